@@ -1,0 +1,241 @@
+//! An open directory. Each call takes one name in it and follows no link.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{self, AtFlags, Mode, OFlags};
+use rustix::io::Errno;
+
+use super::file::Temporary;
+use super::{Disk, File, FileType, Op, Stat};
+use crate::error::Optional;
+use crate::path::{Name, RelPath};
+
+pub(crate) struct Dir(File);
+
+impl AsFd for Dir {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl Dir {
+    pub(super) fn open_path(disk: &Disk, path: &Path) -> io::Result<Self> {
+        disk.before(Op::Open, fs::CWD, path)?;
+        let fd = fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+        Ok(Self(File { disk: disk.clone(), inner: fd.into() }))
+    }
+
+    pub(super) fn before(&self, op: Op, name: &Path) -> io::Result<()> {
+        self.0.disk.before(op, self.as_fd(), name)
+    }
+
+    fn open_with(&self, op: Op, name: &Path, flags: OFlags, mode: u32) -> io::Result<File> {
+        self.before(op, name)?;
+        let flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NOCTTY;
+        let fd: OwnedFd = fs::openat(self, name, flags, Mode::from_raw_mode(mode))?;
+        Ok(File { disk: self.0.disk.clone(), inner: fd.into() })
+    }
+
+    /// The directory itself, for its status, attributes and lock.
+    pub fn as_file(&self) -> &File {
+        &self.0
+    }
+
+    /// A path to `name` that goes through this descriptor, for calls that take only paths.
+    pub fn path_to(&self, name: impl AsRef<Path>) -> PathBuf {
+        Path::new("/proc/self/fd").join(self.as_fd().as_raw_fd().to_string()).join(name)
+    }
+
+    pub fn open_dir(&self, name: impl AsRef<Path>) -> io::Result<Self> {
+        self.open_with(Op::Open, name.as_ref(), OFlags::DIRECTORY, 0).map(Self)
+    }
+
+    /// Opens for reading. It never blocks, should the name have become a FIFO.
+    pub fn open(&self, name: impl AsRef<Path>) -> io::Result<File> {
+        self.open_with(Op::Open, name.as_ref(), OFlags::NONBLOCK, 0)
+    }
+
+    pub fn open_for_writing(&self, name: impl AsRef<Path>) -> io::Result<File> {
+        self.open_with(Op::Open, name.as_ref(), OFlags::RDWR | OFlags::NONBLOCK, 0)
+    }
+
+    /// Makes a new file, or fails with `AlreadyExists`.
+    pub fn create(&self, name: impl AsRef<Path>, mode: u32) -> io::Result<File> {
+        self.open_with(Op::Create, name.as_ref(), OFlags::RDWR | OFlags::CREATE | OFlags::EXCL, mode)
+    }
+
+    /// Opens an owner-only file, making it if need be.
+    pub fn open_or_create(&self, name: impl AsRef<Path>) -> io::Result<File> {
+        self.open_with(Op::Create, name.as_ref(), OFlags::RDWR | OFlags::CREATE | OFlags::NONBLOCK, 0o600)
+    }
+
+    /// Makes a temporary file here. `path` is this directory's.
+    pub fn temporary(&self, path: &Path) -> io::Result<Temporary> {
+        self.before(Op::Create, Path::new(""))?;
+        Temporary::new(&self.0.disk, path)
+    }
+
+    /// Every name in the directory, sorted. Call it once for each opening.
+    pub fn names(&self) -> io::Result<Vec<Name>> {
+        self.0.before(Op::List)?;
+        let mut buffer = vec![MaybeUninit::uninit(); 32 * 1024];
+        let mut entries = fs::RawDir::new(self, &mut buffer);
+        let mut names = Vec::new();
+        while let Some(entry) = entries.next() {
+            match entry?.file_name().to_bytes() {
+                b"." | b".." => {}
+                name => names.push(Name::new(name).map_err(io::Error::other)?),
+            }
+        }
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    pub fn stat(&self, name: impl AsRef<Path>) -> io::Result<Stat> {
+        self.before(Op::Stat, name.as_ref())?;
+        Stat::of(self.as_fd(), name.as_ref())
+    }
+
+    pub fn read_link(&self, name: impl AsRef<Path>) -> io::Result<Vec<u8>> {
+        self.before(Op::Read, name.as_ref())?;
+        Ok(fs::readlinkat(self, name.as_ref(), Vec::new())?.into_bytes())
+    }
+
+    pub fn make_dir(&self, name: impl AsRef<Path>, mode: u32) -> io::Result<()> {
+        self.before(Op::Create, name.as_ref())?;
+        Ok(fs::mkdirat(self, name.as_ref(), Mode::from_raw_mode(mode))?)
+    }
+
+    /// Opens a directory, making it if need be.
+    pub fn ensure_dir(&self, name: impl AsRef<Path>, mode: u32) -> io::Result<Self> {
+        match self.make_dir(&name, mode) {
+            Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => Err(cause),
+            _ => self.open_dir(name),
+        }
+    }
+
+    pub fn make_symlink(&self, name: impl AsRef<Path>, target: &[u8]) -> io::Result<()> {
+        self.before(Op::Create, name.as_ref())?;
+        Ok(fs::symlinkat(std::ffi::OsStr::from_bytes(target), self, name.as_ref())?)
+    }
+
+    /// Makes an owner-only FIFO or device.
+    pub fn make_special(&self, name: impl AsRef<Path>, file_type: FileType, device: u64) -> io::Result<()> {
+        self.before(Op::Create, name.as_ref())?;
+        let file_type = match file_type {
+            FileType::CharDevice => fs::FileType::CharacterDevice,
+            FileType::BlockDevice => fs::FileType::BlockDevice,
+            _ => fs::FileType::Fifo,
+        };
+        Ok(fs::mknodat(self, name.as_ref(), file_type, Mode::from_raw_mode(0o600), device)?)
+    }
+
+    pub fn hard_link(&self, name: impl AsRef<Path>, to: &Self, new_name: impl AsRef<Path>) -> io::Result<()> {
+        to.before(Op::Create, new_name.as_ref())?;
+        Ok(fs::linkat(self, name.as_ref(), to, new_name.as_ref(), AtFlags::empty())?)
+    }
+
+    /// Moves a file or a directory, or fails with `AlreadyExists`: it never replaces anything.
+    pub fn rename(&self, name: impl AsRef<Path>, to: &Self, new_name: impl AsRef<Path>) -> io::Result<()> {
+        let (name, new_name) = (name.as_ref(), new_name.as_ref());
+        to.before(Op::Rename, new_name)?;
+        match fs::renameat_with(self, name, to, new_name, fs::RenameFlags::NOREPLACE) {
+            // NFS and some FUSE filesystems take no flags, so there the check is a call of its own.
+            Err(Errno::INVAL) => match to.stat(new_name).optional()? {
+                Some(_) => Err(io::ErrorKind::AlreadyExists.into()),
+                None => Ok(fs::renameat(self, name, to, new_name)?),
+            },
+            other => Ok(other?),
+        }
+    }
+
+    pub fn remove(&self, name: impl AsRef<Path>) -> io::Result<()> {
+        self.before(Op::Remove, name.as_ref())?;
+        Ok(fs::unlinkat(self, name.as_ref(), AtFlags::empty())?)
+    }
+
+    pub fn remove_dir(&self, name: impl AsRef<Path>) -> io::Result<()> {
+        self.before(Op::Remove, name.as_ref())?;
+        Ok(fs::unlinkat(self, name.as_ref(), AtFlags::REMOVEDIR)?)
+    }
+
+    /// Removes `name` and all beneath it, read-only directories too. It may be absent.
+    pub fn remove_tree(&self, name: impl AsRef<Path>) -> io::Result<()> {
+        let name = name.as_ref();
+        match self.remove(name).optional() {
+            Err(cause) if cause.kind() == io::ErrorKind::IsADirectory => {}
+            other => return other.map(drop),
+        }
+        let dir = self.open_dir_for_changes(name)?;
+        dir.names()?.iter().try_for_each(|child| dir.remove_tree(child))?;
+        self.remove_dir(name)
+    }
+
+    /// Opens a directory of ours, first giving its owner whatever access the mode withholds.
+    pub fn open_dir_for_changes(&self, name: impl AsRef<Path>) -> io::Result<Self> {
+        let name = name.as_ref();
+        let dir = match self.open_dir(name) {
+            Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
+                let handle = Self(self.open_with(Op::SetAttributes, name, OFlags::PATH | OFlags::DIRECTORY, 0)?);
+                let mode = handle.0.stat()?.mode | 0o700;
+                fs::chmod(handle.path_to(""), Mode::from_raw_mode(mode.into())).map_err(|_| cause)?;
+                self.open_dir(name)?
+            }
+            other => other?,
+        };
+        let stat = dir.0.stat()?;
+        if stat.mode & 0o700 != 0o700 && stat.uid == rustix::process::geteuid().as_raw() {
+            dir.0.set_mode(stat.mode | 0o700)?;
+        }
+        Ok(dir)
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        self.0.sync()
+    }
+
+    /// Makes everything on this directory's filesystem durable.
+    pub fn sync_filesystem(&self) -> io::Result<()> {
+        self.0.before(Op::SyncFilesystem)?;
+        Ok(fs::syncfs(self)?)
+    }
+}
+
+/// Reaches directories beneath a root one name at a time, so that no link is followed and
+/// no path is too long. It remembers the last one, as neighbours are usually wanted next.
+pub(crate) struct Cursor<'a> {
+    root: &'a Dir,
+    last: Option<(RelPath, Dir)>,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(root: &'a Dir) -> Self {
+        Self { root, last: None }
+    }
+
+    pub fn dir(&mut self, path: &RelPath) -> io::Result<&Dir> {
+        if self.last.as_ref().is_none_or(|(at, _)| at != path) {
+            let (known, mut dir) = match self.last.take() {
+                Some((at, dir)) if path.starts_with(&at) => (at.depth(), Some(dir)),
+                _ => (0, None),
+            };
+            for name in path.names().skip(known) {
+                dir = Some(dir.as_ref().unwrap_or(self.root).open_dir(name)?);
+            }
+            self.last = dir.map(|dir| (path.clone(), dir));
+        }
+        Ok(self.last.as_ref().map_or(self.root, |(_, dir)| dir))
+    }
+
+    /// The directory that holds `path`, and the name in it. The root is `.` in itself.
+    pub fn parent(&mut self, path: &RelPath) -> io::Result<(&Dir, PathBuf)> {
+        match path.split() {
+            Some((parent, name)) => Ok((self.dir(&parent)?, PathBuf::from(name.as_ref()))),
+            None => Ok((self.root, PathBuf::from("."))),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! An open regular file, and a temporary one that vanishes unless it is given a name.
+
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use rustix::fs::{self, FlockOperation, SeekFrom};
+use rustix::io::Errno;
+
+use super::{Dir, Disk, Op, Stat};
+
+/// How a `flock` is held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub(crate) enum Lock {
+    Shared,
+    Exclusive,
+}
+
+pub(crate) struct File {
+    pub(super) disk: Disk,
+    pub(super) inner: std::fs::File,
+}
+
+impl AsFd for File {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.inner.as_fd()
+    }
+}
+
+impl File {
+    pub(super) fn before(&self, op: Op) -> io::Result<()> {
+        self.disk.before(op, self.as_fd(), Path::new(""))
+    }
+
+    pub fn stat(&self) -> io::Result<Stat> {
+        self.before(Op::Stat)?;
+        Stat::of(self.as_fd(), Path::new(""))
+    }
+
+    /// Appends the bytes of `range` to `buffer`, fewer only where the file ends, and counts them.
+    pub fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
+        self.before(Op::Read)?;
+        let wanted = range.end.saturating_sub(range.start) as usize;
+        buffer.try_reserve(wanted)?;
+        let mut done = 0;
+        while done < wanted {
+            let room = &mut buffer.spare_capacity_mut()[..wanted - done];
+            let filled = match rustix::io::pread(self, room, range.start + done as u64) {
+                Ok(([], _)) => break,
+                Ok((filled, _)) => filled.len(),
+                Err(Errno::INTR) => continue,
+                Err(cause) => return Err(cause.into()),
+            };
+            // SAFETY: `pread` returned the first `filled` spare bytes as initialised.
+            #[expect(unsafe_code)]
+            unsafe {
+                buffer.set_len(buffer.len() + filled);
+            }
+            done += filled;
+        }
+        Ok(done)
+    }
+
+    pub fn read_all(&self, limit: u64) -> io::Result<Vec<u8>> {
+        let size = self.stat()?.size;
+        if size > limit {
+            return Err(super::too_large(limit));
+        }
+        let mut bytes = Vec::new();
+        self.read_into(0..size, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        self.before(Op::Write)?;
+        self.inner.write_all_at(bytes, offset)
+    }
+
+    pub fn set_len(&self, size: u64) -> io::Result<()> {
+        self.before(Op::Write)?;
+        self.inner.set_len(size)
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        self.before(Op::Sync)?;
+        self.inner.sync_all()
+    }
+
+    /// Starts writing `range` to the disk, so that a later sync has less to wait for.
+    /// It promises nothing, and that sync reports any error.
+    pub fn start_writeback(&self, range: Range<u64>) {
+        let (offset, length) = (range.start as i64, (range.end - range.start) as i64);
+        // SAFETY: the call takes an open descriptor and integers, and touches no memory of ours.
+        #[expect(unsafe_code)]
+        unsafe {
+            libc::sync_file_range(self.inner.as_raw_fd(), offset, length, libc::SYNC_FILE_RANGE_WRITE);
+        }
+    }
+
+    /// The first stretch at or after `offset` that is not a hole.
+    pub fn next_data(&self, offset: u64) -> io::Result<Option<Range<u64>>> {
+        self.before(Op::Read)?;
+        let stretch =
+            fs::seek(self, SeekFrom::Data(offset)).and_then(|start| Ok(start..fs::seek(self, SeekFrom::Hole(start))?));
+        match stretch {
+            Err(Errno::NXIO) => Ok(None),
+            other => Ok(Some(other?)),
+        }
+    }
+
+    /// Takes `flock` until the file is closed, unless another holder is in the way.
+    pub fn try_lock(&self, lock: Lock) -> io::Result<bool> {
+        let operation = match lock {
+            Lock::Shared => FlockOperation::NonBlockingLockShared,
+            Lock::Exclusive => FlockOperation::NonBlockingLockExclusive,
+        };
+        match fs::flock(self, operation) {
+            Err(Errno::WOULDBLOCK) => Ok(false),
+            other => Ok(other.map(|()| true)?),
+        }
+    }
+
+    /// Maps a file that is only ever replaced by rename, never changed in place.
+    pub fn map(&self) -> io::Result<memmap2::Mmap> {
+        self.before(Op::Read)?;
+        // SAFETY: callers map only our own owner-only cache files, which nothing rewrites or truncates.
+        #[expect(unsafe_code)]
+        unsafe {
+            memmap2::Mmap::map(&self.inner)
+        }
+    }
+}
+
+/// An owner-only file under a random name.
+pub(crate) struct Temporary {
+    file: File,
+    path: tempfile::TempPath,
+}
+
+impl Temporary {
+    pub(super) fn new(disk: &Disk, dir: &Path) -> io::Result<Self> {
+        let (inner, path) = tempfile::Builder::new().prefix(".snapkeep-").rand_bytes(16).tempfile_in(dir)?.into_parts();
+        Ok(Self { file: File { disk: disk.clone(), inner }, path })
+    }
+
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// Gives the file a name in `dir`, in place of whatever had it.
+    pub fn replace(mut self, dir: &Dir, name: impl AsRef<Path>) -> io::Result<File> {
+        dir.before(Op::Rename, name.as_ref())?;
+        fs::renameat(fs::CWD, &*self.path, dir, name.as_ref())?;
+        self.path.disable_cleanup(true);
+        Ok(self.file)
+    }
+
+    /// Gives the file a name in `dir`, or fails with `AlreadyExists`.
+    pub fn publish(mut self, dir: &Dir, name: impl AsRef<Path>) -> io::Result<()> {
+        dir.before(Op::Rename, name.as_ref())?;
+        match fs::renameat_with(fs::CWD, &*self.path, dir, name.as_ref(), fs::RenameFlags::NOREPLACE) {
+            // NFS and some FUSE filesystems take no flags, but a link refuses a taken name too.
+            Err(Errno::INVAL) => fs::linkat(fs::CWD, &*self.path, dir, name.as_ref(), fs::AtFlags::empty())?,
+            other => {
+                other?;
+                self.path.disable_cleanup(true);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! What the kernel says about a file.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::path::Path;
+
+use rustix::fs::{self, AtFlags, StatxAttributes, StatxFlags};
+use serde::{Deserialize, Serialize};
+
+/// A file time: seconds since 1970, which may be negative, and nanoseconds after that.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Time {
+    pub seconds: i64,
+    pub nanos: u32,
+}
+
+impl From<jiff::Timestamp> for Time {
+    fn from(time: jiff::Timestamp) -> Self {
+        let nanos = time.as_nanosecond();
+        Self { seconds: nanos.div_euclid(1_000_000_000) as i64, nanos: nanos.rem_euclid(1_000_000_000) as u32 }
+    }
+}
+
+impl Time {
+    /// The same moment, or the nearest one within the years -9999 to 9999.
+    pub fn timestamp(self) -> jiff::Timestamp {
+        let nearest = if self.seconds < 0 { jiff::Timestamp::MIN } else { jiff::Timestamp::MAX };
+        jiff::Timestamp::from_nanosecond(i128::from(self.seconds) * 1_000_000_000 + i128::from(self.nanos))
+            .unwrap_or(nearest)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum FileType {
+    File,
+    Dir,
+    Symlink,
+    Fifo,
+    CharDevice,
+    BlockDevice,
+    Socket,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stat {
+    pub file_type: FileType,
+    /// Permission, set-id and sticky bits.
+    pub mode: u16,
+    pub uid: u32,
+    pub gid: u32,
+    /// For a device, its number.
+    pub size: u64,
+    pub mtime: Time,
+    pub ctime: Time,
+    pub device: u64,
+    pub inode: u64,
+    /// The file has more than one name.
+    pub linked: bool,
+    /// It takes less room than its size, so it may have holes.
+    pub sparse: bool,
+    /// Another filesystem, or a bind mount, is attached here.
+    pub mount: bool,
+}
+
+impl Stat {
+    pub(super) fn of(fd: BorrowedFd<'_>, name: &Path) -> io::Result<Self> {
+        let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH | AtFlags::NO_AUTOMOUNT;
+        let raw = fs::statx(fd, name, flags, StatxFlags::BASIC_STATS)?;
+        let file_type = match fs::FileType::from_raw_mode(raw.stx_mode.into()) {
+            fs::FileType::RegularFile => FileType::File,
+            fs::FileType::Directory => FileType::Dir,
+            fs::FileType::Symlink => FileType::Symlink,
+            fs::FileType::Fifo => FileType::Fifo,
+            fs::FileType::CharacterDevice => FileType::CharDevice,
+            fs::FileType::BlockDevice => FileType::BlockDevice,
+            fs::FileType::Socket | fs::FileType::Unknown => FileType::Socket,
+        };
+        let time = |time: fs::StatxTimestamp| Time { seconds: time.tv_sec, nanos: time.tv_nsec };
+        Ok(Self {
+            file_type,
+            mode: raw.stx_mode & 0o7777,
+            uid: raw.stx_uid,
+            gid: raw.stx_gid,
+            size: match file_type {
+                FileType::CharDevice | FileType::BlockDevice => fs::makedev(raw.stx_rdev_major, raw.stx_rdev_minor),
+                _ => raw.stx_size,
+            },
+            mtime: time(raw.stx_mtime),
+            ctime: time(raw.stx_ctime),
+            device: fs::makedev(raw.stx_dev_major, raw.stx_dev_minor),
+            inode: raw.stx_ino,
+            linked: raw.stx_nlink > 1 && file_type != FileType::Dir,
+            sparse: raw.stx_blocks.saturating_mul(512) < raw.stx_size,
+            mount: raw.stx_attributes.contains(StatxAttributes::MOUNT_ROOT),
+        })
+    }
+
+    pub fn is_dir(&self) -> bool {
+        self.file_type == FileType::Dir
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.file_type == FileType::File
+    }
+
+    /// Equal for all names of one file, and for no other file that exists now.
+    pub fn identity(&self) -> (u64, u64) {
+        (self.device, self.inode)
+    }
+
+    /// Whether nothing has touched the file between the two looks at it.
+    pub fn unchanged(&self, later: &Self) -> bool {
+        (self.inode, self.size, self.mtime, self.ctime) == (later.inode, later.size, later.mtime, later.ctime)
+    }
+}

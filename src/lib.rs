@@ -1,0 +1,11 @@
+//! Snapshots and backups on content-addressed storage.
+
+mod backend;
+mod disk;
+mod error;
+mod manifest;
+mod path;
+mod system;
+mod text;
+
+pub use error::{Error, ErrorKind, Result};

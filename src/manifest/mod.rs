@@ -1,0 +1,1 @@
+//! Rules, accepted keys and profiles. Nothing here does I/O.

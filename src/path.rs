@@ -1,0 +1,182 @@
+//! Names and paths inside a root. They are bytes, and by construction none can leave the root.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::text::{escape, escape_path};
+
+/// How many directories may lie inside one another.
+pub(crate) const MAX_DEPTH: usize = 1024;
+
+/// One component of a path: not empty, not `.` or `..`, and without `/` or NUL.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Name(Box<[u8]>);
+
+impl Name {
+    pub fn new(bytes: impl Into<Box<[u8]>>) -> Result<Self> {
+        let bytes = bytes.into();
+        check_name(&bytes)?;
+        Ok(Self(bytes))
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+fn check_name(bytes: &[u8]) -> Result<()> {
+    if matches!(bytes, b"" | b"." | b"..") || bytes.iter().any(|byte| matches!(byte, b'/' | 0)) {
+        return Err(Error::new(ErrorKind::Invalid, format!("\"{}\" is not a valid file name", escape(bytes))));
+    }
+    Ok(())
+}
+
+/// Names joined by `/`. The empty path is the root itself.
+///
+/// Paths sort as a walk meets them: a directory, then all that it holds, then its next sibling.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct RelPath(Box<[u8]>);
+
+impl RelPath {
+    pub fn root() -> Self {
+        Self::default()
+    }
+
+    /// Takes the exact form: no leading, trailing or doubled `/`.
+    pub fn new(bytes: impl Into<Box<[u8]>>) -> Result<Self> {
+        let path = Self(bytes.into());
+        if !path.is_root() {
+            path.0.split(|byte| *byte == b'/').try_for_each(check_name)?;
+        }
+        Ok(path)
+    }
+
+    /// Takes a path as a user types it: relative to `root`, or absolute inside it.
+    pub fn typed(path: &Path, root: Option<&Path>) -> Result<Self> {
+        let inside = root.and_then(|root| path.strip_prefix(root).ok()).unwrap_or(path);
+        let mut names = Vec::new();
+        for component in inside.components() {
+            match component {
+                Component::Normal(name) => names.push(name.as_bytes()),
+                Component::CurDir => {}
+                _ => {
+                    return Err(Error::new(ErrorKind::Usage, format!("{} is not inside the root", escape_path(path)))
+                        .with_hint("give the path relative to the source's root, without `..`"));
+                }
+            }
+        }
+        Self::new(names.join(&b'/'))
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn join(&self, name: &Name) -> Self {
+        if self.is_root() { Self(name.0.clone()) } else { Self([&self.0, &b"/"[..], &name.0].concat().into()) }
+    }
+
+    /// The parent and the last name; `None` for the root.
+    pub fn split(&self) -> Option<(Self, Name)> {
+        let name = self.parts().next_back()?;
+        let parent = &self.0[..(self.0.len() - name.len()).saturating_sub(1)];
+        Some((Self(parent.into()), Name(name.into())))
+    }
+
+    pub fn parent(&self) -> Option<Self> {
+        self.split().map(|(parent, _)| parent)
+    }
+
+    /// This path, then each parent, ending with the root.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(Some(self.clone()), Self::parent)
+    }
+
+    pub fn names(&self) -> impl DoubleEndedIterator<Item = Name> + '_ {
+        self.parts().map(|part| Name(part.into()))
+    }
+
+    pub fn depth(&self) -> usize {
+        self.parts().count()
+    }
+
+    /// Whether this is `other` or lies beneath it.
+    pub fn starts_with(&self, other: &Self) -> bool {
+        other.is_root() || self.0.strip_prefix(&*other.0).is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
+    }
+
+    /// This path with `suffix` added to its last name, as in `state.db-wal`.
+    pub fn with_suffix(&self, suffix: &str) -> Result<Self> {
+        Self::new([&self.0, suffix.as_bytes()].concat())
+    }
+
+    fn parts(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
+        self.0.split(|byte| *byte == b'/').filter(|part| !part.is_empty())
+    }
+}
+
+impl Ord for RelPath {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        // No name holds NUL, so it can stand for a separator that sorts first.
+        let rank = |byte: &u8| if *byte == b'/' { 0 } else { *byte };
+        self.0.iter().map(rank).cmp(other.0.iter().map(rank))
+    }
+}
+
+impl PartialOrd for RelPath {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+macro_rules! bytes_as_path {
+    ($type:ty) => {
+        impl AsRef<Path> for $type {
+            fn as_ref(&self) -> &Path {
+                Path::new(OsStr::from_bytes(&self.0))
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&if self.0.is_empty() { ".".to_owned() } else { escape(&self.0) })
+            }
+        }
+
+        impl fmt::Debug for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "\"{self}\"")
+            }
+        }
+
+        /// Text in JSON, bytes in records.
+        impl Serialize for $type {
+            fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                if to.is_human_readable() { to.serialize_str(&json_text(&self.0)) } else { to.serialize_bytes(&self.0) }
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                Self::new(serde_bytes::ByteBuf::deserialize(from)?.into_vec()).map_err(de::Error::custom)
+            }
+        }
+    };
+}
+
+bytes_as_path!(Name);
+bytes_as_path!(RelPath);
+
+/// JSON escapes control characters itself, so only what is not UTF-8 needs our escapes.
+fn json_text(bytes: &[u8]) -> String {
+    str::from_utf8(bytes).map_or_else(|_| escape(bytes), str::to_owned)
+}

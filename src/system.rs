@@ -1,0 +1,90 @@
+//! All that the engine takes from its surroundings, passed in so that tests can simulate it.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::disk::Disk;
+use crate::error::{Error, ErrorKind, Result};
+
+/// Time of day. It may be wrong, so it orders nothing.
+pub(crate) trait Clock: Send + Sync {
+    fn now(&self) -> Timestamp;
+    fn sleep(&self, duration: Duration);
+}
+
+/// The source of salts, keys and unique names.
+pub(crate) trait Random: Send + Sync {
+    fn fill(&self, bytes: &mut [u8]);
+}
+
+/// Hears how long work is going.
+pub(crate) trait Progress: Send + Sync {
+    /// A phase of `total` bytes begins, which ends the one before.
+    fn begin(&self, _phase: &str, _total: u64) {}
+    fn advance(&self, _bytes: u64) {}
+    fn end(&self) {}
+}
+
+#[derive(Clone)]
+pub(crate) struct System {
+    pub disk: Disk,
+    pub clock: Arc<dyn Clock>,
+    pub random: Arc<dyn Random>,
+    pub progress: Arc<dyn Progress>,
+    /// The number of the signal that asked the work to stop, or zero.
+    pub interrupt: Arc<AtomicUsize>,
+}
+
+impl System {
+    pub fn real() -> Self {
+        Self {
+            disk: Disk::default(),
+            clock: Arc::new(Real),
+            random: Arc::new(Real),
+            progress: Arc::new(Real),
+            interrupt: Arc::default(),
+        }
+    }
+
+    pub fn random_bytes<const N: usize>(&self) -> [u8; N] {
+        let mut bytes = [0; N];
+        self.random.fill(&mut bytes);
+        bytes
+    }
+
+    /// Long work calls this between steps.
+    pub fn check_interrupt(&self) -> Result<()> {
+        match self.interrupt.load(Ordering::Relaxed) {
+            0 => Ok(()),
+            _ => Err(Error::new(ErrorKind::Interrupted, "interrupted")),
+        }
+    }
+}
+
+struct Real;
+
+impl Clock for Real {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn sleep(&self, duration: Duration) {
+        std::thread::sleep(duration);
+    }
+}
+
+impl Random for Real {
+    fn fill(&self, bytes: &mut [u8]) {
+        getrandom::fill(bytes).expect("the kernel supplies random bytes");
+    }
+}
+
+impl Progress for Real {}
+
+/// Locks a mutex. A panic in another thread already ends the work, so poisoning adds nothing.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

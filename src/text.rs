@@ -1,0 +1,55 @@
+//! Bytes and counts as text. Whatever a user, a root or a store supplied stays inert on a terminal.
+
+use std::fmt::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// Shows bytes as one line: control characters and invalid UTF-8 become escapes.
+pub(crate) fn escape(bytes: impl AsRef<[u8]>) -> String {
+    let mut text = String::new();
+    for piece in bytes.as_ref().utf8_chunks() {
+        for character in piece.valid().chars() {
+            let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            if character.is_control() || reorders {
+                text.extend(character.escape_default());
+            } else {
+                text.push(character);
+            }
+        }
+        for byte in piece.invalid() {
+            let _ = write!(text, "\\x{byte:02x}");
+        }
+    }
+    text
+}
+
+pub(crate) fn escape_path(path: &Path) -> String {
+    escape(path.as_os_str().as_bytes())
+}
+
+/// One word of a command that we suggest, safe to paste into a shell.
+pub(crate) fn shell_word(bytes: impl AsRef<[u8]>) -> String {
+    let text = escape(bytes);
+    shlex::try_quote(&text).map_or_else(|_| text.clone(), String::from)
+}
+
+/// "1 file", "2 files".
+pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    let number = number.try_into().unwrap_or(u64::MAX);
+    format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
+}
+
+/// "1.50 MB".
+pub(crate) fn size(bytes: u64) -> String {
+    indicatif::DecimalBytes(bytes).to_string()
+}
+
+/// The candidate that `word` is most likely a misspelling of.
+pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(word, candidate), candidate))
+        .filter(|(likeness, _)| *likeness > 0.7)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
