@@ -1,1 +1,27 @@
 //! Rules, accepted keys and profiles. Nothing here does I/O.
+
+mod document;
+mod exclude;
+mod guard;
+mod input;
+mod json;
+mod keys;
+mod matcher;
+mod merge;
+mod pattern;
+mod policy;
+pub(crate) mod profile;
+mod rules;
+mod splice;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use document::Manifest;
+pub(crate) use exclude::Excludes;
+pub(crate) use guard::{Guard, GuardTest, Verb};
+pub(crate) use input::{MAX_TEXT, parse_toml};
+pub(crate) use json::{json_key, json_setting};
+pub(crate) use keys::{Accepted, KeyRules};
+pub(crate) use merge::{KeyChange, Merged, merge_keys};
+pub(crate) use policy::{Class, Policy, Traits};
+pub(crate) use rules::{Elsewhere, Rules};

@@ -1,0 +1,158 @@
+//! Patterns, literal paths and key names as a manifest spells them. One that exists is valid.
+
+use std::cmp::Ordering;
+
+use globset::{Glob, GlobBuilder};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::input::checked;
+use super::json::MAX_NESTING;
+use crate::path::{Name, RelPath};
+
+const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
+
+/// Bounds the work that one name with wildcards can ask of the glob compiler.
+const MAX_GLOB: usize = 255;
+
+/// What stands between two slashes of a pattern.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Part {
+    Name(Name),
+    /// `*`
+    AnyName,
+    Glob(Glob),
+    /// `**`: any number of directories, or none.
+    AnyDepth,
+}
+
+/// Splits a pattern that has no leading or trailing slash.
+pub(super) fn parts(pattern: &str) -> Result<Vec<Part>, String> {
+    let mut parts = pattern.split('/').map(part).collect::<Result<Vec<_>, _>>()?;
+    parts.dedup_by(|a, b| *a == Part::AnyDepth && *b == Part::AnyDepth);
+    // `dir/**` is what lies in `dir`, without `dir` itself.
+    if parts.last() == Some(&Part::AnyDepth) {
+        parts.push(Part::AnyName);
+    }
+    Ok(parts)
+}
+
+fn part(text: &str) -> Result<Part, String> {
+    match text {
+        "**" => Ok(Part::AnyDepth),
+        "*" => Ok(Part::AnyName),
+        _ if !text.contains(WILDCARDS) => Name::new(text.as_bytes())
+            .map(Part::Name)
+            .map_err(|_| "it must name something inside the root, without `.`, `..` or `//`".to_owned()),
+        _ if text.len() > MAX_GLOB => Err(format!("a name with wildcards may have at most {MAX_GLOB} bytes")),
+        // A glob only ever sees one name, so no wildcard can cross a slash.
+        _ => GlobBuilder::new(text).build().map(Part::Glob).map_err(|error| error.kind().to_string()),
+    }
+}
+
+/// A manifest's text without its trailing slash, if it is relative to the root.
+fn relative(text: &str) -> Result<&str, String> {
+    if text.starts_with('/') || text.starts_with("~/") {
+        return Err("write it relative to the root".to_owned());
+    }
+    Ok(text.strip_suffix('/').unwrap_or(text))
+}
+
+/// A manifest's glob, anchored at the root.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Pattern {
+    pub text: String,
+    pub parts: Vec<Part>,
+}
+
+impl Pattern {
+    pub fn new(text: String) -> Result<Self, String> {
+        if text.starts_with('!') {
+            return Err(format!("`{text}` is not a valid pattern: a manifest has no `!`; use `keep` or `skip`"));
+        }
+        let parts = relative(&text).and_then(parts).map_err(|why| format!("`{text}` is not a valid pattern: {why}"))?;
+        Ok(Self { text, parts })
+    }
+}
+
+/// One path, where a glob would make no sense. It compares as its path does.
+#[derive(Clone, Debug)]
+pub(super) struct Literal {
+    pub text: String,
+    pub path: RelPath,
+}
+
+impl Literal {
+    pub fn new(text: String) -> Result<Self, String> {
+        if text.contains(WILDCARDS) {
+            return Err(format!("`{text}` is a pattern, but this field takes one exact path"));
+        }
+        let path = relative(&text)
+            .and_then(|inner| parts(inner).and(RelPath::new(inner.as_bytes()).map_err(|error| error.to_string())))
+            .map_err(|why| format!("`{text}` is not a valid path: {why}"))?;
+        Ok(Self { text, path })
+    }
+}
+
+impl Ord for Literal {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.path.cmp(&other.path)
+    }
+}
+
+impl PartialOrd for Literal {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Literal {
+    fn eq(&self, other: &Self) -> bool {
+        self.path == other.path
+    }
+}
+
+impl Eq for Literal {}
+
+/// The name of a JSON key, in which a dot steps into an object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct KeyName {
+    pub text: String,
+}
+
+impl KeyName {
+    pub fn new(text: String) -> Result<Self, String> {
+        if text.split('.').any(str::is_empty) || text.split('.').count() > MAX_NESTING {
+            return Err(format!("`{text}` is not a valid key: write 1 to {MAX_NESTING} names joined by dots"));
+        }
+        Ok(Self { text })
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.text.split('.').collect()
+    }
+
+    /// Whether the two are the same key, or one lies inside the other.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.text.split('.').zip(other.text.split('.')).all(|(a, b)| a == b)
+    }
+}
+
+macro_rules! spelled_as_text {
+    ($type:ty, $expected:literal) => {
+        impl Serialize for $type {
+            fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.serialize_str(&self.text)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                checked(from, $expected, Self::new)
+            }
+        }
+    };
+}
+
+spelled_as_text!(Pattern, "a pattern");
+spelled_as_text!(Literal, "a path");
+spelled_as_text!(KeyName, "the name of a key");
