@@ -2,19 +2,35 @@
 //!
 //! A file is never changed. It appears whole or not at all, and is durable once it is reported made.
 //! Names are relative, with `/` between folders, which come into being as they are needed.
+//!
+//! An interrupt stops an `upload` to a server at once, and a `read` or `list` that takes over a second.
+//! `delete`, `sync` and a small `create` go on, since a rollback is made of them.
 
+mod address;
+mod connect;
+mod limit;
 mod local;
+mod remote;
+mod s3;
+mod sftp;
+mod watch;
 
 use std::ops::Range;
 
 use jiff::Timestamp;
 
+pub(crate) use address::Address;
+pub(crate) use connect::{Access, connect, connect_new};
 pub(crate) use local::Local;
+pub(crate) use s3::{Credentials, S3Access};
 
 use crate::error::Result;
 
 /// The folder for unfinished uploads, on backends that cannot hide them. Only gc looks in it.
 pub(crate) const UNFINISHED: &str = "tmp";
+
+/// The most that `create` will still write after an interrupt.
+const SMALL: usize = 4 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Listed {
