@@ -7,6 +7,8 @@
 //! `delete`, `sync` and a small `create` go on, since a rollback is made of them.
 
 mod address;
+#[cfg(test)]
+mod conformance;
 mod connect;
 mod limit;
 mod local;

@@ -16,7 +16,7 @@ use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectStore, ObjectStoreExt, PutMode, PutOptions};
 use object_store::{RetryConfig, StaticCredentialProvider};
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 
 pub(crate) use access::{Credentials, S3Access};
 use transport::{Refusal, Transport};
@@ -36,7 +36,17 @@ pub(super) struct S3 {
     /// Empty, or ending with `/`.
     prefix: String,
     /// Drives the connections. Signing and copying run on the callers' threads.
-    runtime: Runtime,
+    runtime: Option<Runtime>,
+    handle: Handle,
+}
+
+impl Drop for S3 {
+    /// An ordinary drop would wait for a name lookup that hangs.
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
 }
 
 impl S3 {
@@ -56,7 +66,7 @@ impl S3 {
             .map_err(cannot_start)?;
         let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build().map_err(cannot_start)?;
         let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
-        Ok(Self { bucket, prefix, runtime })
+        Ok(Self { bucket, prefix, handle: runtime.handle().clone(), runtime: Some(runtime) })
     }
 
     fn key(&self, name: &str) -> Result<Path> {
@@ -65,7 +75,7 @@ impl S3 {
 
     /// Waits for `work`, or drops it, and its connection with it, when the watch says so.
     fn run<T>(&self, watch: &Watch, work: impl Future<Output = T>) -> Result<T, Failure> {
-        self.runtime.block_on(async {
+        self.handle.block_on(async {
             let mut work = pin!(work);
             loop {
                 match tokio::time::timeout(TICK, &mut work).await {
@@ -132,7 +142,7 @@ impl Server for S3 {
             ..PaginatedListOptions::default()
         };
         let page = self.run(watch, self.bucket.list_paginated(Some(&prefix), options))??;
-        // Consoles and sync tools mark a folder with an empty object, whose final `/` is dropped by now.
+        // Consoles mark a folder with an empty object, which comes without its final `/`. This folder's own goes.
         let objects = page.result.objects.iter().filter(|object| object.location.as_ref().starts_with(&prefix));
         let files = objects.map(|object| Listed {
             name: object.location.as_ref()[self.prefix.len()..].to_owned(),

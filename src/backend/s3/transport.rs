@@ -153,6 +153,10 @@ impl From<object_store::Error> for Failure {
         if let Some(refusal) = Refusal::behind(&error) {
             return refusal.failure();
         }
+        if let object_store::Error::InvalidPath { source } = &error {
+            let error = Error::new(ErrorKind::Invalid, escape(source.to_string()));
+            return error.with_hint("that object is not part of the store: move or delete it").into();
+        }
         let root = causes(&error).last().unwrap_or(&error);
         let cause = escape(root.downcast_ref().map_or_else(|| root.to_string(), describe));
         let url = causes(&error).find_map(|cause| cause.downcast_ref::<reqwest::Error>()?.url());

@@ -150,6 +150,7 @@ fn find_dir(files: &Files, path: &str, make: bool, watch: &Watch) -> Result<(), 
         (Reply::Attributes(found), _) if found.is_dir() => Ok(()),
         (Reply::Attributes(_), _) => Err(Error::new(ErrorKind::Io, "Not a directory").into()),
         (reply, Some(above)) if make && reply.is(NO_SUCH_FILE) && above != path => {
+            require(session, FSYNC)?;
             find_dir(files, above, true, watch)?;
             let made = session.wait(session.send(Request::MakeDir(path)), watch)?.done();
             // Someone else may have made it meanwhile.

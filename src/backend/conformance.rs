@@ -1,0 +1,268 @@
+//! The one suite that every backend passes: local always, and MinIO and sshd under `.ci/servers`.
+
+mod faults;
+#[allow(dead_code, reason = "the integration suite uses the rest")]
+#[path = "../../tests/support/proxy.rs"]
+mod proxy;
+#[allow(dead_code, reason = "the integration suite uses the rest")]
+#[path = "../../tests/support/servers.rs"]
+mod servers;
+mod setup;
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Barrier};
+use std::time::{Duration, Instant};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Access, Address, Backend, Created, S3Access, UNFINISHED, connect, connect_new};
+use crate::error::{ErrorKind, Result};
+use crate::system::System;
+use servers::Place;
+
+const ALL: std::ops::Range<u64> = 0..u64::MAX;
+
+/// Somewhere to put a store, and one client's way there.
+struct Site {
+    address: Address,
+    access: Access,
+    system: System,
+    scratch: tempfile::TempDir,
+}
+
+impl Site {
+    fn local() -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let address = Address::Local(scratch.path().join("new/store"));
+        Self { address, access: Access::default(), system: System::real(), scratch }
+    }
+
+    fn at(place: &Place) -> Self {
+        let var = |name: &str| place.env.iter().find(|(key, _)| *key == name).map(|(_, value)| value.clone());
+        let local = Self::local();
+        let access = Access {
+            s3: S3Access::from_variables(&var, local.scratch.path()),
+            ssh_command: var("SNAPKEEP_SSH_COMMAND").and_then(|command| shlex::split(&command)),
+            batch: true,
+            limit_rate: None,
+        };
+        Self { address: Address::parse(place.address.as_ref()).unwrap(), access, ..local }
+    }
+
+    fn make(&self) -> Arc<dyn Backend> {
+        connect_new(&self.address, &self.access, &self.system).unwrap()
+    }
+
+    fn open(&self) -> Result<Arc<dyn Backend>> {
+        connect(&self.address, &self.access, &self.system)
+    }
+
+    fn interrupt(&self) {
+        self.system.interrupt.store(2, Ordering::Relaxed);
+    }
+}
+
+fn noise(length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    blake3::Hasher::new().update(&length.to_le_bytes()).finalize_xof().fill(&mut bytes);
+    bytes
+}
+
+fn put(backend: &dyn Backend, name: &str, bytes: &[u8]) {
+    assert_eq!(backend.create(name, bytes).unwrap(), Created::New, "{name}");
+}
+
+fn stream(backend: &dyn Backend, name: &str, bytes: &[u8]) -> Result<Created> {
+    let mut upload = backend.upload(name)?;
+    bytes.chunks(1_000_003).try_for_each(|piece| upload.write(piece))?;
+    upload.finish()
+}
+
+fn names(backend: &dyn Backend, folder: &str, from: &str) -> Vec<String> {
+    backend.list(folder, from).unwrap().into_iter().map(|file| file.name).collect()
+}
+
+/// Runs `work` on that many threads, which start together.
+fn together<T: Send>(threads: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let (start, work) = (&Barrier::new(threads), &work);
+    std::thread::scope(|scope| {
+        let run = move |index| {
+            start.wait();
+            work(index)
+        };
+        let threads: Vec<_> = (0..threads).map(|index| scope.spawn(move || run(index))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+fn a_read_gives_as_much_of_the_range_as_the_file_has(site: Site) {
+    let backend = &*site.make();
+    put(backend, "config", b"0123456789");
+    put(backend, "keys/empty", b"");
+    let read = |name, range| String::from_utf8(backend.read(name, range).unwrap()).unwrap();
+    assert_eq!(read("config", ALL), "0123456789");
+    assert_eq!(read("config", 0..10), "0123456789");
+    assert_eq!(read("config", 2..5), "234");
+    assert_eq!(read("config", 9..4096), "9");
+    for range in [0..0, 4..4, 10..11, 500..600, u64::MAX - 1..u64::MAX] {
+        assert_eq!(read("config", range.clone()), "", "{range:?}");
+    }
+    assert_eq!(read("keys/empty", 0..4096), "");
+}
+
+fn what_is_missing_is_not_found_lists_as_empty_and_can_be_deleted(site: Site) {
+    let backend = &*site.make();
+    for (name, range) in [("config", ALL), ("packs/ab/cd", 5..9), ("config", 0..0)] {
+        let error = backend.read(name, range).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::NotFound);
+        assert!(error.to_string().starts_with(&format!("cannot read {}/{name}: ", site.address)), "{error}");
+        backend.delete(name).unwrap();
+    }
+    assert_eq!(backend.list("packs", "").unwrap(), []);
+    backend.sync("log/0").unwrap();
+}
+
+fn a_taken_name_keeps_its_first_content(site: Site) {
+    let backend = &*site.make();
+    put(backend, "log/0/1", b"first");
+    assert_eq!(backend.create("log/0/1", b"first").unwrap(), Created::Taken);
+    assert_eq!(stream(&*site.open().unwrap(), "log/0/1", &noise(16 << 20)).unwrap(), Created::Taken);
+    assert_eq!(backend.read("log/0/1", ALL).unwrap(), b"first");
+    assert_eq!(backend.list(UNFINISHED, "").unwrap(), []);
+}
+
+fn of_racing_creates_exactly_one_wins(site: Site) {
+    let clients = together(8, |_| site.make());
+    for round in 0..12 {
+        let name = format!("log/{}/{round}", round / 3);
+        let outcomes = together(8, |index| {
+            let created = clients[index].create(&name, &[index as u8; 5000]).unwrap();
+            (created, clients[index].read(&name, ALL).unwrap())
+        });
+        let winners: Vec<_> = (0..8).filter(|index| outcomes[*index].0 == Created::New).collect();
+        assert_eq!(winners.len(), 1, "{name}");
+        assert!(outcomes.iter().all(|(_, seen)| *seen == [winners[0] as u8; 5000]), "{name}");
+    }
+}
+
+fn an_upload_is_unseen_until_it_is_finished(site: Site) {
+    let backend = &*site.make();
+    let mut upload = backend.upload("packs/a").unwrap();
+    upload.write(&noise(100_000)).unwrap();
+    assert_eq!(backend.list("packs", "").unwrap(), []);
+    drop(upload);
+    assert_eq!(backend.read("packs/a", ALL).unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(backend.list(UNFINISHED, "").unwrap(), []);
+}
+
+fn packs_are_written_and_read_by_many_threads(site: Site) {
+    let backend = &*site.make();
+    let packs = [33 << 20, 3_000_001, 32 << 10, 5 << 20].map(noise);
+    let created = together(4, |index| stream(backend, &format!("packs/{index}"), &packs[index]).unwrap());
+    assert_eq!(created, [Created::New; 4]);
+    together(16, |index| {
+        let (pack, start) = (&packs[index % 4], index / 4 * 9_973);
+        let read = backend.read(&format!("packs/{}", index % 4), start as u64..(40 << 20) >> (index / 4)).unwrap();
+        assert!(read == pack[start..pack.len().min((40 << 20) >> (index / 4))], "read {index}");
+    });
+}
+
+fn a_deleted_name_is_gone_and_free_again(site: Site) {
+    let (backend, other) = (&*site.make(), &*site.open().unwrap());
+    put(backend, "keys/a", b"old");
+    assert_eq!(backend.read("keys/a", 1..3).unwrap(), b"ld");
+    assert_eq!(other.read("keys/a", ALL).unwrap(), b"old");
+    backend.delete("keys/a").unwrap();
+    assert_eq!(backend.read("keys/a", 1..3).unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(other.read("keys/a", ALL).unwrap_err().kind(), ErrorKind::NotFound);
+    put(other, "keys/a", b"newer");
+    assert_eq!(backend.read("keys/a", 1..9).unwrap(), b"ewer");
+}
+
+fn a_listing_is_sorted_deep_and_starts_at_a_name(site: Site) {
+    let backend = &*site.make();
+    let all = ["log/.DS_Store", "log/0 (copy é+%41&).txt", "log/0/09", "log/0/10", "log/0/11", "log/1/a/b", "log/10"];
+    for name in all.iter().rev().chain(&["log.txt", "logs/1", "keys/1"]) {
+        put(backend, name, name.as_bytes());
+    }
+    for from in all.iter().chain(&["", "a", "log", "log/", "log/0", "log/0/", "log/0/105", "log/1/", "log/2", "m"]) {
+        let expected: Vec<_> = all.into_iter().filter(|name| name >= from).collect();
+        assert_eq!(names(backend, "log", from), expected, "from {from}");
+    }
+    assert_eq!(names(backend, "log/1", ""), ["log/1/a/b"]);
+    for file in backend.list("log", "").unwrap() {
+        assert_eq!(file.size, file.name.len() as u64);
+        assert!(Timestamp::now().duration_since(file.modified).abs() < SignedDuration::from_hours(1));
+        assert_eq!(backend.read(&file.name, ALL).unwrap(), file.name.as_bytes());
+    }
+}
+
+fn a_listing_goes_on_past_a_thousand_names(site: Site) {
+    let backend = &*site.make();
+    let all: Vec<_> = (0..1400).map(|number| format!("log/{}/{number:04}", number / 1300)).collect();
+    together(8, |index| all.iter().skip(index).step_by(8).for_each(|name| put(backend, name, b"")));
+    assert_eq!(names(backend, "log", ""), all);
+    assert_eq!(names(backend, "log", &all[200]), all[200..]);
+    assert_eq!(names(backend, "log", &all[1399]), all[1399..]);
+}
+
+fn the_rate_limit_is_shared_by_all_threads(mut site: Site) {
+    site.access.limit_rate = Some(1_000_000);
+    let (backend, bytes) = (&*site.make(), noise(150_000));
+    let start = Instant::now();
+    together(4, |index| assert_eq!(stream(backend, &format!("packs/{index}"), &bytes).unwrap(), Created::New));
+    assert!(start.elapsed() >= Duration::from_millis(550));
+    let start = Instant::now();
+    together(4, |index| assert!(backend.read(&format!("packs/{index}"), ALL).unwrap() == bytes));
+    assert!(start.elapsed() >= Duration::from_millis(550));
+}
+
+fn an_interrupt_ends_an_upload_and_leaves_room_for_the_rollback(mut site: Site) {
+    site.access.limit_rate = Some(10_000);
+    let backend = &*site.make();
+    put(backend, "packs/done", b"pack");
+    std::thread::scope(|scope| {
+        let upload = scope.spawn(|| stream(backend, "packs/slow", &noise(8 << 20)));
+        std::thread::sleep(Duration::from_millis(300));
+        site.interrupt();
+        assert_eq!(upload.join().unwrap().unwrap_err().kind(), ErrorKind::Interrupted);
+    });
+    backend.delete("packs/done").unwrap();
+    put(backend, "log/0/1", &noise(1 << 20));
+    assert_eq!(backend.list("packs", "").unwrap(), []);
+    assert_eq!(backend.list(UNFINISHED, "").unwrap(), []);
+}
+
+macro_rules! on_every_backend {
+    ($($test:ident,)*) => {
+        on_every_backend!(local, Site::local(), cfg(test), $($test)*);
+        on_every_backend!(s3, Site::at(&Place::s3()), ignore = "needs .ci/servers", $($test)*);
+        on_every_backend!(sftp, Site::at(&Place::sftp()), ignore = "needs .ci/servers", $($test)*);
+    };
+    ($backend:ident, $site:expr, $when:meta, $($test:ident)*) => {
+        mod $backend {
+            use super::*;
+            $(
+                #[test]
+                #[$when]
+                fn $test() {
+                    super::$test($site);
+                }
+            )*
+        }
+    };
+}
+
+on_every_backend! {
+    a_read_gives_as_much_of_the_range_as_the_file_has,
+    what_is_missing_is_not_found_lists_as_empty_and_can_be_deleted,
+    a_taken_name_keeps_its_first_content,
+    of_racing_creates_exactly_one_wins,
+    an_upload_is_unseen_until_it_is_finished,
+    packs_are_written_and_read_by_many_threads,
+    a_deleted_name_is_gone_and_free_again,
+    a_listing_is_sorted_deep_and_starts_at_a_name,
+    a_listing_goes_on_past_a_thousand_names,
+    the_rate_limit_is_shared_by_all_threads,
+    an_interrupt_ends_an_upload_and_leaves_room_for_the_rollback,
+}

@@ -1,0 +1,78 @@
+//! Fresh stores on the MinIO and the sshd that `.ci/servers` starts. Tests that use them are `#[ignore]`d,
+//! and fail if they are run without the servers.
+
+use std::hash::{BuildHasher, RandomState};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+/// An address where there is no store yet, and what it takes to get there.
+#[derive(Clone)]
+pub struct Place {
+    pub address: String,
+    /// The variables to give the binary.
+    pub env: Vec<(&'static str, String)>,
+    /// Where the server listens.
+    pub server: SocketAddr,
+    /// For SFTP, the same directory as this machine sees it.
+    pub dir: Option<PathBuf>,
+}
+
+impl Place {
+    pub fn s3() -> Self {
+        let server = setting("S3_SERVER").parse().unwrap();
+        let env = vec![
+            ("AWS_ENDPOINT_URL", format!("http://{server}")),
+            ("AWS_ACCESS_KEY_ID", setting("S3_ID")),
+            ("AWS_SECRET_ACCESS_KEY", setting("S3_SECRET")),
+        ];
+        Self { address: format!("s3://{}/{}", setting("S3_BUCKET"), unique()), env, server, dir: None }
+    }
+
+    /// Logs in as the user who runs the tests.
+    pub fn sftp() -> Self {
+        Self::sftp_as(&setting("SSH_USER"), &setting("SSH_HOME"))
+    }
+
+    /// Logs in as a second, unprivileged user, who exists only when root started the servers.
+    pub fn sftp_as_guest() -> Self {
+        Self::sftp_as(&setting("GUEST_USER"), &setting("GUEST_HOME"))
+    }
+
+    fn sftp_as(user: &str, home: &str) -> Self {
+        let server = setting("SSH_SERVER").parse().unwrap();
+        let dir = format!("{home}/{}", unique());
+        let env = vec![("SNAPKEEP_SSH_COMMAND", format!("ssh -F '{}'", setting("SSH_CONFIG")))];
+        Self { address: format!("sftp://{user}@{server}{dir}"), env, server, dir: Some(dir.into()) }
+    }
+
+    /// The same place, reached by way of a proxy.
+    pub fn through(&self, proxy: SocketAddr) -> Self {
+        let reroute = |text: &String| text.replace(&self.server.to_string(), &proxy.to_string());
+        let env = self.env.iter().map(|(name, value)| (*name, reroute(value))).collect();
+        Self { address: reroute(&self.address), env, server: proxy, dir: self.dir.clone() }
+    }
+
+    /// The same place in S3, with credentials that can only read and list.
+    pub fn read_only(&self) -> Self {
+        self.with("AWS_ACCESS_KEY_ID", &setting("S3_READER_ID"))
+            .with("AWS_SECRET_ACCESS_KEY", &setting("S3_READER_SECRET"))
+            .with("AWS_SESSION_TOKEN", &setting("S3_READER_TOKEN"))
+    }
+
+    pub fn with(&self, name: &'static str, value: &str) -> Self {
+        let mut place = self.clone();
+        place.env.retain(|(other, _)| *other != name);
+        place.env.push((name, value.to_owned()));
+        place
+    }
+}
+
+/// A variable that `.ci/servers` exports, without its `SNAPKEEP_TEST_`.
+pub fn setting(name: &str) -> String {
+    std::env::var(format!("SNAPKEEP_TEST_{name}"))
+        .unwrap_or_else(|_| panic!("SNAPKEEP_TEST_{name} is not set: run this test under .ci/servers"))
+}
+
+fn unique() -> String {
+    format!("store-{:016x}", RandomState::new().hash_one(()))
+}
