@@ -42,8 +42,12 @@ pub enum ErrorKind {
     Damaged,
     /// A stated limit was passed.
     Limit,
+    /// A file or directory that belongs in the snapshot cannot be read.
+    Unreadable,
     /// A disk, a server or a command failed.
     Io,
+    /// gc or damage took away data that the work relied on, again and again.
+    Overtaken,
     /// A commit was sent, and whether it landed could not be settled.
     OutcomeUnknown,
     /// The work was interrupted and rolled back.
@@ -68,6 +72,11 @@ impl Error {
             .with_hint("`snapkeep verify` shows what is affected, and `snapkeep repair` mends what it can")
     }
 
+    pub(crate) fn overtaken() -> Self {
+        Self::new(ErrorKind::Overtaken, "data that this run relied on was collected or found damaged meanwhile")
+            .with_hint("try again when no `snapkeep gc` is running")
+    }
+
     /// Reads as "cannot `action` `path`: `cause`".
     pub(crate) fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
         use io::ErrorKind::{NotFound, PermissionDenied, QuotaExceeded, StorageFull};
@@ -82,6 +91,10 @@ impl Error {
 
     pub(crate) fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
     }
 
     /// Puts "`context`: " before the message.

@@ -5,6 +5,7 @@ mod disk;
 mod error;
 mod manifest;
 mod path;
+mod store;
 mod system;
 mod text;
 

@@ -13,6 +13,15 @@ use crate::text::{escape, escape_path};
 /// How many directories may lie inside one another.
 pub(crate) const MAX_DEPTH: usize = 1024;
 
+/// Refuses a directory that lies too deep to be entered.
+pub(crate) fn check_depth(dir: &RelPath) -> Result<()> {
+    if dir.0.len() > MAX_DEPTH && dir.depth() > MAX_DEPTH {
+        let message = format!("{dir:.60}... is nested deeper than the limit of {MAX_DEPTH} directories");
+        return Err(Error::new(ErrorKind::Limit, message));
+    }
+    Ok(())
+}
+
 /// One component of a path: not empty, not `.` or `..`, and without `/` or NUL.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Name(Box<[u8]>);

@@ -26,6 +26,10 @@ pub(crate) trait Progress: Send + Sync {
     fn begin(&self, _phase: &str, _total: u64) {}
     fn advance(&self, _bytes: u64) {}
     fn end(&self) {}
+    /// Keeps whatever shows the progress out of the way of a message.
+    fn suspend(&self, print: &mut dyn FnMut()) {
+        print();
+    }
 }
 
 #[derive(Clone)]
@@ -87,4 +91,10 @@ impl Progress for Real {}
 /// Locks a mutex. A panic in another thread already ends the work, so poisoning adds nothing.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Threads with room on their stacks for a walk to the greatest depth.
+pub(crate) fn thread_pool(threads: usize) -> Result<rayon::ThreadPool> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(256 << 20).build();
+    pool.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start threads: {cause}")))
 }

@@ -53,3 +53,14 @@ pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a s
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
 }
+
+/// "a, b, c and 7 more".
+pub(crate) fn some_of(items: &[String]) -> String {
+    const SHOWN: usize = 8;
+    match items.split_at_checked(SHOWN) {
+        Some((first, rest)) if !rest.is_empty() => {
+            format!("{} and {} more", first.join(", "), indicatif::HumanCount(rest.len() as u64))
+        }
+        _ => items.join(", "),
+    }
+}

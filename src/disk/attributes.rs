@@ -55,6 +55,11 @@ impl File {
         Subject::Open(self).set(attributes, fresh, true)
     }
 
+    pub fn set_owner(&self, (uid, gid): (u32, u32)) -> io::Result<()> {
+        self.before(Op::SetAttributes)?;
+        std::os::unix::fs::fchown(self, Some(uid), Some(gid))
+    }
+
     pub fn set_mode(&self, mode: u16) -> io::Result<()> {
         self.before(Op::SetAttributes)?;
         Ok(fs::fchmod(self, Mode::from_raw_mode(mode.into()))?)
@@ -62,6 +67,13 @@ impl File {
 }
 
 impl Dir {
+    /// Makes a new directory owner-only, and keeps it from handing down the ACL and group that it inherited.
+    pub fn make_neutral(&self) -> io::Result<()> {
+        let mtime = self.as_file().stat()?.mtime;
+        let attributes = Attributes { mode: 0o700, owner: Some(super::own_ids()), mtime, xattrs: Vec::new() };
+        self.as_file().set_attributes(&attributes, false).map(drop)
+    }
+
     pub fn xattrs_of(&self, name: impl AsRef<Path>) -> io::Result<Vec<Xattr>> {
         Subject::Named(self, name.as_ref()).xattrs()
     }

@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use nix::fcntl::{FcntlArg, fcntl};
 use rustix::fs::{self, FlockOperation, SeekFrom};
 use rustix::io::Errno;
 
@@ -122,6 +123,30 @@ impl File {
         }
     }
 
+    /// Whether anyone else has a byte-range lock on the file, as SQLite takes them.
+    pub fn has_record_locks(&self) -> io::Result<bool> {
+        let mut probe = whole_file(Lock::Exclusive);
+        match fcntl(self, FcntlArg::F_OFD_GETLK(&mut probe)).map_err(io::Error::from) {
+            Err(cause) if super::is_unlockable(&cause) => Ok(false),
+            other => other.map(|_| probe.l_type != libc::F_UNLCK as i16),
+        }
+    }
+
+    /// Locks every byte until this file is closed, unless another holder is in the way.
+    pub fn try_lock_records(&self, lock: Lock) -> io::Result<bool> {
+        match fcntl(self, FcntlArg::F_OFD_SETLK(&whole_file(lock))).map_err(io::Error::from) {
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => Ok(false),
+            Err(cause) if !super::is_unlockable(&cause) => Err(cause),
+            _ => Ok(true),
+        }
+    }
+
+    /// Copies a file that has just been opened into one that has just been made.
+    pub fn copy_to(&self, copy: &Self) -> io::Result<()> {
+        copy.before(Op::Write)?;
+        io::copy(&mut &self.inner, &mut &copy.inner).map(drop)
+    }
+
     /// Maps a file that is only ever replaced by rename, never changed in place.
     pub fn map(&self) -> io::Result<memmap2::Mmap> {
         self.before(Op::Read)?;
@@ -131,6 +156,11 @@ impl File {
             memmap2::Mmap::map(&self.inner)
         }
     }
+}
+
+fn whole_file(lock: Lock) -> libc::flock {
+    let l_type = if lock == Lock::Shared { libc::F_RDLCK } else { libc::F_WRLCK } as i16;
+    libc::flock { l_type, l_whence: libc::SEEK_SET as i16, l_start: 0, l_len: 0, l_pid: 0 }
 }
 
 /// An owner-only file under a random name.

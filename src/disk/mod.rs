@@ -7,6 +7,7 @@ mod dir;
 mod file;
 mod process;
 mod stat;
+mod users;
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -16,8 +17,9 @@ use std::sync::Arc;
 pub(crate) use attributes::{Attributes, Xattr};
 pub(crate) use dir::{Cursor, Dir};
 pub(crate) use file::{File, Lock, Temporary};
-pub(crate) use process::{holders_of, is_superuser, raise_open_file_limit};
+pub(crate) use process::{holders_of, host_name, own_descriptors_of, raise_open_file_limit};
 pub(crate) use stat::{FileType, Stat, Time};
+pub(crate) use users::{group_id, group_name, is_superuser, own_groups, own_ids, user_ids, user_name};
 
 use crate::error::Optional;
 
@@ -89,6 +91,20 @@ impl Disk {
 
     /// Replaces the owner-only file at `path` atomically and durably, making its directory if need be.
     pub fn save(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        self.save_with(path, bytes, |temporary, dir, name| temporary.replace(dir, name).map(drop))
+    }
+
+    /// As [`Self::save`], but fails with `AlreadyExists` rather than replace anything.
+    pub fn save_new(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        self.save_with(path, bytes, |temporary, dir, name| temporary.publish(dir, name))
+    }
+
+    fn save_with(
+        &self,
+        path: &Path,
+        bytes: &[u8],
+        name_it: fn(Temporary, &Dir, &Path) -> io::Result<()>,
+    ) -> io::Result<()> {
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
             return Err(io::ErrorKind::IsADirectory.into());
         };
@@ -96,11 +112,34 @@ impl Disk {
         let temporary = dir.temporary(parent)?;
         temporary.file().write_at(bytes, 0)?;
         temporary.file().sync()?;
-        temporary.replace(&dir, name)?;
+        name_it(temporary, &dir, name.as_ref())?;
         dir.sync()
     }
 }
 
-fn too_large(limit: u64) -> io::Error {
+/// Whether a path failed because it, or a directory on the way, is missing or is no longer that kind of thing.
+pub(crate) fn is_gone(cause: &io::Error) -> bool {
+    use rustix::io::Errno;
+    cause.kind() == io::ErrorKind::NotFound
+        || matches!(Errno::from_io_error(cause), Some(Errno::NOTDIR | Errno::LOOP | Errno::NXIO))
+}
+
+pub(crate) fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(cause) if is_gone(&cause) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Whether a lock failed because the filesystem has no such locks.
+pub(crate) fn is_unlockable(cause: &io::Error) -> bool {
+    use rustix::io::Errno;
+    matches!(
+        Errno::from_io_error(cause),
+        Some(Errno::BADF | Errno::NOLCK | Errno::NOTSUP | Errno::NOSYS | Errno::INVAL)
+    )
+}
+
+pub(crate) fn too_large(limit: u64) -> io::Error {
     io::Error::new(io::ErrorKind::FileTooLarge, format!("larger than the limit of {}", indicatif::BinaryBytes(limit)))
 }

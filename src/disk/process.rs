@@ -1,13 +1,14 @@
 //! This process and its neighbours, as far as files are concerned.
 
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::text::escape;
 
-pub(crate) fn is_superuser() -> bool {
-    rustix::process::geteuid().is_root()
+pub(crate) fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 /// A walk holds one descriptor for each level, which at full depth passes the usual soft limit.
@@ -16,15 +17,26 @@ pub(crate) fn raise_open_file_limit() {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.map(|hard| hard.min(65_536)), maximum });
 }
 
+fn entries(dir: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
+    std::fs::read_dir(dir).into_iter().flatten().flatten()
+}
+
+/// The identities of the files that a process has open, as far as we may see them.
+fn open_files(process: &Path) -> impl Iterator<Item = (u64, u64)> + use<> {
+    entries(&process.join("fd")).filter_map(|fd| std::fs::metadata(fd.path()).ok()).map(|file| (file.dev(), file.ino()))
+}
+
+pub(crate) fn own_descriptors_of(identity: (u64, u64)) -> usize {
+    open_files("/proc/self".as_ref()).filter(|open| *open == identity).count()
+}
+
 /// The other processes that we can see holding any of these files open, each as "name (pid 7)".
 pub(crate) fn holders_of(identities: &[(u64, u64)]) -> Vec<((u64, u64), String)> {
-    let entries = |path: &std::path::Path| std::fs::read_dir(path).into_iter().flatten().flatten();
     let mut holders = Vec::new();
     for process in entries("/proc".as_ref()) {
         let pid = process.file_name().to_str().and_then(|name| name.parse::<u32>().ok());
         let Some(pid) = pid.filter(|pid| *pid != std::process::id()) else { continue };
-        let open = entries(&process.path().join("fd")).filter_map(|fd| std::fs::metadata(fd.path()).ok());
-        for identity in open.map(|file| (file.dev(), file.ino())).filter(|identity| identities.contains(identity)) {
+        for identity in open_files(&process.path()).filter(|identity| identities.contains(identity)) {
             let name = std::fs::read(process.path().join("comm")).unwrap_or_default();
             holders.push((identity, format!("{} (pid {pid})", escape(name.trim_ascii()))));
         }

@@ -63,6 +63,22 @@ pub(crate) struct Stat {
 }
 
 impl Stat {
+    /// Stands in for a file whose status cannot be read.
+    pub const UNKNOWN: Self = Self {
+        file_type: FileType::File,
+        mode: 0,
+        uid: 0,
+        gid: 0,
+        size: 0,
+        mtime: Time { seconds: 0, nanos: 0 },
+        ctime: Time { seconds: 0, nanos: 0 },
+        device: 0,
+        inode: 0,
+        linked: false,
+        sparse: false,
+        mount: false,
+    };
+
     pub(super) fn of(fd: BorrowedFd<'_>, name: &Path) -> io::Result<Self> {
         let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH | AtFlags::NO_AUTOMOUNT;
         let raw = fs::statx(fd, name, flags, StatxFlags::BASIC_STATS)?;

@@ -79,7 +79,7 @@ fn a_wrong_secret_is_not_tried_again_or_taken_for_a_missing_file() {
     let place = Place::s3().with("AWS_SECRET_ACCESS_KEY", "wrong");
     let proxy = Proxy::http(place.server);
     let error = Site::at(&place.through(proxy.address)).make().read("config", ALL).unwrap_err();
-    assert!(error.kind() == ErrorKind::Io && error.to_string().contains("SignatureDoesNotMatch"), "{error}");
+    assert!(error.kind() == ErrorKind::Refused && error.to_string().contains("SignatureDoesNotMatch"), "{error}");
     assert_eq!(proxy.traffic().requests.len(), 1);
 }
 

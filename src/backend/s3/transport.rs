@@ -133,7 +133,7 @@ impl Refusal {
                 error(ErrorKind::Io).with_hint(format!("check the endpoint, and set AWS_REGION to {region}"))
             }
             (_, "RequestTimeTooSkewed") => error(ErrorKind::Io).with_hint("set this machine's clock"),
-            (401 | 403, _) => error(ErrorKind::Io).with_hint("check the S3 credentials and what they may do"),
+            (401 | 403, _) => error(ErrorKind::Refused).with_hint("check the S3 credentials and what they may do"),
             _ => error(ErrorKind::Io),
         })
     }

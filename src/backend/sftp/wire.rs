@@ -150,9 +150,9 @@ impl Reply {
         let error = |message: &str| Error::new(ErrorKind::Io, message);
         Failure::Lasting(match self {
             Self::Status(NO_SUCH_FILE, _) => Error::new(ErrorKind::NotFound, "No such file or directory"),
-            Self::Status(DENIED, _) => {
-                error("Permission denied").with_hint("check its owner and permissions on the server")
-            }
+            Self::Status(DENIED, _) => error("Permission denied")
+                .with_kind(ErrorKind::Refused)
+                .with_hint("check its owner and permissions on the server"),
             Self::Status(_, message) => error(&format!("the server answered \"{}\"", escape(message)))
                 .with_hint("check that the server's disk is writable and has room"),
             _ => error("the server's answer does not fit the request"),

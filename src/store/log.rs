@@ -1,0 +1,147 @@
+//! Reading the log. The head is found by listing, and the state by going back to the last summary.
+//!
+//! An entry that is missing or unreadable is damage, never the end of the log.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::Store;
+use super::entry::{EntryHash, LogEntry, hash_of};
+use super::state::State;
+use crate::error::{Error, ErrorKind, Result};
+use crate::system::lock;
+
+/// Every entry whose number is a multiple of this holds a summary.
+pub(super) const SUMMARY_INTERVAL: u64 = 100;
+
+/// A log with more holes than this since its last summary is not this store's log with a few faults.
+const MAX_GAPS: usize = 100_000;
+
+/// The log as far as it has been read.
+#[derive(Clone, Default)]
+pub(crate) struct Log {
+    pub state: Arc<State>,
+    pub head: u64,
+    pub(super) head_hash: EntryHash,
+    /// Entries since the last summary that are missing, unreadable or out of the chain.
+    pub gaps: Vec<u64>,
+}
+
+impl Log {
+    pub(super) fn append(&mut self, number: u64, entry: LogEntry, hash: EntryHash) {
+        match entry.summary {
+            Some(state) => (self.state, self.gaps) = (Arc::new(state), Vec::new()),
+            None => {
+                if entry.previous != self.head_hash && self.gaps.last() != Some(&self.head) {
+                    self.gaps.push(self.head.max(1));
+                }
+                let state = Arc::make_mut(&mut self.state);
+                entry.changes.iter().for_each(|change| state.apply(change));
+            }
+        }
+        (self.head, self.head_hash) = (number, hash);
+    }
+
+    fn skip(&mut self, number: u64) {
+        self.gaps.push(number);
+        (self.head, self.head_hash) = (number, EntryHash::default());
+    }
+}
+
+impl Store {
+    pub fn log(&self) -> Log {
+        lock(&self.0.log).clone()
+    }
+
+    pub fn state(&self) -> Arc<State> {
+        lock(&self.0.log).state.clone()
+    }
+
+    /// Reads what others have committed since the last look.
+    pub fn refresh(&self) -> Result<Arc<State>> {
+        let known = self.log().head;
+        self.read_log(known + 1, 0)?;
+        Ok(self.state())
+    }
+
+    /// Reads up to the head, which is looked for from `first` on.
+    /// Returns the hash of entry `wanted`, if that was among the entries read.
+    pub(super) fn read_log(&self, first: u64, wanted: u64) -> Result<Option<EntryHash>> {
+        let mut log = self.log();
+        let listed = self.entry_numbers(first)?;
+        let Some(&head) = listed.last() else { return Ok(None) };
+        let mut fetched = self.prefetch(log.head.max(head - head % SUMMARY_INTERVAL).max(1), head)?;
+        let mut entries: Vec<(u64, Option<(LogEntry, EntryHash)>)> = Vec::new();
+        let mut gaps = 0;
+        for number in (log.head + 1..=head).rev() {
+            let expected = entries.last().and_then(|(_, later)| later.as_ref()).map(|(later, _)| later.previous);
+            let bytes = match fetched.remove(&number) {
+                Some(bytes) => Some(bytes),
+                None => {
+                    self.cached_entry(number, expected).map_or_else(|| self.fetch_entry(number), |hit| Ok(Some(hit)))?
+                }
+            };
+            let entry = bytes.and_then(|bytes| Some((self.open_entry(number, &bytes)?, hash_of(&bytes))));
+            gaps += usize::from(entry.is_none());
+            if gaps > MAX_GAPS {
+                return Err(Error::new(ErrorKind::Damaged, format!("log entry {head} is far beyond all the others"))
+                    .with_hint("move that file out of the store's log folder"));
+            }
+            let is_summary = entry.as_ref().is_some_and(|(entry, _)| entry.summary.is_some());
+            entries.push((number, entry));
+            if is_summary {
+                break;
+            }
+        }
+        let mut found = None;
+        for (number, entry) in entries.into_iter().rev() {
+            match entry {
+                Some((entry, hash)) => {
+                    found = found.or((number == wanted).then_some(hash));
+                    log.append(number, entry, hash);
+                }
+                None => log.skip(number),
+            }
+        }
+        self.adopt(log);
+        Ok(found)
+    }
+
+    /// Takes a newer reading of the log. Another thread may have got further meanwhile.
+    pub(super) fn adopt(&self, log: Log) {
+        let mut current = lock(&self.0.log);
+        if log.head > current.head {
+            *current = log;
+        }
+    }
+
+    /// From a remote store, fetches at once the head and the entries that are not cached.
+    fn prefetch(&self, first: u64, head: u64) -> Result<BTreeMap<u64, Vec<u8>>> {
+        if !self.backend().is_remote() {
+            return Ok(BTreeMap::new());
+        }
+        let missing = |number: &u64| *number == head || self.0.cache.get(&cache_name(*number)).is_none();
+        let numbers: Vec<u64> = (first..=head).filter(missing).collect();
+        let fetch = |number: u64| Ok(self.fetch_entry(number)?.map(|bytes| (number, bytes)));
+        let fetched: Vec<_> = self.overlapped(|| numbers.into_par_iter().map(fetch).collect::<Result<_>>())?;
+        Ok(fetched.into_iter().flatten().inspect(|(number, bytes)| self.cache_entry(*number, bytes)).collect())
+    }
+
+    /// A cached entry counts only if the entry after it names its hash.
+    fn cached_entry(&self, number: u64, expected: Option<EntryHash>) -> Option<Vec<u8>> {
+        let expected = expected.filter(|_| self.backend().is_remote())?;
+        self.0.cache.get(&cache_name(number)).filter(|bytes| hash_of(bytes) == expected)
+    }
+
+    pub(super) fn cache_entry(&self, number: u64, bytes: &[u8]) {
+        if self.backend().is_remote() {
+            self.0.cache.put(&cache_name(number), bytes);
+        }
+    }
+}
+
+pub(super) fn cache_name(number: u64) -> String {
+    format!("log/{number}")
+}

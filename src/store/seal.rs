@@ -1,0 +1,76 @@
+//! Sealing: encryption in an encrypted store, a checksum in a plain one.
+//!
+//! Each file has a key of its own, bound to a fresh salt, the store and the file's name, and each
+//! frame's nonce is its offset. So no nonce repeats, and nothing opens in another place.
+
+use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
+use zeroize::Zeroizing;
+
+pub(super) const TAG: usize = 16;
+
+pub(super) type Key = Zeroizing<[u8; 32]>;
+
+/// What every seal in one store is derived from.
+pub(super) struct Sealer {
+    pub store_id: [u8; 16],
+    /// `None` in a plain store.
+    pub master: Option<Key>,
+}
+
+impl Sealer {
+    pub fn file_key(&self, name: &str, salt: &[u8; 32]) -> Key {
+        let mut hasher = blake3::Hasher::new_derive_key("snapkeep 1 file key");
+        hasher.update(self.master.as_deref().unwrap_or(&[0; 32]));
+        hasher.update(&self.store_id).update(salt).update(name.as_bytes());
+        Key::new(hasher.finalize().into())
+    }
+
+    pub fn for_file(&self, name: &str, salt: &[u8; 32]) -> Seal {
+        let key = self.file_key(name, salt);
+        if self.master.is_none() {
+            return Seal::Checksum(key);
+        }
+        let key = UnboundKey::new(&AES_256_GCM, &*key).expect("AES-256 takes 32 bytes");
+        Seal::Cipher(LessSafeKey::new(key))
+    }
+}
+
+/// Seals and opens the frames of one file.
+pub(super) enum Seal {
+    Checksum(Key),
+    Cipher(LessSafeKey),
+}
+
+impl Seal {
+    /// Seals in place and appends the tag. Never call it twice with one offset.
+    pub fn seal(&self, offset: u64, bytes: &mut Vec<u8>) {
+        match self {
+            Self::Checksum(key) => bytes.extend(checksum(key, offset, bytes)),
+            Self::Cipher(key) => key
+                .seal_in_place_append_tag(nonce(offset), Aad::empty(), bytes)
+                .expect("a frame is far below the cipher's limit"),
+        }
+    }
+
+    /// Opens in place and drops the tag; `None` if anything is not as it was sealed.
+    pub fn open(&self, offset: u64, mut bytes: Vec<u8>) -> Option<Vec<u8>> {
+        let length = bytes.len().checked_sub(TAG)?;
+        let sound = match self {
+            Self::Checksum(key) => checksum(key, offset, &bytes[..length]) == bytes[length..],
+            Self::Cipher(key) => key.open_in_place(nonce(offset), Aad::empty(), &mut bytes).is_ok(),
+        };
+        bytes.truncate(length);
+        sound.then_some(bytes)
+    }
+}
+
+fn nonce(offset: u64) -> Nonce {
+    let mut nonce = [0; 12];
+    nonce[..8].copy_from_slice(&offset.to_le_bytes());
+    Nonce::assume_unique_for_key(nonce)
+}
+
+pub(super) fn checksum(key: &[u8; 32], position: u64, bytes: &[u8]) -> [u8; TAG] {
+    let hash = blake3::Hasher::new_keyed(key).update(bytes).update(&position.to_le_bytes()).finalize();
+    std::array::from_fn(|at| hash.as_bytes()[at])
+}

@@ -1,0 +1,192 @@
+//! Adding objects: each at most once, as a delta where that pays, and otherwise in a solid block.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::codec::MAX_OBJECT;
+use super::index::{Index, unless_damaged};
+use super::outbox::Outbox;
+use super::pack::{Base, MAX_DEPTH, Member};
+use super::state::{Change, State};
+use super::{ObjectId, ObjectKind, Reader, Store};
+use crate::error::{Error, ErrorKind, Result};
+use crate::system::lock;
+
+/// The plain size at which a block of chunks, or of structure, is closed.
+const BLOCK_SIZE: [usize; 2] = [1 << 20, 256 << 10];
+
+/// Below this, a delta's own frame and row would outweigh what it saves.
+const MIN_DELTA: usize = 512;
+
+/// A depth that no delta can be built on, for an object that is still being encoded.
+const UNDECIDED: u8 = u8::MAX;
+
+/// A block being filled by one thread.
+#[derive(Default)]
+struct OpenBlock {
+    plain: Vec<u8>,
+    members: Vec<Member>,
+}
+
+#[derive(Default)]
+struct Lane {
+    blocks: [OpenBlock; 2],
+    spare: Vec<u8>,
+}
+
+/// Takes objects from any number of threads. Dropping it removes whatever it has not committed.
+pub(crate) struct Writer {
+    /// What the store held at the start. Nothing present here is stored again.
+    index: Arc<Index>,
+    /// Where the bytes of delta bases come from.
+    bases: Arc<Reader>,
+    /// What this writer has taken, each with its depth, in shards by the id's first byte.
+    taken: [Mutex<HashMap<ObjectId, u8>>; 64],
+    lanes: Vec<Mutex<Lane>>,
+    outbox: Outbox,
+}
+
+/// What a writer is about to commit.
+pub(crate) struct Prospect<'a> {
+    store: &'a Store,
+    /// The store's state now, before this commit.
+    pub state: &'a State,
+    files: &'a [Change],
+    /// Whether something that was present when the writer began may be so no longer.
+    pub lost_packs: bool,
+    /// All that the writer has added to the store.
+    pub added_bytes: u64,
+}
+
+impl Prospect<'_> {
+    /// The store as it would be after the writer's files and `changes` were committed.
+    pub fn reader_after(&self, changes: &[Change]) -> Result<Reader> {
+        Reader::at(self.store, Arc::new(self.state.after(self.files.iter().chain(changes))))
+    }
+}
+
+impl Writer {
+    pub fn new(reader: &Arc<Reader>) -> Result<Self> {
+        reader.store().check_writable()?;
+        Ok(Self::copying(reader.store(), reader.index(), reader))
+    }
+
+    /// A writer to `store` that counts as present only what `index` has, and reads delta bases from
+    /// `bases`, which may be another store.
+    pub fn copying(store: &Store, index: Arc<Index>, bases: &Arc<Reader>) -> Self {
+        Self {
+            index,
+            bases: bases.clone(),
+            taken: std::array::from_fn(|_| Mutex::default()),
+            lanes: (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect(),
+            outbox: Outbox::new(store),
+        }
+    }
+
+    /// Sets how often finished packs are committed, so that a rerun resumes; `None` for never.
+    pub fn checkpoint_every(mut self, interval: Option<Duration>) -> Self {
+        self.outbox.checkpoint_interval = interval;
+        self
+    }
+
+    fn shard(&self, id: &ObjectId) -> &Mutex<HashMap<ObjectId, u8>> {
+        &self.taken[usize::from(id.0[0]) % self.taken.len()]
+    }
+
+    /// Whether the object is in the store or on its way there.
+    pub fn has(&self, id: &ObjectId) -> Result<bool> {
+        Ok(self.index.has(id)? || lock(self.shard(id)).contains_key(id))
+    }
+
+    /// Stores `bytes`, whose hash is `id`, unless they are there already.
+    /// `predecessor` is asked, only for a new object, for one that it probably resembles.
+    pub fn put(
+        &self,
+        id: ObjectId,
+        kind: ObjectKind,
+        bytes: &[u8],
+        predecessor: impl FnOnce() -> Option<ObjectId>,
+    ) -> Result<()> {
+        if bytes.len() > MAX_OBJECT - BLOCK_SIZE[0] {
+            return Err(Error::new(ErrorKind::Limit, "an object is larger than the limit of 64 MiB"));
+        }
+        if self.index.has(&id)? {
+            return Ok(());
+        }
+        match lock(self.shard(&id)).entry(id) {
+            std::collections::hash_map::Entry::Occupied(_) => return Ok(()),
+            vacant => drop(vacant.or_insert(UNDECIDED)),
+        }
+        let member = Member { id, kind, size: bytes.len() as u32 };
+        let base = match (bytes.len() >= MIN_DELTA).then(predecessor).flatten() {
+            Some(predecessor) => self.base_for(predecessor)?,
+            None => None,
+        };
+        let compression = self.outbox.store.compression();
+        let mut lane = lock(&self.lanes[rayon::current_thread_index().unwrap_or(0) % self.lanes.len()]);
+        let depth = match base {
+            Some((base, base_bytes)) if compression.delta(bytes, &base_bytes, &mut lane.spare) => {
+                self.outbox.append(&mut lane.spare, Some(base), vec![member])?;
+                base.depth
+            }
+            _ => {
+                let class = usize::from(kind.is_structure());
+                lane.blocks[class].plain.extend_from_slice(bytes);
+                lane.blocks[class].members.push(member);
+                if lane.blocks[class].plain.len() >= BLOCK_SIZE[class] || lane.blocks[class].members.len() >= 8192 {
+                    self.close_block(&mut lane, class)?;
+                }
+                0
+            }
+        };
+        drop(lane);
+        lock(self.shard(&id)).insert(id, depth);
+        self.outbox.checkpoint_if_due()
+    }
+
+    /// The predecessor as a base or, if its chain is full, the whole object at the start of that chain.
+    fn base_for(&self, predecessor: ObjectId) -> Result<Option<(Base, Vec<u8>)>> {
+        let base = match self.index.chain(&predecessor)?.as_deref() {
+            Some([.., last]) if last.depth() < MAX_DEPTH => Base { id: predecessor, depth: last.depth() + 1 },
+            Some([whole, ..]) => Base { id: whole.id, depth: 1 },
+            _ => match lock(self.shard(&predecessor)).get(&predecessor) {
+                Some(&depth) if depth < MAX_DEPTH => Base { id: predecessor, depth: depth + 1 },
+                _ => return Ok(None),
+            },
+        };
+        Ok(unless_damaged(self.bases.get(&base.id))?.map(|bytes| (base, bytes)))
+    }
+
+    fn close_block(&self, lane: &mut Lane, class: usize) -> Result<()> {
+        let OpenBlock { plain, members } = &mut lane.blocks[class];
+        if !members.is_empty() {
+            let inside = self.outbox.store.compression().pack(plain, &mut lane.spare);
+            self.outbox.append(inside, None, std::mem::take(members))?;
+            plain.clear();
+        }
+        Ok(())
+    }
+
+    /// Commits the packs that are already whole, without a snapshot, so that a rerun need not send them.
+    pub fn checkpoint(&self) -> Result<()> {
+        self.outbox.checkpoint()
+    }
+
+    /// Makes all objects durable, then commits them in one entry with the changes that `decide` makes.
+    /// `decide` is asked again whenever another writer was quicker.
+    pub fn commit(mut self, mut decide: impl FnMut(&Prospect<'_>) -> Result<Vec<Change>>) -> Result<Arc<State>> {
+        for lane in std::mem::take(&mut self.lanes) {
+            (0..2).try_for_each(|class| self.close_block(&mut lock(&lane), class))?;
+        }
+        self.taken = std::array::from_fn(|_| Mutex::default());
+        let store = self.outbox.store.clone();
+        if self.bases.store().is(&store) {
+            store.mark_damaged(self.bases.failed_packs())?;
+        }
+        self.outbox.commit(|state, files, added_bytes| {
+            let lost_packs = state.has_lost_packs_since(self.index.state());
+            decide(&Prospect { store: &store, state, files, lost_packs, added_bytes })
+        })
+    }
+}
