@@ -1,0 +1,64 @@
+//! Capturing a settings file. Only its accepted keys go any further than this module.
+
+use std::io;
+use std::time::Duration;
+
+use super::pipeline::{Problem, Run};
+use super::writer::Failure;
+use crate::disk::Stat;
+use crate::error::{Error, ErrorKind, Result};
+use crate::live::{Hold, Holding, Root, read_whole};
+use crate::manifest::{KeyRules, MAX_TEXT};
+use crate::path::RelPath;
+use crate::snapshot::{Entry, Form, Meta, Node};
+use crate::system::System;
+use crate::text::escape_path;
+
+const PAUSE: Duration = Duration::from_millis(50);
+
+/// Long enough for the lock of a dead process to go stale.
+const LOCK_TRIES: u32 = 240;
+
+/// A program that rewrites the file in place can be caught halfway.
+const READS: u32 = 3;
+
+/// Takes the lock that the program takes around its own reads and writes of a settings file.
+pub(crate) fn lock_settings(root: &dyn Root, rules: &KeyRules, system: &System) -> Result<Holding> {
+    let Some(path) = &rules.lock_dir else { return Ok(Holding::Moot) };
+    for _ in 0..LOCK_TRIES {
+        match root.hold(&Hold::Directory(path.clone()))? {
+            Holding::Taken(..) => system.clock.sleep(PAUSE),
+            holding => return Ok(holding),
+        }
+        system.check_interrupt()?;
+    }
+    Err(Error::new(ErrorKind::Busy, format!("{} stays locked", escape_path(&root.path().join(path)))))
+}
+
+impl Run<'_> {
+    pub fn settings(&self, path: &RelPath, walked: &Stat, rules: &KeyRules) -> Result<Option<Entry>> {
+        let unconstrained = self.job.ignore_constraints.then(|| rules.without_constraints());
+        let rules = unconstrained.as_ref().unwrap_or(rules);
+        let mut outcome = self.read_settings(path, rules);
+        for _ in 1..READS {
+            if matches!(&outcome, Err(Failure::Read(cause)) if cause.kind() == io::ErrorKind::InvalidData) {
+                self.system.clock.sleep(PAUSE);
+                outcome = self.read_settings(path, rules);
+            }
+        }
+        self.settle(path, walked, outcome)
+    }
+
+    fn read_settings(&self, path: &RelPath, rules: &KeyRules) -> Result<Entry, Failure> {
+        let held =
+            lock_settings(self.job.root, rules, self.system).map_err(|error| io::Error::other(error.to_string()))?;
+        let file = self.job.root.open_one(path)?;
+        let bytes = read_whole(&*file, MAX_TEXT)?;
+        drop(held);
+        let accepted = rules.extract(&bytes, path.as_ref());
+        let accepted = accepted.map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error.to_string()))?;
+        accepted.rejected.iter().for_each(|key| self.note(path, Problem::RejectedKey(key.clone())));
+        let node = Node::File(self.job.writer.bytes(&accepted.json, None)?, Form::Keys { rejected: accepted.rejected });
+        Ok(Entry { meta: Meta::new(file.stat(), file.xattrs()?), node, link: None })
+    }
+}

@@ -1,0 +1,284 @@
+//! The snapshot writer: it takes content and entries, and commits them as a snapshot.
+//!
+//! All that a snapshot needs is present when it is committed. Create, safety snapshots and import
+//! all go through here, and so does a look at a live root that stores nothing.
+
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+
+use super::chunker::{Cut, Piece, Pieces};
+use super::tree_builder::TreeBuilder;
+use crate::disk::Time;
+use crate::error::{Error, ErrorKind, Result};
+use crate::live::Readable;
+use crate::manifest::Rules;
+use crate::snapshot::{Content, Entry, Extent, Origin, Reach, Record, Snapshot, Trees, latest};
+use crate::store::{
+    Change, Label, ObjectId, ObjectKind, Prospect, SourceId, State, Version, Writer, codec, unless_damaged,
+};
+
+/// A file of more bytes than this is shared among all threads.
+const PARALLEL_SIZE: u64 = 8 << 20;
+
+/// More extents than this go into lists.
+const MAX_INLINE: usize = 8;
+
+pub(crate) struct SnapshotWriter<'a> {
+    pub trees: &'a Trees,
+    /// `None` for a look, whose trees stay in memory and whose chunks are only hashed.
+    objects: Option<Writer>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Totals {
+    pub files: u64,
+    pub bytes: u64,
+    pub gaps: u64,
+    pub secret: bool,
+    pub users: BTreeMap<u32, String>,
+    pub groups: BTreeMap<u32, String>,
+}
+
+/// A snapshot that lacks only its commit.
+pub(crate) struct Draft<'a> {
+    pub source: SourceId,
+    pub name: Option<Label>,
+    pub created: Time,
+    pub origin: Origin,
+    pub root: Entry,
+    pub totals: Totals,
+    pub outside: Vec<String>,
+    pub rules: &'a Rules,
+}
+
+/// Why a file could not be stored.
+pub(crate) enum Failure {
+    /// Only this file is affected.
+    Read(io::Error),
+    Store(Error),
+}
+
+impl From<io::Error> for Failure {
+    fn from(cause: io::Error) -> Self {
+        Self::Read(cause)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Store(error)
+    }
+}
+
+/// The chunks or lists of a file's earlier version, each with its offset.
+struct Predecessors(Vec<(u64, Extent)>);
+
+impl Predecessors {
+    fn of(trees: &Trees, earlier: Option<&Content>, wanted: fn(&Extent) -> bool) -> Self {
+        let mut extents = Vec::new();
+        // They are only hints, so whatever cannot be read is done without.
+        let _ = earlier.map(|earlier| {
+            trees.extents(earlier, &mut |offset, extent| {
+                extents.extend(wanted(&extent).then_some((offset, extent)));
+                Ok(())
+            })
+        });
+        Self(extents)
+    }
+
+    /// The one that overlaps this stretch the most.
+    fn at(&self, offset: u64, size: u64) -> Option<ObjectId> {
+        let end = offset + size;
+        let from = self.0.partition_point(|(start, _)| *start <= offset).saturating_sub(1);
+        let overlap = |(start, extent): &&(u64, Extent)| {
+            start.saturating_add(extent.size()).min(end).saturating_sub(offset.max(*start))
+        };
+        let best = self.0[from..].iter().take_while(|(start, _)| *start < end).max_by_key(overlap);
+        best.filter(|best| overlap(best) > 0)?.1.id()
+    }
+}
+
+impl<'a> SnapshotWriter<'a> {
+    pub fn new(trees: &'a Trees) -> Result<Self> {
+        Ok(Self { trees, objects: Some(Writer::new(trees.reader())?) })
+    }
+
+    /// A writer that leaves the store alone. What it builds can be read from `trees`, chunks aside.
+    pub fn looking(trees: &'a Trees) -> Self {
+        Self { trees, objects: None }
+    }
+
+    pub(super) fn put(
+        &self,
+        kind: ObjectKind,
+        bytes: &[u8],
+        predecessor: impl FnOnce() -> Option<ObjectId>,
+    ) -> Result<ObjectId> {
+        let id = ObjectId::of(bytes);
+        match &self.objects {
+            Some(objects) => objects.put(id, kind, bytes, predecessor)?,
+            None if kind.is_structure() => self.trees.remember(id, bytes),
+            None => {}
+        }
+        Ok(id)
+    }
+
+    /// Whether content from an earlier snapshot can be named again without reading the file.
+    pub fn can_reuse(&self, content: &Content) -> Result<bool> {
+        let Some(objects) = &self.objects else { return Ok(true) };
+        let present = self.trees.extents(content, &mut |_, extent| match extent.id() {
+            Some(id) if !objects.has(&id)? => Err(Error::damaged("not present")),
+            _ => Ok(()),
+        });
+        Ok(unless_damaged(present)?.is_some())
+    }
+
+    /// Stores the first `size` bytes of a file, or all that it has if that is less.
+    /// `earlier` is what the same path held in the previous snapshot.
+    pub fn chunks(
+        &self,
+        file: &dyn Readable,
+        size: u64,
+        cut: Cut,
+        earlier: Option<&Content>,
+    ) -> Result<Vec<Extent>, Failure> {
+        let system = self.trees.reader().store().system();
+        let predecessors = OnceLock::new();
+        let predecessors = || {
+            predecessors.get_or_init(|| Predecessors::of(self.trees, earlier, |one| matches!(one, Extent::Chunk(..))))
+        };
+        let store = |piece: io::Result<Piece>| -> Result<(u64, Vec<Extent>), Failure> {
+            system.check_interrupt()?;
+            let piece = piece?;
+            let mut extents: Vec<Extent> = (piece.hole > 0).then_some(Extent::Hole(piece.hole)).into_iter().collect();
+            for chunk in piece.chunks {
+                let (offset, size) = (piece.offset + chunk.start as u64, chunk.len() as u64);
+                let id = self.put(ObjectKind::Chunk, &piece.bytes[chunk], || predecessors().at(offset, size))?;
+                extents.push(Extent::Chunk(id, size));
+            }
+            system.progress.advance(extents.iter().map(Extent::size).sum());
+            Ok((piece.offset, extents))
+        };
+        let pieces = Pieces::new(file, size, cut);
+        let mut stored: Vec<(u64, Vec<Extent>)> = if size > PARALLEL_SIZE {
+            pieces.par_bridge().map(store).collect::<Result<_, _>>()?
+        } else {
+            pieces.map(store).collect::<Result<_, _>>()?
+        };
+        stored.sort_unstable_by_key(|(offset, _)| *offset);
+        Ok(stored.into_iter().flat_map(|(_, extents)| extents).collect())
+    }
+
+    /// Folds a long row of extents into lists, cut where their ids say, until few enough are left.
+    pub fn content(&self, mut extents: Vec<Extent>, earlier: Option<&Content>) -> Result<Content> {
+        let predecessors =
+            LazyCell::new(|| Predecessors::of(self.trees, earlier, |one| matches!(one, Extent::List(..))));
+        while extents.len() > MAX_INLINE {
+            let (mut lists, mut offset, mut rest) = (Vec::new(), 0, &extents[..]);
+            while !rest.is_empty() {
+                let ends_a_list = |at: &usize| rest[*at].id().is_some_and(|id| id.prefix().is_multiple_of(512));
+                let longest = rest.len().min(4096);
+                let length = (MAX_INLINE..longest).find(ends_a_list).map_or(longest, |last| last + 1);
+                let list = Content(rest[..length].to_vec());
+                let size = list.size();
+                lists.push(Extent::List(
+                    self.put(ObjectKind::List, &codec::encode(&list), || predecessors.at(offset, size))?,
+                    size,
+                ));
+                (offset, rest) = (offset + size, &rest[length..]);
+            }
+            extents = lists;
+        }
+        Ok(Content(extents))
+    }
+
+    /// Stores bytes that are already in memory.
+    pub fn bytes(&self, bytes: &[u8], earlier: Option<&Content>) -> Result<Content> {
+        match self.chunks(&bytes, bytes.len() as u64, Cut::ByContent, earlier) {
+            Ok(extents) => self.content(extents, earlier),
+            Err(Failure::Store(error)) => Err(error),
+            Err(Failure::Read(cause)) => Err(Error::new(ErrorKind::Io, cause.to_string())),
+        }
+    }
+
+    /// Begins a directory. `earlier` is its tree in the previous snapshot, with that tree's shards.
+    pub fn tree(&self, earlier: Option<ObjectId>, shards: &[crate::snapshot::Shard]) -> TreeBuilder<'_> {
+        TreeBuilder::new(self, earlier, shards.to_vec())
+    }
+
+    /// Commits the snapshot under the next version. `last_check` runs just before each attempt.
+    pub fn commit(self, draft: Draft<'_>, last_check: &mut dyn FnMut() -> Result<()>) -> Result<Snapshot> {
+        let system = self.trees.reader().store().system();
+        let Draft { source, name, created, origin, root, totals, outside, rules } = draft;
+        let Totals { files, bytes, gaps, secret, users, groups } = totals;
+        let (nonce, gaps, rules) = (system.random_bytes(), gaps + outside.len() as u64, rules.to_json());
+        let record = Record {
+            source,
+            name,
+            created,
+            nonce,
+            origin,
+            root,
+            files,
+            bytes,
+            gaps,
+            outside,
+            secret,
+            rules,
+            users,
+            groups,
+        };
+        let id = self.put(ObjectKind::Record, &codec::encode(&record), || None)?;
+        let objects =
+            self.objects.ok_or_else(|| Error::new(ErrorKind::Usage, "a look at a root cannot be committed"))?;
+        let mut listing = record.listing(id, Version::Salvaged, 0);
+        objects.commit(|prospect| {
+            check_name_is_free(prospect.state, &record.source, record.name.as_ref())?;
+            if prospect.lost_packs {
+                check_present(prospect, id)?;
+            }
+            last_check()?;
+            system.check_interrupt()?;
+            let history = prospect.state.histories.get(&record.source);
+            listing.version = match record.origin {
+                Origin::Safety(_) => {
+                    Version::Safety(history.map_or(0, |history| history.last_safety).saturating_add(1))
+                }
+                _ => Version::Saved(history.map_or(0, |history| history.last_saved).saturating_add(1)),
+            };
+            let newest = latest(prospect.state.snapshots(&record.source));
+            listing.backdated =
+                record.origin == Origin::Import && newest.is_some_and(|newest| created < newest.created);
+            listing.added_bytes = prospect.added_bytes;
+            Ok(vec![Change::AddSnapshot(record.source.clone(), listing.clone())])
+        })?;
+        Ok(Snapshot { source: record.source.clone(), listing, record })
+    }
+}
+
+pub(crate) fn check_name_is_free(state: &State, source: &SourceId, name: Option<&Label>) -> Result<()> {
+    let holder = state.snapshots(source).iter().find(|other| name.is_some() && other.name.as_ref() == name);
+    holder.zip(name).map_or(Ok(()), |(holder, name)| {
+        Err(Error::new(ErrorKind::Conflict, format!("{} {} is already named {name}", source.name, holder.version))
+            .with_hint("choose another --name"))
+    })
+}
+
+/// Fails as overtaken unless all that the snapshot with this record needs would be present after the commit.
+pub(crate) fn check_present(prospect: &Prospect<'_>, record: ObjectId) -> Result<()> {
+    let trees = Trees::new(prospect.reader_after(&[])?.into());
+    let index = trees.reader().index();
+    let reached = Reach::new(&trees)
+        .snapshot(record, &mut |id, _| if index.has(&id)? { Ok(()) } else { Err(Error::overtaken()) });
+    unless_damaged(reached)?.ok_or_else(Error::overtaken)
+}
+
+/// Runs work that ends in a commit, and runs it again, twice at most, if gc or damage overtakes it.
+pub(crate) fn until_not_overtaken<T>(mut work: impl FnMut() -> Result<T>) -> Result<T> {
+    let again = |outcome: &Result<T>| outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Overtaken);
+    (0..2).fold(work(), |outcome, _| if again(&outcome) { work() } else { outcome })
+}

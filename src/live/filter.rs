@@ -1,0 +1,94 @@
+//! Which paths of a root a walk takes in.
+
+use std::collections::BTreeSet;
+use std::ops::Bound;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::disk::{FileType, Stat};
+use crate::manifest::{Class, Policy};
+use crate::path::RelPath;
+
+/// Where a restore keeps its work. It is never captured or restored, at any depth.
+pub(crate) const STAGING: &str = ".snapkeep-restore";
+
+/// A path that was not taken in. Nothing beneath it is named again.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct LeftOut {
+    pub path: RelPath,
+    pub reason: String,
+}
+
+impl LeftOut {
+    pub const UNDECLARED: &str = "undeclared";
+    pub const SOCKET: &str = "socket";
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Selection {
+    #[default]
+    All,
+    /// These paths and all beneath them.
+    Beneath(BTreeSet<RelPath>),
+    /// These paths alone. A restore has vetted them, so a walk takes them whatever the rules say.
+    Exactly(BTreeSet<RelPath>),
+}
+
+impl Selection {
+    /// No paths, or the root among them, select everything.
+    pub fn beneath(paths: impl IntoIterator<Item = RelPath>) -> Self {
+        let paths: BTreeSet<RelPath> = paths.into_iter().collect();
+        if paths.first().is_none_or(RelPath::is_root) { Self::All } else { Self::Beneath(paths) }
+    }
+
+    pub fn covers(&self, path: &RelPath) -> bool {
+        match self {
+            Self::All => true,
+            Self::Beneath(paths) => path.ancestors().any(|ancestor| paths.contains(&ancestor)),
+            Self::Exactly(paths) => paths.contains(path),
+        }
+    }
+
+    /// Whether `path` is selected, or lies on the way to something that is.
+    pub fn reaches(&self, path: &RelPath) -> bool {
+        let (Self::Beneath(paths) | Self::Exactly(paths)) = self else { return true };
+        let next = paths.range((Bound::Included(path), Bound::Unbounded)).next();
+        next.is_some_and(|next| next.starts_with(path)) || self.covers(path)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Filter {
+    pub policy: Arc<Policy>,
+    pub selection: Selection,
+    /// The identities of the store and of snapkeep's own directories.
+    pub never: Vec<(u64, u64)>,
+    /// Keeps a directory that only leads to kept paths even when it turns out to hold none.
+    pub keep_passages: bool,
+}
+
+pub(super) enum Verdict<'a> {
+    Keep,
+    /// A directory that is not kept itself, but may hold something that is.
+    Passage,
+    LeaveOut(&'a str),
+}
+
+impl Filter {
+    /// Judges a path that the selection reaches.
+    pub(super) fn judge(&self, path: &RelPath, stat: &Stat) -> Verdict<'_> {
+        let is_staging = path.as_bytes().rsplit(|byte| *byte == b'/').next() == Some(STAGING.as_bytes());
+        if is_staging || self.never.contains(&stat.identity()) {
+            return Verdict::LeaveOut("snapkeep's own");
+        }
+        let reason = match self.policy.classify(path, stat.is_dir()) {
+            Class::Keys(_) if !stat.is_file() => return Verdict::LeaveOut("not a settings file"),
+            Class::Skip(reason) if !matches!(self.selection, Selection::Exactly(_)) => reason,
+            Class::Undeclared if !matches!(self.selection, Selection::Exactly(_)) => LeftOut::UNDECLARED,
+            _ if stat.file_type == FileType::Socket => LeftOut::SOCKET,
+            _ => return Verdict::Keep,
+        };
+        if stat.is_dir() && self.policy.may_keep_beneath(path) { Verdict::Passage } else { Verdict::LeaveOut(reason) }
+    }
+}

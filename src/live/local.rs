@@ -1,0 +1,210 @@
+//! A root on this machine. Its own path is followed once, when it is first found to exist.
+
+use std::io;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use super::swap::{self, Stage};
+use super::{
+    Actor, Database, DatabaseStat, Filter, Hold, Holding, Kept, LiveFile, Opened, Put, Readable, Root, STAGING, Scan,
+    Scratch, Staging, Swap, Unmet, put_all, scan, sqlite,
+};
+use crate::disk::{self, Cursor, Dir, File, Stat, Xattr};
+use crate::error::{At, Error, ErrorKind, Optional, Result};
+use crate::path::RelPath;
+use crate::system::System;
+use crate::text::escape_path;
+
+pub(crate) struct LocalRoot {
+    pub(super) path: PathBuf,
+    pub(super) system: System,
+    pub(super) scratch: Scratch,
+    dir: OnceLock<Dir>,
+}
+
+impl LocalRoot {
+    pub fn new(path: &Path, system: &System, scratch: Scratch) -> Self {
+        Self { path: path.to_owned(), system: system.clone(), scratch, dir: OnceLock::new() }
+    }
+
+    pub(super) fn dir(&self) -> io::Result<&Dir> {
+        match self.dir.get() {
+            Some(dir) => Ok(dir),
+            None => self.system.disk.open_dir(&self.path).map(|dir| self.dir.get_or_init(|| dir)),
+        }
+    }
+
+    fn existing(&self) -> Result<Option<&Dir>> {
+        self.dir().optional().at("open", &self.path)
+    }
+
+    fn find_stage(&self, staging: &Staging) -> Result<Option<Stage<'_>>> {
+        self.existing()?.map_or(Ok(None), |dir| Stage::open(dir, &self.path, staging))
+    }
+
+    fn expect_stage(&self, staging: &Staging) -> Result<Stage<'_>> {
+        let gone = || Error::io("open", &self.path.join(STAGING), &io::ErrorKind::NotFound.into());
+        self.find_stage(staging)?.ok_or_else(gone)
+    }
+}
+
+/// Opens a file for reading. Anything but a regular file counts as not found.
+pub(super) fn open_regular(dir: &Dir, name: &Path) -> io::Result<(File, Stat)> {
+    let opened = dir.open(name).and_then(|file| Ok((file.stat()?, file)));
+    let regular = disk::unless_gone(opened)?.filter(|(stat, _)| stat.is_file());
+    regular.map(|(stat, file)| (file, stat)).ok_or_else(|| io::ErrorKind::NotFound.into())
+}
+
+impl Root for LocalRoot {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn is_local(&self) -> bool {
+        true
+    }
+
+    fn check(&self) -> Result<()> {
+        self.system.check_interrupt()
+    }
+
+    fn stat(&self, path: &RelPath) -> Result<Option<Stat>> {
+        let Some(root) = self.existing()? else { return Ok(None) };
+        let looked = Cursor::new(root).parent(path).and_then(|(dir, name)| dir.stat(name));
+        disk::unless_gone(looked).at("read", self.path.join(path))
+    }
+
+    fn scan(&self, filter: &Filter) -> Result<Option<Scan>> {
+        self.scratch.sweep(&self.system);
+        self.existing()?.map(|dir| scan::scan(dir, &self.path, filter, &self.system)).transpose()
+    }
+
+    fn open<'a>(&'a self, paths: &'a [RelPath]) -> Opened<'a> {
+        let mut cursor = None;
+        Box::new(paths.iter().map(move |path| {
+            let cursor = cursor.get_or_insert(Cursor::new(self.dir()?));
+            let (dir, name) = disk::unless_gone(cursor.parent(path))?.ok_or(io::ErrorKind::NotFound)?;
+            let (file, stat) = open_regular(dir, &name)?;
+            Ok(Box::new(LocalFile { file, stat }) as Box<dyn LiveFile>)
+        }))
+    }
+
+    fn find_databases(&self, paths: &[RelPath]) -> Result<Vec<Option<DatabaseStat>>> {
+        let mut cursor = Cursor::new(self.dir().at("open", &self.path)?);
+        let find = |path: &RelPath| match sqlite::find(&mut cursor, path) {
+            // The attempt to read it as an ordinary file will report that.
+            Err(cause) if disk::is_gone(&cause) || cause.kind() == io::ErrorKind::PermissionDenied => Ok(None),
+            other => other.at("read", self.path.join(path)),
+        };
+        paths.iter().map(find).collect()
+    }
+
+    fn open_database(&self, path: &RelPath, copy: bool) -> io::Result<Database<'_>> {
+        self.consistent_view(path, copy)
+    }
+
+    fn hold(&self, hold: &Hold) -> Result<Holding> {
+        let path =
+            if let Hold::Flock(path) | Hold::Directory(path) = hold { self.path.join(path) } else { self.path.clone() };
+        Ok(self.try_hold(hold).optional().at("lock", path)?.unwrap_or(Holding::Moot))
+    }
+
+    fn actor(&self) -> Result<Actor> {
+        let nearest = self.path.ancestors().find_map(|path| self.system.disk.open_dir(path).ok());
+        let stat = nearest.map(|dir| dir.as_file().stat()).transpose().at("read", &self.path)?;
+        let (uid, gid) = disk::own_ids();
+        Ok(Actor {
+            uid,
+            gid,
+            groups: disk::own_groups(),
+            root_owner: stat.map_or((uid, gid), |stat| (stat.uid, stat.gid)),
+        })
+    }
+
+    fn clear_foreign_staging(&self) -> Result<()> {
+        let staging = self.path.join(STAGING);
+        if self.existing()?.map_or(Ok(false), swap::holds_displaced_files).at("read", &staging)? {
+            let message = format!(
+                "{} holds files displaced by a restore that this user has no journal of",
+                escape_path(&staging)
+            );
+            return Err(Error::new(ErrorKind::Refused, message).with_hint(
+                "run any snapkeep command on this source as the user who began that restore; \
+                 if its journal is lost, move that directory out of the root and restore again",
+            ));
+        }
+        Ok(())
+    }
+
+    fn make(&self) -> Result<()> {
+        let owner = self.actor()?.root_owner;
+        let missing: Vec<&Path> =
+            self.path.ancestors().take_while(|path| self.system.disk.open_dir(path).is_err()).collect();
+        for path in missing.into_iter().rev() {
+            let dir =
+                self.system.disk.make_dirs(path, if path == self.path { 0o700 } else { 0o777 }).at("make", path)?;
+            if disk::is_superuser() {
+                dir.as_file().set_owner(owner).at("make", path)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn begin_staging(&self, staging: &Staging) -> Result<()> {
+        self.dir().and_then(|dir| Stage::begin(dir, staging)).at("make", self.path.join(STAGING))
+    }
+
+    fn stage(&self, staging: &Staging, batch: &[(RelPath, Put<'_>)]) -> Result<Vec<Unmet>> {
+        put_all(&self.expect_stage(staging)?.new, &self.path.join(STAGING), batch)
+    }
+
+    fn seal_staging(&self, staging: &Staging, steps: usize) -> Result<Vec<Option<Stat>>> {
+        self.expect_stage(staging)?.seal(steps)
+    }
+
+    fn swap(&self, staging: &Staging, swap: &Swap) -> Result<Vec<Unmet>> {
+        self.expect_stage(staging)?.swap(swap)
+    }
+
+    fn roll_back(&self, staging: &Staging, swap: &Swap) -> Result<Vec<Kept>> {
+        self.find_stage(staging)?.map_or(Ok(Vec::new()), |stage| stage.roll_back(swap))
+    }
+
+    fn end_staging(&self, staging: &Staging, done: Option<&Swap>) -> Result<Vec<Kept>> {
+        let kept = self.find_stage(staging)?.zip(done).map_or(Ok(Vec::new()), |(stage, swap)| stage.rescue(swap))?;
+        self.existing()?
+            .map_or(Ok(()), |dir| swap::remove_staging(dir, staging))
+            .at("remove", self.path.join(STAGING))?;
+        Ok(kept)
+    }
+}
+
+struct LocalFile {
+    file: File,
+    stat: Stat,
+}
+
+impl Readable for LocalFile {
+    fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
+        self.file.read_into(range, buffer)
+    }
+
+    fn next_data(&self, offset: u64) -> io::Result<Option<Range<u64>>> {
+        if self.stat.sparse { self.file.next_data(offset) } else { Ok(Some(offset..u64::MAX)) }
+    }
+}
+
+impl LiveFile for LocalFile {
+    fn stat(&self) -> &Stat {
+        &self.stat
+    }
+
+    fn xattrs(&self) -> io::Result<Vec<Xattr>> {
+        self.file.xattrs()
+    }
+
+    fn changed(&self) -> io::Result<Option<Stat>> {
+        Ok(Some(self.file.stat()?).filter(|now| !self.stat.unchanged(now)))
+    }
+}

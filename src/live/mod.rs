@@ -1,0 +1,155 @@
+//! A root as it is now. All that a verb does to one goes through [`Root`], which follows no link below it.
+
+mod filter;
+mod hold;
+mod local;
+mod scan;
+mod scratch;
+mod sqlite;
+mod stage;
+mod stat_cache;
+mod swap;
+
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use filter::{Filter, LeftOut, STAGING, Selection};
+pub(crate) use hold::{Held, Hold, Holding};
+pub(crate) use local::LocalRoot;
+pub(crate) use scan::{Detail, Folder, Found, Scan};
+pub(crate) use scratch::Scratch;
+pub(crate) use sqlite::{Database, DatabaseStat, JOURNAL_SUFFIXES, SQLITE_MAGIC};
+pub(crate) use stage::{Put, Unmet, put_all};
+pub(crate) use stat_cache::{Fingerprint, StatCache};
+pub(crate) use swap::{Kept, Staging, Step, Swap, Touch};
+
+use crate::disk::{Stat, Xattr};
+use crate::error::{At, Optional, Result};
+use crate::path::RelPath;
+
+/// Bytes to be captured.
+pub(crate) trait Readable: Send + Sync {
+    /// Appends the bytes of `range` to `buffer`, fewer only at the end, and counts them.
+    fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize>;
+
+    /// The first stretch at or after `offset` that is not a hole. It may run past the end.
+    fn next_data(&self, offset: u64) -> io::Result<Option<Range<u64>>> {
+        Ok(Some(offset..u64::MAX))
+    }
+}
+
+impl Readable for &[u8] {
+    fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
+        let bytes = &self[self.len().min(range.start as usize)..self.len().min(range.end as usize)];
+        buffer.extend_from_slice(bytes);
+        Ok(bytes.len())
+    }
+}
+
+/// An open regular file in a root.
+pub(crate) trait LiveFile: Readable {
+    /// As it was when it was opened.
+    fn stat(&self) -> &Stat;
+
+    fn xattrs(&self) -> io::Result<Vec<Xattr>>;
+
+    /// Its status now, if anything may have changed it since it was opened.
+    fn changed(&self) -> io::Result<Option<Stat>>;
+}
+
+/// Files in the order they were asked for. One that is gone, or no longer a regular file, is `NotFound`.
+pub(crate) type Opened<'a> = Box<dyn Iterator<Item = io::Result<Box<dyn LiveFile + 'a>>> + 'a>;
+
+/// Who carries out a restore.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Actor {
+    pub uid: u32,
+    pub gid: u32,
+    pub groups: Vec<u32>,
+    /// The owner of the root, or of its nearest parent that exists.
+    pub root_owner: (u32, u32),
+}
+
+impl Actor {
+    pub fn is_in(&self, group: u32) -> bool {
+        self.gid == group || self.groups.contains(&group)
+    }
+}
+
+pub(crate) trait Root: Send + Sync {
+    /// Where the root is, on its own machine.
+    fn path(&self) -> &Path;
+
+    /// Whether this machine's user names and files mean anything to the root.
+    fn is_local(&self) -> bool;
+
+    /// Fails if the root as a whole is out of reach, which no single file's error shows.
+    fn check(&self) -> Result<()>;
+
+    /// `None` if nothing is at `path`. The empty path asks about the root itself.
+    fn stat(&self, path: &RelPath) -> Result<Option<Stat>>;
+
+    /// Walks what the filter keeps. `None` if the root is missing.
+    fn scan(&self, filter: &Filter) -> Result<Option<Scan>>;
+
+    fn open<'a>(&'a self, paths: &'a [RelPath]) -> Opened<'a>;
+
+    /// For each path, its state if it begins like a SQLite database.
+    fn find_databases(&self, paths: &[RelPath]) -> Result<Vec<Option<DatabaseStat>>>;
+
+    /// A consistent view of a database. `copy` asks for a copy even if it seems idle.
+    fn open_database(&self, path: &RelPath, copy: bool) -> io::Result<Database<'_>>;
+
+    /// Takes a lock without waiting for it.
+    fn hold(&self, hold: &Hold) -> Result<Holding>;
+
+    fn actor(&self) -> Result<Actor>;
+
+    /// Clears away what a restore without a journal left in the root, or fails if that holds displaced files.
+    fn clear_foreign_staging(&self) -> Result<()>;
+
+    /// Makes the root, if it is missing.
+    fn make(&self) -> Result<()>;
+
+    /// Makes the directory in which new files wait.
+    fn begin_staging(&self, staging: &Staging) -> Result<()>;
+
+    /// Writes to files that wait, which are named by the numbers of their steps.
+    fn stage(&self, staging: &Staging, batch: &[(RelPath, Put<'_>)]) -> Result<Vec<Unmet>>;
+
+    /// Makes the files that wait durable, and returns their status for each of `steps` steps.
+    fn seal_staging(&self, staging: &Staging, steps: usize) -> Result<Vec<Option<Stat>>>;
+
+    /// Puts the new files in place, durably. After an error, roll back.
+    fn swap(&self, staging: &Staging, swap: &Swap) -> Result<Vec<Unmet>>;
+
+    /// Undoes as much of a swap as has happened, durably. It can be repeated after any failure.
+    fn roll_back(&self, staging: &Staging, swap: &Swap) -> Result<Vec<Kept>>;
+
+    /// Removes the staging directory. Pass the swap if it was done, so that displaced files are checked.
+    fn end_staging(&self, staging: &Staging, done: Option<&Swap>) -> Result<Vec<Kept>>;
+}
+
+impl dyn Root + '_ {
+    /// The whole of a small file; `None` if there is no regular file at `path`.
+    pub fn read(&self, path: &RelPath, limit: u64) -> Result<Option<Vec<u8>>> {
+        let read = || self.open_one(path).and_then(|file| read_whole(&*file, limit));
+        read().optional().at("read", self.path().join(path))
+    }
+
+    pub fn open_one<'a>(&'a self, path: &'a RelPath) -> io::Result<Box<dyn LiveFile + 'a>> {
+        self.open(std::slice::from_ref(path)).next().unwrap_or_else(|| Err(io::ErrorKind::NotFound.into()))
+    }
+}
+
+pub(crate) fn read_whole(file: &dyn LiveFile, limit: u64) -> io::Result<Vec<u8>> {
+    if file.stat().size > limit {
+        return Err(crate::disk::too_large(limit));
+    }
+    let mut bytes = Vec::new();
+    file.read_into(0..file.stat().size, &mut bytes)?;
+    Ok(bytes)
+}

@@ -1,0 +1,60 @@
+//! Private directories for copies of databases. One whose process has died is swept by the next.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::disk::{Dir, Lock};
+use crate::system::System;
+
+/// The places where a copy may go, in the order they are tried.
+#[derive(Clone, Default)]
+pub(crate) struct Scratch(pub Vec<PathBuf>);
+
+/// Held with `flock` while it lives, and removed when dropped.
+pub(super) struct ScratchDir {
+    parent: Dir,
+    name: String,
+    pub dir: Dir,
+    pub path: PathBuf,
+}
+
+impl Scratch {
+    pub(super) fn make(&self, system: &System) -> io::Result<ScratchDir> {
+        let make = |place: &PathBuf| {
+            let parent = system.disk.make_dirs(place, 0o700)?;
+            loop {
+                let name = hex::encode(system.random_bytes::<16>());
+                parent.make_dir(&name, 0o700)?;
+                // A sweep may take the directory in the moment before it is locked.
+                match parent.open_dir(&name) {
+                    Ok(dir) if dir.as_file().try_lock(Lock::Exclusive)? && parent.stat(&name).is_ok() => {
+                        return Ok(ScratchDir { path: place.join(&name), parent, name, dir });
+                    }
+                    Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(cause),
+                    _ => {}
+                }
+            }
+        };
+        let nowhere = Err(io::Error::other("there is nowhere to put a temporary copy"));
+        self.0.iter().fold(nowhere, |made, place| made.or_else(|_| make(place)))
+    }
+
+    /// Removes the copies that dead processes left.
+    pub fn sweep(&self, system: &System) {
+        for parent in self.0.iter().filter_map(|place| system.disk.open_dir(place).ok()) {
+            for name in parent.names().unwrap_or_default() {
+                if let Ok(dir) = parent.open_dir(&name)
+                    && dir.as_file().try_lock(Lock::Exclusive).unwrap_or(false)
+                {
+                    let _ = parent.remove_tree(&name);
+                }
+            }
+        }
+    }
+}
+
+impl Drop for ScratchDir {
+    fn drop(&mut self) {
+        let _ = self.parent.remove_tree(&self.name);
+    }
+}

@@ -1,0 +1,266 @@
+//! A consistent view of a SQLite database, whoever is writing it and however they died.
+//!
+//! The source is never written to. Closing any descriptor of a file drops all of this process's
+//! POSIX locks on it, so ours stays open until SQLite's connection is gone.
+
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::backup::{Backup, StepResult};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+use serde::{Deserialize, Serialize};
+
+use super::local::{LocalRoot, open_regular};
+use super::{LiveFile, Readable};
+use crate::disk::{self, Cursor, Dir, File, Stat, Xattr};
+use crate::error::Optional;
+use crate::path::RelPath;
+
+pub(crate) const SQLITE_MAGIC: &[u8; 16] = b"SQLite format 3\0";
+
+/// The first two hold data. The third is only an index of the first.
+pub(crate) const JOURNAL_SUFFIXES: [&str; 3] = ["-wal", "-journal", "-shm"];
+
+/// How long a database may stay locked before it counts as unreadable.
+const DEADLINE: Duration = Duration::from_secs(10);
+const PAUSE: Duration = Duration::from_millis(2);
+
+/// A database and its journals. A change in any is a change of the database.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct DatabaseStat {
+    pub file: Stat,
+    /// Those that are not empty, in the order of `JOURNAL_SUFFIXES`.
+    pub journals: [Option<Stat>; 2],
+}
+
+impl DatabaseStat {
+    pub fn all(&self) -> impl Iterator<Item = &Stat> + Clone {
+        std::iter::once(&self.file).chain(self.journals.iter().flatten())
+    }
+
+    fn look(dir: &Dir, name: &Path, file: &File) -> io::Result<Self> {
+        let journal = |at: usize| match dir.stat(beside(name, at)) {
+            Err(cause) if cause.kind() == io::ErrorKind::InvalidFilename => Ok(None),
+            other => other.optional().map(|stat| stat.filter(|stat| stat.is_file() && stat.size > 0)),
+        };
+        Ok(Self { file: file.stat()?, journals: [journal(0)?, journal(1)?] })
+    }
+
+    fn unchanged(&self, later: &Self) -> bool {
+        self.all().count() == later.all().count() && self.all().zip(later.all()).all(|(a, b)| a.unchanged(b))
+    }
+}
+
+fn beside(name: &Path, journal: usize) -> std::ffi::OsString {
+    let mut name = name.as_os_str().to_owned();
+    name.push(JOURNAL_SUFFIXES[journal]);
+    name
+}
+
+pub(crate) enum Database<'a> {
+    /// Its status is the original's, but for the size.
+    Consistent { file: Box<dyn LiveFile + 'a>, in_use: bool },
+    /// SQLite cannot make sense of it, for this reason.
+    Corrupt(String),
+}
+
+pub(super) fn find(cursor: &mut Cursor<'_>, path: &RelPath) -> io::Result<Option<DatabaseStat>> {
+    let (dir, name) = cursor.parent(path)?;
+    let (file, _) = open_regular(dir, &name)?;
+    let mut start = Vec::new();
+    file.read_into(0..SQLITE_MAGIC.len() as u64, &mut start)?;
+    (start == SQLITE_MAGIC).then(|| DatabaseStat::look(dir, &name, &file)).transpose()
+}
+
+/// The database file itself, as it was at one moment.
+struct Original {
+    dir: Dir,
+    name: std::path::PathBuf,
+    file: File,
+    stat: DatabaseStat,
+    /// It holds a counter that every commit in rollback mode changes.
+    header: Vec<u8>,
+}
+
+impl Original {
+    fn open(root: &Dir, path: &RelPath) -> io::Result<Self> {
+        let mut cursor = Cursor::new(root);
+        let (dir, name) = cursor.parent(path)?;
+        let (dir, (file, _)) = (dir.open_dir(".")?, open_regular(dir, &name)?);
+        Ok(Self { stat: DatabaseStat::look(&dir, &name, &file)?, header: header_of(&file)?, dir, name, file })
+    }
+
+    /// Whether nobody holds it, and nobody has changed it or its journals since it was opened.
+    fn lies_still(&self) -> io::Result<bool> {
+        Ok(!self.file.has_record_locks()?
+            && self.stat.unchanged(&DatabaseStat::look(&self.dir, &self.name, &self.file)?)
+            && header_of(&self.file)? == self.header)
+    }
+}
+
+fn header_of(file: &File) -> io::Result<Vec<u8>> {
+    let mut header = Vec::new();
+    file.read_into(0..100, &mut header).map(|_| header)
+}
+
+/// Why a way of reading a database did not work.
+enum Setback {
+    /// Someone is using it in a way that calls for another try, perhaps another way.
+    Busy,
+    Corrupt(String),
+    Failed(io::Error),
+}
+
+impl From<io::Error> for Setback {
+    fn from(cause: io::Error) -> Self {
+        Self::Failed(cause)
+    }
+}
+
+impl From<rusqlite::Error> for Setback {
+    fn from(cause: rusqlite::Error) -> Self {
+        use ErrorCode::{
+            DatabaseBusy, DatabaseCorrupt, DatabaseLocked, FileLockingProtocolFailed, NotADatabase, ReadOnly,
+        };
+        match cause.sqlite_error_code() {
+            Some(DatabaseCorrupt | NotADatabase) => Self::Corrupt(crate::text::escape(cause.to_string())),
+            // A reader is told "read-only" when the writer has just died and left a hot journal.
+            Some(DatabaseBusy | DatabaseLocked | FileLockingProtocolFailed | ReadOnly) => Self::Busy,
+            _ => Self::Failed(io::Error::other(format!("SQLite says: {}", crate::text::escape(cause.to_string())))),
+        }
+    }
+}
+
+impl LocalRoot {
+    pub(super) fn consistent_view(&self, path: &RelPath, mut copy: bool) -> io::Result<Database<'_>> {
+        for _ in 0..DEADLINE.div_duration_f64(PAUSE) as u32 {
+            self.system.check_interrupt().map_err(io::Error::other)?;
+            let original = Original::open(self.dir()?, path)?;
+            let journaled = original.stat.all().count() > 1;
+            let held = original.file.has_record_locks()?;
+            let in_use = held || copy;
+            let view = if held || (copy && !journaled) {
+                self.through_backup_api(path, &original).map(Some)
+            } else if journaled {
+                self.recovered_copy(&original).map(Some)
+            } else {
+                self.check_as_it_lies(path, &original).map(|()| None)
+            };
+            match view {
+                Ok(copy) => return Ok(Database::Consistent { file: Box::new(View::new(original, copy)?), in_use }),
+                Err(Setback::Corrupt(reason)) => return Ok(Database::Corrupt(reason)),
+                Err(Setback::Failed(cause)) => return Err(cause),
+                Err(Setback::Busy) => copy = true,
+            }
+            self.system.clock.sleep(PAUSE);
+        }
+        Err(io::Error::other(format!("the database stayed locked for {} seconds", DEADLINE.as_secs())))
+    }
+
+    /// Opens the original with SQLite, which takes only paths, and makes sure that it got the same file.
+    fn connect(&self, path: &RelPath, original: &Original, query: &str) -> Result<Connection, Setback> {
+        let identity = original.stat.file.identity();
+        let full = std::fs::canonicalize(&self.path)?.join(path);
+        let encoded: String = full.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NOFOLLOW;
+        let before = disk::own_descriptors_of(identity);
+        let connection = Connection::open_with_flags(format!("file:{encoded}{query}"), flags)?;
+        connection.busy_timeout(Duration::ZERO)?;
+        // Without /proc there are none to count, and SQLite's own refusal of links has to do.
+        if before > 0 && disk::own_descriptors_of(identity) <= before { Err(Setback::Busy) } else { Ok(connection) }
+    }
+
+    fn check_as_it_lies(&self, path: &RelPath, original: &Original) -> Result<(), Setback> {
+        // A write in the same clock tick as the last one would not show in the file's times.
+        let age = self.system.clock.now().duration_since(original.stat.file.ctime.timestamp());
+        if age.unsigned_abs() < Duration::from_millis(20) {
+            self.system.clock.sleep(Duration::from_millis(20));
+        }
+        let schema = self
+            .connect(path, original, "?immutable=1")
+            .and_then(|connection| Ok(connection.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(()))?));
+        match schema {
+            _ if !original.lies_still()? => Err(Setback::Busy),
+            Err(Setback::Corrupt(reason)) => Err(Setback::Corrupt(reason)),
+            // The bytes are read through our own descriptor, so SQLite's opinion is not needed.
+            _ => Ok(()),
+        }
+    }
+
+    /// Copies the database with its journals, and lets SQLite recover the copy.
+    fn recovered_copy(&self, original: &Original) -> Result<File, Setback> {
+        const COPY: &str = "copy";
+        let scratch = self.scratch.make(&self.system)?;
+        let copy = scratch.dir.create(COPY, 0o600)?;
+        original.file.copy_to(&copy)?;
+        for at in (0..2).filter(|at| original.stat.journals[*at].is_some()) {
+            let (journal, _) =
+                open_regular(&original.dir, beside(&original.name, at).as_ref()).optional()?.ok_or(Setback::Busy)?;
+            journal.copy_to(&scratch.dir.create(beside(COPY.as_ref(), at), 0o600)?)?;
+        }
+        if !original.lies_still()? {
+            return Err(Setback::Busy);
+        }
+        let connection = Connection::open(scratch.path.join(COPY))?;
+        connection.execute_batch("PRAGMA trusted_schema = OFF; PRAGMA synchronous = OFF")?;
+        match connection.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0)).map_err(Setback::from) {
+            Ok(verdict) if verdict != "ok" => return Err(Setback::Corrupt(crate::text::escape(verdict))),
+            Err(corrupt @ Setback::Corrupt(_)) => return Err(corrupt),
+            // The check may need a collation or module that only the application has.
+            _ => {}
+        }
+        // Unlike the checkpoint on closing, this one reports a full disk. It reads first, and so recovers.
+        connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
+        connection.close().map_err(|(_, cause)| cause)?;
+        Ok(copy)
+    }
+
+    /// One step is one read transaction, so a busy writer cannot restart the copy, and in WAL mode never waits.
+    fn through_backup_api(&self, path: &RelPath, original: &Original) -> Result<File, Setback> {
+        const COPY: &str = "copy";
+        let source = self.connect(path, original, "")?;
+        source.execute_batch("BEGIN; PRAGMA schema_version")?;
+        let scratch = self.scratch.make(&self.system)?;
+        let copy = scratch.dir.create(COPY, 0o600)?;
+        let mut target = Connection::open(scratch.path.join(COPY))?;
+        target.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
+        let outcome = Backup::new(&source, &mut target)?.step(-1)?;
+        if outcome == StepResult::Done { Ok(copy) } else { Err(Setback::Busy) }
+    }
+}
+
+/// The original's attributes over the bytes of a private copy or, without one, over its own.
+struct View {
+    original: Original,
+    copy: Option<File>,
+    stat: Stat,
+}
+
+impl View {
+    fn new(original: Original, copy: Option<File>) -> io::Result<Self> {
+        let size = copy.as_ref().map_or(Ok(original.stat.file), File::stat)?.size;
+        Ok(Self { stat: Stat { size, ..original.stat.file }, original, copy })
+    }
+}
+
+impl Readable for View {
+    fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
+        self.copy.as_ref().unwrap_or(&self.original.file).read_into(range, buffer)
+    }
+}
+
+impl LiveFile for View {
+    fn stat(&self) -> &Stat {
+        &self.stat
+    }
+
+    fn xattrs(&self) -> io::Result<Vec<Xattr>> {
+        self.original.file.xattrs()
+    }
+
+    fn changed(&self) -> io::Result<Option<Stat>> {
+        if self.copy.is_some() || self.original.lies_still()? { Ok(None) } else { self.original.file.stat().map(Some) }
+    }
+}

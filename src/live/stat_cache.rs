@@ -1,0 +1,84 @@
+//! Which files need not be read again.
+//!
+//! The cache is a set of fingerprints, each binding a file's status to what was found in it. So a
+//! cache that is lost, corrupt or from elsewhere can only fail to match.
+
+use std::sync::Mutex;
+
+use serde::Serialize;
+
+use crate::disk::{Stat, Time};
+use crate::store::{Cache, SourceId, codec};
+use crate::system::lock;
+
+/// A file changed this recently could change again without its ctime showing it.
+const SETTLING_SECONDS: i64 = 2;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Fingerprint(u128);
+
+impl Fingerprint {
+    /// `stats` are those of a file and of its journals, if it has any.
+    pub fn new<'a>(stats: impl IntoIterator<Item = &'a Stat>, found: &impl Serialize) -> Self {
+        let mut bytes = Vec::with_capacity(160);
+        for stat in stats {
+            codec::encode_into(&(stat.inode, stat.size, stat.mtime, stat.ctime), &mut bytes);
+        }
+        codec::encode_into(found, &mut bytes);
+        Self(u128::from_le_bytes(std::array::from_fn({
+            let hash = blake3::hash(&bytes);
+            move |at| hash.as_bytes()[at]
+        })))
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct StatCache {
+    known: Vec<Fingerprint>,
+    next: Mutex<Vec<Fingerprint>>,
+}
+
+fn name_for(source: &SourceId) -> String {
+    format!("stat/{source}")
+}
+
+impl StatCache {
+    pub fn load(cache: &Cache, source: &SourceId) -> Self {
+        let bytes = cache.get(&name_for(source)).unwrap_or_default();
+        let known = bytes.as_chunks().0.iter().map(|bytes| Fingerprint(u128::from_le_bytes(*bytes))).collect();
+        Self { known, next: Mutex::default() }
+    }
+
+    /// Whether the fingerprint is known. If so, it stays known.
+    pub fn confirm(&self, fingerprint: Fingerprint) -> bool {
+        let known = self.known.binary_search(&fingerprint).is_ok();
+        if known {
+            lock(&self.next).push(fingerprint);
+        }
+        known
+    }
+
+    /// Notes what reading a file found, unless it had changed shortly before `reading_began`.
+    pub fn learn<'a>(
+        &self,
+        stats: impl IntoIterator<Item = &'a Stat> + Clone,
+        found: &impl Serialize,
+        reading_began: Time,
+    ) {
+        let settled = Time { seconds: reading_began.seconds.saturating_sub(SETTLING_SECONDS), ..reading_began };
+        if stats.clone().into_iter().all(|stat| stat.ctime <= settled) {
+            let fingerprint = Fingerprint::new(stats, found);
+            lock(&self.next).push(fingerprint);
+        }
+    }
+
+    /// Replaces the cache with what was confirmed or learnt since it was loaded.
+    pub fn save(&self, cache: &Cache, source: &SourceId) {
+        let mut next = lock(&self.next);
+        next.sort_unstable();
+        next.dedup();
+        if *next != self.known {
+            cache.put(&name_for(source), &next.iter().flat_map(|one| one.0.to_le_bytes()).collect::<Vec<u8>>());
+        }
+    }
+}

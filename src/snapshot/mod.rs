@@ -1,0 +1,17 @@
+//! Snapshots as data: records and trees, finding one, comparing two, and listing what they need.
+
+mod catalog;
+mod compare;
+mod entry;
+mod reach;
+mod record;
+mod selector;
+mod tree;
+
+pub(crate) use catalog::{SourceRef, latest, other_hosts, printed_times, select};
+pub(crate) use compare::{Next, compare, walk};
+pub(crate) use entry::{Content, Entry, Extent, Form, Meta, Node};
+pub(crate) use reach::Reach;
+pub(crate) use record::{Origin, Record, Snapshot};
+pub(crate) use selector::{Moment, Selector, SnapshotName};
+pub(crate) use tree::{Children, Shard, Tree, Trees, of_size};

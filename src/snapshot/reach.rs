@@ -1,0 +1,74 @@
+//! Listing the objects that snapshots need. What several of them share is read and listed once.
+
+use std::collections::HashSet;
+
+use super::tree::check_list_depth;
+use super::{Content, Entry, Extent, Origin, Record, Tree, Trees};
+use crate::error::Result;
+use crate::path::{RelPath, check_depth};
+use crate::store::{ObjectId, ObjectKind};
+
+pub(crate) type Visitor<'a> = dyn FnMut(ObjectId, ObjectKind) -> Result<()> + 'a;
+
+pub(crate) struct Reach<'a> {
+    trees: &'a Trees,
+    /// With its kind, since a file may hold the very bytes of a tree, which still has to be entered.
+    seen: HashSet<(ObjectId, ObjectKind)>,
+}
+
+impl<'a> Reach<'a> {
+    pub fn new(trees: &'a Trees) -> Self {
+        Self { trees, seen: HashSet::new() }
+    }
+
+    /// Visits each object of the snapshot with this record that no earlier call has visited.
+    /// Delta bases are the store's affair, and are not listed.
+    pub fn snapshot(&mut self, id: ObjectId, visit: &mut Visitor<'_>) -> Result<()> {
+        if self.first_sight(id, ObjectKind::Record, visit)? {
+            let record = Record::load(self.trees, &id)?;
+            if let Origin::Safety(paths) = &record.origin {
+                self.content(paths, 0, visit)?;
+            }
+            self.entry(&RelPath::root(), &record.root, visit)?;
+        }
+        Ok(())
+    }
+
+    fn first_sight(&mut self, id: ObjectId, kind: ObjectKind, visit: &mut Visitor<'_>) -> Result<bool> {
+        if self.seen.insert((id, kind)) { visit(id, kind).map(|()| true) } else { Ok(false) }
+    }
+
+    fn entry(&mut self, path: &RelPath, entry: &Entry, visit: &mut Visitor<'_>) -> Result<()> {
+        entry.content().map_or(Ok(()), |content| self.content(content, 0, visit))?;
+        entry.tree().map_or(Ok(()), |id| self.tree(path, id, false, visit))
+    }
+
+    fn tree(&mut self, path: &RelPath, id: ObjectId, is_shard: bool, visit: &mut Visitor<'_>) -> Result<()> {
+        if !self.first_sight(id, ObjectKind::Tree, visit)? {
+            return Ok(());
+        }
+        check_depth(path)?;
+        self.trees.reader().store().system().check_interrupt()?;
+        match self.trees.tree(&id)? {
+            Tree::Leaf(entries) => {
+                entries.iter().try_for_each(|(name, entry)| self.entry(&path.join(name), entry, visit))
+            }
+            Tree::Split(_) if is_shard => Err(crate::Error::damaged(format!("tree {id:?} is split twice over"))),
+            Tree::Split(shards) => shards.iter().try_for_each(|shard| self.tree(path, shard.leaf, true, visit)),
+        }
+    }
+
+    fn content(&mut self, content: &Content, depth: usize, visit: &mut Visitor<'_>) -> Result<()> {
+        for extent in &content.0 {
+            match *extent {
+                Extent::Chunk(id, _) => drop(self.first_sight(id, ObjectKind::Chunk, visit)?),
+                Extent::List(id, size) if self.first_sight(id, ObjectKind::List, visit)? => {
+                    check_list_depth(depth)?;
+                    self.content(&self.trees.list(&id, size)?, depth + 1, visit)?;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

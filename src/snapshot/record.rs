@@ -1,0 +1,81 @@
+//! The object at the top of a snapshot. It never holds a path to write to, a guard or a command.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Content, Entry, Trees};
+use crate::disk::Time;
+use crate::error::{Error, Result};
+use crate::manifest::Rules;
+use crate::store::{Label, Listing, ObjectId, SourceId, Version, codec};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Record {
+    /// Where it was made. A store may file it under another host.
+    pub source: SourceId,
+    pub name: Option<Label>,
+    pub created: Time,
+    /// Random, so that no two snapshots have one id, whatever the clock says.
+    #[serde(with = "serde_bytes")]
+    pub nonce: [u8; 16],
+    pub origin: Origin,
+    pub root: Entry,
+    /// Entries other than directories and gaps, and the bytes in them.
+    pub files: u64,
+    pub bytes: u64,
+    /// The gaps in the tree, and `outside`.
+    pub gaps: u64,
+    /// State that a setting had moved out of the root, and that no source covered.
+    pub outside: Vec<String>,
+    /// Whether the rules mark any path in the snapshot as secret.
+    pub secret: bool,
+    /// The rules that made it, as JSON.
+    pub rules: String,
+    pub users: BTreeMap<u32, String>,
+    pub groups: BTreeMap<u32, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Origin {
+    Create,
+    Import,
+    /// Taken before a restore, of exactly these paths, each followed by NUL. Any that the tree lacks were absent.
+    Safety(Content),
+}
+
+impl Record {
+    pub fn load(trees: &Trees, id: &ObjectId) -> Result<Self> {
+        let record: Self = codec::decode(&trees.get(id)?, "a snapshot record")?;
+        if !record.root.is_dir() {
+            return Err(Error::damaged("a snapshot record is malformed: its root is not a directory"));
+        }
+        Ok(record)
+    }
+
+    pub fn rules(&self) -> Result<Rules> {
+        Rules::from_json(&self.rules)
+    }
+
+    /// What the log will say about this record, whose id is `id`.
+    pub fn listing(&self, id: ObjectId, version: Version, added_bytes: u64) -> Listing {
+        let Self { created, files, bytes, gaps, .. } = *self;
+        Listing { id, version, name: self.name.clone(), created, files, bytes, added_bytes, gaps, backdated: false }
+    }
+}
+
+/// A snapshot as one store has it.
+#[derive(Clone, Debug)]
+pub(crate) struct Snapshot {
+    pub source: SourceId,
+    pub listing: Listing,
+    pub record: Record,
+}
+
+impl Snapshot {
+    pub fn load(trees: &Trees, source: &SourceId, listing: &Listing) -> Result<Self> {
+        let record =
+            Record::load(trees, &listing.id).map_err(|error| error.within(format!("{source} {}", listing.version)))?;
+        Ok(Self { source: source.clone(), listing: listing.clone(), record })
+    }
+}
