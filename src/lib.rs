@@ -2,12 +2,17 @@
 
 mod backend;
 mod capture;
+#[doc(hidden)]
+pub mod cli;
 mod disk;
 mod error;
 mod live;
+mod maintain;
 mod manifest;
 mod path;
+mod restore;
 mod snapshot;
+mod source;
 mod store;
 mod system;
 mod text;

@@ -1,0 +1,54 @@
+//! How snapshots and left-out paths are shown, in words and in JSON, wherever they come up.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::disk::Time;
+use crate::live::LeftOut;
+use crate::store::{Listing, SourceId, Version};
+use crate::text::{count, escape, some_of};
+
+pub(super) fn snapshot_json(source: &SourceId, listing: &Listing) -> Value {
+    let (kind, version) = match listing.version {
+        Version::Saved(number) => ("snapshot", Some(number)),
+        Version::Safety(number) => ("safety", Some(number)),
+        Version::Salvaged => ("salvaged", None),
+    };
+    json!({
+        "source": source.name,
+        "host": source.host,
+        "version": version,
+        "kind": kind,
+        "name": listing.name,
+        "created": listing.created.timestamp(),
+        "id": listing.id.to_string(),
+        "files": listing.files,
+        "bytes": listing.bytes,
+        "added_bytes": listing.added_bytes,
+        "gaps": listing.gaps,
+    })
+}
+
+/// "3 days ago".
+pub(super) fn age(then: Time, now: Timestamp) -> String {
+    const UNITS: [(i64, &str); 5] =
+        [(31_557_600, "year"), (2_629_800, "month"), (86_400, "day"), (3600, "hour"), (60, "minute")];
+    let seconds = now.as_second().saturating_sub(then.seconds);
+    match UNITS.into_iter().find(|(unit, _)| seconds >= 2 * unit) {
+        Some((unit, name)) => format!("{} ago", count(seconds / unit, name)),
+        None if seconds < -60 => "in the future".to_owned(),
+        None => "just now".to_owned(),
+    }
+}
+
+/// A heading, then a line for each reason with the first few paths that it applies to.
+pub(super) fn by_reason(heading: &str, paths: &[LeftOut]) -> Vec<String> {
+    let mut groups: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for LeftOut { path, reason } in paths {
+        groups.entry(reason).or_default().push(path.to_string());
+    }
+    let lines = groups.iter().map(|(reason, paths)| format!("  {}: {}", escape(reason), some_of(paths)));
+    (!paths.is_empty()).then(|| format!("{heading}:")).into_iter().chain(lines).collect()
+}

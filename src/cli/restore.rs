@@ -1,0 +1,241 @@
+//! `snapshot restore`, and the part of it that `undo` shares.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::Exit;
+use super::args::SelectorArgs;
+use super::report::{age, by_reason, snapshot_json};
+use super::ui::Ui;
+use crate::error::Result;
+use crate::live::{LeftOut, Unmet};
+use crate::manifest::KeyChange;
+use crate::restore::{Action, Applied, Item, Options, Owner, Plan};
+use crate::snapshot::{Entry, Origin, Snapshot, SourceRef};
+use crate::source::{Chosen, ExtractOptions, Machine, Need, Source, User};
+use crate::store::Label;
+use crate::text::{count, escape, escape_path, size};
+
+/// How many paths a plan shows before it asks. `--dry-run` shows them all.
+const SHOWN: usize = 20;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  snapkeep snapshot restore pi                        The latest snapshot, in place
+  snapkeep snapshot restore pi v3 --path prompts --dry-run
+  snapkeep snapshot restore projects --as-of 2026-08-04 --to /tmp/old")]
+pub(super) struct Args {
+    /// NAME or NAME@HOST
+    source: SourceRef,
+    #[command(flatten)]
+    selector: SelectorArgs,
+    /// Restore into this directory, overwriting nothing
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["into", "no_delete", "no_undo", "replace_broken"])]
+    to: Option<PathBuf>,
+    /// Restore in place into another source, under that source's rules too
+    #[arg(long, value_name = "SOURCE")]
+    into: Option<Label>,
+    /// Restore only this path and what lies beneath it
+    #[arg(long)]
+    path: Vec<PathBuf>,
+    /// Show the plan, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+    /// Keep the files that the snapshot lacks
+    #[arg(long)]
+    no_delete: bool,
+    /// Take no safety snapshot, so that nothing can be undone
+    #[arg(long)]
+    no_undo: bool,
+    /// Move a malformed settings file aside, and write a new one
+    #[arg(long)]
+    replace_broken: bool,
+    /// With --to: restore all that is undamaged, and name the rest
+    #[arg(long, requires = "to")]
+    allow_partial: bool,
+    /// Give the files to this owner
+    #[arg(long, value_name = "USER[:GROUP]")]
+    owner: Option<Owner>,
+}
+
+pub(super) fn run(args: Args, machine: &mut Machine, ui: &Ui) -> Result<Exit> {
+    let chosen = machine.choose(&machine.store(Need::Existing)?, &args.source, &args.selector.get())?;
+    let Args { dry_run, yes, no_delete, no_undo, replace_broken, allow_partial, owner, .. } = args;
+    if let Some(to) = &args.to {
+        let paths = machine.paths_in(&args.source.name, &args.path)?;
+        return extract(&chosen, to, &ExtractOptions { paths, owner, allow_partial, dry_run }, machine, ui);
+    }
+    let (target, new) = match &args.into {
+        Some(name) => (machine.source(name)?, None),
+        None => machine.target_of(&chosen.snapshot)?,
+    };
+    let paths =
+        machine.paths_in(&target.name, &args.path).or_else(|_| machine.paths_in(&args.source.name, &args.path))?;
+    let options = Options { paths, no_delete, no_undo, replace_broken, owner };
+    let exit = in_place(&chosen, &target, &options, Asking { dry_run, yes }, machine, ui)?;
+    if let Some(new) = new.filter(|_| !dry_run) {
+        match machine.add_source(&target.name, &new) {
+            Ok(source) => ui.note(&super::source::added(&source)),
+            Err(error) => ui.warn(&format!("{} was not added as a source: {error}", target.name)),
+        }
+    }
+    Ok(exit)
+}
+
+fn title(snapshot: &Snapshot, machine: &Machine) -> String {
+    let Snapshot { source, listing, .. } = snapshot;
+    let here = machine.reading_host().is_ok_and(|host| host == source.host);
+    let source = if here { source.name.to_string() } else { source.to_string() };
+    let time = machine.zone.to_datetime(listing.created.timestamp());
+    format!("{source} {} ({time:.0}, {})", listing.version, age(listing.created, machine.system.clock.now()))
+}
+
+/// Names what fell short, and returns whether anything did.
+fn warn_of_gaps(missing: &[LeftOut], unmet: &[Unmet], ui: &Ui) -> bool {
+    missing.iter().for_each(|LeftOut { path, reason }| ui.warn(&format!("{path}: {}", escape(reason))));
+    let unmet: Vec<LeftOut> =
+        unmet.iter().map(|Unmet { path, what }| LeftOut { path: path.clone(), reason: what.clone() }).collect();
+    let lines = by_reason("the target cannot hold everything", &unmet);
+    if !lines.is_empty() {
+        ui.warn(&lines.join("\n"));
+    }
+    !missing.is_empty() || !unmet.is_empty()
+}
+
+fn extract(chosen: &Chosen, to: &Path, options: &ExtractOptions, machine: &Machine, ui: &Ui) -> Result<Exit> {
+    let (snapshot, extracted) = (&chosen.snapshot, machine.extract(chosen, to, options)?);
+    let verb = if options.dry_run { "Would restore" } else { "Restored" };
+    let totals = format!("{}, {}", count(extracted.files, "file"), size(extracted.bytes));
+    ui.say(format!("{verb} {} to {}: {totals}", title(snapshot, machine), escape_path(to)));
+    ui.document(&json!({
+        "snapshot": snapshot_json(&snapshot.source, &snapshot.listing),
+        "to": to.to_string_lossy(),
+        "dry_run": options.dry_run,
+        "files": extracted.files,
+        "bytes": extracted.bytes,
+        "gaps": extracted.missing,
+        "unmet": extracted.unmet,
+    }));
+    snapshot.record.outside.iter().for_each(|gap| ui.warn(&format!("when it was saved, {}", escape(gap))));
+    Ok(Exit::gaps_if(warn_of_gaps(&extracted.missing, &extracted.unmet, ui)))
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Asking {
+    pub dry_run: bool,
+    pub yes: bool,
+}
+
+pub(super) fn in_place(
+    chosen: &Chosen,
+    target: &Source,
+    options: &Options,
+    asking: Asking,
+    machine: &Machine,
+    ui: &Ui,
+) -> Result<Exit> {
+    let (snapshot, is_undo) = (&chosen.snapshot, matches!(chosen.snapshot.record.origin, Origin::Safety(_)));
+    // The advice is this machine's manifest's, and never text from the store.
+    let advice = target.policy.rules().advice.as_ref().filter(|_| !is_undo).map(escape);
+    let (plan, applied) = machine.restore(chosen, target, options, &mut |plan| {
+        let verb = if is_undo { "Put back" } else { "Restore" };
+        let mut lines = vec![format!("{verb} {} in {}", title(snapshot, machine), escape_path(&target.root))];
+        lines.extend(
+            super::list::others_note(&chosen.trees.reader().store().state(), &snapshot.source).filter(|_| !is_undo),
+        );
+        lines.extend(plan_lines(plan, if asking.dry_run { usize::MAX } else { SHOWN }));
+        let will_ask = !asking.dry_run && !asking.yes && !plan.items.is_empty();
+        lines.extend(advice.clone().filter(|_| will_ask));
+        ui.preface(&lines, will_ask);
+        ui.confirm("Go ahead?", !will_ask).map(|()| !asking.dry_run)
+    })?;
+
+    if applied.is_some() {
+        ui.say(if is_undo { "Undone." } else { "Restored." });
+    }
+    by_reason("Not restored", &plan.withheld)
+        .iter()
+        .chain(&by_reason("Left as it is", &plan.untouched))
+        .for_each(|line| ui.say(line));
+    advice.iter().for_each(|advice| ui.say(advice));
+    let Applied { safety, unmet, kept, untidy } = &applied.unwrap_or_default();
+    if let Some(safety) = safety {
+        let verb = if is_undo { "redo" } else { "undo" };
+        ui.say(format!("To {verb}: snapkeep undo {} {}", target.name, safety.listing.version));
+    }
+    kept.iter().for_each(|kept| ui.warn(&kept.to_string()));
+    untidy.iter().for_each(|error| ui.warn(&format!("{error}; the next command on this source tidies up")));
+    snapshot.record.outside.iter().for_each(|gap| ui.warn(&format!("when it was saved, {}", escape(gap))));
+    ui.document(&json!({
+        "snapshot": snapshot_json(&snapshot.source, &snapshot.listing),
+        "target": target.name,
+        "root": target.root.to_string_lossy(),
+        "dry_run": asking.dry_run,
+        "changes": plan.items.iter().filter_map(item_json).collect::<Vec<_>>(),
+        "not_restored": plan.withheld,
+        "left_as_it_is": plan.untouched,
+        "gaps": plan.gaps,
+        "unmet": unmet,
+        "kept": kept,
+        "undo": safety.as_ref().map(|safety| safety.listing.version.to_string()),
+        "advice": advice,
+    }));
+    Ok(Exit::gaps_if(warn_of_gaps(&plan.gaps, unmet, ui)))
+}
+
+/// The word for what happens to a path, and the keys that change in it; `None` if it is not worth showing.
+fn change_of(item: &Item) -> Option<(&'static str, &[KeyChange])> {
+    Some(match &item.action {
+        Action::Add => ("add", &[]),
+        Action::Replace => ("change", &[]),
+        Action::Remove => ("remove", &[]),
+        Action::Retouch => ("attributes", &[]),
+        Action::Retime => return None,
+        Action::Merge(keys) => (if item.live.is_some() { "keys" } else { "add" }, keys),
+        Action::ReplaceBroken(keys) => ("replace", keys),
+    })
+}
+
+fn item_json(item: &Item) -> Option<Value> {
+    let (action, keys) = change_of(item)?;
+    let parsed = |text: &Option<String>| text.as_ref().and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let keys: Vec<Value> =
+        keys.iter().map(|key| json!({ "key": key.key, "old": parsed(&key.old), "new": parsed(&key.new) })).collect();
+    Some(json!({ "path": item.path, "action": action, "keys": keys }))
+}
+
+fn plan_lines(plan: &Plan, shown: usize) -> Vec<String> {
+    if plan.items.is_empty() {
+        return vec!["Nothing to change.".to_owned()];
+    }
+    let changes: Vec<_> = plan.items.iter().filter_map(|item| Some((item, change_of(item)?))).collect();
+    let mut lines = Vec::new();
+    // Changed keys are always shown, however long the plan is.
+    for (_, (item, (word, keys))) in
+        changes.iter().enumerate().filter(|(at, (_, (_, keys)))| *at < shown || !keys.is_empty())
+    {
+        let slash = if item.wanted.as_ref().or(item.live.as_ref()).is_some_and(Entry::is_dir) { "/" } else { "" };
+        lines.push(format!("  {word:<10} {}{slash}", item.path));
+        let value = |value: &Option<String>| value.as_ref().map_or("(unset)".to_owned(), escape);
+        lines.extend(
+            keys.iter()
+                .map(|key| format!("{:13}  {}: {} -> {}", "", escape(&key.key), value(&key.old), value(&key.new))),
+        );
+    }
+    if changes.len() > shown {
+        lines.push("  ... (--dry-run shows every path)".to_owned());
+    }
+    let number = |words: &[&str]| changes.iter().filter(|(_, (word, _))| words.contains(word)).count();
+    let (added, removed) = (number(&["add"]), number(&["remove"]));
+    let changed = changes.len() - added - removed;
+    lines.push(format!(
+        "{added} to add, {changed} to change, {removed} to remove. Files will belong to {}.",
+        plan.owners.describe()
+    ));
+    lines
+}

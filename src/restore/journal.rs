@@ -1,0 +1,153 @@
+//! The journal of a restore in place, and recovery from it.
+//!
+//! It is durable before the root is touched, and gone only once the root is wholly old or wholly new.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::disk::{Dir, Disk, File, Lock};
+use crate::error::{At, Error, ErrorKind, Optional, Result};
+use crate::live::{Kept, Root, Staging, Swap};
+use crate::store::{ObjectId, SourceId, codec};
+use crate::text::escape_path;
+
+const CURRENT: &str = "journal";
+
+/// A journal whose root could not be found. It may only have been unmounted.
+const DORMANT: &str = "dormant";
+
+/// How many steps or touches go in one record, which keeps each below the limit on records.
+const PER_RECORD: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Phase {
+    /// The root is as it was, and has a staging directory to be removed.
+    Staging,
+    /// The root may be a mixture.
+    Swapping,
+    /// The root is restored, and has a staging directory to be removed.
+    Done,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Header {
+    pub phase: Phase,
+    pub staging: Staging,
+    pub safety: Option<(SourceId, ObjectId)>,
+}
+
+/// What recovery did.
+#[derive(Debug, Default)]
+pub(crate) struct Recovered {
+    pub rolled_back: bool,
+    pub kept: Vec<Kept>,
+    /// The safety snapshot of a restore that did not happen, which nothing should undo.
+    pub needless_safety: Option<(SourceId, ObjectId)>,
+}
+
+/// The place for one root's journal.
+pub(crate) struct Journal {
+    disk: Disk,
+    path: PathBuf,
+}
+
+impl Journal {
+    /// `root` says which root, wherever it is, in a way that stays the same from run to run.
+    pub fn new(disk: &Disk, state_dir: &Path, root: &[u8]) -> Self {
+        Self { disk: disk.clone(), path: state_dir.join("restores").join(format!("{:.32}", ObjectId::of(root))) }
+    }
+
+    fn dir(&self) -> Result<Option<Dir>> {
+        self.disk.open_dir(&self.path).optional().at("open", &self.path)
+    }
+
+    /// Takes this user's lock on the root, which holds even where the root itself cannot be locked.
+    pub fn try_lock(&self, lock: Lock) -> Result<Option<File>> {
+        let file =
+            self.disk.make_dirs(&self.path, 0o700).and_then(|dir| dir.open_or_create("lock")).at("lock", &self.path)?;
+        Ok(file.try_lock(lock).at("lock", &self.path)?.then_some(file))
+    }
+
+    /// Whether a restore is running or was cut short.
+    pub fn exists(&self) -> Result<bool> {
+        Ok(self.dir()?.map(|dir| dir.stat(CURRENT).optional()).transpose().at("read", &self.path)?.flatten().is_some())
+    }
+
+    pub(super) fn write(&self, header: &Header, swap: &Swap) -> Result<()> {
+        let steps = swap.steps.chunks(PER_RECORD).map(|steps| Swap { steps: steps.to_vec(), touches: Vec::new() });
+        let touches =
+            swap.touches.chunks(PER_RECORD).map(|touches| Swap { steps: Vec::new(), touches: touches.to_vec() });
+        let mut bytes = Vec::new();
+        for record in
+            std::iter::once(codec::encode(header)).chain(steps.chain(touches).map(|part| codec::encode(&part)))
+        {
+            bytes.extend((record.len() as u32).to_le_bytes());
+            bytes.extend(record);
+        }
+        bytes.extend(ObjectId::of(&bytes).0);
+        self.disk.save(&self.path.join(CURRENT), &bytes).at("write", self.path.join(CURRENT))
+    }
+
+    fn read(&self, name: &str) -> Result<Option<(Header, Swap)>> {
+        let path = self.path.join(name);
+        let Some(bytes) = self.disk.read(&path, 1 << 40).optional().at("read", &path)? else { return Ok(None) };
+        let body = bytes.split_last_chunk().filter(|(body, sum)| ObjectId::of(body).0 == **sum);
+        body.and_then(|(body, _)| parse(body)).map(Some).ok_or_else(|| {
+            Error::new(ErrorKind::Damaged, format!("the restore journal {} is damaged", escape_path(&path)))
+                .with_hint("delete it, and run the restore again")
+        })
+    }
+
+    /// Finishes whatever a journal says was cut short. Call it with the root locked exclusively.
+    pub fn recover(&self, root: &dyn Root) -> Result<Recovered> {
+        let Some(dir) = self.dir()? else { return Ok(Recovered::default()) };
+        let is_staged = |header: &Header| Ok::<_, Error>(root.stat(&header.staging.path()?)?.is_some());
+        if !self.exists()? && self.read(DORMANT)?.map_or(Ok(false), |(header, _)| is_staged(&header))? {
+            dir.rename(DORMANT, &dir, CURRENT).at("write", &self.path)?;
+        }
+        let Some((mut header, swap)) = self.read(CURRENT)? else { return Ok(Recovered::default()) };
+        let mut recovered = Recovered::default();
+        if header.phase != Phase::Staging && !is_staged(&header)? {
+            root.end_staging(&header.staging, None)?;
+            dir.remove(DORMANT).optional().and_then(|_| dir.rename(CURRENT, &dir, DORMANT)).at("write", &self.path)?;
+            return Ok(recovered);
+        }
+        if header.phase == Phase::Swapping {
+            recovered.kept = root.roll_back(&header.staging, &swap)?;
+            // Removing the staging directory destroys what tells a rollback how far the swap had got.
+            header.phase = Phase::Staging;
+            self.write(&header, &Swap::default())?;
+        }
+        if header.phase == Phase::Staging {
+            (recovered.rolled_back, recovered.needless_safety) = (true, header.safety.clone());
+        }
+        recovered.kept.extend(self.close(root, &header, &swap)?);
+        Ok(recovered)
+    }
+
+    /// Removes the staging directory, and then the journal.
+    pub(super) fn close(&self, root: &dyn Root, header: &Header, swap: &Swap) -> Result<Vec<Kept>> {
+        let kept = root.end_staging(&header.staging, (header.phase == Phase::Done).then_some(swap))?;
+        self.dir()?.map_or(Ok(()), |dir| dir.remove(CURRENT)).at("remove", self.path.join(CURRENT))?;
+        Ok(kept)
+    }
+}
+
+fn parse(mut bytes: &[u8]) -> Option<(Header, Swap)> {
+    let mut records = Vec::new();
+    while !bytes.is_empty() {
+        let (length, rest) = bytes.split_first_chunk()?;
+        let record;
+        (record, bytes) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+        records.push(record);
+    }
+    let (header, parts) = records.split_first()?;
+    let mut swap = Swap::default();
+    for part in parts {
+        let part: Swap = codec::decode(part, "").ok()?;
+        swap.steps.extend(part.steps);
+        swap.touches.extend(part.touches);
+    }
+    Some((codec::decode(header, "").ok()?, swap))
+}

@@ -1,0 +1,196 @@
+//! `snapshot create`: recover, guard, capture, guard again, commit. A failure leaves no snapshot.
+
+use std::collections::BTreeSet;
+
+use super::guards::Guards;
+use super::{Machine, Source};
+use crate::capture::{Capture, Draft, Problem, SnapshotWriter, check_name_is_free, check_secrets, until_not_overtaken};
+use crate::disk::{FileType, Lock};
+use crate::error::{Error, ErrorKind, Result};
+use crate::live::{Filter, LeftOut, Root, Scan, Selection, StatCache};
+use crate::manifest::Verb;
+use crate::path::RelPath;
+use crate::snapshot::{Entry, Origin, Record, Snapshot, SnapshotName, Trees, latest};
+use crate::store::{Reader, SourceId, Store, unless_damaged};
+use crate::text::{escape, escape_path};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CreateOptions {
+    pub name: Option<SnapshotName>,
+    pub allow_partial: bool,
+    pub allow_empty: bool,
+    /// Read every file, whatever the stat cache says.
+    pub reread: bool,
+}
+
+pub(crate) struct Created {
+    pub snapshot: Snapshot,
+    /// What the rules left out.
+    pub left_out: Vec<LeftOut>,
+    pub problems: Vec<(RelPath, Problem)>,
+    /// Which of the manifest's required and optional paths the snapshot has.
+    pub items: Vec<RelPath>,
+}
+
+impl Created {
+    /// Whether something that belongs in the snapshot is not in it as it should be.
+    pub fn has_gaps(&self) -> bool {
+        self.snapshot.record.gaps > 0 || self.problems.iter().any(|(_, problem)| *problem == Problem::Unsteady)
+    }
+}
+
+/// The root entry of a source's latest snapshot, if it has one that can be read.
+pub(crate) fn latest_root(trees: &Trees, source: &SourceId) -> Result<Option<Entry>> {
+    let state = trees.reader().store().state();
+    let record = latest(state.snapshots(source)).map(|listing| unless_damaged(Record::load(trees, &listing.id)));
+    Ok(record.transpose()?.flatten().map(|record| record.root))
+}
+
+pub(crate) fn missing_root(source: &Source) -> Error {
+    Error::new(
+        ErrorKind::NotFound,
+        format!("the root of {} does not exist: {}", source.name, escape_path(&source.root)),
+    )
+    .with_hint("check that its disk is mounted")
+}
+
+impl Machine {
+    /// The filter for a source's whole root.
+    pub fn filter_of(&self, source: &Source, root: &dyn Root) -> Result<Filter> {
+        let never = if root.is_local() { self.own_directories()? } else { Vec::new() };
+        if root.stat(&RelPath::root())?.is_some_and(|stat| never.contains(&stat.identity())) {
+            let message =
+                format!("{} is one of snapkeep's own directories, which are never sources", escape_path(&source.root));
+            return Err(Error::new(ErrorKind::Refused, message));
+        }
+        Ok(Filter { policy: source.policy.clone(), selection: Selection::All, never, keep_passages: false })
+    }
+
+    /// What a create would take in. It fails where a create would be refused, and reads no file.
+    pub fn survey(&self, source: &Source) -> Result<Scan> {
+        let root = self.root_of(source)?;
+        let _entered = self.enter(source, &*root, Lock::Shared, None)?;
+        Guards::new(self, source, &*root, Verb::Create).check()?;
+        let scan = root.scan(&self.filter_of(source, &*root)?)?.ok_or_else(|| missing_root(source))?;
+        check_contract(source, &scan, &BTreeSet::new()).map(|()| scan)
+    }
+
+    pub fn create(&self, store: &Store, source: &Source, options: &CreateOptions) -> Result<Created> {
+        let id = SourceId { name: source.name.clone(), host: self.host()? };
+        check_name_is_free(&store.state(), &id, options.name.as_ref().map(|name| &name.0))?;
+        let root = self.root_of(source)?;
+        let _entered = self.enter(source, &*root, Lock::Shared, Some(store))?;
+        let mut guards = Guards::new(self, source, &*root, Verb::Create);
+        guards.check()?;
+        let created = until_not_overtaken(|| self.capture(store, source, &id, &*root, options, &mut guards));
+        self.system.progress.end();
+        created
+    }
+
+    fn capture(
+        &self,
+        store: &Store,
+        source: &Source,
+        id: &SourceId,
+        root: &dyn Root,
+        options: &CreateOptions,
+        guards: &mut Guards<'_>,
+    ) -> Result<Created> {
+        let created = self.system.clock.now().into();
+        let trees = Trees::new(Reader::open(store)?.into());
+        let writer = SnapshotWriter::new(&trees)?;
+        let had_files = latest(store.state().snapshots(id)).is_some_and(|listing| listing.files > 0);
+        let stat_cache = if options.reread { StatCache::default() } else { StatCache::load(store.cache(), id) };
+        let (earlier, items) = (latest_root(&trees, id)?, source.policy.items());
+        let is_item = |path: &RelPath| items.iter().any(|item| path.starts_with(item) || item.starts_with(path));
+        let allow_partial = options.allow_partial || source.config.allow_partial;
+        let capture = Capture {
+            root,
+            filter: &self.filter_of(source, root)?,
+            writer: &writer,
+            earlier: earlier.as_ref(),
+            stat_cache: &stat_cache,
+            tolerates: &|path| allow_partial && !is_item(path),
+            ignore_constraints: false,
+            vet: &|scan| {
+                check_contract(source, scan, &BTreeSet::new())?;
+                check_secrets(store, &source.policy, scan)?;
+                if had_files && scan.root.children.is_empty() && !options.allow_empty {
+                    let message =
+                        format!("{} has nothing to save, though its last snapshot had", escape_path(&source.root));
+                    return Err(Error::new(ErrorKind::Refused, message)
+                        .with_hint("check that its disk is mounted, or pass --allow-empty"));
+                }
+                Ok(())
+            },
+        };
+        let captured = capture.run("Saving").map_err(|error| match error.kind() {
+            ErrorKind::Unreadable if allow_partial || !items.is_empty() => {
+                error.with_hint("nothing was saved; make it readable")
+            }
+            ErrorKind::Unreadable => {
+                error.with_hint("nothing was saved; --allow-partial saves the rest and names the gaps")
+            }
+            _ => error,
+        });
+        let mut captured = captured?.ok_or_else(|| missing_root(source))?;
+        let vanished = captured
+            .problems
+            .extract_if(.., |(_, problem)| *problem == Problem::Vanished)
+            .map(|(path, _)| path)
+            .collect();
+        check_contract(source, &captured.scan, &vanished)?;
+        let outside = self.uncovered(source, root, &captured.scan)?;
+        let items = items
+            .iter()
+            .filter(|item| captured.scan.find(item).is_some() && !vanished.contains(item))
+            .cloned()
+            .collect();
+        let Scan { left_out, root: walked, .. } = captured.scan;
+        drop(walked);
+
+        let (name, rules) = (options.name.clone().map(|name| name.0), source.policy.rules());
+        let draft = Draft {
+            source: id.clone(),
+            name,
+            created,
+            origin: Origin::Create,
+            root: captured.root,
+            totals: captured.totals,
+            outside,
+            rules,
+        };
+        let snapshot = writer.commit(draft, &mut || guards.check())?;
+        stat_cache.save(store.cache(), id);
+        Ok(Created { snapshot, left_out, problems: captured.problems, items })
+    }
+}
+
+/// Refuses a root that has links where the manifest forbids them, or lacks what it requires.
+fn check_contract(source: &Source, scan: &Scan, vanished: &BTreeSet<RelPath>) -> Result<()> {
+    let rules = source.policy.rules();
+    let shown = |path: &RelPath| escape_path(&source.root.join(path));
+    if rules.refuses_links() {
+        let sockets = scan.left_out.iter().filter(|left_out| left_out.reason == LeftOut::SOCKET);
+        let mut refused: Vec<String> = sockets.map(|socket| format!("{} is a socket", shown(&socket.path))).collect();
+        scan.each(&mut |dir, found| match found.stat.file_type {
+            FileType::File | FileType::Dir => {}
+            FileType::Symlink => refused.push(format!("{} is a symbolic link", shown(&dir.join(&found.name)))),
+            _ => refused.push(format!("{} is a special file", shown(&dir.join(&found.name)))),
+        });
+        if !refused.is_empty() {
+            let message =
+                format!("{}; {} takes only regular files and directories", crate::text::some_of(&refused), source.name);
+            return Err(Error::new(ErrorKind::Refused, message)
+                .with_hint("nothing was saved; replace it with the real thing, or remove it"));
+        }
+    }
+    let missing = source.policy.missing(&|path| scan.find(path).is_some() && !vanished.contains(path));
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let missing: Vec<String> =
+        missing.iter().map(|(path, why)| format!("{} is missing ({why})", shown(path))).collect();
+    let advice = rules.advice.as_ref().map(|advice| format!(". {}", escape(advice))).unwrap_or_default();
+    Err(Error::new(ErrorKind::NotFound, crate::text::some_of(&missing)).with_hint(format!("nothing was saved{advice}")))
+}

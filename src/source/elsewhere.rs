@@ -1,0 +1,80 @@
+//! Noticing state that has been moved out of the root. It is named, and never followed:
+//! the agent can write the setting that moves it.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use super::machine::real_path;
+use super::{Machine, Source};
+use crate::disk::FileType;
+use crate::error::Result;
+use crate::live::{Detail, Root, Scan};
+use crate::manifest::{Class, Elsewhere, MAX_TEXT, json_setting};
+use crate::path::RelPath;
+use crate::text::{escape, escape_path, shell_word};
+
+impl Machine {
+    /// A sentence for each directory outside the root that holds the source's state and that no source covers.
+    pub(super) fn uncovered(&self, source: &Source, root: &dyn Root, scan: &Scan) -> Result<Vec<String>> {
+        let (mut moved, mut gaps) = (Vec::new(), Vec::new());
+        for Elsewhere { file, key } in source.policy.elsewhere() {
+            let read = root.read(file, MAX_TEXT);
+            match read.and_then(|bytes| bytes.map(|bytes| json_setting(&bytes, key, file.as_ref())).transpose()) {
+                Ok(Some(Some(serde_json::Value::String(dir)))) if !dir.trim().is_empty() => {
+                    moved.push((format!("{} in {file}", escape(key)), PathBuf::from(dir)));
+                }
+                Ok(_) => {}
+                Err(error) => {
+                    root.check()?;
+                    gaps.push(format!("whether {} has moved state out of the root is unknown: {error}", escape(key)));
+                }
+            }
+        }
+        // Where a setting can move a directory, people move it with a link as well.
+        for found in scan.root.children.iter().filter(|_| !source.policy.elsewhere().is_empty()) {
+            if let (Detail::Special(link), FileType::Symlink) = (&found.detail, found.stat.file_type) {
+                moved.push((format!("the link {}", found.name), PathBuf::from(OsStr::from_bytes(&link.target))));
+            }
+        }
+        for (cause, dir) in moved {
+            let dir = match dir.strip_prefix("~") {
+                Ok(rest) if root.is_local() => self.places.home.join(rest),
+                Ok(rest) => source.root.parent().unwrap_or(&source.root).join(rest),
+                Err(_) => source.root.join(dir),
+            };
+            let dir = if root.is_local() { real_path(&dir) } else { without_dots(&dir) };
+            if !self.is_covered(source, &dir, root.is_local()) {
+                let name = format!("{:.50}-elsewhere", source.name);
+                let command = format!("snapkeep source add {name} {}", shell_word(dir.as_os_str().as_bytes()));
+                gaps.push(format!(
+                    "{cause} points to {}, which no source covers; add it with `{command}`",
+                    escape_path(&dir)
+                ));
+            }
+        }
+        Ok(gaps)
+    }
+
+    fn is_covered(&self, source: &Source, dir: &Path, is_local: bool) -> bool {
+        let others =
+            self.config.sources.keys().filter(|name| **name != source.name).filter_map(|name| self.source(name).ok());
+        others.chain([source.clone()]).any(|other| {
+            let root = if is_local { real_path(&other.root) } else { other.root.clone() };
+            let inside = dir.strip_prefix(root).ok().and_then(|inside| RelPath::typed(inside, None).ok());
+            inside.is_some_and(|inside| matches!(other.policy.classify(&inside, true), Class::Keep(_)))
+        })
+    }
+}
+
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(component);
+        }
+    }
+    plain
+}

@@ -1,0 +1,79 @@
+//! The first step of every verb on a root: lock it, and roll back any restore that was cut short.
+
+use super::{Machine, Source};
+use crate::disk::Lock;
+use crate::error::{Error, ErrorKind, Result};
+use crate::live::{Held, Hold, Holding, Root, STAGING};
+use crate::path::RelPath;
+use crate::store::{Change, Store};
+use crate::text::escape_path;
+
+/// While this lives the root is whole, and no restore but ours touches it.
+pub(crate) struct Entered {
+    _own: Held,
+    /// The lock on the root itself, which other users see too. A missing root has none.
+    root: Option<Held>,
+}
+
+fn busy(source: &Source, lock: Lock) -> Error {
+    let other = if lock == Lock::Shared { "a restore" } else { "another restore or a snapshot" };
+    Error::new(ErrorKind::Busy, format!("{other} of {} is running", escape_path(&source.root)))
+        .with_hint("try again when it has ended")
+}
+
+impl Entered {
+    /// Locks the root itself, if it has come into being.
+    pub fn lock_root(&mut self, source: &Source, root: &dyn Root, lock: Lock) -> Result<()> {
+        if self.root.is_none() {
+            match root.hold(&Hold::Root(lock))? {
+                Holding::Held(held) => self.root = Some(held),
+                Holding::Taken(..) => return Err(busy(source, lock)),
+                Holding::Moot => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Machine {
+    /// Rolls back an interrupted restore of the source, if there is one.
+    pub fn recover(&self, source: &Source, store: Option<&Store>) -> Result<()> {
+        if self.journal_of(source).exists()? {
+            self.enter(source, &*self.root_of(source)?, Lock::Exclusive, store)?;
+        }
+        Ok(())
+    }
+
+    /// Given the store, it also forgets the safety snapshot of a restore that it rolls back.
+    pub fn enter(&self, source: &Source, root: &dyn Root, lock: Lock, store: Option<&Store>) -> Result<Entered> {
+        let journal = self.journal_of(source);
+        let take = |lock| {
+            let mut entered =
+                Entered { _own: Box::new(journal.try_lock(lock)?.ok_or_else(|| busy(source, lock))?), root: None };
+            entered.lock_root(source, root, lock).map(|()| entered)
+        };
+        let mut entered = take(lock)?;
+        if !journal.exists()? && root.stat(&RelPath::new(STAGING.as_bytes())?)?.is_none() {
+            return Ok(entered);
+        }
+        if lock == Lock::Shared {
+            drop(entered);
+            entered = take(Lock::Exclusive)?;
+        }
+        let recovered =
+            journal.recover(root).map_err(|error| error.within("cannot roll back an interrupted restore"))?;
+        if recovered.rolled_back {
+            self.user.warn(&format!("rolled back an interrupted restore of {}", escape_path(&source.root)));
+        }
+        for kept in &recovered.kept {
+            self.user.warn(&kept.to_string());
+        }
+        if let Some((store, (source, id))) = store.zip(recovered.needless_safety) {
+            let listed = |state: &crate::store::State| state.snapshots(&source).iter().any(|listing| listing.id == id);
+            let _ = store
+                .commit(|state| Ok(listed(state).then(|| Change::Forget(source.clone(), id)).into_iter().collect()));
+        }
+        root.clear_foreign_staging()?;
+        Ok(entered)
+    }
+}

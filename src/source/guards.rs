@@ -1,0 +1,108 @@
+//! Guards: conditions under which a verb must not run. They come from this machine's files, never from a store.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::{Machine, Source, command};
+use crate::error::{At, Error, ErrorKind, Optional, Result};
+use crate::live::{Held, Hold, Holding, LocalRoot, Root, Scratch};
+use crate::manifest::{Guard, GuardTest, MAX_TEXT, Verb, json_key};
+use crate::path::RelPath;
+use crate::text::{escape, escape_path};
+
+/// One verb's guards. The locks among them are held until this is dropped.
+pub(crate) struct Guards<'a> {
+    machine: &'a Machine,
+    source: &'a Source,
+    root: &'a dyn Root,
+    verb: Verb,
+    held: BTreeMap<usize, Held>,
+}
+
+enum Place {
+    Host(PathBuf),
+    Root(RelPath),
+}
+
+impl<'a> Guards<'a> {
+    pub fn new(machine: &'a Machine, source: &'a Source, root: &'a dyn Root, verb: Verb) -> Self {
+        Self { machine, source, root, verb, held: BTreeMap::new() }
+    }
+
+    /// Call it before the work, and again before the commit.
+    pub fn check(&mut self) -> Result<()> {
+        let (source, verb) = (self.source, self.verb);
+        for (number, guard) in source.guards.iter().enumerate().filter(|(_, guard)| guard.on.contains(&verb)) {
+            // A guard that cannot be evaluated blocks, unless the root or the run as a whole has failed.
+            let blocked =
+                self.blocks(number, guard).or_else(|error| self.root.check().map(|()| Some(error.to_string())))?;
+            if let Some(reason) = blocked {
+                let verb = if verb == Verb::Create { "snapshot" } else { "restore" };
+                let error =
+                    Error::new(ErrorKind::Guard, format!("a guard blocks the {verb} of {}: {reason}", source.name));
+                return Err(guard.message.iter().fold(error, |error, message| error.with_hint(escape(message))));
+            }
+        }
+        Ok(())
+    }
+
+    fn place(&self, path: &str) -> Result<Place> {
+        if path.starts_with("~/") || path.starts_with('/') {
+            return Ok(Place::Host(self.machine.places.resolve(path)));
+        }
+        RelPath::typed(Path::new(path), None).map(Place::Root)
+    }
+
+    fn shown(&self, place: &Place) -> PathBuf {
+        match place {
+            Place::Host(path) => path.clone(),
+            Place::Root(path) => self.root.path().join(path),
+        }
+    }
+
+    fn blocks(&mut self, number: usize, guard: &Guard) -> Result<Option<String>> {
+        let system = &self.machine.system;
+        match &guard.test {
+            GuardTest::Key { file, key, equals } => {
+                let place = self.place(file)?;
+                let bytes = match &place {
+                    Place::Host(path) => system.disk.read(path, MAX_TEXT).optional().at("read", path)?,
+                    Place::Root(path) => self.root.read(path, MAX_TEXT)?,
+                };
+                let shown = self.shown(&place);
+                let value = bytes.map(|bytes| json_key(&bytes, key, &shown)).transpose()?.flatten();
+                Ok((value.as_ref() == Some(equals))
+                    .then(|| format!("{} has {} = {equals}", escape_path(&shown), escape(key))))
+            }
+            GuardTest::Exists(path) => {
+                let place = self.place(path)?;
+                let exists = match &place {
+                    Place::Host(path) => crate::disk::unless_gone(path.symlink_metadata()).at("read", path)?.is_some(),
+                    Place::Root(path) => self.root.stat(path)?.is_some(),
+                };
+                Ok(exists.then(|| format!("{} exists", escape_path(&self.shown(&place)))))
+            }
+            GuardTest::Locked(_) if self.held.contains_key(&number) => Ok(None),
+            GuardTest::Locked(path) => {
+                let place = self.place(path)?;
+                let holding = match &place {
+                    Place::Host(path) => {
+                        let path = super::machine::real_path(path);
+                        let parent = LocalRoot::new(path.parent().unwrap_or(&path), system, Scratch::default());
+                        parent.hold(&Hold::Flock(RelPath::typed(&path, path.parent())?))?
+                    }
+                    Place::Root(path) => self.root.hold(&Hold::Flock(path.clone()))?,
+                };
+                match holding {
+                    Holding::Taken(_, holder) => {
+                        return Ok(Some(format!("{} is locked by {holder}", escape_path(&self.shown(&place)))));
+                    }
+                    Holding::Held(held) => drop(self.held.insert(number, held)),
+                    Holding::Moot => {}
+                }
+                Ok(None)
+            }
+            GuardTest::Command { argv, timeout } => command::run(argv, &[], *timeout, system).map(|()| None),
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! This machine: its settings, its label, and its sources.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+
+use super::config::{Config, SourceConfig};
+use super::{KeySetting, Places};
+use crate::disk::Disk;
+use crate::error::{At, Error, ErrorKind, Optional, Result};
+use crate::live::{LocalRoot, Root, Scratch};
+use crate::manifest::{Excludes, Guard, MAX_TEXT, Manifest, Policy, profile};
+use crate::restore::Journal;
+use crate::store::{Compression, Label, Secret};
+use crate::system::System;
+use crate::text::{escape_path, nearest};
+
+/// Whoever runs the verbs.
+pub(crate) trait User: Send + Sync {
+    /// A variable of their environment.
+    fn variable(&self, name: &str) -> Option<OsString>;
+
+    /// Something that was done or chosen on their behalf.
+    fn note(&self, message: &str);
+
+    /// Something that may need their attention.
+    fn warn(&self, message: &str);
+
+    /// `None` if they cannot be asked. A new password is asked for twice.
+    fn password(&self, prompt: &str, is_new: bool) -> Option<Result<Secret>>;
+}
+
+/// What flags and variables say. Each beats the config.
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub store: Option<OsString>,
+    pub key: KeySetting,
+    pub host: Option<Label>,
+    pub ssh_command: Option<String>,
+    pub limit_rate: Option<u64>,
+    pub compression: Option<Compression>,
+    pub accept_store_change: bool,
+    /// Nobody is there to answer a prompt, ours or `ssh`'s.
+    pub unattended: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Machine {
+    pub places: Places,
+    pub settings: Settings,
+    pub config: Config,
+    pub system: System,
+    pub zone: TimeZone,
+    pub user: Arc<dyn User>,
+}
+
+/// A source, with its manifest read.
+#[derive(Clone)]
+pub(crate) struct Source {
+    pub name: Label,
+    pub root: PathBuf,
+    pub policy: Arc<Policy>,
+    pub guards: Vec<Guard>,
+    pub config: SourceConfig,
+}
+
+impl Machine {
+    pub fn new(
+        places: Places,
+        settings: Settings,
+        system: System,
+        zone: TimeZone,
+        user: Arc<dyn User>,
+    ) -> Result<Self> {
+        let config = Config::load(&system.disk, &places.config_file())?;
+        Ok(Self { places, settings, config, system, zone, user })
+    }
+
+    /// This machine's label. The default is made once, so that a reinstall never continues an old history.
+    pub fn host(&self) -> Result<Label> {
+        if let Some(host) = self.settings.host.as_ref().or(self.config.host.as_ref()) {
+            return Ok(host.clone());
+        }
+        let (disk, path) = (&self.system.disk, self.places.state.join("host"));
+        let saved = match disk.read(&path, 4096).optional().at("read", &path)? {
+            Some(saved) => saved,
+            None => save_first(disk, &path, &format!("{}\n", self.new_host()?)).at("write", &path)?,
+        };
+        let label = String::from_utf8_lossy(&saved).trim_start_matches('\u{feff}').trim().parse::<Label>();
+        label.map_err(|error| error.within(escape_path(&path)).with_kind(ErrorKind::Invalid))
+    }
+
+    /// For commands that only read, which have to work where no label can be saved.
+    pub fn reading_host(&self) -> Result<Label> {
+        self.host().or_else(|error| if error.kind() == ErrorKind::Io { self.new_host() } else { Err(error) })
+    }
+
+    fn new_host(&self) -> Result<Label> {
+        let name = crate::disk::host_name();
+        let name = Label::closest_to(name.split('.').next().unwrap_or_default(), 58);
+        let letter = |byte: u8| char::from_digit(u32::from(byte) % 36, 36);
+        let suffix: String = self.system.random_bytes::<4>().into_iter().filter_map(letter).collect();
+        format!("{}-{suffix}", name.as_ref().map_or("host", Label::as_str)).parse()
+    }
+
+    pub fn source(&self, name: &Label) -> Result<Source> {
+        let config = self.config.sources.get(name).ok_or_else(|| self.no_such_source(name))?;
+        self.load_source(name, config.clone())
+    }
+
+    pub(super) fn no_such_source(&self, name: &Label) -> Error {
+        let hint = match nearest(name.as_str(), self.config.sources.keys().map(Label::as_str)) {
+            Some(known) => format!("did you mean `{known}`?"),
+            None => format!("add it with `snapkeep source add {name} DIR`"),
+        };
+        Error::new(ErrorKind::NotFound, format!("there is no source named {name} on this machine")).with_hint(hint)
+    }
+
+    pub(super) fn load_source(&self, name: &Label, config: SourceConfig) -> Result<Source> {
+        let Manifest { root, guards, mut rules, .. } = self.manifest_of(name, &config)?;
+        let root = config.root.clone().or(root.map(PathBuf::from)).map(|root| self.places.resolve(root));
+        let root = root.ok_or_else(|| self.config_mistake(name, "has no `root`"))?;
+        if let Some(manifest) = config.manifest.as_ref().map(|path| self.places.resolve(path))
+            && real_path(&manifest).starts_with(real_path(&root))
+            && !real_path(&manifest).starts_with(real_path(&self.places.config))
+        {
+            let message = format!(
+                "the manifest {} lies inside the root, where the agent could rewrite it",
+                escape_path(&manifest)
+            );
+            return Err(Error::new(ErrorKind::Refused, message)
+                .with_hint(format!("move it to {}", escape_path(&self.places.config))));
+        }
+        let mut patterns = Vec::new();
+        for path in config.exclude_file.iter().map(|path| self.places.resolve(path)) {
+            patterns.extend(Excludes::lines(&self.system.disk.read(&path, MAX_TEXT).at("read", &path)?, &path)?);
+        }
+        patterns.extend(config.exclude.iter().cloned());
+        rules.excludes = Excludes { patterns, caches: config.exclude_caches, one_file_system: config.one_file_system };
+        let guards = guards.into_iter().chain(config.guard.iter().cloned()).collect();
+        Ok(Source { name: name.clone(), root, policy: Arc::new(rules.compile()?), guards, config })
+    }
+
+    pub(super) fn manifest_of(&self, name: &Label, config: &SourceConfig) -> Result<Manifest> {
+        match (&config.profile, config.manifest.as_ref().map(|path| self.places.resolve(path))) {
+            (Some(_), Some(_)) => Err(self.config_mistake(name, "has both a `profile` and a `manifest`")),
+            (Some(profile), None) => profile::load(profile).map_err(|error| error.within(format!("source {name}"))),
+            (None, Some(path)) => Manifest::parse(&self.system.disk.read(&path, MAX_TEXT).at("read", &path)?, &path),
+            (None, None) => Ok(Manifest::default()),
+        }
+    }
+
+    fn config_mistake(&self, name: &Label, mistake: &str) -> Error {
+        Error::new(ErrorKind::Invalid, format!("{}: source {name} {mistake}", escape_path(&self.places.config_file())))
+    }
+
+    /// The way to a source's files.
+    pub fn root_of(&self, source: &Source) -> Result<Box<dyn Root>> {
+        let scratch = Scratch(vec![self.places.cache.join("scratch"), self.places.state.join("scratch")]);
+        Ok(Box::new(LocalRoot::new(&source.root, &self.system, scratch)))
+    }
+
+    /// Two sources with one root have one journal.
+    pub fn journal_of(&self, source: &Source) -> Journal {
+        Journal::new(&self.system.disk, &self.places.state, real_path(&source.root).as_os_str().as_encoded_bytes())
+    }
+}
+
+/// A path with its links followed, as far as it exists.
+pub(super) fn real_path(path: &Path) -> PathBuf {
+    let resolved = |start: &Path| Some(std::fs::canonicalize(start).ok()?.join(path.strip_prefix(start).ok()?));
+    path.ancestors().find_map(resolved).unwrap_or_else(|| path.to_owned()).components().collect()
+}
+
+/// Makes a file unless another process is quicker, and returns what it holds either way.
+pub(super) fn save_first(disk: &Disk, path: &Path, text: &str) -> io::Result<Vec<u8>> {
+    match disk.save_new(path, text.as_bytes()) {
+        Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => Err(cause),
+        _ => disk.read(path, MAX_TEXT),
+    }
+}

@@ -1,0 +1,22 @@
+//! This machine's sources and stores: config, local state and guards. A verb runs as: recover, guard, act.
+
+mod command;
+mod config;
+mod create;
+mod edit;
+mod elsewhere;
+mod enter;
+mod guards;
+mod machine;
+mod places;
+mod register;
+mod restore;
+mod stores;
+
+pub(crate) use config::{Rate, RemoteConfig, SourceConfig};
+pub(crate) use create::{CreateOptions, Created};
+pub(crate) use machine::{Machine, Settings, Source, User};
+pub(crate) use places::Places;
+pub(crate) use register::NewSource;
+pub(crate) use restore::{Chosen, ExtractOptions};
+pub(crate) use stores::{KeySetting, Need, StoreSpec};

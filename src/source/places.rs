@@ -1,0 +1,50 @@
+//! Where snapkeep keeps its own files. All are owner-only, and none is ever captured.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Places {
+    pub home: PathBuf,
+    /// What the user writes.
+    pub config: PathBuf,
+    /// What must not be lost.
+    pub state: PathBuf,
+    /// What may be lost.
+    pub cache: PathBuf,
+    pub data: PathBuf,
+}
+
+impl Places {
+    /// Follows the XDG variables, which count only when they are absolute.
+    pub fn new(home: PathBuf, variable: &dyn Fn(&str) -> Option<OsString>) -> Self {
+        let place = |name, usual| {
+            let set = variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
+            set.unwrap_or_else(|| home.join(usual)).join("snapkeep")
+        };
+        Self {
+            config: place("XDG_CONFIG_HOME", ".config"),
+            state: place("XDG_STATE_HOME", ".local/state"),
+            cache: place("XDG_CACHE_HOME", ".cache"),
+            data: place("XDG_DATA_HOME", ".local/share"),
+            home,
+        }
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.config.join("config.toml")
+    }
+
+    pub fn default_store(&self) -> PathBuf {
+        self.data.join("store")
+    }
+
+    /// A path as a config file or manifest has it: `~` is the home, and a relative one starts at the config.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        path.strip_prefix("~")
+            .map_or_else(|_| self.config.join(path), |rest| self.home.join(rest))
+            .components()
+            .collect()
+    }
+}

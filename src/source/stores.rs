@@ -1,0 +1,266 @@
+//! Which store is meant, how it is reached, and what opens it.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::machine::save_first;
+use super::{Machine, RemoteConfig};
+use crate::backend::{self, Access, Address, S3Access};
+use crate::error::{At, Error, ErrorKind, Optional, Result};
+use crate::store::{Label, Secret, Site, Store};
+use crate::text::{escape, escape_path, nearest, shell_word};
+
+/// Where a secret comes from. The first that is set counts.
+#[derive(Clone, Default)]
+pub(crate) struct KeySetting {
+    pub file: Option<PathBuf>,
+    pub password: Option<Secret>,
+    pub command: Option<String>,
+}
+
+impl KeySetting {
+    pub fn is_set(&self) -> bool {
+        self.file.is_some() || self.password.is_some() || self.command.is_some()
+    }
+
+    fn or(self, other: Self) -> Self {
+        if self.is_set() { self } else { other }
+    }
+}
+
+/// All that it takes to open one store.
+#[derive(Clone)]
+pub(crate) struct StoreSpec {
+    pub address: Address,
+    pub access: Access,
+    pub key: KeySetting,
+}
+
+/// What a command is going to do with the store.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Need {
+    /// Nothing is made if there is no store.
+    Existing,
+    /// The default store is made on first use.
+    ToWrite,
+}
+
+impl Machine {
+    /// The store that `--store`, its variable or the config names, or else the default one.
+    pub fn store_spec(&self) -> Result<StoreSpec> {
+        let config = &self.config;
+        let configured = RemoteConfig {
+            store: config.store.clone().unwrap_or_default(),
+            key_file: config.key_file.clone(),
+            password_command: config.password_command.clone(),
+            endpoint: config.endpoint.clone(),
+            region: config.region.clone(),
+            aws_profile: config.aws_profile.clone(),
+            ssh_command: None,
+            keep: None,
+        };
+        let named = self.settings.store.as_deref().or(config.store.as_deref().map(OsStr::new));
+        let mut spec = match (named.and_then(|name| self.remote_named(name)), &self.settings.store) {
+            (Some(remote), _) => self.spec_of(self.configured_address(&remote.store)?, remote, true)?,
+            (None, Some(address)) => self.spec_of(Address::parse(address)?, &configured, false)?,
+            (None, None) if config.store.is_some() => {
+                self.spec_of(self.configured_address(&configured.store)?, &configured, false)?
+            }
+            (None, None) => self.spec_of(Address::Local(self.places.default_store()), &configured, false)?,
+        };
+        spec.key = self.settings.key.clone().or(spec.key);
+        Ok(spec)
+    }
+
+    /// A remote. Its own key setting comes first, as the flags are about the main store.
+    pub fn remote_spec(&self, name: &Label) -> Result<StoreSpec> {
+        let remote = self.config.remotes.get(name).ok_or_else(|| {
+            let known = nearest(name.as_str(), self.config.remotes.keys().map(Label::as_str));
+            let hint = known.map_or(format!("add it with `snapkeep remote add {name} STORE`"), |known| {
+                format!("did you mean `{known}`?")
+            });
+            Error::new(ErrorKind::NotFound, format!("there is no remote named {name}")).with_hint(hint)
+        })?;
+        let mut spec = self.spec_of(self.configured_address(&remote.store)?, remote, true)?;
+        spec.key = spec.key.or(self.settings.key.clone());
+        Ok(spec)
+    }
+
+    fn remote_named(&self, name: &OsStr) -> Option<&RemoteConfig> {
+        self.config.remotes.get(&name.to_str()?.parse().ok()?)
+    }
+
+    fn configured_address(&self, text: &str) -> Result<Address> {
+        if text.contains("://") { Address::parse(text.as_ref()) } else { Ok(Address::Local(self.places.resolve(text))) }
+    }
+
+    /// A remote's `own` settings beat the variables, which cannot be about every remote at once.
+    pub fn spec_of(&self, address: Address, saved: &RemoteConfig, own: bool) -> Result<StoreSpec> {
+        let variable = |name: &str| self.user.variable(name)?.into_string().ok();
+        let mut s3 = S3Access::from_variables(&variable, &self.places.home);
+        let pick = |saved: &Option<String>, set: Option<String>| {
+            if own { saved.clone().or(set) } else { set.or(saved.clone()) }
+        };
+        s3.endpoint = pick(&saved.endpoint, s3.endpoint);
+        s3.region = pick(&saved.region, s3.region);
+        s3.profile = pick(&saved.aws_profile, s3.profile);
+        s3.credentials = s3.credentials.filter(|_| !own || saved.aws_profile.is_none());
+        let ssh =
+            self.settings.ssh_command.as_ref().or(saved.ssh_command.as_ref()).or(self.config.ssh_command.as_ref());
+        let access = Access {
+            s3,
+            ssh_command: ssh.map(|command| super::command::words(command)).transpose()?,
+            batch: self.settings.unattended,
+            limit_rate: self.settings.limit_rate.or(self.config.limit_rate.map(|rate| rate.0)),
+        };
+        let file = saved.key_file.as_ref().map(|path| self.places.resolve(path));
+        Ok(StoreSpec {
+            address,
+            access,
+            key: KeySetting { file, password: None, command: saved.password_command.clone() },
+        })
+    }
+
+    fn site(&self, spec: &StoreSpec, make: bool) -> Result<Site> {
+        let connect = if make { backend::connect_new } else { backend::connect };
+        Ok(Site {
+            backend: connect(&spec.address, &spec.access, &self.system)?,
+            address: escape(spec.address.to_string()),
+            system: self.system.clone(),
+            state_dir: self.places.state.clone(),
+            cache_dir: self.places.cache.join("stores"),
+            compression: self.settings.compression.or(self.config.compression).unwrap_or_default(),
+            accept_change: self.settings.accept_store_change,
+        })
+    }
+
+    fn is_default(&self, spec: &StoreSpec) -> bool {
+        spec.address.local_path() == Some(&self.places.default_store())
+    }
+
+    /// Opens the main store.
+    pub fn store(&self, need: Need) -> Result<Store> {
+        let spec = self.store_spec()?;
+        if need == Need::Existing || !self.is_default(&spec) {
+            return self.open_store(&spec);
+        }
+        let site = self.site(&spec, true)?;
+        let open = || site.open(&|| self.secret(&spec.key, &site.address));
+        if let Some(store) = open().optional()? {
+            return Ok(store);
+        }
+        let made = site.check_never_used().and_then(|()| {
+            if spec.key.is_set() {
+                self.user.warn("the default store is not encrypted; `snapkeep init --encrypt` makes one that is");
+            }
+            site.init(None)
+        });
+        // Another first run may have been quicker.
+        made.or_else(|error| open().optional()?.ok_or(error))
+    }
+
+    /// The main store; `None` if that is the default one and nothing has been saved yet.
+    pub fn store_if_any(&self) -> Result<Option<Store>> {
+        let spec = self.store_spec()?;
+        let opened = self.open_store(&spec);
+        if self.is_default(&spec) { opened.optional() } else { opened.map(Some) }
+    }
+
+    pub fn open_store(&self, spec: &StoreSpec) -> Result<Store> {
+        let opened = self.site(spec, false).and_then(|site| site.open(&|| self.secret(&spec.key, &site.address)));
+        opened.map_err(|error| match error.kind() {
+            ErrorKind::NotFound if self.is_default(spec) => {
+                let message =
+                    format!("nothing has been saved yet: there is no store at {}", escape(spec.address.to_string()));
+                Error::new(ErrorKind::NotFound, message)
+                    .with_hint("run `snapkeep snapshot create DIR`, or name another store with --store")
+            }
+            ErrorKind::NotFound => error.with_hint(format!(
+                "check the address, and that its disk is mounted; `snapkeep init --store {}` makes a new store",
+                shell_word(spec.address.to_string())
+            )),
+            _ => error,
+        })
+    }
+
+    /// Makes a store. A key file that is named but absent is made too.
+    pub fn init_store(&self, spec: &StoreSpec, encrypt: bool) -> Result<Store> {
+        if let Some(site) = self.site(spec, false).optional()? {
+            site.check_vacant()?;
+        }
+        let secret = encrypt.then(|| self.new_secret(&spec.key, "Password for the new store")).transpose()?;
+        self.site(spec, true)?.init(secret.as_ref())
+    }
+
+    /// Saves the key file or password command in force, unless the config has one. Returns whether it did.
+    pub fn save_key_setting(&mut self) -> Result<bool> {
+        let setting = match &self.settings.key {
+            _ if self.config.key_file.is_some() || self.config.password_command.is_some() => return Ok(false),
+            KeySetting { file: Some(path), .. } => ("key_file", super::edit::path_text(path)?.to_owned()),
+            KeySetting { password: None, command: Some(command), .. } => ("password_command", command.clone()),
+            _ => return Ok(false),
+        };
+        self.edit_config(|_, document| {
+            document.insert(setting.0, toml_edit::value(setting.1));
+            Ok(())
+        })?;
+        Ok(true)
+    }
+
+    /// The secret for a new store or a new key.
+    pub fn new_secret(&self, key: &KeySetting, prompt: &str) -> Result<Secret> {
+        if let Some(path) = key.file.as_deref().filter(|path| !path.exists()) {
+            save_first(&self.system.disk, path, &Secret::generate(&self.system)).at("write the key file", path)?;
+            let path = escape_path(path);
+            self.user
+                .warn(&format!("made the key file {path}. Keep a copy elsewhere: without it nothing can be restored"));
+        }
+        self.secret_from(key, prompt, true)
+    }
+
+    fn secret(&self, key: &KeySetting, address: &str) -> Result<Secret> {
+        self.secret_from(key, &format!("Password for {address}"), false)
+    }
+
+    fn secret_from(&self, key: &KeySetting, prompt: &str, is_new: bool) -> Result<Secret> {
+        match key {
+            KeySetting { file: Some(path), .. } => self.read_key_file(path),
+            KeySetting { password: Some(password), .. } => Ok(password.clone()),
+            KeySetting { command: Some(command), .. } => password_from(command),
+            _ => {
+                (!self.settings.unattended).then(|| self.user.password(prompt, is_new)).flatten().unwrap_or_else(|| {
+                    Err(Error::new(ErrorKind::Key, "an encrypted store needs a key or password, and none was given")
+                        .with_hint("pass --key-file or --password-command, or set SNAPKEEP_PASSWORD"))
+                })
+            }
+        }
+    }
+
+    fn read_key_file(&self, path: &Path) -> Result<Secret> {
+        let bytes = self.system.disk.read(path, 1 << 20).at("read the key file", path)?;
+        Secret::new(bytes).map_err(|error| error.within(escape_path(path)))
+    }
+
+    /// The identities of the directories that no walk enters.
+    pub fn own_directories(&self) -> Result<Vec<(u64, u64)>> {
+        let places = &self.places;
+        let mut paths = vec![places.config.clone(), places.state.clone(), places.cache.clone(), places.default_store()];
+        let remotes = self.config.remotes.values().map(|remote| &remote.store).chain(&self.config.store);
+        let addresses =
+            remotes.filter_map(|store| self.configured_address(store).ok()).chain([self.store_spec()?.address]);
+        paths.extend(addresses.filter_map(|address| address.local_path().map(Path::to_owned)));
+        let identity = |path: &PathBuf| self.system.disk.open_dir(path).and_then(|dir| dir.as_file().stat()).ok();
+        Ok(paths.iter().filter_map(identity).map(|stat| stat.identity()).collect())
+    }
+}
+
+/// The command keeps the terminal, so that it can ask for a passphrase of its own.
+fn password_from(command: &str) -> Result<Secret> {
+    let output = Command::new("sh").args(["-c", command]).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
+    let output = output.at("run", "sh")?;
+    if !output.status.success() {
+        return Err(Error::new(ErrorKind::Key, format!("the password command failed ({})", output.status)));
+    }
+    Secret::new(output.stdout).map_err(|error| error.within("the password command"))
+}

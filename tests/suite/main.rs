@@ -1,0 +1,7 @@
+//! Stories told through the built binary, on real files. One module for each subject.
+
+#[path = "../support/mod.rs"]
+#[allow(dead_code, reason = "the library's own tests use other parts of it")]
+mod support;
+
+mod round_trip;

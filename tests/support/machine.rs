@@ -1,0 +1,207 @@
+//! A throwaway home in which the built binary runs with a bare environment.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, lchown};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+
+/// The user that stands in for an ordinary one when the tests run as root.
+pub const NOBODY: u32 = 65534;
+
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+pub struct Machine {
+    dir: tempfile::TempDir,
+    pub home: PathBuf,
+    pub env: Vec<(String, OsString)>,
+    pub binary: PathBuf,
+    user: Option<u32>,
+}
+
+impl Machine {
+    /// Commands run as whoever runs the tests.
+    pub fn new() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let home = dir.path().canonicalize().unwrap().join("home");
+        fs::create_dir(&home).unwrap();
+        Self { dir, home, env: Vec::new(), binary: env!("CARGO_BIN_EXE_snapkeep").into(), user: None }
+    }
+
+    /// Commands run as a user without privileges, who owns what [`Self::write`] makes.
+    pub fn ordinary() -> Self {
+        let mut machine = Self::new();
+        if is_root() {
+            fs::set_permissions(machine.dir.path(), fs::Permissions::from_mode(0o755)).unwrap();
+            // The build directory may be closed to that user. A child copies, as a descriptor that we had
+            // open for writing could leak into another test's fork and make the copy busy.
+            let copy = machine.dir.path().join("snapkeep");
+            if fs::hard_link(&machine.binary, &copy).is_err() {
+                assert!(Command::new("cp").arg(&machine.binary).arg(&copy).status().unwrap().success());
+            }
+            (machine.binary, machine.user) = (copy, Some(NOBODY));
+            machine.own(&machine.home);
+        }
+        machine
+    }
+
+    /// Sets a variable for all later commands.
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) -> &mut Self {
+        self.env.push((name.to_owned(), value.into()));
+        self
+    }
+
+    /// A path in the home.
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.home.join(path)
+    }
+
+    pub fn default_store(&self) -> PathBuf {
+        self.path(".local/share/snapkeep/store")
+    }
+
+    /// Gives a path and its parents in the home to the machine's user.
+    pub fn own(&self, path: impl AsRef<Path>) {
+        let path = self.path(path);
+        for path in path.ancestors().take_while(|path| self.user.is_some() && path.starts_with(&self.home)) {
+            lchown(path, self.user, self.user).unwrap();
+        }
+    }
+
+    pub fn mkdir(&self, path: impl AsRef<Path>) {
+        fs::create_dir_all(self.path(&path)).unwrap();
+        self.own(path);
+    }
+
+    /// Writes a file in the home, making its parents.
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        self.own(path);
+    }
+
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        let path = self.path(path);
+        fs::read_to_string(&path).unwrap_or_else(|cause| panic!("{}: {cause}", path.display()))
+    }
+
+    pub fn exists(&self, path: impl AsRef<Path>) -> bool {
+        self.path(path).symlink_metadata().is_ok()
+    }
+
+    pub fn chmod(&self, path: impl AsRef<Path>, mode: u32) {
+        fs::set_permissions(self.path(path), fs::Permissions::from_mode(mode)).unwrap();
+    }
+
+    pub fn configure(&self, toml: &str) {
+        self.write(".config/snapkeep/config.toml", toml);
+    }
+
+    /// Any program, in the home and as the machine's user.
+    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().env("HOME", &self.home).env("PATH", "/usr/local/bin:/usr/bin:/bin").env("TZ", "UTC");
+        command.envs(self.env.iter().cloned()).current_dir(&self.home).stdin(Stdio::null());
+        if let Some(user) = self.user {
+            command.uid(user).gid(user);
+        }
+        command
+    }
+
+    /// snapkeep with these arguments, split as a shell would split them.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = self.program(&self.binary);
+        command.args(shlex::split(arguments).unwrap());
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Run {
+        Run::of(arguments, self.command(arguments).output().unwrap())
+    }
+
+    /// Runs snapkeep, which has to exit with 0.
+    #[track_caller]
+    pub fn ok(&self, arguments: &str) -> Run {
+        self.run(arguments).exits(0)
+    }
+
+    #[track_caller]
+    pub fn json(&self, arguments: &str) -> Value {
+        self.ok(&format!("{arguments} --json")).json()
+    }
+
+    /// Runs a shell script, which has to succeed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> Run {
+        Run::of(script, self.program("sh").args(["-ec", script]).output().unwrap()).exits(0)
+    }
+
+    /// The versions that `snapshot list` shows for a source.
+    #[track_caller]
+    pub fn versions(&self, source: &str) -> Vec<u64> {
+        let list = self.json(&format!("snapshot list {source}"));
+        list.as_array().unwrap().iter().map(|snapshot| snapshot["version"].as_u64().unwrap()).collect()
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        // Read-only directories would otherwise outlive the test.
+        let _ = Command::new("chmod").args(["-R", "u+rwX"]).arg(self.dir.path()).stderr(Stdio::null()).status();
+    }
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub what: String,
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    pub fn of(what: &str, output: Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            what: what.to_owned(),
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+
+    fn shown(&self) -> String {
+        format!("`{}` exited with {:?}\n--- stdout\n{}--- stderr\n{}", self.what, self.code, self.stdout, self.stderr)
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}", self.shown());
+        self
+    }
+
+    /// Standard output has this text in it.
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "expected {text:?} on stdout: {}", self.shown());
+        self
+    }
+
+    /// Standard error has this text in it.
+    #[track_caller]
+    pub fn tells(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "expected {text:?} on stderr: {}", self.shown());
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause}: {}", self.shown()))
+    }
+}
