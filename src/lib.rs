@@ -11,6 +11,8 @@ mod maintain;
 mod manifest;
 mod path;
 mod restore;
+#[cfg(test)]
+mod simulation;
 mod snapshot;
 mod source;
 mod store;
