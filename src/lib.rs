@@ -18,5 +18,6 @@ mod source;
 mod store;
 mod system;
 mod text;
+mod transfer;
 
 pub use error::{Error, ErrorKind, Result};

@@ -75,10 +75,10 @@ impl From<Error> for Failure {
 }
 
 /// The chunks or lists of a file's earlier version, each with its offset.
-struct Predecessors(Vec<(u64, Extent)>);
+pub(crate) struct Predecessors(Vec<(u64, Extent)>);
 
 impl Predecessors {
-    fn of(trees: &Trees, earlier: Option<&Content>, wanted: fn(&Extent) -> bool) -> Self {
+    pub fn of(trees: &Trees, earlier: Option<&Content>, wanted: fn(&Extent) -> bool) -> Self {
         let mut extents = Vec::new();
         // They are only hints, so whatever cannot be read is done without.
         let _ = earlier.map(|earlier| {
@@ -91,8 +91,8 @@ impl Predecessors {
     }
 
     /// The one that overlaps this stretch the most.
-    fn at(&self, offset: u64, size: u64) -> Option<ObjectId> {
-        let end = offset + size;
+    pub fn at(&self, offset: u64, size: u64) -> Option<ObjectId> {
+        let end = offset.saturating_add(size);
         let from = self.0.partition_point(|(start, _)| *start <= offset).saturating_sub(1);
         let overlap = |(start, extent): &&(u64, Extent)| {
             start.saturating_add(extent.size()).min(end).saturating_sub(offset.max(*start))
@@ -239,7 +239,7 @@ impl<'a> SnapshotWriter<'a> {
         objects.commit(|prospect| {
             check_name_is_free(prospect.state, &record.source, record.name.as_ref())?;
             if prospect.lost_packs {
-                check_present(prospect, id)?;
+                check_present(prospect, &[id])?;
             }
             last_check()?;
             system.check_interrupt()?;
@@ -268,12 +268,13 @@ pub(crate) fn check_name_is_free(state: &State, source: &SourceId, name: Option<
     })
 }
 
-/// Fails as overtaken unless all that the snapshot with this record needs would be present after the commit.
-pub(crate) fn check_present(prospect: &Prospect<'_>, record: ObjectId) -> Result<()> {
+/// Fails as overtaken unless all that the snapshots with these records need would be present after the commit.
+pub(crate) fn check_present(prospect: &Prospect<'_>, records: &[ObjectId]) -> Result<()> {
     let trees = Trees::new(prospect.reader_after(&[])?.into());
     let index = trees.reader().index();
-    let reached = Reach::new(&trees)
-        .snapshot(record, &mut |id, _| if index.has(&id)? { Ok(()) } else { Err(Error::overtaken()) });
+    let mut reach = Reach::new(&trees);
+    let mut check = |id, _| if index.has(&id)? { Ok(()) } else { Err(Error::overtaken()) };
+    let reached = records.iter().try_for_each(|record| reach.snapshot(*record, &mut check));
     unless_damaged(reached)?.ok_or_else(Error::overtaken)
 }
 

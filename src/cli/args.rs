@@ -49,6 +49,15 @@ pub(super) enum Command {
     /// Show the built-in rules for known agents
     #[command(subcommand)]
     Profile(super::profile::Command),
+    /// Name the other stores that snapshots are copied to
+    #[command(subcommand)]
+    Remote(super::remote::Command),
+    /// Copy snapshots to a remote
+    #[command(after_help = super::push::PUSH_EXAMPLES)]
+    Push(super::push::Args),
+    /// Copy snapshots from a remote
+    #[command(after_help = super::push::PULL_EXAMPLES)]
+    Pull(super::push::Args),
     /// Make a new store
     Init(super::init::Args),
     /// Manage the keys and passwords of an encrypted store

@@ -7,6 +7,8 @@ mod key;
 mod list;
 mod profile;
 mod progress;
+mod push;
+mod remote;
 mod report;
 mod restore;
 mod source;
@@ -106,6 +108,9 @@ fn run(cli: Cli, ui: &Arc<Ui>, system: &System) -> Result<Exit> {
         Command::Undo(args) => undo::run(args, machine, ui),
         Command::Source(command) => source::run(command, machine, ui),
         Command::Profile(command) => profile::run(command, ui),
+        Command::Remote(command) => remote::run(command, machine, ui),
+        Command::Push(args) => push::push(args, machine, ui),
+        Command::Pull(args) => push::pull(args, machine, ui),
         Command::Init(args) => init::run(args, machine, ui),
         Command::Key(command) => key::run(command, machine, ui),
     })

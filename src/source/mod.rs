@@ -10,6 +10,7 @@ mod guards;
 mod machine;
 mod places;
 mod register;
+mod remotes;
 mod restore;
 mod stores;
 
@@ -18,5 +19,6 @@ pub(crate) use create::{CreateOptions, Created};
 pub(crate) use machine::{Machine, Settings, Source, User};
 pub(crate) use places::Places;
 pub(crate) use register::NewSource;
+pub(crate) use remotes::NewRemote;
 pub(crate) use restore::{Chosen, ExtractOptions};
 pub(crate) use stores::{KeySetting, Need, StoreSpec};

@@ -73,15 +73,19 @@ impl Machine {
         Ok(spec)
     }
 
-    /// A remote. Its own key setting comes first, as the flags are about the main store.
-    pub fn remote_spec(&self, name: &Label) -> Result<StoreSpec> {
-        let remote = self.config.remotes.get(name).ok_or_else(|| {
+    pub(super) fn remote_config(&self, name: &Label) -> Result<&RemoteConfig> {
+        self.config.remotes.get(name).ok_or_else(|| {
             let known = nearest(name.as_str(), self.config.remotes.keys().map(Label::as_str));
             let hint = known.map_or(format!("add it with `snapkeep remote add {name} STORE`"), |known| {
                 format!("did you mean `{known}`?")
             });
             Error::new(ErrorKind::NotFound, format!("there is no remote named {name}")).with_hint(hint)
-        })?;
+        })
+    }
+
+    /// A remote. Its own key setting comes first, as the flags are about the main store.
+    pub fn remote_spec(&self, name: &Label) -> Result<StoreSpec> {
+        let remote = self.remote_config(name)?;
         let mut spec = self.spec_of(self.configured_address(&remote.store)?, remote, true)?;
         spec.key = spec.key.or(self.settings.key.clone());
         Ok(spec)
@@ -188,6 +192,10 @@ impl Machine {
     pub fn init_store(&self, spec: &StoreSpec, encrypt: bool) -> Result<Store> {
         if let Some(site) = self.site(spec, false).optional()? {
             site.check_vacant()?;
+        }
+        if encrypt && spec.key.file.as_ref().is_some_and(|path| !path.exists()) {
+            // No key file is made for a place that cannot hold a store.
+            self.site(spec, true)?.prove_create_if_absent()?;
         }
         let secret = encrypt.then(|| self.new_secret(&spec.key, "Password for the new store")).transpose()?;
         self.site(spec, true)?.init(secret.as_ref())

@@ -41,7 +41,7 @@ pub(crate) use keys::{KeyId, Secret};
 pub(crate) use label::{Label, SourceId};
 pub(crate) use open::Site;
 pub(crate) use reader::Reader;
-pub(crate) use state::{Change, Listing, State, Version};
+pub(crate) use state::{Change, History, Listing, State, Version};
 pub(crate) use writer::{Prospect, Writer};
 
 use crate::backend::Backend;

@@ -94,7 +94,7 @@ impl Site {
     }
 
     /// Commits rest on this one ability, and some servers only pretend to have it.
-    fn prove_create_if_absent(&self) -> Result<()> {
+    pub fn prove_create_if_absent(&self) -> Result<()> {
         let name = format!("{UNFINISHED}/probe-{}", hex::encode(self.system.random_bytes::<16>()));
         let _: Created = self.backend.create(&name, b"first")?;
         let second = self.backend.create(&name, b"second");

@@ -96,6 +96,9 @@ impl Outbox {
                 return self.send(pack);
             }
             *open = Some((pack, rows));
+            if let Ok(files) = self.files.try_lock() {
+                self.note_arrivals(&files);
+            }
             Ok(())
         };
         append().inspect_err(|error| lock(&self.files).failure = Some(error.clone()))
@@ -118,11 +121,20 @@ impl Outbox {
         {
             self.index(&mut files, None)?;
         }
-        // A clock that steps back must not put checkpoints off for good.
-        let waited = self.store.system().clock.now().duration_since(*lock(&self.last_checkpoint)).unsigned_abs();
-        self.checkpoint_due
-            .store(self.checkpoint_interval.is_some_and(|interval| waited >= interval), Ordering::Relaxed);
+        self.note_arrivals(&files);
         Ok(())
+    }
+
+    /// A checkpoint is due once the interval is over and there is something to keep.
+    fn note_arrivals(&self, files: &Files) {
+        let finished = files.uploading.iter().any(|(_, thread)| thread.is_finished());
+        if let Some(interval) = self.checkpoint_interval
+            && (finished || !files.unindexed.is_empty() || !files.packs.is_empty())
+        {
+            // A clock that steps back must not put checkpoints off for good.
+            let waited = self.store.system().clock.now().duration_since(*lock(&self.last_checkpoint)).unsigned_abs();
+            self.checkpoint_due.store(waited >= interval, Ordering::Relaxed);
+        }
     }
 
     /// Writes a segment for the unindexed packs. Given a state, it takes in that state's segments as
@@ -167,23 +179,36 @@ impl Outbox {
 
     pub fn checkpoint_if_due(&self) -> Result<()> {
         if self.checkpoint_due.load(Ordering::Relaxed) && self.checkpoint_due.swap(false, Ordering::Relaxed) {
-            return self.checkpoint();
+            let mut files = lock(&self.files);
+            files.wait_for_uploads(MAX_UPLOADS)?;
+            self.commit_arrived(&mut files)?;
         }
         Ok(())
     }
 
-    /// Commits the packs that have arrived.
+    /// Waits for the packs that are on their way, and commits each as it arrives.
     pub fn checkpoint(&self) -> Result<()> {
         let mut files = lock(&self.files);
+        loop {
+            // A failure is remembered, and the packs that did arrive are still worth keeping.
+            let others = files.uploading.len().saturating_sub(1);
+            let _ = files.wait_for_uploads(others);
+            self.commit_arrived(&mut files)?;
+            if files.uploading.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn commit_arrived(&self, files: &mut Files) -> Result<()> {
+        self.index(files, None)?;
+        if files.packs.is_empty() {
+            return Ok(());
+        }
         let time = self.store.system().clock.now();
         *lock(&self.last_checkpoint) = time;
-        while !files.uploading.is_empty() {
-            // The failure is remembered, and the packs that did arrive are still worth keeping.
-            let _ = files.wait_for_uploads(0);
-        }
-        self.index(&mut files, None)?;
         let checkpoint = Some(Checkpoint { writer: self.writer, time: time.into() });
-        self.commit_files(&mut files, checkpoint, &[], |_, _, _| Ok(Vec::new())).map(drop)
+        self.commit_files(files, checkpoint, &[], |_, _, _| Ok(Vec::new())).map(drop)
     }
 
     /// Commits every file. `decide` gets the state, the changes for the files, and all bytes added.
@@ -234,8 +259,9 @@ impl Files {
     /// Waits until at most `allowed` uploads are in flight.
     fn wait_for_uploads(&mut self, allowed: usize) -> Result<()> {
         loop {
-            let excess = self.uploading.len() > allowed;
-            let Some((pack, thread)) = self.uploading.pop_front_if(|(_, thread)| excess || thread.is_finished()) else {
+            let finished = self.uploading.iter().position(|(_, thread)| thread.is_finished());
+            let next = finished.or((self.uploading.len() > allowed).then_some(0));
+            let Some((pack, thread)) = next.and_then(|at| self.uploading.remove(at)) else {
                 return Ok(());
             };
             let outcome = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));

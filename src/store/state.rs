@@ -52,6 +52,8 @@ pub(crate) struct History {
     pub last_saved: u64,
     pub last_saved_id: Option<ObjectId>,
     pub last_safety: u64,
+    /// The id of the history's first version, in whichever store that was made. It tells namesakes apart.
+    pub first_id: Option<ObjectId>,
     /// In commit order.
     pub snapshots: Vec<Listing>,
 }
@@ -94,6 +96,8 @@ pub(crate) enum Change {
     RemoveKey(KeyId),
     /// The entry with this number is missing or unreadable, and repair has dealt with it.
     RecordLoss(u64),
+    /// The history is a copy of one that began with this id.
+    Inherit(SourceId, ObjectId),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -130,6 +134,7 @@ impl State {
             Change::Fence(number) => self.fence = self.fence.max(*number),
             Change::RemoveKey(id) => drop(self.removed_keys.insert(*id)),
             Change::RecordLoss(number) => drop(self.lost_entries.insert(*number)),
+            Change::Inherit(source, id) => self.histories.entry(source.clone()).or_default().first_id = Some(*id),
         }
     }
 
@@ -159,7 +164,9 @@ impl State {
 impl History {
     fn reserve(&mut self, version: Version, id: Option<ObjectId>) {
         match version {
-            Version::Saved(number) if number > self.last_saved => (self.last_saved, self.last_saved_id) = (number, id),
+            Version::Saved(number) if number > self.last_saved => {
+                (self.last_saved, self.last_saved_id, self.first_id) = (number, id, self.first_id.or(id));
+            }
             Version::Safety(number) => self.last_safety = self.last_safety.max(number),
             _ => {}
         }

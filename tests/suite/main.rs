@@ -4,4 +4,5 @@
 #[allow(dead_code, reason = "the library's own tests use other parts of it")]
 mod support;
 
+mod push;
 mod round_trip;

@@ -1,0 +1,151 @@
+//! Copying a history from one store to another, whatever their keys.
+//!
+//! A snapshot is listed at the destination only once all that it needs is there. Packs are committed as
+//! they arrive, so that a rerun need not send them again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::histories::{saved, unsent};
+use super::needs::Needs;
+use crate::capture::{check_present, secret_refusal, takes_secrets, until_not_overtaken};
+use crate::error::{Error, ErrorKind, Result};
+use crate::snapshot::{Entry, Record, Trees};
+use crate::store::{
+    Change, History, Label, Listing, Reader, SourceId, State, Store, Version, Writer, copy, is_damage, unless_damaged,
+};
+
+/// Snapshots go in one commit until they need this many objects, which bounds the memory for a long history.
+const MAX_OBJECTS: usize = 500_000;
+
+/// What one history's transfer did.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Sent {
+    pub source: Label,
+    /// The host that the destination files it under.
+    pub host: Label,
+    /// The versions that were copied, lowest first.
+    pub snapshots: Vec<u64>,
+    /// What the destination has grown by.
+    pub bytes: u64,
+}
+
+/// Copies the snapshots of `source` that are newer than any that `to` has had.
+pub(crate) fn send(from: &Store, to: &Store, source: &SourceId, as_host: Option<&Label>) -> Result<Sent> {
+    let target = SourceId { name: source.name.clone(), host: as_host.unwrap_or(&source.host).clone() };
+    let mut sent = Sent { source: target.name.clone(), host: target.host.clone(), snapshots: Vec::new(), bytes: 0 };
+    let state = from.state();
+    let Some(history) = state.histories.get(source) else { return Ok(sent) };
+    if unsent(history, &to.state(), &target)?.is_empty() {
+        return Ok(sent);
+    }
+    to.check_writable()?;
+    let transfer = Transfer { trees: Trees::new(Reader::open(from)?.into()), to, source, history, target };
+    transfer.check_secrets()?;
+    let outcome = until_not_overtaken(|| {
+        while transfer.next_batch(&mut sent)? {}
+        Ok(())
+    });
+    from.system().progress.end();
+    outcome.map(|()| sent)
+}
+
+struct Transfer<'a> {
+    /// Of the store that is copied from.
+    trees: Trees,
+    to: &'a Store,
+    source: &'a SourceId,
+    history: &'a History,
+    target: SourceId,
+}
+
+impl Transfer<'_> {
+    fn unsent(&self, state: &State) -> Result<Vec<(u64, &Listing)>> {
+        unsent(self.history, state, &self.target)
+    }
+
+    fn about(&self, listing: &Listing, error: Error) -> Error {
+        if is_damage(&error) { error.within(format!("{} {}", self.source, listing.version)) } else { error }
+    }
+
+    fn check_secrets(&self) -> Result<()> {
+        if takes_secrets(self.to) {
+            return Ok(());
+        }
+        for (_, listing) in self.unsent(&self.to.state())? {
+            if Record::load(&self.trees, &listing.id).map_err(|error| self.about(listing, error))?.secret {
+                return Err(secret_refusal(self.to, &format!("a path in {} {}", self.source, listing.version)));
+            }
+        }
+        Ok(())
+    }
+
+    /// The root of the snapshot before version `next`, if there is one that can be read.
+    fn root_before(&self, next: u64) -> Result<Option<Entry>> {
+        let before = saved(self.history).filter(|(number, _)| *number < next).max_by_key(|(number, _)| *number);
+        let record = before.map(|(_, listing)| unless_damaged(Record::load(&self.trees, &listing.id)));
+        Ok(record.transpose()?.flatten().map(|record| record.root))
+    }
+
+    /// Sends and commits some snapshots. Returns whether there were any.
+    fn next_batch(&self, sent: &mut Sent) -> Result<bool> {
+        let unsent = self.unsent(&self.to.state())?;
+        let Some(&(first, _)) = unsent.first() else { return Ok(false) };
+        let destination = Arc::new(Reader::open(self.to)?);
+        let index = destination.index();
+        let mut needs = Needs::new(&self.trees, &index, self.root_before(first)?);
+        let mut records = Vec::new();
+        let mut last = first;
+        for (number, listing) in unsent {
+            needs.add(listing.id).map_err(|error| self.about(listing, error))?;
+            records.push(listing.id);
+            last = number;
+            if needs.objects.len() >= MAX_OBJECTS {
+                break;
+            }
+        }
+
+        // A local disk is sent to so quickly that a commit for each pack would only get in the way.
+        let interval = Duration::from_secs(if self.to.backend().is_remote() { 0 } else { 1 });
+        let writer = Writer::copying(self.to, index.clone(), self.trees.reader()).checkpoint_every(Some(interval));
+        self.to.system().progress.begin(&format!("Copying {}", self.source), needs.bytes);
+        let copied = copy(self.trees.reader(), &writer, &needs.objects);
+        let kept = writer.checkpoint();
+        if let Some((_, error)) = copied?.into_iter().next() {
+            let from = self.trees.reader().store().address();
+            return Err(error.with_kind(ErrorKind::Damaged).within(format!("cannot read {} from {from}", self.source)));
+        }
+        kept?;
+
+        let (mut versions, mut bytes) = (Vec::new(), 0);
+        writer.commit(|prospect| {
+            // Another transfer of the same history may have been quicker.
+            let mut batch = self.unsent(prospect.state)?;
+            let is_final = batch.last().is_none_or(|(number, _)| *number <= last);
+            batch.retain(|(number, _)| *number <= last);
+            if prospect.lost_packs {
+                check_present(prospect, &records)?;
+            }
+            self.to.system().check_interrupt()?;
+            (versions, bytes) = (batch.iter().map(|(number, _)| *number).collect(), prospect.added_bytes);
+            Ok(self.changes(prospect.state, &batch, is_final))
+        })?;
+        sent.snapshots.append(&mut versions);
+        sent.bytes += bytes;
+        Ok(true)
+    }
+
+    fn changes(&self, state: &State, batch: &[(u64, &Listing)], is_final: bool) -> Vec<Change> {
+        let Some(&(last, _)) = batch.last() else { return Vec::new() };
+        let target = || self.target.clone();
+        let known = state.histories.get(&self.target).and_then(|theirs| theirs.first_id);
+        let inherit = self.history.first_id.filter(|id| known != Some(*id)).map(|id| Change::Inherit(target(), id));
+        // Versions that were forgotten before they could be sent are not to be given out there either.
+        let highest = self.history.last_saved;
+        let reserve = (is_final && highest > last).then(|| Change::Reserve(target(), Version::Saved(highest)));
+        let snapshots = batch.iter().map(|(_, listing)| Change::AddSnapshot(target(), (*listing).clone()));
+        inherit.into_iter().chain(snapshots).chain(reserve).collect()
+    }
+}
