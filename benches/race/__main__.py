@@ -1,0 +1,81 @@
+"""Benchmarks snapkeep, beside whichever of restic, rustic, borg and bupstash are installed."""
+
+import argparse
+import json
+import os
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import peers
+import report
+import scaling
+import servers
+from lab import Lab, Table
+from measure import remove
+from tools import installed
+
+PROJECT = Path(__file__).resolve().parents[2]
+CHARTED = ["tree", "tarball", "random", "agent"]
+BENCHMARKS = {
+    benchmark.__name__.replace("_", "-"): benchmark
+    for benchmark in [
+        *(peers.tree, peers.tarball, peers.random, peers.agent, peers.json, peers.renamed),
+        *(scaling.open_database, scaling.cores, scaling.files, scaling.large_file),
+        *(scaling.many_objects, scaling.many_snapshots, scaling.upkeep),
+        *(servers.s3, servers.ageing, servers.via),
+    ]
+}
+
+
+def arguments() -> argparse.Namespace:
+    listing = "\n".join(f"  {name:15} {benchmark.__doc__}" for name, benchmark in BENCHMARKS.items())
+    parser = argparse.ArgumentParser(
+        prog="python3 benches/race",
+        description=__doc__,
+        epilog=f"benchmarks:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("benchmarks", nargs="+", choices=BENCHMARKS, metavar="BENCHMARK")
+    add("--tree", type=Path, action="append", default=[], help="a real tree; repeat it for later versions")
+    add("--text", type=Path, default=Path(sysconfig.get_path("stdlib")), help="source files to cut text from")
+    add("--tools", help="comma-separated; by default all that are installed")
+    add("--runs", type=int, default=3, help="the figures are medians of this many")
+    add("--cold", action="store_true", help="empty the page cache before each command; needs root")
+    add("--lab", type=Path, default=Path(tempfile.gettempdir()), help="where to work")
+    add("--binary", type=Path, default=PROJECT / "target/release/snapkeep")
+    add("--publish", nargs="?", const="", metavar="AS", help="write the tables and the chart into docs/")
+    return parser.parse_args()
+
+
+def publish(name: str, table: Table) -> None:
+    report.update_page(PROJECT / "docs/benchmarks.md", name, table)
+    kept = PROJECT / "target/race.json"
+    tables = (json.loads(kept.read_text()) if kept.exists() else {}) | {name: table}
+    kept.write_text(json.dumps(tables))
+    if all(workload in tables for workload in CHARTED):
+        (PROJECT / "docs/benchmarks.svg").write_text(report.chart({name: tables[name] for name in CHARTED}))
+
+
+def main() -> None:
+    args = arguments()
+    if not args.binary.is_file():
+        raise SystemExit(f"{args.binary} does not exist: run `cargo build --release`")
+    os.environ["PATH"] = f"{args.binary.resolve().parent}:{os.environ['PATH']}"
+    tools = args.tools.split(",") if args.tools else installed()
+    for name in args.benchmarks:
+        place = Path(tempfile.mkdtemp(prefix="snapkeep-race-", dir=args.lab.resolve()))
+        lab = Lab(place, tools, [tree.resolve() for tree in args.tree], args.text, args.cold)
+        try:
+            for _ in range(args.runs):
+                lab.clear()
+                BENCHMARKS[name](lab)
+        finally:
+            remove(place)
+        print(f"{name}\n\n{report.markdown(lab.medians())}", flush=True)
+        if args.publish is not None:
+            publish(args.publish or name, lab.medians())
+
+
+main()

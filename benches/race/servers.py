@@ -1,0 +1,122 @@
+"""Benchmarks against the MinIO and the sshd that `.ci/servers` starts on loopback."""
+
+import os
+import shlex
+import statistics
+import uuid
+
+from data import mirror, small_files
+from lab import Lab
+from measure import megabytes, remove, settle
+from proxy import Proxy
+from scaling import checked_restore, typical
+from tools import Tool
+
+DELAY = 0.05
+
+
+def setting(name: str) -> str:
+    value = os.environ.get(f"SNAPKEEP_TEST_{name}")
+    if value is None:
+        raise SystemExit("this benchmark needs servers: run it through .ci/servers")
+    return value
+
+
+def s3_variables(server: str) -> dict[str, str]:
+    """A new store in the bucket, for snapkeep and for restic."""
+    place = f"{setting('S3_BUCKET')}/{uuid.uuid4()}"
+    return {
+        "AWS_ACCESS_KEY_ID": setting("S3_ID"),
+        "AWS_SECRET_ACCESS_KEY": setting("S3_SECRET"),
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_ENDPOINT_URL": f"http://{server}",
+        "SNAPKEEP_STORE": f"s3://{place}",
+        "RESTIC_REPOSITORY": f"s3:http://{server}/{place}",
+    }
+
+
+def s3(lab: Lab) -> None:
+    """A real tree to and from S3, directly and with 50 ms added to each round trip. Restores start without a cache."""
+    mirror(lab.tree(), lab.source)
+    settle()
+    for route, proxy in (("direct", None), ("50 ms", Proxy(setting("S3_SERVER"), DELAY))):
+        for name in (name for name in ("snapkeep", "restic") if name in lab.tools):
+            tool = Tool(name, lab.path, lab.cold, s3_variables(proxy.address if proxy else setting("S3_SERVER"))).init()
+            for what in ("first backup", "unchanged", "restore"):
+                if proxy:
+                    proxy.take_counts()
+                if what == "restore":
+                    remove(tool.home / ".cache")
+                cost = checked_restore(lab, tool) if what == "restore" else tool.backup()
+                lab.note(f"{route}: {what}, s", name, cost.seconds)
+                if proxy:
+                    requests, sent, fetched = proxy.take_counts()
+                    lab.note(f"{what}, requests", name, requests)
+                    lab.note(f"{what}, MB sent and fetched", name, sent + fetched)
+            remove(tool.home)
+
+
+def ageing(lab: Lab) -> None:
+    """An agent's home over a year of nights, each pushed to S3. Restores from S3 start without a cache."""
+    proxy = Proxy(setting("S3_SERVER"), 0)
+    variables = s3_variables(proxy.address)
+    address = variables.pop("SNAPKEEP_STORE")
+    home, tool = lab.agent_home(), lab.snapkeep(**variables)
+    tool.run(f'snapkeep remote add offsite {address} --create --key-file "$HOME/offsite.key"')
+    added = pushed = 0.0
+    for night in range(366):
+        if night:
+            home.age()
+        before = megabytes(tool.store)
+        tool.backup()
+        proxy.take_counts()
+        tool.run("snapkeep push offsite")
+        added, pushed = added + megabytes(tool.store) - before, pushed + proxy.take_counts()[1]
+        if night in (0, 30, 365):
+            column, size = f"night {night}", megabytes(lab.source)
+            seconds = statistics.median(checked_restore(lab, tool).seconds for _ in range(3))
+            lab.note("size of the home, MB", column, size)
+            lab.note("restore, ms for each MB", column, seconds * 1000 / size)
+            proxy.take_counts()
+            tool.run(
+                "XDG_CACHE_HOME=$HOME/other SNAPKEEP_KEY_FILE=$HOME/offsite.key "
+                'snapkeep snapshot restore src --store offsite --to "$OUT"; rm -r "$HOME/other"; diff -r . "$OUT"'
+            )
+            remove(lab.out)
+            lab.note("restore from S3, kB fetched for each MB", column, proxy.take_counts()[2] * 1000 / size)
+            lab.note("added locally since the column before, MB", column, added)
+            lab.note("pushed since the column before, MB", column, pushed)
+            added = pushed = 0.0
+
+
+def add_via(tool: Tool, server: str) -> str:
+    """Adds the source as one that is reached through ssh, and returns the command that saves it."""
+    host, port = server.split(":")
+    via = shlex.join(["ssh", "-F", setting("SSH_CONFIG"), "-p", port, f"{setting('SSH_USER')}@{host}"])
+    name = f"via{port}"
+    tool.run(f'snapkeep source add {name} "$PWD" --via {shlex.quote(via)}')
+    return f"snapkeep snapshot create {name}"
+
+
+def via(lab: Lab) -> None:
+    """An agent's home read locally and through ssh, then 10,000 unchanged files through ssh with 50 ms added."""
+    home = lab.agent_home()
+    settle()
+    local = lab.snapkeep()
+    (lab.path / "other").mkdir()
+    (lab.path / "other" / "src").symlink_to(lab.source)
+    remote = Tool("snapkeep", lab.path / "other", lab.cold).init()
+    create = add_via(remote, setting("SSH_SERVER"))
+    for night in range(8):
+        row = "a night, ssh against local, s" if night else "first snapshot, ssh against local, s"
+        lab.note(row, "reference", local.backup().seconds)
+        lab.note(row, "measured", remote.run(create).seconds)
+        home.age()
+        settle()
+    lab.clear()
+    small_files(lab.source, 10_000, 100)
+    settle()
+    tool = lab.snapkeep()
+    for column, delay in (("reference", 0.0), ("measured", DELAY)):
+        create = add_via(tool, Proxy(setting("SSH_SERVER"), delay).address)
+        lab.note("10,000 unchanged files, 50 ms against none, s", column, typical(tool, create).seconds)
