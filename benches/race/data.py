@@ -30,15 +30,14 @@ def small_files(root: Path, count: int, per_directory: int) -> None:
 
 
 class AgentHome:
-    """About 250 MB of transcripts, notes and a SQLite database, which ages a night at a time.
+    """Transcripts, notes and a SQLite database, about 250 MB times `scale`, which age a night at a time.
 
-    Its text is cut from the C and Python files under `text`.
+    The text is cut from the C and Python files under `text`.
     """
 
-    ROWS = 120_000
-
-    def __init__(self, root: Path, text: Path) -> None:
+    def __init__(self, root: Path, text: Path, scale: float = 1) -> None:
         self.root = root
+        self.rows, self.transcripts = round(120_000 * scale), max(20, round(300 * scale))
         self.database = root / "state.db"
         self.samples = sorted(path for path in text.rglob("*") if path.suffix in {".c", ".h", ".py"} and path.is_file())
         self.rng = random.Random(0)
@@ -79,8 +78,8 @@ class AgentHome:
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("CREATE TABLE events (n INTEGER PRIMARY KEY, id TEXT UNIQUE, session INT, seen INT, body TEXT)")
             db.execute("CREATE INDEX by_session ON events (session)")
-            self.record(db, self.ROWS)
-        for _ in range(300):
+            self.record(db, self.rows)
+        for _ in range(self.transcripts):
             self.talk(None, 10, 400)
         for number in range(1000):
             (self.root / "memory" / f"{number:04}.md").write_text(self.text(500, 8000))
@@ -90,7 +89,7 @@ class AgentHome:
         self.night += 1
         with closing(sqlite3.connect(self.database)) as db, db:
             self.record(db, 500)
-            seen = [(self.night, self.rng.randrange(1, self.ROWS)) for _ in range(200)]
+            seen = [(self.night, self.rng.randrange(1, self.rows)) for _ in range(200)]
             db.executemany("UPDATE events SET seen = ? WHERE n = ?", seen)
         for transcript in self.rng.sample(sorted((self.root / "sessions").iterdir()), 20):
             self.talk(transcript, 2, 20)

@@ -19,6 +19,7 @@ class Lab:
     tools: list[str]
     trees: list[Path]
     text: Path
+    scale: float
     cold: bool
     samples: dict[str, dict[str, list[float]]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
 
@@ -40,7 +41,7 @@ class Lab:
         return self.trees[0]
 
     def agent_home(self) -> AgentHome:
-        home = AgentHome(self.source, self.text)
+        home = AgentHome(self.source, self.text, self.scale)
         home.build()
         return home
 
