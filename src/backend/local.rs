@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::{Backend, Created, Listed, UNFINISHED, Upload};
 use crate::disk::{Cursor, Dir, Disk, Temporary};
-use crate::error::{At, Optional, Result};
+use crate::error::{At, Error, Optional, Result};
 use crate::path::RelPath;
 use crate::system::lock;
 
@@ -144,6 +144,8 @@ impl Upload for LocalUpload {
         self.temporary.file().sync().at("write", &self.path)?;
         let created = match self.temporary.publish(&self.folder, &self.name) {
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Created::Taken,
+            // `gc --now` took the file for a dead writer's.
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Err(Error::overtaken()),
             other => other.map(|()| Created::New).at("write", &self.path)?,
         };
         // Also when the name is taken: that may be by our own earlier try, whose sync failed.

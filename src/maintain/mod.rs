@@ -1,5 +1,18 @@
 //! Keeping a store small and sound: retention, gc, verify and repair.
 
+mod affected;
+mod audit;
+mod gc;
+mod inventory;
+mod lineage;
+mod needs;
 mod retention;
+mod retire;
+mod survey;
+mod usage;
+mod verify;
 
-pub(crate) use retention::Retention;
+pub(crate) use gc::{Collected, GcOptions, gc, gc_if_worthwhile};
+pub(crate) use inventory::space_used;
+pub(crate) use retention::{Counts, Reason, Retention, apply_retention, forget, judge};
+pub(crate) use verify::{Depth, Verified, verify, verify_share};

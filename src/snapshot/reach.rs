@@ -6,7 +6,7 @@ use super::tree::check_list_depth;
 use super::{Content, Entry, Extent, Origin, Record, Tree, Trees};
 use crate::error::Result;
 use crate::path::{RelPath, check_depth};
-use crate::store::{ObjectId, ObjectKind};
+use crate::store::{ObjectId, ObjectKind, unless_damaged};
 
 pub(crate) type Visitor<'a> = dyn FnMut(ObjectId, ObjectKind) -> Result<()> + 'a;
 
@@ -14,18 +14,32 @@ pub(crate) struct Reach<'a> {
     trees: &'a Trees,
     /// With its kind, since a file may hold the very bytes of a tree, which still has to be entered.
     seen: HashSet<(ObjectId, ObjectKind)>,
+    past_damage: bool,
+    /// The records, trees and lists that were visited but could not be entered.
+    pub unreadable: Vec<ObjectId>,
 }
 
 impl<'a> Reach<'a> {
     pub fn new(trees: &'a Trees) -> Self {
-        Self { trees, seen: HashSet::new() }
+        Self { trees, seen: HashSet::new(), past_damage: false, unreadable: Vec::new() }
+    }
+
+    /// As [`Self::new`], but notes what damage hides and carries on.
+    pub fn past_damage(trees: &'a Trees) -> Self {
+        Self { past_damage: true, ..Self::new(trees) }
+    }
+
+    fn enter<T>(&mut self, id: ObjectId, read: Result<T>) -> Result<Option<T>> {
+        let read = if self.past_damage { unless_damaged(read)? } else { Some(read?) };
+        self.unreadable.extend(read.is_none().then_some(id));
+        Ok(read)
     }
 
     /// Visits each object of the snapshot with this record that no earlier call has visited.
     /// Delta bases are the store's affair, and are not listed.
     pub fn snapshot(&mut self, id: ObjectId, visit: &mut Visitor<'_>) -> Result<()> {
         if self.first_sight(id, ObjectKind::Record, visit)? {
-            let record = Record::load(self.trees, &id)?;
+            let Some(record) = self.enter(id, Record::load(self.trees, &id))? else { return Ok(()) };
             if let Origin::Safety(paths) = &record.origin {
                 self.content(paths, 0, visit)?;
             }
@@ -49,7 +63,8 @@ impl<'a> Reach<'a> {
         }
         check_depth(path)?;
         self.trees.reader().store().system().check_interrupt()?;
-        match self.trees.tree(&id)? {
+        let Some(tree) = self.enter(id, self.trees.tree(&id))? else { return Ok(()) };
+        match tree {
             Tree::Leaf(entries) => {
                 entries.iter().try_for_each(|(name, entry)| self.entry(&path.join(name), entry, visit))
             }
@@ -64,7 +79,8 @@ impl<'a> Reach<'a> {
                 Extent::Chunk(id, _) => drop(self.first_sight(id, ObjectKind::Chunk, visit)?),
                 Extent::List(id, size) if self.first_sight(id, ObjectKind::List, visit)? => {
                     check_list_depth(depth)?;
-                    self.content(&self.trees.list(&id, size)?, depth + 1, visit)?;
+                    let list = self.enter(id, self.trees.list(&id, size))?;
+                    self.content(&list.unwrap_or_default(), depth + 1, visit)?;
                 }
                 _ => {}
             }

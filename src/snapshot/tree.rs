@@ -169,7 +169,7 @@ impl Trees {
     }
 }
 
-pub(super) fn check_list_depth(depth: usize) -> Result<()> {
+pub(crate) fn check_list_depth(depth: usize) -> Result<()> {
     if depth < MAX_LIST_DEPTH { Ok(()) } else { Err(Error::damaged("a file's chunk lists are nested too deeply")) }
 }
 

@@ -16,44 +16,20 @@ const SENDS: u32 = 3;
 impl Store {
     /// Commits the changes that `decide` makes for the current state, asking again whenever
     /// another writer was quicker. No changes means no entry. Returns the state afterwards.
-    pub fn commit(&self, decide: impl FnMut(&State) -> Result<Vec<Change>>) -> Result<Arc<State>> {
-        self.commit_entry(false, decide)
-    }
-
-    /// As [`Self::commit`], but allowed on a log with gaps, and always with a summary.
-    /// The changes have to record the loss of each gap.
-    pub fn commit_repair(&self, decide: impl FnMut(&State) -> Result<Vec<Change>>) -> Result<Arc<State>> {
-        self.commit_entry(true, decide)
-    }
-
-    /// Fails if the log has a gap, so that a writer can stop before it does any work.
-    pub fn check_writable(&self) -> Result<()> {
-        refuse_gaps(&self.log(), &[])
-    }
-
-    /// Makes the entries up to the head durable, whoever wrote them.
-    pub fn sync_log(&self) -> Result<()> {
-        self.backend().sync(&folder_of(self.log().head))
-    }
-
-    fn commit_entry(
-        &self,
-        repairing: bool,
-        mut decide: impl FnMut(&State) -> Result<Vec<Change>>,
-    ) -> Result<Arc<State>> {
+    /// On a log with gaps, the changes have to record the loss of each.
+    pub fn commit(&self, mut decide: impl FnMut(&State) -> Result<Vec<Change>>) -> Result<Arc<State>> {
         loop {
             self.refresh()?;
             let mut log = self.log();
-            if !repairing {
-                refuse_gaps(&log, &[])?;
-            }
-            let changes = decide(&log.state)?;
+            // A gap explains whatever else seems wrong with the state.
+            let changes = decide(&log.state).or_else(|error| refuse_gaps(&log, &[]).and(Err(error)))?;
             refuse_gaps(&log, &changes)?;
             if changes.is_empty() {
                 return Ok(log.state);
             }
             refuse_fenced(&log.state, &changes)?;
             let number = log.head + 1;
+            let repairing = changes.iter().any(|change| matches!(change, Change::RecordLoss(_)));
             let summary = (repairing || number.is_multiple_of(SUMMARY_INTERVAL)).then(|| log.state.after(&changes));
             let entry = LogEntry { previous: log.head_hash, time: self.system().clock.now().into(), changes, summary };
             let bytes = self.seal_entry(number, &entry)?;
@@ -71,6 +47,16 @@ impl Store {
             }
             self.system().check_interrupt()?;
         }
+    }
+
+    /// Fails if the log has a gap, so that a writer can stop before it does any work.
+    pub fn check_writable(&self) -> Result<()> {
+        refuse_gaps(&self.log(), &[])
+    }
+
+    /// Makes the entries up to the head durable, whoever wrote them.
+    pub fn sync_log(&self) -> Result<()> {
+        self.backend().sync(&folder_of(self.log().head))
     }
 
     /// Sends the same bytes until some entry holds the number. Returns whether that entry is ours.

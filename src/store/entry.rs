@@ -29,7 +29,7 @@ pub(super) fn folder_of(number: u64) -> String {
     format!("log/{:09}", number / 1000)
 }
 
-pub(super) fn name_of(number: u64) -> String {
+pub(crate) fn name_of(number: u64) -> String {
     format!("{}/{number:012}", folder_of(number))
 }
 

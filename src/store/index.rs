@@ -69,6 +69,16 @@ impl Index {
         &self.state
     }
 
+    /// The live packs. A row's `pack` counts in this list.
+    pub fn packs(&self) -> &[(FileName, PackInfo)] {
+        &self.packs
+    }
+
+    /// The segments in use, one of which may have been made from packs' own directories.
+    pub(super) fn segments(&self) -> Vec<Arc<Segment>> {
+        self.segments.iter().map(|(segment, _)| segment.clone()).collect()
+    }
+
     /// The pack that a row from this index lies in.
     pub fn pack(&self, row: &Row) -> &(FileName, PackInfo) {
         &self.packs[row.pack as usize]

@@ -2,6 +2,7 @@
 //!
 //! Objects are opaque here. `store-format.md` describes every byte.
 
+mod audit;
 mod bulk;
 mod cache;
 pub(crate) mod codec;
@@ -21,6 +22,7 @@ mod outbox;
 mod pack;
 mod pin;
 mod reader;
+mod reindex;
 mod seal;
 mod segment;
 mod state;
@@ -35,13 +37,15 @@ pub(crate) use bulk::Batch;
 pub(crate) use cache::Cache;
 pub(crate) use compress::Compression;
 pub(crate) use copy::{Wanted, copy};
+pub(crate) use entry::name_of as entry_name;
 pub(crate) use id::{FileName, Folder, ObjectId, ObjectKind};
 pub(crate) use index::{Index, is_damage, unless_damaged};
 pub(crate) use keys::{KeyId, Secret};
 pub(crate) use label::{Label, SourceId};
 pub(crate) use open::Site;
+pub(crate) use pack::{MAX_DEPTH, Row};
 pub(crate) use reader::Reader;
-pub(crate) use state::{Change, History, Listing, State, Version};
+pub(crate) use state::{Change, History, Listing, PackInfo, State, Version};
 pub(crate) use writer::{Prospect, Writer};
 
 use crate::backend::Backend;

@@ -181,7 +181,7 @@ impl Writer {
         }
         self.taken = std::array::from_fn(|_| Mutex::default());
         let store = self.outbox.store.clone();
-        if self.bases.store().is(&store) {
+        if self.bases.store().is(&store) && store.check_writable().is_ok() {
             store.mark_damaged(self.bases.failed_packs())?;
         }
         self.outbox.commit(|state, files, added_bytes| {
