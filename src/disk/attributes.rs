@@ -202,19 +202,11 @@ fn tolerate(outcome: rustix::io::Result<()>, unmet: &mut Vec<String>, what: impl
     }
 }
 
-/// Makes a call that first tells how much room its answer needs.
+/// Makes a call with room for the usual answer, and if need be again with room for the kernel's largest.
 fn sized(call: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> rustix::io::Result<Vec<u8>> {
-    loop {
-        let mut buffer = vec![0; call(&mut [])?];
-        if buffer.is_empty() {
-            return Ok(buffer);
-        }
-        match call(&mut buffer) {
-            Err(Errno::RANGE) => {}
-            size => {
-                buffer.truncate(size?);
-                return Ok(buffer);
-            }
-        }
+    let within = |buffer: &mut [u8]| call(buffer).map(|size| buffer[..size].to_vec());
+    match within(&mut [0; 256]) {
+        Err(Errno::RANGE) => within(&mut vec![0; 65_536]),
+        other => other,
     }
 }
