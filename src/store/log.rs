@@ -3,9 +3,9 @@
 //! An entry that is missing or unreadable is damage, never the end of the log.
 
 use std::collections::BTreeMap;
+use std::panic::resume_unwind;
 use std::sync::Arc;
-
-use rayon::prelude::*;
+use std::thread::ScopedJoinHandle;
 
 use super::Store;
 use super::entry::{EntryHash, LogEntry, hash_of};
@@ -124,8 +124,15 @@ impl Store {
         }
         let missing = |number: &u64| *number == head || self.0.cache.get(&cache_name(*number)).is_none();
         let numbers: Vec<u64> = (first..=head).filter(missing).collect();
-        let fetch = |number: u64| Ok(self.fetch_entry(number)?.map(|bytes| (number, bytes)));
-        let fetched: Vec<_> = self.overlapped(|| numbers.into_par_iter().map(fetch).collect::<Result<_>>())?;
+        let fetch = |number: &u64| Ok(self.fetch_entry(*number)?.map(|bytes| (*number, bytes)));
+        // Not on a pool: a worker that waits there takes up other work, which may need a lock that a checkpoint holds.
+        let fetched: Vec<_> = std::thread::scope(|scope| {
+            let shares = numbers.chunks(numbers.len().div_ceil(super::REQUESTS_IN_FLIGHT).max(1));
+            let threads: Vec<_> = shares.map(|share| scope.spawn(|| share.iter().map(fetch).collect())).collect();
+            let join =
+                |thread: ScopedJoinHandle<'_, Vec<_>>| thread.join().unwrap_or_else(|panic| resume_unwind(panic));
+            threads.into_iter().flat_map(join).collect::<Result<_>>()
+        })?;
         Ok(fetched.into_iter().flatten().inspect(|(number, bytes)| self.cache_entry(*number, bytes)).collect())
     }
 
