@@ -125,7 +125,7 @@ impl Store {
     pub fn mark_damaged(&self, packs: BTreeSet<FileName>) -> Result<()> {
         if !packs.is_empty() {
             self.commit(|state| {
-                let sound = packs.iter().filter(|name| state.packs.get(name).is_some_and(|pack| !pack.damaged));
+                let sound = packs.iter().filter(|name| state.is_sound(name));
                 Ok(sound.copied().map(Change::MarkDamaged).collect())
             })?;
         }

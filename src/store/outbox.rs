@@ -41,6 +41,8 @@ struct Files {
     /// Durable, covered, and not yet committed.
     packs: BTreeMap<FileName, u64>,
     segments: BTreeMap<FileName, SegmentInfo>,
+    /// Committed without a snapshot, so gc is free to retire them.
+    checkpointed: Vec<FileName>,
     /// All that may exist and is not committed.
     begun: Vec<String>,
     added_bytes: u64,
@@ -208,7 +210,14 @@ impl Outbox {
         let time = self.store.system().clock.now();
         *lock(&self.last_checkpoint) = time;
         let checkpoint = Some(Checkpoint { writer: self.writer, time: time.into() });
-        self.commit_files(files, checkpoint, &[], |_, _, _| Ok(Vec::new())).map(drop)
+        let packs: Vec<FileName> = files.packs.keys().copied().collect();
+        self.commit_files(files, checkpoint, &[], |_, _, _| Ok(Vec::new()))?;
+        files.checkpointed.extend(packs);
+        Ok(())
+    }
+
+    pub fn checkpointed(&self) -> Vec<FileName> {
+        lock(&self.files).checkpointed.clone()
     }
 
     /// Commits every file. `decide` gets the state, the changes for the files, and all bytes added.

@@ -154,10 +154,14 @@ impl State {
         self.histories.iter().flat_map(|(source, history)| history.snapshots.iter().map(move |one| (source, one)))
     }
 
+    /// Whether a pack is live and not known to be damaged.
+    pub fn is_sound(&self, pack: &FileName) -> bool {
+        self.packs.get(pack).is_some_and(|pack| !pack.damaged)
+    }
+
     /// Whether a pack that was live and sound in `earlier` is no longer so.
     pub fn has_lost_packs_since(&self, earlier: &Self) -> bool {
-        let sound = |name| self.packs.get(name).is_some_and(|pack| !pack.damaged);
-        earlier.packs.iter().any(|(name, pack)| !pack.damaged && !sound(name))
+        earlier.packs.iter().any(|(name, pack)| !pack.damaged && !self.is_sound(name))
     }
 }
 

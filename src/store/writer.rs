@@ -53,7 +53,7 @@ pub(crate) struct Prospect<'a> {
     /// The store's state now, before this commit.
     pub state: &'a State,
     files: &'a [Change],
-    /// Whether something that was present when the writer began may be so no longer.
+    /// Whether something that was present when the writer began, or that it has checkpointed, may be so no longer.
     pub lost_packs: bool,
     /// All that the writer has added to the store.
     pub added_bytes: u64,
@@ -184,8 +184,10 @@ impl Writer {
         if self.bases.store().is(&store) && store.check_writable().is_ok() {
             store.mark_damaged(self.bases.failed_packs())?;
         }
+        let checkpointed = self.outbox.checkpointed();
         self.outbox.commit(|state, files, added_bytes| {
-            let lost_packs = state.has_lost_packs_since(self.index.state());
+            let lost_packs =
+                state.has_lost_packs_since(self.index.state()) || !checkpointed.iter().all(|pack| state.is_sound(pack));
             decide(&Prospect { store: &store, state, files, lost_packs, added_bytes })
         })
     }
