@@ -53,12 +53,14 @@ pub(super) fn run(args: Args, machine: &mut Machine, ui: &Ui) -> Result<Exit> {
         return dry_run(&source, machine, ui);
     }
     let store = machine.store(Need::ToWrite)?;
-    if let Some(new) = new {
-        machine.add_source(&source.name, &new)?;
-        ui.note(&super::source::added(&source));
-    }
     let Args { name, allow_partial, allow_empty, reread, .. } = args;
     let created = machine.create(&store, &source, &CreateOptions { name, allow_partial, allow_empty, reread })?;
+    // Only now, so that a second try with other excludes is the one that is remembered.
+    match new.map(|new| machine.add_source(&source.name, &new)) {
+        Some(Ok(source)) => ui.note(&super::source::added(&source)),
+        Some(Err(error)) => ui.warn(&format!("{} was not added as a source: {error}", source.name)),
+        None => {}
+    }
     ui.say(format!("{}, in {:.2} s", summary(&created), started.elapsed().as_secs_f64()));
     account(&source, &created.left_out).iter().for_each(|line| ui.say(line));
     warnings(&created).iter().for_each(|warning| ui.warn(warning));
@@ -72,7 +74,12 @@ fn find_source(typed: &Path, excludes: SourceConfig, machine: &mut Machine) -> R
     let known = named.clone().filter(|named| machine.config.sources.contains_key(&named.name));
     if let Some(SourceRef { name, host }) = known {
         machine.settings.host = host.or(machine.settings.host.take());
-        return Ok((machine.narrowed(&machine.source(&name)?, &excludes)?, None));
+        let source = machine.narrowed(&machine.source(&name)?, &excludes)?;
+        if std::fs::canonicalize(typed).is_ok_and(|dir| dir.is_dir() && machine.source_at(&dir).is_none()) {
+            let root = escape_path(&source.root);
+            machine.user.warn(&format!("{name} means the source at {root}, and not the directory ./{name}"));
+        }
+        return Ok((source, None));
     }
     let (name, config) = match (std::fs::metadata(typed), named) {
         (Ok(metadata), _) if metadata.is_dir() => {
