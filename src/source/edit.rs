@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use toml_edit::{DocumentMut, Item, Table, TableLike};
+use toml_edit::{DocumentMut, Item, RawString, Table, TableLike};
 
 use super::Machine;
 use super::config::{self, Config};
@@ -58,6 +58,32 @@ pub(crate) fn section<'a>(document: &'a mut DocumentMut, name: &str) -> Result<&
     section
         .as_table_like_mut()
         .ok_or_else(|| Error::new(ErrorKind::Invalid, format!("`{name}` in the config is not a table")))
+}
+
+/// Removes a source or a remote, and returns whether it was there. The comments above it stay in their place.
+pub(crate) fn remove_from(document: &mut DocumentMut, section_name: &str, name: &str) -> Result<bool> {
+    let Some(removed) = section(document, section_name)?.remove(name) else { return Ok(false) };
+    let text = |raw: Option<&RawString>| raw.and_then(RawString::as_str).unwrap_or_default().to_owned();
+    if let Some(table) = removed.as_table().filter(|table| text(table.decor().prefix()).contains('#')) {
+        let comments = text(table.decor().prefix());
+        match header_after(document, table.position()) {
+            Some(next) => {
+                let prefix = format!("{}\n\n{}", comments.trim_end(), text(next.decor().prefix()).trim_start());
+                next.decor_mut().set_prefix(prefix);
+            }
+            None => document.set_trailing(comments + &text(Some(document.trailing()))),
+        }
+    }
+    Ok(true)
+}
+
+/// The first table at or beneath `table` whose header comes after `position` in the file.
+fn header_after(table: &mut Table, position: Option<isize>) -> Option<&mut Table> {
+    if !table.is_implicit() && table.position() > position {
+        return Some(table);
+    }
+    let inner = table.iter_mut().filter_map(|(_, item)| header_after(item.as_table_mut()?, position));
+    inner.min_by_key(|table| table.position())
 }
 
 /// A path as the config can hold it.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{Array, ArrayOfTables, Item, Table, value};
 
-use super::edit::{path_text, section};
+use super::edit::{path_text, remove_from, section};
 use super::machine::real_path;
 use super::{Machine, Source, SourceConfig};
 use crate::error::{At, Error, ErrorKind, Result};
@@ -140,7 +140,7 @@ impl Machine {
     /// Its snapshots stay in the store.
     pub fn remove_source(&mut self, name: &Label) -> Result<()> {
         let unknown = self.no_such_source(name).with_hint("`snapkeep source list` shows them all");
-        self.edit_config(|_, document| section(document, "sources")?.remove(name.as_str()).map(drop).ok_or(unknown))
+        self.edit_config(|_, document| remove_from(document, "sources", name.as_str())?.then_some(()).ok_or(unknown))
     }
 
     /// A source with further excludes, for one run.
