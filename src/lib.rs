@@ -1,6 +1,9 @@
 //! Snapshots and backups on content-addressed storage.
 
 mod backend;
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub mod bench;
 mod capture;
 #[doc(hidden)]
 pub mod cli;
