@@ -3,15 +3,23 @@
 //! A [`World`] is one machine's home in a temporary directory. Each [`World::run`] stands for one
 //! process: it reads the config and opens the store afresh.
 
+mod commits;
 mod craft;
+mod crafted_trees;
+mod create_faults;
+mod format;
+mod histories;
 #[path = "../../tests/support/image.rs"]
 pub(crate) mod image;
+mod layout;
+mod moving_files;
 mod surroundings;
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex};
 
 use jiff::tz::TimeZone;
 
@@ -112,7 +120,13 @@ impl World {
     pub fn run<T: Send>(&self, work: impl FnOnce(&mut Machine) -> Result<T> + Send) -> Result<T> {
         let places = Places::new(self.home.clone(), &|_| None);
         let mut machine = Machine::new(places, self.settings.clone(), self.system(), TimeZone::UTC, self.user.clone())?;
-        thread_pool(self.threads)?.install(|| work(&mut machine))
+        thread_local! {
+            /// New threads, each with its compression contexts, would cost more than most tests do.
+            static POOLS: Mutex<HashMap<usize, Arc<rayon::ThreadPool>>> = Mutex::default();
+        }
+        let start = || Arc::new(thread_pool(self.threads).unwrap());
+        let pool = POOLS.with(|pools| lock(pools).entry(self.threads).or_insert_with(start).clone());
+        pool.install(|| work(&mut machine))
     }
 
     pub fn store(&self) -> Result<Store> {

@@ -6,6 +6,8 @@ mod entry;
 mod reach;
 mod record;
 mod selector;
+#[cfg(test)]
+mod selector_tests;
 mod tree;
 
 pub(crate) use catalog::{SourceRef, latest, other_hosts, printed_times, select};

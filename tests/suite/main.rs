@@ -4,5 +4,10 @@
 #[allow(dead_code, reason = "the library's own tests use other parts of it")]
 mod support;
 
+mod create;
+mod metadata;
 mod push;
+mod restore_to;
 mod round_trip;
+mod sources;
+mod stores;

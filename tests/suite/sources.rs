@@ -1,0 +1,109 @@
+//! Sources, the config file, the host label, and the list of snapshots.
+
+use crate::support::Machine;
+
+const CONFIG: &str = ".config/snapkeep/config.toml";
+
+fn with_work() -> Machine {
+    let machine = Machine::new();
+    machine.write("work/file", "content");
+    machine
+}
+
+#[test]
+fn a_source_is_added_listed_and_removed_and_its_snapshots_stay() {
+    let machine = with_work();
+    machine.ok("source add notes work --exclude '*.log'");
+    machine.run("source add notes .").exits(1).tells("already a source named notes");
+    machine.run("source add ../evil work").exits(2).tells("not a valid name");
+    machine.run("source add file work/file").exits(1).tells("Not a directory");
+    assert_eq!(machine.json("source list")[0]["root"], machine.path("work").to_str().unwrap());
+    machine.ok("snapshot create ./work/../work").prints("Saved notes v1");
+    machine.ok("source remove notes");
+    machine.run("source remove notes").exits(1).tells("no source named notes");
+    machine.ok("snapshot restore notes --to out");
+}
+
+#[test]
+fn a_name_that_another_directory_has_is_not_taken_over() {
+    let machine = with_work();
+    machine.write("other/work/file", "different");
+    machine.ok("snapshot create other/work");
+    machine.run("snapshot create ./work").exits(1).tells("belongs to another directory").tells("source add NAME");
+    machine.ok("snapshot create work").tells("and not the directory ./work");
+}
+
+#[test]
+fn edits_keep_the_users_comments_mark_and_line_ends() {
+    for original in [
+        "# Only a comment\n",
+        "\u{feff}# Mine\r\nthreads = 2 # quiet fans\r\n\r\n# Old\r\n[sources.old] # here\r\nroot = '~/old'\r\n",
+        "[sources.old]\nroot = '~/old'\n\n# Far away\n[remotes.far]\nstore = '/far'\n\n# The end\n",
+    ] {
+        let machine = with_work();
+        machine.configure(original);
+        machine.ok("source add new work");
+        assert!(machine.read(CONFIG).contains("[sources.new]"));
+        machine.ok("source remove new");
+        assert_eq!(machine.read(CONFIG), original);
+    }
+}
+
+#[test]
+fn removing_a_source_keeps_the_comments_above_it() {
+    let machine = with_work();
+    machine.configure("# About this file\n\n[sources.a]\nroot = '/a'\n\n# About b\n[sources.b]\nroot = '/b'");
+    machine.ok("source remove a");
+    assert_eq!(machine.read(CONFIG), "# About this file\n\n# About b\n[sources.b]\nroot = '/b'\n");
+}
+
+#[test]
+fn a_mistake_in_the_config_is_named_and_the_file_is_left_alone() {
+    let machine = with_work();
+    for (config, told) in [("[sources.a]\nrot = '/a'", "rot"), ("threads = ", "config.toml")] {
+        machine.configure(config);
+        machine.run("source add new work").exits(1).tells(told);
+        assert_eq!(machine.read(CONFIG), config);
+    }
+}
+
+#[test]
+fn the_host_label_is_made_once_and_a_flag_beats_a_variable_beats_the_config() {
+    let mut machine = with_work();
+    let host = |machine: &Machine, flags: &str| machine.json(&format!("snapshot create work {flags}"))["host"].clone();
+    let made = host(&machine, "");
+    assert_eq!(made.as_str().unwrap().rsplit_once('-').unwrap().1.len(), 4);
+    assert_eq!(host(&machine, ""), made);
+    machine.configure("host = 'configured'");
+    assert_eq!(host(&machine, ""), "configured");
+    machine.set("SNAPKEEP_HOST", "variable");
+    assert_eq!(host(&machine, ""), "variable");
+    assert_eq!(host(&machine, "--host flag"), "flag");
+
+    machine.ok("snapshot list work").tells("work@flag");
+    machine.run("snapshot restore work --to out --host fresh").exits(1).tells("work@configured").tells("work@flag");
+    machine.ok("snapshot restore work@flag --to out --host fresh");
+}
+
+#[test]
+fn the_list_is_aligned_and_each_time_in_it_selects_its_snapshot() {
+    let mut machine = with_work();
+    machine.set("TZ", "<+0545>-5:45");
+    machine.ok("snapshot create work --name golden");
+    machine.write("work/big", vec![7; 2_000_000]);
+    machine.ok("snapshot create work");
+    machine.ok("snapshot create work");
+    let list = machine.ok("snapshot list").prints("golden").prints("just now").prints("2.00 MB").stdout;
+    let (heading, rows) = list.split_once('\n').unwrap();
+    assert_eq!(rows.lines().count(), 3);
+    for (version, row) in (1..).zip(rows.lines()) {
+        assert_eq!(row.len(), heading.len(), "{list}");
+        let time = row[heading.find("CREATED").unwrap()..].split(' ').next().unwrap();
+        assert_eq!(
+            machine.json(&format!("snapshot restore work {time} --to out --dry-run"))["snapshot"]["version"],
+            version
+        );
+    }
+    machine.run("snapshot restore work v9 --to out").exits(1).tells("v3").tells("golden");
+    machine.run("snapshot create work --name v4").exits(2).tells("could be taken for a version");
+}
