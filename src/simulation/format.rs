@@ -55,6 +55,9 @@ fn trees_keep_their_bytes() {
         Tree::Leaf(vec![(name.clone(), file)]),
         "00 00 01 0161 fba401 fca0860100 05 TIME 01 016b 01ff 00 03 00IDfa 01fbfb00 02IDfd0000000001000000 00 01 03642f61",
     );
+    let meta = Meta { mode: 0o777, uid: 0, gid: 1000, mtime: TIME, xattrs: Vec::new() };
+    let link = Entry { meta, node: Node::Symlink(b"t".to_vec()), link: None };
+    golden(Tree::Leaf(vec![(name.clone(), link)]), "00 00 01 0161 fbff01 00 fbe803 TIME 00 020174 00");
     golden(Tree::Split(vec![Shard { first: name, leaf: ID }]), "00 01 01 0161 ID");
     golden(
         vec![

@@ -27,6 +27,8 @@ mod seal;
 mod segment;
 mod state;
 mod table;
+#[cfg(test)]
+mod vectors;
 mod writer;
 
 use std::collections::{BTreeSet, HashMap};
