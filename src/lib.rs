@@ -4,6 +4,7 @@ mod backend;
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub mod bench;
+mod browse;
 mod capture;
 #[doc(hidden)]
 pub mod cli;

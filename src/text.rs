@@ -23,6 +23,18 @@ pub(crate) fn escape(bytes: impl AsRef<[u8]>) -> String {
     text
 }
 
+/// As [`escape`], but line feeds and tabs stay what they are.
+pub(crate) fn escape_lines(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\t')) {
+        match piece {
+            [rest @ .., last @ (b'\n' | b'\t')] => text.extend([escape(rest), char::from(*last).to_string()]),
+            _ => text += &escape(piece),
+        }
+    }
+    text
+}
+
 pub(crate) fn escape_path(path: &Path) -> String {
     escape(path.as_os_str().as_bytes())
 }

@@ -43,6 +43,14 @@ pub(super) enum Command {
     Snapshot(SnapshotCommand),
     /// Take back a restore
     Undo(super::undo::Args),
+    /// List what a snapshot holds
+    Ls(super::ls::Args),
+    /// Print a file from a snapshot
+    Cat(super::cat::Args),
+    /// Compare a snapshot with the live root, or with another snapshot
+    Diff(super::diff::Args),
+    /// List the snapshots in which a path changed
+    History(super::history::Args),
     /// Say which directories are saved, and by which rules
     #[command(subcommand)]
     Source(super::source::Command),
@@ -63,6 +71,10 @@ pub(super) enum Command {
     /// Manage the keys and passwords of an encrypted store
     #[command(subcommand)]
     Key(super::key::Command),
+    /// Print a shell's completion script
+    Completions(super::completions::Args),
+    /// Print the manual page
+    Man(super::completions::ManArgs),
 }
 
 #[derive(Subcommand)]

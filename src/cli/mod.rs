@@ -1,10 +1,15 @@
 //! The command line: the only code that prints, prompts or reads the environment. One file for each command.
 
 mod args;
+mod cat;
+mod completions;
 mod create;
+mod diff;
+mod history;
 mod init;
 mod key;
 mod list;
+mod ls;
 mod profile;
 mod progress;
 mod push;
@@ -94,6 +99,11 @@ fn catch_signals(system: &System) {
 }
 
 fn run(cli: Cli, ui: &Arc<Ui>, system: &System) -> Result<Exit> {
+    match &cli.command {
+        Command::Completions(args) => return completions::run(args, ui),
+        Command::Man(_) => return completions::man(ui),
+        _ => {}
+    }
     let home = std::env::home_dir().filter(|home| home.is_absolute());
     let home = home.ok_or_else(|| Error::new(ErrorKind::Usage, "HOME is not set to an absolute path"))?;
     let places = Places::new(home, &|name| ui.variable(name));
@@ -106,6 +116,11 @@ fn run(cli: Cli, ui: &Arc<Ui>, system: &System) -> Result<Exit> {
         Command::Snapshot(SnapshotCommand::List(args)) => list::run(args, machine, ui),
         Command::Snapshot(SnapshotCommand::Restore(args)) => restore::run(args, machine, ui),
         Command::Undo(args) => undo::run(args, machine, ui),
+        Command::Ls(args) => ls::run(args, machine, ui),
+        Command::Cat(args) => cat::run(args, machine, ui),
+        Command::Diff(args) => diff::run(args, machine, ui),
+        Command::History(args) => history::run(args, machine, ui),
+        Command::Completions(_) | Command::Man(_) => unreachable!("they need no machine, and have run above"),
         Command::Source(command) => source::run(command, machine, ui),
         Command::Profile(command) => profile::run(command, ui),
         Command::Remote(command) => remote::run(command, machine, ui),

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::disk::Time;
 use crate::live::LeftOut;
+use crate::manifest::KeyChange;
 use crate::store::{Listing, SourceId, Version};
 use crate::text::{count, escape, some_of};
 
@@ -29,6 +30,11 @@ pub(super) fn snapshot_json(source: &SourceId, listing: &Listing) -> Value {
         "added_bytes": listing.added_bytes,
         "gaps": listing.gaps,
     })
+}
+
+pub(super) fn key_json(change: &KeyChange) -> Value {
+    let parsed = |text: &Option<String>| text.as_ref().and_then(|text| serde_json::from_str::<Value>(text).ok());
+    json!({ "key": change.key, "old": parsed(&change.old), "new": parsed(&change.new) })
 }
 
 /// "3 days ago".

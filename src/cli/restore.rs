@@ -203,9 +203,7 @@ fn change_of(item: &Item) -> Option<(&'static str, &[KeyChange])> {
 
 fn item_json(item: &Item) -> Option<Value> {
     let (action, keys) = change_of(item)?;
-    let parsed = |text: &Option<String>| text.as_ref().and_then(|text| serde_json::from_str::<Value>(text).ok());
-    let keys: Vec<Value> =
-        keys.iter().map(|key| json!({ "key": key.key, "old": parsed(&key.old), "new": parsed(&key.new) })).collect();
+    let keys: Vec<Value> = keys.iter().map(super::report::key_json).collect();
     Some(json!({ "path": item.path, "action": action, "keys": keys }))
 }
 

@@ -1,6 +1,5 @@
 //! What a restore in place would change. `--dry-run` prints the very plan that would be carried out.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::planner::Planner;
@@ -13,9 +12,6 @@ use crate::path::RelPath;
 use crate::snapshot::{Entry, Form, Node, Origin, Snapshot, Trees};
 use crate::store::SourceId;
 use crate::text::escape_path;
-
-/// The most that the list of a safety snapshot's paths may take.
-const MAX_PATH_LIST: u64 = 1 << 30;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
@@ -130,17 +126,13 @@ impl Restore<'_> {
 
     fn selection(&self, made_under: &Policy) -> Result<Selection> {
         let record = &self.snapshot.record;
-        let Origin::Safety(list) = &record.origin else {
+        let Some(mut paths) = record.safety_paths(self.trees)? else {
             return select_paths(self.trees, &record.root, &self.options.paths, &[made_under, self.policy]);
         };
         let asked =
             self.options.paths.iter().flat_map(|path| self.policy.companions(path).into_iter().chain([path.clone()]));
         let asked = Selection::beneath(asked);
-        let mut paths = BTreeSet::new();
-        for path in self.trees.read(list, MAX_PATH_LIST)?.split_inclusive(|byte| *byte == 0) {
-            paths
-                .extend(Some(RelPath::new(path.strip_suffix(&[0]).unwrap_or(path))?).filter(|path| asked.covers(path)));
-        }
+        paths.retain(|path| asked.covers(path));
         Ok(Selection::Exactly(paths))
     }
 

@@ -1,6 +1,6 @@
 //! The object at the top of a snapshot. It never holds a path to write to, a guard or a command.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,11 @@ use super::{Content, Entry, Trees};
 use crate::disk::Time;
 use crate::error::{Error, Result};
 use crate::manifest::Rules;
+use crate::path::RelPath;
 use crate::store::{Label, Listing, ObjectId, SourceId, Version, codec};
+
+/// The most that the list of a safety snapshot's paths may take.
+const MAX_PATH_LIST: u64 = 1 << 30;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Record {
@@ -55,6 +59,14 @@ impl Record {
 
     pub fn rules(&self) -> Result<Rules> {
         Rules::from_json(&self.rules)
+    }
+
+    /// The paths that a safety snapshot speaks for; `None` for any other snapshot.
+    pub fn safety_paths(&self, trees: &Trees) -> Result<Option<BTreeSet<RelPath>>> {
+        let Origin::Safety(list) = &self.origin else { return Ok(None) };
+        let list = trees.read(list, MAX_PATH_LIST)?;
+        let paths = list.split_inclusive(|byte| *byte == 0).map(|path| path.strip_suffix(&[0]).unwrap_or(path));
+        paths.map(RelPath::new).collect::<Result<_>>().map(Some)
     }
 
     /// What the log will say about this record, whose id is `id`.

@@ -7,6 +7,7 @@ mod edit;
 mod elsewhere;
 mod enter;
 mod guards;
+mod look;
 mod machine;
 mod places;
 mod register;

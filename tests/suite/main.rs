@@ -6,6 +6,7 @@ mod support;
 
 mod create;
 mod metadata;
+mod browsing;
 mod push;
 mod restore_to;
 mod round_trip;

@@ -1,0 +1,40 @@
+//! Looking at a live root without storing anything. No restore can run while the look is in use.
+
+use super::create::{latest_root, missing_root};
+use super::{Machine, Source};
+use crate::browse::Side;
+use crate::capture::{Capture, SnapshotWriter};
+use crate::disk::Lock;
+use crate::error::Result;
+use crate::live::{Filter, Selection, StatCache};
+use crate::path::RelPath;
+use crate::snapshot::Trees;
+use crate::store::SourceId;
+
+impl Machine {
+    /// Gives `work` what a snapshot would hold now at and beneath `path`.
+    pub fn look<T>(
+        &self,
+        trees: &Trees,
+        source: &Source,
+        path: &RelPath,
+        work: impl FnOnce(&Side<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let (store, root) = (trees.reader().store(), self.root_of(source)?);
+        let id = SourceId { name: source.name.clone(), host: self.reading_host()? };
+        let _entered = self.enter(source, &*root, Lock::Shared, Some(store))?;
+        let seen = Capture {
+            root: &*root,
+            filter: &Filter { selection: Selection::beneath([path.clone()]), ..self.filter_of(source, &*root)? },
+            writer: &SnapshotWriter::looking(trees),
+            earlier: latest_root(trees, &id)?.as_ref(),
+            stat_cache: &StatCache::load(store.cache(), &id),
+            tolerates: &|_| true,
+            ignore_constraints: false,
+            vet: &|_| Ok(()),
+        }
+        .run("Comparing")?;
+        self.system.progress.end();
+        work(&Side::live(trees, &*root, source.policy.clone(), seen.ok_or_else(|| missing_root(source))?))
+    }
+}
