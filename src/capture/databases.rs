@@ -84,8 +84,11 @@ impl Run<'_> {
 
     fn database(&self, path: &RelPath, stat: &DatabaseStat, earlier: Option<&Entry>) -> Result<Outcome, Failure> {
         if let Some(earlier) = earlier.filter(|earlier| matches!(earlier.node, Node::File(_, Form::Database)))
-            && let Some(entry) = self.unchanged(stat.all(), earlier)?
+            && self.job.stat_cache.confirm(Fingerprint::new(stat.telling(), &(&stat.commit, findings(earlier))))
+            && let Some(entry) = self.reused(&stat.file, earlier)?
         {
+            // Keeps the note that a restore's plan looks for.
+            self.job.stat_cache.confirm(Fingerprint::new(stat.all(), &findings(earlier)));
             return Ok(Outcome::Stored { entry, in_use: false });
         }
         let earlier = earlier.and_then(Entry::content);
@@ -99,9 +102,11 @@ impl Run<'_> {
             if file.changed()?.is_none() {
                 let node = Node::File(self.job.writer.content(extents, earlier)?, Form::Database);
                 let entry = Entry { meta, node, link: None };
-                // A commit shows only once the shared index says so, which can be after the last write to the WAL.
-                if !in_use || stat.journals[0].is_none() {
-                    self.job.stat_cache.learn(stat.all(), &findings(&entry), self.reading_began);
+                // Of a log in use, only its index tells whether the last write to it has become a commit.
+                if !in_use || stat.journals[0].is_none() || stat.commit.is_some() {
+                    let (cache, found) = (self.job.stat_cache, findings(&entry));
+                    cache.learn(stat.all(), &found, self.reading_began);
+                    cache.learn(stat.telling(), &(&stat.commit, found), self.reading_began);
                 }
                 return Ok(Outcome::Stored { entry, in_use });
             }

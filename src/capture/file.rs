@@ -21,17 +21,9 @@ pub(super) fn findings(entry: &Entry) -> impl serde::Serialize + '_ {
 }
 
 impl Run<'_> {
-    /// The earlier entry, if the stat cache vouches for it and its objects are present.
-    /// `stats` are the file's own and then those of its journals.
-    pub fn unchanged<'s>(
-        &self,
-        stats: impl Iterator<Item = &'s Stat> + Clone,
-        earlier: &Entry,
-    ) -> Result<Option<Entry>> {
-        let (Some(stat), Some(content)) = (stats.clone().next(), earlier.content()) else { return Ok(None) };
-        if !self.job.stat_cache.confirm(Fingerprint::new(stats, &findings(earlier)))
-            || !self.job.writer.can_reuse(content)?
-        {
+    /// The earlier entry of a file that has not changed, if its objects are present.
+    pub fn reused(&self, stat: &Stat, earlier: &Entry) -> Result<Option<Entry>> {
+        if !earlier.content().map_or(Ok(false), |content| self.job.writer.can_reuse(content))? {
             return Ok(None);
         }
         self.system.progress.advance(stat.size);
@@ -40,7 +32,8 @@ impl Run<'_> {
 
     pub fn unchanged_file(&self, stat: &Stat, earlier: Option<&Entry>) -> Result<Option<Entry>> {
         let plain = earlier.filter(|earlier| matches!(earlier.node, Node::File(_, Form::Plain)));
-        plain.map_or(Ok(None), |earlier| self.unchanged(std::iter::once(stat), earlier))
+        let vouched = plain.filter(|earlier| self.job.stat_cache.confirm(Fingerprint::new([stat], &findings(earlier))));
+        vouched.map_or(Ok(None), |earlier| self.reused(stat, earlier))
     }
 
     /// Turns a failure to read into an absence or a gap.

@@ -15,7 +15,7 @@ use crate::live::{Detail, LeftOut};
 use crate::manifest::profile;
 use crate::path::RelPath;
 use crate::snapshot::{SnapshotName, SourceRef};
-use crate::source::{CreateOptions, Created, Machine, Need, NewSource, Source, SourceConfig, User};
+use crate::source::{CreateOptions, Created, Machine, Need, NewSource, Source, SourceConfig, Survey, User};
 use crate::text::{count, escape, escape_path, size};
 
 #[derive(clap::Args)]
@@ -107,7 +107,7 @@ fn find_source(typed: &Path, excludes: SourceConfig, machine: &mut Machine) -> R
 }
 
 fn dry_run(source: &Source, machine: &Machine, ui: &Ui) -> Result<Exit> {
-    let scan = machine.survey(source)?;
+    let Survey { scan, journals, outside } = machine.survey(source)?;
     let (mut paths, mut bytes, mut unreadable) = (Vec::new(), 0u64, false);
     scan.each(&mut |dir, found| match &found.detail {
         Detail::Dir(_) => {}
@@ -115,6 +115,7 @@ fn dry_run(source: &Source, machine: &Machine, ui: &Ui) -> Result<Exit> {
             ui.warn(&format!("cannot read {}: {}", dir.join(&found.name), escape(&**reason)));
             unreadable = true;
         }
+        _ if journals.contains(&dir.join(&found.name)) => {}
         _ => {
             bytes = bytes.saturating_add(if found.stat.is_file() { found.stat.size } else { 0 });
             paths.push(dir.join(&found.name));
@@ -123,10 +124,12 @@ fn dry_run(source: &Source, machine: &Machine, ui: &Ui) -> Result<Exit> {
     paths.iter().for_each(|path| ui.say(format!("  {path}")));
     ui.show(format!("Would save {}: {}, {}", source.name, count(paths.len(), "file"), size(bytes)));
     account(source, &scan.left_out).iter().for_each(|line| ui.show(line));
+    outside.iter().for_each(|gap| ui.warn(gap));
     ui.document(&json!({
         "source": source.name, "dry_run": true, "files": paths.len(), "bytes": bytes, "paths": paths, "left_out": scan.left_out,
+        "warnings": outside,
     }));
-    Ok(Exit::gaps_if(unreadable))
+    Ok(Exit::gaps_if(unreadable || !outside.is_empty()))
 }
 
 /// "Saved pi v3: 12 files, 1.20 MB, 3.10 kB added".

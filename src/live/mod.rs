@@ -140,6 +140,17 @@ impl dyn Root + '_ {
         read().optional().at("read", self.path().join(path))
     }
 
+    /// As [`Self::read`], but a link there is an error: its program would follow it, so it is not absent.
+    pub fn read_setting(&self, path: &RelPath, limit: u64) -> Result<Option<Vec<u8>>> {
+        let bytes = self.read(path, limit)?;
+        for path in path.ancestors().filter(|path| bytes.is_none() && !path.is_root()) {
+            if self.stat(&path)?.is_some_and(|stat| stat.file_type == crate::disk::FileType::Symlink) {
+                return Err(io::Error::other("it is a symbolic link")).at("read", self.path().join(&path));
+            }
+        }
+        Ok(bytes)
+    }
+
     pub fn open_one<'a>(&'a self, path: &'a RelPath) -> io::Result<Box<dyn LiveFile + 'a>> {
         self.open(std::slice::from_ref(path)).next().unwrap_or_else(|| Err(io::ErrorKind::NotFound.into()))
     }

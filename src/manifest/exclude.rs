@@ -22,12 +22,16 @@ pub(crate) struct Excludes {
 }
 
 impl Excludes {
+    pub fn is_valid(pattern: &str) -> bool {
+        Exclude::new(pattern).is_ok()
+    }
+
     /// The patterns of an exclude file, without its comments and blank lines.
     pub fn lines(bytes: &[u8], origin: &Path) -> Result<Vec<String>> {
         let input = Input::new(bytes, origin)?;
         let mut patterns = Vec::new();
         let mut offset = 0;
-        for line in input.text.split_inclusive('\n') {
+        for line in input.text.split_inclusive(['\n', '\r']) {
             let pattern = without_trailing_spaces(line.trim_end_matches(['\n', '\r']));
             if !pattern.trim().is_empty() && !pattern.starts_with('#') {
                 Exclude::new(pattern).map_err(|cause| input.invalid(offset, cause))?;

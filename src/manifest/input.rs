@@ -42,12 +42,16 @@ impl<'a> Input<'a> {
         self.error(ErrorKind::Invalid, offset, cause)
     }
 
-    /// Reads as "FILE:LINE:COLUMN: `cause`". Columns count characters.
     pub fn error(&self, kind: ErrorKind, offset: usize, cause: impl Display) -> Error {
+        Error::new(kind, format!("{}: {}", self.position(offset), escape(cause.to_string())))
+    }
+
+    /// "FILE:LINE:COLUMN". Columns count characters.
+    fn position(&self, offset: usize) -> String {
         let before = &self.text[..self.text.floor_char_boundary(offset)];
         let line = before.matches('\n').count() + 1;
         let column = before.chars().rev().take_while(|character| *character != '\n').count() + 1;
-        Error::new(kind, format!("{}:{line}:{column}: {}", escape_path(self.origin), escape(cause.to_string())))
+        format!("{}:{line}:{column}", escape_path(self.origin))
     }
 }
 
@@ -70,6 +74,20 @@ pub(crate) fn parse_toml<T: DeserializeOwned>(bytes: &[u8], origin: &Path) -> Re
             None => input.invalid(offset, cause),
         }
     })
+}
+
+/// "FILE:LINE:COLUMN" of the value under these keys in a TOML file, or of the nearest table that is there.
+/// In a list, it is that of the first string that `is_wrong`.
+pub(crate) fn toml_position(bytes: &[u8], origin: &Path, keys: &[&str], is_wrong: &dyn Fn(&str) -> bool) -> String {
+    let text = toml_text(bytes, origin).unwrap_or_default();
+    let document = toml::de::DeValue::Table(toml::de::DeTable::parse_recoverable(&text).0.into_inner());
+    let (mut value, mut offset) = (&document, 0);
+    for key in keys {
+        let Some(inner) = value.get(*key) else { break };
+        (value, offset) = (inner.get_ref(), inner.span().start);
+    }
+    let wrong = value.as_array().and_then(|list| list.iter().find(|one| one.get_ref().as_str().is_some_and(is_wrong)));
+    Input { text: &text, origin }.position(wrong.map_or(offset, |wrong| wrong.span().start))
 }
 
 /// Picks from serde's "unknown field `kepe`, expected one of `keep`, `skip`".

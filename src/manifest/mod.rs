@@ -19,7 +19,7 @@ mod tests;
 pub(crate) use document::Manifest;
 pub(crate) use exclude::Excludes;
 pub(crate) use guard::{Guard, GuardTest, Verb};
-pub(crate) use input::{MAX_TEXT, parse_toml};
+pub(crate) use input::{MAX_TEXT, parse_toml, toml_position};
 pub(crate) use json::{json_key, json_setting};
 pub(crate) use keys::{Accepted, KeyRules};
 pub(crate) use merge::{KeyChange, Merged, merge_keys};

@@ -60,8 +60,6 @@ struct Verdict<'a> {
     depth: usize,
     excluded: bool,
     traits: Traits,
-    /// How many names of the path the first `optional` pattern matched.
-    optional_depth: Option<usize>,
 }
 
 pub(crate) struct Policy {
@@ -193,24 +191,15 @@ impl Policy {
         items
     }
 
-    /// The outermost of `path` and its parents that an `optional` pattern matches.
-    pub fn optional_root(&self, path: &RelPath, is_dir: bool) -> Option<RelPath> {
-        let depth = self.judge(path, is_dir).optional_depth?;
-        path.ancestors().nth(path.depth() - depth)
+    /// Whether a snapshot that cannot read `path` has to fail, even one that may be partial.
+    pub fn is_essential(&self, path: &RelPath) -> bool {
+        let needed = self.rules.layers().into_iter().flat_map(|layer| layer.needs.values());
+        let overlaps = |other: &Literal| path.starts_with(&other.path) || other.path.starts_with(path);
+        self.required().chain(needed).any(overlaps) || self.traits(path, true).optional
     }
 
     pub fn elsewhere(&self) -> &[Elsewhere] {
         &self.elsewhere
-    }
-
-    /// The files that classify as [`Class::Keys`].
-    pub fn key_files(&self) -> impl Iterator<Item = (&RelPath, &KeyRules)> {
-        let Rules { base, paths, .. } = &self.rules;
-        let files = base.keys.keys().filter(|file| !paths.keys.contains_key(file)).chain(paths.keys.keys());
-        files.filter_map(|file| match self.classify(&file.path, false) {
-            Class::Keys(rules) => Some((&file.path, rules)),
-            _ => None,
-        })
     }
 
     /// A manifest releases a path that its base requires by skipping it or making it optional.
@@ -275,10 +264,7 @@ impl Policy {
                     }
                     Effect::Secret => verdict.traits.secret = true,
                     Effect::HostOnly => verdict.traits.host_only = true,
-                    Effect::Optional => {
-                        verdict.traits.optional = true;
-                        verdict.optional_depth.get_or_insert(depth);
-                    }
+                    Effect::Optional => verdict.traits.optional = true,
                     _ => {}
                 }
                 declared = declared.max(Some(number));

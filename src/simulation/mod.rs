@@ -9,6 +9,8 @@ mod crafted_trees;
 mod create_faults;
 mod format;
 mod histories;
+mod databases;
+mod declared;
 #[path = "../../tests/support/image.rs"]
 pub(crate) mod image;
 mod layout;

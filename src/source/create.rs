@@ -7,7 +7,7 @@ use super::{Machine, Source};
 use crate::capture::{Capture, Draft, Problem, SnapshotWriter, check_name_is_free, check_secrets, until_not_overtaken};
 use crate::disk::{FileType, Lock};
 use crate::error::{Error, ErrorKind, Result};
-use crate::live::{Filter, LeftOut, Root, Scan, Selection, StatCache};
+use crate::live::{Filter, JOURNAL_SUFFIXES, LeftOut, Root, Scan, Selection, StatCache};
 use crate::manifest::Verb;
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Origin, Record, Snapshot, SnapshotName, Trees, latest};
@@ -30,6 +30,14 @@ pub(crate) struct Created {
     pub problems: Vec<(RelPath, Problem)>,
     /// Which of the manifest's required and optional paths the snapshot has.
     pub items: Vec<RelPath>,
+}
+
+pub(crate) struct Survey {
+    pub scan: Scan,
+    /// The files in `scan` that would be folded into their databases.
+    pub journals: BTreeSet<RelPath>,
+    /// As in a snapshot's record.
+    pub outside: Vec<String>,
 }
 
 impl Created {
@@ -66,13 +74,27 @@ impl Machine {
         Ok(Filter { policy: source.policy.clone(), selection: Selection::All, never, keep_passages: false })
     }
 
-    /// What a create would take in. It fails where a create would be refused, and reads no file.
-    pub fn survey(&self, source: &Source) -> Result<Scan> {
+    /// What a create would take in. It fails where a create would be refused, and stores nothing.
+    pub fn survey(&self, source: &Source) -> Result<Survey> {
         let root = self.root_of(source)?;
         let _entered = self.enter(source, &*root, Lock::Shared, None)?;
         Guards::new(self, source, &*root, Verb::Create).check()?;
         let scan = root.scan(&self.filter_of(source, &*root)?)?.ok_or_else(|| missing_root(source))?;
-        check_contract(source, &scan, &BTreeSet::new()).map(|()| scan)
+        check_contract(source, &scan, &BTreeSet::new())?;
+        let (mut journals, mut owners) = (Vec::new(), Vec::new());
+        scan.each(&mut |dir, found| {
+            let path = dir.join(&found.name);
+            let owner = JOURNAL_SUFFIXES.iter().find_map(|suffix| path.as_bytes().strip_suffix(suffix.as_bytes()));
+            if let Some(owner) = owner.and_then(|owner| RelPath::new(owner).ok())
+                && scan.find(&owner).is_some_and(|found| found.stat.is_file())
+            {
+                owners.push(owner);
+                journals.push(path);
+            }
+        });
+        let journals = journals.into_iter().zip(root.find_databases(&owners)?);
+        let journals = journals.filter_map(|(journal, database)| database.map(|_| journal)).collect();
+        Ok(Survey { outside: self.uncovered(source, &*root, &scan)?, journals, scan })
     }
 
     pub fn create(&self, store: &Store, source: &Source, options: &CreateOptions) -> Result<Created> {
@@ -102,7 +124,6 @@ impl Machine {
         let had_files = latest(store.state().snapshots(id)).is_some_and(|listing| listing.files > 0);
         let stat_cache = if options.reread { StatCache::default() } else { StatCache::load(store.cache(), id) };
         let (earlier, items) = (latest_root(&trees, id)?, source.policy.items());
-        let is_item = |path: &RelPath| items.iter().any(|item| path.starts_with(item) || item.starts_with(path));
         let allow_partial = options.allow_partial || source.config.allow_partial;
         let capture = Capture {
             root,
@@ -110,7 +131,7 @@ impl Machine {
             writer: &writer,
             earlier: earlier.as_ref(),
             stat_cache: &stat_cache,
-            tolerates: &|path| allow_partial && !is_item(path),
+            tolerates: &|path| allow_partial && !source.policy.is_essential(path),
             ignore_constraints: false,
             vet: &|scan| {
                 check_contract(source, scan, &BTreeSet::new())?;

@@ -19,7 +19,7 @@ impl Machine {
     pub(super) fn uncovered(&self, source: &Source, root: &dyn Root, scan: &Scan) -> Result<Vec<String>> {
         let (mut moved, mut gaps) = (Vec::new(), Vec::new());
         for Elsewhere { file, key } in source.policy.elsewhere() {
-            let read = root.read(file, MAX_TEXT);
+            let read = root.read_setting(file, MAX_TEXT);
             match read.and_then(|bytes| bytes.map(|bytes| json_setting(&bytes, key, file.as_ref())).transpose()) {
                 Ok(Some(Some(serde_json::Value::String(dir)))) if !dir.trim().is_empty() => {
                     moved.push((format!("{} in {file}", escape(key)), PathBuf::from(dir)));

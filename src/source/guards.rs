@@ -67,7 +67,7 @@ impl<'a> Guards<'a> {
                 let place = self.place(file)?;
                 let bytes = match &place {
                     Place::Host(path) => system.disk.read(path, MAX_TEXT).optional().at("read", path)?,
-                    Place::Root(path) => self.root.read(path, MAX_TEXT)?,
+                    Place::Root(path) => self.root.read_setting(path, MAX_TEXT)?,
                 };
                 let shown = self.shown(&place);
                 let value = bytes.map(|bytes| json_key(&bytes, key, &shown)).transpose()?.flatten();

@@ -12,7 +12,7 @@ use super::{KeySetting, Places};
 use crate::disk::Disk;
 use crate::error::{At, Error, ErrorKind, Optional, Result};
 use crate::live::{LocalRoot, Root, Scratch};
-use crate::manifest::{Excludes, Guard, MAX_TEXT, Manifest, Policy, profile};
+use crate::manifest::{Excludes, Guard, MAX_TEXT, Manifest, Policy, profile, toml_position};
 use crate::restore::Journal;
 use crate::store::{Compression, Label, Secret};
 use crate::system::System;
@@ -141,20 +141,43 @@ impl Machine {
         patterns.extend(config.exclude.iter().cloned());
         rules.excludes = Excludes { patterns, caches: config.exclude_caches, one_file_system: config.one_file_system };
         let guards = guards.into_iter().chain(config.guard.iter().cloned()).collect();
-        Ok(Source { name: name.clone(), root, policy: Arc::new(rules.compile()?), guards, config })
+        let policy = rules.compile().map_err(|error| match self.config.sources.get(name) {
+            Some(saved) if !saved.exclude.iter().all(|pattern| Excludes::is_valid(pattern)) => {
+                error.within(self.config_position(name, "exclude"))
+            }
+            _ => error,
+        })?;
+        Ok(Source { name: name.clone(), root, policy: Arc::new(policy), guards, config })
     }
 
     pub(super) fn manifest_of(&self, name: &Label, config: &SourceConfig) -> Result<Manifest> {
         match (&config.profile, config.manifest.as_ref().map(|path| self.places.resolve(path))) {
             (Some(_), Some(_)) => Err(self.config_mistake(name, "has both a `profile` and a `manifest`")),
-            (Some(profile), None) => profile::load(profile).map_err(|error| error.within(format!("source {name}"))),
-            (None, Some(path)) => Manifest::parse(&self.system.disk.read(&path, MAX_TEXT).at("read", &path)?, &path),
+            (Some(profile), None) => profile::load(profile).map_err(|error| match self.config.sources.get(name) {
+                Some(saved) if saved.profile == config.profile => error.within(self.config_position(name, "profile")),
+                _ => error,
+            }),
+            (None, Some(path)) => match self.system.disk.read(&path, MAX_TEXT).at("read", &path)? {
+                // As a failed save leaves it. Taken at its word, it would let credentials into the store.
+                bytes if bytes.is_empty() => {
+                    Err(Error::new(ErrorKind::Invalid, format!("the manifest {} is empty", escape_path(&path)))
+                        .with_hint("to keep everything, write `undeclared = \"keep\"` in it"))
+                }
+                bytes => Manifest::parse(&bytes, &path),
+            },
             (None, None) => Ok(Manifest::default()),
         }
     }
 
     fn config_mistake(&self, name: &Label, mistake: &str) -> Error {
-        Error::new(ErrorKind::Invalid, format!("{}: source {name} {mistake}", escape_path(&self.places.config_file())))
+        Error::new(ErrorKind::Invalid, format!("{}: source {name} {mistake}", self.config_position(name, "manifest")))
+    }
+
+    /// Where a source's key is in the config. What is wrong with one source alone does not stop the others.
+    fn config_position(&self, name: &Label, key: &str) -> String {
+        let path = self.places.config_file();
+        let bytes = super::config::read(&self.system.disk, &path).unwrap_or_default();
+        toml_position(&bytes, &path, &["sources", name.as_str(), key], &|pattern| !Excludes::is_valid(pattern))
     }
 
     /// The way to a source's files.

@@ -16,7 +16,7 @@ mod restore;
 mod stores;
 
 pub(crate) use config::{Rate, RemoteConfig, SourceConfig};
-pub(crate) use create::{CreateOptions, Created};
+pub(crate) use create::{CreateOptions, Created, Survey};
 pub(crate) use machine::{Machine, Settings, Source, User};
 pub(crate) use places::Places;
 pub(crate) use register::NewSource;

@@ -39,7 +39,6 @@ fn on_a_tie_skip_beats_keys_beats_keep_and_a_manifest_beats_its_base() {
     let tied = policy("keep = ['*']\nskip.no = ['a']\n[keys.a]\n[keys.b]\nlock_dir = 'b.lock'");
     assert_classes(&tied, &[("no", "a"), ("keys", "b"), ("keep", "c"), ("transient", "b.lock/")]);
     assert_classes(&tied, &[("not a settings file", "b/ b/inside")]);
-    assert_eq!(Vec::from_iter(tied.key_files().map(|(file, _)| file.to_string())), ["b"]);
     let extended = policy("extends = 'pi'\nkeep = ['debug.log']\nskip.mine = ['themes/']");
     assert_classes(&extended, &[("keep", "debug.log"), ("transient", "other.log"), ("mine", "themes/a")]);
 }
@@ -49,8 +48,6 @@ fn traits_gather_from_every_level() {
     let policy = policy("optional = ['a/']\nsecret = ['a/b/']\nkeep = ['a/b/c']\nhost_only = ['**/h']\n[keys.'a/b/k']");
     assert_classes(&policy, &[("optional+secret", "a/b/c"), ("optional+host_only", "a/h"), ("keep", "b")]);
     assert!(policy.traits(&path("a/b/k"), false).secret);
-    assert_eq!(policy.optional_root(&path("a/b/c"), false), Some(path("a")));
-    assert_eq!(policy.optional_root(&path("b"), false), None);
 }
 
 #[test]

@@ -15,7 +15,8 @@ fn origin() -> &'static Path {
 }
 
 fn key_rules(text: &str) -> KeyRules {
-    policy(text).key_files().next().unwrap().1.clone()
+    let rules = super::manifest(text).rules;
+    rules.paths.keys.into_values().next().unwrap()
 }
 
 fn pi() -> KeyRules {

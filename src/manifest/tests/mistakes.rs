@@ -80,7 +80,7 @@ fn extending_inherits_all_that_is_not_replaced() {
     let wider = manifest("extends = 'pi'\n[keys.'settings.json']\naccept.mine = {}");
     assert_eq!((wider.rules.profile.as_deref(), wider.root.as_deref()), (None, Some("~/.pi/agent")));
     let policy = wider.rules.compile().unwrap();
-    let (_, keys) = policy.key_files().next().unwrap();
+    let super::Class::Keys(keys) = policy.classify(&path("settings.json"), false) else { panic!("no keys") };
     assert_eq!((keys.accept.len(), &keys.lock_dir), (12, &Some(path("settings.json.lock"))));
 }
 

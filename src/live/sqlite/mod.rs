@@ -3,8 +3,10 @@
 //! The source is never written to. Closing any descriptor of a file drops all of this process's
 //! POSIX locks on it, so ours stays open until SQLite's connection is gone.
 
+mod view;
+mod wal;
+
 use std::io;
-use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
@@ -12,9 +14,11 @@ use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use serde::{Deserialize, Serialize};
 
+use self::view::{Bytes, View};
+use self::wal::{Pinned, Wal};
+use super::LiveFile;
 use super::local::{LocalRoot, open_regular};
-use super::{LiveFile, Readable};
-use crate::disk::{self, Cursor, Dir, File, Stat, Xattr};
+use crate::disk::{self, Cursor, Dir, File, Stat};
 use crate::error::Optional;
 use crate::path::RelPath;
 
@@ -25,7 +29,10 @@ pub(crate) const JOURNAL_SUFFIXES: [&str; 3] = ["-wal", "-journal", "-shm"];
 
 /// How long a database may stay locked before it counts as unreadable.
 const DEADLINE: Duration = Duration::from_secs(10);
-const PAUSE: Duration = Duration::from_millis(2);
+const PAUSES: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(50));
+
+/// The name of a copy in its scratch directory.
+const COPY: &str = "copy";
 
 /// A database and its journals. A change in any is a change of the database.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +40,9 @@ pub(crate) struct DatabaseStat {
     pub file: Stat,
     /// Those that are not empty, in the order of `JOURNAL_SUFFIXES`.
     pub journals: [Option<Stat>; 2],
+    /// While it is open in WAL mode, what the shared index says of the last commit. A commit counts only
+    /// once it shows there, which no file's status reflects.
+    pub commit: Option<Vec<u8>>,
 }
 
 impl DatabaseStat {
@@ -40,12 +50,18 @@ impl DatabaseStat {
         std::iter::once(&self.file).chain(self.journals.iter().flatten())
     }
 
+    /// The statuses that, with `commit`, show every change. The log's is not among them while its index
+    /// speaks for it: SQLite changes the ctime of a log that the superuser merely reads.
+    pub fn telling(&self) -> impl Iterator<Item = &Stat> + Clone {
+        self.all().take(if self.commit.is_some() { 1 } else { usize::MAX })
+    }
+
     fn look(dir: &Dir, name: &Path, file: &File) -> io::Result<Self> {
         let journal = |at: usize| match dir.stat(beside(name, at)) {
             Err(cause) if cause.kind() == io::ErrorKind::InvalidFilename => Ok(None),
             other => other.optional().map(|stat| stat.filter(|stat| stat.is_file() && stat.size > 0)),
         };
-        Ok(Self { file: file.stat()?, journals: [journal(0)?, journal(1)?] })
+        Ok(Self { file: file.stat()?, journals: [journal(0)?, journal(1)?], commit: None })
     }
 
     fn unchanged(&self, later: &Self) -> bool {
@@ -69,9 +85,12 @@ pub(crate) enum Database<'a> {
 pub(super) fn find(cursor: &mut Cursor<'_>, path: &RelPath) -> io::Result<Option<DatabaseStat>> {
     let (dir, name) = cursor.parent(path)?;
     let (file, _) = open_regular(dir, &name)?;
-    let mut start = Vec::new();
-    file.read_into(0..SQLITE_MAGIC.len() as u64, &mut start)?;
-    (start == SQLITE_MAGIC).then(|| DatabaseStat::look(dir, &name, &file)).transpose()
+    if !header_of(&file)?.starts_with(SQLITE_MAGIC) {
+        return Ok(None);
+    }
+    let stat = DatabaseStat::look(dir, &name, &file)?;
+    let commit = Wal::open(dir, &name)?.map(|wal| wal.last_commit()).transpose()?.flatten();
+    Ok(Some(DatabaseStat { commit, ..stat }))
 }
 
 /// The database file itself, as it was at one moment.
@@ -134,27 +153,34 @@ impl From<rusqlite::Error> for Setback {
 }
 
 impl LocalRoot {
-    pub(super) fn consistent_view(&self, path: &RelPath, mut copy: bool) -> io::Result<Database<'_>> {
-        for _ in 0..DEADLINE.div_duration_f64(PAUSE) as u32 {
+    pub(super) fn consistent_view(&self, path: &RelPath, copy: bool) -> io::Result<Database<'_>> {
+        let (mut waited, mut was_recovering) = (Duration::ZERO, false);
+        while waited < DEADLINE {
             self.system.check_interrupt().map_err(io::Error::other)?;
             let original = Original::open(self.dir()?, path)?;
             let journaled = original.stat.all().count() > 1;
             let held = original.file.has_record_locks()?;
-            let in_use = held || copy;
-            let view = if held || (copy && !journaled) {
-                self.through_backup_api(path, &original).map(Some)
-            } else if journaled {
-                self.recovered_copy(&original).map(Some)
+            let in_use = held || copy || !waited.is_zero();
+            // A journal that changed under a recovery has a writer, who holds no lock between transactions.
+            let recovering = journaled && !held && !was_recovering;
+            let bytes = if recovering {
+                self.recovered_copy(&original).map(Bytes::Copy)
+            } else if in_use {
+                self.in_a_transaction(path, &original, copy)
             } else {
-                self.check_as_it_lies(path, &original).map(|()| None)
+                self.check_as_it_lies(path, &original).map(|()| Bytes::AsTheyLie)
             };
-            match view {
-                Ok(copy) => return Ok(Database::Consistent { file: Box::new(View::new(original, copy)?), in_use }),
+            match bytes {
+                Ok(bytes) => {
+                    return Ok(Database::Consistent { file: Box::new(View::new(self, original, bytes)?), in_use });
+                }
                 Err(Setback::Corrupt(reason)) => return Ok(Database::Corrupt(reason)),
                 Err(Setback::Failed(cause)) => return Err(cause),
-                Err(Setback::Busy) => copy = true,
+                Err(Setback::Busy) => was_recovering = recovering,
             }
-            self.system.clock.sleep(PAUSE);
+            let pause = (waited / 20).clamp(PAUSES.0, PAUSES.1);
+            self.system.clock.sleep(pause);
+            waited += pause;
         }
         Err(io::Error::other(format!("the database stayed locked for {} seconds", DEADLINE.as_secs())))
     }
@@ -191,7 +217,6 @@ impl LocalRoot {
 
     /// Copies the database with its journals, and lets SQLite recover the copy.
     fn recovered_copy(&self, original: &Original) -> Result<File, Setback> {
-        const COPY: &str = "copy";
         let scratch = self.scratch.make(&self.system)?;
         let copy = scratch.dir.create(COPY, 0o600)?;
         original.file.copy_to(&copy)?;
@@ -217,50 +242,28 @@ impl LocalRoot {
         Ok(copy)
     }
 
-    /// One step is one read transaction, so a busy writer cannot restart the copy, and in WAL mode never waits.
-    fn through_backup_api(&self, path: &RelPath, original: &Original) -> Result<File, Setback> {
-        const COPY: &str = "copy";
+    /// Reads as one of the database's own readers would, for whom a WAL writer never waits.
+    fn in_a_transaction(&self, path: &RelPath, original: &Original, copy: bool) -> Result<Bytes, Setback> {
+        let wal = if copy { None } else { Wal::open(&original.dir, &original.name)? };
         let source = self.connect(path, original, "")?;
         source.execute_batch("BEGIN; PRAGMA schema_version")?;
+        let is_wal = header_of(&original.file)?.get(19) == Some(&2);
+        let overlay = wal.as_ref().filter(|_| is_wal).map(|wal| wal.overlay(original)).transpose()?.flatten();
+        match (overlay, wal) {
+            (Some(overlay), Some(wal)) => {
+                Ok(Bytes::Pinned(Pinned { _transaction: source.into(), wal, overlay }.into()))
+            }
+            (_, _still_open) => self.through_backup_api(source).map(Bytes::Copy),
+        }
+    }
+
+    /// It takes one step, so that a busy writer cannot restart the copy.
+    fn through_backup_api(&self, source: Connection) -> Result<File, Setback> {
         let scratch = self.scratch.make(&self.system)?;
         let copy = scratch.dir.create(COPY, 0o600)?;
         let mut target = Connection::open(scratch.path.join(COPY))?;
         target.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
         let outcome = Backup::new(&source, &mut target)?.step(-1)?;
         if outcome == StepResult::Done { Ok(copy) } else { Err(Setback::Busy) }
-    }
-}
-
-/// The original's attributes over the bytes of a private copy or, without one, over its own.
-struct View {
-    original: Original,
-    copy: Option<File>,
-    stat: Stat,
-}
-
-impl View {
-    fn new(original: Original, copy: Option<File>) -> io::Result<Self> {
-        let size = copy.as_ref().map_or(Ok(original.stat.file), File::stat)?.size;
-        Ok(Self { stat: Stat { size, ..original.stat.file }, original, copy })
-    }
-}
-
-impl Readable for View {
-    fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
-        self.copy.as_ref().unwrap_or(&self.original.file).read_into(range, buffer)
-    }
-}
-
-impl LiveFile for View {
-    fn stat(&self) -> &Stat {
-        &self.stat
-    }
-
-    fn xattrs(&self) -> io::Result<Vec<Xattr>> {
-        self.original.file.xattrs()
-    }
-
-    fn changed(&self) -> io::Result<Option<Stat>> {
-        if self.copy.is_some() || self.original.lies_still()? { Ok(None) } else { self.original.file.stat().map(Some) }
     }
 }

@@ -1,0 +1,122 @@
+//! SQLite databases come out consistent, whatever their writer was doing.
+
+use std::fs;
+
+use crate::support::homes::files_in;
+use crate::support::writer::{Journal, Writer, audit, ledger};
+use crate::support::{Machine, image, noise};
+
+const MODES: [Journal; 2] = [Journal::Wal, Journal::Rollback];
+
+#[test]
+fn a_database_that_is_written_throughout_has_every_row_committed_before_the_start() {
+    for journal in MODES {
+        let machine = Machine::new();
+        let mut writer = Writer::start(machine.path("app/state?.bin"), journal);
+        writer.sql("PRAGMA wal_autocheckpoint = 50");
+        writer.commit(200);
+        for round in 0..3 {
+            let before = writer.keep_writing();
+            machine.ok("snapshot create app");
+            let after = writer.pause();
+
+            machine.ok(&format!("snapshot restore app --to out{round}"));
+            assert_eq!(files_in(machine.path(format!("out{round}"))), ["state?.bin"]);
+            assert!((before..=after).contains(&audit(machine.path(format!("out{round}/state?.bin")))), "{journal:?}");
+        }
+    }
+}
+
+#[test]
+fn a_transaction_that_is_still_open_is_not_captured() {
+    for journal in MODES {
+        let machine = Machine::new();
+        let mut writer = Writer::start(machine.path("app/db"), journal);
+        writer.commit(20);
+        writer.sql("BEGIN; UPDATE totals SET entries = 0");
+
+        machine.ok("snapshot create app --dry-run").prints("Would save app: 1 file,");
+        machine.ok("snapshot create app").prints("1 file,");
+
+        writer.sql("COMMIT");
+        machine.ok("snapshot restore app --to out");
+        assert_eq!(audit(machine.path("out/db")), 20);
+    }
+}
+
+#[test]
+fn after_a_crash_it_is_captured_as_sqlite_would_recover_it_and_the_source_stays_as_it_is() {
+    for (journal, left) in [(Journal::Wal, "app/db-wal"), (Journal::Rollback, "app/db-journal")] {
+        let machine = Machine::ordinary();
+        machine.mkdir("app");
+        let mut writer = Writer::start(machine.path("app/db"), journal);
+        writer.commit(50);
+        writer.crash();
+        assert!(fs::metadata(machine.path(left)).unwrap().len() > 0);
+        machine.chmod("app", 0o555);
+        let before = image(machine.path("app"));
+
+        assert_eq!(machine.ok("snapshot create app --quiet").stderr, "");
+
+        assert_eq!(image(machine.path("app")), before);
+        assert!(files_in(machine.path(".cache/snapkeep/scratch")).is_empty());
+        machine.ok("snapshot restore app --to out");
+        assert_eq!(files_in(machine.path("out")), ["db"]);
+        fs::copy(machine.path("out/db"), machine.path("recovered")).unwrap();
+        assert_eq!(audit(machine.path("recovered")), 50);
+    }
+}
+
+#[test]
+fn a_closed_database_comes_back_byte_for_byte_and_gets_no_files_beside_it() {
+    let machine = Machine::new();
+    MODES.iter().for_each(|journal| ledger(machine.path(format!("app/{journal:?}")), *journal, 20));
+    let before = image(machine.path("app"));
+    machine.ok("snapshot create app");
+    machine.ok("snapshot restore app --to out");
+    assert_eq!((image(machine.path("app")), image(machine.path("out"))), (before.clone(), before));
+}
+
+#[test]
+fn a_database_that_we_may_only_read_is_captured_while_its_owner_writes() {
+    let machine = Machine::ordinary();
+    machine.mkdir("app");
+    let mut writer = Writer::start(machine.path("app/db"), Journal::Wal);
+    writer.commit(20);
+    ["app/db", "app/db-wal", "app/db-shm"].iter().for_each(|path| machine.chmod(path, 0o444));
+    machine.ok("snapshot create app");
+    machine.run("snapshot restore app --to out");
+    assert_eq!(audit(machine.path("out/db")), 20);
+}
+
+#[test]
+fn a_corrupt_database_or_a_fixture_is_stored_as_it_lies_with_its_journals_and_a_warning() {
+    let machine = Machine::new();
+    let header = b"SQLite format 3\0";
+    machine.write("app/short.db", header);
+    machine.write("app/garbled.db", [&header[..], &noise(1, 4080)].concat());
+    machine.write("app/crashed.db", [&header[..], &noise(2, 8176)].concat());
+    machine.write("app/crashed.db-wal", noise(3, 5000));
+    machine.write("app/work-journal", "no database's");
+
+    let run = machine.ok("snapshot create app");
+
+    for name in ["short.db", "garbled.db", "crashed.db"] {
+        assert!(run.stderr.contains(&format!("{name}: has SQLite's header but")), "{}", run.stderr);
+    }
+    machine.ok("snapshot restore app --to out");
+    assert_eq!(image(machine.path("out")), image(machine.path("app")));
+}
+
+#[test]
+fn a_night_adds_little_whether_the_database_is_open_or_closed() {
+    let machine = Machine::new();
+    let mut writer = Writer::start(machine.path("app/db"), Journal::Wal);
+    writer.commit(1500);
+    let added = || machine.json("snapshot create app")["added_bytes"].as_u64().unwrap();
+    assert!(added() > 1_000_000);
+    writer.commit(10);
+    assert!(added() < 15_000);
+    writer.close();
+    assert!(added() < 3000);
+}
