@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::live::{LeftOut, Unmet};
 use crate::manifest::KeyChange;
 use crate::restore::{Action, Applied, Item, Options, Owner, Plan};
-use crate::snapshot::{Entry, Origin, Snapshot, SourceRef};
+use crate::snapshot::{Entry, Snapshot, SourceRef};
 use crate::source::{Chosen, ExtractOptions, Machine, Need, Source, User};
 use crate::store::Label;
 use crate::text::{count, escape, escape_path, size};
@@ -67,15 +67,17 @@ pub(super) fn run(args: Args, machine: &mut Machine, ui: &Ui) -> Result<Exit> {
     let chosen = machine.choose(&machine.store(Need::Existing)?, &args.source, &args.selector.get())?;
     let Args { dry_run, yes, no_delete, no_undo, replace_broken, allow_partial, owner, .. } = args;
     if let Some(to) = &args.to {
-        let paths = machine.paths_in(&args.source.name, &args.path)?;
+        let paths = match machine.target_of(&chosen.snapshot) {
+            Ok((source, _)) => source.paths(&args.path)?,
+            Err(_) => machine.paths_in(&args.source.name, &args.path)?,
+        };
         return extract(&chosen, to, &ExtractOptions { paths, owner, allow_partial, dry_run }, machine, ui);
     }
     let (target, new) = match &args.into {
         Some(name) => (machine.source(name)?, None),
         None => machine.target_of(&chosen.snapshot)?,
     };
-    let paths =
-        machine.paths_in(&target.name, &args.path).or_else(|_| machine.paths_in(&args.source.name, &args.path))?;
+    let paths = target.paths(&args.path).or_else(|_| machine.paths_in(&args.source.name, &args.path))?;
     let options = Options { paths, no_delete, no_undo, replace_broken, owner };
     let exit = in_place(&chosen, &target, &options, Asking { dry_run, yes }, machine, ui)?;
     if let Some(new) = new.filter(|_| !dry_run) {
@@ -139,22 +141,27 @@ pub(super) fn in_place(
     machine: &Machine,
     ui: &Ui,
 ) -> Result<Exit> {
-    let (snapshot, is_undo) = (&chosen.snapshot, matches!(chosen.snapshot.record.origin, Origin::Safety(_)));
+    let snapshot = &chosen.snapshot;
     // The advice is this machine's manifest's, and never text from the store.
-    let advice = target.policy.rules().advice.as_ref().filter(|_| !is_undo).map(escape);
+    let advice = |plan: &Plan| target.policy.rules().advice.as_ref().filter(|_| !plan.is_undo).map(escape);
     let (plan, applied) = machine.restore(chosen, target, options, &mut |plan| {
-        let verb = if is_undo { "Put back" } else { "Restore" };
+        let verb = if plan.is_undo { "Put back" } else { "Restore" };
         let mut lines = vec![format!("{verb} {} in {}", title(snapshot, machine), escape_path(&target.root))];
-        lines.extend(
-            super::list::others_note(&chosen.trees.reader().store().state(), &snapshot.source).filter(|_| !is_undo),
-        );
+        let others = super::list::others_note(&chosen.trees.reader().store().state(), &snapshot.source);
+        lines.extend(others.filter(|_| !plan.is_undo));
         lines.extend(plan_lines(plan, if asking.dry_run { usize::MAX } else { SHOWN }));
-        let will_ask = !asking.dry_run && !asking.yes && !plan.items.is_empty();
-        lines.extend(advice.clone().filter(|_| will_ask));
+        if asking.dry_run {
+            // The plan is what was asked for, so --quiet leaves it.
+            lines.iter().for_each(|line| ui.show(line));
+            return Ok(false);
+        }
+        let will_ask = !asking.yes && !plan.items.is_empty();
+        lines.extend(advice(plan).filter(|_| will_ask));
         ui.preface(&lines, will_ask);
-        ui.confirm("Go ahead?", !will_ask).map(|()| !asking.dry_run)
+        ui.confirm("Go ahead?", !will_ask).map(|()| true)
     })?;
 
+    let (is_undo, advice) = (plan.is_undo, advice(&plan));
     if applied.is_some() {
         ui.say(if is_undo { "Undone." } else { "Restored." });
     }
@@ -198,6 +205,7 @@ fn change_of(item: &Item) -> Option<(&'static str, &[KeyChange])> {
         Action::Retime => return None,
         Action::Merge(keys) => (if item.live.is_some() { "keys" } else { "add" }, keys),
         Action::ReplaceBroken(keys) => ("replace", keys),
+        Action::Reinstate { .. } => ("replace", &[]),
     })
 }
 
@@ -212,6 +220,9 @@ fn plan_lines(plan: &Plan, shown: usize) -> Vec<String> {
         return vec!["Nothing to change.".to_owned()];
     }
     let changes: Vec<_> = plan.items.iter().filter_map(|item| Some((item, change_of(item)?))).collect();
+    if changes.is_empty() {
+        return vec!["Only the times of directories change.".to_owned()];
+    }
     let mut lines = Vec::new();
     // Changed keys are always shown, however long the plan is.
     for (_, (item, (word, keys))) in

@@ -36,6 +36,13 @@ pub(crate) struct Attributes {
     pub xattrs: Vec<Xattr>,
 }
 
+impl Attributes {
+    /// Those that a file has.
+    pub fn of(stat: &Stat, xattrs: Vec<Xattr>) -> Self {
+        Self { mode: stat.mode, owner: Some((stat.uid, stat.gid)), mtime: stat.mtime, xattrs }
+    }
+}
+
 /// An open file, or the name of a link or special file, which must not be opened.
 #[derive(Clone, Copy)]
 enum Subject<'a> {
@@ -67,6 +74,14 @@ impl File {
 }
 
 impl Dir {
+    /// Makes or removes something of our own here, and gives the directory its time back if it can.
+    pub fn unnoticed<T>(&self, change: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        let before = self.as_file().stat();
+        let outcome = change()?;
+        let _ = before.and_then(|before| Subject::Open(self.as_file()).set_mtime(before.mtime, &mut Vec::new()));
+        Ok(outcome)
+    }
+
     /// Makes a new directory owner-only, and keeps it from handing down the ACL and group that it inherited.
     pub fn make_neutral(&self) -> io::Result<()> {
         let mtime = self.as_file().stat()?.mtime;

@@ -7,11 +7,32 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::disk::{FileType, Stat};
+use crate::error::Result;
 use crate::manifest::{Class, Policy};
 use crate::path::RelPath;
 
 /// Where a restore keeps its work. It is never captured or restored, at any depth.
 pub(crate) const STAGING: &str = ".snapkeep-restore";
+
+/// Marks a file that a restore moved aside. It may hold anything, so it is never captured or removed.
+const KEPT: &str = "snapkeep-kept-";
+
+/// Where the restore with this mark moves aside what is at `path`.
+pub(crate) fn kept_path(path: &RelPath, mark: u32) -> Result<RelPath> {
+    path.with_suffix(&format!(".{KEPT}{mark:08x}"))
+}
+
+/// Why no snapshot and no restore has to do with `path`, if its name is one of ours.
+pub(crate) fn reserved(path: &RelPath) -> Option<&'static str> {
+    let name = path.as_bytes().rsplit(|byte| *byte == b'/').next()?;
+    let mark = name.rsplit(|byte| *byte == b'.').next()?.strip_prefix(KEPT.as_bytes());
+    match mark {
+        Some(mark) if mark.len() == 8 && mark.iter().all(u8::is_ascii_hexdigit) => Some("moved aside by a restore"),
+        _ => (name == STAGING.as_bytes()).then_some(OWN),
+    }
+}
+
+const OWN: &str = "snapkeep's own";
 
 /// A path that was not taken in. Nothing beneath it is named again.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -78,9 +99,8 @@ pub(super) enum Verdict<'a> {
 impl Filter {
     /// Judges a path that the selection reaches.
     pub(super) fn judge(&self, path: &RelPath, stat: &Stat) -> Verdict<'_> {
-        let is_staging = path.as_bytes().rsplit(|byte| *byte == b'/').next() == Some(STAGING.as_bytes());
-        if is_staging || self.never.contains(&stat.identity()) {
-            return Verdict::LeaveOut("snapkeep's own");
+        if let Some(reason) = reserved(path).or(self.never.contains(&stat.identity()).then_some(OWN)) {
+            return Verdict::LeaveOut(reason);
         }
         let reason = match self.policy.classify(path, stat.is_dir()) {
             Class::Keys(_) if !stat.is_file() => return Verdict::LeaveOut("not a settings file"),

@@ -46,7 +46,8 @@ struct Made {
 
 impl Drop for Made {
     fn drop(&mut self) {
-        let _ = if self.file.is_some() { self.parent.remove(&self.name) } else { self.parent.remove_dir(&self.name) };
+        let Self { parent, name, file } = &*self;
+        let _ = parent.unnoticed(|| if file.is_some() { parent.remove(name) } else { parent.remove_dir(name) });
     }
 }
 
@@ -79,7 +80,7 @@ impl LocalRoot {
                 let (parent, name) = cursor.parent(path)?;
                 let (file, made) = match parent.open(&name).optional()? {
                     Some(file) => (file, false),
-                    None => match parent.open_or_create(&name) {
+                    None => match parent.unnoticed(|| parent.open_or_create(&name)) {
                         Err(cause) if is_read_only(&cause) => return Ok(Holding::Moot),
                         file => (file?, true),
                     },
@@ -93,7 +94,7 @@ impl LocalRoot {
                 Ok(Holding::Held(Box::new(Made { parent: parent.open_dir(".")?, name, file: Some(file) })))
             }
             Hold::Directory(path) => {
-                let (parent, name) = cursor.parent(path)?;
+                let Some((parent, name)) = disk::unless_gone(cursor.parent(path))? else { return Ok(Holding::Moot) };
                 let parent = parent.open_dir(".")?;
                 if let Some(stat) = parent.stat(&name).optional()? {
                     let age = self.system.clock.now().duration_since(stat.mtime.timestamp());
@@ -101,7 +102,7 @@ impl LocalRoot {
                         return Ok(Holding::Moot);
                     }
                 }
-                match parent.make_dir(&name, 0o755) {
+                match parent.unnoticed(|| parent.make_dir(&name, 0o755)) {
                     Ok(()) => Ok(Holding::Held(Box::new(Made { parent, name, file: None }))),
                     Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => taken(path, None),
                     // A full disk or a read-only root must not keep settings from being read.

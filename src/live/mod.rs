@@ -16,7 +16,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use filter::{Filter, LeftOut, STAGING, Selection};
+pub(crate) use filter::{Filter, LeftOut, STAGING, Selection, kept_path, reserved};
 pub(crate) use hold::{Held, Hold, Holding};
 pub(crate) use local::LocalRoot;
 pub(crate) use scan::{Detail, Folder, Found, Scan};

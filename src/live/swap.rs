@@ -9,10 +9,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{STAGING, Unmet};
+use super::{JOURNAL_SUFFIXES, STAGING, Unmet, kept_path};
 use crate::disk::{self, Attributes, Cursor, Dir, Stat, Time};
 use crate::error::{At, Error, ErrorKind, Optional, Result};
-use crate::path::{Name, RelPath};
+use crate::path::RelPath;
 use crate::text::escape_path;
 
 /// One restore's directory in a root.
@@ -29,6 +29,11 @@ pub(crate) struct Staging {
 impl Staging {
     fn name(&self) -> String {
         format!("{:016x}", self.token)
+    }
+
+    /// What is in the names of the files that this restore moves aside.
+    pub fn mark(&self) -> u32 {
+        self.token as u32
     }
 
     /// Where it lies in the root.
@@ -94,7 +99,7 @@ fn looks_like(a: &Stat, b: &Stat) -> bool {
 pub(super) struct Stage<'a> {
     root: &'a Dir,
     shown: &'a Path,
-    token: u64,
+    mark: u32,
     pub new: Dir,
     old: Dir,
 }
@@ -114,7 +119,7 @@ impl<'a> Stage<'a> {
     pub fn open(root: &'a Dir, shown: &'a Path, staging: &Staging) -> Result<Option<Self>> {
         let open = || {
             let own = root.open_dir(STAGING)?.open_dir(staging.name())?;
-            Ok(Self { root, shown, token: staging.token, new: own.open_dir("new")?, old: own.open_dir("old")? })
+            Ok(Self { root, shown, mark: staging.mark(), new: own.open_dir("new")?, old: own.open_dir("old")? })
         };
         disk::unless_gone(open()).at("open", shown.join(STAGING))
     }
@@ -224,7 +229,7 @@ impl<'a> Stage<'a> {
 
     pub fn roll_back(&self, swap: &Swap) -> Result<Vec<Kept>> {
         self.unlock(swap)?;
-        let mut kept = Vec::new();
+        let mut kept = self.set_aside_used_databases(swap)?;
         for (number, step) in swap.steps.iter().enumerate().rev() {
             kept.extend(self.withdraw(number, step)?);
         }
@@ -241,6 +246,34 @@ impl<'a> Stage<'a> {
             }
         }
         self.sync()?;
+        Ok(kept)
+    }
+
+    /// Moves aside each database that has gained a journal since the swap, and that journal with it.
+    /// Its latest rows are in the journal, which would ruin the old database.
+    fn set_aside_used_databases(&self, swap: &Swap) -> Result<Vec<Kept>> {
+        let (mut kept, mut cursor) = (Vec::new(), Cursor::new(self.root));
+        for (number, step) in swap.steps.iter().enumerate() {
+            let mut used = Vec::new();
+            for suffix in JOURNAL_SUFFIXES {
+                let path = step.path.with_suffix(suffix)?;
+                if let Ok(journal) = swap.steps.binary_search_by(|other| other.path.cmp(&path))
+                    && swap.steps[journal].new.is_none()
+                    && self.waiting(&self.old, number)?.is_some()
+                    && self.look(&mut cursor, &path)?.is_some_and(|now| now.is_file())
+                {
+                    used.push(journal);
+                }
+            }
+            if !used.is_empty() && self.look(&mut cursor, &step.path)?.is_some_and(|now| now.is_file()) {
+                used.insert(0, number);
+            }
+            for number in used {
+                let path = &swap.steps[number].path;
+                let (dir, name) = cursor.parent(path).at("change", self.shown.join(path))?;
+                kept.push(self.keep(dir, &name, number, path)?);
+            }
+        }
         Ok(kept)
     }
 
@@ -297,14 +330,13 @@ impl<'a> Stage<'a> {
 
     /// Moves a file to a new name beside `path` or, where that cannot be, in the root.
     fn keep(&self, dir: &Dir, name: &Path, number: usize, path: &RelPath) -> Result<Kept> {
-        let mark = format!("snapkeep-kept-{:08x}", self.token as u32);
         let move_to = |to: RelPath| {
             let mut cursor = Cursor::new(self.root);
             cursor.parent(&to).and_then(|(to_dir, to_name)| dir.rename(name, to_dir, to_name))?;
             Ok(Kept { path: path.clone(), now_at: to })
         };
-        let in_root = RelPath::root().join(&Name::new(format!("{mark}-{number}").into_bytes())?);
-        let moved: io::Result<Kept> = move_to(path.with_suffix(&format!(".{mark}"))?).or_else(|_| move_to(in_root));
+        let in_root = kept_path(&RelPath::new(number.to_string().into_bytes())?, self.mark)?;
+        let moved: io::Result<Kept> = move_to(kept_path(path, self.mark)?).or_else(|_| move_to(in_root));
         moved.at("move aside", self.shown.join(path))
     }
 

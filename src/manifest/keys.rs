@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::path::RelPath;
 
 /// Each changed key costs one pass over the file, so this bounds the work.
-const MAX_KEYS: usize = 256;
+pub(super) const MAX_KEYS: usize = 256;
 
 /// The accepted keys of one file. None of them lies inside another.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

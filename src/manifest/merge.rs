@@ -4,9 +4,11 @@
 
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::input::BOM;
 use super::json::Settings;
-use super::keys::{Accepted, KeyRules};
+use super::keys::{Accepted, KeyRules, MAX_KEYS};
 use super::splice;
 use crate::error::Result;
 
@@ -15,6 +17,25 @@ pub(crate) struct Merged {
     /// The live bytes themselves if there are no changes.
     pub bytes: Vec<u8>,
     pub changes: Vec<KeyChange>,
+    /// What [`unmerge`] needs. They spell only accepted keys and layout: if one would hold a comment, there are none.
+    pub edits: Vec<Edit>,
+}
+
+/// One change to a file, counted from its end: `old` stood where `new_length` bytes do now.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Edit {
+    bytes_after: usize,
+    new_length: usize,
+    old: Vec<u8>,
+}
+
+impl Edit {
+    fn between(old: &[u8], new: &[u8]) -> Self {
+        let before = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+        let (old, new) = (&old[before..], &new[before..]);
+        let after = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
+        Self { bytes_after: after, new_length: new.len() - after, old: old[..old.len() - after].to_vec() }
+    }
 }
 
 /// Values are compact JSON; `None` is unset.
@@ -39,7 +60,7 @@ pub(crate) fn merge_keys(
     let found = Settings::parse(live.unwrap_or(b"{\n}\n"), origin)?;
     let rule_sets = Vec::from_iter(made_under.into_iter().chain(target));
     let mut text = found.input.text.to_owned();
-    let mut changes = Vec::new();
+    let (mut changes, mut edits) = (Vec::new(), Vec::new());
     for key in rule_sets.iter().take(1).flat_map(|rules| rules.accept.keys()) {
         let constraints: Option<Vec<_>> = rule_sets.iter().map(|rules| rules.accept.get(key)).collect();
         let Some(constraints) = constraints.filter(|_| !stored.rejected.contains(&key.text)) else { continue };
@@ -53,10 +74,12 @@ pub(crate) fn merge_keys(
             continue;
         }
         let current = Settings::parse(text.as_bytes(), origin)?;
-        text = match &new {
+        let changed = match &new {
             Some(new) => splice::set(&current, &names, new)?,
             None => splice::remove(&current, &names, wanted.trail(&names)?.len())?,
         };
+        edits.push(Edit::between(text.as_bytes(), changed.as_bytes()));
+        text = changed;
         changes.push(KeyChange { key: key.text.clone(), old, new });
     }
     let bytes = match live {
@@ -66,5 +89,24 @@ pub(crate) fn merge_keys(
     };
     // Never hand back a file that the next snapshot could not read, such as one past the size limit.
     Settings::parse(&bytes, origin)?;
-    Ok(Merged { bytes, changes })
+    if edits.iter().any(|edit| edit.old.windows(2).any(|pair| matches!(pair, b"//" | b"/*"))) {
+        edits.clear();
+    }
+    Ok(Merged { bytes, changes, edits })
+}
+
+/// The very file that a merge with these edits turned into `live`, if its accepted keys are those of `wanted`.
+/// The edits are untrusted, so the result counts only if merging it again gives `live`, byte for byte.
+pub(crate) fn unmerge(live: &[u8], edits: &[Edit], wanted: &[u8], rules: &KeyRules) -> Option<Vec<u8>> {
+    let mut before = live.to_vec();
+    for edit in edits.iter().take(MAX_KEYS).rev() {
+        let end = before.len().checked_sub(edit.bytes_after)?;
+        before.splice(end.checked_sub(edit.new_length)?..end, edit.old.iter().copied());
+    }
+    let merged_with = |other: &[u8]| {
+        let keys = rules.extract(other, Path::new("")).ok()?;
+        merge_keys(Some(&before), &keys, None, Some(rules), Path::new("")).ok()
+    };
+    let exact = merged_with(live)?.bytes == live && merged_with(wanted)?.changes.is_empty();
+    exact.then_some(before)
 }

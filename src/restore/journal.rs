@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{Dir, Disk, File, Lock};
+use crate::disk::{Dir, Disk, File, Lock, Time};
 use crate::error::{At, Error, ErrorKind, Optional, Result};
 use crate::live::{Kept, Root, Staging, Swap};
-use crate::store::{ObjectId, SourceId, codec};
+use crate::store::{Change, Listing, ObjectId, SourceId, Store, Version, codec};
 use crate::text::escape_path;
 
 const CURRENT: &str = "journal";
@@ -34,7 +34,33 @@ pub(super) enum Phase {
 pub(super) struct Header {
     pub phase: Phase,
     pub staging: Staging,
-    pub safety: Option<(SourceId, ObjectId)>,
+    pub safety: Option<SafetyMark>,
+}
+
+/// Says which safety snapshot is a restore's, from before it is committed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct SafetyMark {
+    /// What the journal is called once the restore is rolled back, until that store has forgotten the snapshot.
+    needless: String,
+    source: SourceId,
+    /// The number of the safety snapshot before it.
+    after: u64,
+    created: Time,
+}
+
+impl SafetyMark {
+    pub fn new(store: &Store, source: &SourceId, created: Time) -> Self {
+        let after = store.state().histories.get(source).map_or(0, |history| history.last_safety);
+        Self { needless: needless_in(store), source: source.clone(), after, created }
+    }
+
+    fn fits(&self, listing: &Listing) -> bool {
+        matches!(listing.version, Version::Safety(number) if number > self.after) && listing.created == self.created
+    }
+}
+
+fn needless_in(store: &Store) -> String {
+    format!("needless-{:.16}", ObjectId::of(store.address().as_bytes()))
 }
 
 /// What recovery did.
@@ -42,8 +68,6 @@ pub(super) struct Header {
 pub(crate) struct Recovered {
     pub rolled_back: bool,
     pub kept: Vec<Kept>,
-    /// The safety snapshot of a restore that did not happen, which nothing should undo.
-    pub needless_safety: Option<(SourceId, ObjectId)>,
 }
 
 /// The place for one root's journal.
@@ -107,6 +131,8 @@ impl Journal {
             dir.rename(DORMANT, &dir, CURRENT).at("write", &self.path)?;
         }
         let Some((mut header, swap)) = self.read(CURRENT)? else { return Ok(Recovered::default()) };
+        // The process may have died before what it wrote was durable.
+        dir.sync().at("sync", &self.path)?;
         let mut recovered = Recovered::default();
         if header.phase != Phase::Staging && !is_staged(&header)? {
             root.end_staging(&header.staging, None)?;
@@ -119,9 +145,7 @@ impl Journal {
             header.phase = Phase::Staging;
             self.write(&header, &Swap::default())?;
         }
-        if header.phase == Phase::Staging {
-            (recovered.rolled_back, recovered.needless_safety) = (true, header.safety.clone());
-        }
+        recovered.rolled_back = header.phase == Phase::Staging;
         recovered.kept.extend(self.close(root, &header, &swap)?);
         Ok(recovered)
     }
@@ -129,8 +153,25 @@ impl Journal {
     /// Removes the staging directory, and then the journal.
     pub(super) fn close(&self, root: &dyn Root, header: &Header, swap: &Swap) -> Result<Vec<Kept>> {
         let kept = root.end_staging(&header.staging, (header.phase == Phase::Done).then_some(swap))?;
-        self.dir()?.map_or(Ok(()), |dir| dir.remove(CURRENT)).at("remove", self.path.join(CURRENT))?;
-        Ok(kept)
+        let Some(dir) = self.dir()? else { return Ok(kept) };
+        let closed = match header.safety.as_ref().filter(|_| header.phase != Phase::Done) {
+            Some(SafetyMark { needless, .. }) => {
+                dir.remove(needless).optional().and_then(|_| dir.rename(CURRENT, &dir, needless))
+            }
+            None => dir.remove(CURRENT),
+        };
+        closed.at("remove", self.path.join(CURRENT)).map(|()| kept)
+    }
+
+    /// Forgets the safety snapshot of a restore that was rolled back, which the next `undo` would otherwise take.
+    pub fn forget_needless_safety(&self, store: &Store) -> Result<()> {
+        let name = needless_in(store);
+        let Some((Header { safety: Some(mark), .. }, _)) = self.read(&name)? else { return Ok(()) };
+        store.commit(|state| {
+            let needless = state.snapshots(&mark.source).iter().filter(|listing| mark.fits(listing));
+            Ok(needless.map(|listing| Change::Forget(mark.source.clone(), listing.id)).collect())
+        })?;
+        self.dir()?.map_or(Ok(()), |dir| dir.remove(&name).optional().map(drop)).at("remove", self.path.join(name))
     }
 }
 

@@ -1,18 +1,23 @@
 //! Putting a snapshot back: into a new directory, or in place, all or nothing.
 
 mod apply;
+mod checks;
 mod extract;
 mod fill;
 mod journal;
+mod leave;
+mod links;
 mod owners;
 mod plan;
 mod planner;
+mod safety;
 mod select;
 mod settings;
+mod steps;
 
 pub(crate) use apply::{Applied, apply};
 pub(crate) use extract::{Extracted, Extraction};
-pub(crate) use journal::{Journal, Recovered};
+pub(crate) use journal::Journal;
 pub(crate) use owners::{Owner, Owners};
 pub(crate) use plan::{Action, Item, Options, Plan, Restore};
 pub(crate) use select::select_paths;

@@ -1,16 +1,21 @@
 //! What a restore in place would change. `--dry-run` prints the very plan that would be carried out.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::sync::Arc;
 
 use super::planner::Planner;
+use super::safety::{Note, Scope};
+use super::select::select_saved_paths;
 use super::{Owner, Owners, select_paths};
-use crate::capture::{Capture, SnapshotWriter};
+use crate::capture::{Capture, Captured, SnapshotWriter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::{Filter, Hold, Holding, LeftOut, Root, Selection, StatCache};
 use crate::manifest::{KeyChange, Policy};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Form, Node, Origin, Snapshot, Trees};
-use crate::store::SourceId;
+use crate::store::{SourceId, Version};
+use crate::system::System;
 use crate::text::escape_path;
 
 #[derive(Clone, Debug, Default)]
@@ -50,6 +55,24 @@ pub(crate) enum Action {
     Merge(Vec<KeyChange>),
     /// A malformed settings file is moved aside for a new one.
     ReplaceBroken(Vec<KeyChange>),
+    /// A settings file that was moved aside comes back. The one in its place may be moved aside in turn.
+    Reinstate {
+        sets_aside: bool,
+    },
+}
+
+impl Action {
+    pub(super) fn keeps_the_file(&self) -> bool {
+        matches!(self, Self::Retouch | Self::Retime)
+    }
+
+    pub(super) fn removes(&self) -> bool {
+        matches!(self, Self::Remove)
+    }
+
+    pub(super) fn sets_aside(&self) -> bool {
+        matches!(self, Self::ReplaceBroken(_) | Self::Reinstate { sets_aside: true })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +81,7 @@ pub(crate) struct Item {
     pub action: Action,
     pub live: Option<Entry>,
     pub wanted: Option<Entry>,
+    pub(super) is_settings: bool,
 }
 
 pub(crate) struct Plan {
@@ -70,12 +94,18 @@ pub(crate) struct Plan {
     /// The snapshot's gaps among the selected paths.
     pub gaps: Vec<LeftOut>,
     pub owners: Owners,
+    /// Whether it takes back a restore of this very source on this host.
+    pub is_undo: bool,
     /// The rules that the snapshot was made under.
     pub(super) made_under: Policy,
+    /// The journals that must not outlive the databases that are replaced, whether or not they exist.
+    pub(super) stale_journals: BTreeSet<RelPath>,
+    /// What an undo knows about settings files.
+    pub(super) notes: BTreeMap<RelPath, Note>,
 }
 
 impl Item {
-    fn involves_a_database(&self) -> bool {
+    pub(super) fn involves_a_database(&self) -> bool {
         let is_database = |entry: &Entry| matches!(entry.node, Node::File(_, Form::Database));
         matches!(self.action, Action::Add | Action::Replace | Action::Remove)
             && self.live.iter().chain(&self.wanted).any(is_database)
@@ -83,16 +113,28 @@ impl Item {
 }
 
 impl Plan {
+    pub(super) fn item(&self, path: &RelPath) -> Option<&Item> {
+        self.items.binary_search_by(|item| item.path.cmp(path)).ok().map(|at| &self.items[at])
+    }
+
     /// The paths at which a database is added, replaced or removed.
-    pub(super) fn databases(&self) -> Vec<RelPath> {
+    fn databases(&self) -> Vec<RelPath> {
         self.items.iter().filter(|item| item.involves_a_database()).map(|item| item.path.clone()).collect()
     }
 }
 
 impl Restore<'_> {
-    /// Whether the snapshot is a safety snapshot, which says nothing about any path but its own.
-    pub fn is_undo(&self) -> bool {
-        matches!(self.snapshot.record.origin, Origin::Safety(_))
+    pub(super) fn system(&self) -> &System {
+        self.trees.reader().store().system()
+    }
+
+    pub(super) fn root_gone(&self) -> Error {
+        Error::io("restore into", self.root.path(), &io::ErrorKind::NotFound.into())
+    }
+
+    pub(super) fn outdated(&self, path: &RelPath) -> Error {
+        let message = format!("{} has changed since the plan was made", escape_path(&self.root.path().join(path)));
+        Error::new(ErrorKind::Busy, message).with_hint("nothing was changed; restore again")
     }
 
     pub(super) fn same_host(&self) -> bool {
@@ -105,35 +147,53 @@ impl Restore<'_> {
 
     /// Compares the live root with the snapshot. A path changes only if the rules of both allow it.
     pub fn plan(&self) -> Result<Plan> {
-        let record = &self.snapshot.record;
+        let Snapshot { source, listing, record } = self.snapshot;
         let made_under = record.rules()?.compile()?;
-        let filter = self.filter(self.selection(&made_under)?);
-        let live = Capture {
+        let (asked, policies) = (&self.options.paths, [&made_under, self.policy]);
+        let (selection, notes) = match &record.origin {
+            Origin::Safety(scope) => {
+                let Scope { paths, notes } = Scope::load(self.trees, scope)?;
+                (select_saved_paths(paths, asked, &policies)?, Some(notes))
+            }
+            _ => (select_paths(self.trees, &record.root, asked, &policies)?, None),
+        };
+        // An undo is spared some rules, so no snapshot of another root may pass for one.
+        let notes = notes.filter(|_| source == self.target && matches!(listing.version, Version::Safety(_)));
+        let owners = Owners::in_place(self.root.actor()?, self.options.owner, self.same_host())?;
+        let live = self.look(selection.clone(), &made_under)?;
+        let plan = Plan {
+            items: Vec::new(),
+            withheld: Vec::new(),
+            untouched: live.as_ref().map(|live| live.scan.left_out.clone()).unwrap_or_default(),
+            gaps: Vec::new(),
+            owners,
+            is_undo: notes.is_some(),
+            made_under,
+            stale_journals: BTreeSet::new(),
+            notes: notes.unwrap_or_default(),
+        };
+        Planner::new(self, &selection, live.as_ref(), plan).plan()
+    }
+
+    /// The live root as a snapshot would have it. Nothing is stored, and only changed files are read.
+    fn look(&self, selection: Selection, made_under: &Policy) -> Result<Option<Captured>> {
+        // Caches and other filesystems are known by no path, so only the walk can spare the snapshot's.
+        let (mut rules, theirs) = (self.policy.rules().clone(), &made_under.rules().excludes);
+        rules.excludes.caches |= theirs.caches;
+        rules.excludes.one_file_system |= theirs.one_file_system;
+        let capture = Capture {
             root: self.root,
-            filter: &filter,
+            filter: &Filter { policy: Arc::new(rules.compile()?), ..self.filter(selection) },
             writer: &SnapshotWriter::looking(self.trees),
             earlier: self.earlier,
             stat_cache: self.stat_cache,
             tolerates: &|_| true,
             ignore_constraints: true,
             vet: &|_| Ok(()),
-        }
-        .run("Comparing")?;
-        self.trees.reader().store().system().progress.end();
-        let owners = Owners::in_place(self.root.actor()?, self.options.owner, self.same_host())?;
-        Planner::new(self, &filter.selection, live.as_ref(), made_under, owners).plan()
-    }
-
-    fn selection(&self, made_under: &Policy) -> Result<Selection> {
-        let record = &self.snapshot.record;
-        let Some(mut paths) = record.safety_paths(self.trees)? else {
-            return select_paths(self.trees, &record.root, &self.options.paths, &[made_under, self.policy]);
         };
-        let asked =
-            self.options.paths.iter().flat_map(|path| self.policy.companions(path).into_iter().chain([path.clone()]));
-        let asked = Selection::beneath(asked);
-        paths.retain(|path| asked.covers(path));
-        Ok(Selection::Exactly(paths))
+        let live = capture.run("Comparing");
+        self.system().progress.end();
+        live
     }
 
     /// Locks the databases that the plan replaces, or fails if a process has one open.

@@ -2,33 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::leave::Leave;
 use super::plan::{Action, Item, Plan, Restore};
-use super::{Owners, settings};
+use super::safety::Note;
+use super::settings::SettingsFile;
 use crate::capture::Captured;
-use crate::error::{Error, ErrorKind, Result};
-use crate::live::{LeftOut, STAGING, Selection};
-use crate::manifest::{Class, Policy, Rules};
+use crate::disk::{Stat, Xattr};
+use crate::error::Result;
+use crate::live::{JOURNAL_SUFFIXES, LeftOut, Selection};
+use crate::manifest::Rules;
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Next, Node, compare, walk};
-use crate::text::escape_path;
-
-/// What both sets of rules together say about a path.
-#[derive(PartialEq)]
-enum Leave {
-    Granted,
-    /// Only its accepted keys may change.
-    KeysOnly,
-    /// A directory that is not restored itself, but on the way to something that is.
-    Passage,
-    Denied(String),
-}
 
 pub(super) struct Planner<'a> {
-    restore: &'a Restore<'a>,
-    selection: &'a Selection,
-    live: Option<&'a Captured>,
-    plan: Plan,
-    items: BTreeMap<RelPath, Item>,
+    pub restore: &'a Restore<'a>,
+    pub selection: &'a Selection,
+    pub live: Option<&'a Captured>,
+    /// All of the plan but its items.
+    pub plan: Plan,
+    pub items: BTreeMap<RelPath, Item>,
+    /// Paths that are left as they are, with all beneath them.
+    pub passed_over: BTreeSet<RelPath>,
     /// Directories that are made only if something goes into them.
     passages: BTreeSet<RelPath>,
     /// Live paths that stay, and so keep their parents from being removed.
@@ -36,75 +30,42 @@ pub(super) struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(
-        restore: &'a Restore<'a>,
-        selection: &'a Selection,
-        live: Option<&'a Captured>,
-        made_under: Policy,
-        owners: Owners,
-    ) -> Self {
-        let untouched = live.map(|live| live.scan.left_out.clone()).unwrap_or_default();
-        let staying = untouched.iter().map(|left_out| left_out.path.clone()).collect();
-        let plan = Plan { items: Vec::new(), withheld: Vec::new(), untouched, gaps: Vec::new(), owners, made_under };
-        Self { restore, selection, live, plan, items: BTreeMap::new(), passages: BTreeSet::new(), staying }
+    pub fn new(restore: &'a Restore<'a>, selection: &'a Selection, live: Option<&'a Captured>, plan: Plan) -> Self {
+        let staying = plan.untouched.iter().map(|left_out| left_out.path.clone()).collect();
+        let (items, passed_over, passages) = Default::default();
+        Self { restore, selection, live, plan, items, passed_over, passages, staying }
     }
 
     pub fn plan(mut self) -> Result<Plan> {
         let (trees, wanted) = (self.restore.trees, &self.restore.snapshot.record.root);
         let live = self.live.map(|live| &live.root);
         compare(trees, &RelPath::root(), live, Some(wanted), &mut |path, live, wanted| self.visit(path, live, wanted))?;
+        self.give_away_the_rest()?;
         self.spare_occupied_directories()?;
         self.drop_empty_passages();
         self.keep_hard_links_together()?;
+        self.find_stale_journals()?;
         self.check_companions()?;
-        self.check_reachable()?;
-        // Our own locks change the root's time, so that alone is no difference.
-        if matches!(self.items.values().collect::<Vec<_>>()[..], [Item { path, action: Action::Retime, .. }] if path.is_root())
-        {
+        self.check_mounts()?;
+        self.check_readable()?;
+        // Whatever the rules leave out changes the root's time too, so that alone is no difference.
+        if self.items.values().all(|item| item.path.is_root() && matches!(item.action, Action::Retime)) {
             self.items.clear();
         }
-        self.plan.untouched.retain(|left_out| self.selection.covers(&left_out.path));
+        let stale = &self.plan.stale_journals;
+        self.plan.untouched.retain(|LeftOut { path, .. }| self.selection.covers(path) && !stale.contains(path));
         self.plan.untouched.sort();
         Ok(Plan { items: self.items.into_values().collect(), ..self.plan })
     }
 
-    fn policies(&self) -> [&Policy; 2] {
-        [self.restore.policy, &self.plan.made_under]
+    /// The items for `path` and all beneath it.
+    pub fn items_within<'s>(&'s self, path: &'s RelPath) -> impl Iterator<Item = &'s Item> {
+        self.items.range(path..).map(|(_, item)| item).take_while(|item| item.path.starts_with(path))
     }
 
-    fn leave(&self, path: &RelPath, is_dir: bool) -> Leave {
-        if path.names().next_back().is_some_and(|name| name.as_bytes() == STAGING.as_bytes()) {
-            return Leave::Denied("snapkeep's own".to_owned());
-        }
-        let mut leave = if self.selection.covers(path) { Leave::Granted } else { Leave::Passage };
-        for policy in self.policies() {
-            let reason = match policy.classify(path, is_dir) {
-                _ if policy.traits(path, is_dir).host_only && !self.restore.same_host() && !self.restore.is_undo() => {
-                    return Leave::Denied("belongs to the host that it came from".to_owned());
-                }
-                Class::Keep(_) => continue,
-                Class::Keys(_) if leave == Leave::Passage => continue,
-                Class::Keys(_) => {
-                    leave = Leave::KeysOnly;
-                    continue;
-                }
-                Class::Skip(reason) => reason,
-                Class::Undeclared => LeftOut::UNDECLARED,
-            };
-            if !(is_dir && policy.may_keep_beneath(path)) {
-                return Leave::Denied(reason.to_owned());
-            }
-            // An undo takes back the passages that its restore made.
-            if !self.restore.is_undo() {
-                leave = Leave::Passage;
-            }
-        }
-        leave
-    }
-
-    fn push(&mut self, path: &RelPath, action: Action, live: Option<&Entry>, wanted: Option<&Entry>) {
-        self.items
-            .insert(path.clone(), Item { path: path.clone(), action, live: live.cloned(), wanted: wanted.cloned() });
+    pub fn push(&mut self, path: &RelPath, action: Action, live: Option<&Entry>, wanted: Option<&Entry>) {
+        let (live, wanted) = (live.cloned(), wanted.cloned());
+        self.items.insert(path.clone(), Item { path: path.clone(), action, live, wanted, is_settings: false });
     }
 
     /// Leaves a path as it is, and says why.
@@ -112,11 +73,28 @@ impl<'a> Planner<'a> {
         let list = if wanted.is_some() { &mut self.plan.withheld } else { &mut self.plan.untouched };
         list.push(LeftOut { path: path.clone(), reason: reason.to_owned() });
         self.staying.insert(path.clone());
+        self.passed_over.insert(path.clone());
         Ok(Next::Skip)
     }
 
-    fn is_live_dir(&self, path: &RelPath, live: &Entry) -> bool {
-        live.is_dir() || self.live.and_then(|live| live.scan.find(path)).is_some_and(|found| found.stat.is_dir())
+    fn gap(&mut self, path: &RelPath, reason: String) -> Result<Next> {
+        self.plan.gaps.push(LeftOut { path: path.clone(), reason });
+        Ok(Next::Skip)
+    }
+
+    fn live_stat(&self, path: &RelPath) -> Option<&'a Stat> {
+        self.live?.scan.find(path).map(|found| &found.stat)
+    }
+
+    /// Why the walk left out what is at `path`, if it did.
+    fn in_the_way(&self, path: &RelPath) -> Option<&'a str> {
+        let left_out = &self.live?.scan.left_out;
+        left_out.binary_search_by(|left_out| left_out.path.cmp(path)).ok().map(|at| left_out[at].reason.as_str())
+    }
+
+    /// Also true of a directory that cannot be read.
+    pub fn is_live_dir(&self, path: &RelPath, live: &Entry) -> bool {
+        live.is_dir() || self.live_stat(path).is_some_and(Stat::is_dir)
     }
 
     fn visit(&mut self, path: &RelPath, live: Option<&Entry>, wanted: Option<&Entry>) -> Result<Next> {
@@ -127,58 +105,59 @@ impl<'a> Planner<'a> {
         if !self.selection.reaches(path) {
             return Ok(Next::Skip);
         }
-        if let Some(Entry { node: Node::Gap(reason), .. }) = wanted {
-            self.plan.gaps.push(LeftOut { path: path.clone(), reason: format!("not saved: {reason}") });
-            return Ok(Next::Skip);
+        let was_set_aside = matches!(self.plan.notes.get(path), Some(Note::SetAside(_)));
+        if let (Some(Node::Gap(reason)), false) = (wanted.map(|wanted| &wanted.node), was_set_aside) {
+            return self.gap(path, format!("not saved: {reason}"));
         }
         let of_live = live.map(|live| self.leave(path, self.is_live_dir(path, live)));
         let of_wanted = wanted.map(|wanted| self.leave(path, wanted.is_dir()));
         if let (_, Some(Leave::Denied(reason))) | (Some(Leave::Denied(reason)), _) = (&of_live, &of_wanted) {
             return self.pass_over(path, wanted, reason);
         }
-        let in_the_way = self.live.and_then(|live| {
-            let at = live.scan.left_out.binary_search_by(|left_out| left_out.path.cmp(path)).ok()?;
-            Some(&live.scan.left_out[at].reason)
-        });
-        if let Some(reason) = in_the_way {
+        if let Some(reason) = self.in_the_way(path) {
             return self.pass_over(path, wanted, &format!("what is there now stays ({reason})"));
         }
         let is = |leave: Leave| of_live.as_ref() == Some(&leave) || of_wanted.as_ref() == Some(&leave);
-        if is(Leave::KeysOnly) {
-            return self.visit_settings(path, live, wanted);
+        if is(Leave::KeysOnly) || was_set_aside {
+            return self.visit_settings(path, live, wanted, was_set_aside);
         }
         if is(Leave::Passage) {
             return self.visit_passage(path, live, wanted);
         }
         match (live, wanted) {
-            (Some(live), None) => {
-                let optional = self.policies().iter().any(|policy| policy.traits(path, live.is_dir()).optional);
-                if self.restore.options.no_delete || (optional && !self.restore.is_undo()) {
-                    return self.pass_over(path, None, "not in the snapshot");
-                }
-                self.push(path, Action::Remove, Some(live), None);
+            (Some(live), None) if self.is_spared(path, live) => {
+                return self.pass_over(path, None, "not in the snapshot");
             }
+            (Some(_), None) => self.push(path, Action::Remove, live, None),
+            (Some(live), Some(wanted)) => self.make_equal(path, live, wanted),
             (None, _) => self.push(path, Action::Add, None, wanted),
-            (Some(live), Some(wanted)) => {
-                self.difference(path, live, wanted)
-                    .into_iter()
-                    .for_each(|action| self.push(path, action, Some(live), Some(wanted)));
-            }
         }
         Ok(Next::Descend)
     }
 
+    /// Whether a live path stays although the snapshot lacks it.
+    fn is_spared(&self, path: &RelPath, live: &Entry) -> bool {
+        let optional = self.policies().iter().any(|policy| policy.traits(path, live.is_dir()).optional);
+        // A fresh volume comes with this, which belongs to its filesystem.
+        let is_the_volumes = path.as_bytes() == b"lost+found" && self.live.is_some_and(|live| live.scan.stat.mount);
+        self.restore.options.no_delete || ((optional || is_the_volumes) && !self.plan.is_undo)
+    }
+
     /// The root's own attributes guard all that is in it, so they are restored only where all of that is ours.
     fn visit_root(&mut self, live: Option<&Entry>, wanted: Option<&Entry>) {
-        let plain = self.restore.policy.rules().without_excludes() == Rules::default();
-        if let Some(wanted) = wanted.filter(|_| plain && self.selection.covers(&RelPath::root())) {
-            let ours = live.is_none_or(|live| [0, live.meta.uid].contains(&self.plan.owners.actor.uid));
-            let action = live.map_or(Some(Action::Retouch), |live| self.difference(&RelPath::root(), live, wanted));
-            action
-                .filter(|_| ours)
-                .into_iter()
-                .for_each(|action| self.push(&RelPath::root(), action, live, Some(wanted)));
+        let root = RelPath::root();
+        if self.restore.policy.rules().without_excludes() != Rules::default() || !self.selection.covers(&root) {
+            return;
         }
+        match (live, wanted) {
+            (Some(live), Some(wanted)) if self.is_ours(live) => self.make_equal(&root, live, wanted),
+            (None, _) => self.push(&root, Action::Retouch, None, wanted),
+            _ => {}
+        }
+    }
+
+    fn is_ours(&self, live: &Entry) -> bool {
+        [0, live.meta.uid].contains(&self.plan.owners.actor.uid)
     }
 
     fn visit_passage(&mut self, path: &RelPath, live: Option<&Entry>, wanted: Option<&Entry>) -> Result<Next> {
@@ -197,58 +176,65 @@ impl<'a> Planner<'a> {
         Ok(Next::Descend)
     }
 
-    fn visit_settings(&mut self, path: &RelPath, live: Option<&Entry>, wanted: Option<&Entry>) -> Result<Next> {
-        let is_file = self.live.and_then(|live| live.scan.find(path)).is_none_or(|found| found.stat.is_file());
-        if !is_file || wanted.is_some_and(|wanted| wanted.content().is_none()) {
+    fn visit_settings(
+        &mut self,
+        path: &RelPath,
+        live: Option<&Entry>,
+        wanted: Option<&Entry>,
+        was_set_aside: bool,
+    ) -> Result<Next> {
+        let is_file = self.live_stat(path).is_none_or(Stat::is_file);
+        if !is_file || wanted.is_some_and(|wanted| wanted.content().is_none() && !wanted.is_gap()) {
             return self.pass_over(path, wanted, "not a settings file");
         }
-        if wanted.is_none() && self.restore.options.no_delete {
+        if wanted.is_none() && live.is_some_and(|live| self.is_spared(path, live)) {
             return self.pass_over(path, None, "not in the snapshot");
         }
-        let outcome = settings::merge(self.restore, &self.plan.made_under, path, wanted)?;
-        if !matches!(outcome, Some((Action::Remove, _))) {
+        let action = SettingsFile::new(self.restore, &self.plan, path).rewrite(wanted)?.map(|rewrite| rewrite.action);
+        if !action.as_ref().is_some_and(Action::removes) {
             self.staying.insert(path.clone());
         }
-        outcome.into_iter().for_each(|(action, _)| self.push(path, action, live, wanted));
+        match action {
+            Some(action) => {
+                let (live, wanted) = (live.cloned(), wanted.cloned());
+                self.items.insert(path.clone(), Item { path: path.clone(), action, live, wanted, is_settings: true });
+            }
+            None if was_set_aside => return self.gap(path, "the file that was moved aside is gone".to_owned()),
+            None => {}
+        }
         Ok(Next::Skip)
+    }
+
+    fn make_equal(&mut self, path: &RelPath, live: &Entry, wanted: &Entry) {
+        if let Some(action) = self.difference(path, live, wanted) {
+            self.push(path, action, Some(live), Some(wanted));
+        }
     }
 
     /// What it takes to make one entry equal to another.
     fn difference(&self, path: &RelPath, live: &Entry, wanted: &Entry) -> Option<Action> {
-        // With only part of the root in view, neither side's groups of hard links are whole.
-        let same_links = live.link == wanted.link || matches!(self.selection, Selection::Beneath(_));
-        if !live.holds_the_same(wanted) || !same_links {
+        // With only part of the root in view, the snapshot's groups of hard links may reach beyond it.
+        let partial = matches!(self.selection, Selection::Beneath(_)) && wanted.link.is_some();
+        if !live.holds_the_same(wanted) || (live.link != wanted.link && !partial) {
             return Some(Action::Replace);
         }
-        let attributes = self.plan.owners.attributes(wanted);
-        let unlabelled = |xattrs: &[crate::disk::Xattr]| {
-            xattrs.iter().filter(|xattr| !xattr.is_label()).cloned().collect::<Vec<_>>()
-        };
-        let same_access = attributes.mode == live.meta.mode
-            && (attributes.owner == Some((live.meta.uid, live.meta.gid))
-                || (live.meta.uid, live.meta.gid) == (wanted.meta.uid, wanted.meta.gid))
-            && unlabelled(&attributes.xattrs) == unlabelled(&live.meta.xattrs);
-        let ours = [0, live.meta.uid].contains(&self.plan.owners.actor.uid);
+        let (attributes, owner) = (self.plan.owners.attributes(wanted), (live.meta.uid, live.meta.gid));
+        let as_recorded = owner == (wanted.meta.uid, wanted.meta.gid) && self.restore.options.owner.is_none();
+        let same_xattrs = unlabelled(&attributes.xattrs).eq(unlabelled(&live.meta.xattrs));
+        let same_access = same_xattrs
+            && ((attributes.owner == Some(owner) && attributes.mode == live.meta.mode)
+                || (as_recorded && wanted.meta.mode == live.meta.mode));
         // Another name of the file may lie outside the root, and would change with it.
-        let linked = self.live.and_then(|live| live.scan.find(path)).is_some_and(|found| found.stat.linked);
+        let linked = self.live_stat(path).is_some_and(|stat| stat.linked);
+        // A mode can keep even the owner from changing attributes, or from changing them back.
+        let reversible = same_xattrs && attributes.mode & 0o400 != 0;
         match &live.node {
             _ if same_access && attributes.mtime == live.meta.mtime => None,
-            Node::Dir(_) if same_access => ours.then_some(Action::Retime),
+            Node::Dir(_) if same_access => self.is_ours(live).then_some(Action::Retime),
             Node::Dir(_) => Some(Action::Retouch),
-            Node::File(..) if ours && !linked => Some(Action::Retouch),
+            Node::File(..) if self.is_ours(live) && !linked && reversible => Some(Action::Retouch),
             _ => Some(Action::Replace),
         }
-    }
-
-    fn refusal(&self, path: &RelPath, problem: &str, hint: &str) -> Error {
-        let message = format!("cannot restore {}: {problem}", escape_path(&self.restore.root.path().join(path)));
-        Error::new(ErrorKind::Refused, message).with_hint(hint)
-    }
-
-    fn unreadable(&self, path: &RelPath, live: &Entry) -> Error {
-        let reason = if let Node::Gap(reason) = &live.node { reason.as_str() } else { "" };
-        let hint = "make it readable; --no-undo replaces a file without saving it first";
-        self.refusal(path, &format!("what is there now cannot be read ({reason})"), hint)
     }
 
     /// A directory that holds something that stays is not removed.
@@ -270,92 +256,45 @@ impl<'a> Planner<'a> {
 
     fn drop_empty_passages(&mut self) {
         for path in self.passages.iter().rev() {
-            if !self.items.range(path..).nth(1).is_some_and(|(next, _)| next.starts_with(path)) {
+            if self.items_within(path).nth(1).is_none() {
                 self.items.remove(path);
             }
         }
     }
 
-    /// When one name of a hard-linked file is written, all are, so that they stay one file.
-    fn keep_hard_links_together(&mut self) -> Result<()> {
-        let groups: BTreeSet<RelPath> =
-            self.items.values().filter_map(|item| item.wanted.as_ref()?.link.clone()).collect();
-        let Some(live) = self.live.filter(|_| !groups.is_empty()) else { return Ok(()) };
-        let trees = self.restore.trees;
-        walk(trees, &RelPath::root(), &self.restore.snapshot.record.root, &mut |path, entry| {
-            let member =
-                entry.link.as_ref().is_some_and(|group| groups.contains(group)) && !entry.is_dir() && !entry.is_gap();
-            if member && self.leave(path, false) == Leave::Granted {
-                match self.items.get_mut(path) {
-                    Some(item) if matches!(item.action, Action::Retouch) => item.action = Action::Replace,
-                    Some(_) => {}
-                    None => {
-                        let same = trees.find(&live.root, path)?.filter(|live| live.holds_the_same(entry));
-                        same.into_iter().for_each(|live| self.push(path, Action::Replace, Some(&live), Some(entry)));
-                    }
-                }
+    /// Gives `--owner` what is equal to the snapshot, and so was passed over by the comparison.
+    fn give_away_the_rest(&mut self) -> Result<()> {
+        let (Some(_), Some(live)) = (self.restore.options.owner, self.live) else { return Ok(()) };
+        walk(self.restore.trees, &RelPath::root(), &self.restore.snapshot.record.root, &mut |path, entry| {
+            if !self.selection.reaches(path) || self.passed_over.contains(path) || entry.is_gap() {
+                return Ok(Next::Skip);
             }
-            Ok(if self.selection.reaches(path) { Next::Descend } else { Next::Skip })
+            let owner = live.scan.find(path).map(|found| (found.stat.uid, found.stat.gid));
+            if owner.is_some_and(|owner| Some(owner) != self.plan.owners.attributes(entry).owner)
+                && !self.items.contains_key(path)
+                && self.leave(path, entry.is_dir()) == Leave::Granted
+            {
+                self.make_equal(path, entry, entry);
+            }
+            Ok(Next::Descend)
         })
     }
 
-    /// Refuses to write one of a group of paths that go together without the others.
-    fn check_companions(&self) -> Result<()> {
-        if self.restore.is_undo() {
-            return Ok(());
-        }
-        let root = &self.restore.snapshot.record.root;
-        let in_snapshot = |path: &RelPath| self.restore.trees.find(root, path).is_ok_and(|entry| entry.is_some());
-        for policy in self.policies() {
-            let needed = policy
-                .missing(&in_snapshot)
-                .into_iter()
-                .map(|(path, _)| path)
-                .filter(|path| !policy.items().contains(path));
-            let unavailable = self.plan.withheld.iter().chain(&self.plan.gaps).map(|left_out| left_out.path.clone());
-            for lacking in needed.chain(unavailable) {
-                let is_written = |path: &RelPath| {
-                    let mut beneath = self.items.range(path..).take_while(|(other, _)| other.starts_with(path));
-                    beneath.any(|(_, item)| item.wanted.as_ref().is_some_and(|wanted| !wanted.is_dir()))
-                };
-                let mut companions = policy.companions(&lacking).into_iter().filter(|path| !lacking.starts_with(path));
-                if let Some(path) = companions.find(is_written) {
-                    let problem = format!("it goes together with {lacking}, which this snapshot cannot give");
-                    return Err(self.refusal(&path, &problem, "choose another snapshot, or other paths with --path"));
+    /// Marks the journals of the databases that are replaced, unless the snapshot has its own say about them.
+    fn find_stale_journals(&mut self) -> Result<()> {
+        for database in self.items.values().filter(|item| item.involves_a_database()) {
+            for suffix in JOURNAL_SUFFIXES {
+                let path = database.path.with_suffix(suffix)?;
+                let root = &self.restore.snapshot.record.root;
+                if !self.items.contains_key(&path) && self.restore.trees.find(root, &path)?.is_none() {
+                    self.plan.stale_journals.insert(path);
                 }
             }
         }
         Ok(())
     }
+}
 
-    /// Refuses changes that could not be saved first, or not be made by renaming.
-    fn check_reachable(&self) -> Result<()> {
-        let Some(scan) = self.live.map(|live| &live.scan) else { return Ok(()) };
-        let mut mounts = Vec::new();
-        scan.each(&mut |dir, found| {
-            if found.stat.mount || (found.stat.is_dir() && found.stat.device != scan.stat.device) {
-                mounts.push(dir.join(&found.name));
-            }
-        });
-        for mount in mounts {
-            let mut beneath = self.items.range(&mount..).take_while(|(path, _)| path.starts_with(&mount));
-            if let Some((path, _)) = beneath.find(|(_, item)| !matches!(item.action, Action::Retime)) {
-                let problem = format!("another filesystem is mounted at {mount}");
-                return Err(self.refusal(
-                    path,
-                    &problem,
-                    "make that directory a source of its own, or use --path or --to",
-                ));
-            }
-        }
-        for Item { path, live, action, .. } in self.items.values() {
-            let unreadable =
-                live.as_ref().filter(|live| live.is_gap() && matches!(action, Action::Replace | Action::Remove));
-            if let Some(live) = unreadable.filter(|live| !self.restore.options.no_undo || self.is_live_dir(path, live))
-            {
-                return Err(self.unreadable(path, live));
-            }
-        }
-        Ok(())
-    }
+fn unlabelled(xattrs: &[Xattr]) -> impl Iterator<Item = &Xattr> {
+    xattrs.iter().filter(|xattr| !xattr.is_label())
 }

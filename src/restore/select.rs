@@ -1,5 +1,7 @@
 //! What `--path` selects.
 
+use std::collections::BTreeSet;
+
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::{JOURNAL_SUFFIXES, Selection};
 use crate::manifest::Policy;
@@ -10,11 +12,7 @@ use crate::snapshot::{Entry, Trees};
 pub(crate) fn select_paths(trees: &Trees, root: &Entry, paths: &[RelPath], policies: &[&Policy]) -> Result<Selection> {
     let mut selected = paths.to_vec();
     for path in paths {
-        let Some(entry) = trees.find(root, path)? else {
-            return Err(Error::new(ErrorKind::NotFound, format!("{path} is not in this snapshot")).with_hint(
-                "`snapkeep ls` shows what a snapshot holds, and `snapkeep history` which ones hold a path",
-            ));
-        };
+        let entry = trees.find(root, path)?.ok_or_else(|| not_in_snapshot(path))?;
         selected.extend(policies.iter().flat_map(|policy| policy.companions(path)));
         // A database that was imported, or was corrupt, has its journals beside it.
         for suffix in JOURNAL_SUFFIXES.iter().filter(|_| entry.content().is_some()) {
@@ -23,4 +21,26 @@ pub(crate) fn select_paths(trees: &Trees, root: &Entry, paths: &[RelPath], polic
         }
     }
     Ok(Selection::beneath(selected))
+}
+
+/// Those of a safety snapshot's paths that `paths` select. It speaks for absent ones too, and for no others.
+pub(super) fn select_saved_paths(
+    mut saved: BTreeSet<RelPath>,
+    paths: &[RelPath],
+    policies: &[&Policy],
+) -> Result<Selection> {
+    let mut selected = paths.to_vec();
+    for path in paths {
+        saved.range(path..).next().filter(|next| next.starts_with(path)).ok_or_else(|| not_in_snapshot(path))?;
+        selected.extend(policies.iter().flat_map(|policy| policy.companions(path)));
+        selected.extend(JOURNAL_SUFFIXES.iter().filter_map(|suffix| path.with_suffix(suffix).ok()));
+    }
+    let selected = Selection::beneath(selected);
+    saved.retain(|path| selected.covers(path));
+    Ok(Selection::Exactly(saved))
+}
+
+fn not_in_snapshot(path: &RelPath) -> Error {
+    Error::new(ErrorKind::NotFound, format!("{path} is not in this snapshot"))
+        .with_hint("`snapkeep ls` shows what a snapshot holds, and `snapkeep history` which ones hold a path")
 }

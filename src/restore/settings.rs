@@ -1,55 +1,176 @@
 //! Restoring a settings file: its accepted keys are merged into the live one, and no other byte changes.
+//!
+//! The other bytes are in no snapshot, so a file that has any is never removed or replaced, only set aside.
 
-use super::plan::{Action, Restore};
+use std::collections::BTreeMap;
+use std::mem::discriminant;
+
+use super::plan::{Action, Plan, Restore};
+use super::safety::Note;
 use crate::capture::lock_settings;
-use crate::error::{ErrorKind, Result};
-use crate::manifest::{Accepted, Class, KeyRules, MAX_TEXT, Policy, merge_keys};
+use crate::disk::{Attributes, Stat};
+use crate::error::{At, ErrorKind, Optional, Result};
+use crate::live::{Holding, kept_path, read_whole};
+use crate::manifest::{Accepted, Class, Edit, KeyRules, MAX_TEXT, Merged, Policy, merge_keys, unmerge};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Form, Node};
 
-pub(super) fn key_rules<'a>(policy: &'a Policy, path: &RelPath) -> Option<&'a KeyRules> {
-    if let Class::Keys(rules) = policy.classify(path, false) { Some(rules) } else { None }
+/// What becomes of a settings file.
+pub(super) struct Rewrite {
+    pub action: Action,
+    /// The new file, unless the action is to remove it.
+    pub file: Option<(Vec<u8>, Attributes)>,
+    /// The file that was set aside and now comes back.
+    pub taken_from: Option<(RelPath, Stat)>,
+    edits: Vec<Edit>,
 }
 
-/// What the live file calls for as it is now, and the bytes that it would then have.
-pub(super) fn merge(
-    restore: &Restore<'_>,
-    made_under: &Policy,
-    path: &RelPath,
-    wanted: Option<&Entry>,
-) -> Result<Option<(Action, Vec<u8>)>> {
-    // An undo puts back the values that were there, whatever they were.
-    let rules_in = |policy| {
-        key_rules(policy, path).map(|rules| if restore.is_undo() { rules.without_constraints() } else { rules.clone() })
-    };
-    let (theirs, ours) = (rules_in(made_under), rules_in(restore.policy));
-    let stored = match wanted.map(|wanted| &wanted.node) {
-        Some(Node::File(content, form)) => {
-            let rejected = if let Form::Keys { rejected } = form { rejected.clone() } else { Vec::new() };
-            Accepted { json: restore.trees.read(content, MAX_TEXT).map_err(|error| error.within(path))?, rejected }
-        }
-        _ => Accepted { json: b"{}".to_vec(), rejected: Vec::new() },
-    };
-    let system = restore.trees.reader().store().system();
-    let held = ours.as_ref().or(theirs.as_ref()).map(|rules| lock_settings(restore.root, rules, system)).transpose()?;
-    let live = restore.root.read(path, MAX_TEXT)?;
-    drop(held);
+pub(super) type Rewrites = BTreeMap<RelPath, Rewrite>;
 
-    let shown = restore.root.path().join(path);
-    let into = |live: Option<&[u8]>| merge_keys(live, &stored, theirs.as_ref(), ours.as_ref(), &shown);
-    let afresh = into(None)?;
-    let Some(live) = live else { return Ok(wanted.map(|_| (Action::Merge(afresh.changes), afresh.bytes))) };
-    match into(Some(&live)) {
-        Ok(merged) if restore.is_undo() && wanted.is_none() && holds_nothing(&merged.bytes) => {
-            Ok(Some((Action::Remove, Vec::new())))
+impl Rewrite {
+    fn new(action: Action, file: Option<(Vec<u8>, Attributes)>) -> Self {
+        Self { action, file, taken_from: None, edits: Vec::new() }
+    }
+
+    /// What it takes to undo this, for the restore with this mark.
+    pub fn note(&self, mark: u32) -> Option<Note> {
+        match self.action {
+            _ if self.action.sets_aside() => Some(Note::SetAside(mark)),
+            Action::Reinstate { .. } => Some(Note::Unmended),
+            _ => (!self.edits.is_empty()).then(|| Note::Merged(self.edits.clone())),
         }
-        Ok(merged) => Ok((!merged.changes.is_empty()).then_some((Action::Merge(merged.changes), merged.bytes))),
-        Err(error) if error.kind() != ErrorKind::Invalid => Err(error),
-        Err(_) if restore.options.replace_broken => Ok(Some((Action::ReplaceBroken(afresh.changes), afresh.bytes))),
-        Err(error) => Err(error.with_hint("mend the file, or let --replace-broken move it aside")),
     }
 }
 
-fn holds_nothing(json: &[u8]) -> bool {
-    json.iter().filter(|byte| !byte.is_ascii_whitespace()).eq(b"{}")
+/// Works the plan's settings files out again, as their programs may have rewritten them since it was made.
+pub(super) fn rewrite_all(restore: &Restore<'_>, plan: &Plan) -> Result<Rewrites> {
+    let mut rewrites = Rewrites::new();
+    for item in plan.items.iter().filter(|item| item.is_settings) {
+        let as_planned = |Rewrite { action, .. }: &Rewrite| {
+            discriminant(action) == discriminant(&item.action) && action.sets_aside() == item.action.sets_aside()
+        };
+        let rewrite = SettingsFile::new(restore, plan, &item.path).rewrite(item.wanted.as_ref())?;
+        rewrites.insert(item.path.clone(), rewrite.filter(as_planned).ok_or_else(|| restore.outdated(&item.path))?);
+    }
+    Ok(rewrites)
+}
+
+/// A small file in the root, whole.
+struct Read {
+    bytes: Vec<u8>,
+    stat: Stat,
+    attributes: Attributes,
+}
+
+pub(super) struct SettingsFile<'a> {
+    restore: &'a Restore<'a>,
+    plan: &'a Plan,
+    path: &'a RelPath,
+    /// The keys that the snapshot's rules accept, and those that the target's do. `None` takes the whole file.
+    theirs: Option<KeyRules>,
+    ours: Option<KeyRules>,
+}
+
+impl<'a> SettingsFile<'a> {
+    pub fn new(restore: &'a Restore<'a>, plan: &'a Plan, path: &'a RelPath) -> Self {
+        let rules_in = |policy: &Policy| match policy.classify(path, false) {
+            // An undo puts back the values that were there, whatever they were.
+            Class::Keys(rules) if plan.is_undo => Some(rules.without_constraints()),
+            Class::Keys(rules) => Some(rules.clone()),
+            _ => None,
+        };
+        Self { restore, plan, path, theirs: rules_in(&plan.made_under), ours: rules_in(restore.policy) }
+    }
+
+    /// The rules whose lock guards the file. Taking a lock makes and removes a directory, so rules
+    /// from a store may name only the usual one.
+    pub fn locking(&self) -> Option<&KeyRules> {
+        let is_usual = |rules: &&KeyRules| rules.lock_dir == self.path.with_suffix(".lock").ok();
+        self.ours.as_ref().or(self.theirs.as_ref().filter(is_usual))
+    }
+
+    pub fn lock(&self) -> Result<Option<Holding>> {
+        self.locking().map(|rules| lock_settings(self.restore.root, rules, self.restore.system())).transpose()
+    }
+
+    fn read(&self, path: &RelPath) -> Result<Option<Read>> {
+        let read = self.restore.root.open_one(path).and_then(|file| {
+            let stat = *file.stat();
+            Ok(Read { bytes: read_whole(&*file, MAX_TEXT)?, stat, attributes: Attributes::of(&stat, file.xattrs()?) })
+        });
+        read.optional().at("read", self.restore.root.path().join(path))
+    }
+
+    fn stored(&self, wanted: Option<&Entry>) -> Result<Accepted> {
+        let Some(Node::File(content, form)) = wanted.map(|wanted| &wanted.node) else { return Ok(no_keys()) };
+        let json = self.restore.trees.read(content, MAX_TEXT).map_err(|error| error.within(self.path))?;
+        Ok(Accepted { json, rejected: if let Form::Keys { rejected } = form { rejected.clone() } else { Vec::new() } })
+    }
+
+    fn merge(&self, live: Option<&[u8]>, stored: &Accepted) -> Result<Merged> {
+        let shown = self.restore.root.path().join(self.path);
+        merge_keys(live, stored, self.theirs.as_ref(), self.ours.as_ref(), &shown)
+    }
+
+    /// Whether a file has nothing in it but accepted keys.
+    fn is_all_accepted(&self, live: &[u8]) -> bool {
+        let is_empty = |rest: Merged| rest.bytes.iter().filter(|byte| !byte.is_ascii_whitespace()).eq(b"{}");
+        self.merge(Some(live), &no_keys()).is_ok_and(is_empty)
+    }
+
+    /// What the file calls for as it is now, if anything.
+    pub fn rewrite(&self, wanted: Option<&Entry>) -> Result<Option<Rewrite>> {
+        let held = self.lock()?;
+        let live = self.read(self.path)?;
+        drop(held);
+        let note = self.plan.notes.get(self.path);
+        if let Some(Note::SetAside(mark)) = note {
+            return self.reinstate(*mark, live);
+        }
+        let stored = self.stored(wanted)?;
+        let afresh = self.merge(None, &stored)?;
+        let Some(Read { bytes: live, attributes, .. }) = live else {
+            let file = wanted.map(|wanted| (afresh.bytes, self.plan.owners.attributes_of_new(wanted)));
+            return Ok(file.map(|file| Rewrite::new(Action::Merge(afresh.changes), Some(file))));
+        };
+        if self.plan.is_undo && wanted.is_none() && self.is_all_accepted(&live) {
+            return Ok(Some(Rewrite::new(Action::Remove, None)));
+        }
+        // The live file holds more than the snapshot knows of, so who may read it stays as it is.
+        let undone = wanted.filter(|_| self.plan.is_undo).map(|wanted| wanted.meta.mtime);
+        let mtime = undone.unwrap_or_else(|| self.restore.system().clock.now().into());
+        let attributes = Attributes { mtime, ..attributes };
+        match self.merge(Some(&live), &stored) {
+            Ok(merged) if merged.changes.is_empty() => Ok(None),
+            Ok(Merged { bytes, changes, edits }) => {
+                let exact = match (note, &self.ours) {
+                    (Some(Note::Merged(edits)), Some(rules)) => unmerge(&live, edits, &bytes, rules),
+                    _ => None,
+                };
+                let (bytes, edits) = exact.map_or((bytes, edits), |exact| (exact, Vec::new()));
+                Ok(Some(Rewrite { edits, ..Rewrite::new(Action::Merge(changes), Some((bytes, attributes))) }))
+            }
+            Err(error) if error.kind() != ErrorKind::Invalid => Err(error),
+            Err(_) if self.restore.options.replace_broken || matches!(note, Some(Note::Unmended)) => {
+                Ok(Some(Rewrite::new(Action::ReplaceBroken(afresh.changes), Some((afresh.bytes, attributes)))))
+            }
+            Err(error) if self.plan.is_undo => Err(error.with_hint("mend the file, then undo again")),
+            Err(error) => Err(error.with_hint("mend the file, or let --replace-broken move it aside")),
+        }
+    }
+
+    /// Brings back the file that the restore with this mark set aside, if it is still there.
+    fn reinstate(&self, mark: u32, live: Option<Read>) -> Result<Option<Rewrite>> {
+        let from = kept_path(self.path, mark)?;
+        let sets_aside = self.ours.is_some() && live.is_some_and(|live| !self.is_all_accepted(&live.bytes));
+        let action = Action::Reinstate { sets_aside };
+        Ok(self.read(&from)?.map(|Read { bytes, stat, attributes }| Rewrite {
+            taken_from: Some((from, stat)),
+            ..Rewrite::new(action, Some((bytes, attributes)))
+        }))
+    }
+}
+
+fn no_keys() -> Accepted {
+    Accepted { json: b"{}".to_vec(), rejected: Vec::new() }
 }

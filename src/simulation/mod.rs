@@ -15,6 +15,7 @@ mod declared;
 pub(crate) mod image;
 mod layout;
 mod moving_files;
+mod restore;
 mod surroundings;
 
 use std::collections::HashMap;

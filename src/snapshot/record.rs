@@ -45,6 +45,7 @@ pub(crate) enum Origin {
     Create,
     Import,
     /// Taken before a restore, of exactly these paths, each followed by NUL. Any that the tree lacks were absent.
+    /// A `/` and notes on settings files may come after them.
     Safety(Content),
 }
 

@@ -5,7 +5,7 @@ use crate::disk::Lock;
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::{Held, Hold, Holding, Root, STAGING};
 use crate::path::RelPath;
-use crate::store::{Change, Store};
+use crate::store::Store;
 use crate::text::escape_path;
 
 /// While this lives the root is whole, and no restore but ours touches it.
@@ -38,10 +38,11 @@ impl Entered {
 impl Machine {
     /// Rolls back an interrupted restore of the source, if there is one.
     pub fn recover(&self, source: &Source, store: Option<&Store>) -> Result<()> {
-        if self.journal_of(source).exists()? {
-            self.enter(source, &*self.root_of(source)?, Lock::Exclusive, store)?;
+        let journal = self.journal_of(source);
+        if journal.exists()? {
+            self.enter(source, &*self.root_of(source)?, Lock::Exclusive, None)?;
         }
-        Ok(())
+        store.map_or(Ok(()), |store| journal.forget_needless_safety(store))
     }
 
     /// Given the store, it also forgets the safety snapshot of a restore that it rolls back.
@@ -53,27 +54,21 @@ impl Machine {
             entered.lock_root(source, root, lock).map(|()| entered)
         };
         let mut entered = take(lock)?;
-        if !journal.exists()? && root.stat(&RelPath::new(STAGING.as_bytes())?)?.is_none() {
-            return Ok(entered);
+        if journal.exists()? || root.stat(&RelPath::new(STAGING.as_bytes())?)?.is_some() {
+            if lock == Lock::Shared {
+                drop(entered);
+                entered = take(Lock::Exclusive)?;
+            }
+            let recovered =
+                journal.recover(root).map_err(|error| error.within("cannot roll back an interrupted restore"))?;
+            if recovered.rolled_back {
+                self.user.warn(&format!("rolled back an interrupted restore of {}", escape_path(&source.root)));
+            }
+            recovered.kept.iter().for_each(|kept| self.user.warn(&kept.to_string()));
+            root.clear_foreign_staging()?;
         }
-        if lock == Lock::Shared {
-            drop(entered);
-            entered = take(Lock::Exclusive)?;
-        }
-        let recovered =
-            journal.recover(root).map_err(|error| error.within("cannot roll back an interrupted restore"))?;
-        if recovered.rolled_back {
-            self.user.warn(&format!("rolled back an interrupted restore of {}", escape_path(&source.root)));
-        }
-        for kept in &recovered.kept {
-            self.user.warn(&kept.to_string());
-        }
-        if let Some((store, (source, id))) = store.zip(recovered.needless_safety) {
-            let listed = |state: &crate::store::State| state.snapshots(&source).iter().any(|listing| listing.id == id);
-            let _ = store
-                .commit(|state| Ok(listed(state).then(|| Change::Forget(source.clone(), id)).into_iter().collect()));
-        }
-        root.clear_foreign_staging()?;
+        // A full store must not stand in the way of a restore. Only `undo` insists on this.
+        let _ = store.map(|store| journal.forget_needless_safety(store));
         Ok(entered)
     }
 }

@@ -35,6 +35,18 @@ impl Chosen {
     }
 }
 
+impl Source {
+    /// Paths as the user typed them: relative to the root, or absolute inside it.
+    pub fn paths(&self, typed: &[PathBuf]) -> Result<Vec<RelPath>> {
+        paths_at(Some(&self.root), typed)
+    }
+}
+
+fn paths_at(root: Option<&Path>, typed: &[PathBuf]) -> Result<Vec<RelPath>> {
+    let real = root.map(super::machine::real_path);
+    typed.iter().map(|path| RelPath::typed(path, root).or_else(|_| RelPath::typed(path, real.as_deref()))).collect()
+}
+
 impl Machine {
     /// The history that a user means. They are told if that is another host's.
     pub fn history(&self, store: &Store, source: &SourceRef) -> Result<SourceId> {
@@ -73,17 +85,7 @@ impl Machine {
 
     /// Paths as the user typed them: relative to the root of the source with this name, or absolute inside it.
     pub fn paths_in(&self, name: &Label, typed: &[PathBuf]) -> Result<Vec<RelPath>> {
-        let root = typed
-            .iter()
-            .any(|path| path.is_absolute())
-            .then(|| self.source(name).ok())
-            .flatten()
-            .map(|source| source.root);
-        let real = root.as_deref().map(super::machine::real_path);
-        typed
-            .iter()
-            .map(|path| RelPath::typed(path, root.as_deref()).or_else(|_| RelPath::typed(path, real.as_deref())))
-            .collect()
+        paths_at(self.source(name).ok().map(|source| source.root).as_deref(), typed)
     }
 
     /// Restores into a directory, overwriting nothing.

@@ -12,6 +12,7 @@ mod guards;
 mod profiles;
 mod push;
 mod restore_to;
+mod restore;
 mod round_trip;
 mod sources;
 mod stores;

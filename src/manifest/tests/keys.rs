@@ -215,7 +215,7 @@ proptest! {
             }
         }
         let again = restore(text(&merged.bytes), &from, &generated_keys());
-        prop_assert_eq!(again, Merged { bytes: merged.bytes, changes: Vec::new() });
+        prop_assert_eq!(again, Merged { bytes: merged.bytes, changes: Vec::new(), edits: Vec::new() });
     }
 
     #[test]

@@ -1,0 +1,90 @@
+//! The plans that are refused, by name and before anything is changed.
+
+use super::plan::{Action, Item};
+use super::planner::Planner;
+use crate::error::{Error, ErrorKind, Result};
+use crate::path::RelPath;
+use crate::snapshot::{Entry, Node};
+use crate::text::escape_path;
+
+impl Planner<'_> {
+    pub fn refusal(&self, path: &RelPath, problem: &str, hint: &str) -> Error {
+        let message = format!("cannot restore {}: {problem}", escape_path(&self.restore.root.path().join(path)));
+        Error::new(ErrorKind::Refused, message).with_hint(hint)
+    }
+
+    pub fn unreadable(&self, path: &RelPath, live: &Entry) -> Error {
+        let reason = if let Node::Gap(reason) = &live.node { reason.as_str() } else { "" };
+        let hint = if self.is_live_dir(path, live) {
+            "make it readable, or choose other paths with --path"
+        } else {
+            "make it readable; --no-undo replaces it without saving it first"
+        };
+        self.refusal(path, &format!("what is there now cannot be read ({reason})"), hint)
+    }
+
+    /// Refuses to write one of a group of paths that go together without the others.
+    pub fn check_companions(&self) -> Result<()> {
+        if self.plan.is_undo {
+            return Ok(());
+        }
+        let root = &self.restore.snapshot.record.root;
+        let in_snapshot = |path: &RelPath| self.restore.trees.find(root, path).is_ok_and(|entry| entry.is_some());
+        for policy in self.policies() {
+            let needed = policy
+                .missing(&in_snapshot)
+                .into_iter()
+                .map(|(path, _)| path)
+                .filter(|path| !policy.items().contains(path));
+            let unavailable = self.plan.withheld.iter().chain(&self.plan.gaps).map(|left_out| left_out.path.clone());
+            for lacking in needed.chain(unavailable) {
+                let is_written = |path: &RelPath| {
+                    self.items_within(path).any(|item| item.wanted.as_ref().is_some_and(|wanted| !wanted.is_dir()))
+                };
+                let mut companions = policy.companions(&lacking).into_iter().filter(|path| !lacking.starts_with(path));
+                if let Some(path) = companions.find(is_written) {
+                    let problem = format!("it goes together with {lacking}, which this snapshot cannot give");
+                    return Err(self.refusal(&path, &problem, "choose another snapshot, or other paths with --path"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses changes that could not be made by renaming.
+    pub fn check_mounts(&self) -> Result<()> {
+        let Some(scan) = self.live.map(|live| &live.scan) else { return Ok(()) };
+        let mut mounts = Vec::new();
+        scan.each(&mut |dir, found| {
+            if found.stat.mount || (found.stat.is_dir() && found.stat.device != scan.stat.device) {
+                mounts.push(dir.join(&found.name));
+            }
+        });
+        for mount in mounts {
+            if let Some(Item { path, .. }) =
+                self.items_within(&mount).find(|item| !matches!(item.action, Action::Retime))
+            {
+                let problem = format!("another filesystem is mounted at {mount}");
+                return Err(self.refusal(
+                    path,
+                    &problem,
+                    "make that directory a source of its own, or use --path or --to",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses to destroy what could not be saved first.
+    pub fn check_readable(&self) -> Result<()> {
+        for Item { path, live, action, .. } in self.items.values() {
+            let unreadable =
+                live.as_ref().filter(|live| live.is_gap() && matches!(action, Action::Replace | Action::Remove));
+            if let Some(live) = unreadable.filter(|live| !self.restore.options.no_undo || self.is_live_dir(path, live))
+            {
+                return Err(self.unreadable(path, live));
+            }
+        }
+        Ok(())
+    }
+}

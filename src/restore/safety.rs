@@ -1,0 +1,130 @@
+//! The safety snapshot: exactly the paths that a restore changes, the absent ones too.
+//!
+//! Like any snapshot, it holds no more of a settings file than its accepted keys.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::plan::{Plan, Restore};
+use super::settings::{self, Rewrites};
+use crate::capture::{Capture, Draft, SnapshotWriter, check_secrets, until_not_overtaken};
+use crate::disk::Time;
+use crate::error::{Error, ErrorKind, Result};
+use crate::live::{Filter, Scan, Selection};
+use crate::manifest::Edit;
+use crate::path::RelPath;
+use crate::snapshot::{Content, Origin, Snapshot, Trees};
+use crate::store::{Reader, codec};
+
+/// The most that a [`Scope`] may take.
+const MAX_SCOPE: u64 = 1 << 30;
+
+/// What an undo has to know about a settings file, beyond its accepted keys.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Note {
+    /// Keys were merged into it, and these edits give it back its layout.
+    Merged(Vec<Edit>),
+    /// It was moved aside whole, under this mark.
+    SetAside(u32),
+    /// It was replaced by a malformed file that had been set aside.
+    Unmended,
+}
+
+/// What a safety snapshot is about. It is stored as the paths, each followed by NUL, then `/` and any notes.
+#[derive(Default)]
+pub(super) struct Scope {
+    pub paths: BTreeSet<RelPath>,
+    pub notes: BTreeMap<RelPath, Note>,
+}
+
+impl Scope {
+    pub fn load(trees: &Trees, content: &Content) -> Result<Self> {
+        let bytes = trees.read(content, MAX_SCOPE)?;
+        let (mut scope, mut rest) = (Self::default(), &bytes[..]);
+        while !rest.is_empty() {
+            if let Some(notes) = rest.strip_prefix(b"/") {
+                scope.notes = codec::decode(notes, "a safety snapshot")?;
+                break;
+            }
+            let mut parts = rest.splitn(2, |byte| *byte == 0);
+            scope.paths.insert(RelPath::new(parts.next().unwrap_or_default())?);
+            rest = parts.next().unwrap_or_default();
+        }
+        Ok(scope)
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes: Vec<u8> =
+            self.paths.iter().flat_map(|path| path.as_bytes().iter().copied().chain([0])).collect();
+        if !self.notes.is_empty() {
+            bytes.push(b'/');
+            bytes.extend(codec::encode(&self.notes));
+        }
+        bytes
+    }
+}
+
+/// The plan's paths as they are just before the restore. The swap insists on finding them so.
+pub(super) struct Saved {
+    pub safety: Option<Snapshot>,
+    pub scan: Scan,
+    /// Worked out after the walk, so that they rest on nothing older than it.
+    pub rewrites: Rewrites,
+}
+
+/// Walks the plan's paths and, unless told not to, commits a snapshot of them. `mark` is the restore's own.
+pub(super) fn save(restore: &Restore<'_>, plan: &Plan, created: Time, mark: u32) -> Result<Saved> {
+    let paths = plan.items.iter().map(|item| &item.path).chain(&plan.stale_journals).cloned().collect::<BTreeSet<_>>();
+    let filter = restore.filter(Selection::Exactly(paths.clone()));
+    if restore.options.no_undo {
+        let scan = restore.root.scan(&filter)?.ok_or_else(|| restore.root_gone())?;
+        return Ok(Saved { safety: None, scan, rewrites: settings::rewrite_all(restore, plan)? });
+    }
+    until_not_overtaken(|| commit(restore, plan, &filter, paths.clone(), created, mark))
+}
+
+fn commit(
+    restore: &Restore<'_>,
+    plan: &Plan,
+    filter: &Filter,
+    paths: BTreeSet<RelPath>,
+    created: Time,
+    mark: u32,
+) -> Result<Saved> {
+    let store = restore.trees.reader().store();
+    let trees = Trees::new(Reader::open(store).map_err(explain)?.into());
+    let writer = SnapshotWriter::new(&trees).map_err(explain)?;
+    let capture = Capture {
+        root: restore.root,
+        filter,
+        writer: &writer,
+        earlier: restore.earlier,
+        stat_cache: restore.stat_cache,
+        tolerates: &|path| plan.item(path).is_some_and(|item| item.action.sets_aside()),
+        ignore_constraints: true,
+        vet: &|scan| check_secrets(store, &filter.policy, scan),
+    };
+    let captured = capture.run("Saving what is there now").map_err(explain)?.ok_or_else(|| restore.root_gone())?;
+    let rewrites = settings::rewrite_all(restore, plan)?;
+    let notes = rewrites.iter().filter_map(|(path, rewrite)| Some((path.clone(), rewrite.note(mark)?))).collect();
+    let draft = Draft {
+        source: restore.target.clone(),
+        name: None,
+        created,
+        origin: Origin::Safety(writer.bytes(&Scope { paths, notes }.to_bytes(), None).map_err(explain)?),
+        root: captured.root,
+        totals: captured.totals,
+        outside: Vec::new(),
+        rules: filter.policy.rules(),
+    };
+    let safety = writer.commit(draft, &mut || Ok(())).map_err(explain)?;
+    Ok(Saved { safety: Some(safety), scan: captured.scan, rewrites })
+}
+
+fn explain(error: Error) -> Error {
+    if error.kind() == ErrorKind::Interrupted {
+        return error;
+    }
+    error.within("cannot take the safety snapshot").with_hint("nothing was changed; --no-undo restores without one")
+}

@@ -1,0 +1,111 @@
+//! The plan is shown first, and nothing changes without a yes.
+
+use std::io::{Read, Write};
+use std::process::Stdio;
+
+use super::{changes, edit_work, saved_work, work};
+use crate::support::{Machine, Run, homes, image};
+
+/// Runs snapkeep on a terminal, and types `keys` once it has asked. All that it showed is in `stdout`.
+fn answer(machine: &Machine, arguments: &str, keys: &str) -> Run {
+    let line = format!("exec {} {arguments}", shlex::try_quote(machine.binary.to_str().unwrap()).unwrap());
+    let mut script = machine.program("script");
+    script.args(["--quiet", "--return", "--command", &line, "/dev/null"]);
+    let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut shown, mut byte) = (Vec::new(), [0]);
+    while !shown.ends_with(b"[y/N] ") {
+        let read = child.stdout.as_mut().unwrap().read_exact(&mut byte);
+        read.unwrap_or_else(|_| panic!("it never asked: {}", String::from_utf8_lossy(&shown)));
+        shown.extend(byte);
+    }
+    let mut keyboard = child.stdin.take().unwrap();
+    keyboard.write_all(keys.as_bytes()).unwrap();
+    let mut output = child.wait_with_output().unwrap();
+    output.stdout.splice(..0, shown);
+    Run::of(arguments, output)
+}
+
+#[test]
+fn on_a_terminal_only_a_yes_goes_ahead() {
+    let (machine, saved) = saved_work();
+    let edited = edit_work(&machine);
+
+    for (keys, code) in [("\n", 1), ("n\n", 1), ("yesterday\n", 1), ("\x04", 1), ("\x03", 130)] {
+        answer(&machine, "snapshot restore work", keys).exits(code);
+        assert_eq!(work(&machine), edited, "{keys:?}");
+    }
+    let run = answer(&machine, "snapshot restore work", "y\n").exits(0).prints("To undo: snapkeep undo work u1");
+
+    let plan = run.stdout.split("Go ahead?").next().unwrap();
+    for part in
+        ["work v1", "just now", "add        notes/yesterday", "remove     src/extra", "1 to change", "belong to"]
+    {
+        assert!(plan.contains(part), "{part:?} is not in {plan}");
+    }
+    assert_eq!(work(&machine), saved);
+    answer(&machine, "undo work", "Yes\n").exits(0);
+    assert_eq!(work(&machine), edited);
+}
+
+#[test]
+fn nobody_is_asked_without_seeing_the_plan() {
+    let (machine, _) = saved_work();
+    edit_work(&machine);
+    for hiding in ["--quiet", "--json", "> /dev/null"] {
+        answer(&machine, &format!("snapshot restore work {hiding}"), "n\n").exits(1).prints("remove     src/extra");
+    }
+}
+
+#[test]
+fn without_a_terminal_it_takes_the_flag() {
+    let (machine, _) = saved_work();
+    machine.ok("snapshot restore work").prints("Nothing to change.");
+    let edited = edit_work(&machine);
+
+    machine.run("snapshot restore work").exits(1).tells("pass --yes");
+
+    assert_eq!(work(&machine), edited);
+    assert_eq!(machine.ok("snapshot restore work --yes --quiet").stdout, "");
+    machine.run("undo work").exits(1).tells("pass --yes");
+}
+
+#[test]
+fn a_dry_run_shows_the_very_plan_even_when_quiet() {
+    let (machine, _) = saved_work();
+    edit_work(&machine);
+    machine.sh("chmod 600 work/src/main; for n in $(seq 10 40); do touch work/z$n; done");
+
+    machine.ok("snapshot restore work --dry-run --quiet").prints("change     plan").prints("remove     z40");
+    let planned = changes(&machine.json("snapshot restore work --dry-run"));
+
+    assert_eq!(planned[..4], ["add notes/yesterday", "change plan", "remove src/extra", "attributes src/main"]);
+    assert_eq!(changes(&machine.json("snapshot restore work --yes")), planned);
+}
+
+#[test]
+fn a_dry_run_leaves_no_trace_though_it_takes_the_agents_locks() {
+    let machine = Machine::ordinary();
+    let homes = [("pi", homes::pi(&machine)), ("netclaw", homes::netclaw(&machine))];
+    machine.sh("rm .netclaw/netclaw.lock");
+    for (name, home) in homes {
+        machine.ok(&format!("source add {name}"));
+        machine.ok(&format!("snapshot create {name}"));
+        machine.write(home.at(home.kept[0]), "edited");
+        machine.write(home.at("settings.json"), r#"{"theme": "light"}"#);
+        let before = (home.image(&machine), image(machine.default_store()));
+
+        machine.ok(&format!("snapshot restore {name} --dry-run")).prints(home.kept[0]).prints("settings.json");
+
+        assert_eq!((home.image(&machine), image(machine.default_store())), before);
+    }
+}
+
+#[test]
+fn control_characters_in_a_plan_are_escaped() {
+    let (machine, _) = saved_work();
+    machine.write("work/a\x1b[2Jb\nc", "");
+
+    let run = machine.ok("snapshot restore work --dry-run").prints("[2Jb\\nc");
+
+    assert!(!run.stdout.contains('\x1b'));
+}
