@@ -6,6 +6,7 @@ mod backend;
 pub mod bench;
 mod browse;
 mod capture;
+mod carrier;
 #[doc(hidden)]
 pub mod cli;
 mod disk;

@@ -24,10 +24,18 @@ pub(crate) enum Cut {
 }
 
 impl Cut {
+    pub fn longest(self) -> u64 {
+        (if self == Self::ByPages { PAGE_CHUNK } else { MAX_CHUNK }) as u64
+    }
+
+    /// Only the last chunk before a hole or the end is shorter.
+    pub fn shortest(self) -> u64 {
+        (if self == Self::ByPages { PAGE_CHUNK } else { MIN_CHUNK }) as u64
+    }
+
     /// The length of the first chunk of `bytes`; `None` if that depends on bytes still to come.
     pub fn first(self, bytes: &[u8], is_last: bool) -> Option<usize> {
-        let longest = if self == Self::ByPages { PAGE_CHUNK } else { MAX_CHUNK };
-        if bytes.len() <= longest {
+        if bytes.len() as u64 <= self.longest() {
             // A tail stays in one piece, so that a file that grows has one predecessor for it.
             return (is_last && !bytes.is_empty()).then_some(bytes.len());
         }

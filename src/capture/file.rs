@@ -96,23 +96,17 @@ impl Run<'_> {
 
 /// Whether the file has only grown, or only been touched, since these extents were read from it.
 fn still_begins_with(file: &dyn LiveFile, extents: &[Extent]) -> io::Result<bool> {
-    let (mut offset, mut bytes) = (0, Vec::new());
+    let (mut offset, mut stretches) = (0, Vec::new());
     for extent in extents {
         let end = offset + extent.size();
-        let same = match extent.id() {
-            Some(id) => {
-                bytes.clear();
-                file.read_into(offset..end, &mut bytes)?;
-                ObjectId::of(&bytes) == id
-            }
-            None => file.next_data(offset)?.is_none_or(|data| data.start >= end),
-        };
-        if !same {
-            return Ok(false);
+        match extent.id() {
+            Some(_) => stretches.push(offset..end),
+            None if file.next_data(offset)?.is_some_and(|data| data.start < end) => return Ok(false),
+            None => {}
         }
         offset = end;
     }
-    Ok(true)
+    Ok(file.hash(&stretches)?.into_iter().eq(extents.iter().filter_map(Extent::id)))
 }
 
 /// Notices SQLite's header as the file's first bytes go by.
@@ -133,5 +127,17 @@ impl crate::live::Readable for Watched<'_> {
 
     fn next_data(&self, offset: u64) -> io::Result<Option<std::ops::Range<u64>>> {
         self.file.next_data(offset)
+    }
+
+    fn is_far(&self) -> bool {
+        self.file.is_far()
+    }
+
+    fn hash(&self, stretches: &[std::ops::Range<u64>]) -> io::Result<Vec<ObjectId>> {
+        self.file.hash(stretches)
+    }
+
+    fn expect(&self, stretches: &[std::ops::Range<u64>]) -> io::Result<()> {
+        self.file.expect(stretches)
     }
 }

@@ -4,6 +4,7 @@ mod chunker;
 mod databases;
 mod file;
 mod pipeline;
+mod reuse;
 mod secrets;
 mod settings;
 mod tree_builder;

@@ -17,7 +17,7 @@ use crate::manifest::Class;
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Meta, Node};
 use crate::store::{ObjectId, unless_damaged};
-use crate::system::{System, lock};
+use crate::system::{System, lock, thread_pool};
 use crate::text::escape_path;
 
 /// How many entries of one directory are in memory at once.
@@ -103,7 +103,11 @@ impl Capture<'_> {
         }
         scan.left_out.retain(|left_out| !run.settled.contains_key(&left_out.path));
         run.links = hard_links(&scan);
-        let tree = run.folder(&RelPath::root(), &scan.root, self.earlier.and_then(Entry::tree))?;
+        let tree = || run.folder(&RelPath::root(), &scan.root, self.earlier.and_then(Entry::tree));
+        // Threads that read a far root spend much of their time waiting for it.
+        let cores = rayon::current_num_threads();
+        let tree =
+            if self.root.is_local() { tree()? } else { thread_pool(cores.max(16.min(4 * cores)))?.install(tree)? };
         let root = Entry { meta: Meta::new(&scan.stat, scan.root.xattrs.clone()), node: Node::Dir(tree), link: None };
         self.root.check()?;
 

@@ -11,6 +11,7 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 
 use super::chunker::{Cut, Piece, Pieces};
+use super::reuse::Remainder;
 use super::tree_builder::TreeBuilder;
 use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
@@ -163,14 +164,23 @@ impl<'a> SnapshotWriter<'a> {
             system.progress.advance(extents.iter().map(Extent::size).sum());
             Ok((piece.offset, extents))
         };
-        let pieces = Pieces::new(file, size, cut);
+        let remainder =
+            if file.is_far() { Some(Remainder::of(file, size, cut, self.present(predecessors())?)?) } else { None };
+        let pieces = Pieces::new(remainder.as_ref().map_or(file, |remainder| remainder), size, cut);
         let mut stored: Vec<(u64, Vec<Extent>)> = if size > PARALLEL_SIZE {
             pieces.par_bridge().map(store).collect::<Result<_, _>>()?
         } else {
             pieces.map(store).collect::<Result<_, _>>()?
         };
         stored.sort_unstable_by_key(|(offset, _)| *offset);
-        Ok(stored.into_iter().flat_map(|(_, extents)| extents).collect())
+        let extents = stored.into_iter().flat_map(|(_, extents)| extents).collect();
+        Ok(remainder.into_iter().fold(extents, |extents, remainder| remainder.fill(extents)))
+    }
+
+    /// Those of a file's earlier chunks that can be named again.
+    fn present(&self, chunks: &Predecessors) -> Result<Vec<(u64, Extent)>> {
+        let keep = |chunk: &(u64, Extent)| Ok(self.can_reuse(&Content(vec![chunk.1]))?.then_some(*chunk));
+        chunks.0.iter().map(keep).filter_map(Result::transpose).collect()
     }
 
     /// Folds a long row of extents into lists, cut where their ids say, until few enough are left.

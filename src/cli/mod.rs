@@ -6,6 +6,7 @@ mod completions;
 mod create;
 mod diff;
 mod history;
+mod helper;
 mod init;
 mod key;
 mod list;
@@ -53,6 +54,9 @@ impl Exit {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
+    if let Some(exit) = helper::intercept() {
+        return exit;
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") => {

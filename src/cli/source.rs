@@ -1,6 +1,6 @@
 //! `source add`, `list`, `remove` and `explain`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 use serde_json::{Value, json};
@@ -26,7 +26,8 @@ Examples:
   snapkeep source add --detect                   Every agent installed here
   snapkeep source add pi                         A built-in profile, at its usual root
   snapkeep source add projects ~/projects --exclude node_modules
-  snapkeep source add mine ~/.myagent --manifest ~/.config/snapkeep/mine.toml")]
+  snapkeep source add mine ~/.myagent --manifest ~/.config/snapkeep/mine.toml
+  snapkeep source add netclaw /home/netclaw/.netclaw --via 'docker exec -i netclaw'")]
     Add(Box<Add>),
     /// Show this machine's sources
     List,
@@ -61,8 +62,14 @@ pub(super) struct Add {
     /// Refuse to snapshot while this NemoClaw sandbox has its Shields up
     #[arg(long, value_name = "SANDBOX")]
     shields: Option<Label>,
+    /// Reach the root through this command, which is run with `sh` as its last argument
+    #[arg(long, value_name = "COMMAND")]
+    via: Option<String>,
+    /// Use the snapkeep that is installed at this path inside, and send none
+    #[arg(long, value_name = "PATH", requires = "via")]
+    helper: Option<PathBuf>,
     /// Add every known agent that is installed here
-    #[arg(long, conflicts_with_all = ["name", "rules", "shields"])]
+    #[arg(long, conflicts_with_all = ["name", "rules", "shields", "via"])]
     detect: bool,
 }
 
@@ -75,7 +82,13 @@ pub(super) fn run(command: Command, machine: &mut Machine, ui: &Ui) -> Result<Ex
             if let Some(source) =
                 machine.source(&name).ok().filter(|source| machine.journal_of(source).exists().unwrap_or(true))
             {
-                machine.recover(&source, None)?;
+                match machine.recover(&source, None) {
+                    // The sandbox may be gone for good.
+                    Err(error) if source.via.is_some() && error.kind() == ErrorKind::Io => {
+                        ui.warn(&format!("an interrupted restore of {name} was not rolled back: {error}"));
+                    }
+                    other => other?,
+                }
             }
             machine.remove_source(&name)?;
             ui.say(format!("Removed source {name}. Its snapshots are still in the store."));
@@ -95,19 +108,34 @@ fn rules_of(config: &SourceConfig) -> String {
     }
 }
 
+fn place_of(root: &Path, config: &SourceConfig) -> String {
+    config.via.iter().fold(escape_path(root), |root, via| format!("{root} via `{}`", escape(via)))
+}
+
 pub(super) fn added(source: &Source) -> String {
     let by = if source.config.profile.is_some() || source.config.manifest.is_some() { "by" } else { "keeping" };
-    format!("Added source {}: {}, {by} {}.", source.name, escape_path(&source.root), rules_of(&source.config))
+    format!(
+        "Added source {}: {}, {by} {}.",
+        source.name,
+        place_of(&source.root, &source.config),
+        rules_of(&source.config)
+    )
 }
 
 fn source_json(name: &Label, root: Option<&PathBuf>, config: &SourceConfig) -> Value {
     let manifest = config.manifest.as_ref().map(|path| path.to_string_lossy());
-    json!({ "name": name, "root": root.map(|root| root.to_string_lossy()), "profile": config.profile, "manifest": manifest, "exclude": config.exclude })
+    json!({ "name": name, "root": root.map(|root| root.to_string_lossy()), "via": config.via, "profile": config.profile, "manifest": manifest, "exclude": config.exclude })
 }
 
 fn add(args: Add, machine: &mut Machine, ui: &Ui) -> Result<()> {
-    let mut config =
-        SourceConfig { root: args.dir, profile: args.profile, manifest: args.manifest, ..args.excludes.into_config() };
+    let mut config = SourceConfig {
+        root: args.dir,
+        profile: args.profile,
+        manifest: args.manifest,
+        via: args.via,
+        helper: args.helper,
+        ..args.excludes.into_config()
+    };
     let Some(name) = args.name else { return detect(&config, machine, ui) };
     if let Some(from) = &args.from {
         let chosen = machine.choose(&machine.store(Need::Existing)?, from, &Selector::Latest)?;
@@ -154,7 +182,11 @@ fn list(machine: &Machine, ui: &Ui) {
     for (name, config) in &machine.config.sources {
         let source = machine.source(name).inspect_err(|error| ui.warn(&format!("source {name}: {error}")));
         let root = source.ok().map(|source| source.root).or(config.root.clone());
-        rows.push([name.to_string(), root.as_deref().map(escape_path).unwrap_or_default(), rules_of(config)]);
+        rows.push([
+            name.to_string(),
+            root.as_deref().map(|root| place_of(root, config)).unwrap_or_default(),
+            rules_of(config),
+        ]);
         documents.push(source_json(name, root.as_ref(), config));
     }
     ui.show(if rows.is_empty() {

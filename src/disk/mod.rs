@@ -17,7 +17,9 @@ use std::sync::Arc;
 pub(crate) use attributes::{Attributes, Xattr};
 pub(crate) use dir::{Cursor, Dir};
 pub(crate) use file::{File, Lock, Temporary};
-pub(crate) use process::{holders_of, host_name, own_descriptors_of, raise_open_file_limit};
+pub(crate) use process::{
+    holders_of, host_name, own_descriptors_of, own_program, platform, raise_open_file_limit, widen_pipe,
+};
 pub(crate) use stat::{FileType, Stat, Time};
 pub(crate) use users::{group_id, group_name, is_superuser, own_groups, own_ids, user_ids, user_name};
 

@@ -11,6 +11,22 @@ pub(crate) fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
+/// The system and the architecture, as `uname -sm` prints them.
+pub(crate) fn platform() -> String {
+    let names = rustix::system::uname();
+    format!("{} {}", names.sysname().to_string_lossy(), names.machine().to_string_lossy())
+}
+
+/// The program that is running, even if its file has been replaced since.
+pub(crate) fn own_program() -> &'static Path {
+    Path::new("/proc/self/exe")
+}
+
+/// Lets a pipe hold more, where that is allowed, so that bulk data takes fewer switches between processes.
+pub(crate) fn widen_pipe(pipe: impl std::os::fd::AsFd) {
+    let _ = nix::fcntl::fcntl(pipe, nix::fcntl::FcntlArg::F_SETPIPE_SZ(1 << 20));
+}
+
 /// A walk holds one descriptor for each level, which at full depth passes the usual soft limit.
 pub(crate) fn raise_open_file_limit() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);

@@ -35,6 +35,17 @@ impl LocalRoot {
         }
     }
 
+    /// As [`Root::open`], but the files may outlive their paths.
+    pub(super) fn open_each(&self, paths: &[RelPath]) -> impl Iterator<Item = io::Result<Box<dyn LiveFile>>> {
+        let mut cursor = None;
+        paths.iter().map(move |path| {
+            let cursor = cursor.get_or_insert(Cursor::new(self.dir()?));
+            let (dir, name) = disk::unless_gone(cursor.parent(path))?.ok_or(io::ErrorKind::NotFound)?;
+            let (file, stat) = open_regular(dir, &name)?;
+            Ok(Box::new(LocalFile { file, stat }) as Box<dyn LiveFile>)
+        })
+    }
+
     fn existing(&self) -> Result<Option<&Dir>> {
         self.dir().optional().at("open", &self.path)
     }
@@ -81,13 +92,7 @@ impl Root for LocalRoot {
     }
 
     fn open<'a>(&'a self, paths: &'a [RelPath]) -> Opened<'a> {
-        let mut cursor = None;
-        Box::new(paths.iter().map(move |path| {
-            let cursor = cursor.get_or_insert(Cursor::new(self.dir()?));
-            let (dir, name) = disk::unless_gone(cursor.parent(path))?.ok_or(io::ErrorKind::NotFound)?;
-            let (file, stat) = open_regular(dir, &name)?;
-            Ok(Box::new(LocalFile { file, stat }) as Box<dyn LiveFile>)
-        }))
+        Box::new(self.open_each(paths).map(|file| file.map(|file| file as _)))
     }
 
     fn find_databases(&self, paths: &[RelPath]) -> Result<Vec<Option<DatabaseStat>>> {

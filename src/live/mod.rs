@@ -9,6 +9,7 @@ mod sqlite;
 mod stage;
 mod stat_cache;
 mod swap;
+mod via;
 
 use std::io;
 use std::ops::Range;
@@ -25,10 +26,12 @@ pub(crate) use sqlite::{Database, DatabaseStat, JOURNAL_SUFFIXES, SQLITE_MAGIC};
 pub(crate) use stage::{Put, Unmet, put_all};
 pub(crate) use stat_cache::{Fingerprint, StatCache};
 pub(crate) use swap::{Kept, Staging, Step, Swap, Touch};
+pub(crate) use via::{Via, ViaRoot, hash_of_program, serve};
 
 use crate::disk::{Stat, Xattr};
 use crate::error::{At, Optional, Result};
 use crate::path::RelPath;
+use crate::store::ObjectId;
 
 /// Bytes to be captured.
 pub(crate) trait Readable: Send + Sync {
@@ -38,6 +41,25 @@ pub(crate) trait Readable: Send + Sync {
     /// The first stretch at or after `offset` that is not a hole. It may run past the end.
     fn next_data(&self, offset: u64) -> io::Result<Option<Range<u64>>> {
         Ok(Some(offset..u64::MAX))
+    }
+
+    /// Whether it has no holes, and hashing a stretch of it costs much less than reading that.
+    fn is_far(&self) -> bool {
+        false
+    }
+
+    fn hash(&self, stretches: &[Range<u64>]) -> io::Result<Vec<ObjectId>> {
+        let mut bytes = Vec::new();
+        let hash = |stretch: &Range<u64>| {
+            bytes.clear();
+            self.read_into(stretch.clone(), &mut bytes).map(|_| ObjectId::of(&bytes))
+        };
+        stretches.iter().map(hash).collect()
+    }
+
+    /// Says which stretches are about to be read, in order.
+    fn expect(&self, _stretches: &[Range<u64>]) -> io::Result<()> {
+        Ok(())
     }
 }
 
@@ -118,6 +140,7 @@ pub(crate) trait Root: Send + Sync {
     fn begin_staging(&self, staging: &Staging) -> Result<()>;
 
     /// Writes to files that wait, which are named by the numbers of their steps.
+    /// A failure may be held back until they are sealed, and what is unmet until the swap.
     fn stage(&self, staging: &Staging, batch: &[(RelPath, Put<'_>)]) -> Result<Vec<Unmet>>;
 
     /// Makes the files that wait durable, and returns their status for each of `steps` steps.

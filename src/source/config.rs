@@ -34,6 +34,12 @@ pub(crate) struct Config {
 pub(crate) struct SourceConfig {
     /// If absent, the profile's or manifest's usual root.
     pub root: Option<PathBuf>,
+    /// The command through which the root is reached, if it is not on this machine.
+    pub via: Option<String>,
+    /// These three go with `via`.
+    pub helper: Option<PathBuf>,
+    pub max_wait: Option<jiff::SignedDuration>,
+    pub max_read_gb: Option<std::num::NonZeroU32>,
     pub profile: Option<String>,
     pub manifest: Option<PathBuf>,
     #[serde(default)]

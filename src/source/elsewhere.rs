@@ -44,9 +44,12 @@ impl Machine {
                 Err(_) => source.root.join(dir),
             };
             let dir = if root.is_local() { real_path(&dir) } else { without_dots(&dir) };
-            if !self.is_covered(source, &dir, root.is_local()) {
+            if !self.is_covered(source, &dir) {
                 let name = format!("{:.50}-elsewhere", source.name);
-                let command = format!("snapkeep source add {name} {}", shell_word(dir.as_os_str().as_bytes()));
+                let mut command = format!("snapkeep source add {name} {}", shell_word(dir.as_os_str().as_bytes()));
+                command.extend(source.config.via.iter().map(|via| format!(" --via {}", shell_word(via))));
+                let helper = source.config.helper.iter().map(|helper| shell_word(helper.as_os_str().as_bytes()));
+                command.extend(helper.map(|helper| format!(" --helper {helper}")));
                 gaps.push(format!(
                     "{cause} points to {}, which no source covers; add it with `{command}`",
                     escape_path(&dir)
@@ -56,12 +59,11 @@ impl Machine {
         Ok(gaps)
     }
 
-    fn is_covered(&self, source: &Source, dir: &Path, is_local: bool) -> bool {
+    fn is_covered(&self, source: &Source, dir: &Path) -> bool {
         let others =
             self.config.sources.keys().filter(|name| **name != source.name).filter_map(|name| self.source(name).ok());
-        others.chain([source.clone()]).any(|other| {
-            let root = if is_local { real_path(&other.root) } else { other.root.clone() };
-            let inside = dir.strip_prefix(root).ok().and_then(|inside| RelPath::typed(inside, None).ok());
+        others.filter(|other| other.way() == source.way()).chain([source.clone()]).any(|other| {
+            let inside = dir.strip_prefix(other.real_root()).ok().and_then(|inside| RelPath::typed(inside, None).ok());
             inside.is_some_and(|inside| matches!(other.policy.classify(&inside, true), Class::Keep(_)))
         })
     }

@@ -4,19 +4,24 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
 use super::config::{Config, SourceConfig};
-use super::{KeySetting, Places};
+use super::{KeySetting, Places, command};
 use crate::disk::Disk;
 use crate::error::{At, Error, ErrorKind, Optional, Result};
-use crate::live::{LocalRoot, Root, Scratch};
 use crate::manifest::{Excludes, Guard, MAX_TEXT, Manifest, Policy, profile, toml_position};
+use crate::live::{LocalRoot, Root, Scratch, Via, ViaRoot};
 use crate::restore::Journal;
 use crate::store::{Compression, Label, Secret};
 use crate::system::System;
 use crate::text::{escape_path, nearest};
+
+/// What a root behind a command may cost in one run, unless its config says otherwise.
+const MAX_WAIT: Duration = Duration::from_secs(2 * 60 * 60);
+const MAX_READ_GB: u32 = 100;
 
 /// Whoever runs the verbs.
 pub(crate) trait User: Send + Sync {
@@ -62,9 +67,23 @@ pub(crate) struct Machine {
 pub(crate) struct Source {
     pub name: Label,
     pub root: PathBuf,
+    /// `None` if the root is on this machine.
+    pub via: Option<Via>,
     pub policy: Arc<Policy>,
     pub guards: Vec<Guard>,
     pub config: SourceConfig,
+}
+
+impl Source {
+    /// The command that leads to the root. Two sources' paths can be compared only if this is the same.
+    pub fn way(&self) -> Option<&[String]> {
+        self.via.as_ref().map(|via| &via.command[..])
+    }
+
+    /// Links inside a sandbox cannot be followed from here.
+    pub(super) fn real_root(&self) -> PathBuf {
+        if self.via.is_some() { self.root.clone() } else { real_path(&self.root) }
+    }
 }
 
 impl Machine {
@@ -121,9 +140,11 @@ impl Machine {
 
     pub(super) fn load_source(&self, name: &Label, config: SourceConfig) -> Result<Source> {
         let Manifest { root, guards, mut rules, .. } = self.manifest_of(name, &config)?;
+        let via = self.via_of(name, &config)?;
         let root = config.root.clone().or(root.map(PathBuf::from)).map(|root| self.places.resolve(root));
         let root = root.ok_or_else(|| self.config_mistake(name, "has no `root`"))?;
         if let Some(manifest) = config.manifest.as_ref().map(|path| self.places.resolve(path))
+            && via.is_none()
             && real_path(&manifest).starts_with(real_path(&root))
             && !real_path(&manifest).starts_with(real_path(&self.places.config))
         {
@@ -147,7 +168,27 @@ impl Machine {
             }
             _ => error,
         })?;
-        Ok(Source { name: name.clone(), root, policy: Arc::new(policy), guards, config })
+        Ok(Source { name: name.clone(), root, via, policy: Arc::new(policy), guards, config })
+    }
+
+    fn via_of(&self, name: &Label, config: &SourceConfig) -> Result<Option<Via>> {
+        let Some(line) = &config.via else {
+            let stray = config.helper.is_some() || config.max_wait.is_some() || config.max_read_gb.is_some();
+            let mistake = "has `helper`, `max_wait` or `max_read_gb`, but no `via`";
+            return if stray { Err(self.config_mistake(name, mistake)) } else { Ok(None) };
+        };
+        if !config.root.as_ref().is_some_and(|root| root.is_absolute()) {
+            return Err(self.config_mistake(name, "has `via`, so its `root` has to be the absolute path inside"));
+        }
+        if config.max_wait.is_some_and(|wait| !wait.is_positive()) {
+            return Err(self.config_mistake(name, "has a `max_wait` that is not positive"));
+        }
+        Ok(Some(Via {
+            command: command::words(line).map_err(|error| error.within(format!("source {name}")))?,
+            helper: config.helper.clone(),
+            max_wait: config.max_wait.map_or(MAX_WAIT, |wait| wait.unsigned_abs()),
+            max_read: u64::from(config.max_read_gb.map_or(MAX_READ_GB, Into::into)) * 1_000_000_000,
+        }))
     }
 
     pub(super) fn manifest_of(&self, name: &Label, config: &SourceConfig) -> Result<Manifest> {
@@ -182,13 +223,18 @@ impl Machine {
 
     /// The way to a source's files.
     pub fn root_of(&self, source: &Source) -> Result<Box<dyn Root>> {
+        if let Some(via) = &source.via {
+            return Ok(Box::new(ViaRoot::connect(via, &source.root, &self.system)?));
+        }
         let scratch = Scratch(vec![self.places.cache.join("scratch"), self.places.state.join("scratch")]);
         Ok(Box::new(LocalRoot::new(&source.root, &self.system, scratch)))
     }
 
     /// Two sources with one root have one journal.
     pub fn journal_of(&self, source: &Source) -> Journal {
-        Journal::new(&self.system.disk, &self.places.state, real_path(&source.root).as_os_str().as_encoded_bytes())
+        let mut key: Vec<u8> = source.way().into_iter().flatten().flat_map(|word| word.bytes().chain([0])).collect();
+        key.extend(source.real_root().as_os_str().as_encoded_bytes());
+        Journal::new(&self.system.disk, &self.places.state, &key)
     }
 }
 

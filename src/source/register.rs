@@ -33,7 +33,7 @@ impl Machine {
         profile::names().filter_map(|name| Some((name, self.usual_root(&profile::load(name).ok()?)?)))
     }
 
-    /// The source whose root this is.
+    /// The source whose root this is, on this machine.
     pub fn source_at(&self, dir: &Path) -> Option<Label> {
         let root_of = |name: &Label, config: &SourceConfig| match &config.root {
             Some(root) => Some(self.places.resolve(root)),
@@ -41,7 +41,7 @@ impl Machine {
         };
         let dir = real_path(dir);
         let has_root = |(name, config): &(&Label, &SourceConfig)| {
-            root_of(name, config).is_some_and(|root| real_path(&root) == dir)
+            config.via.is_none() && root_of(name, config).is_some_and(|root| real_path(&root) == dir)
         };
         self.config.sources.iter().find(has_root).map(|(name, _)| name.clone())
     }
@@ -107,7 +107,11 @@ impl Machine {
         config.manifest = config.manifest.as_ref().map(absolute).transpose()?;
         config.exclude_file = config.exclude_file.iter().map(absolute).collect::<Result<_>>()?;
         let usual = self.usual_root(&self.manifest_of(name, &config)?);
-        let root = config.root.as_ref().map(absolute).transpose()?.or(usual).ok_or_else(|| {
+        let given = match &config.via {
+            Some(_) => Some(root_inside(config.root.as_deref())?),
+            None => config.root.as_ref().map(absolute).transpose()?,
+        };
+        let root = given.or(usual).ok_or_else(|| {
             let profiles = profile::names().collect::<Vec<_>>().join(", ");
             Error::new(ErrorKind::Usage, format!("source {name} needs a directory"))
                 .with_hint(format!("give one after the name; only these profiles have a usual root: {profiles}"))
@@ -156,11 +160,20 @@ impl Machine {
     }
 }
 
+/// Neither this machine's home nor its working directory means anything in a sandbox.
+fn root_inside(typed: Option<&Path>) -> Result<PathBuf> {
+    typed.filter(|root| root.is_absolute()).map(|root| root.components().collect()).ok_or_else(|| {
+        Error::new(ErrorKind::Usage, "with --via, the directory has to be given as its absolute path inside")
+            .with_hint("as in `snapkeep source add pi /sandbox/.pi/agent --via 'ssh box'`")
+    })
+}
+
 fn table_of(config: &SourceConfig, shields: Option<&Label>) -> Result<Table> {
     let mut table = Table::new();
-    for (key, path) in [("root", &config.root), ("manifest", &config.manifest)] {
+    for (key, path) in [("root", &config.root), ("helper", &config.helper), ("manifest", &config.manifest)] {
         table.extend(path.as_deref().map(path_text).transpose()?.map(|text| (key, value(text))));
     }
+    table.extend(config.via.as_ref().map(|via| ("via", value(via))));
     table.extend(config.profile.as_ref().map(|profile| ("profile", value(profile))));
     let files = config.exclude_file.iter().map(|path| path_text(path)).collect::<Result<Array>>()?;
     for (key, list) in [("exclude", config.exclude.iter().collect::<Array>()), ("exclude_file", files)] {

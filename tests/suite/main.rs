@@ -17,3 +17,4 @@ mod round_trip;
 mod sources;
 mod stores;
 mod manifests;
+mod sandboxes;

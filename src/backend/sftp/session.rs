@@ -10,11 +10,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::Bytes;
 
-use super::ssh::Ssh;
+use super::ssh;
 use super::wire::{self, Reply, Request};
 use crate::backend::Access;
 use crate::backend::address::Login;
 use crate::backend::watch::{Failure, TICK, Watch};
+use crate::carrier::Carrier;
 use crate::system::lock;
 
 /// Four times what OpenSSH ever sends.
@@ -23,7 +24,7 @@ const PACKET_LIMIT: u32 = 1 << 20;
 pub(super) struct Session {
     shared: Arc<Shared>,
     extensions: Vec<Bytes>,
-    ssh: Ssh,
+    ssh: Carrier,
 }
 
 #[derive(Default)]
@@ -54,7 +55,7 @@ pub(super) struct Handle {
 
 impl Session {
     pub fn start(login: &Login, access: &Access, watch: &Watch) -> Result<Self, Failure> {
-        let (ssh, input, output) = Ssh::start(login, access)?;
+        let (ssh, input, output) = ssh::start(login, access)?;
         let (outgoing, packets) = channel();
         let (greet, greeting) = channel();
         let shared = Arc::new(Shared::default());
@@ -116,7 +117,8 @@ impl Session {
                 })?,
                 Err(RecvTimeoutError::Disconnected) => {
                     let fault = self.shared.fault.get();
-                    return Err(Failure::Broken(fault.map_or_else(|| self.ssh.last_words(), ToString::to_string)));
+                    let why = fault.map(ToString::to_string).or_else(|| self.ssh.last_words());
+                    return Err(Failure::Broken(why.unwrap_or_else(|| "the connection closed".to_owned())));
                 }
             }
         }

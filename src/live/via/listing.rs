@@ -1,0 +1,254 @@
+//! A walk as a flat list, and back.
+//!
+//! What is rebuilt is something that a walk on this machine could have found under the same filter,
+//! or it is refused.
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use super::link::tame;
+use crate::disk::{FileType, Stat, Time, Xattr};
+use crate::error::{Error, ErrorKind, Result};
+use crate::live::filter::Verdict;
+use crate::live::scan::Special;
+use crate::live::{Detail, Filter, Folder, Found, LeftOut, Scan};
+use crate::path::{Name, RelPath, check_depth};
+
+/// How much memory a listing may take here: that of some five million files.
+const MAX_MEMORY: usize = 1 << 30;
+
+const MAX_NAME: usize = 4096;
+const MAX_XATTRS: usize = 1 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Item {
+    /// Comes first, and opens the root as a directory.
+    Root(Stat, Time, Vec<Xattr>),
+    Child(Name, Stat, Kind),
+    /// Closes the innermost open directory.
+    End,
+    LeftOut(LeftOut),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Kind {
+    File,
+    Dir(Vec<Xattr>),
+    Special(ByteBuf, Vec<Xattr>),
+    Unreadable(String),
+}
+
+pub(super) fn flatten(scan: Scan) -> impl Iterator<Item = Item> {
+    let mut open = vec![scan.root.children.into_iter()];
+    let beneath = std::iter::from_fn(move || {
+        let Some(Found { name, stat, detail }) = open.last_mut()?.next() else {
+            return open.pop().map(|_| Item::End);
+        };
+        let kind = match detail {
+            Detail::File => Kind::File,
+            Detail::Dir(folder) => {
+                open.push(folder.children.into_iter());
+                Kind::Dir(folder.xattrs)
+            }
+            Detail::Special(special) => Kind::Special(special.target.into(), special.xattrs),
+            Detail::Unreadable(reason) => Kind::Unreadable(reason.into()),
+        };
+        Some(Item::Child(name, stat, kind))
+    });
+    let root = Item::Root(scan.stat, scan.started, scan.root.xattrs);
+    std::iter::once(root).chain(beneath).chain(scan.left_out.into_iter().map(Item::LeftOut))
+}
+
+/// Whether a kernel could have said this.
+pub(super) fn is_sane(stat: &Stat) -> bool {
+    stat.mode <= 0o7777
+        && stat.mtime.nanos.max(stat.ctime.nanos) < 1_000_000_000
+        && !(stat.is_file() && stat.size > i64::MAX as u64)
+        && !(stat.is_dir() && stat.linked)
+}
+
+pub(super) fn are_sane(xattrs: &[Xattr]) -> bool {
+    weight(xattrs) <= MAX_XATTRS
+        && xattrs.is_sorted_by(|a, b| a.name < b.name)
+        && xattrs.iter().all(|xattr| !xattr.name.is_empty() && !xattr.name.contains(&0))
+}
+
+fn weight(xattrs: &[Xattr]) -> usize {
+    xattrs.iter().map(|xattr| 2 * size_of::<Xattr>() + xattr.name.len() + xattr.value.len()).sum()
+}
+
+fn refuse<T>(what: impl std::fmt::Display) -> Result<T> {
+    Err(Error::new(ErrorKind::Io, format!("the helper listed {what:.300}")))
+}
+
+pub(super) struct Rebuild<'a> {
+    filter: &'a Filter,
+    started: Time,
+    /// The directories that are open, outermost first.
+    open: Vec<(RelPath, Stat, Folder)>,
+    /// Once the root is closed.
+    scan: Option<Scan>,
+    memory: usize,
+}
+
+impl<'a> Rebuild<'a> {
+    pub fn new(filter: &'a Filter) -> Self {
+        Self { filter, started: Time::default(), open: Vec::new(), scan: None, memory: 0 }
+    }
+
+    fn charge(&mut self, bytes: usize) -> Result<()> {
+        self.memory += size_of::<Found>() + bytes;
+        if self.memory <= MAX_MEMORY {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Limit, "the listing is larger than the limit of 1 GiB")
+            .with_hint("exclude some of the root, or make several sources of it"))
+    }
+
+    pub fn add(&mut self, item: Item) -> Result<()> {
+        match (item, self.open.last(), &mut self.scan) {
+            (Item::Root(stat, started, xattrs), None, None) if stat.is_dir() && is_sane(&stat) && are_sane(&xattrs) => {
+                self.started = started;
+                self.open.push((RelPath::root(), stat, Folder { xattrs, children: Vec::new() }));
+                Ok(())
+            }
+            (Item::Child(name, stat, kind), Some((dir, _, folder)), _)
+                if folder.children.last().is_none_or(|last| last.name < name) =>
+            {
+                self.child(dir.join(&name), name, stat, kind)
+            }
+            (Item::End, Some(_), _) => self.close(),
+            (Item::LeftOut(LeftOut { path, reason }), None, Some(scan))
+                if scan.left_out.last().is_none_or(|last| last.path < path) =>
+            {
+                let reason = tame(&reason);
+                let bytes = path.as_bytes().len() + reason.len();
+                scan.left_out.push(LeftOut { path, reason });
+                self.charge(bytes)
+            }
+            _ => refuse("things out of order"),
+        }
+    }
+
+    fn child(&mut self, path: RelPath, name: Name, stat: Stat, kind: Kind) -> Result<()> {
+        if !self.filter.selection.reaches(&path) || matches!(self.filter.judge(&path, &stat), Verdict::LeaveOut(_)) {
+            return refuse(format!("{path}, which the rules leave out"));
+        }
+        let (possible, bytes) = match (&kind, stat.file_type) {
+            (Kind::File, file_type) => (file_type == FileType::File, 0),
+            (Kind::Dir(xattrs), file_type) => (file_type == FileType::Dir && are_sane(xattrs), weight(xattrs)),
+            (Kind::Special(..), FileType::File | FileType::Dir) => (false, 0),
+            (Kind::Special(target, xattrs), file_type) => {
+                let target_fits = target.is_empty() != (file_type == FileType::Symlink) && target.len() <= MAX_NAME;
+                (target_fits && !target.contains(&0) && are_sane(xattrs), target.len() + weight(xattrs))
+            }
+            (Kind::Unreadable(reason), _) => (true, 8 * reason.len()),
+        };
+        if !possible || !is_sane(&stat) || name.as_bytes().len() > MAX_NAME {
+            return refuse(format!("{path} as something that no file can be"));
+        }
+        // Those who use a walk make whole paths of its names.
+        self.charge(path.as_bytes().len() + bytes)?;
+        let detail = match kind {
+            Kind::File => Detail::File,
+            Kind::Dir(xattrs) => {
+                check_depth(&path)?;
+                self.open.push((path, stat, Folder { xattrs, children: Vec::new() }));
+                return Ok(());
+            }
+            Kind::Special(target, xattrs) => Detail::Special(Box::new(Special { target: target.into_vec(), xattrs })),
+            Kind::Unreadable(reason) => Detail::Unreadable(tame(&reason).into()),
+        };
+        self.push(Found { name, stat, detail });
+        Ok(())
+    }
+
+    fn push(&mut self, found: Found) {
+        self.open.last_mut().into_iter().zip([found]).for_each(|((_, _, folder), found)| folder.children.push(found));
+    }
+
+    fn close(&mut self) -> Result<()> {
+        let Some((path, stat, mut folder)) = self.open.pop() else { return Ok(()) };
+        folder.children.shrink_to_fit();
+        match path.split() {
+            None => self.scan = Some(Scan { stat, root: folder, left_out: Vec::new(), started: self.started }),
+            Some(_)
+                if folder.children.is_empty()
+                    && !self.filter.keep_passages
+                    && matches!(self.filter.judge(&path, &stat), Verdict::Passage) =>
+            {
+                return refuse(format!("{path}, which the rules leave out"));
+            }
+            Some((_, name)) => self.push(Found { name, stat, detail: Detail::Dir(Box::new(folder)) }),
+        }
+        Ok(())
+    }
+
+    /// `None` if the list was empty, which says that the root is missing.
+    pub fn finish(self) -> Result<Option<Scan>> {
+        if self.open.is_empty() { Ok(self.scan) } else { refuse("a directory without its end") }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::live::Selection;
+    use crate::manifest::profile;
+
+    const FILE: Stat = Stat::UNKNOWN;
+    const DIR: Stat = Stat { file_type: FileType::Dir, ..FILE };
+
+    fn child(name: &str, stat: Stat, kind: Kind) -> Item {
+        Item::Child(Name::new(name.as_bytes()).unwrap(), stat, kind)
+    }
+
+    fn dir(name: &str) -> Item {
+        child(name, DIR, Kind::Dir(Vec::new()))
+    }
+
+    /// Rebuilds a Pi root from these items, which follow the opening of `sessions/`.
+    fn rebuild(items: impl IntoIterator<Item = Item>) -> Result<Option<Scan>> {
+        let policy = profile::load("pi")?.rules.compile()?.into();
+        let filter = Filter { policy, selection: Selection::All, never: Vec::new(), keep_passages: false };
+        let mut rebuild = Rebuild::new(&filter);
+        let start = [Item::Root(DIR, Time::default(), Vec::new()), dir("sessions")];
+        start.into_iter().chain(items).try_for_each(|item| rebuild.add(item))?;
+        rebuild.finish()
+    }
+
+    #[test]
+    fn a_listing_that_no_walk_could_give_is_refused() {
+        let file = |name| child(name, FILE, Kind::File);
+        let honest = rebuild([file("a"), file("b"), Item::End, Item::End]).unwrap().unwrap();
+        assert!(honest.find(&RelPath::new(*b"sessions/b").unwrap()).is_some());
+
+        let link = Stat { file_type: FileType::Symlink, ..FILE };
+        let nameless = vec![Xattr { name: Vec::new(), value: Vec::new() }];
+        let lies = [
+            (vec![file("b"), file("a")], "out of order"),
+            (vec![dir("a"), Item::End, file("a")], "out of order"),
+            (vec![Item::End, Item::End, Item::End], "out of order"),
+            (vec![Item::End, file("trust.json")], "the rules leave out"),
+            (vec![Item::End, dir("settings.json")], "the rules leave out"),
+            (vec![dir(".snapkeep-restore")], "the rules leave out"),
+            (vec![child("a", DIR, Kind::File)], "no file can be"),
+            (vec![child("a", Stat { size: u64::MAX, ..FILE }, Kind::File)], "no file can be"),
+            (vec![child("a", link, Kind::Special(ByteBuf::new(), Vec::new()))], "no file can be"),
+            (vec![child("a", DIR, Kind::Dir(nameless))], "no file can be"),
+            (vec![Item::End], "without its end"),
+            ((0..1100).map(|_| dir("a")).collect(), "nested deeper"),
+        ];
+        for (items, complaint) in lies {
+            let error = rebuild(items).err().expect(complaint);
+            assert!(error.to_string().contains(complaint), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_listing_without_end_is_cut_off() {
+        // A reason is charged in full, but only its start is kept, so this test needs little memory.
+        let flood = (0..).map(|number| child(&format!("{number:09}"), FILE, Kind::Unreadable("x".repeat(1 << 20))));
+        assert_eq!(rebuild(flood).err().map(|error| error.kind()), Some(ErrorKind::Limit));
+    }
+}

@@ -1,0 +1,246 @@
+//! The helper: it serves a local root to the host, and knows of no config, key or store.
+//!
+//! When the host goes away, by closing the connection or by falling silent, it finishes the order in
+//! hand, releases its locks and ends.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+
+use serde::Serialize;
+use serde_bytes::ByteBuf;
+
+use super::listing::flatten;
+use super::pipe::{Patient, allow};
+use super::wire::{
+    self, BEAT, BEAT_FRAME, Body, Handle, OpenDatabase, OpenFile, Order, PAGE, Page, Query, Request, SILENCE, VERSION,
+};
+use crate::error::{Error, ErrorKind, Result, describe};
+use crate::live::{Database, Filter, Held, Hold, Holding, LiveFile, LocalRoot, Root, STAGING, Scratch, Selection};
+use crate::manifest::Rules;
+use crate::path::RelPath;
+use crate::system::{System, lock, thread_pool};
+
+const WORKERS: usize = 4;
+
+/// A file up to this size goes along with the answer that opens it.
+const SMALL: u64 = 1 << 20;
+
+/// A request is as long as its frame can be: the host is trusted.
+const MAX_REQUEST: usize = u32::MAX as usize;
+
+/// Greets the host with `mark`, and serves it until it goes away.
+pub(crate) fn serve(input: File, mut output: File, mark: &str, scratch: Scratch, system: &System) -> io::Result<()> {
+    output.write_all(format!("\n{mark} ready {VERSION}\n").as_bytes())?;
+    let mut input = Patient { pipe: input, go_on: |silence| allow(4 * SILENCE, silence) };
+    let (_, first) = wire::read_frame(&mut input, MAX_REQUEST)?;
+    let path = wire::take::<ByteBuf, MAX_REQUEST>(&mut &first[..]).ok_or(io::ErrorKind::InvalidData)?;
+    let root = LocalRoot::new(OsStr::from_bytes(&path).as_ref(), system, scratch);
+    let (slots, handles, alone) = Default::default();
+    let server = Server { root: &root, output: Mutex::new(output), slots, handles, alone };
+    let ((queue, queries), (alive, ended)) = (channel::<(u64, Query)>(), channel::<()>());
+    let (server, queries) = (&server, &Mutex::new(queries));
+    std::thread::scope(move |scope| {
+        for _ in 0..WORKERS {
+            scope.spawn(move || {
+                for (number, query) in std::iter::from_fn(|| lock(queries).recv().ok()) {
+                    server.query(number, query);
+                }
+            });
+        }
+        scope.spawn(move || {
+            while ended.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout) {
+                let _ = lock(&server.output).write_all(&BEAT_FRAME);
+            }
+        });
+        let outcome = loop {
+            let (number, body) = match wire::read_frame(&mut input, MAX_REQUEST) {
+                Ok(frame) => frame,
+                Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => break Ok(()),
+                Err(cause) => break Err(cause),
+            };
+            match wire::take::<_, MAX_REQUEST>(&mut &body[..]) {
+                Some(Request::Release(handle)) => drop(server.take(handle)),
+                Some(Request::Query(query)) => drop(queue.send((number, query))),
+                Some(Request::Order(order)) => server.order(number, order),
+                None if body.is_empty() => {}
+                None => break Err(io::ErrorKind::InvalidData.into()),
+            }
+        };
+        // A copy of a database may take a while yet, and the locks must not wait for it.
+        system.interrupt.store(libc::SIGHUP as usize, Ordering::Relaxed);
+        lock(&server.slots).retain(|_, slot| !matches!(slot, Slot::Lock { .. }));
+        drop((queue, alive));
+        outcome
+    })
+}
+
+enum Slot<'a> {
+    File(Arc<dyn LiveFile + 'a>),
+    Lock { _held: Held },
+    Page(Page),
+}
+
+struct Server<'a> {
+    root: &'a LocalRoot,
+    output: Mutex<File>,
+    slots: Mutex<HashMap<Handle, Slot<'a>>>,
+    handles: AtomicU64,
+    /// Held exclusively while a database is being locked: a read that was abandoned could otherwise end
+    /// just then, close its descriptor, and so drop this process's locks on the file.
+    alone: RwLock<()>,
+}
+
+fn file_error(cause: io::Error) -> Error {
+    let kind = if cause.kind() == io::ErrorKind::NotFound { ErrorKind::NotFound } else { ErrorKind::Io };
+    Error::new(kind, describe(&cause))
+}
+
+fn no_such_handle() -> Error {
+    Error::new(ErrorKind::Io, "it has been closed")
+}
+
+impl<'a> Server<'a> {
+    /// If the host cannot be reached, the end of its requests will show that.
+    fn answer(&self, number: u64, answer: Result<impl Serialize>) {
+        let _ = wire::frame(number, &answer).and_then(|frame| lock(&self.output).write_all(&frame));
+    }
+
+    fn keep(&self, slot: Slot<'a>) -> Handle {
+        let handle = self.handles.fetch_add(1, Ordering::Relaxed);
+        lock(&self.slots).insert(handle, slot);
+        handle
+    }
+
+    fn take(&self, handle: Handle) -> Option<Slot<'a>> {
+        lock(&self.slots).remove(&handle)
+    }
+
+    fn with_file<T>(&self, handle: Handle, act: impl FnOnce(&dyn LiveFile) -> io::Result<T>) -> Result<T> {
+        let file = match lock(&self.slots).get(&handle) {
+            Some(Slot::File(file)) => file.clone(),
+            _ => return Err(no_such_handle()),
+        };
+        act(&*file).map_err(file_error)
+    }
+
+    /// The first page of a list. The others are kept until they are asked for.
+    fn pages(&self, list: Result<impl IntoIterator<Item = impl Serialize>>) -> Result<Page> {
+        let (mut full, mut last) = (Vec::new(), Vec::new());
+        for item in list? {
+            if last.len() >= PAGE {
+                full.push(std::mem::take(&mut last));
+            }
+            wire::append(&item, &mut last).map_err(file_error)?;
+        }
+        let mut pages = full.into_iter().chain([last]).map(|items| Page { items: items.into(), others: 0..0 });
+        let (first, others): (_, Vec<_>) = (pages.next(), pages.map(Slot::Page).collect());
+        let start = self.handles.fetch_add(others.len() as u64, Ordering::Relaxed);
+        let handles = start..start + others.len() as u64;
+        lock(&self.slots).extend(handles.clone().zip(others));
+        Ok(Page { items: first.map(|first| first.items).unwrap_or_default(), others: handles })
+    }
+
+    fn order(&self, number: u64, order: Order<'_>) {
+        let root = self.root;
+        match order {
+            Order::ClearForeignStaging => self.answer(number, root.clear_foreign_staging()),
+            Order::Make => self.answer(number, root.make()),
+            Order::BeginStaging(staging) => self.answer(number, root.begin_staging(&staging)),
+            Order::Stage(staging, batch) => self.answer(number, self.pages(root.stage(&staging, &batch))),
+            Order::SealStaging(staging, steps) => self.answer(number, self.pages(root.seal_staging(&staging, steps))),
+            Order::Swap(staging, swap) => self.answer(number, self.pages(root.swap(&staging, &swap))),
+            Order::RollBack(staging, swap) => self.answer(number, self.pages(root.roll_back(&staging, &swap))),
+            Order::EndStaging(staging, done) => {
+                self.answer(number, self.pages(root.end_staging(&staging, done.as_ref())))
+            }
+        }
+    }
+
+    fn query(&self, number: u64, query: Query) {
+        let locks_a_database = matches!(query, Query::OpenDatabase(..) | Query::Hold(Hold::Databases(_)));
+        let _alone = locks_a_database.then(|| self.alone.write().unwrap_or_else(PoisonError::into_inner));
+        let _together = (!locks_a_database).then(|| self.alone.read().unwrap_or_else(PoisonError::into_inner));
+        match query {
+            Query::Stat(path) => self.answer(number, self.root.stat(&path)),
+            Query::Scan { rules, selection, keep_passages } => {
+                self.answer(number, self.scan(&rules, selection, keep_passages))
+            }
+            Query::Page(handle) => match self.take(handle) {
+                Some(Slot::Page(page)) => self.answer(number, Ok(page)),
+                _ => self.answer(number, Err::<(), _>(no_such_handle())),
+            },
+            Query::Open(paths) => self.answer(number, Ok(self.open(&paths))),
+            Query::FindDatabases(paths) => self.answer(number, self.root.find_databases(&paths)),
+            Query::OpenDatabase(path, copy) => self.answer(number, self.open_database(&path, copy).map_err(file_error)),
+            Query::Read(handle, range) => {
+                let mut bytes = Vec::new();
+                let read = self.with_file(handle, |file| file.read_into(range, &mut bytes));
+                self.answer(number, read.map(|_| ByteBuf::from(bytes)));
+            }
+            Query::Hash(handle, stretches) => self.answer(number, self.with_file(handle, |file| file.hash(&stretches))),
+            Query::NextData(handle, offset) => {
+                self.answer(number, self.with_file(handle, |file| file.next_data(offset)))
+            }
+            Query::Changed(handle) => self.answer(number, self.with_file(handle, |file| file.changed())),
+            Query::Hold(hold) => self.answer(number, self.hold(&hold)),
+            Query::Actor => self.answer(number, self.root.actor()),
+        }
+    }
+
+    fn scan(&self, rules: &str, selection: Selection, keep_passages: bool) -> Result<Page> {
+        let policy = Rules::from_json(rules)?.compile()?.into();
+        let filter = Filter { policy, selection, never: Vec::new(), keep_passages };
+        thread_pool(0)?.install(|| self.pages(self.root.scan(&filter).map(|scan| scan.into_iter().flat_map(flatten))))
+    }
+
+    fn open(&self, paths: &[RelPath]) -> Vec<Result<OpenFile>> {
+        let mut room = PAGE as u64;
+        self.root
+            .open_each(paths)
+            .map(|file| self.offer(file?, &mut room))
+            .map(|file| file.map_err(file_error))
+            .collect()
+    }
+
+    fn open_database(&self, path: &RelPath, copy: bool) -> io::Result<OpenDatabase> {
+        Ok(match self.root.open_database(path, copy)? {
+            Database::Consistent { file, in_use } => {
+                OpenDatabase::Consistent { file: self.offer(file, &mut { SMALL })?, in_use }
+            }
+            Database::Corrupt(reason) => OpenDatabase::Corrupt(reason),
+        })
+    }
+
+    /// Sends a file whole if it is small, holds still and fits in the `room` that the answer has left.
+    fn offer(&self, file: Box<dyn LiveFile + 'a>, room: &mut u64) -> io::Result<OpenFile> {
+        let (stat, xattrs) = (*file.stat(), file.xattrs()?);
+        let has_holes = stat.size > 0 && file.next_data(0)?.is_none_or(|data| data.start > 0 || data.end < stat.size);
+        if !has_holes && stat.size <= SMALL.min(*room) {
+            let mut bytes = Vec::new();
+            if file.read_into(0..stat.size, &mut bytes)? as u64 == stat.size && file.changed()?.is_none() {
+                *room -= stat.size;
+                return Ok(OpenFile { stat, xattrs, body: Body::Whole(bytes.into()) });
+            }
+        }
+        Ok(OpenFile { stat, xattrs, body: Body::Open { handle: self.keep(Slot::File(file.into())), has_holes } })
+    }
+
+    fn hold(&self, hold: &Hold) -> Result<wire::Holding> {
+        Ok(match self.root.hold(hold)? {
+            Holding::Held(held) => {
+                let glance =
+                    || Ok([self.root.stat(&RelPath::root())?, self.root.stat(&RelPath::new(STAGING.as_bytes())?)?]);
+                let glance = matches!(hold, Hold::Root(_)).then(glance).and_then(Result::<_>::ok);
+                wire::Holding::Held(self.keep(Slot::Lock { _held: held }), glance)
+            }
+            Holding::Moot => wire::Holding::Moot,
+            Holding::Taken(path, holder) => wire::Holding::Taken(path, holder),
+        })
+    }
+}
