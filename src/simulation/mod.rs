@@ -7,10 +7,10 @@ mod commits;
 mod craft;
 mod crafted_trees;
 mod create_faults;
-mod format;
-mod histories;
 mod databases;
 mod declared;
+mod format;
+mod histories;
 #[path = "../../tests/support/image.rs"]
 pub(crate) mod image;
 mod layout;

@@ -4,17 +4,17 @@
 #[allow(dead_code, reason = "the library's own tests use other parts of it")]
 mod support;
 
-mod create;
-mod metadata;
 mod browsing;
+mod create;
 mod databases;
 mod guards;
+mod manifests;
+mod metadata;
 mod profiles;
 mod push;
-mod restore_to;
 mod restore;
+mod restore_to;
 mod round_trip;
+mod sandboxes;
 mod sources;
 mod stores;
-mod manifests;
-mod sandboxes;

@@ -49,7 +49,14 @@ impl Sandbox {
     /// Gives what the test has written inside to the sandbox's user.
     fn hand_over(&self) {
         if let Some(user) = &self.owner {
-            assert!(Command::new("chown").args(["-R", &format!("{user}:")]).arg(&self.inside.home).status().unwrap().success());
+            assert!(
+                Command::new("chown")
+                    .args(["-R", &format!("{user}:")])
+                    .arg(&self.inside.home)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
         }
     }
 
@@ -95,13 +102,18 @@ fn pi_outlives_its_sandbox_and_the_new_one_keeps_its_own_credentials() {
         expected.sort();
         assert_eq!(files_in(inside.path(home.root)), expected);
         assert_eq!(image(inside.path(home.at("sessions"))), sessions);
-        assert_eq!([home.at("auth.json"), home.at("models.json")].map(|path| inside.read(path)), ["new token", "new routes"]);
+        assert_eq!(
+            [home.at("auth.json"), home.at("models.json")].map(|path| inside.read(path)),
+            ["new token", "new routes"]
+        );
         let settings = inside.read(home.at("settings.json"));
         let keys: Value = serde_json::from_str(&settings).unwrap();
         assert!(keys["theme"] == "dark" && keys["defaultModel"] == "new" && !settings.contains(PLANTED), "{settings}");
 
         host.ok("undo pi --yes");
-        assert!(home.image(inside).keys().eq(rebuilt.keys()) && inside.read(home.at("settings.json")).contains("light"));
+        assert!(
+            home.image(inside).keys().eq(rebuilt.keys()) && inside.read(home.at("settings.json")).contains("light")
+        );
     }
 }
 
@@ -134,7 +146,7 @@ fn an_ssh_connection_that_is_cut_at_many_points_leaves_no_snapshot_and_no_half_r
     let proxy = Proxy::tcp(setting("SSH_SERVER").parse().unwrap());
     let sandbox = Sandbox::over_ssh(&proxy.address.to_string());
     let Sandbox { host, inside, .. } = &sandbox;
-    let fill = |seed| (0..8).for_each(|at| inside.write(format!("app/{at}/file"), noise(seed + at, 1000)));
+    let fill = |seed: u64| (0..8).for_each(|at| inside.write(format!("app/{at}/file"), noise(seed + at, 1000)));
     let bytes_of = |arguments| {
         let total = || proxy.traffic().sent + proxy.traffic().received;
         let before = total();

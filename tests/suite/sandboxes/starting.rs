@@ -43,7 +43,11 @@ fn the_helper_is_kept_outside_the_root_whose_name_no_shell_sees() {
     let root = machine.path("a $(touch x) 'b\" `c`\\n*");
     machine.write(root.join("notes"), "text");
     machine.mkdir("tmp");
-    let via = shlex::try_join(["env", &format!("HOME={}", root.display()), &format!("TMPDIR={}/tmp", machine.home.display())]);
+    let via = shlex::try_join([
+        "env",
+        &format!("HOME={}", root.display()),
+        &format!("TMPDIR={}/tmp", machine.home.display()),
+    ]);
     machine.configure(&format!("[sources.app]\nroot = {root:?}\nvia = {:?}", via.unwrap()));
 
     machine.ok("snapshot create app").prints("1 file,");
@@ -59,7 +63,10 @@ fn what_a_login_prints_is_passed_over() {
 #[test]
 fn a_command_that_carries_no_conversation_is_named_with_what_it_printed() {
     for (via, complaint) in [
-        ("sh -c 'echo container is not running >&2; exit 125'", "(exit status: 125); it printed: container is not running"),
+        (
+            "sh -c 'echo container is not running >&2; exit 125'",
+            "(exit status: 125); it printed: container is not running",
+        ),
         ("no-such-program", "No such file"),
         ("sh -c 'sh < /dev/null'", "`docker exec` needs -i"),
         ("yes", "it prints without end"),
