@@ -11,6 +11,7 @@ mod carrier;
 pub mod cli;
 mod disk;
 mod error;
+mod job;
 mod live;
 mod maintain;
 mod manifest;

@@ -24,7 +24,7 @@ use jiff::Timestamp;
 pub(crate) use address::Address;
 pub(crate) use connect::{Access, connect, connect_new};
 pub(crate) use local::Local;
-pub(crate) use s3::{Credentials, S3Access};
+pub(crate) use s3::S3Access;
 
 use crate::error::Result;
 

@@ -26,7 +26,7 @@ enum Origin<'a> {
 
 impl<'a> Side<'a> {
     pub fn stored(trees: &'a Trees, record: &Record) -> Result<Self> {
-        let scope = record.safety_paths(trees)?.map_or(Selection::All, Selection::Exactly);
+        let scope = record.safety_scope(trees)?.map_or(Selection::All, |(paths, _)| Selection::Exactly(paths));
         let origin = Origin::Stored(Box::new(record.clone()), OnceCell::new());
         Ok(Self { trees, top: record.root.clone(), scope, origin })
     }

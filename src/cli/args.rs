@@ -51,6 +51,25 @@ pub(super) enum Command {
     Diff(super::diff::Args),
     /// List the snapshots in which a path changed
     History(super::history::Args),
+    /// Save every source, then forget, push, collect and verify: the nightly job
+    BackupAll(super::backup_all::Args),
+    /// Have cron or systemd run the nightly job
+    #[command(subcommand)]
+    Schedule(super::schedule::Command),
+    /// Show how current each source and remote is
+    Status(super::status::Args),
+    /// Take snapshots off the list, by name or by policy
+    Forget(super::forget::Args),
+    /// Free the space that no snapshot needs
+    Gc(super::gc::Args),
+    /// Check the store, and name what any damage affects
+    Verify(super::verify::Args),
+    /// Mend a damaged store
+    Repair(super::repair::Args),
+    /// Write a snapshot as a tar archive
+    Export(super::export::Args),
+    /// Make a snapshot from a tar archive or an old backup's directory
+    Import(super::import::Args),
     /// Say which directories are saved, and by which rules
     #[command(subcommand)]
     Source(super::source::Command),
@@ -113,7 +132,7 @@ pub(super) struct Global {
     pub quiet: bool,
     /// How many cores to use [default: all]
     #[arg(long, global = true, value_name = "N")]
-    pub threads: Option<NonZeroU16>,
+    threads: Option<NonZeroU16>,
     /// The most bytes a second to send to or fetch from a store, such as 5M
     #[arg(long, global = true, value_name = "RATE")]
     limit_rate: Option<Rate>,
@@ -157,6 +176,7 @@ impl Global {
             host: self.host.clone().or(host.transpose().map_err(|error| error.within("SNAPKEEP_HOST"))?),
             ssh_command: self.ssh_command.clone().or(text("SNAPKEEP_SSH_COMMAND")?),
             limit_rate: self.limit_rate.map(|rate| rate.0),
+            threads: self.threads,
             compression: self.compression,
             accept_store_change: self.accept_store_change,
             unattended: !ui.can_ask(),

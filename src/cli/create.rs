@@ -75,7 +75,9 @@ fn find_source(typed: &Path, excludes: SourceConfig, machine: &mut Machine) -> R
     if let Some(SourceRef { name, host }) = known {
         machine.settings.host = host.or(machine.settings.host.take());
         let source = machine.narrowed(&machine.source(&name)?, &excludes)?;
-        if std::fs::canonicalize(typed).is_ok_and(|dir| dir.is_dir() && machine.source_at(&dir).is_none()) {
+        if std::fs::canonicalize(typed)
+            .is_ok_and(|dir| dir.is_dir() && dir != source.root && machine.source_at(&dir).is_none())
+        {
             let root = escape_path(&source.root);
             machine.user.warn(&format!("{name} means the source at {root}, and not the directory ./{name}"));
         }
@@ -143,7 +145,7 @@ pub(super) fn summary(created: &Created) -> String {
 }
 
 /// What the rules left out and why, with what the manifest has to say about that.
-fn account(source: &Source, left_out: &[LeftOut]) -> Vec<String> {
+pub(super) fn account(source: &Source, left_out: &[LeftOut]) -> Vec<String> {
     let rules = source.policy.rules();
     let undeclared = left_out.iter().any(|one| one.reason == LeftOut::UNDECLARED);
     let remarks = rules.hint.iter().filter(|_| undeclared).chain(&rules.note).map(escape);

@@ -1,11 +1,12 @@
 //! `snapshot list`.
 
 use super::Exit;
-use super::report::{age, snapshot_json};
+use super::report::{age, overdue, snapshot_json};
 use super::table::table;
 use super::ui::Ui;
 use crate::error::Result;
-use crate::snapshot::{SourceRef, other_hosts, printed_times};
+use crate::job::{MAX_AGE, is_overdue};
+use crate::snapshot::{SourceRef, latest, other_hosts, printed_times};
 use crate::source::{Machine, User};
 use crate::store::{Listing, SourceId, State, Version};
 use crate::text::{count, size};
@@ -35,13 +36,22 @@ pub(super) fn run(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
         let shown = state.snapshots(source).iter().filter(|one| args.all || !matches!(one.version, Version::Safety(_)));
         histories.push((source, shown.collect::<Vec<&Listing>>()));
     }
+    let now = machine.system.clock.now();
+    for source in
+        sources.iter().filter(|source| source.host == host && machine.config.sources.contains_key(&source.name))
+    {
+        let latest = latest(state.snapshots(source));
+        if latest.is_some() && is_overdue(latest, now, MAX_AGE) {
+            ui.warn(&overdue(&source.name, latest, now));
+        }
+    }
     if ui.json {
         ui.document(
             &oldest_first(&histories).into_iter().map(|(source, one)| snapshot_json(source, one)).collect::<Vec<_>>(),
         );
         return Ok(Exit::Done);
     }
-    let (now, mut rows) = (machine.system.clock.now(), Vec::new());
+    let mut rows = Vec::new();
     for (source, snapshots) in &histories {
         let label = if source.host == host { source.name.to_string() } else { source.to_string() };
         for (one, time) in snapshots.iter().zip(printed_times(snapshots, &machine.zone)) {

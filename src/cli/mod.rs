@@ -1,12 +1,17 @@
 //! The command line: the only code that prints, prompts or reads the environment. One file for each command.
 
 mod args;
+mod backup_all;
 mod cat;
 mod completions;
 mod create;
 mod diff;
+mod export;
+mod forget;
+mod gc;
 mod helper;
 mod history;
+mod import;
 mod init;
 mod key;
 mod list;
@@ -15,12 +20,16 @@ mod profile;
 mod progress;
 mod push;
 mod remote;
+mod repair;
 mod report;
 mod restore;
+mod schedule;
 mod source;
+mod status;
 mod table;
 mod ui;
 mod undo;
+mod verify;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -44,6 +53,8 @@ enum Exit {
     Failed = 1,
     /// Done, with gaps that it has named.
     Gaps = 3,
+    /// It has reported itself what an interrupt kept it from. The signal's number is added.
+    Interrupted = 128,
 }
 
 impl Exit {
@@ -77,6 +88,7 @@ pub fn main() -> ExitCode {
     let outcome = run(cli, &ui, &system).and_then(|exit| ui.finish().map(|()| exit));
     system.progress.end();
     ExitCode::from(match (outcome, system.interrupt.load(Ordering::Relaxed)) {
+        (Ok(Exit::Interrupted), signal) => Exit::Interrupted as u8 + signal as u8,
         (Ok(exit), _) => exit as u8,
         (Err(error), signal) => {
             ui.fail(&error);
@@ -113,7 +125,7 @@ fn run(cli: Cli, ui: &Arc<Ui>, system: &System) -> Result<Exit> {
     let places = Places::new(home, &|name| ui.variable(name));
     let mut machine =
         Machine::new(places, cli.global.settings(ui)?, system.clone(), jiff::tz::TimeZone::system(), ui.clone())?;
-    let threads = cli.global.threads.or(machine.config.threads).map_or(0, |threads| threads.get().into());
+    let threads = machine.settings.threads.or(machine.config.threads).map_or(0, |threads| threads.get().into());
     let machine = &mut machine;
     thread_pool(threads)?.install(|| match cli.command {
         Command::Snapshot(SnapshotCommand::Create(args)) => create::run(args, machine, ui),
@@ -125,6 +137,15 @@ fn run(cli: Cli, ui: &Arc<Ui>, system: &System) -> Result<Exit> {
         Command::Diff(args) => diff::run(args, machine, ui),
         Command::History(args) => history::run(args, machine, ui),
         Command::Completions(_) | Command::Man(_) => unreachable!("they need no machine, and have run above"),
+        Command::BackupAll(args) => backup_all::run(&args, machine, ui),
+        Command::Schedule(command) => schedule::run(&command, machine, ui),
+        Command::Status(args) => status::run(&args, machine, ui),
+        Command::Forget(args) => forget::run(&args, machine, ui),
+        Command::Gc(args) => gc::run(&args, machine, ui),
+        Command::Verify(args) => verify::run(&args, machine, ui),
+        Command::Repair(args) => repair::run(&args, machine, ui),
+        Command::Export(args) => export::run(&args, machine, ui),
+        Command::Import(args) => import::run(args, machine, ui),
         Command::Source(command) => source::run(command, machine, ui),
         Command::Profile(command) => profile::run(command, ui),
         Command::Remote(command) => remote::run(command, machine, ui),

@@ -95,7 +95,7 @@ fn copy_all(from: &Store, to: &Store, sources: &[SourceId], args: &Args, verb: &
 }
 
 /// "Pushed pi@laptop v4 to v6: 3 snapshots, 1.20 MB added".
-fn summary(verb: &str, sent: &Sent) -> String {
+pub(super) fn summary(verb: &str, sent: &Sent) -> String {
     let Sent { source, host, snapshots, bytes } = sent;
     let versions = match snapshots.as_slice() {
         [] => return format!("{source}@{host} is up to date"),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::disk::Time;
 use crate::live::LeftOut;
 use crate::manifest::KeyChange;
-use crate::store::{Listing, SourceId, Version};
+use crate::store::{Label, Listing, SourceId, Version};
 use crate::text::{count, escape, some_of};
 
 pub(super) fn snapshot_json(source: &SourceId, listing: &Listing) -> Value {
@@ -46,6 +46,13 @@ pub(super) fn age(then: Time, now: Timestamp) -> String {
         Some((unit, name)) => format!("{} ago", count(seconds / unit, name)),
         None if seconds < -60 => "in the future".to_owned(),
         None => "just now".to_owned(),
+    }
+}
+
+pub(super) fn overdue(source: &Label, latest: Option<&Listing>, now: Timestamp) -> String {
+    match latest {
+        Some(latest) => format!("{source} is overdue: its latest snapshot is dated {}", age(latest.created, now)),
+        None => format!("{source} is overdue: it has no snapshot"),
     }
 }
 

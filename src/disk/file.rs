@@ -30,6 +30,18 @@ impl AsFd for File {
     }
 }
 
+/// Appends to a file that has just been made.
+impl io::Write for &File {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.before(Op::Write)?;
+        (&self.inner).write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 impl File {
     pub(super) fn before(&self, op: Op) -> io::Result<()> {
         self.disk.before(op, self.as_fd(), Path::new(""))

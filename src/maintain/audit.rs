@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use rayon::prelude::*;
 
 use super::inventory::Inventory;
+use super::verify::DamagedFile;
 use crate::error::{Error, ErrorKind, Optional, Result};
 use crate::store::{FileName, Folder, Index, ObjectId, PackInfo, Reader, Store, is_damage};
 use crate::system::lock;
@@ -251,8 +252,12 @@ impl Faults {
         self.files().next().is_none()
     }
 
+    pub fn described(&self) -> Vec<DamagedFile> {
+        self.files().map(|(file, problem)| DamagedFile { file, problem }).collect()
+    }
+
     /// Each file's name in the store, and what is wrong with it.
-    pub fn files(&self) -> impl Iterator<Item = (String, String)> {
+    fn files(&self) -> impl Iterator<Item = (String, String)> {
         let twins = self.twins.iter().map(|(name, (fault, _))| (name.clone(), fault.clone()));
         let entries = self.entries.iter().map(|(number, fault)| (crate::store::entry_name(*number), fault.clone()));
         let tail =

@@ -107,6 +107,13 @@ impl<'a> Collector<'a> {
         self.delete_retired(index.state(), &after, &[])
     }
 
+    /// Replaces the segments by one that is made from the packs' own directories.
+    pub fn rebuild_index(&mut self) -> Result<()> {
+        let index = Index::open(self.store, self.store.refresh()?)?;
+        let after = self.store.rebuild_index(&index)?;
+        self.delete_retired(index.state(), &after, &[])
+    }
+
     /// Replaces the segments by one, if more than one row in `parts` is for a pack that has gone.
     pub fn compact_index(&mut self, parts: u64) -> Result<()> {
         let index = Index::open(self.store, self.store.state())?;

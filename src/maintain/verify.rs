@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::affected::{Affected, affected, lost_objects};
 use super::audit::{Audit, Faults, Share};
 use super::needs::Needs;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::snapshot::Trees;
 use crate::store::{FileName, Listing, ObjectId, Reader, SourceId, State, Store, is_damage};
 use crate::text::{count, some_of};
@@ -45,6 +45,15 @@ pub(crate) struct Verified {
 impl Verified {
     pub fn is_sound(&self) -> bool {
         self.damaged_files.is_empty() && self.affected.is_empty()
+    }
+
+    /// The damage in one sentence, if there is any.
+    pub fn damage(&self) -> Option<Error> {
+        let (files, snapshots) =
+            (count(self.damaged_files.len(), "damaged file"), count(self.affected.len(), "snapshot"));
+        let error = Error::new(ErrorKind::Damaged, format!("the store has {files}, affecting {snapshots}"));
+        (!self.is_sound())
+            .then(|| error.with_hint("`snapkeep repair` mends what it can, and with --from fetches the rest"))
     }
 
     /// A line for each damaged file, then for each snapshot that is affected.
@@ -108,7 +117,7 @@ fn conclude(
     Ok(Verified {
         read_bytes: audit.read_bytes.load(Ordering::Relaxed),
         snapshots,
-        damaged_files: faults.files().map(|(file, problem)| DamagedFile { file, problem }).collect(),
+        damaged_files: faults.described(),
         affected,
         not_recorded: recorded.err().map(|error| error.to_string()),
     })

@@ -23,5 +23,5 @@ pub(crate) use input::{MAX_TEXT, parse_toml, toml_position};
 pub(crate) use json::{json_key, json_setting};
 pub(crate) use keys::{Accepted, KeyRules};
 pub(crate) use merge::{Edit, KeyChange, Merged, merge_keys, unmerge};
-pub(crate) use policy::{Class, Policy, Traits};
+pub(crate) use policy::{Class, Policy};
 pub(crate) use rules::{Elsewhere, Rules};

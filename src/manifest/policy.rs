@@ -191,6 +191,12 @@ impl Policy {
         items
     }
 
+    /// Every path that [`Self::missing`] or [`Self::items`] is about.
+    pub fn named_paths(&self) -> impl Iterator<Item = RelPath> {
+        let needs = self.rules.layers().into_iter().flat_map(|layer| &layer.needs);
+        needs.flat_map(|(first, second)| [first.path.clone(), second.path.clone()]).chain(self.items())
+    }
+
     /// Whether a snapshot that cannot read `path` has to fail, even one that may be partial.
     pub fn is_essential(&self, path: &RelPath) -> bool {
         let needed = self.rules.layers().into_iter().flat_map(|layer| layer.needs.values());

@@ -120,11 +120,11 @@ impl Rules {
         })
     }
 
-    /// Whether a link or a special file among the kept paths fails a create.
     pub fn without_excludes(&self) -> Self {
         Self { excludes: Excludes::default(), ..self.clone() }
     }
 
+    /// Whether a link or a special file among the kept paths fails a create.
     pub fn refuses_links(&self) -> bool {
         self.links == Links::Refuse
     }

@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::live::{Filter, Hold, Holding, LeftOut, Root, Selection, StatCache};
 use crate::manifest::{KeyChange, Policy};
 use crate::path::RelPath;
-use crate::snapshot::{Entry, Form, Node, Origin, Snapshot, Trees};
+use crate::snapshot::{Entry, Form, Node, Snapshot, Trees};
 use crate::store::{SourceId, Version};
 use crate::system::System;
 use crate::text::escape_path;
@@ -150,12 +150,9 @@ impl Restore<'_> {
         let Snapshot { source, listing, record } = self.snapshot;
         let made_under = record.rules()?.compile()?;
         let (asked, policies) = (&self.options.paths, [&made_under, self.policy]);
-        let (selection, notes) = match &record.origin {
-            Origin::Safety(scope) => {
-                let Scope { paths, notes } = Scope::load(self.trees, scope)?;
-                (select_saved_paths(paths, asked, &policies)?, Some(notes))
-            }
-            _ => (select_paths(self.trees, &record.root, asked, &policies)?, None),
+        let (selection, notes) = match Scope::load(self.trees, record)? {
+            Some(Scope { paths, notes }) => (select_saved_paths(paths, asked, &policies)?, Some(notes)),
+            None => (select_paths(self.trees, &record.root, asked, &policies)?, None),
         };
         // An undo is spared some rules, so no snapshot of another root may pass for one.
         let notes = notes.filter(|_| source == self.target && matches!(listing.version, Version::Safety(_)));

@@ -265,6 +265,7 @@ impl<'a> Planner<'a> {
     /// Gives `--owner` what is equal to the snapshot, and so was passed over by the comparison.
     fn give_away_the_rest(&mut self) -> Result<()> {
         let (Some(_), Some(live)) = (self.restore.options.owner, self.live) else { return Ok(()) };
+        self.visit_root(Some(&live.root), Some(&self.restore.snapshot.record.root));
         walk(self.restore.trees, &RelPath::root(), &self.restore.snapshot.record.root, &mut |path, entry| {
             if !self.selection.reaches(path) || self.passed_over.contains(path) || entry.is_gap() {
                 return Ok(Next::Skip);

@@ -14,11 +14,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::live::{Filter, Scan, Selection};
 use crate::manifest::Edit;
 use crate::path::RelPath;
-use crate::snapshot::{Content, Origin, Snapshot, Trees};
+use crate::snapshot::{Origin, Record, Snapshot, Trees};
 use crate::store::{Reader, codec};
-
-/// The most that a [`Scope`] may take.
-const MAX_SCOPE: u64 = 1 << 30;
 
 /// What an undo has to know about a settings file, beyond its accepted keys.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,26 +29,17 @@ pub(super) enum Note {
 }
 
 /// What a safety snapshot is about. It is stored as the paths, each followed by NUL, then `/` and any notes.
-#[derive(Default)]
 pub(super) struct Scope {
     pub paths: BTreeSet<RelPath>,
     pub notes: BTreeMap<RelPath, Note>,
 }
 
 impl Scope {
-    pub fn load(trees: &Trees, content: &Content) -> Result<Self> {
-        let bytes = trees.read(content, MAX_SCOPE)?;
-        let (mut scope, mut rest) = (Self::default(), &bytes[..]);
-        while !rest.is_empty() {
-            if let Some(notes) = rest.strip_prefix(b"/") {
-                scope.notes = codec::decode(notes, "a safety snapshot")?;
-                break;
-            }
-            let mut parts = rest.splitn(2, |byte| *byte == 0);
-            scope.paths.insert(RelPath::new(parts.next().unwrap_or_default())?);
-            rest = parts.next().unwrap_or_default();
-        }
-        Ok(scope)
+    /// `None` unless the record is a safety snapshot's.
+    pub fn load(trees: &Trees, record: &Record) -> Result<Option<Self>> {
+        let Some((paths, notes)) = record.safety_scope(trees)? else { return Ok(None) };
+        let notes = if notes.is_empty() { BTreeMap::new() } else { codec::decode(&notes, "a safety snapshot")? };
+        Ok(Some(Self { paths, notes }))
     }
 
     fn to_bytes(&self) -> Vec<u8> {

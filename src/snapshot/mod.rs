@@ -16,4 +16,4 @@ pub(crate) use entry::{Content, Entry, Extent, Form, Meta, Node};
 pub(crate) use reach::Reach;
 pub(crate) use record::{Origin, Record, Snapshot};
 pub(crate) use selector::{Moment, Selector, SnapshotName};
-pub(crate) use tree::{Children, Shard, Tree, Trees, check_list_depth, of_size};
+pub(crate) use tree::{Shard, Tree, Trees, check_list_depth, of_size};

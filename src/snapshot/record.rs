@@ -11,8 +11,8 @@ use crate::manifest::Rules;
 use crate::path::RelPath;
 use crate::store::{Label, Listing, ObjectId, SourceId, Version, codec};
 
-/// The most that the list of a safety snapshot's paths may take.
-const MAX_PATH_LIST: u64 = 1 << 30;
+/// The most that a safety snapshot's paths and notes may take.
+const MAX_SCOPE: u64 = 1 << 30;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Record {
@@ -62,12 +62,17 @@ impl Record {
         Rules::from_json(&self.rules)
     }
 
-    /// The paths that a safety snapshot speaks for; `None` for any other snapshot.
-    pub fn safety_paths(&self, trees: &Trees) -> Result<Option<BTreeSet<RelPath>>> {
-        let Origin::Safety(list) = &self.origin else { return Ok(None) };
-        let list = trees.read(list, MAX_PATH_LIST)?;
-        let paths = list.split_inclusive(|byte| *byte == 0).map(|path| path.strip_suffix(&[0]).unwrap_or(path));
-        paths.map(RelPath::new).collect::<Result<_>>().map(Some)
+    /// The paths that a safety snapshot speaks for, and the bytes of its notes; `None` for any other snapshot.
+    pub fn safety_scope(&self, trees: &Trees) -> Result<Option<(BTreeSet<RelPath>, Vec<u8>)>> {
+        let Origin::Safety(scope) = &self.origin else { return Ok(None) };
+        let bytes = trees.read(scope, MAX_SCOPE)?;
+        let (mut paths, mut rest) = (BTreeSet::new(), &bytes[..]);
+        while rest.first().is_some_and(|byte| *byte != b'/') {
+            let mut parts = rest.splitn(2, |byte| *byte == 0);
+            paths.insert(RelPath::new(parts.next().unwrap_or_default())?);
+            rest = parts.next().unwrap_or_default();
+        }
+        Ok(Some((paths, rest.get(1..).unwrap_or_default().to_vec())))
     }
 
     /// What the log will say about this record, whose id is `id`.

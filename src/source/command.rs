@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use crate::carrier::one_line;
 use crate::error::{Error, ErrorKind, Result, describe};
 use crate::system::System;
 use crate::text::{escape, shell_word};
@@ -27,10 +28,15 @@ pub(crate) fn words(line: &str) -> Result<Vec<String>> {
 /// Runs `argv` with `input`. Unless it exits with 0, the error names it and says what it printed.
 pub(crate) fn run(argv: &[String], input: &[u8], timeout: Duration, system: &System) -> Result<()> {
     let shown = argv.iter().map(shell_word).collect::<Vec<_>>().join(" ");
+    run_as(&format!("`{shown}`"), argv, input, timeout, system)
+}
+
+/// As [`run`], but the error calls it `shown`.
+pub(crate) fn run_as(shown: &str, argv: &[String], input: &[u8], timeout: Duration, system: &System) -> Result<()> {
     let failure = attempt(argv, input, timeout, system)
         .unwrap_or_else(|cause| Some(format!("cannot start: {}", describe(&cause))));
     failure.map_or(Ok(()), |failure| {
-        system.check_interrupt().and(Err(Error::new(ErrorKind::Io, format!("`{shown}` {failure}"))))
+        system.check_interrupt().and(Err(Error::new(ErrorKind::Io, format!("{shown} {failure}"))))
     })
 }
 
@@ -61,9 +67,5 @@ fn attempt(argv: &[String], input: &[u8], timeout: Duration, system: &System) ->
     let mut printed = Vec::new();
     output.seek(io::SeekFrom::End(-TAIL)).or_else(|_| output.seek(io::SeekFrom::Start(0)))?;
     output.take(TAIL as u64).read_to_end(&mut printed)?;
-    Ok(Some(if printed.trim_ascii().is_empty() {
-        ending
-    } else {
-        format!("{ending}: {}", escape(printed.trim_ascii()))
-    }))
+    Ok(Some(one_line(&printed).into_iter().fold(ending, |ending, said| format!("{ending}: {said}"))))
 }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Deserialize;
 
+use super::Places;
 use crate::disk::Disk;
 use crate::error::{At, Optional, Result};
 use crate::maintain::Retention;
@@ -25,6 +27,9 @@ pub(crate) struct Config {
     pub threads: Option<std::num::NonZeroU16>,
     pub limit_rate: Option<Rate>,
     pub compression: Option<Compression>,
+    pub on_success: Option<Hook>,
+    pub on_failure: Option<Hook>,
+    pub hook_timeout: Option<Timeout>,
     pub sources: BTreeMap<Label, SourceConfig>,
     pub remotes: BTreeMap<Label, RemoteConfig>,
 }
@@ -38,7 +43,7 @@ pub(crate) struct SourceConfig {
     pub via: Option<String>,
     /// These three go with `via`.
     pub helper: Option<PathBuf>,
-    pub max_wait: Option<jiff::SignedDuration>,
+    pub max_wait: Option<Timeout>,
     pub max_read_gb: Option<std::num::NonZeroU32>,
     pub profile: Option<String>,
     pub manifest: Option<PathBuf>,
@@ -53,6 +58,9 @@ pub(crate) struct SourceConfig {
     #[serde(default)]
     pub allow_partial: bool,
     pub keep: Option<Retention>,
+    pub before: Option<Hook>,
+    pub after: Option<Hook>,
+    pub hook_timeout: Option<Timeout>,
     #[serde(default)]
     pub guard: Vec<Guard>,
 }
@@ -79,6 +87,44 @@ impl Config {
 
 pub(super) fn read(disk: &Disk, path: &Path) -> Result<Vec<u8>> {
     Ok(disk.read(path, MAX_TEXT).optional().at("read", path)?.unwrap_or_default())
+}
+
+/// A program and its arguments, which no shell reads.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub(crate) struct Hook(Vec<String>);
+
+impl TryFrom<Vec<String>> for Hook {
+    type Error = &'static str;
+
+    fn try_from(argv: Vec<String>) -> Result<Self, Self::Error> {
+        let has_program = argv.first().is_some_and(|program| !program.is_empty());
+        has_program.then_some(Self(argv)).ok_or("expected a program and its arguments, such as [\"echo\", \"done\"]")
+    }
+}
+
+impl Hook {
+    /// A program with a `/` in it is found as any path in the config is, and so from any working directory.
+    pub fn argv(&self, places: &Places) -> Vec<String> {
+        let mut argv = self.0.clone();
+        if argv[0].contains('/') {
+            argv[0] = places.resolve(&argv[0]).to_string_lossy().into_owned();
+        }
+        argv
+    }
+}
+
+/// Written as `90s`, `10m` or `2h`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "jiff::SignedDuration")]
+pub(crate) struct Timeout(pub Duration);
+
+impl TryFrom<jiff::SignedDuration> for Timeout {
+    type Error = &'static str;
+
+    fn try_from(time: jiff::SignedDuration) -> Result<Self, Self::Error> {
+        time.is_positive().then(|| Self(time.unsigned_abs())).ok_or("expected a time above zero, such as \"10m\"")
+    }
 }
 
 /// Bytes a second, written as `500k`, `5M` or `1.5G`.

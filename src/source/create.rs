@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use super::contract::check_root;
 use super::guards::Guards;
 use super::{Machine, Source};
 use crate::capture::{Capture, Draft, Problem, SnapshotWriter, check_name_is_free, check_secrets, until_not_overtaken};
-use crate::disk::{FileType, Lock};
+use crate::disk::Lock;
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::{Filter, JOURNAL_SUFFIXES, LeftOut, Root, Scan, Selection, StatCache};
 use crate::manifest::Verb;
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Origin, Record, Snapshot, SnapshotName, Trees, latest};
 use crate::store::{Reader, SourceId, Store, unless_damaged};
-use crate::text::{escape, escape_path};
+use crate::text::escape_path;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CreateOptions {
@@ -80,7 +81,7 @@ impl Machine {
         let _entered = self.enter(source, &*root, Lock::Shared, None)?;
         Guards::new(self, source, &*root, Verb::Create).check()?;
         let scan = root.scan(&self.filter_of(source, &*root)?)?.ok_or_else(|| missing_root(source))?;
-        check_contract(source, &scan, &BTreeSet::new())?;
+        check_root(source, &scan, &BTreeSet::new())?;
         let (mut journals, mut owners) = (Vec::new(), Vec::new());
         scan.each(&mut |dir, found| {
             let path = dir.join(&found.name);
@@ -134,7 +135,7 @@ impl Machine {
             tolerates: &|path| allow_partial && !source.policy.is_essential(path),
             ignore_constraints: false,
             vet: &|scan| {
-                check_contract(source, scan, &BTreeSet::new())?;
+                check_root(source, scan, &BTreeSet::new())?;
                 check_secrets(store, &source.policy, scan)?;
                 if had_files && scan.root.children.is_empty() && !options.allow_empty {
                     let message =
@@ -160,7 +161,7 @@ impl Machine {
             .extract_if(.., |(_, problem)| *problem == Problem::Vanished)
             .map(|(path, _)| path)
             .collect();
-        check_contract(source, &captured.scan, &vanished)?;
+        check_root(source, &captured.scan, &vanished)?;
         let outside = self.uncovered(source, root, &captured.scan)?;
         let items = items
             .iter()
@@ -185,33 +186,4 @@ impl Machine {
         stat_cache.save(store.cache(), id);
         Ok(Created { snapshot, left_out, problems: captured.problems, items })
     }
-}
-
-/// Refuses a root that has links where the manifest forbids them, or lacks what it requires.
-fn check_contract(source: &Source, scan: &Scan, vanished: &BTreeSet<RelPath>) -> Result<()> {
-    let rules = source.policy.rules();
-    let shown = |path: &RelPath| escape_path(&source.root.join(path));
-    if rules.refuses_links() {
-        let sockets = scan.left_out.iter().filter(|left_out| left_out.reason == LeftOut::SOCKET);
-        let mut refused: Vec<String> = sockets.map(|socket| format!("{} is a socket", shown(&socket.path))).collect();
-        scan.each(&mut |dir, found| match found.stat.file_type {
-            FileType::File | FileType::Dir => {}
-            FileType::Symlink => refused.push(format!("{} is a symbolic link", shown(&dir.join(&found.name)))),
-            _ => refused.push(format!("{} is a special file", shown(&dir.join(&found.name)))),
-        });
-        if !refused.is_empty() {
-            let message =
-                format!("{}; {} takes only regular files and directories", crate::text::some_of(&refused), source.name);
-            return Err(Error::new(ErrorKind::Refused, message)
-                .with_hint("nothing was saved; replace it with the real thing, or remove it"));
-        }
-    }
-    let missing = source.policy.missing(&|path| scan.find(path).is_some() && !vanished.contains(path));
-    if missing.is_empty() {
-        return Ok(());
-    }
-    let missing: Vec<String> =
-        missing.iter().map(|(path, why)| format!("{} is missing ({why})", shown(path))).collect();
-    let advice = rules.advice.as_ref().map(|advice| format!(". {}", escape(advice))).unwrap_or_default();
-    Err(Error::new(ErrorKind::NotFound, crate::text::some_of(&missing)).with_hint(format!("nothing was saved{advice}")))
 }

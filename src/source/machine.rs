@@ -46,6 +46,7 @@ pub(crate) struct Settings {
     pub host: Option<Label>,
     pub ssh_command: Option<String>,
     pub limit_rate: Option<u64>,
+    pub threads: Option<std::num::NonZeroU16>,
     pub compression: Option<Compression>,
     pub accept_store_change: bool,
     /// Nobody is there to answer a prompt, ours or `ssh`'s.
@@ -180,13 +181,11 @@ impl Machine {
         if !config.root.as_ref().is_some_and(|root| root.is_absolute()) {
             return Err(self.config_mistake(name, "has `via`, so its `root` has to be the absolute path inside"));
         }
-        if config.max_wait.is_some_and(|wait| !wait.is_positive()) {
-            return Err(self.config_mistake(name, "has a `max_wait` that is not positive"));
-        }
+
         Ok(Some(Via {
             command: command::words(line).map_err(|error| error.within(format!("source {name}")))?,
             helper: config.helper.clone(),
-            max_wait: config.max_wait.map_or(MAX_WAIT, |wait| wait.unsigned_abs()),
+            max_wait: config.max_wait.map_or(MAX_WAIT, |wait| wait.0),
             max_read: u64::from(config.max_read_gb.map_or(MAX_READ_GB, Into::into)) * 1_000_000_000,
         }))
     }

@@ -1,12 +1,14 @@
 //! This machine's sources and stores: config, local state and guards. A verb runs as: recover, guard, act.
 
-mod command;
+pub(crate) mod command;
 mod config;
+mod contract;
 mod create;
 mod edit;
 mod elsewhere;
 mod enter;
 mod guards;
+mod import;
 mod look;
 mod machine;
 mod places;
@@ -15,8 +17,9 @@ mod remotes;
 mod restore;
 mod stores;
 
-pub(crate) use config::{Rate, RemoteConfig, SourceConfig};
-pub(crate) use create::{CreateOptions, Created, Survey};
+pub(crate) use config::{Hook, Rate, RemoteConfig, SourceConfig};
+pub(crate) use create::{CreateOptions, Created, Survey, missing_root};
+pub(crate) use import::{ImportOptions, Input};
 pub(crate) use machine::{Machine, Settings, Source, User};
 pub(crate) use places::Places;
 pub(crate) use register::NewSource;

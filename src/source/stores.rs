@@ -8,6 +8,7 @@ use super::machine::save_first;
 use super::{Machine, RemoteConfig};
 use crate::backend::{self, Access, Address, S3Access};
 use crate::error::{At, Error, ErrorKind, Optional, Result};
+use crate::maintain::Retention;
 use crate::store::{Label, Secret, Site, Store};
 use crate::text::{escape, escape_path, nearest, shell_word};
 
@@ -91,7 +92,25 @@ impl Machine {
         Ok(spec)
     }
 
-    fn remote_named(&self, name: &OsStr) -> Option<&RemoteConfig> {
+    /// A second store: a remote, or an address that the key in force opens.
+    pub fn other_spec(&self, name: &OsStr) -> Result<StoreSpec> {
+        let main = self.store_spec()?;
+        let mut spec = match self.remote_named(name) {
+            Some(remote) => self.spec_of(self.configured_address(&remote.store)?, remote, true)?,
+            None => self.spec_of(Address::parse(name)?, &RemoteConfig::default(), false)?,
+        };
+        spec.key = spec.key.or(main.key);
+        Ok(spec)
+    }
+
+    /// The policy for a source in the main store. If that store is a remote, the remote's comes first.
+    pub fn retention_of(&self, source: &Label) -> Option<Retention> {
+        let named = self.settings.store.as_deref().or(self.config.store.as_deref().map(OsStr::new));
+        let remotes = named.and_then(|name| self.remote_named(name)?.keep);
+        remotes.or(self.config.sources.get(source).and_then(|source| source.keep))
+    }
+
+    pub fn remote_named(&self, name: &OsStr) -> Option<&RemoteConfig> {
         self.config.remotes.get(&name.to_str()?.parse().ok()?)
     }
 

@@ -18,7 +18,7 @@ impl Store {
 
     /// Commits an index made from the packs' own directories. Where one of those cannot be read,
     /// that pack keeps the rows that `index` has for it.
-    pub fn rebuild_index(&self, index: &Index) -> Result<()> {
+    pub fn rebuild_index(&self, index: &Index) -> Result<Arc<State>> {
         let read = |(at, (name, info)): (usize, &(_, super::PackInfo))| {
             unless_damaged(self.pack_rows(name, info.size, at as u32))
         };
@@ -30,7 +30,7 @@ impl Store {
         }
         rows.extend(directories.into_iter().flatten().flatten());
         let names: Vec<FileName> = index.state().packs.keys().copied().collect();
-        self.replace_segments(index.state(), &[Arc::new(Segment::of(rows, &names)?)]).map(drop)
+        self.replace_segments(index.state(), &[Arc::new(Segment::of(rows, &names)?)]).map(|(_, after)| after)
     }
 
     fn replace_segments(&self, old: &State, inputs: &[Arc<Segment>]) -> Result<(u64, Arc<State>)> {

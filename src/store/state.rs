@@ -121,6 +121,8 @@ impl State {
             Change::AddSnapshot(source, listing) => {
                 let history = self.histories.entry(source.clone()).or_default();
                 history.reserve(listing.version, Some(listing.id));
+                // Repair may have salvaged it while its writer was still about to commit.
+                history.snapshots.retain(|other| other.id != listing.id);
                 history.snapshots.push(listing.clone());
             }
             Change::Forget(source, id) => {

@@ -3,6 +3,8 @@
 mod histories;
 mod needs;
 mod send;
+mod tar;
 
+pub(crate) use self::tar::{Exported, Import, Imported, export};
 pub(crate) use histories::pending;
 pub(crate) use send::{Sent, send};

@@ -59,7 +59,7 @@ fn a_new_machine_takes_a_profiles_snapshot_into_its_usual_root() {
 fn an_absolute_path_works_before_the_new_machine_has_the_source() {
     let old = Machine::new();
     let home = homes::pi(&old);
-    old.ok("snapshot create .pi/agent");
+    old.ok("snapshot create pi");
     let new = beside(&old, Machine::new());
     let path = new.path(home.at("prompts/review.md"));
 

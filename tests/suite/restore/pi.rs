@@ -17,7 +17,7 @@ fn a_restore_changes_only_state_and_accepted_keys_even_from_a_wider_snapshot() {
     for wider in ["", "--profile pi-full", "--manifest everything.toml"] {
         let machine = Machine::ordinary();
         let home = homes::pi(&machine);
-        machine.write("everything.toml", "");
+        machine.write("everything.toml", "undeclared = \"keep\"");
         machine.sh("chmod -R a-w .pi/agent/prompts .pi/agent/themes");
         machine.ok(&format!("source add pi .pi/agent {wider}"));
         machine.ok("snapshot create pi");
@@ -51,7 +51,7 @@ fn a_restore_changes_only_state_and_accepted_keys_even_from_a_wider_snapshot() {
 fn a_rebuilt_home_keeps_its_own_credentials_and_routing() {
     let machine = Machine::ordinary();
     let home = homes::pi(&machine);
-    machine.ok("snapshot create .pi/agent");
+    machine.ok("snapshot create pi");
     let saved = home.image(&machine);
     machine.sh("rm -r .pi");
     machine.write(home.at("models.json"), "fresh");
@@ -73,7 +73,7 @@ fn a_rebuilt_home_keeps_its_own_credentials_and_routing() {
 fn a_narrow_snapshot_removes_nothing_from_a_source_with_wider_rules() {
     let machine = Machine::new();
     let home = homes::pi(&machine);
-    machine.ok("snapshot create .pi/agent");
+    machine.ok("snapshot create pi");
     machine.sh("cp -a .pi/agent whole");
     machine.ok("source add whole whole");
     machine.write("whole/settings.json", later_settings());
@@ -91,7 +91,7 @@ fn a_narrow_snapshot_removes_nothing_from_a_source_with_wider_rules() {
 fn the_safety_snapshot_holds_no_more_than_any_other() {
     let machine = Machine::new();
     let home = homes::pi(&machine);
-    machine.ok("snapshot create .pi/agent");
+    machine.ok("snapshot create pi");
     machine.write(home.at("settings.json"), PI_SETTINGS.replace("dark", "light"));
     machine.ok("snapshot restore pi --yes");
 

@@ -14,7 +14,7 @@ fn saved(settings: &str) -> Machine {
     let machine = Machine::ordinary();
     machine.write(SETTINGS, settings);
     machine.write(".pi/agent/prompts/review.md", "saved");
-    machine.ok("snapshot create .pi/agent");
+    machine.ok("snapshot create pi");
     machine
 }
 

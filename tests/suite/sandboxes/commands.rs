@@ -56,7 +56,7 @@ fn the_live_root_can_be_compared_explained_and_previewed() {
 fn backup_all_saves_what_it_can_reach_and_names_a_stopped_sandbox() {
     let machine = Tapped::new();
     machine.write("app/notes", "text");
-    machine.ok(r#"source add stopped /data --via "sh -c 'echo container is not running >&2; exit 1'""#);
+    machine.settings("[sources.stopped]\nroot = '/data'\nvia = \"sh -c 'echo container is not running >&2; exit 1'\"");
 
     let report = machine.run("backup-all --json").exits(1).json();
 

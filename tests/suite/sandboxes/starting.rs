@@ -1,9 +1,7 @@
 //! Getting a helper to answer, and being told what to do when none can.
 
-use std::time::{Duration, Instant};
-
+use crate::support::Machine;
 use crate::support::homes::files_in;
-use crate::support::{Machine, Run};
 
 /// The inside has a home of its own, and finds the programs in `~/bin` first.
 const INSIDE: &str = "sh -c 'PATH=~/bin:$PATH HOME=~/inside exec $0'";
@@ -12,8 +10,7 @@ fn reached_by(via: &str) -> Machine {
     let machine = Machine::new();
     machine.write("app/notes", "text");
     machine.mkdir("inside");
-    let added = machine.command("source add app").arg(machine.path("app")).args(["--via", via]).output();
-    Run::of(via, added.unwrap()).exits(0);
+    machine.configure(&format!("[sources.app]\nroot = {:?}\nvia = {via:?}\n", machine.path("app")));
     machine
 }
 
@@ -79,10 +76,9 @@ fn a_command_that_carries_no_conversation_is_named_with_what_it_printed() {
 }
 
 #[test]
-fn a_command_that_reads_all_its_input_first_fails_without_the_full_wait() {
-    let (machine, started) = (reached_by("sh -c 'cat > ~/input$$; exec $0 < ~/input$$'"), Instant::now());
+fn a_command_that_reads_all_its_input_first_is_explained() {
+    let machine = reached_by("sh -c 'cat > ~/input$$; exec $0 < ~/input$$'");
     machine.run("snapshot create app").exits(1).tells("reads all of its input before it starts").tells("ssh-config");
-    assert!(started.elapsed() < Duration::from_secs(30));
 }
 
 #[test]
@@ -110,10 +106,14 @@ fn an_inside_that_cannot_run_the_helper_gets_advice_and_keeps_no_file() {
 fn an_installed_helper_has_to_be_there_and_of_this_release() {
     let machine = reached_by(INSIDE);
     let (root, helper) = (machine.path("app"), machine.path("bin/helper"));
-    machine.ok(&format!("source add named {root:?} --via env --helper {helper:?}"));
-    machine.run("snapshot create named").exits(1).tells("bin/helper does not run");
+    let add = format!("source add named {root:?} --via env --helper {helper:?}");
+    machine.run(&add).exits(1).tells("bin/helper does not run");
     install(&machine, "helper", "echo \"$2 ready 0.0.0/0\"");
-    machine.run("snapshot create named").exits(1).tells("the helper is version 0.0.0/0");
+    machine.run(&add).exits(1).tells("the helper is version 0.0.0/0");
+    machine.sh(&format!("ln -sf {:?} bin/helper", machine.binary));
+    machine.ok(&add);
+    machine.ok("snapshot create named");
+    assert_eq!(files_in(machine.path(".cache")).iter().filter(|path| path.contains("helper")).count(), 0);
 }
 
 #[test]

@@ -1,0 +1,50 @@
+//! `gc`.
+
+use serde_json::json;
+
+use super::Exit;
+use super::ui::Ui;
+use crate::error::Result;
+use crate::maintain::{Collected, GcOptions, gc};
+use crate::source::{Machine, Need};
+use crate::text::{count, size};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  snapkeep gc
+  snapkeep gc --full                After forgetting a snapshot that held a secret
+  snapkeep gc --store offsite")]
+pub(super) struct Args {
+    /// Also remove what is under a day old; a create that is running then stores its data again
+    #[arg(long)]
+    now: bool,
+    /// Leave no byte of forgotten data, however much has to be rewritten; implies --now
+    #[arg(long)]
+    full: bool,
+    /// Estimate what would be freed, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub(super) fn run(args: &Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
+    let Args { now, full, dry_run } = *args;
+    let collected = gc(&machine.store(Need::Existing)?, GcOptions { now, full, dry_run })?;
+    ui.say(summary(if dry_run { "Would free about" } else { "Freed" }, &collected));
+    if collected.waste_bytes > 0 {
+        ui.say(format!("{} of waste is not worth a rewrite; --full removes it.", size(collected.waste_bytes)));
+    }
+    if collected.spared_bytes > 0 {
+        ui.say(format!("{} of uncommitted files is under a day old; --now removes it.", size(collected.spared_bytes)));
+    }
+    let mut document = json!(collected);
+    document["dry_run"] = dry_run.into();
+    ui.document(&document);
+    Ok(Exit::Done)
+}
+
+/// "Freed 1.20 MB: 3 files deleted, 1 pack rewritten".
+pub(super) fn summary(verb: &str, collected: &Collected) -> String {
+    let (deleted, repacked) = (count(collected.deleted_files, "file"), count(collected.repacked_packs, "pack"));
+    format!("{verb} {}: {deleted} deleted, {repacked} rewritten", size(collected.freed_bytes))
+}

@@ -1,0 +1,80 @@
+//! `verify`.
+
+use std::collections::HashSet;
+
+use serde_json::json;
+
+use super::Exit;
+use super::ui::Ui;
+use crate::error::Result;
+use crate::job::note_verify;
+use crate::maintain::{Depth, verify};
+use crate::snapshot::{Selector, SourceRef, select};
+use crate::source::{Machine, Need, User};
+use crate::store::{ObjectId, Store};
+use crate::text::{count, size};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  snapkeep verify                              Read and check the whole store
+  snapkeep verify pi v3
+  snapkeep verify --store offsite --sample 5%")]
+pub(super) struct Args {
+    /// Check only what this source's snapshots need: NAME or NAME@HOST
+    source: Option<SourceRef>,
+    /// Check only what this snapshot needs
+    selector: Option<Selector>,
+    /// Check all but the contents of files
+    #[arg(long)]
+    quick: bool,
+    /// Check the contents of a random share of the packs, such as 5%
+    #[arg(long, value_name = "PERCENT", conflicts_with = "quick", value_parser = share)]
+    sample: Option<f64>,
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    let percent = text.strip_suffix('%').and_then(|number| number.parse::<f64>().ok());
+    let share = percent.map(|percent| percent / 100.0).filter(|share| *share > 0.0 && *share <= 1.0);
+    share.ok_or("expected a percentage above 0 and up to 100, such as 5%")
+}
+
+pub(super) fn run(args: &Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
+    let store = machine.store(Need::Existing)?;
+    let only = args.source.as_ref().map(|source| snapshots(&store, source, args.selector.as_ref(), machine));
+    let depth = args.sample.map_or(if args.quick { Depth::Structure } else { Depth::Everything }, Depth::Sample);
+    let verified = verify(&store, only.transpose()?.as_ref(), depth)?;
+
+    // It only feeds `status`, and a machine whose state is read-only can verify too.
+    let _ = note_verify(machine, &verified, None);
+    verified.lines().iter().for_each(|line| ui.show(line));
+    verified.not_recorded.iter().for_each(|why| ui.warn(&format!("the damage is not recorded in the store: {why}")));
+    let mut document = json!(verified);
+    document["sound"] = verified.is_sound().into();
+    match verified.damage() {
+        None => ui.say(format!(
+            "No damage found: {}, {} read",
+            count(verified.snapshots, "snapshot"),
+            size(verified.read_bytes)
+        )),
+        Some(error) => {
+            ui.error(&error);
+            document["error"] = json!(error);
+        }
+    }
+    ui.document(&document);
+    Ok(if verified.is_sound() { Exit::Done } else { Exit::Failed })
+}
+
+fn snapshots(
+    store: &Store,
+    source: &SourceRef,
+    selector: Option<&Selector>,
+    machine: &Machine,
+) -> Result<HashSet<ObjectId>> {
+    let (source, state) = (machine.history(store, source)?, store.state());
+    Ok(match selector {
+        Some(selector) => [select(&state, &source, selector, &machine.zone)?.id].into(),
+        None => state.snapshots(&source).iter().map(|listing| listing.id).collect(),
+    })
+}

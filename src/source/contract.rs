@@ -1,0 +1,56 @@
+//! What a manifest demands of every snapshot, whether it is made from a root or from an archive.
+
+use std::collections::BTreeSet;
+
+use super::Source;
+use crate::disk::FileType;
+use crate::error::{Error, ErrorKind, Result};
+use crate::live::{LeftOut, Scan};
+use crate::path::RelPath;
+use crate::text::{escape, escape_path, some_of};
+
+/// A kept path that is neither a regular file nor a directory, with whether it is a symbolic link.
+pub(super) type Special = (RelPath, bool);
+
+/// Refuses a root that has links where the manifest forbids them, or lacks what it requires.
+pub(super) fn check_root(source: &Source, scan: &Scan, vanished: &BTreeSet<RelPath>) -> Result<()> {
+    if source.policy.rules().refuses_links() {
+        let sockets = scan.left_out.iter().filter(|left_out| left_out.reason == LeftOut::SOCKET);
+        let mut specials: Vec<Special> = sockets.map(|socket| (socket.path.clone(), false)).collect();
+        scan.each(&mut |dir, found| {
+            if !found.stat.is_file() && !found.stat.is_dir() {
+                specials.push((dir.join(&found.name), found.stat.file_type == FileType::Symlink));
+            }
+        });
+        check_specials(source, &specials)?;
+    }
+    check_required(source, &|path| scan.find(path).is_some() && !vanished.contains(path))
+}
+
+fn shown(source: &Source, path: &RelPath) -> String {
+    escape_path(&source.root.join(path))
+}
+
+pub(super) fn check_specials(source: &Source, specials: &[Special]) -> Result<()> {
+    if specials.is_empty() || !source.policy.rules().refuses_links() {
+        return Ok(());
+    }
+    let named = |(path, is_link): &Special| {
+        format!("{} is a {}", shown(source, path), if *is_link { "symbolic link" } else { "special file" })
+    };
+    let refused = some_of(&specials.iter().map(named).collect::<Vec<_>>());
+    Err(Error::new(ErrorKind::Refused, format!("{refused}; {} takes only regular files and directories", source.name))
+        .with_hint("nothing was saved; replace it with the real thing, or remove it"))
+}
+
+pub(super) fn check_required(source: &Source, exists: &dyn Fn(&RelPath) -> bool) -> Result<()> {
+    let missing = source.policy.missing(exists);
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let missing: Vec<_> =
+        missing.iter().map(|(path, why)| format!("{} is missing ({why})", shown(source, path))).collect();
+    let advice =
+        source.policy.rules().advice.as_ref().map(|advice| format!(". {}", escape(advice))).unwrap_or_default();
+    Err(Error::new(ErrorKind::NotFound, some_of(&missing)).with_hint(format!("nothing was saved{advice}")))
+}

@@ -1,0 +1,119 @@
+//! `import`: an archive, or a directory that is not the root, as the next snapshot of a source.
+
+use std::collections::BTreeSet;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::contract::{check_required, check_root, check_specials};
+use super::create::latest_root;
+use super::{Created, Machine, Source, SourceConfig};
+use crate::capture::{Capture, Draft, Problem, SnapshotWriter, check_name_is_free, check_secrets};
+use crate::disk::Time;
+use crate::error::{At, Error, ErrorKind, Result};
+use crate::live::{Scan, StatCache};
+use crate::manifest::profile;
+use crate::path::RelPath;
+use crate::snapshot::{Entry, Origin, Trees};
+use crate::store::{Label, Reader, SourceId, Store};
+use crate::text::escape_path;
+use crate::transfer::{Import, Imported};
+
+pub(crate) enum Input<'a> {
+    Directory,
+    /// With how many names to drop from the start of each path.
+    Archive(&'a mut (dyn Read + Send), usize),
+}
+
+pub(crate) struct ImportOptions {
+    pub source: SourceId,
+    /// What is imported.
+    pub from: PathBuf,
+    pub name: Option<Label>,
+    pub created: Time,
+    /// Either takes the place of the source's own rules.
+    pub profile: Option<String>,
+    pub manifest: Option<PathBuf>,
+}
+
+impl Machine {
+    /// The source as if what is imported were its root. It need not be in the config.
+    pub fn import_source(&self, options: &ImportOptions) -> Result<Source> {
+        let ImportOptions { source: SourceId { name, .. }, from, profile, manifest, .. } = options;
+        let absolute = |path: &Path| std::path::absolute(path).at("find", path);
+        let by_name = || SourceConfig {
+            profile: profile::text(name.as_str()).ok().map(|_| name.to_string()),
+            ..Default::default()
+        };
+        let mut config = self.config.sources.get(name).cloned().unwrap_or_else(by_name);
+        if profile.is_some() || manifest.is_some() {
+            (config.profile, config.manifest) = (profile.clone(), manifest.as_deref().map(absolute).transpose()?);
+        }
+        let root = Some(absolute(from)?);
+        self.load_source(
+            name,
+            SourceConfig { root, via: None, helper: None, max_wait: None, max_read_gb: None, ..config },
+        )
+    }
+
+    /// Guards are not checked: they are about the live root, which this never touches.
+    pub fn import(&self, store: &Store, source: &Source, input: Input<'_>, options: &ImportOptions) -> Result<Created> {
+        let ImportOptions { source: id, name, created, .. } = options;
+        check_name_is_free(&store.state(), id, name.as_ref())?;
+        let trees = Trees::new(Reader::open(store)?.into());
+        let (writer, earlier) = (SnapshotWriter::new(&trees)?, latest_root(&trees, id)?);
+        let imported = match input {
+            Input::Directory => self.import_directory(source, &writer, earlier.as_ref()),
+            Input::Archive(archive, strip) => {
+                Import { writer: &writer, policy: &source.policy, earlier: earlier.as_ref(), strip, time: *created }
+                    .run(archive)
+            }
+        };
+        self.system.progress.end();
+        let Imported { root, totals, left_out, problems, specials, declared } = imported?;
+        if totals.files == 0 {
+            let message = format!("{} holds nothing that the rules of {} keep", escape_path(&options.from), id.name);
+            return Err(Error::new(ErrorKind::Refused, message).with_hint(
+                "paths have to start at the root; --strip-components drops an archive's leading directories",
+            ));
+        }
+        check_specials(source, &specials)?;
+        check_required(source, &|path| declared.contains(path))?;
+        let (source_id, name, rules) = (id.clone(), name.clone(), source.policy.rules());
+        let (origin, outside) = (Origin::Import, Vec::new());
+        let draft = Draft { source: source_id, name, created: *created, origin, root, totals, outside, rules };
+        let items = source.policy.items().into_iter().filter(|item| declared.contains(item)).collect();
+        Ok(Created { snapshot: writer.commit(draft, &mut || Ok(()))?, left_out, problems, items })
+    }
+
+    fn import_directory(
+        &self,
+        source: &Source,
+        writer: &SnapshotWriter<'_>,
+        earlier: Option<&Entry>,
+    ) -> Result<Imported> {
+        let (root, store) = (self.root_of(source)?, writer.trees.reader().store());
+        let capture = Capture {
+            root: &*root,
+            filter: &self.filter_of(source, &*root)?,
+            writer,
+            earlier,
+            stat_cache: &StatCache::default(),
+            tolerates: &|_| false,
+            ignore_constraints: false,
+            vet: &|scan| check_root(source, scan, &BTreeSet::new()).and(check_secrets(store, &source.policy, scan)),
+        };
+        let captured = capture.run("Importing")?.ok_or_else(|| super::missing_root(source))?;
+        let vanished = |path: &RelPath| captured.problems.contains(&(path.clone(), Problem::Vanished));
+        let declared =
+            source.policy.named_paths().filter(|path| captured.scan.find(path).is_some() && !vanished(path)).collect();
+        let (Scan { left_out, .. }, specials) = (captured.scan, Vec::new());
+        Ok(Imported {
+            root: captured.root,
+            totals: captured.totals,
+            left_out,
+            problems: captured.problems,
+            specials,
+            declared,
+        })
+    }
+}
