@@ -30,11 +30,22 @@ pub(crate) struct Edit {
 }
 
 impl Edit {
-    fn between(old: &[u8], new: &[u8]) -> Self {
+    /// One edit or, where something such as a comment stays between two changes, two.
+    fn between(old: &[u8], new: &[u8]) -> Vec<Self> {
         let before = old.iter().zip(new).take_while(|(a, b)| a == b).count();
         let (old, new) = (&old[before..], &new[before..]);
         let after = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
-        Self { bytes_after: after, new_length: new.len() - after, old: old[..old.len() - after].to_vec() }
+        let (old, new) = (&old[..old.len() - after], &new[..new.len() - after]);
+        let edit = |bytes_after, old: &[u8], new_length| Self { bytes_after, new_length, old: old.to_vec() };
+        let find = |part: &[u8], whole: &[u8]| {
+            let (part, whole) = (str::from_utf8(part).ok()?, str::from_utf8(whole).ok()?);
+            whole.find(part).filter(|_| !part.is_empty())
+        };
+        match (find(new, old), find(old, new)) {
+            (Some(at), _) => vec![edit(after + old.len() - at, &old[..at], 0), edit(after, &old[at + new.len()..], 0)],
+            (_, Some(at)) => vec![edit(after + old.len(), b"", at), edit(after, b"", new.len() - old.len() - at)],
+            _ => vec![edit(after, old, new.len())],
+        }
     }
 }
 
@@ -78,7 +89,7 @@ pub(crate) fn merge_keys(
             Some(new) => splice::set(&current, &names, new)?,
             None => splice::remove(&current, &names, wanted.trail(&names)?.len())?,
         };
-        edits.push(Edit::between(text.as_bytes(), changed.as_bytes()));
+        edits.extend(Edit::between(text.as_bytes(), changed.as_bytes()));
         text = changed;
         changes.push(KeyChange { key: key.text.clone(), old, new });
     }
@@ -99,7 +110,7 @@ pub(crate) fn merge_keys(
 /// The edits are untrusted, so the result counts only if merging it again gives `live`, byte for byte.
 pub(crate) fn unmerge(live: &[u8], edits: &[Edit], wanted: &[u8], rules: &KeyRules) -> Option<Vec<u8>> {
     let mut before = live.to_vec();
-    for edit in edits.iter().take(MAX_KEYS).rev() {
+    for edit in edits.iter().take(2 * MAX_KEYS).rev() {
         let end = before.len().checked_sub(edit.bytes_after)?;
         before.splice(end.checked_sub(edit.new_length)?..end, edit.old.iter().copied());
     }

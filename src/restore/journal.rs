@@ -135,7 +135,9 @@ impl Journal {
         dir.sync().at("sync", &self.path)?;
         let mut recovered = Recovered::default();
         if header.phase != Phase::Staging && !is_staged(&header)? {
-            root.end_staging(&header.staging, None)?;
+            if header.phase == Phase::Done {
+                root.end_staging(&header.staging, None)?;
+            }
             dir.remove(DORMANT).optional().and_then(|_| dir.rename(CURRENT, &dir, DORMANT)).at("write", &self.path)?;
             return Ok(recovered);
         }

@@ -111,6 +111,13 @@ impl<'a> Planner<'a> {
         }
         let of_live = live.map(|live| self.leave(path, self.is_live_dir(path, live)));
         let of_wanted = wanted.map(|wanted| self.leave(path, wanted.is_dir()));
+        if let (Some(Leave::Passage), Some(Leave::Denied(reason)), Some(false)) =
+            (&of_live, &of_wanted, wanted.map(Entry::is_dir))
+        {
+            // The snapshot's file is withheld, but it still says that nothing lay beneath this path.
+            self.plan.withheld.push(LeftOut { path: path.clone(), reason: reason.clone() });
+            return self.visit_passage(path, live, None);
+        }
         if let (_, Some(Leave::Denied(reason))) | (Some(Leave::Denied(reason)), _) = (&of_live, &of_wanted) {
             return self.pass_over(path, wanted, reason);
         }

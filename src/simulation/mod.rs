@@ -7,6 +7,7 @@ mod commits;
 mod craft;
 mod crafted_trees;
 mod create_faults;
+mod damage;
 mod databases;
 mod declared;
 mod format;
@@ -17,6 +18,7 @@ mod layout;
 mod moving_files;
 mod restore;
 mod surroundings;
+mod upkeep;
 
 use std::collections::HashMap;
 use std::fs;

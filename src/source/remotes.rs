@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use toml_edit::{Item, Table, value};
 
 use super::config::Config;
-use super::edit::{path_text, section};
+use super::edit::{path_text, remove_from, section};
 use super::{Machine, RemoteConfig, StoreSpec};
 use crate::backend::Address;
 use crate::error::{Error, ErrorKind, Result};
@@ -77,7 +77,7 @@ impl Machine {
     /// Neither the store nor its key file is touched.
     pub fn remove_remote(&mut self, name: &Label) -> Result<()> {
         self.remote_config(name)?;
-        self.edit_config(|_, document| section(document, "remotes").map(|remotes| drop(remotes.remove(name.as_str()))))
+        self.edit_config(|_, document| remove_from(document, "remotes", name.as_str()).map(drop))
     }
 }
 

@@ -4,17 +4,21 @@
 #[allow(dead_code, reason = "the library's own tests use other parts of it")]
 mod support;
 
+mod archives;
 mod browsing;
 mod create;
 mod databases;
 mod guards;
 mod manifests;
 mod metadata;
+mod nightly;
 mod profiles;
 mod push;
 mod restore;
 mod restore_to;
 mod round_trip;
 mod sandboxes;
+mod servers;
 mod sources;
 mod stores;
+mod upkeep;

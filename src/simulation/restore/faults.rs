@@ -108,6 +108,9 @@ fn own_directories(world: &World) -> [PathBuf; 3] {
 fn picture(world: &World) -> Image {
     let mut image = world.image("app");
     image.remove(Path::new("settings.json.lock"));
+    // A merge dates the file by the clock, which each retry moves.
+    let settings = world.text_of("app/settings.json");
+    image.extend(settings.contains("dark").then(|| ("settings.json".into(), settings)));
     image.entry(PathBuf::new()).and_modify(|root| root.truncate(root.find(' ').unwrap()));
     image
 }

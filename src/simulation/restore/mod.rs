@@ -36,11 +36,11 @@ impl World {
         })
     }
 
-    fn restore_in_place(&self, name: &str) -> Result<Restored> {
+    pub(super) fn restore_in_place(&self, name: &str) -> Result<Restored> {
         self.restore_into(name, name, &Options::default())
     }
 
-    fn undo_restore(&self, name: &str) -> Result<Restored> {
+    pub(super) fn undo_restore(&self, name: &str) -> Result<Restored> {
         self.run(|machine| {
             let (store, source) = (machine.store(Need::Existing)?, machine.source(&label(name))?);
             machine.recover(&source, Some(&store))?;
@@ -50,7 +50,7 @@ impl World {
     }
 
     /// What any command on the source does first.
-    fn recover_root(&self, name: &str) -> Result<()> {
+    pub(super) fn recover_root(&self, name: &str) -> Result<()> {
         self.run(|machine| machine.recover(&machine.source(&label(name))?, Some(&machine.store(Need::Existing)?)))
     }
 

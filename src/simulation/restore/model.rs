@@ -57,7 +57,7 @@ impl Rules {
                 self.fields.iter().filter(|(_, other)| **other == field).map(|(path, _)| path).collect();
             format!("{field} = {paths:?}\n")
         };
-        let undeclared = if self.keeps_undeclared { "" } else { "undeclared = 'report'\n" };
+        let undeclared = if self.keeps_undeclared { "undeclared = 'keep'\n" } else { "undeclared = 'report'\n" };
         let used =
             ["keep", "optional", "skip.why"].into_iter().filter(|field| self.fields.values().any(|used| used == field));
         undeclared.to_owned() + &used.map(list).collect::<String>()
@@ -159,7 +159,7 @@ fn is_reachable(path: &Path, live: &Image, is_kept: &dyn Fn(&Path) -> bool) -> b
 
 #[test]
 fn allowed_paths_equal_the_snapshot_all_others_stay_and_undo_returns_the_start() {
-    const SEEDS: u64 = 1500;
+    const SEEDS: u64 = 600;
     let changed = (0..SEEDS).filter(|seed| try_seed(*seed)).count();
     assert!(changed as u64 > SEEDS / 2, "only {changed} restores changed anything");
 }

@@ -40,7 +40,7 @@ fn a_restore_into_another_source_is_undone_there() {
 fn a_new_machine_takes_a_profiles_snapshot_into_its_usual_root() {
     let old = Machine::new();
     let home = homes::pi(&old);
-    old.ok("snapshot create .pi/agent --host old");
+    old.ok("snapshot create pi --host old");
     let new = beside(&old, Machine::new());
     new.ok("snapshot restore pi --dry-run").tells("using pi@old");
     assert!(!new.exists(".pi") && !new.exists(".config/snapkeep/config.toml"));

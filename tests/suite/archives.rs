@@ -1,0 +1,187 @@
+//! `export` and `import`, beside GNU tar and Python's tarfile.
+
+use serde_json::json;
+
+use crate::support::homes::{self, PLANTED, files_in};
+use crate::support::writer::{Journal, Writer, audit};
+use crate::support::{Machine, image, noise};
+
+/// A machine with one snapshot of `odd`, which has all that a plain tar header cannot hold.
+fn with_odd_files() -> Machine {
+    let machine = Machine::new();
+    machine.write("odd/large", noise(1, 1_000_001));
+    machine.sh(r#"cd odd; long=$(printf 'n%.0s' $(seq 200)); mkdir -p $long/$long empty
+        echo deep > $long/$long/file; ln $long/$long/file twin; ln -s $long/$long/file link; mkfifo fifo; : > none
+        echo odd > "$(printf 'caf\351\nline')"; echo odder > "$long$(printf '\377')"; echo old > old; chmod 4710 old
+        touch -d '1960-01-01 00:00:00.25' old"#);
+    rustix::fs::setxattr(machine.path("odd/large"), "user.a=b", b"two\nlines\0", rustix::fs::XattrFlags::empty())
+        .unwrap();
+    machine.ok("snapshot create odd");
+    machine
+}
+
+/// Makes `made.tar` with Python. `add(name, type, data, target)` appends a member.
+fn craft(machine: &Machine, members: &str) {
+    let script = format!(
+        "import io, tarfile\nfrom tarfile import DIRTYPE, LNKTYPE, REGTYPE, SYMTYPE, TarInfo\ntar = tarfile.open('made.tar', 'w')\n\
+         def add(name, type=REGTYPE, data=b'', target=''):\n  \
+           member = TarInfo(name); member.type, member.size, member.linkname = type, len(data), target\n  \
+           tar.addfile(member, io.BytesIO(data))\n{members}\ntar.close()"
+    );
+    machine.write("craft.py", script);
+    machine.sh("python3 craft.py");
+}
+
+#[test]
+fn gnu_tar_and_python_unpack_an_export_exactly() {
+    let machine = with_odd_files();
+    machine.ok("export odd --output odd.tar");
+    machine.sh("[ $(stat -c %a odd.tar) = 600 ]; mkdir gnu; tar -xpf odd.tar --xattrs -C gnu");
+    assert_eq!(image(machine.path("gnu")), image(machine.path("odd")));
+
+    // tarfile keeps times as floats, and sets neither attributes nor a link's time.
+    machine.sh("python3 -c \"import tarfile; tar = tarfile.open('odd.tar'); tar.extraction_filter = lambda member, _: member; tar.extractall('python')\"");
+    let without_times = |dir| {
+        let strip = |line: &str| {
+            line.rsplit_once(" {")
+                .unwrap()
+                .0
+                .split(' ')
+                .enumerate()
+                .filter(|(at, _)| *at != 2)
+                .map(|(_, word)| word)
+                .collect::<String>()
+        };
+        image(machine.path(dir)).into_iter().map(|(path, line)| (path, strip(&line))).collect::<Vec<_>>()
+    };
+    assert_eq!(without_times("python"), without_times("odd"));
+    machine.run("export odd --output odd.tar").exits(1).tells("already exists");
+}
+
+#[test]
+fn an_export_imports_as_the_same_files_and_adds_none_of_their_bytes() {
+    let machine = with_odd_files();
+    let pipe = format!("{0:?} export odd -o - | {0:?} import piped -", machine.binary);
+    machine.sh(&format!("{pipe}; tar --format=posix --xattrs -czf gnu.tgz -C odd ."));
+    machine.ok("export odd -o odd.tar.zst");
+    machine.ok("export odd -o odd.tar.gz");
+    for file in ["odd.tar.zst", "odd.tar.gz", "gnu.tgz"] {
+        assert!(machine.json(&format!("import {file} {file}"))["added_bytes"].as_u64().unwrap() < 5000);
+    }
+    for source in ["piped", "odd.tar.zst", "odd.tar.gz", "gnu.tgz"] {
+        machine.ok(&format!("snapshot restore {source} --to back/{source}"));
+        assert_eq!(image(machine.path(format!("back/{source}"))), image(machine.path("odd")), "{source}");
+    }
+}
+
+#[test]
+fn gnu_and_ustar_archives_import_as_tar_unpacks_them() {
+    let machine = with_odd_files();
+    for (format, paths) in [("gnu", "."), ("ustar", "--no-recursion large empty none .")] {
+        machine.sh(&format!(
+            "tar --format={format} -cf {format}.tar -C odd {paths}; mkdir {format}; tar -xpf {format}.tar -C {format}"
+        ));
+        machine.ok(&format!("import old {format}.tar"));
+        machine.ok(&format!("snapshot restore old --to back/{format}"));
+        assert_eq!(image(machine.path(format!("back/{format}"))), image(machine.path(format)));
+    }
+}
+
+#[test]
+fn members_come_in_any_order_without_parents_and_a_later_one_wins() {
+    let machine = Machine::new();
+    craft(
+        &machine,
+        "add('/top/z/b', data=b'one'); add('top/a', LNKTYPE, target='/top/z/b'); add('./top//z/b', data=b'two'); add('top/z', DIRTYPE)",
+    );
+    machine.ok("import made made.tar --strip-components 1");
+    machine.ok("snapshot restore made --to back");
+    machine.chmod("back/z", 0o700);
+    assert_eq!((machine.read("back/a"), machine.read("back/z/b")), ("one".into(), "two".into()));
+}
+
+#[test]
+fn an_archive_that_cannot_be_read_exactly_is_refused_whole() {
+    let machine = with_odd_files();
+    let before = files_in(machine.default_store());
+    let refused = |complaint: &str| {
+        machine.run("import made made.tar").exits(1).tells(complaint);
+        assert_eq!(files_in(machine.default_store()), before);
+    };
+    for (members, complaint) in [
+        ("add('a/../../b')", "\"a/../../b\" in the archive has `..`"),
+        ("add('a', SYMTYPE, target='/etc'); add('a/passwd')", "\"a/passwd\" in the archive lies beneath a link"),
+        ("add('a/passwd'); add('a', SYMTYPE, target='/etc')", "has entries beneath it"),
+        ("add('a', LNKTYPE, target='b')", "is a hard link to no file"),
+        ("add('a', b'M')", "multi-volume"),
+        ("add('d/' * 1100 + 'a')", "limit of 1024"),
+        ("add('n' * (17 << 20))", "limit of 16 MiB"),
+    ] {
+        craft(&machine, &format!("add('fine', data=b'fine')\n{members}"));
+        refused(complaint);
+    }
+    machine.sh("tar -b1 -cf whole.tar -C odd large; truncate -s 1M hole");
+    for (script, complaint) in [
+        ("head -c 500000 whole.tar", "cut short, in or after \"large\""),
+        ("head -c -1024 whole.tar", "cut short"),
+        ("gzip < whole.tar | head -c -4", "cut short"),
+        ("cat whole.tar whole.tar", "more data follows its end"),
+        ("tar -cS hole", "\"hole\" in the archive is a sparse entry"),
+        ("tar -cS --format=posix hole", "\"hole\" in the archive is a sparse entry"),
+        ("cat odd/large", "import reads tar"),
+        (":", "cut short, at its start"),
+    ] {
+        machine.sh(&format!("({script}) > made.tar"));
+        refused(complaint);
+    }
+}
+
+#[test]
+fn an_import_goes_through_the_manifest_and_an_export_names_what_is_secret() {
+    let machine = Machine::new();
+    let home = homes::pi(&machine);
+    machine.sh("tar -cf pi.tar .pi/agent");
+    machine.run("import pi pi.tar").exits(1).tells("--strip-components");
+    machine.ok("import pi pi.tar --strip-components 2").prints("credential: auth.json");
+
+    machine.ok("export pi -o all.tar").tells("secret: sessions").prints("Only the accepted keys are in: settings.json");
+    assert_eq!(machine.json("export pi -o some.tar --omit-secrets")["secrets"], json!(["sessions"]));
+
+    machine.sh("mkdir all some; tar -xf all.tar -C all; tar -xf some.tar -C some");
+    assert_eq!(files_in(machine.path("all")), home.kept);
+    assert!(!machine.read("all.tar").contains(PLANTED));
+    assert_eq!(files_in(machine.path("some")), ["prompts/review.md", "settings.json", "themes/dusk.json"]);
+    machine.sh("ln .pi/agent/auth.json .pi/agent/prompts/copy; tar -cf linked.tar -C .pi/agent auth.json prompts");
+    machine.run("import pi linked.tar").exits(1).tells("\"prompts/copy\" in the archive is a hard link");
+}
+
+#[test]
+fn an_old_backup_keeps_the_time_in_its_name_and_does_not_become_the_latest() {
+    let machine = Machine::new();
+    let home = homes::openclaw_workspace(&machine);
+    machine.sh("cp -a .openclaw/workspace 20260320-120000; echo older > 20260320-120000/SOUL.md");
+    machine.ok("snapshot create openclaw-workspace");
+
+    machine.ok("import openclaw-workspace 20260320-120000").prints("8 items").prints("dated 2026-03-20T12:00:00");
+
+    machine.ok("snapshot restore openclaw-workspace --dry-run").prints("v1").prints("Nothing to change");
+    machine.ok("snapshot restore openclaw-workspace 20260320-120000 --yes");
+    assert_eq!(machine.read(home.at("SOUL.md")), "older\n");
+    machine.sh("tar -cf lacking-2026-01-05.tar -C 20260320-120000 --exclude USER.md .");
+    machine.run("import openclaw-workspace lacking-2026-01-05.tar").exits(1).tells("USER.md is missing");
+    machine.ok("import other lacking-2026-01-05.tar").prints("dated 2026-01-05T00:00:00");
+}
+
+#[test]
+fn a_database_comes_back_with_the_rows_that_were_only_in_its_journal() {
+    let machine = Machine::new();
+    let mut writer = Writer::start(machine.path("app/state.db"), Journal::Wal);
+    writer.commit(30);
+    writer.crash();
+    machine.sh("tar -cf app.tar -C app .");
+    for (from, to) in [("app.tar", "one"), ("app", "two")] {
+        machine.ok(&format!("import app {from}"));
+        machine.ok(&format!("snapshot restore app --to {to}"));
+        assert_eq!(audit(machine.path(to).join("state.db")), 30);
+    }
+}

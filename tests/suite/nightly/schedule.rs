@@ -1,0 +1,115 @@
+//! `schedule`, against stand-ins for `crontab`, `systemctl` and `loginctl` that keep all in the test's home.
+
+use super::configure;
+use crate::support::{Machine, Run};
+
+const THEIRS: &str = "MAILTO=me\n# 0 3 * * * old # installed by snapkeep\n*/5 * * * * echo 50\\% done";
+const STORE: &str = r#"my 100% 'sto\%re' \\ "$HOME" `x`"#;
+const CRONTAB: &str = r#"[ "$1" = - ] && exec cat > ~/crontab
+[ -e ~/crontab ] && exec cat ~/crontab; echo "no crontab for you" >&2; exit 1"#;
+
+/// A machine whose environment names an encrypted store with an awkward path.
+fn machine() -> Machine {
+    let mut machine = super::configured("", "");
+    install(&machine, "crontab", CRONTAB);
+    install(&machine, "systemctl", r#"echo "$*" >> ~/systemctl; [ ! -e ~/no-systemd ]"#);
+    install(&machine, "loginctl", "echo Linger=no");
+    let path = format!("{}:/usr/bin:/bin", machine.path("bin").display());
+    machine.set("PATH", path).set("SNAPKEEP_STORE", STORE).set("SNAPKEEP_KEY_FILE", "the key");
+    machine.ok("init --encrypt");
+    machine
+}
+
+fn install(machine: &Machine, program: &str, script: &str) {
+    machine.write("script", format!("#!/bin/sh\n{script}\n"));
+    machine.sh(&format!("install -D script bin/{program}"));
+}
+
+/// Runs a command as a scheduler would: from elsewhere, with next to no environment.
+fn run_bare(machine: &Machine, command: &str) {
+    let output = machine
+        .program("/bin/sh")
+        .env_clear()
+        .env("PATH", "/usr/bin:/bin")
+        .current_dir("/")
+        .args(["-c", command])
+        .output();
+    let run = Run::of(command, output.unwrap()).exits(0);
+    assert_eq!((&*run.stdout, &*run.stderr, machine.versions("notes")), ("", "", vec![1]));
+}
+
+#[test]
+fn the_crontab_line_works_in_a_bare_environment_and_leaves_other_lines_alone() {
+    let machine = machine();
+    machine.write("crontab", THEIRS);
+    machine.ok("schedule install --cron --at 1:15");
+    machine.ok("schedule install --at 22:05").prints("22:05:00");
+
+    let crontab = machine.read("crontab");
+    let command = crontab.strip_prefix(&format!("{THEIRS}\n5 22 * * * ")).unwrap();
+    assert_eq!(command.lines().count(), 1);
+    assert!(!command.replace("\\%", "").contains('%') && !command.contains("\\\\"), "{command}");
+    run_bare(&machine, &command.replace("\\%", "%"));
+    machine.ok("status").prints("T22:05:00");
+    machine.ok("schedule show").prints(command);
+
+    machine.ok("schedule remove").prints("Removed");
+    machine.ok("schedule remove").prints("No schedule");
+    assert_eq!(machine.read("crontab"), format!("{THEIRS}\n"));
+}
+
+#[test]
+fn a_crontab_that_cannot_be_read_is_not_replaced() {
+    let machine = machine();
+    install(&machine, "crontab", r#"[ "$1" = - ] && exec cat > ~/crontab; echo "I/O error" >&2; exit 1"#);
+    machine.run("schedule install --cron").exits(1).tells("I/O error");
+    assert!(!machine.exists("crontab"));
+}
+
+#[test]
+fn a_job_that_needs_what_only_the_shell_has_is_refused_now() {
+    let mut machine = machine();
+    configure(&machine, "on_failure = ['loginctl-of-mine']", "");
+    install(&machine, "loginctl-of-mine", "");
+    machine.ok("backup-all --check");
+    machine.run("schedule install --cron").exits(1).tells("loginctl-of-mine is missing");
+
+    configure(&machine, "", "");
+    machine.sh("mv notes away");
+    machine.run("schedule install --cron").exits(1).tells("the root of notes does not exist");
+
+    machine.sh("mv away notes");
+    let password = machine.read("the key");
+    machine.set("SNAPKEEP_KEY_FILE", "").set("SNAPKEEP_PASSWORD", password);
+    machine.run("schedule install --cron").exits(1).tells("needs a key or password");
+    assert!(!machine.exists("crontab"));
+}
+
+#[test]
+fn a_timer_takes_the_place_of_the_crontab_line_and_catches_up_after_sleep() {
+    let machine = machine();
+    machine.write("no-systemd", "");
+    assert_eq!(machine.json("schedule install")["installed"]["scheduler"], "cron");
+    machine.run("schedule install --systemd").exits(1).tells("nothing was installed");
+    assert!(!machine.exists(".config/systemd/user/snapkeep.timer") && !machine.read("crontab").is_empty());
+
+    machine.sh("rm no-systemd");
+    machine.ok("schedule install --systemd").tells("stops when you log out").prints("03:00:00\nPersistent=true");
+
+    assert_eq!(machine.read("crontab"), "");
+    assert!(machine.read("systemctl").contains("--user enable snapkeep.timer"));
+    let service = machine.read(".config/systemd/user/snapkeep.service");
+    let words = shlex::split(service.lines().find_map(|line| line.strip_prefix("ExecStart=")).unwrap()).unwrap();
+    run_bare(&machine, &words[2].replace("%%", "%").replace("$$", "$"));
+    machine.ok("schedule remove");
+    assert!(!machine.exists(".config/systemd/user/snapkeep.service"));
+}
+
+#[test]
+#[ignore = "needs systemd-analyze"]
+fn systemd_finds_no_fault_in_the_units() {
+    let machine = machine();
+    machine.ok("schedule install --systemd");
+    let run = machine.sh("XDG_RUNTIME_DIR=~ systemd-analyze --user verify .config/systemd/user/snapkeep.*");
+    assert!(!run.stderr.contains("snapkeep."), "{}", run.stderr);
+}
