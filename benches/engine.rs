@@ -12,7 +12,8 @@ use std::path::Path;
 
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
 use image::{noise, prose};
-use snapkeep::bench::{Home, chunks};
+use snapkeep::Client;
+use snapkeep::bench::{chunks, pack};
 use tempfile::{TempDir, tempdir};
 
 const SIZE: usize = 32 << 20;
@@ -21,9 +22,12 @@ fn samples() -> [(&'static str, Vec<u8>); 2] {
     [("text", prose(1, SIZE)), ("noise", noise(1, SIZE))]
 }
 
-fn new_home(root: &Path) -> (Home, TempDir) {
+fn new_home(root: &Path) -> (Client, TempDir) {
     let dir = tempdir().unwrap();
-    (Home::new(dir.path(), root).unwrap(), dir)
+    let mut home = Client::new(dir.path()).unwrap().with_key_file(dir.path().join("key"));
+    home.init().unwrap();
+    home.add_source("data", root, None).unwrap();
+    (home, dir)
 }
 
 fn chunking(criterion: &mut Criterion) {
@@ -40,7 +44,7 @@ fn packing(criterion: &mut Criterion) {
     for (name, bytes) in samples() {
         for (shape, objects) in [("chunks", chunks(&bytes)), ("small files", bytes.chunks(4096).collect())] {
             group.bench_function(format!("{name}, {shape}"), |bencher| {
-                let pack = |(home, _): &mut (Home, TempDir)| home.pack(&objects).unwrap();
+                let pack = |(home, _): &mut (Client, TempDir)| pack(home, &objects).unwrap();
                 bencher.iter_batched_ref(|| new_home(root.path()), pack, BatchSize::PerIteration);
             });
         }
@@ -63,13 +67,13 @@ fn whole(criterion: &mut Criterion) {
     let (mut group, root) = (criterion.benchmark_group("snapshot"), sample_tree());
     group.throughput(Throughput::Bytes(SIZE as u64)).sample_size(10);
     group.bench_function("create", |bencher| {
-        let create = |(home, _): &mut (Home, TempDir)| home.create().unwrap();
+        let create = |(home, _): &mut (Client, TempDir)| home.create("data").unwrap();
         bencher.iter_batched_ref(|| new_home(root.path()), create, BatchSize::PerIteration);
     });
     let (home, _dir) = new_home(root.path());
-    home.create().unwrap();
+    home.create("data").unwrap();
     group.bench_function("restore", |bencher| {
-        let restore = |to: &mut TempDir| home.restore(&to.path().join("out")).unwrap();
+        let restore = |to: &mut TempDir| home.restore_to("data", "latest", to.path().join("out")).unwrap();
         bencher.iter_batched_ref(|| tempdir().unwrap(), restore, BatchSize::PerIteration);
     });
 }

@@ -1,4 +1,26 @@
 //! Snapshots and backups on content-addressed storage.
+//!
+//! ```
+//! use std::fs;
+//!
+//! let home = tempfile::tempdir()?;
+//! let notes = home.path().join("notes");
+//! fs::create_dir(&notes)?;
+//! fs::write(notes.join("todo.txt"), "milk")?;
+//!
+//! let mut client = snapkeep::Client::new(home.path())?;
+//! client.add_source("notes", &notes, None)?;
+//! let snapshot = client.create("notes")?;
+//! assert_eq!(client.list("notes")?, [snapshot]);
+//!
+//! fs::write(notes.join("todo.txt"), "oops")?;
+//! client.restore("notes", "v1")?;
+//! assert_eq!(fs::read_to_string(notes.join("todo.txt"))?, "milk");
+//!
+//! client.restore_to("notes", "u1", home.path().join("displaced"))?;
+//! assert_eq!(fs::read_to_string(home.path().join("displaced/todo.txt"))?, "oops");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod backend;
 #[cfg(feature = "bench")]
@@ -9,8 +31,12 @@ mod capture;
 mod carrier;
 #[doc(hidden)]
 pub mod cli;
+mod client;
 mod disk;
 mod error;
+#[cfg(any(test, feature = "fuzz"))]
+#[doc(hidden)]
+pub mod fuzz;
 mod job;
 mod live;
 mod maintain;
@@ -26,4 +52,5 @@ mod system;
 mod text;
 mod transfer;
 
+pub use client::{Client, Restored, Snapshot};
 pub use error::{Error, ErrorKind, Result};

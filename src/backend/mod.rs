@@ -12,6 +12,8 @@ mod conformance;
 mod connect;
 mod limit;
 mod local;
+#[cfg(any(test, feature = "fuzz"))]
+mod memory;
 mod remote;
 mod s3;
 mod sftp;
@@ -24,6 +26,8 @@ use jiff::Timestamp;
 pub(crate) use address::Address;
 pub(crate) use connect::{Access, connect, connect_new};
 pub(crate) use local::Local;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) use memory::Memory;
 pub(crate) use s3::S3Access;
 
 use crate::error::Result;

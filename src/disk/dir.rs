@@ -200,8 +200,7 @@ impl Dir {
 
     /// Makes everything on this directory's filesystem durable.
     pub fn sync_filesystem(&self) -> io::Result<()> {
-        self.0.before(Op::SyncFilesystem)?;
-        Ok(fs::syncfs(self)?)
+        self.0.disk.sync(Op::SyncFilesystem, self.as_fd(), || Ok(fs::syncfs(self)?))
     }
 }
 

@@ -97,8 +97,7 @@ impl File {
     }
 
     pub fn sync(&self) -> io::Result<()> {
-        self.before(Op::Sync)?;
-        self.inner.sync_all()
+        self.disk.sync(Op::Sync, self.as_fd(), || self.inner.sync_all())
     }
 
     /// Starts writing `range` to the disk, so that a later sync has less to wait for.

@@ -51,13 +51,18 @@ pub(crate) struct Disk {
 }
 
 impl Disk {
-    #[cfg(test)]
-    pub fn simulated(simulation: Arc<Simulation>) -> Self {
+    #[cfg(any(test, feature = "fuzz"))]
+pub fn simulated(simulation: Arc<Simulation>) -> Self {
         Self { simulation: Some(simulation) }
     }
 
     fn before(&self, op: Op, fd: BorrowedFd<'_>, name: &Path) -> io::Result<()> {
         self.simulation.as_ref().map_or(Ok(()), |simulation| simulation(op, fd, name))
+    }
+
+    /// Makes a sync. A simulation decides for itself what is durable, so there the real one would only cost time.
+    fn sync(&self, op: Op, fd: BorrowedFd<'_>, sync: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        self.simulation.as_ref().map_or_else(sync, |simulation| simulation(op, fd, Path::new("")))
     }
 
     /// Opens a directory that the user named, following links on the way to it.

@@ -26,6 +26,8 @@ pub(crate) use sqlite::{Database, DatabaseStat, JOURNAL_SUFFIXES, SQLITE_MAGIC};
 pub(crate) use stage::{Put, Unmet, put_all};
 pub(crate) use stat_cache::{Fingerprint, StatCache};
 pub(crate) use swap::{Kept, Staging, Step, Swap, Touch};
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) use via::fuzz;
 pub(crate) use via::{Via, ViaRoot, hash_of_program, serve};
 
 use crate::disk::{Stat, Xattr};

@@ -4,6 +4,8 @@ mod apply;
 mod checks;
 mod extract;
 mod fill;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) mod fuzz;
 mod journal;
 mod leave;
 mod links;

@@ -7,15 +7,18 @@ mod commits;
 mod craft;
 mod crafted_trees;
 mod create_faults;
+mod crowd;
 mod damage;
 mod databases;
 mod declared;
 mod format;
+mod frozen;
 mod histories;
 #[path = "../../tests/support/image.rs"]
 pub(crate) mod image;
 mod layout;
 mod moving_files;
+mod power;
 mod restore;
 mod surroundings;
 mod upkeep;
@@ -37,7 +40,7 @@ use crate::restore::Extracted;
 use crate::source::{
     Chosen, CreateOptions, Created, ExtractOptions, Machine, Need, NewSource, Places, Settings, SourceConfig,
 };
-use crate::store::{Label, Secret, SourceId, Store};
+use crate::store::{Label, LogEntry, Secret, SourceId, State, Store, entry_name};
 use crate::system::{System, lock, thread_pool};
 
 /// Clones are the same machine.
@@ -65,6 +68,15 @@ impl Drop for Scrap {
         if fs::remove_dir_all(self.0.path()).is_err() {
             let _ = std::process::Command::new("chmod").args(["-R", "u+rwX"]).arg(self.0.path()).status();
         }
+    }
+}
+
+impl Store {
+    /// Makes an empty log begin with a summary under this number, as if it had a long past.
+    fn start_log_at(&self, number: u64) -> Result<()> {
+        let summary = Some(State { lost_entries: (1..number).collect(), ..State::default() });
+        let entry = LogEntry { previous: [0; 32], time: Default::default(), changes: Vec::new(), summary };
+        self.backend().create(&entry_name(number), &self.seal_entry(number, &entry)?).map(drop)
     }
 }
 

@@ -18,6 +18,8 @@ mod restore;
 mod stores;
 
 pub(crate) use config::{Hook, Rate, RemoteConfig, SourceConfig};
+#[cfg(test)]
+pub(crate) use create::latest_root;
 pub(crate) use create::{CreateOptions, Created, Survey, missing_root};
 pub(crate) use import::{ImportOptions, Input};
 pub(crate) use machine::{Machine, Settings, Source, User};

@@ -43,7 +43,7 @@ pub(super) fn hash_of(bytes: &[u8]) -> EntryHash {
 }
 
 impl Store {
-    pub(super) fn seal_entry(&self, number: u64, entry: &LogEntry) -> Result<Vec<u8>> {
+    pub fn seal_entry(&self, number: u64, entry: &LogEntry) -> Result<Vec<u8>> {
         let plain = codec::encode(entry);
         // An entry that no reader would take must never get a number.
         if plain.len() > MAX_OBJECT / 8 && codec::decode::<LogEntry>(&plain, "").is_err() {

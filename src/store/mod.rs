@@ -11,6 +11,8 @@ mod compress;
 mod config;
 mod copy;
 mod entry;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) mod fuzz;
 mod id;
 mod index;
 mod keys;
@@ -39,6 +41,10 @@ pub(crate) use bulk::Batch;
 pub(crate) use cache::Cache;
 pub(crate) use compress::Compression;
 pub(crate) use copy::{Wanted, copy};
+#[cfg(test)]
+pub(crate) use entry::LogEntry;
+#[cfg(test)]
+pub(crate) use state::Checkpoint;
 pub(crate) use entry::name_of as entry_name;
 pub(crate) use id::{FileName, Folder, ObjectId, ObjectKind};
 pub(crate) use index::{Index, is_damage, unless_damaged};

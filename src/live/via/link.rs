@@ -26,7 +26,7 @@ use crate::system::{System, lock};
 use crate::text::{escape, size};
 
 /// Decoding counts each number at its full width.
-const MAX_DECODED: usize = 8 * MAX_ANSWER;
+pub(super) const MAX_DECODED: usize = 8 * MAX_ANSWER;
 
 /// How many pages of a list may be on their way.
 const PAGES: usize = 16;

@@ -6,6 +6,8 @@
 
 mod client;
 mod file;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) mod fuzz;
 mod link;
 mod listing;
 mod pipe;

@@ -18,7 +18,7 @@ type Restored = (Plan, Option<Applied>);
 
 impl World {
     /// Configures sources, each with a manifest and with the home's directory of its name as its root.
-    fn declare(&self, sources: &[(&str, &str)]) {
+    pub(super) fn declare(&self, sources: &[(&str, &str)]) {
         let mut config = String::new();
         for (name, manifest) in sources {
             let file = self.path(format!(".config/snapkeep/{name}.toml"));
@@ -29,7 +29,7 @@ impl World {
     }
 
     /// Restores the latest snapshot of one source into another, or into itself.
-    fn restore_into(&self, from: &str, into: &str, options: &Options) -> Result<Restored> {
+    pub(super) fn restore_into(&self, from: &str, into: &str, options: &Options) -> Result<Restored> {
         self.run(|machine| {
             let chosen = machine.choose(&machine.store(Need::Existing)?, &from.parse()?, &"latest".parse()?)?;
             machine.restore(&chosen, &machine.source(&label(into))?, options, &mut |_| Ok(true))
@@ -54,7 +54,7 @@ impl World {
         self.run(|machine| machine.recover(&machine.source(&label(name))?, Some(&machine.store(Need::Existing)?)))
     }
 
-    fn text_of(&self, path: &str) -> String {
+    pub(super) fn text_of(&self, path: &str) -> String {
         fs::read_to_string(self.path(path)).unwrap_or_else(|cause| panic!("{path}: {cause}"))
     }
 
@@ -62,7 +62,7 @@ impl World {
         fs::set_permissions(self.path(path), fs::Permissions::from_mode(mode)).unwrap();
     }
 
-    fn write_database(&self, path: &str, row: &str) {
+    pub(super) fn write_database(&self, path: &str, row: &str) {
         let connection = rusqlite::Connection::open(self.path(path)).unwrap();
         let sql = format!("CREATE TABLE IF NOT EXISTS rows(text); INSERT INTO rows VALUES ('{row}')");
         connection.execute_batch(&sql).unwrap();

@@ -59,3 +59,24 @@ fn a_disk_that_really_fills_is_left_as_it_was() {
                   test \"$(ls -A work)\" = plan; grep edited work/plan";
     with_mounts(&machine, script).tells("free some space");
 }
+
+#[test]
+#[ignore = "needs user and mount namespaces"]
+fn a_store_whose_disk_really_fills_keeps_its_snapshots_and_can_be_thinned() {
+    let machine = Machine::new();
+    machine.write("work/plan", "saved");
+    machine.write("first", noise(1, 400_000));
+    machine.write("second", noise(2, 800_000));
+    let script = "mkdir disk; mount -t tmpfs -o size=1m volume disk; export SNAPKEEP_STORE=$PWD/disk/store
+        snapkeep init; cp first work/large; snapkeep snapshot create work
+        rm work/large; snapkeep snapshot create work
+        find disk -type f | sort > before
+        cp second work/large; snapkeep snapshot create work && exit 1
+        find disk -type f | sort | cmp - before
+        cat /dev/zero > disk/filler || true
+        snapkeep forget work v1 --yes && exit 1
+        snapkeep verify; snapkeep snapshot restore work v1 --to out; cmp first out/large
+        rm disk/filler; snapkeep forget work v1 --yes; snapkeep gc --now
+        snapkeep snapshot create work; snapkeep verify";
+    with_mounts(&machine, script).tells("free some space");
+}

@@ -148,13 +148,14 @@ fn an_ssh_connection_that_is_cut_at_many_points_leaves_no_snapshot_and_no_half_r
     let Sandbox { host, inside, .. } = &sandbox;
     let fill = |seed: u64| (0..8).for_each(|at| inside.write(format!("app/{at}/file"), noise(seed + at, 1000)));
     let bytes_of = |arguments| {
-        let total = || proxy.traffic().sent + proxy.traffic().received;
-        let before = total();
+        proxy.traffic();
         host.ok(arguments);
-        total() - before
+        let traffic = proxy.traffic();
+        traffic.sent + traffic.received
     };
     fill(0);
     sandbox.add("app", "app", "");
+    inside.sh("rm -r .cache");
     proxy.break_after(1 << 20, Fault::Reset);
     host.run("snapshot create app").exits(1).tells("cannot start the helper through");
     host.ok("snapshot create app");
@@ -194,8 +195,11 @@ fn an_image_that_lacks_a_library_or_is_read_only_gets_advice() {
         ("--remount-ro /sandbox --remount-ro /dev --remount-ro /".to_owned(), "allows programs to run", "`helper`"),
     ] {
         let sandbox = Sandbox::in_bubblewrap(&options);
-        sandbox.inside.write("app/notes", "text");
-        sandbox.add("app", "app", "");
-        sandbox.host.run("snapshot create app").exits(1).tells(complaint).tells(advice);
+        sandbox
+            .host
+            .run(&format!("source add app /sandbox/app --via '{}'", sandbox.via))
+            .exits(1)
+            .tells(complaint)
+            .tells(advice);
     }
 }

@@ -1,0 +1,57 @@
+//! What crosses the connection to a helper, in either direction, for the fuzzer.
+
+use std::sync::{Arc, LazyLock};
+
+use serde::de::DeserializeOwned;
+
+use super::link::MAX_DECODED;
+use super::listing::{Item, Kind, Rebuild};
+use super::wire::{self, Holding, MAX_ANSWER, OpenDatabase, OpenFile, Page, Query, Request};
+use crate::disk::{FileType, Stat, Time};
+use crate::error::{Error, Result};
+use crate::live::{Actor, DatabaseStat, Filter, Kept, Selection, Unmet};
+use crate::manifest::{Policy, profile};
+use crate::path::{Name, RelPath};
+
+pub(crate) fn sample() -> Vec<u8> {
+    let (file, name) = (Stat::UNKNOWN, |name: &[u8]| Name::new(name).expect("a valid name"));
+    let (dir, mut items) = (Stat { file_type: FileType::Dir, ..file }, Vec::new());
+    let listing = [
+        Item::Root(dir, Time::default(), Vec::new()),
+        Item::Child(name(b"sessions"), dir, Kind::Dir(Vec::new())),
+        Item::Child(name(b"a"), file, Kind::File),
+        Item::End,
+        Item::End,
+    ];
+    listing.iter().try_for_each(|item| wire::append(item, &mut items)).expect("it is written to memory");
+    let request = wire::frame(1, &Request::Query(Query::Open(vec![RelPath::root()])));
+    let answer = wire::frame(1, &Ok::<_, Error>(Page { items: items.into(), others: 0..0 }));
+    [request, answer].into_iter().flatten().flatten().collect()
+}
+
+fn answer<T: DeserializeOwned>(mut body: &[u8]) -> Option<T> {
+    wire::take::<Result<T>, MAX_DECODED>(&mut body)?.ok()
+}
+
+/// Reads each frame as every kind of message, and rebuilds a walk from those that are pages.
+pub(crate) fn conversation(mut input: &[u8]) -> Result<()> {
+    static PI: LazyLock<Arc<Policy>> =
+        LazyLock::new(|| profile::load("pi").and_then(|pi| pi.rules.compile()).expect("a built-in profile").into());
+    let filter = Filter { policy: PI.clone(), selection: Selection::All, never: Vec::new(), keep_passages: false };
+    let (mut rebuild, malformed) = (Rebuild::new(&filter), || Error::damaged("a frame is malformed"));
+    while !input.is_empty() {
+        let (_, body) = wire::read_frame(&mut input, MAX_ANSWER).map_err(|_| malformed())?;
+        let _ = wire::take::<Request<'_>, MAX_DECODED>(&mut &body[..]);
+        let _ = (answer::<Vec<Result<OpenFile>>>(&body), answer::<OpenDatabase>(&body), answer::<Holding>(&body));
+        let _ = (answer::<Vec<Option<DatabaseStat>>>(&body), answer::<Actor>(&body));
+        let _ = (answer::<Vec<Unmet>>(&body), answer::<Vec<Kept>>(&body));
+        let items = answer::<Page>(&body).map(|page| page.items).unwrap_or_default();
+        let mut rest = &items[..];
+        while !rest.is_empty() {
+            rebuild.add(wire::take::<_, MAX_DECODED>(&mut rest).ok_or_else(malformed)?)?;
+        }
+    }
+    let scan = rebuild.finish()?.ok_or_else(malformed)?;
+    assert!(scan.find(&RelPath::new(*b"auth.json")?).is_none());
+    Ok(())
+}

@@ -1,0 +1,24 @@
+//! The restore journal behind its checksum, for the fuzzer.
+
+use super::journal::{Header, Phase, encode, parse};
+use crate::disk::{Stat, Time};
+use crate::error::{Error, Result};
+use crate::live::{Staging, Step, Swap, Touch};
+use crate::path::RelPath;
+
+pub(crate) fn sample() -> Vec<u8> {
+    let path = RelPath::new(*b"a/b").expect("a valid path");
+    let staging = Staging { token: 1, root_inode: 2, root_mode: 0o700, root_mtime: Time::default() };
+    let step = Step { path: path.clone(), old: Some(Stat::UNKNOWN), new: None, make_dir: false, keep_old: true };
+    let swap = Swap { steps: vec![step], touches: vec![Touch { path, old: None, new: None, incidental: true }] };
+    encode(&Header { phase: Phase::Swapping, staging, safety: None }, &swap)
+}
+
+pub(crate) fn journal(input: &[u8]) -> Result<()> {
+    let (header, swap) = parse(input).ok_or_else(|| Error::damaged("the journal is malformed"))?;
+    for path in swap.steps.iter().map(|step| &step.path).chain(swap.touches.iter().map(|touch| &touch.path)) {
+        assert_eq!(RelPath::new(path.as_bytes()).ok().as_ref(), Some(path));
+    }
+    assert_eq!(parse(&encode(&header, &swap)).map(|(_, again)| again), Some(swap));
+    header.staging.path().map(drop)
+}
