@@ -138,7 +138,8 @@ impl Snapshot {
             return None;
         };
         let (name, since) = (listing.name.as_ref().map(ToString::to_string), listing.created.timestamp().as_duration());
-let created = if since.is_negative() { UNIX_EPOCH - since.unsigned_abs() } else { UNIX_EPOCH + since.unsigned_abs() };
+        let created =
+            if since.is_negative() { UNIX_EPOCH - since.unsigned_abs() } else { UNIX_EPOCH + since.unsigned_abs() };
         Some(Self { version, name, created, id: listing.id.to_string(), files, bytes, added_bytes, gaps })
     }
 }

@@ -18,7 +18,7 @@ use crate::snapshot::{
 use crate::store::fuzz::{GAP, pieces};
 use crate::store::{self, ObjectId, Reader, Site, SourceId, Store, codec};
 use crate::system::System;
-use crate::transfer::tar::Import;
+use crate::transfer::{Import, Imported};
 
 pub struct Target {
     pub name: &'static str,
@@ -154,7 +154,8 @@ fn key_merge(input: &[u8]) -> Result<()> {
     let merged = merge_keys(Some(live), &stored, Some(rules), Some(rules), origin)?;
     let again = merge_keys(Some(&merged.bytes), &stored, Some(rules), Some(rules), origin).expect("it merged before");
     assert!(again.changes.is_empty() && again.bytes == merged.bytes);
-    let others = |bytes| ["shellPath", "notices.command"].map(|key| crate::manifest::json_setting(bytes, key, origin).ok());
+    let others =
+        |bytes| ["shellPath", "notices.command"].map(|key| crate::manifest::json_setting(bytes, key, origin).ok());
     assert!(others(live).iter().zip(others(&merged.bytes)).all(|(old, new)| old.is_none() || *old == new));
     let _ = unmerge(&merged.bytes, &merged.edits, live, &rules.without_constraints());
     Ok(())
@@ -165,7 +166,9 @@ fn selector(input: &[u8]) -> Result<()> {
     let (selector, zone) = (text.parse()?, jiff::tz::TimeZone::UTC);
     assert!(text.parse::<SnapshotName>().is_err() || matches!(selector, Selector::Name(_)));
     if let Selector::At(moment) = selector {
-        assert!(moment.start(&zone).is_none_or(|start| moment.contains(start, &zone) && moment.ends_after(start, &zone)));
+        assert!(
+            moment.start(&zone).is_none_or(|start| moment.contains(start, &zone) && moment.ends_after(start, &zone))
+        );
     }
     Ok(())
 }
@@ -174,7 +177,9 @@ fn archive_sample() -> Vec<u8> {
     let build = || {
         let mut archive = tar::Builder::new(Vec::new());
         archive.append_pax_extensions([("mtime", &b"1.5"[..]), ("SCHILY.xattr.user.a", b"b"), ("uname", b"me")])?;
-        for (kind, path, content) in [(b'0', "a/b".to_owned(), "text"), (b'1', "c".repeat(120), ""), (b'5', "a".into(), "")] {
+        for (kind, path, content) in
+            [(b'0', "a/b".to_owned(), "text"), (b'1', "c".repeat(120), ""), (b'5', "a".into(), "")]
+        {
             let mut header = tar::Header::new_gnu();
             header.set_entry_type(tar::EntryType::new(kind));
             header.set_link_name("a/b")?;
@@ -200,9 +205,12 @@ fn tar_import(input: &[u8]) -> Result<()> {
     let trees = Trees::new(Arc::new(Reader::open(&store)?));
     let writer = SnapshotWriter::new(&trees)?;
     let import = Import { writer: &writer, policy: &rules.compile()?, earlier: None, strip: 0, time: created };
-    let crate::transfer::tar::Imported { root, totals, .. } = import.run(&archive[..])?;
+    let Imported { root, totals, .. } = import.run(&archive[..])?;
     let (source, origin) = (source()?, Origin::Import);
-    writer.commit(Draft { source, name: None, created, origin, root, totals, outside: Vec::new(), rules }, &mut || Ok(()))?;
+    writer
+        .commit(Draft { source, name: None, created, origin, root, totals, outside: Vec::new(), rules }, &mut || {
+            Ok(())
+        })?;
     assert!(verify(&store, None, Depth::Everything).expect("an import can be read").is_sound());
     Ok(())
 }

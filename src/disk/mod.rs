@@ -52,7 +52,7 @@ pub(crate) struct Disk {
 
 impl Disk {
     #[cfg(any(test, feature = "fuzz"))]
-pub fn simulated(simulation: Arc<Simulation>) -> Self {
+    pub fn simulated(simulation: Arc<Simulation>) -> Self {
         Self { simulation: Some(simulation) }
     }
 

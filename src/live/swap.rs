@@ -62,6 +62,12 @@ pub(crate) struct Step {
     pub keep_old: bool,
 }
 
+impl Step {
+    fn had_dir(&self) -> bool {
+        self.old.is_some_and(|old| old.is_dir())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Touch {
     pub path: RelPath,
@@ -233,7 +239,8 @@ impl<'a> Stage<'a> {
         for (number, step) in swap.steps.iter().enumerate().rev() {
             kept.extend(self.withdraw(number, step)?);
         }
-        for (number, step) in swap.steps.iter().enumerate() {
+        self.put_dirs_back(swap, &mut kept)?;
+        for (number, step) in swap.steps.iter().enumerate().filter(|(_, step)| !step.had_dir()) {
             kept.extend(self.put_back(number, step)?);
         }
         for Touch { path, old, new, .. } in swap.touches.iter().rev() {
@@ -247,6 +254,14 @@ impl<'a> Stage<'a> {
         }
         self.sync()?;
         Ok(kept)
+    }
+
+    /// Does so durably, or a power cut could take a directory away with the old files that are back in it.
+    fn put_dirs_back(&self, swap: &Swap, kept: &mut Vec<Kept>) -> Result<()> {
+        for (number, step) in swap.steps.iter().enumerate().filter(|(_, step)| step.had_dir()) {
+            kept.extend(self.put_back(number, step)?);
+        }
+        if swap.steps.iter().any(Step::had_dir) { self.sync() } else { Ok(()) }
     }
 
     /// Moves aside each database that has gained a journal since the swap, and that journal with it.

@@ -169,8 +169,14 @@ impl Journal {
 }
 
 pub(super) fn encode(header: &Header, swap: &Swap) -> Vec<u8> {
-let steps = swap.steps.chunks(PER_RECORD).map(|steps| Swap { steps: steps.to_vec(), touches: Vec::new() }); let touches = swap.touches.chunks(PER_RECORD).map(|touches| Swap { steps: Vec::new(), touches: touches.to_vec() }); let mut bytes = Vec::new(); for record in std::iter::once(codec::encode(header)).chain(steps.chain(touches).map(|part| codec::encode(&part))) { bytes.extend((record.len() as u32).to_le_bytes()); bytes.extend(record); }
-bytes
+    let steps = swap.steps.chunks(PER_RECORD).map(|steps| Swap { steps: steps.to_vec(), touches: Vec::new() });
+    let touches = swap.touches.chunks(PER_RECORD).map(|touches| Swap { steps: Vec::new(), touches: touches.to_vec() });
+    let mut bytes = Vec::new();
+    for record in std::iter::once(codec::encode(header)).chain(steps.chain(touches).map(|part| codec::encode(&part))) {
+        bytes.extend((record.len() as u32).to_le_bytes());
+        bytes.extend(record);
+    }
+    bytes
 }
 
 pub(super) fn parse(mut bytes: &[u8]) -> Option<(Header, Swap)> {

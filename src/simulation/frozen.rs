@@ -14,8 +14,8 @@ use crate::error::Result;
 use crate::path::{Name, RelPath};
 use crate::restore::Options;
 use crate::snapshot::{Content, Entry, Extent, Form, Next, Node, Origin, Reach, Record, Shard, Tree, Trees, walk};
-use crate::store::{Change, ObjectId, ObjectKind, Reader, Secret, Store, Version, Writer, codec};
 use crate::source::Need;
+use crate::store::{Change, ObjectId, ObjectKind, Reader, Secret, Store, Version, Writer, codec};
 
 const STORES: [(&str, Option<&str>); 2] = [("plain", None), ("encrypted", Some("encrypted.key"))];
 const PASSWORD: &str = "correct horse";
@@ -30,7 +30,10 @@ fn copy(from: &Path, to: &Path) {
 
 /// Snapshots, deltas, accepted keys, a database, and a safety snapshot with each kind of note.
 fn live_a_little(world: &World) {
-    world.declare(&[("app", "[keys.'settings.json']\naccept.theme = { type = 'string' }\naccept.size = { type = 'integer' }")]);
+    world.declare(&[(
+        "app",
+        "[keys.'settings.json']\naccept.theme = { type = 'string' }\naccept.size = { type = 'integer' }",
+    )]);
     world.write("app/settings.json", r#"{"theme": "dark", "size": "rejected"}"#);
     world.write_database("app/memory.db", "a row");
     for night in 0..4 {
@@ -112,10 +115,17 @@ fn fill(world: &World) -> Result<()> {
         writer.put(ObjectId::of(b"spare"), ObjectKind::Chunk, b"spare", || None)?;
         let before = store.state();
         let after = writer.commit(|_| Ok(Vec::new()))?;
-        let (spare, mut info) = after.packs.clone().into_iter().find(|(name, _)| !before.packs.contains_key(name)).unwrap();
+        let (spare, mut info) =
+            after.packs.clone().into_iter().find(|(name, _)| !before.packs.contains_key(name)).unwrap();
         info.checkpoint = Some(crate::store::Checkpoint { writer: 7, time: Time::default() });
         let inherit = Change::Inherit(world.source_id("copied"), ObjectId::of(b"elsewhere"));
-        let changes = [Change::AddPack(spare, info), Change::MarkDamaged(spare), Change::RetirePack(spare), inherit];
+        let changes = [
+            Change::AddPack(spare, info),
+            Change::MarkDamaged(spare),
+            Change::RetirePack(spare),
+            inherit,
+            Change::Fence(1),
+        ];
         store.commit(|_| Ok(changes.to_vec())).map(drop)
     })?;
     world.create("old").map(drop)

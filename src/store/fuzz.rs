@@ -127,7 +127,8 @@ pub(crate) fn entry_sample() -> Vec<u8> {
     let (store, _) = with_pack(&pack_sample()).expect("it is in memory");
     let source = SourceId { name: "a".parse().expect("a label"), host: "b".parse().expect("a label") };
     let (id, version, created) = (ObjectId::of(OBJECTS[0]), Version::Saved(1), Time::default());
-    let listing = Listing { id, version, name: None, created, files: 1, bytes: 2, added_bytes: 3, gaps: 0, backdated: false };
+    let listing =
+        Listing { id, version, name: None, created, files: 1, bytes: 2, added_bytes: 3, gaps: 0, backdated: false };
     let changes = vec![
         Change::AddSnapshot(source.clone(), listing),
         Change::AddSegment(FILE, SegmentInfo { size: 9, rows: 9 }),

@@ -43,8 +43,6 @@ pub(crate) use compress::Compression;
 pub(crate) use copy::{Wanted, copy};
 #[cfg(test)]
 pub(crate) use entry::LogEntry;
-#[cfg(test)]
-pub(crate) use state::Checkpoint;
 pub(crate) use entry::name_of as entry_name;
 pub(crate) use id::{FileName, Folder, ObjectId, ObjectKind};
 pub(crate) use index::{Index, is_damage, unless_damaged};
@@ -53,6 +51,8 @@ pub(crate) use label::{Label, SourceId};
 pub(crate) use open::Site;
 pub(crate) use pack::{MAX_DEPTH, Row};
 pub(crate) use reader::Reader;
+#[cfg(test)]
+pub(crate) use state::Checkpoint;
 pub(crate) use state::{Change, History, Listing, PackInfo, State, Version};
 pub(crate) use writer::{Prospect, Writer};
 

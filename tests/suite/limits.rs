@@ -30,7 +30,7 @@ fn directories_nest_to_the_limit_and_no_deeper() {
     capped(&machine, "snapshot restore deep --to out").exits(0);
     assert_eq!(machine.read(format!("out/{}file", "d/".repeat(1024))), "bottom");
     nest(&machine, 1025);
-    capped(&machine, "snapshot create deep").exits(1).tells("1,024");
+    capped(&machine, "snapshot create deep").exits(1).tells("limit of 1024");
     machine.sh("rm -r deep out");
 }
 

@@ -44,7 +44,6 @@ struct Model {
     forgotten: BTreeSet<ObjectId>,
 }
 
-
 fn open(site: &Site) -> Result<Store> {
     site.open(&|| unreachable!("the store is plain"))
 }

@@ -102,6 +102,7 @@ stories!(
     gc,
     repair,
     push,
+    reading_after_a_death,
     work_after_a_death,
     gc_after_a_death
 );

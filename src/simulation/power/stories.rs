@@ -98,7 +98,7 @@ fn old_or_new(old: Image, new: Image) -> impl Fn(&World, bool) -> Outcome {
         world.recover_root("app")?;
         let mut found = root(world);
         found.retain(|path, _| !path.starts_with(crate::live::STAGING));
-        demand(found == new || (!ended && found == old), "the root is neither old nor new")?;
+        demand(found == new || (!ended && found == old), &format!("the root is neither old nor new: {found:#?}"))?;
         if found != old {
             world.undo_restore("app")?;
             demand(root(world) == old, "undo does not give the old root")?;
@@ -218,16 +218,24 @@ fn syncs_the_log(call: &Call) -> bool {
     call.op == Op::Sync && call.path.parent().is_some_and(|folder| folder.ends_with("log"))
 }
 
-/// A writer dies before it has synced the last entry of a log folder. A reader pins that entry, and another machine's
-/// writer begins the next folder.
+/// A writer dies before it has synced its entry, and a reader then sees it.
+pub(super) fn reading_after_a_death() -> Story {
+    let world = unsaved(World::new());
+    let (saved, watched) = ([world.image("app")], Watched::new(world));
+    watched.die_at(syncs_the_log);
+    assert!(watched.world.create("app").is_err());
+    watched.die_at(|_| false);
+    assert_eq!(watched.world.versions("app"), ["v1"]);
+    watched.then(move |world, _| has(world, &saved, &[]).and_then(|()| goes_on(world)))
+}
+
+/// A writer dies before it has synced the last entry of a log folder, and another begins the next folder.
 pub(super) fn work_after_a_death() -> Story {
     let world = unsaved(World::new());
     let entry = world.run(|machine| machine.store(Need::Existing)?.start_log_at(998));
     entry.unwrap();
     let (saved, watched) = ([world.image("app"), world.image("app")], Watched::new(world));
-    let mut other = watched.world.clone();
-    other.home = other.path("other");
-    let early = other.store().unwrap();
+    let early = watched.world.store().unwrap();
     watched.die_at(syncs_the_log);
     assert!(watched.world.create("app").is_err());
     watched.die_at(|_| false);

@@ -78,7 +78,9 @@ impl Timeline {
     fn look(&mut self) {
         let mut next = Picture::default();
         self.paths.clear();
-        self.areas.clone().iter().for_each(|(area, _)| drop(self.visit(area, &mut next)));
+        for (area, _) in self.areas.clone() {
+            self.visit(&area, &mut next);
+        }
         let slots: HashSet<&Slot> = self.now.names.keys().chain(next.names.keys()).collect();
         let both = slots
             .into_iter()
@@ -120,6 +122,7 @@ impl Timeline {
         let Some(area) = area.filter(|_| !matches!(call.op, Op::Open | Op::List | Op::Stat | Op::Read)) else { return };
         self.look();
         self.events.push(Event::Call(format!("{call:?}")));
+if call.op == Op::Remove { self.put_in_attic(&call.path); }
         let covers = |path: &PathBuf| if call.op == Op::Sync { *path == call.path } else { path.starts_with(&area) };
         if matches!(call.op, Op::Sync | Op::SyncFilesystem) {
             let covered = self.paths.iter().filter(|(_, path)| covers(path)).map(|(inode, _)| *inode).collect();
@@ -127,13 +130,18 @@ impl Timeline {
         }
     }
 
-    /// Ends the recording. The files get second names, so that they can be put back with their own inodes.
+    /// Gives a file a second name, so that it can be put back with its own inode.
+fn put_in_attic(&self, path: &Path) {
+    if let Some(file) = path.symlink_metadata().ok().filter(|file| !file.is_dir()) {
+        fs::hard_link(path, self.attic.join(file.ino().to_string())).unwrap();
+    }
+}
+
+/// Ends the recording.
     pub fn end(&mut self) {
         self.look();
         self.events.push(Event::Call("the end".to_owned()));
-        for (inode, path) in self.paths.iter().filter(|(inode, _)| !self.now.nodes[inode].is(libc::S_IFDIR)) {
-            fs::hard_link(path, self.attic.join(inode.to_string())).unwrap();
-        }
+        self.paths.values().for_each(|path| self.put_in_attic(path));
     }
 
     /// Each moment at which the power may fail, the last being after the work, with the call that it cuts off.
