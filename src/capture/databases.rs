@@ -8,7 +8,7 @@ use super::pipeline::{Problem, Run};
 use super::writer::Failure;
 use crate::disk::Stat;
 use crate::error::Result;
-use crate::live::{Database, DatabaseStat, Detail, Fingerprint, JOURNAL_SUFFIXES, Scan};
+use crate::live::{Database, DatabaseStat, Detail, Fingerprint, Scan};
 use crate::manifest::Class;
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Form, Meta, Node};
@@ -46,7 +46,7 @@ impl Run<'_> {
                 Err(failure) => Err(failure),
             };
             let entry = self.settle(&path, &stat.file, outcome)?;
-            for suffix in JOURNAL_SUFFIXES {
+            for suffix in stat.own_suffixes() {
                 self.settled.insert(path.with_suffix(suffix)?, None);
             }
             self.settled.insert(path, entry);

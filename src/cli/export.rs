@@ -108,6 +108,10 @@ fn to_file(chosen: &Chosen, args: &Args, machine: &Machine) -> Result<Exported> 
             let mut encoder = flate2::write::GzEncoder::new(&mut file, flate2::Compression::default());
             (write_to(&mut encoder, chosen, args)?, encoder.finish().map(drop))
         }
+        Some(kind @ ("xz" | "txz" | "bz2" | "tbz2" | "lz4" | "zip" | "7z")) => {
+            return Err(Error::new(ErrorKind::Usage, format!("export does not write .{kind}"))
+                .with_hint("end the name in .tar, .tar.zst or .tar.gz, or pipe `--output -` through another tool"));
+        }
         _ => (write_to(&mut file, chosen, args)?, Ok(())),
     };
     finished.and_then(|()| file.flush()).and_then(|()| temporary.file().sync()).at("write", &path)?;

@@ -25,7 +25,9 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
-    let state = machine.store_if_any()?.map(|store| store.state()).unwrap_or_default();
+    let store = machine.store_if_any()?;
+    args.source.iter().for_each(|source| machine.recover_if_possible(&source.name, store.as_ref()));
+    let state = store.map(|store| store.state()).unwrap_or_default();
     let host = machine.reading_host()?;
     let sources: Vec<SourceId> = match &args.source {
         None => state.histories.keys().cloned().collect(),

@@ -5,10 +5,12 @@ use serde_json::json;
 use super::Exit;
 use super::ui::Ui;
 use crate::error::{Error, ErrorKind, Result};
+use crate::maintain::check_packs_exist;
 use crate::snapshot::{SourceRef, latest};
+use crate::source::User;
 use crate::source::{Machine, Need};
-use crate::store::{Label, SourceId, Store};
-use crate::text::{count, size};
+use crate::store::{Label, SourceId, Store, Version};
+use crate::text::{count, size, some_of};
 use crate::transfer::{Sent, send};
 
 pub(super) const PUSH_EXAMPLES: &str = "\
@@ -71,10 +73,18 @@ fn copy_all(from: &Store, to: &Store, sources: &[SourceId], args: &Args, verb: &
             .with_hint("name the store at the other end with --store"));
     }
     let (mut copied, mut failed) = (Vec::new(), Vec::new());
+    if let Err(error) = check_packs_exist(to) {
+        if error.kind() != ErrorKind::Damaged {
+            return Err(error);
+        }
+        ui.error(&error);
+        failed.push(json!({ "source": null, "host": null, "error": error }));
+    }
     for source in sources {
         match send(from, to, source, args.as_host.as_ref()) {
             Ok(sent) => {
                 ui.say(summary(verb, &sent));
+                passed_over(from, to, source, &sent).inspect(|note| ui.note(note));
                 copied.push(sent);
             }
             // These concern one history, and the others are still worth copying.
@@ -92,6 +102,21 @@ fn copy_all(from: &Store, to: &Store, sources: &[SourceId], args: &Args, verb: &
     failed.first().inspect(|first| document["error"] = first["error"].clone());
     ui.document(&document);
     Ok(if failed.is_empty() { Exit::Done } else { Exit::Failed })
+}
+
+/// Names the versions that were not copied because the destination has had them.
+fn passed_over(from: &Store, to: &Store, source: &SourceId, sent: &Sent) -> Option<String> {
+    let (ours, theirs) = (from.state(), to.state());
+    let there = theirs.snapshots(&SourceId { name: sent.source.clone(), host: sent.host.clone() });
+    let there: std::collections::HashSet<_> = there.iter().map(|listing| listing.id).collect();
+    let absent = ours
+        .snapshots(source)
+        .iter()
+        .filter(|one| matches!(one.version, Version::Saved(_)) && !there.contains(&one.id));
+    let absent: Vec<String> = absent.map(|listing| listing.version.to_string()).collect();
+    let (versions, from) = (some_of(&absent), from.address());
+    (!absent.is_empty())
+        .then(|| format!("Not copied, as the destination has forgotten them: {versions}. They restore from {from}."))
 }
 
 /// "Pushed pi@laptop v4 to v6: 3 snapshots, 1.20 MB added".

@@ -15,7 +15,7 @@ use crate::restore::{Action, Applied, Item, Options, Owner, Plan};
 use crate::snapshot::{Entry, Snapshot, SourceRef};
 use crate::source::{Chosen, ExtractOptions, Machine, Need, Source, User};
 use crate::store::Label;
-use crate::text::{count, escape, escape_path, size};
+use crate::text::{count, escape, escape_path, shell_word, size};
 
 /// How many paths a plan shows before it asks. `--dry-run` shows them all.
 const SHOWN: usize = 20;
@@ -173,7 +173,14 @@ pub(super) fn in_place(
     let Applied { safety, unmet, kept, untidy } = &applied.unwrap_or_default();
     if let Some(safety) = safety {
         let verb = if is_undo { "redo" } else { "undo" };
-        ui.say(format!("To {verb}: snapkeep undo {} {}", target.name, safety.listing.version));
+        let settings = &machine.settings;
+        let flags =
+            [("store", settings.store.as_deref()), ("key-file", settings.key.file.as_deref().map(Path::as_os_str))];
+        let flag = |(name, value): (_, Option<&std::ffi::OsStr>)| {
+            Some(format!(" --{name} {}", shell_word(value?.as_encoded_bytes())))
+        };
+        let flags: String = flags.into_iter().filter_map(flag).collect();
+        ui.say(format!("To {verb}: snapkeep undo {} {}{flags}", target.name, safety.listing.version));
     }
     kept.iter().for_each(|kept| ui.warn(&kept.to_string()));
     untidy.iter().for_each(|error| ui.warn(&format!("{error}; the next command on this source tidies up")));

@@ -46,7 +46,9 @@ pub(super) fn run(args: &Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     let verified = verify(&store, only.transpose()?.as_ref(), depth)?;
 
     // It only feeds `status`, and a machine whose state is read-only can verify too.
-    let _ = note_verify(machine, &verified, None);
+    if args.source.is_none() || !verified.is_sound() {
+        let _ = note_verify(machine, &verified, None);
+    }
     verified.lines().iter().for_each(|line| ui.show(line));
     verified.not_recorded.iter().for_each(|why| ui.warn(&format!("the damage is not recorded in the store: {why}")));
     let mut document = json!(verified);

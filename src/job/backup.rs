@@ -8,7 +8,9 @@ use super::hooks;
 use super::runs::{Outcome, Runs};
 use crate::disk::{File, Lock};
 use crate::error::{At, Error, ErrorKind, Result};
-use crate::maintain::{Collected, Retention, Verified, apply_retention, gc_if_worthwhile, verify_share};
+use crate::maintain::{
+    Collected, Retention, Verified, apply_retention, check_packs_exist, gc_if_worthwhile, verify_share,
+};
 use crate::source::{CreateOptions, Created, Machine, Need, RemoteConfig};
 use crate::store::{Label, SourceId, Store};
 use crate::transfer::{Sent, send};
@@ -198,9 +200,15 @@ impl<'a> Job<'a> {
         if remote.is(store) {
             return;
         }
+        self.attempt((Step::Verify, None, Some(name)), || check_packs_exist(&remote));
         let saved = self.saved_sources();
         for source in store.state().histories.keys().filter(|source| source.host == host) {
-            let push = || send(store, &remote, source, None);
+            let push = || {
+                send(store, &remote, source, None).map_err(|error| match error.kind() {
+    ErrorKind::Conflict => error.with_hint("nothing was changed; to start a history of its own, give this machine a new `host` in the config"),
+    _ => error,
+})
+            };
             let Some(sent) = self.attempt((Step::Push, Some(&source.name), Some(name)), push) else {
                 // Anything else is likely to befall the next history too, after as long a wait.
                 match self.report.failed.last().map(|failed| failed.error.kind()) {

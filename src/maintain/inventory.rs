@@ -80,6 +80,18 @@ fn is_unfinished_upload(path: &str) -> bool {
     }
 }
 
+/// Fails if a listing shows packs to be lost, after marking them, so that no new snapshot rests on them.
+pub(crate) fn check_packs_exist(store: &Store) -> Result<()> {
+    let inventory = Inventory::take(store)?;
+    let sound = inventory.state.packs.iter().filter(|(_, pack)| !pack.damaged);
+    let faults: BTreeMap<_, _> =
+        sound.filter_map(|(name, pack)| Some((*name, inventory.fault_of(Folder::Packs, name, pack.size)?))).collect();
+    let Some((name, fault)) = faults.first_key_value() else { return Ok(()) };
+    store.mark_damaged(faults.keys().copied().collect())?;
+    let hint = "run `snapkeep repair` with that store as --store, and a sound one as --from";
+    Err(crate::Error::damaged(format!("in {}, {} {fault}", store.address(), Folder::Packs.path(name))).with_hint(hint))
+}
+
 /// The bytes in the store's packs, index, log and unfinished uploads, waste included.
 pub(crate) fn space_used(store: &Store) -> Result<u64> {
     let folders = [Folder::Packs.name(), Folder::Index.name(), "log", UNFINISHED];

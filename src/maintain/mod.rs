@@ -15,7 +15,7 @@ mod usage;
 mod verify;
 
 pub(crate) use gc::{Collected, GcOptions, gc, gc_if_worthwhile};
-pub(crate) use inventory::space_used;
+pub(crate) use inventory::{check_packs_exist, space_used};
 pub(crate) use repair::{Repaired, repair};
 pub(crate) use retention::{Counts, Reason, Retention, apply_retention, forget, judge};
 pub(crate) use verify::{Depth, Verified, verify, verify_share};

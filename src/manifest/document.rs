@@ -48,10 +48,20 @@ struct Document {
     together: Vec<Vec<Literal>>,
     needs: BTreeMap<Literal, Literal>,
     elsewhere: Vec<Elsewhere>,
+    #[serde(deserialize_with = "reasons")]
     skip: BTreeMap<String, Vec<Pattern>>,
     keys: BTreeMap<Literal, KeyRules>,
     base: Option<toml::Spanned<Layer>>,
     guard: Vec<Guard>,
+}
+
+/// In TOML, a line that is added at the end of a file lands in the last table.
+fn reasons<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Vec<Pattern>>, D::Error> {
+    checked(from, "a table of reasons", |skip: BTreeMap<String, Vec<Pattern>>| {
+        let field =
+            ["keep", "required", "optional", "secret", "host_only"].into_iter().find(|field| skip.contains_key(*field));
+        field.map_or(Ok(skip), |field| Err(format!("`{field}` stands below [skip], so its paths would be left out; move it above, or choose another word for the reason")))
+    })
 }
 
 fn profile_name<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {

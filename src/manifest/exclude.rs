@@ -19,9 +19,15 @@ pub(crate) struct Excludes {
     pub caches: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub one_file_system: bool,
+    /// Only in a snapshot's rules: the paths, as they are printed, that were left out for what was found there,
+    /// such as a cache or a mount. The snapshot does not say that they were absent.
+    #[serde(skip_serializing_if = "is_default")]
+    pub found: std::collections::BTreeSet<String>,
 }
 
 impl Excludes {
+    pub const REASON: &str = "excluded";
+
     pub fn is_valid(pattern: &str) -> bool {
         Exclude::new(pattern).is_ok()
     }

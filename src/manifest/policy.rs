@@ -3,7 +3,7 @@
 //! An exclude beats everything. Otherwise the deepest level of a path that any rule matches decides. On a
 //! tie a manifest beats its base, then skip beats keys beats keep. Traits gather from every level.
 
-use super::exclude::Exclude;
+use super::exclude::{Exclude, Excludes};
 use super::keys::KeyRules;
 use super::matcher::{Cursor, Matcher};
 use super::pattern::{Literal, Part};
@@ -135,6 +135,15 @@ impl Policy {
         escape(format!("{field} \"{}\"", rule.text))
     }
 
+    /// Each path that is of no use without another, with that other.
+    pub fn needs(&self) -> impl Iterator<Item = (&RelPath, &RelPath)> {
+        self.rules
+            .layers()
+            .into_iter()
+            .flat_map(|layer| &layer.needs)
+            .map(|(first, second)| (&first.path, &second.path))
+    }
+
     /// The paths that a snapshot must have and would lack, each with a clause that says why.
     pub fn missing(&self, exists: &dyn Fn(&RelPath) -> bool) -> Vec<(RelPath, String)> {
         let required = self.required().map(|path| (path, "the manifest requires it".to_owned()));
@@ -224,7 +233,7 @@ impl Policy {
     fn class<'a>(&self, verdict: Verdict<'a>, path: &RelPath, is_dir: bool) -> Class<'a> {
         match verdict.rule.map(|rule| &rule.effect) {
             None if self.rules.undeclared == Undeclared::Report && !path.is_root() => Class::Undeclared,
-            Some(Effect::Exclude { .. }) => Class::Skip("excluded"),
+            Some(Effect::Exclude { .. }) => Class::Skip(Excludes::REASON),
             Some(Effect::Skip(reason)) => Class::Skip(reason),
             Some(Effect::Lock) => Class::Skip("transient"),
             Some(Effect::Keys(rules)) if !is_dir && verdict.depth == path.depth() => Class::Keys(rules),

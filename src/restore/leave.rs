@@ -1,7 +1,7 @@
 //! Whether a restore may change a path: only if both the snapshot's rules and the target's allow it.
 
 use super::planner::Planner;
-use crate::live::{LeftOut, reserved};
+use crate::live::{JOURNAL_SUFFIXES, LeftOut, reserved};
 use crate::manifest::{Class, Policy};
 use crate::path::RelPath;
 
@@ -24,6 +24,21 @@ impl Planner<'_> {
     pub fn leave(&self, path: &RelPath, is_dir: bool) -> Leave {
         if let Some(reason) = reserved(path) {
             return Leave::Denied(reason.to_owned());
+        }
+        let found = &self.plan.made_under.rules().excludes.found;
+        if !found.is_empty() && found.contains(&path.to_string()) {
+            return Leave::Denied("left out of the snapshot".to_owned());
+        }
+        // A restore removes a database's journals whatever the rules say of them, so an undo puts them back.
+        let database = JOURNAL_SUFFIXES
+            .iter()
+            .find_map(|suffix| RelPath::new(path.as_bytes().strip_suffix(suffix.as_bytes())?).ok());
+        if self.plan.is_undo
+            && !is_dir
+            && self.selection.covers(path)
+            && database.is_some_and(|database| self.leave(&database, false) == Leave::Granted)
+        {
+            return Leave::Granted;
         }
         let mut leave = if self.selection.covers(path) { Leave::Granted } else { Leave::Passage };
         for policy in self.policies() {

@@ -24,7 +24,26 @@ pub(super) fn check_root(source: &Source, scan: &Scan, vanished: &BTreeSet<RelPa
         });
         check_specials(source, &specials)?;
     }
-    check_required(source, &|path| scan.find(path).is_some() && !vanished.contains(path))
+    let exists = |path: &RelPath| scan.find(path).is_some() && !vanished.contains(path);
+    check_required(source, &exists)?;
+    for (first, needed) in source.policy.needs().filter(|(first, _)| exists(first)) {
+        let is_link = scan.find(needed).is_some_and(|found| found.stat.file_type == FileType::Symlink);
+        let left_out = scan
+            .left_out
+            .iter()
+            .find(|one| one.path.starts_with(needed) && one.reason == crate::manifest::Excludes::REASON);
+        let problem = left_out
+            .map(|one| format!("{} is excluded", one.path))
+            .or(is_link.then(|| "it is a symbolic link".to_owned()));
+        if let Some(problem) = problem {
+            return Err(Error::new(
+                ErrorKind::Refused,
+                format!("{first} needs all of {}, but {problem}", shown(source, needed)),
+            )
+            .with_hint(format!("nothing was saved; keep the real files in {needed}, or exclude {first} as well")));
+        }
+    }
+    Ok(())
 }
 
 fn shown(source: &Source, path: &RelPath) -> String {

@@ -8,8 +8,9 @@ use super::{Machine, Source};
 use crate::capture::{Capture, Draft, Problem, SnapshotWriter, check_name_is_free, check_secrets, until_not_overtaken};
 use crate::disk::Lock;
 use crate::error::{Error, ErrorKind, Result};
-use crate::live::{Filter, JOURNAL_SUFFIXES, LeftOut, Root, Scan, Selection, StatCache};
+use crate::live::{DatabaseStat, Filter, JOURNAL_SUFFIXES, LeftOut, Root, Scan, Selection, StatCache, reserved};
 use crate::manifest::Verb;
+use crate::manifest::{Class, Rules};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Origin, Record, Snapshot, SnapshotName, Trees, latest};
 use crate::store::{Reader, SourceId, Store, unless_damaged};
@@ -55,6 +56,20 @@ pub(crate) fn latest_root(trees: &Trees, source: &SourceId) -> Result<Option<Ent
     Ok(record.transpose()?.flatten().map(|record| record.root))
 }
 
+/// The source's rules, with the paths that they would keep and that were left out for what was found there.
+pub(super) fn rules_as_applied(source: &Source, left_out: &[LeftOut]) -> Rules {
+    let is_kept = |path| {
+        matches!(source.policy.classify(path, true), Class::Keep(_))
+            || matches!(source.policy.classify(path, false), Class::Keys(_))
+    };
+    let found = left_out
+        .iter()
+        .filter(|one| one.reason != LeftOut::SOCKET && reserved(&one.path).is_none() && is_kept(&one.path));
+    let mut rules = source.policy.rules().clone();
+    rules.excludes.found = found.map(|one| one.path.to_string()).collect();
+    rules
+}
+
 pub(crate) fn missing_root(source: &Source) -> Error {
     Error::new(
         ErrorKind::NotFound,
@@ -94,7 +109,11 @@ impl Machine {
             }
         });
         let journals = journals.into_iter().zip(root.find_databases(&owners)?);
-        let journals = journals.filter_map(|(journal, database)| database.map(|_| journal)).collect();
+        let is_own = |journal: &RelPath, database: &DatabaseStat| {
+            database.own_suffixes().any(|suffix| journal.as_bytes().ends_with(suffix.as_bytes()))
+        };
+        let journals =
+            journals.filter_map(|(journal, database)| is_own(&journal, &database?).then_some(journal)).collect();
         Ok(Survey { outside: self.uncovered(source, &*root, &scan)?, journals, scan })
     }
 
@@ -171,7 +190,7 @@ impl Machine {
         let Scan { left_out, root: walked, .. } = captured.scan;
         drop(walked);
 
-        let (name, rules) = (options.name.clone().map(|name| name.0), source.policy.rules());
+        let (name, rules) = (options.name.clone().map(|name| name.0), &rules_as_applied(source, &left_out));
         let draft = Draft {
             source: id.clone(),
             name,

@@ -9,8 +9,8 @@ use super::machine::real_path;
 use super::{Machine, Source};
 use crate::disk::FileType;
 use crate::error::Result;
-use crate::live::{Detail, Root, Scan};
-use crate::manifest::{Class, Elsewhere, MAX_TEXT, json_setting};
+use crate::live::{Detail, Found, Root, Scan};
+use crate::manifest::{Class, Elsewhere, MAX_TEXT, Rules, json_setting};
 use crate::path::RelPath;
 use crate::text::{escape, escape_path, shell_word};
 
@@ -31,14 +31,29 @@ impl Machine {
                 }
             }
         }
-        // Where a setting can move a directory, people move it with a link as well.
-        for found in scan.root.children.iter().filter(|_| !source.policy.elsewhere().is_empty()) {
-            if let (Detail::Special(link), FileType::Symlink) = (&found.detail, found.stat.file_type) {
+        // People move an agent's directories with links as well. In a plain directory a link is just a link.
+        let is_declared = source.policy.rules().without_excludes() != Rules::default();
+        let may_be_dir = |found: &&Found| !root.is_local() || !source.root.join(&found.name).is_file();
+        for found in scan
+            .root
+            .children
+            .iter()
+            .filter(|found| is_declared && found.stat.file_type == FileType::Symlink)
+            .filter(may_be_dir)
+        {
+            if let Detail::Special(link) = &found.detail {
                 moved.push((format!("the link {}", found.name), PathBuf::from(OsStr::from_bytes(&link.target))));
             }
         }
         for (cause, dir) in moved {
-            let dir = match dir.strip_prefix("~") {
+            let dir = match dir.strip_prefix("~").or(dir.strip_prefix("$HOME")).or(dir.strip_prefix("${HOME}")) {
+                Err(_) if dir.as_os_str().as_bytes().starts_with(b"$") => {
+                    gaps.push(format!(
+                        "{cause} is {}, and where that lies is unknown; spell the path out there",
+                        escape_path(&dir)
+                    ));
+                    continue;
+                }
                 Ok(rest) if root.is_local() => self.places.home.join(rest),
                 Ok(rest) => source.root.parent().unwrap_or(&source.root).join(rest),
                 Err(_) => source.root.join(dir),

@@ -45,6 +45,13 @@ impl Machine {
         store.map_or(Ok(()), |store| journal.forget_needless_safety(store))
     }
 
+    /// Every command on a source ends an interrupted restore of it, if it can; those on its root insist.
+    pub fn recover_if_possible(&self, name: &crate::store::Label, store: Option<&Store>) {
+        if let Ok(source) = self.source(name) {
+            self.recover(&source, store).unwrap_or_else(|error| self.user.note(&format!("{error}.")));
+        }
+    }
+
     /// Given the store, it also forgets the safety snapshot of a restore that it rolls back.
     pub fn enter(&self, source: &Source, root: &dyn Root, lock: Lock, store: Option<&Store>) -> Result<Entered> {
         let journal = self.journal_of(source);

@@ -17,6 +17,8 @@ pub(crate) struct Guards<'a> {
     root: &'a dyn Root,
     verb: Verb,
     held: BTreeMap<usize, Held>,
+    /// The lock files in the root that exist only because we hold them.
+    pub made: Vec<RelPath>,
 }
 
 enum Place {
@@ -26,7 +28,7 @@ enum Place {
 
 impl<'a> Guards<'a> {
     pub fn new(machine: &'a Machine, source: &'a Source, root: &'a dyn Root, verb: Verb) -> Self {
-        Self { machine, source, root, verb, held: BTreeMap::new() }
+        Self { machine, source, root, verb, held: BTreeMap::new(), made: Vec::new() }
     }
 
     /// Call it before the work, and again before the commit.
@@ -91,7 +93,10 @@ impl<'a> Guards<'a> {
                         let parent = LocalRoot::new(path.parent().unwrap_or(&path), system, Scratch::default());
                         parent.hold(&Hold::Flock(RelPath::typed(&path, path.parent())?))?
                     }
-                    Place::Root(path) => self.root.hold(&Hold::Flock(path.clone()))?,
+                    Place::Root(path) => {
+                        self.made.extend(self.root.stat(path)?.is_none().then(|| path.clone()));
+                        self.root.hold(&Hold::Flock(path.clone()))?
+                    }
                 };
                 match holding {
                     Holding::Taken(_, holder) => {

@@ -78,7 +78,7 @@ impl Machine {
         }
         check_specials(source, &specials)?;
         check_required(source, &|path| declared.contains(path))?;
-        let (source_id, name, rules) = (id.clone(), name.clone(), source.policy.rules());
+        let (source_id, name, rules) = (id.clone(), name.clone(), &super::create::rules_as_applied(source, &left_out));
         let (origin, outside) = (Origin::Import, Vec::new());
         let draft = Draft { source: source_id, name, created: *created, origin, root, totals, outside, rules };
         let items = source.policy.items().into_iter().filter(|item| declared.contains(item)).collect();

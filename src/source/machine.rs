@@ -161,7 +161,17 @@ impl Machine {
             patterns.extend(Excludes::lines(&self.system.disk.read(&path, MAX_TEXT).at("read", &path)?, &path)?);
         }
         patterns.extend(config.exclude.iter().cloned());
-        rules.excludes = Excludes { patterns, caches: config.exclude_caches, one_file_system: config.one_file_system };
+        // A pattern is anchored at the root, but people spell out the root as well.
+        let spelled_out = |pattern: &String| {
+            let (negation, rest) = pattern.split_at(usize::from(pattern.starts_with('!')));
+            let inside =
+                rest.strip_prefix(root.to_str()?.trim_end_matches('/')).filter(|inside| inside.starts_with('/'));
+            inside.filter(|inside| inside.len() > 1 && *inside != rest).map(|inside| format!("{negation}{inside}"))
+        };
+        let patterns =
+            patterns.into_iter().flat_map(|pattern| spelled_out(&pattern).into_iter().chain([pattern])).collect();
+        let (caches, one_file_system) = (config.exclude_caches, config.one_file_system);
+        rules.excludes = Excludes { patterns, caches, one_file_system, ..Excludes::default() };
         let guards = guards.into_iter().chain(config.guard.iter().cloned()).collect();
         let policy = rules.compile().map_err(|error| match self.config.sources.get(name) {
             Some(saved) if !saved.exclude.iter().all(|pattern| Excludes::is_valid(pattern)) => {

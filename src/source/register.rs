@@ -56,7 +56,18 @@ impl Machine {
             return Err(Error::new(ErrorKind::Conflict, format!("the name {name} belongs to another directory"))
                 .with_hint(format!("give this one a name of its own with `{add}`")));
         }
-        Ok((name, self.usual_roots().find(|(_, root)| real_path(root) == real).map(|(profile, _)| profile)))
+        let profile = self.usual_roots().find(|(_, root)| real_path(root) == real).map(|(profile, _)| profile);
+        let namesake =
+            self.usual_roots().find(|(other, root)| *other == name.as_str() && real_path(root).starts_with(&real));
+        if let (None, Some((_, root))) = (profile, namesake) {
+            let message = format!(
+                "{} would be saved whole, credentials too, under the name of the {name} profile",
+                escape_path(dir)
+            );
+            return Err(Error::new(ErrorKind::Conflict, message).with_hint(format!(
+        "`snapkeep snapshot create {name}` saves the state in {}; for all of it, use `snapkeep source add` with another name", escape_path(&root))));
+        }
+        Ok((name, profile))
     }
 
     /// The agents that are installed here and are no sources yet.

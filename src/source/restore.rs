@@ -59,10 +59,7 @@ impl Machine {
     }
 
     pub fn choose(&self, store: &Store, source: &SourceRef, selector: &Selector) -> Result<Chosen> {
-        // Every command on a source ends an interrupted restore of it, if it can; those on its root insist.
-        if let Ok(local) = self.source(&source.name) {
-            self.recover(&local, Some(store)).unwrap_or_else(|error| self.user.note(&format!("{error}.")));
-        }
+        self.recover_if_possible(&source.name, Some(store));
         // Safety snapshots are filed under the host that restored, whosever snapshot it restored.
         let id = match selector {
             Selector::Version(Version::Safety(_)) => source.on(&self.reading_host()?),
@@ -158,7 +155,8 @@ impl Machine {
             earlier: earlier.as_ref(),
             stat_cache: &StatCache::load(store.cache(), &id),
         };
-        let plan = restore.plan()?;
+        let mut plan = restore.plan()?;
+        plan.untouched.retain(|left_out| !guards.made.contains(&left_out.path));
         drop(restore.hold_databases(&plan)?);
         if !approve(&plan)? || plan.items.is_empty() {
             return Ok((plan, None));

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use super::machine::real_path;
 use super::machine::save_first;
 use super::{Machine, RemoteConfig};
 use crate::backend::{self, Access, Address, S3Access};
@@ -103,11 +104,22 @@ impl Machine {
         Ok(spec)
     }
 
-    /// The policy for a source in the main store. If that store is a remote, the remote's comes first.
+    /// The policy for a source in the store in use. A source's own applies to a remote only if the config makes
+    /// that remote the main store.
     pub fn retention_of(&self, source: &Label) -> Option<Retention> {
-        let named = self.settings.store.as_deref().or(self.config.store.as_deref().map(OsStr::new));
-        let remotes = named.and_then(|name| self.remote_named(name)?.keep);
-        remotes.or(self.config.sources.get(source).and_then(|source| source.keep))
+        let address_of = |store: &str| {
+            self.configured_address(self.remote_named(store.as_ref()).map_or(store, |remote| &remote.store))
+        };
+        let in_use = self.store_spec().ok()?.address;
+        let is_in_use = |store: &str| match (address_of(store), in_use.local_path()) {
+            (Ok(Address::Local(path)), Some(other)) => real_path(&path) == real_path(other),
+            (address, _) => address.is_ok_and(|address| address.to_string() == in_use.to_string()),
+        };
+        let own = self.config.sources.get(source).and_then(|source| source.keep);
+        match self.config.remotes.values().find(|remote| is_in_use(&remote.store)) {
+            Some(remote) => remote.keep.or(own.filter(|_| self.config.store.as_deref().is_some_and(is_in_use))),
+            None => own,
+        }
     }
 
     pub fn remote_named(&self, name: &OsStr) -> Option<&RemoteConfig> {
@@ -173,7 +185,7 @@ impl Machine {
         if let Some(store) = open().optional()? {
             return Ok(store);
         }
-        let made = site.check_never_used().and_then(|()| {
+        let made = self.check_never_used(&spec).and_then(|()| {
             if spec.key.is_set() {
                 self.user.warn("the default store is not encrypted; `snapkeep init --encrypt` makes one that is");
             }
@@ -187,7 +199,20 @@ impl Machine {
     pub fn store_if_any(&self) -> Result<Option<Store>> {
         let spec = self.store_spec()?;
         let opened = self.open_store(&spec);
-        if self.is_default(&spec) { opened.optional() } else { opened.map(Some) }
+        match opened {
+            Err(error) if error.kind() == ErrorKind::NotFound && self.is_default(&spec) => {
+                self.check_never_used(&spec).map(|()| None)
+            }
+            opened => opened.map(Some),
+        }
+    }
+
+    /// Fails if a store has been seen at this address, so that none is made or assumed in its place by accident.
+    fn check_never_used(&self, spec: &StoreSpec) -> Result<()> {
+        if self.settings.accept_store_change {
+            return Ok(());
+        }
+        crate::store::check_never_pinned(&self.system.disk, &self.places.state, &escape(spec.address.to_string()))
     }
 
     pub fn open_store(&self, spec: &StoreSpec) -> Result<Store> {

@@ -50,6 +50,7 @@ pub(crate) use keys::{KeyId, Secret};
 pub(crate) use label::{Label, SourceId};
 pub(crate) use open::Site;
 pub(crate) use pack::{MAX_DEPTH, Row};
+pub(crate) use pin::check_never_pinned;
 pub(crate) use reader::Reader;
 #[cfg(test)]
 pub(crate) use state::Checkpoint;

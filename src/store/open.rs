@@ -52,11 +52,6 @@ impl Site {
         }
     }
 
-    /// Fails if a store has been seen at this address, so that none is made in its place by accident.
-    pub fn check_never_used(&self) -> Result<()> {
-        self.pin()?.map_or(Ok(()), |_| Err(pin::changed(&self.address, "has gone since it was last used")))
-    }
-
     /// Fails with `Conflict` if there is a store here, or the remains of one.
     pub fn check_vacant(&self) -> Result<()> {
         if Config::load(&*self.backend).map_err(|error| error.within(&self.address))?.is_some() {

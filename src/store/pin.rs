@@ -27,7 +27,12 @@ pub(super) fn path_for(state_dir: &Path, address: &str) -> PathBuf {
     state_dir.join("pins").join(format!("{:.32}.json", blake3::hash(address.as_bytes()).to_hex()))
 }
 
-pub(super) fn changed(address: &str, how: &str) -> Error {
+pub(crate) fn check_never_pinned(disk: &Disk, state_dir: &Path, address: &str) -> Result<()> {
+    let pin = Pin::load(disk, &path_for(state_dir, address), address)?;
+    pin.map_or(Ok(()), |_| Err(changed(address, "has gone since it was last used")))
+}
+
+fn changed(address: &str, how: &str) -> Error {
     Error::new(ErrorKind::StoreChanged, format!("the store at {address} {how}")).with_hint(
         "check that the right disk is mounted; if the change is expected, run this once with --accept-store-change",
     )

@@ -45,9 +45,21 @@ fn known_ids(history: &History) -> BTreeMap<u64, ObjectId> {
 /// What shows that the two are not one history, if anything does.
 fn difference(ours: &History, theirs: &History) -> Option<String> {
     let (our_ids, their_ids) = (known_ids(ours), known_ids(theirs));
-    let mut common = our_ids.iter().filter_map(|(number, id)| Some((number, id == their_ids.get(number)?))).peekable();
-    if common.peek().is_some() {
-        return common.find(|(_, same)| !same).map(|(number, _)| format!("its v{number} is a different snapshot"));
+    let common: Vec<_> =
+        our_ids.iter().filter_map(|(number, id)| Some((*number, id == their_ids.get(number)?))).collect();
+    if let Some((number, _)) = common.iter().find(|(_, same)| !same) {
+        return Some(format!("its v{number} is a different snapshot"));
+    }
+    // Where it has forgotten the versions to compare, only their dates show that this history was put back and went on.
+    let agreed = common.last().map_or(0, |(number, _)| *number);
+    if let Some((newest, theirs)) = saved(theirs).filter(|(_, one)| !one.backdated).max_by_key(|(number, _)| *number)
+        && let Some((number, _)) =
+            saved(ours).find(|(number, one)| (agreed + 1..newest).contains(number) && one.created > theirs.created)
+    {
+        return Some(format!("its v{newest} is older than this v{number}"));
+    }
+    if !common.is_empty() {
+        return None;
     }
     let (our_first, their_first) = ours.first_id.zip(theirs.first_id)?;
     (our_first != their_first).then(|| "it began with a different snapshot".to_owned())

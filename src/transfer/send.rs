@@ -3,6 +3,7 @@
 //! A snapshot is listed at the destination only once all that it needs is there. Packs are committed as
 //! they arrive, so that a rerun need not send them again.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,11 +12,12 @@ use serde::Serialize;
 use super::histories::{saved, unsent};
 use super::needs::Needs;
 use crate::capture::{check_present, secret_refusal, takes_secrets, until_not_overtaken};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::snapshot::{Entry, Record, Trees};
 use crate::store::{
     Change, History, Label, Listing, Reader, SourceId, State, Store, Version, Writer, copy, is_damage, unless_damaged,
 };
+use crate::text::{count, some_of};
 
 /// Snapshots go in one commit until they need this many objects, which bounds the memory for a long history.
 const MAX_OBJECTS: usize = 500_000;
@@ -42,14 +44,20 @@ pub(crate) fn send(from: &Store, to: &Store, source: &SourceId, as_host: Option<
         return Ok(sent);
     }
     to.check_writable()?;
-    let transfer = Transfer { trees: Trees::new(Reader::open(from)?.into()), to, source, history, target };
+    let trees = Trees::new(Reader::open(from)?.into());
+    let mut transfer = Transfer { trees, to, source, history, target, one_by_one: false, damaged: BTreeMap::new() };
     transfer.check_secrets()?;
     let outcome = until_not_overtaken(|| {
         while transfer.next_batch(&mut sent)? {}
         Ok(())
     });
     from.system().progress.end();
-    outcome.map(|()| sent)
+    outcome?;
+    let Some(error) = transfer.damaged.values().next() else { return Ok(sent) };
+    let versions: Vec<String> = transfer.damaged.keys().map(|number| format!("v{number}")).collect();
+    let (versions, others) = (some_of(&versions), count(sent.snapshots.len(), "other snapshot"));
+    let message = format!("cannot read {source} {versions} from {}: {error}; copied {others}", from.address());
+    Err(Error::damaged(message))
 }
 
 struct Transfer<'a> {
@@ -59,24 +67,41 @@ struct Transfer<'a> {
     source: &'a SourceId,
     history: &'a History,
     target: SourceId,
+    /// Once damage has shown, snapshots go singly, so that those it spares still arrive.
+    one_by_one: bool,
+    /// The versions that are passed over.
+    damaged: BTreeMap<u64, Error>,
 }
 
-impl Transfer<'_> {
-    fn unsent(&self, state: &State) -> Result<Vec<(u64, &Listing)>> {
-        unsent(self.history, state, &self.target)
+impl<'a> Transfer<'a> {
+    fn unsent(&self, state: &State) -> Result<Vec<(u64, &'a Listing)>> {
+        let mut unsent = unsent(self.history, state, &self.target)?;
+        unsent.retain(|(number, _)| !self.damaged.contains_key(number));
+        Ok(unsent)
     }
 
-    fn about(&self, listing: &Listing, error: Error) -> Error {
-        if is_damage(&error) { error.within(format!("{} {}", self.source, listing.version)) } else { error }
+    /// Goes on without a batch that began with this version and could not be read.
+    fn give_up(&mut self, first: u64, error: Error) -> Result<bool> {
+        if !is_damage(&error) {
+            return Err(error);
+        }
+        self.damaged.extend(self.one_by_one.then_some((first, error)));
+        self.one_by_one = true;
+        Ok(true)
     }
 
-    fn check_secrets(&self) -> Result<()> {
+    fn check_secrets(&mut self) -> Result<()> {
         if takes_secrets(self.to) {
             return Ok(());
         }
-        for (_, listing) in self.unsent(&self.to.state())? {
-            if Record::load(&self.trees, &listing.id).map_err(|error| self.about(listing, error))?.secret {
-                return Err(secret_refusal(self.to, &format!("a path in {} {}", self.source, listing.version)));
+        for (number, listing) in self.unsent(&self.to.state())? {
+            match Record::load(&self.trees, &listing.id) {
+                Ok(record) if record.secret => {
+                    return Err(secret_refusal(self.to, &format!("a path in {} {}", self.source, listing.version)));
+                }
+                Ok(_) => {}
+                Err(error) if is_damage(&error) => drop(self.damaged.insert(number, error)),
+                Err(error) => return Err(error),
             }
         }
         Ok(())
@@ -90,7 +115,7 @@ impl Transfer<'_> {
     }
 
     /// Sends and commits some snapshots. Returns whether there were any.
-    fn next_batch(&self, sent: &mut Sent) -> Result<bool> {
+    fn next_batch(&mut self, sent: &mut Sent) -> Result<bool> {
         let unsent = self.unsent(&self.to.state())?;
         let Some(&(first, _)) = unsent.first() else { return Ok(false) };
         let destination = Arc::new(Reader::open(self.to)?);
@@ -99,10 +124,12 @@ impl Transfer<'_> {
         let mut records = Vec::new();
         let mut last = first;
         for (number, listing) in unsent {
-            needs.add(listing.id).map_err(|error| self.about(listing, error))?;
+            if let Err(error) = needs.add(listing.id) {
+                return self.give_up(first, error);
+            }
             records.push(listing.id);
             last = number;
-            if needs.objects.len() >= MAX_OBJECTS {
+            if self.one_by_one || needs.objects.len() >= MAX_OBJECTS {
                 break;
             }
         }
@@ -114,8 +141,7 @@ impl Transfer<'_> {
         let copied = copy(self.trees.reader(), &writer, &needs.objects);
         let kept = writer.checkpoint();
         if let Some((_, error)) = copied?.into_iter().next() {
-            let from = self.trees.reader().store().address();
-            return Err(error.with_kind(ErrorKind::Damaged).within(format!("cannot read {} from {from}", self.source)));
+            return self.give_up(first, error);
         }
         kept?;
 
@@ -123,7 +149,7 @@ impl Transfer<'_> {
         writer.commit(|prospect| {
             // Another transfer of the same history may have been quicker.
             let mut batch = self.unsent(prospect.state)?;
-            let is_final = batch.last().is_none_or(|(number, _)| *number <= last);
+            let is_final = self.damaged.is_empty() && batch.last().is_none_or(|(number, _)| *number <= last);
             batch.retain(|(number, _)| *number <= last);
             if prospect.lost_packs {
                 check_present(prospect, &records)?;

@@ -120,3 +120,18 @@ fn a_night_adds_little_whether_the_database_is_open_or_closed() {
     writer.close();
     assert!(added() < 3000);
 }
+
+#[test]
+fn a_file_that_only_has_the_name_of_a_journal_is_saved_and_restored() {
+    for name in ["app/trade-journal", "app/trade-wal", "app/trade-shm"] {
+        let machine = Machine::new();
+        machine.write("app/trade", "");
+        ledger(machine.path("app/trade"), Journal::Rollback, 5);
+        machine.write(name, "my notes");
+        machine.ok("snapshot create app --dry-run").prints("2 files");
+        machine.ok("snapshot create app").prints("2 files");
+        machine.write("app/trade", "spoilt");
+        machine.ok("snapshot restore app --yes");
+        assert_eq!(machine.read(name), "my notes");
+    }
+}

@@ -73,14 +73,15 @@ fn after_a_kill_at_any_moment_nothing_is_lost_and_the_next_command_works() {
         kills += usize::from(!status.success());
         spans[turn] = spans[turn].mul_f32(if status.success() { 0.7 } else { 1.1 });
 
-        let version = machine.json("snapshot create work")["version"].as_u64().unwrap();
+        let listed = machine.versions("work");
         let now = picture(&machine, "work");
+        let version = machine.json("snapshot create work")["version"].as_u64().unwrap();
         let is_allowed = match verb.starts_with("undo") || verb.contains("restore") {
             true => now == other || (now == before && !status.success()),
             false => now == before,
         };
         assert!(is_allowed, "round {round}: `{verb}` left {now:#?}");
-        let (listed, newest) = (machine.versions("work"), *saved.keys().last().unwrap());
+        let (listed, newest) = ([listed, vec![version]].concat(), *saved.keys().last().unwrap());
         assert!(verb.starts_with("forget") || saved.keys().all(|old| listed.contains(old)), "round {round}: `{verb}`");
         saved.extend((newest + 1..=version).map(|version| (version, now.clone())));
         saved.retain(|version, _| listed.contains(version));

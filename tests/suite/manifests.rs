@@ -214,3 +214,23 @@ fn an_unreadable_path_matters_only_if_it_is_declared() {
     assert_eq!(machine.versions("pi"), [1]);
     machine.run("snapshot create pi --allow-partial").exits(3).tells("themes/dusk.json: not saved");
 }
+
+#[test]
+fn a_line_that_lands_below_skip_is_not_taken_for_a_reason() {
+    let machine = Machine::new();
+    machine.write("app/a", "state");
+    machine.write("app.toml", "[skip]\nrebuilt = ['b']\nkeep = ['a']\n");
+    machine.run("source add app app --manifest app.toml").exits(1).tells("`keep` stands below [skip]");
+}
+
+#[test]
+fn state_behind_a_link_or_a_variable_is_a_gap() {
+    let machine = Machine::new();
+    let _ = (crate::support::homes::pi(&machine), crate::support::homes::netclaw(&machine));
+    machine.sh("mv .pi/agent/sessions moved; ln -s ~/moved .pi/agent/sessions");
+    machine.run("snapshot create pi").exits(3).tells("the link sessions points to");
+    for (spelling, warning) in [("$HOME/ws", "home/ws, which no source covers"), ("$DATA/ws", "is unknown")] {
+        machine.write(".netclaw/config/netclaw.json", format!(r#"{{"Workspaces": {{"Directory": "{spelling}"}}}}"#));
+        machine.run("snapshot create netclaw").exits(3).tells(warning);
+    }
+}

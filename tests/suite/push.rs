@@ -184,3 +184,58 @@ fn a_remote_whose_disk_is_not_mounted_is_not_made_again() {
 fn a_store_is_not_pushed_to_itself() {
     laptop().run("push offsite --store offsite").exits(2).tells("is the store in use");
 }
+
+#[test]
+fn a_remote_is_never_thinned_by_a_sources_policy() {
+    let machine = laptop();
+    machine.ok("backup-all");
+    machine.ok("backup-all");
+    let config = machine.read(".config/snapkeep/config.toml");
+    machine.configure(&config.replace("[sources.notes]", "[sources.notes]\nkeep = { last = 1 }"));
+    for store in ["offsite", "disk/store --key-file .config/snapkeep/offsite.key"] {
+        machine.ok(&format!("backup-all --store {store}"));
+    }
+    assert_eq!(machine.versions("notes --store offsite"), [1, 2, 3, 4, 5]);
+}
+
+#[test]
+fn a_history_that_was_put_back_and_went_on_is_refused_where_the_remote_has_forgotten_the_difference() {
+    let machine = laptop();
+    machine.sh("cp -a .local earlier");
+    (0..3).for_each(|_| drop(machine.ok("backup-all")));
+    machine.ok("forget notes v2 v3 --yes --store offsite");
+    machine.sh("rm -r .local .cache; mv earlier .local");
+    machine.run("backup-all").exits(1).tells("its v4 is older than this v2").tells("a new `host`");
+}
+
+#[test]
+fn a_damaged_snapshot_does_not_hold_up_the_later_ones() {
+    let machine = laptop();
+    machine.sh("truncate -s 1000 $(find .local -path '*/packs/*' -size +200k); rm notes/diary");
+    machine.write("notes/new", "sound");
+    machine.ok("snapshot create notes");
+    machine.run("push offsite").exits(1).tells("notes@laptop v1").tells("copied 1 other snapshot");
+    assert_eq!(machine.versions("notes --store offsite"), [2]);
+}
+
+#[test]
+fn packs_that_a_remote_has_lost_are_reported_and_sent_again() {
+    for push in ["backup-all", "push offsite"] {
+        let machine = laptop();
+        machine.ok("push offsite");
+        machine.sh("rm disk/store/packs/*");
+        machine.ok("snapshot create notes");
+        machine.run(push).exits(1).tells("is missing");
+        machine.ok("snapshot restore notes --store offsite --to out");
+        assert_eq!(image(machine.path("out")), image(machine.path("notes")));
+    }
+}
+
+#[test]
+fn a_pull_names_the_versions_that_it_passes_over() {
+    let machine = laptop();
+    machine.ok("backup-all");
+    machine.ok("backup-all");
+    machine.ok("forget notes v2 --yes");
+    machine.ok("pull offsite").tells("has forgotten them: v2");
+}

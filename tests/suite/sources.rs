@@ -107,3 +107,17 @@ fn the_list_is_aligned_and_each_time_in_it_selects_its_snapshot() {
     machine.run("snapshot restore work v9 --to out").exits(1).tells("v3").tells("golden");
     machine.run("snapshot create work --name v4").exits(2).tells("could be taken for a version");
 }
+
+#[test]
+fn a_directory_around_an_agents_root_does_not_take_the_name_of_its_profile() {
+    let machine = Machine::new();
+    crate::support::homes::pi(&machine);
+    machine.run("snapshot create .pi").exits(1).tells("credentials too");
+}
+
+#[test]
+fn an_exclude_may_spell_out_the_root() {
+    let machine = Machine::new();
+    ["work/big", "work/inner/big"].iter().for_each(|path| machine.write(path, "bytes"));
+    machine.ok(&format!("snapshot create work --exclude {:?}", machine.path("work/big"))).prints("1 file,");
+}

@@ -43,6 +43,8 @@ pub(crate) struct DatabaseStat {
     /// While it is open in WAL mode, what the shared index says of the last commit. A commit counts only
     /// once it shows there, which no file's status reflects.
     pub commit: Option<Vec<u8>>,
+    /// For each of `JOURNAL_SUFFIXES`, whether a file has that name that SQLite cannot have written.
+    strangers: [bool; 3],
 }
 
 impl DatabaseStat {
@@ -56,12 +58,21 @@ impl DatabaseStat {
         self.all().take(if self.commit.is_some() { 1 } else { usize::MAX })
     }
 
+    /// The suffixes of the files that are the database's own, whether or not they exist.
+    pub fn own_suffixes(&self) -> impl Iterator<Item = &'static str> {
+        JOURNAL_SUFFIXES
+            .into_iter()
+            .zip(self.strangers)
+            .filter(|(_, is_stranger)| !is_stranger)
+            .map(|(suffix, _)| suffix)
+    }
+
     fn look(dir: &Dir, name: &Path, file: &File) -> io::Result<Self> {
         let journal = |at: usize| match dir.stat(beside(name, at)) {
             Err(cause) if cause.kind() == io::ErrorKind::InvalidFilename => Ok(None),
             other => other.optional().map(|stat| stat.filter(|stat| stat.is_file() && stat.size > 0)),
         };
-        Ok(Self { file: file.stat()?, journals: [journal(0)?, journal(1)?], commit: None })
+        Ok(Self { file: file.stat()?, journals: [journal(0)?, journal(1)?], commit: None, strangers: [false; 3] })
     }
 
     fn unchanged(&self, later: &Self) -> bool {
@@ -90,7 +101,19 @@ pub(super) fn find(cursor: &mut Cursor<'_>, path: &RelPath) -> io::Result<Option
     }
     let stat = DatabaseStat::look(dir, &name, &file)?;
     let commit = Wal::open(dir, &name)?.map(|wal| wal.last_commit()).transpose()?.flatten();
-    Ok(Some(DatabaseStat { commit, ..stat }))
+    let strangers = [is_stranger(dir, &name, 0)?, is_stranger(dir, &name, 1)?, is_stranger(dir, &name, 2)?];
+    Ok(Some(DatabaseStat { commit, strangers, ..stat }))
+}
+
+/// A journal starts with its magic number or, while it holds nothing valid, with zeros.
+fn is_stranger(dir: &Dir, name: &Path, journal: usize) -> io::Result<bool> {
+    const MAGICS: [&[u8]; 3] = [&[0x37, 0x7f, 0x06], &[0xd9, 0xd5, 0x05, 0xf9], &3_007_000_u32.to_ne_bytes()];
+    let start = match open_regular(dir, beside(name, journal).as_ref()) {
+        Ok((file, _)) => header_of(&file)?,
+        Err(cause) if disk::is_gone(&cause) || cause.kind() == io::ErrorKind::InvalidFilename => return Ok(false),
+        Err(cause) => return if cause.kind() == io::ErrorKind::PermissionDenied { Ok(false) } else { Err(cause) },
+    };
+    Ok(start.iter().zip(MAGICS[journal]).any(|(byte, expected)| byte != expected && *byte != 0))
 }
 
 /// The database file itself, as it was at one moment.

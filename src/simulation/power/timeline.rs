@@ -122,7 +122,9 @@ impl Timeline {
         let Some(area) = area.filter(|_| !matches!(call.op, Op::Open | Op::List | Op::Stat | Op::Read)) else { return };
         self.look();
         self.events.push(Event::Call(format!("{call:?}")));
-if call.op == Op::Remove { self.put_in_attic(&call.path); }
+        if call.op == Op::Remove {
+            self.put_in_attic(&call.path);
+        }
         let covers = |path: &PathBuf| if call.op == Op::Sync { *path == call.path } else { path.starts_with(&area) };
         if matches!(call.op, Op::Sync | Op::SyncFilesystem) {
             let covered = self.paths.iter().filter(|(_, path)| covers(path)).map(|(inode, _)| *inode).collect();
@@ -131,13 +133,13 @@ if call.op == Op::Remove { self.put_in_attic(&call.path); }
     }
 
     /// Gives a file a second name, so that it can be put back with its own inode.
-fn put_in_attic(&self, path: &Path) {
-    if let Some(file) = path.symlink_metadata().ok().filter(|file| !file.is_dir()) {
-        fs::hard_link(path, self.attic.join(file.ino().to_string())).unwrap();
+    fn put_in_attic(&self, path: &Path) {
+        if let Some(file) = path.symlink_metadata().ok().filter(|file| !file.is_dir()) {
+            fs::hard_link(path, self.attic.join(file.ino().to_string())).unwrap();
+        }
     }
-}
 
-/// Ends the recording.
+    /// Ends the recording.
     pub fn end(&mut self) {
         self.look();
         self.events.push(Event::Call("the end".to_owned()));

@@ -32,3 +32,16 @@ fn the_last_failure_stays_in_view_after_a_good_night() {
 
     machine.ok("status").prints("just now: the root of notes does not exist").prints("Last run: just now: all well");
 }
+
+#[test]
+fn neither_damage_nor_a_lost_store_passes_for_health() {
+    let machine = super::configured("", "");
+    machine.ok("snapshot create notes");
+    machine.sh("rm .local/share/snapkeep/store/packs/*");
+    machine.ok("snapshot create work");
+    machine.run("verify").exits(1);
+    machine.ok("verify work");
+    assert!(machine.json("status")["store"]["last_verify"]["problem"].is_string());
+    machine.sh("rm -r .local/share");
+    machine.run("status").exits(1).tells("has gone");
+}

@@ -102,3 +102,20 @@ fn a_new_machine_gets_all_but_what_belongs_to_the_old_host() {
     assert_eq!(files_in(new.path(home.root)), moved.copied().collect::<Vec<_>>());
     assert_eq!(audit(new.path(home.at("netclaw.db"))), 20);
 }
+
+#[test]
+fn secrets_are_not_saved_with_only_a_part_of_their_keys_or_a_link_to_them() {
+    let (machine, _) = saved();
+    machine.run("snapshot create netclaw --exclude '*.xml'").exits(1).tells("keys/key-1.xml is excluded");
+    machine.sh("mv .netclaw/keys moved; ln -s ~/moved .netclaw/keys");
+    machine.run("snapshot create netclaw").exits(1).tells("symbolic link");
+    assert_eq!(machine.versions("netclaw"), [1]);
+}
+
+#[test]
+fn the_lock_file_that_a_restore_makes_is_not_reported() {
+    let (machine, _) = saved();
+    machine.sh("rm .netclaw/netclaw.lock .netclaw/identity/SOUL.md");
+    let report = machine.json("snapshot restore netclaw --yes")["left_as_it_is"].to_string();
+    assert!(report.contains("netclaw.pid") && !report.contains("netclaw.lock"), "{report}");
+}

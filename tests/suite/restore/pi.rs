@@ -101,3 +101,18 @@ fn the_safety_snapshot_holds_no_more_than_any_other() {
     let saved = machine.read("safety/settings.json");
     assert!(saved.contains("light") && !saved.contains(PLANTED), "{saved}");
 }
+
+#[test]
+fn what_a_snapshot_left_out_for_what_it_found_does_not_count_as_absent() {
+    let machine = Machine::new();
+    let home = homes::pi(&machine);
+    machine.write(home.at("sessions/built/CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55");
+    machine.write(home.at("sessions/built/output"), "precious by now");
+    machine.sh("mv .pi/agent/settings.json dotfile; ln -s ~/dotfile .pi/agent/settings.json");
+    machine.ok("snapshot create pi --exclude-caches");
+    machine.sh("rm .pi/agent/sessions/built/CACHEDIR.TAG; mv dotfile .pi/agent/settings.json");
+
+    machine.ok("snapshot restore pi --yes").prints("left out of the snapshot");
+    assert_eq!(machine.read(home.at("settings.json")), PI_SETTINGS);
+    assert!(machine.exists(home.at("sessions/built/output")));
+}

@@ -63,3 +63,28 @@ fn a_safety_snapshot_speaks_only_for_the_paths_that_its_restore_changed() {
     assert_eq!(changes(&machine.json("snapshot restore work u1 --yes --path notes")), ["remove notes/yesterday"]);
     assert_eq!(changes(&machine.json("snapshot restore work u1 --yes --path src/extra")), ["add src/extra"]);
 }
+
+#[test]
+fn a_journal_that_the_rules_exclude_comes_back_if_the_restore_removed_it() {
+    let machine = crate::support::Machine::new();
+    machine.write("app/a.db", "");
+    crate::support::writer::ledger(machine.path("app/a.db"), crate::support::writer::Journal::Wal, 5);
+    machine.ok("snapshot create app --exclude '*-wal'");
+    machine.sh("rm app/a.db; echo orphan > app/a.db-wal");
+    machine.ok("snapshot restore app --yes");
+    assert!(!machine.exists("app/a.db-wal"));
+    machine.ok("undo app --yes");
+    assert_eq!(machine.read("app/a.db-wal"), "orphan\n");
+}
+
+#[test]
+fn the_command_that_is_offered_for_undoing_names_the_store() {
+    let machine = crate::support::Machine::new();
+    machine.write("app/file", "saved");
+    machine.ok("init --store 'my store'");
+    machine.ok("snapshot create app --store 'my store'");
+    machine.write("app/file", "edited");
+    let printed = machine.ok("snapshot restore app --yes --store 'my store'").stdout;
+    machine.ok(&format!("{} --yes", printed.split_once("To undo: snapkeep ").unwrap().1));
+    assert_eq!(machine.read("app/file"), "edited");
+}
