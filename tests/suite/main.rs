@@ -17,6 +17,7 @@ mod metadata;
 mod nightly;
 mod profiles;
 mod push;
+mod recovery;
 mod restore;
 mod restore_to;
 mod round_trip;
