@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use crate::Client;
 use crate::capture::Cut;
 use crate::error::Result;
-use crate::source::Need;
+use crate::machine::Need;
 use crate::store::{ObjectId, ObjectKind, Reader, Writer};
 
 /// Cuts bytes as a file would be cut.

@@ -7,17 +7,16 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::error::{At, Result};
 use crate::live::{LeftOut, Unmet};
+use crate::machine::{Machine, Need, NewSource, Places, Settings, SourceConfig, User};
 use crate::restore::Options;
-use crate::source::{
-    Chosen, CreateOptions, ExtractOptions, Machine, Need, NewSource, Places, Settings, SourceConfig, User,
-};
+use crate::source::{Chosen, CreateOptions, ExtractOptions};
 use crate::store::{Listing, Secret, Version};
 use crate::system::{System, thread_pool};
 
 /// Saves and restores the sources of one home directory.
 ///
-/// It never prints, prompts or reads a variable. A source is `NAME` or `NAME@HOST`, and a selector is `latest`,
-/// a version such as `v3`, a name or a timestamp in UTC.
+/// It never prints, prompts or reads a variable. A source is `NAME` or, where snapshots are only read, `NAME@HOST`.
+/// A selector is `latest`, a version such as `v3`, a name or a timestamp in UTC.
 pub struct Client {
     machine: Machine,
     threads: rayon::ThreadPool,
@@ -108,7 +107,7 @@ impl Client {
         let to = to.as_ref();
         self.run(|machine| {
             let extracted = machine.extract(&choose(machine, source, selector)?, to, &ExtractOptions::default())?;
-            Ok(Restored::of(extracted.missing, extracted.unmet))
+            Ok(Restored::of(extracted.gaps, extracted.unmet))
         })
     }
 
@@ -145,11 +144,9 @@ impl Snapshot {
 }
 
 impl Restored {
-    fn of(missing: Vec<LeftOut>, unmet: Vec<Unmet>) -> Self {
-        let gaps = missing
-            .into_iter()
-            .map(|one| (one.path, one.reason))
-            .chain(unmet.into_iter().map(|one| (one.path, one.what)));
+    fn of(gaps: Vec<LeftOut>, unmet: Vec<Unmet>) -> Self {
+        let gaps =
+            gaps.into_iter().map(|one| (one.path, one.reason)).chain(unmet.into_iter().map(|one| (one.path, one.what)));
         Self { gaps: gaps.map(|(path, reason)| (path.as_ref().to_owned(), reason)).collect() }
     }
 }

@@ -3,7 +3,6 @@
 //! A target seals or hashes its input itself, so that no checksum stands between the fuzzer and the parser.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use crate::capture::{Draft, SnapshotWriter};
 use crate::disk::Time;
@@ -128,9 +127,9 @@ fn tree(input: &[u8]) -> Result<()> {
 
 fn manifest(input: &[u8]) -> Result<()> {
     let rules = Manifest::parse(input, Path::new("manifest.toml"))?.rules;
-    let policy = rules.compile()?;
-    for path in policy.named_paths().chain(policy.items()).take(20) {
-        let _ = (policy.explain(&path, true), policy.companions(&path), policy.may_keep_beneath(&path));
+    let compiled = rules.compile()?;
+    for path in compiled.named_paths().chain(compiled.items()).take(20) {
+        let _ = (compiled.explain(&path, true), compiled.companions(&path), compiled.may_keep_beneath(&path));
     }
     assert_eq!(Rules::from_json(&rules.to_json()).expect("stored rules can be read"), rules);
     Manifest::parse(rules.to_manifest_text().as_bytes(), Path::new("")).expect("a written manifest can be read");
@@ -144,7 +143,7 @@ fn settings_sample() -> Vec<u8> {
 
 /// The first piece is a live settings file, and the second the one that was saved.
 fn key_merge(input: &[u8]) -> Result<()> {
-    static PI: std::sync::LazyLock<crate::manifest::Policy> =
+    static PI: std::sync::LazyLock<crate::manifest::CompiledRules> =
         std::sync::LazyLock::new(|| profile::load("pi").and_then(|pi| pi.rules.compile()).expect("a built-in profile"));
     let ([live, saved, ..], origin) = (&[pieces(input), vec![b"{}", b"{}"]].concat()[..], Path::new("")) else {
         unreachable!("two pieces were added")
@@ -202,9 +201,9 @@ fn tar_import(input: &[u8]) -> Result<()> {
         header[148..155].copy_from_slice(sum.as_bytes());
     }
     let (store, rules, created) = (empty_store()?, &Rules::default(), Time::default());
-    let trees = Trees::new(Arc::new(Reader::open(&store)?));
+    let trees = Trees::open(&store)?;
     let writer = SnapshotWriter::new(&trees)?;
-    let import = Import { writer: &writer, policy: &rules.compile()?, earlier: None, strip: 0, time: created };
+    let import = Import { writer: &writer, compiled: &rules.compile()?, earlier: None, strip: 0, time: created };
     let Imported { root, totals, .. } = import.run(&archive[..])?;
     let (source, origin) = (source()?, Origin::Import);
     writer

@@ -39,6 +39,7 @@ mod error;
 pub mod fuzz;
 mod job;
 mod live;
+mod machine;
 mod maintain;
 mod manifest;
 mod path;

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Access, Address, Backend, Created, S3Access, UNFINISHED, connect, connect_new};
+use super::{Access, Address, Backend, Creation, S3Access, UNFINISHED, connect, connect_new};
 use crate::error::{ErrorKind, Result};
 use crate::system::System;
 use servers::Place;
@@ -69,10 +69,10 @@ fn noise(length: usize) -> Vec<u8> {
 }
 
 fn put(backend: &dyn Backend, name: &str, bytes: &[u8]) {
-    assert_eq!(backend.create(name, bytes).unwrap(), Created::New, "{name}");
+    assert_eq!(backend.create(name, bytes).unwrap(), Creation::New, "{name}");
 }
 
-fn stream(backend: &dyn Backend, name: &str, bytes: &[u8]) -> Result<Created> {
+fn stream(backend: &dyn Backend, name: &str, bytes: &[u8]) -> Result<Creation> {
     let mut upload = backend.upload(name)?;
     bytes.chunks(1_000_003).try_for_each(|piece| upload.write(piece))?;
     upload.finish()
@@ -125,8 +125,8 @@ fn what_is_missing_is_not_found_lists_as_empty_and_can_be_deleted(site: Site) {
 fn a_taken_name_keeps_its_first_content(site: Site) {
     let backend = &*site.make();
     put(backend, "log/0/1", b"first");
-    assert_eq!(backend.create("log/0/1", b"first").unwrap(), Created::Taken);
-    assert_eq!(stream(&*site.open().unwrap(), "log/0/1", &noise(16 << 20)).unwrap(), Created::Taken);
+    assert_eq!(backend.create("log/0/1", b"first").unwrap(), Creation::Taken);
+    assert_eq!(stream(&*site.open().unwrap(), "log/0/1", &noise(16 << 20)).unwrap(), Creation::Taken);
     assert_eq!(backend.read("log/0/1", ALL).unwrap(), b"first");
     assert_eq!(backend.list(UNFINISHED, "").unwrap(), []);
 }
@@ -139,7 +139,7 @@ fn of_racing_creates_exactly_one_wins(site: Site) {
             let created = clients[index].create(&name, &[index as u8; 5000]).unwrap();
             (created, clients[index].read(&name, ALL).unwrap())
         });
-        let winners: Vec<_> = (0..8).filter(|index| outcomes[*index].0 == Created::New).collect();
+        let winners: Vec<_> = (0..8).filter(|index| outcomes[*index].0 == Creation::New).collect();
         assert_eq!(winners.len(), 1, "{name}");
         assert!(outcomes.iter().all(|(_, seen)| *seen == [winners[0] as u8; 5000]), "{name}");
     }
@@ -159,7 +159,7 @@ fn packs_are_written_and_read_by_many_threads(site: Site) {
     let backend = &*site.make();
     let packs = [33 << 20, 3_000_001, 32 << 10, 5 << 20].map(noise);
     let created = together(4, |index| stream(backend, &format!("packs/{index}"), &packs[index]).unwrap());
-    assert_eq!(created, [Created::New; 4]);
+    assert_eq!(created, [Creation::New; 4]);
     together(16, |index| {
         let (pack, start) = (&packs[index % 4], index / 4 * 9_973);
         let read = backend.read(&format!("packs/{}", index % 4), start as u64..(40 << 20) >> (index / 4)).unwrap();
@@ -210,7 +210,7 @@ fn the_rate_limit_is_shared_by_all_threads(mut site: Site) {
     site.access.limit_rate = Some(1_000_000);
     let (backend, bytes) = (&*site.make(), noise(150_000));
     let start = Instant::now();
-    together(4, |index| assert_eq!(stream(backend, &format!("packs/{index}"), &bytes).unwrap(), Created::New));
+    together(4, |index| assert_eq!(stream(backend, &format!("packs/{index}"), &bytes).unwrap(), Creation::New));
     assert!(start.elapsed() >= Duration::from_millis(550));
     let start = Instant::now();
     together(4, |index| assert!(backend.read(&format!("packs/{index}"), ALL).unwrap() == bytes));

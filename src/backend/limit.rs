@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::watch::TICK;
-use super::{Backend, Created, Listed, Local, SMALL, Upload};
+use super::{Backend, Creation, Listed, Local, SMALL, Upload};
 use crate::error::Result;
 use crate::system::{System, lock};
 
@@ -85,7 +85,7 @@ impl Backend for Limited {
         Ok(Box::new(LimitedUpload { upload: self.local.upload(name)?, pace: self.pace.clone() }))
     }
 
-    fn create(&self, name: &str, bytes: &[u8]) -> Result<Created> {
+    fn create(&self, name: &str, bytes: &[u8]) -> Result<Creation> {
         if bytes.len() <= SMALL {
             let _ = self.pace.wait(bytes.len());
             return self.local.create(name, bytes);
@@ -125,7 +125,7 @@ impl Upload for LimitedUpload {
         })
     }
 
-    fn finish(self: Box<Self>) -> Result<Created> {
+    fn finish(self: Box<Self>) -> Result<Creation> {
         self.upload.finish()
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
-use super::{Backend, Created, Listed, UNFINISHED, Upload};
+use super::{Backend, Creation, Listed, UNFINISHED, Upload};
 use crate::disk::{Cursor, Dir, Disk, Temporary};
 use crate::error::{At, Error, Optional, Result};
 use crate::path::RelPath;
@@ -140,13 +140,13 @@ impl Upload for LocalUpload {
         Ok(())
     }
 
-    fn finish(self: Box<Self>) -> Result<Created> {
+    fn finish(self: Box<Self>) -> Result<Creation> {
         self.temporary.file().sync().at("write", &self.path)?;
         let created = match self.temporary.publish(&self.folder, &self.name) {
-            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Created::Taken,
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Creation::Taken,
             // `gc --now` took the file for a dead writer's.
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Err(Error::overtaken()),
-            other => other.map(|()| Created::New).at("write", &self.path)?,
+            other => other.map(|()| Creation::New).at("write", &self.path)?,
         };
         // Also when the name is taken: that may be by our own earlier try, whose sync failed.
         self.folder.sync().at("write", &self.path)?;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
-use super::{Backend, Created, Listed, Upload};
+use super::{Backend, Creation, Listed, Upload};
 use crate::error::{Error, ErrorKind, Result};
 use crate::system::lock;
 
@@ -86,15 +86,15 @@ struct Arriving {
     memory: Memory,
     name: String,
     bytes: Vec<u8>,
-    outcome: Option<Result<Created>>,
+    outcome: Option<Result<Creation>>,
 }
 
 impl Arriving {
-    fn store(&self) -> Result<Created> {
+    fn store(&self) -> Result<Creation> {
         self.memory.call(|files, now| match files.contains_key(&self.name) {
-            true => Created::Taken,
+            true => Creation::Taken,
             false => {
-                files.insert(self.name.clone(), (self.bytes.clone(), now)).map_or(Created::New, |_| Created::Taken)
+                files.insert(self.name.clone(), (self.bytes.clone(), now)).map_or(Creation::New, |_| Creation::Taken)
             }
         })
     }
@@ -111,7 +111,7 @@ impl Upload for Arriving {
         Ok(())
     }
 
-    fn finish(mut self: Box<Self>) -> Result<Created> {
+    fn finish(mut self: Box<Self>) -> Result<Creation> {
         self.outcome.take().unwrap_or_else(|| self.store())
     }
 }

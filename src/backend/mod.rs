@@ -48,7 +48,7 @@ pub(crate) struct Listed {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
-pub(crate) enum Created {
+pub(crate) enum Creation {
     New,
     /// The name is taken, perhaps by an earlier try of this same upload. Only reading it tells.
     Taken,
@@ -59,7 +59,7 @@ pub(crate) trait Upload: Send {
     fn write(&mut self, bytes: &[u8]) -> Result<()>;
 
     /// Gives the file its name, durably, unless that is taken. After an error it may or may not exist.
-    fn finish(self: Box<Self>) -> Result<Created>;
+    fn finish(self: Box<Self>) -> Result<Creation>;
 }
 
 pub(crate) trait Backend: Send + Sync {
@@ -81,7 +81,7 @@ pub(crate) trait Backend: Send + Sync {
     /// Whether a request costs a round trip, so that reads are worth merging, overlapping and caching.
     fn is_remote(&self) -> bool;
 
-    fn create(&self, name: &str, bytes: &[u8]) -> Result<Created> {
+    fn create(&self, name: &str, bytes: &[u8]) -> Result<Creation> {
         let mut upload = self.upload(name)?;
         upload.write(bytes)?;
         upload.finish()

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::watch::{Failure, Line, OnInterrupt, Watch};
-use super::{Backend, Created, Listed, SMALL, Upload};
+use super::{Backend, Creation, Listed, SMALL, Upload};
 use crate::error::{ErrorKind, Result};
 
 /// Part of a listing, in any order, and the token that asks for the next part.
@@ -18,7 +18,7 @@ pub(super) trait Server: Send + Sync + 'static {
     /// Appends to `bytes` as the data arrives. The range is not empty.
     fn read(&self, name: &str, range: Range<u64>, bytes: &mut Vec<u8>, watch: &Watch) -> Result<(), Failure>;
 
-    fn create(&self, name: &str, bytes: &Bytes, watch: &Watch) -> Result<Created, Failure>;
+    fn create(&self, name: &str, bytes: &Bytes, watch: &Watch) -> Result<Creation, Failure>;
 
     /// The page may hold names from before `from`.
     fn list(&self, folder: &str, from: &str, token: Option<&str>, watch: &Watch) -> Result<Page, Failure>;
@@ -39,14 +39,14 @@ impl Remote {
         Self { server: Arc::new(server), line }
     }
 
-    fn send(&self, name: &str, bytes: Bytes, on_interrupt: OnInterrupt) -> Result<Created> {
+    fn send(&self, name: &str, bytes: Bytes, on_interrupt: OnInterrupt) -> Result<Creation> {
         let mut repeated = false;
         self.line.persist("write", name, on_interrupt, |watch| {
             // The last try may have landed unanswered. Looking is cheaper than sending it all again, and
             // a server that refuses a taken name may hang up before we can hear why.
             if std::mem::replace(&mut repeated, true) && self.exists(name, watch)? {
                 self.server.sync(name.rsplit_once('/').map_or("", |(folder, _)| folder), watch)?;
-                return Ok(Created::Taken);
+                return Ok(Creation::Taken);
             }
             self.server.create(name, &bytes, watch)
         })
@@ -79,7 +79,7 @@ impl Backend for Remote {
         Ok(Box::new(Held { remote: self.clone(), name: name.to_owned(), bytes: Vec::new() }))
     }
 
-    fn create(&self, name: &str, bytes: &[u8]) -> Result<Created> {
+    fn create(&self, name: &str, bytes: &[u8]) -> Result<Creation> {
         let on_interrupt = if bytes.len() <= SMALL { OnInterrupt::Finish } else { OnInterrupt::Stop };
         self.send(name, Bytes::copy_from_slice(bytes), on_interrupt)
     }
@@ -129,7 +129,7 @@ impl Upload for Held {
         Ok(())
     }
 
-    fn finish(self: Box<Self>) -> Result<Created> {
+    fn finish(self: Box<Self>) -> Result<Creation> {
         self.remote.send(&self.name, self.bytes.into(), OnInterrupt::Stop)
     }
 }

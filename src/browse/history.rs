@@ -17,7 +17,7 @@ pub(crate) struct Revision {
 
 /// The revisions of `path`, oldest first, and the damage that kept any snapshot from being looked at.
 pub(crate) fn history(trees: &Trees, source: &SourceId, path: &RelPath) -> Result<(Vec<Revision>, Vec<Error>)> {
-    let store = trees.reader().store();
+    let store = trees.store();
     let (mut revisions, mut damage, mut last) = (Vec::new(), Vec::new(), None);
     for listing in in_order(store.state().snapshots(source)) {
         store.system().check_interrupt()?;
@@ -63,7 +63,7 @@ fn revise(last: Option<&Side<'_>>, side: &Side<'_>, listing: &Listing, path: &Re
 
 /// By version, with backdated imports and salvaged snapshots where their dates put them.
 fn in_order(snapshots: &[Listing]) -> Vec<&Listing> {
-    let whole = snapshots.iter().filter(|one| !matches!(one.version, Version::Safety(_)));
+    let whole = snapshots.iter().filter(|one| !one.version.is_safety());
     let (dated, mut order): (Vec<_>, Vec<_>) = whole.partition(|one| one.backdated || one.version == Version::Salvaged);
     order.sort_by_key(|one| one.version);
     for one in dated {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::capture::{Captured, lock_settings};
 use crate::error::{At, Error, ErrorKind, Result};
 use crate::live::{LiveFile, Root, Selection};
-use crate::manifest::{Class, KeyRules, MAX_TEXT, Policy};
+use crate::manifest::{Class, CompiledRules, KeyRules, MAX_TEXT};
 use crate::path::RelPath;
 use crate::snapshot::{Content, Entry, Form, Node, Record, Trees};
 
@@ -20,8 +20,8 @@ pub(crate) struct Side<'a> {
 
 enum Origin<'a> {
     /// The rules are compiled only if a settings file comes up.
-    Stored(Box<Record>, OnceCell<Box<Policy>>),
-    Live(&'a dyn Root, Arc<Policy>, Selection),
+    Stored(Box<Record>, OnceCell<Box<CompiledRules>>),
+    Live(&'a dyn Root, Arc<CompiledRules>, Selection),
 }
 
 impl<'a> Side<'a> {
@@ -32,9 +32,9 @@ impl<'a> Side<'a> {
     }
 
     /// `seen` was captured by a writer that only looks, so its chunks are in the root and not in the store.
-    pub fn live(trees: &'a Trees, root: &'a dyn Root, policy: Arc<Policy>, seen: Captured) -> Self {
+    pub fn live(trees: &'a Trees, root: &'a dyn Root, compiled: Arc<CompiledRules>, seen: Captured) -> Self {
         let left_out = Selection::Beneath(seen.scan.left_out.into_iter().map(|one| one.path).collect());
-        Self { trees, top: seen.root, scope: Selection::All, origin: Origin::Live(root, policy, left_out) }
+        Self { trees, top: seen.root, scope: Selection::All, origin: Origin::Live(root, compiled, left_out) }
     }
 
     /// The entry at `path`, or the gap that hides it.
@@ -73,17 +73,17 @@ impl<'a> Side<'a> {
         if !entry.is_some_and(|entry| matches!(entry.node, Node::File(_, Form::Keys { .. }))) {
             return Ok(None);
         }
-        let policy: &Policy = match &self.origin {
-            Origin::Live(_, policy, _) => policy,
-            Origin::Stored(record, compiled) => match compiled.get() {
-                Some(policy) => policy,
+        let compiled: &CompiledRules = match &self.origin {
+            Origin::Live(_, compiled, _) => compiled,
+            Origin::Stored(record, cell) => match cell.get() {
+                Some(compiled) => compiled,
                 None => {
-                    let policy = record.rules()?.compile()?;
-                    compiled.get_or_init(|| Box::new(policy))
+                    let compiled = record.rules()?.compile()?;
+                    cell.get_or_init(|| Box::new(compiled))
                 }
             },
         };
-        Ok(if let Class::Keys(rules) = policy.classify(path, false) { Some(rules) } else { None })
+        Ok(if let Class::Keys(rules) = compiled.classify(path, false) { Some(rules) } else { None })
     }
 
     /// The whole of a small file. Of a settings file, only its accepted keys.
@@ -93,7 +93,7 @@ impl<'a> Side<'a> {
             return self.trees.read(content, MAX_TEXT).map_err(|error| error.within(path));
         };
         if let Some(rules) = self.key_rules(path, Some(entry))? {
-            let _held = lock_settings(*root, rules, self.trees.reader().store().system())?;
+            let _held = lock_settings(*root, rules, self.trees.system())?;
             let bytes = root.read(path, MAX_TEXT)?.unwrap_or_else(|| b"{}".to_vec());
             return Ok(rules.extract(&bytes, path.as_ref())?.json);
         }

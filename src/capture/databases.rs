@@ -66,7 +66,7 @@ impl Run<'_> {
                 candidates.push((dir.join(&found.name), stat));
             }
         });
-        candidates.retain(|(path, _)| !matches!(self.job.filter.policy.classify(path, false), Class::Keys(_)));
+        candidates.retain(|(path, _)| !matches!(self.job.filter.compiled.classify(path, false), Class::Keys(_)));
         let look = |batch: &[(RelPath, &Stat)]| {
             self.system.check_interrupt()?;
             let paths: Vec<RelPath> = batch.iter().map(|(path, _)| path.clone()).collect();

@@ -14,6 +14,4 @@ pub(crate) use chunker::Cut;
 pub(crate) use pipeline::{Capture, Captured, Problem};
 pub(crate) use secrets::{check_secrets, secret_refusal, takes_secrets};
 pub(crate) use settings::lock_settings;
-pub(crate) use writer::{
-    Draft, Failure, Predecessors, SnapshotWriter, Totals, check_name_is_free, check_present, until_not_overtaken,
-};
+pub(crate) use writer::{Draft, Failure, SnapshotWriter, Totals};

@@ -80,7 +80,7 @@ pub(super) struct Run<'a> {
 impl Capture<'_> {
     /// `None` if the root is missing.
     pub fn run(&self, phase: &str) -> Result<Option<Captured>> {
-        let system = self.writer.trees.reader().store().system();
+        let system = self.writer.trees.system();
         let Some(mut scan) = self.walk()? else { return Ok(None) };
         let mut bytes = 0u64;
         scan.each(&mut |_, found| bytes = bytes.saturating_add(if found.stat.is_file() { found.stat.size } else { 0 }));
@@ -220,11 +220,11 @@ impl Run<'_> {
 
     /// One entry for each child; none for what has vanished or is a journal.
     fn handful(&self, dir: &RelPath, children: &[Child<'_>]) -> Result<Vec<Option<Entry>>> {
-        let policy = &self.job.filter.policy;
+        let compiled = &self.job.filter.compiled;
         let (mut entries, mut to_read, mut paths, mut secret) = (Vec::new(), Vec::new(), Vec::new(), false);
         for (found, earlier) in children {
             let path = dir.join(&found.name);
-            secret |= !found.stat.is_dir() && policy.traits(&path, false).secret;
+            secret |= !found.stat.is_dir() && compiled.traits(&path, false).secret;
             let entry =
                 |node, xattrs: &[_]| Some(Entry { meta: Meta::new(&found.stat, xattrs.to_vec()), node, link: None });
             entries.push(match &found.detail {
@@ -234,7 +234,7 @@ impl Run<'_> {
                 ),
                 Detail::Special(special) => entry(special_node(&found.stat, &special.target), &special.xattrs),
                 Detail::Unreadable(reason) => Some(self.gap(&path, &found.stat, reason.to_string())?),
-                Detail::File => match (policy.classify(&path, false), self.settled.get(&path)) {
+                Detail::File => match (compiled.classify(&path, false), self.settled.get(&path)) {
                     (Class::Keys(rules), _) => self.settings(&path, &found.stat, rules)?,
                     (_, Some(settled)) => settled.clone(),
                     _ => self.unchanged_file(&found.stat, earlier.as_ref())?.or_else(|| {

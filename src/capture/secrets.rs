@@ -2,7 +2,7 @@
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::Scan;
-use crate::manifest::Policy;
+use crate::manifest::CompiledRules;
 use crate::store::Store;
 
 /// Whether a snapshot with secret paths may be written to this store.
@@ -16,12 +16,12 @@ pub(crate) fn secret_refusal(store: &Store, what: &str) -> Error {
         .with_hint("use an encrypted store: `snapkeep remote add NAME STORE --create` makes one")
 }
 
-pub(crate) fn check_secrets(store: &Store, policy: &Policy, scan: &Scan) -> Result<()> {
+pub(crate) fn check_secrets(store: &Store, compiled: &CompiledRules, scan: &Scan) -> Result<()> {
     let mut secret = None;
     if !takes_secrets(store) {
         scan.each(&mut |dir, found| {
             if secret.is_none() && !found.stat.is_dir() {
-                secret = Some(dir.join(&found.name)).filter(|path| policy.traits(path, false).secret);
+                secret = Some(dir.join(&found.name)).filter(|path| compiled.traits(path, false).secret);
             }
         });
     }

@@ -17,10 +17,10 @@ use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::Readable;
 use crate::manifest::Rules;
-use crate::snapshot::{Content, Entry, Extent, Origin, Reach, Record, Snapshot, Trees, latest};
-use crate::store::{
-    Change, Label, ObjectId, ObjectKind, Prospect, SourceId, State, Version, Writer, codec, unless_damaged,
+use crate::snapshot::{
+    Content, Entry, Extent, Origin, Predecessors, Record, Snapshot, Trees, check_name_is_free, check_present, latest,
 };
+use crate::store::{Change, Label, ObjectId, ObjectKind, SourceId, Version, Writer, codec, unless_damaged};
 
 /// A file of more bytes than this is shared among all threads.
 const PARALLEL_SIZE: u64 = 8 << 20;
@@ -75,34 +75,6 @@ impl From<Error> for Failure {
     }
 }
 
-/// The chunks or lists of a file's earlier version, each with its offset.
-pub(crate) struct Predecessors(Vec<(u64, Extent)>);
-
-impl Predecessors {
-    pub fn of(trees: &Trees, earlier: Option<&Content>, wanted: fn(&Extent) -> bool) -> Self {
-        let mut extents = Vec::new();
-        // They are only hints, so whatever cannot be read is done without.
-        let _ = earlier.map(|earlier| {
-            trees.extents(earlier, &mut |offset, extent| {
-                extents.extend(wanted(&extent).then_some((offset, extent)));
-                Ok(())
-            })
-        });
-        Self(extents)
-    }
-
-    /// The one that overlaps this stretch the most.
-    pub fn at(&self, offset: u64, size: u64) -> Option<ObjectId> {
-        let end = offset.saturating_add(size);
-        let from = self.0.partition_point(|(start, _)| *start <= offset).saturating_sub(1);
-        let overlap = |(start, extent): &&(u64, Extent)| {
-            start.saturating_add(extent.size()).min(end).saturating_sub(offset.max(*start))
-        };
-        let best = self.0[from..].iter().take_while(|(start, _)| *start < end).max_by_key(overlap);
-        best.filter(|best| overlap(best) > 0)?.1.id()
-    }
-}
-
 impl<'a> SnapshotWriter<'a> {
     pub fn new(trees: &'a Trees) -> Result<Self> {
         Ok(Self { trees, objects: Some(Writer::new(trees.reader())?) })
@@ -147,7 +119,7 @@ impl<'a> SnapshotWriter<'a> {
         cut: Cut,
         earlier: Option<&Content>,
     ) -> Result<Vec<Extent>, Failure> {
-        let system = self.trees.reader().store().system();
+        let system = self.trees.system();
         let predecessors = OnceLock::new();
         let predecessors = || {
             predecessors.get_or_init(|| Predecessors::of(self.trees, earlier, |one| matches!(one, Extent::Chunk(..))))
@@ -222,7 +194,7 @@ impl<'a> SnapshotWriter<'a> {
 
     /// Commits the snapshot under the next version. `last_check` runs just before each attempt.
     pub fn commit(self, draft: Draft<'_>, last_check: &mut dyn FnMut() -> Result<()>) -> Result<Snapshot> {
-        let system = self.trees.reader().store().system();
+        let system = self.trees.system();
         let Draft { source, name, created, origin, root, totals, outside, rules } = draft;
         let Totals { files, bytes, gaps, secret, users, groups } = totals;
         let (nonce, gaps, rules) = (system.random_bytes(), gaps + outside.len() as u64, rules.to_json());
@@ -268,28 +240,4 @@ impl<'a> SnapshotWriter<'a> {
         })?;
         Ok(Snapshot { source: record.source.clone(), listing, record })
     }
-}
-
-pub(crate) fn check_name_is_free(state: &State, source: &SourceId, name: Option<&Label>) -> Result<()> {
-    let holder = state.snapshots(source).iter().find(|other| name.is_some() && other.name.as_ref() == name);
-    holder.zip(name).map_or(Ok(()), |(holder, name)| {
-        Err(Error::new(ErrorKind::Conflict, format!("{} {} is already named {name}", source.name, holder.version))
-            .with_hint("choose another --name"))
-    })
-}
-
-/// Fails as overtaken unless all that the snapshots with these records need would be present after the commit.
-pub(crate) fn check_present(prospect: &Prospect<'_>, records: &[ObjectId]) -> Result<()> {
-    let trees = Trees::new(prospect.reader_after(&[])?.into());
-    let index = trees.reader().index();
-    let mut reach = Reach::new(&trees);
-    let mut check = |id, _| if index.has(&id)? { Ok(()) } else { Err(Error::overtaken()) };
-    let reached = records.iter().try_for_each(|record| reach.snapshot(*record, &mut check));
-    unless_damaged(reached)?.ok_or_else(Error::overtaken)
-}
-
-/// Runs work that ends in a commit, and runs it again, twice at most, if gc or damage overtakes it.
-pub(crate) fn until_not_overtaken<T>(mut work: impl FnMut() -> Result<T>) -> Result<T> {
-    let again = |outcome: &Result<T>| outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Overtaken);
-    (0..2).fold(work(), |outcome, _| if again(&outcome) { work() } else { outcome })
 }

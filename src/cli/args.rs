@@ -10,8 +10,8 @@ use clap::{Args, Parser, Subcommand};
 
 use super::ui::Ui;
 use crate::error::{Error, ErrorKind, Result};
+use crate::machine::{KeySetting, Rate, Settings, SourceConfig, User};
 use crate::snapshot::{Moment, Selector};
-use crate::source::{KeySetting, Rate, Settings, SourceConfig, User};
 use crate::store::{Compression, Label, Secret};
 
 const EXAMPLES: &str = "\

@@ -6,7 +6,8 @@ use super::ui::Ui;
 use super::{Exit, create, gc, push};
 use crate::error::{Error, ErrorKind, Result};
 use crate::job::{Event, Failed, Job, Report, Step, notify, trial};
-use crate::source::{Created, Machine, User};
+use crate::machine::{Machine, User};
+use crate::source::Created;
 use crate::store::Label;
 use crate::text::{count, size};
 

@@ -11,10 +11,11 @@ use super::ls::{Described, caveat, link_target, one_path, type_of};
 use super::ui::Ui;
 use crate::browse::Side;
 use crate::error::{Error, ErrorKind, Result};
+use crate::machine::{Machine, Need, User};
 use crate::manifest::MAX_TEXT;
 use crate::path::RelPath;
 use crate::snapshot::{Content, Entry, SourceRef, Trees};
-use crate::source::{Chosen, Machine, Need, User};
+use crate::source::Chosen;
 use crate::text::escape_lines;
 
 #[derive(clap::Args)]

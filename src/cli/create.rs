@@ -12,10 +12,11 @@ use super::ui::Ui;
 use crate::capture::Problem;
 use crate::error::{At, Error, ErrorKind, Result};
 use crate::live::{Detail, LeftOut};
+use crate::machine::{Machine, Need, NewSource, Source, SourceConfig, User};
 use crate::manifest::profile;
 use crate::path::RelPath;
 use crate::snapshot::{SnapshotName, SourceRef};
-use crate::source::{CreateOptions, Created, Machine, Need, NewSource, Source, SourceConfig, Survey, User};
+use crate::source::{CreateOptions, Created, Preview};
 use crate::text::{count, escape, escape_path, size};
 
 #[derive(clap::Args)]
@@ -49,12 +50,12 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, machine: &mut Machine, ui: &Ui) -> Result<Exit> {
     let started = Instant::now();
     let (source, new) = find_source(&args.source, args.excludes.into_config(), machine)?;
-    if args.dry_run {
-        return dry_run(&source, machine, ui);
-    }
-    let store = machine.store(Need::ToWrite)?;
     let Args { name, allow_partial, allow_empty, reread, .. } = args;
-    let created = machine.create(&store, &source, &CreateOptions { name, allow_partial, allow_empty, reread })?;
+    let options = CreateOptions { name, allow_partial, allow_empty, reread };
+    if args.dry_run {
+        return dry_run(&source, &options, machine, ui);
+    }
+    let created = machine.create(&machine.store(Need::ToWrite)?, &source, &options)?;
     // Only now, so that a second try with other excludes is the one that is remembered.
     match new.map(|new| machine.add_source(&source.name, &new)) {
         Some(Ok(source)) => ui.note(&super::source::added(&source)),
@@ -108,8 +109,8 @@ fn find_source(typed: &Path, excludes: SourceConfig, machine: &mut Machine) -> R
     Ok((source, Some(new)))
 }
 
-fn dry_run(source: &Source, machine: &Machine, ui: &Ui) -> Result<Exit> {
-    let Survey { scan, journals, outside } = machine.survey(source)?;
+fn dry_run(source: &Source, options: &CreateOptions, machine: &Machine, ui: &Ui) -> Result<Exit> {
+    let Preview { scan, journals, outside } = machine.preview(machine.store_if_any()?.as_ref(), source, options)?;
     let (mut paths, mut bytes, mut unreadable) = (Vec::new(), 0u64, false);
     scan.each(&mut |dir, found| match &found.detail {
         Detail::Dir(_) => {}
@@ -146,7 +147,7 @@ pub(super) fn summary(created: &Created) -> String {
 
 /// What the rules left out and why, with what the manifest has to say about that.
 pub(super) fn account(source: &Source, left_out: &[LeftOut]) -> Vec<String> {
-    let rules = source.policy.rules();
+    let rules = source.compiled.rules();
     let undeclared = left_out.iter().any(|one| one.reason == LeftOut::UNDECLARED);
     let remarks = rules.hint.iter().filter(|_| undeclared).chain(&rules.note).map(escape);
     by_reason("Left out", left_out).into_iter().chain(remarks).collect()

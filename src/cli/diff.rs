@@ -12,9 +12,9 @@ use super::report::snapshot_json;
 use super::ui::Ui;
 use crate::browse::{Difference, Kind, Patch, Side, diff, patch};
 use crate::error::{Error, ErrorKind, Result};
+use crate::machine::{Machine, Need};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Selector, Snapshot, SourceRef};
-use crate::source::{Machine, Need};
 use crate::store::Version;
 use crate::text::{escape, size};
 
@@ -58,8 +58,7 @@ pub(super) fn run(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
         return machine.look(&from.trees, &source, &path, |live| comparison(None).show(&old, live));
     };
     // Naming the host that was settled on keeps the user from being told about it twice.
-    let is_safety = matches!(from.snapshot.listing.version, Version::Safety(_))
-        || matches!(to, Selector::Version(Version::Safety(_)));
+    let is_safety = from.snapshot.listing.version.is_safety() || matches!(to, Selector::Version(Version::Safety(_)));
     let host = if is_safety { args.source.host.clone() } else { Some(from.snapshot.source.host.clone()) };
     let to = machine.choose(&store, &SourceRef { host, ..args.source }, to)?.snapshot;
     comparison(Some(&to)).show(&old, &Side::stored(&from.trees, &to.record)?)

@@ -11,9 +11,10 @@ use super::args::SelectorArgs;
 use super::report::snapshot_json;
 use super::ui::Ui;
 use crate::error::{At, Error, ErrorKind, Result};
+use crate::machine::{Machine, Need, User};
 use crate::path::RelPath;
 use crate::snapshot::SourceRef;
-use crate::source::{Chosen, Machine, Need, User};
+use crate::source::Chosen;
 use crate::text::{count, escape, escape_path, size, some_of};
 use crate::transfer::{Exported, export};
 

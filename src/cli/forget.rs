@@ -9,9 +9,9 @@ use super::report::snapshot_json;
 use super::table::table;
 use super::ui::Ui;
 use crate::error::{Error, ErrorKind, Result};
+use crate::machine::{Machine, Need};
 use crate::maintain::{Counts, Reason, Retention, forget, judge};
 use crate::snapshot::{Selector, SourceRef, printed_times, select};
-use crate::source::{Machine, Need};
 use crate::store::{Listing, ObjectId, SourceId, State};
 use crate::text::count;
 

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::Exit;
 use super::ui::Ui;
 use crate::error::Result;
+use crate::machine::{Machine, Need};
 use crate::maintain::{Collected, GcOptions, gc};
-use crate::source::{Machine, Need};
 use crate::text::{count, size};
 
 #[derive(clap::Args)]

@@ -11,9 +11,9 @@ use super::table::table;
 use super::ui::Ui;
 use crate::browse::{Kind, Revision, history};
 use crate::error::{Error, ErrorKind, Result};
+use crate::machine::{Machine, Need, User};
 use crate::snapshot::{SourceRef, Trees, printed_times};
-use crate::source::{Machine, Need, User};
-use crate::store::{Listing, Reader};
+use crate::store::Listing;
 use crate::text::{count, size};
 
 #[derive(clap::Args)]
@@ -32,7 +32,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     let store = machine.store(Need::Existing)?;
     let (source, path) = (machine.history(&store, &args.source)?, one_path(machine, &args.source, Some(args.path))?);
-    let (revisions, mut damage) = history(&Trees::new(Reader::open(&store)?.into()), &source, &path)?;
+    let (revisions, mut damage) = history(&Trees::open(&store)?, &source, &path)?;
     if revisions.is_empty() {
         return Err(damage.pop().unwrap_or_else(|| {
             Error::new(ErrorKind::NotFound, format!("{path} is in no snapshot of {}", args.source))

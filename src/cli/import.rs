@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use super::ui::Ui;
 use super::{Exit, create};
 use crate::error::{At, Error, ErrorKind, Result};
+use crate::machine::{Machine, Need, User};
 use crate::snapshot::{Moment, SnapshotName, SourceRef};
-use crate::source::{ImportOptions, Input, Machine, Need, User};
+use crate::source::{ImportOptions, Input};
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Exit;
 use super::ui::Ui;
 use crate::error::Result;
-use crate::source::{Machine, User};
+use crate::machine::{Machine, User};
 
 #[derive(clap::Args)]
 #[command(after_help = "\

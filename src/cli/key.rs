@@ -10,7 +10,7 @@ use super::Exit;
 use super::table::table;
 use super::ui::Ui;
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::{KeySetting, Machine, Need, User};
+use crate::machine::{KeySetting, Machine, Need, User};
 use crate::store::Secret;
 use crate::text::escape;
 

@@ -6,8 +6,8 @@ use super::table::table;
 use super::ui::Ui;
 use crate::error::Result;
 use crate::job::{MAX_AGE, is_overdue};
+use crate::machine::{Machine, User};
 use crate::snapshot::{SourceRef, latest, other_hosts, printed_times};
-use crate::source::{Machine, User};
 use crate::store::{Listing, SourceId, State, Version};
 use crate::text::{count, size};
 
@@ -35,7 +35,7 @@ pub(super) fn run(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     };
     let mut histories = Vec::new();
     for source in &sources {
-        let shown = state.snapshots(source).iter().filter(|one| args.all || !matches!(one.version, Version::Safety(_)));
+        let shown = state.snapshots(source).iter().filter(|one| args.all || !one.version.is_safety());
         histories.push((source, shown.collect::<Vec<&Listing>>()));
     }
     let now = machine.system.clock.now();
@@ -120,7 +120,7 @@ fn oldest_first<'a>(histories: &[(&'a SourceId, Vec<&'a Listing>)]) -> Vec<(&'a 
 fn remark(listing: &Listing) -> String {
     let remarks = [
         (listing.version == Version::Salvaged).then(|| format!("id {:.12}", listing.id)),
-        matches!(listing.version, Version::Safety(_)).then(|| "before a restore".to_owned()),
+        listing.version.is_safety().then(|| "before a restore".to_owned()),
         listing.backdated.then(|| "imported".to_owned()),
         (listing.gaps > 0).then(|| count(listing.gaps, "gap")),
     ];

@@ -10,9 +10,10 @@ use super::args::SelectorArgs;
 use super::ui::Ui;
 use crate::browse::Side;
 use crate::error::Result;
+use crate::machine::{Machine, Need};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Form, Next, Node, Record, SourceRef, walk};
-use crate::source::{Chosen, Machine, Need};
+use crate::source::Chosen;
 use crate::text::escape;
 
 #[derive(clap::Args)]

@@ -42,7 +42,7 @@ use signal_hook::flag;
 use self::args::{Cli, Command, SnapshotCommand};
 use self::ui::Ui;
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::{Machine, Places, User};
+use crate::machine::{Machine, Places, User};
 use crate::system::{System, thread_pool};
 
 /// How a command that did not fail outright ended.

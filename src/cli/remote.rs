@@ -10,7 +10,7 @@ use super::table::table;
 use super::ui::Ui;
 use crate::backend::Address;
 use crate::error::Result;
-use crate::source::{Machine, NewRemote, RemoteConfig, StoreSpec, User};
+use crate::machine::{Machine, NewRemote, RemoteConfig, StoreSpec, User};
 use crate::store::{Label, Store};
 use crate::text::{count, escape, escape_path, shell_word};
 

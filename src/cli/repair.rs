@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use super::Exit;
 use super::ui::Ui;
 use crate::error::Result;
+use crate::machine::{Machine, Need, User};
 use crate::maintain::{Repaired, repair};
-use crate::source::{Machine, Need, User};
 use crate::text::count;
 
 #[derive(clap::Args)]

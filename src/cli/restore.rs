@@ -10,10 +10,11 @@ use super::report::{age, by_reason, snapshot_json};
 use super::ui::Ui;
 use crate::error::Result;
 use crate::live::{LeftOut, Unmet};
+use crate::machine::{Machine, Need, Source, User};
 use crate::manifest::KeyChange;
 use crate::restore::{Action, Applied, Item, Options, Owner, Plan};
 use crate::snapshot::{Entry, Snapshot, SourceRef};
-use crate::source::{Chosen, ExtractOptions, Machine, Need, Source, User};
+use crate::source::{Chosen, ExtractOptions};
 use crate::store::Label;
 use crate::text::{count, escape, escape_path, shell_word, size};
 
@@ -98,15 +99,15 @@ fn title(snapshot: &Snapshot, machine: &Machine) -> String {
 }
 
 /// Names what fell short, and returns whether anything did.
-fn warn_of_gaps(missing: &[LeftOut], unmet: &[Unmet], ui: &Ui) -> bool {
-    missing.iter().for_each(|LeftOut { path, reason }| ui.warn(&format!("{path}: {}", escape(reason))));
+fn warn_of_gaps(gaps: &[LeftOut], unmet: &[Unmet], ui: &Ui) -> bool {
+    gaps.iter().for_each(|LeftOut { path, reason }| ui.warn(&format!("{path}: {}", escape(reason))));
     let unmet: Vec<LeftOut> =
         unmet.iter().map(|Unmet { path, what }| LeftOut { path: path.clone(), reason: what.clone() }).collect();
     let lines = by_reason("the target cannot hold everything", &unmet);
     if !lines.is_empty() {
         ui.warn(&lines.join("\n"));
     }
-    !missing.is_empty() || !unmet.is_empty()
+    !gaps.is_empty() || !unmet.is_empty()
 }
 
 fn extract(chosen: &Chosen, to: &Path, options: &ExtractOptions, machine: &Machine, ui: &Ui) -> Result<Exit> {
@@ -120,11 +121,11 @@ fn extract(chosen: &Chosen, to: &Path, options: &ExtractOptions, machine: &Machi
         "dry_run": options.dry_run,
         "files": extracted.files,
         "bytes": extracted.bytes,
-        "gaps": extracted.missing,
+        "gaps": extracted.gaps,
         "unmet": extracted.unmet,
     }));
     snapshot.record.outside.iter().for_each(|gap| ui.warn(&format!("when it was saved, {}", escape(gap))));
-    Ok(Exit::gaps_if(warn_of_gaps(&extracted.missing, &extracted.unmet, ui)))
+    Ok(Exit::gaps_if(warn_of_gaps(&extracted.gaps, &extracted.unmet, ui)))
 }
 
 #[derive(Clone, Copy)]
@@ -143,11 +144,11 @@ pub(super) fn in_place(
 ) -> Result<Exit> {
     let snapshot = &chosen.snapshot;
     // The advice is this machine's manifest's, and never text from the store.
-    let advice = |plan: &Plan| target.policy.rules().advice.as_ref().filter(|_| !plan.is_undo).map(escape);
+    let advice = |plan: &Plan| target.compiled.rules().advice.as_ref().filter(|_| !plan.is_undo).map(escape);
     let (plan, applied) = machine.restore(chosen, target, options, &mut |plan| {
         let verb = if plan.is_undo { "Put back" } else { "Restore" };
         let mut lines = vec![format!("{verb} {} in {}", title(snapshot, machine), escape_path(&target.root))];
-        let others = super::list::others_note(&chosen.trees.reader().store().state(), &snapshot.source);
+        let others = super::list::others_note(&chosen.trees.store().state(), &snapshot.source);
         lines.extend(others.filter(|_| !plan.is_undo));
         lines.extend(plan_lines(plan, if asking.dry_run { usize::MAX } else { SHOWN }));
         if asking.dry_run {

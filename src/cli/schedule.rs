@@ -8,7 +8,7 @@ use super::Exit;
 use super::ui::Ui;
 use crate::error::Result;
 use crate::job::schedule::{self, Installed, Scheduler};
-use crate::source::Machine;
+use crate::machine::Machine;
 
 #[derive(Subcommand)]
 pub(super) enum Command {

@@ -11,10 +11,10 @@ use super::table::table;
 use super::ui::Ui;
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::Detail;
+use crate::machine::{Machine, Need, NewSource, Source, SourceConfig, User};
 use crate::manifest::{Class, profile};
 use crate::path::RelPath;
 use crate::snapshot::{Selector, SourceRef};
-use crate::source::{Machine, Need, NewSource, Source, SourceConfig, User};
 use crate::store::Label;
 use crate::text::{escape, escape_path};
 
@@ -217,8 +217,8 @@ fn explain(source: &Source, path: Option<PathBuf>, machine: &Machine, ui: &Ui) -
         let walked_past = path.ancestors().find_map(|one| left_out.binary_search_by(|other| other.path.cmp(&one)).ok());
         let entered =
             scan.as_ref().and_then(|scan| scan.find(&path)).is_some_and(|found| matches!(found.detail, Detail::Dir(_)));
-        let mut rule = source.policy.explain(&path, is_dir);
-        let (kept, verdict) = match (source.policy.classify(&path, is_dir), walked_past) {
+        let mut rule = source.compiled.explain(&path, is_dir);
+        let (kept, verdict) = match (source.compiled.classify(&path, is_dir), walked_past) {
             (Class::Skip(_) | Class::Undeclared, _) if entered => (true, "kept in part".to_owned()),
             (Class::Skip(reason), _) => (false, format!("left out: {}", escape(reason))),
             (Class::Undeclared, _) => (false, "left out: undeclared".to_owned()),

@@ -9,7 +9,7 @@ use super::table::table;
 use super::ui::Ui;
 use crate::error::Result;
 use crate::job::{MAX_AGE, Outcome, SourceStatus, Status, status};
-use crate::source::{Machine, User};
+use crate::machine::{Machine, User};
 use crate::text::{count, escape, size};
 
 #[derive(clap::Args)]

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::error::{At, Error, ErrorKind, Result};
-use crate::source::User;
+use crate::machine::User;
 use crate::store::Secret;
 use crate::system::{System, lock};
 

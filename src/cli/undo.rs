@@ -4,9 +4,9 @@ use super::Exit;
 use super::restore::{Asking, in_place};
 use super::ui::Ui;
 use crate::error::Result;
+use crate::machine::{Machine, Need};
 use crate::restore::Options;
 use crate::snapshot::{Selector, SourceRef};
-use crate::source::{Machine, Need};
 use crate::store::Version;
 
 #[derive(clap::Args)]

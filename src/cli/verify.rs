@@ -8,11 +8,11 @@ use super::Exit;
 use super::ui::Ui;
 use crate::error::Result;
 use crate::job::note_verify;
-use crate::maintain::{Depth, verify};
+use crate::machine::{Machine, Need, User};
+use crate::maintain::{Affected, DamagedFile, Depth, Verified, verify};
 use crate::snapshot::{Selector, SourceRef, select};
-use crate::source::{Machine, Need, User};
 use crate::store::{ObjectId, Store};
-use crate::text::{count, size};
+use crate::text::{count, size, some_of};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -79,4 +79,23 @@ fn snapshots(
         Some(selector) => [select(&state, &source, selector, &machine.zone)?.id].into(),
         None => state.snapshots(&source).iter().map(|listing| listing.id).collect(),
     })
+}
+
+impl Verified {
+    /// A line for each damaged file, then for each snapshot that is affected.
+    pub fn lines(&self) -> Vec<String> {
+        let files = self.damaged_files.iter().map(|DamagedFile { file, problem }| format!("{file} {problem}"));
+        files.chain(self.affected.iter().map(Affected::line)).collect()
+    }
+}
+
+impl Affected {
+    pub fn line(&self) -> String {
+        let Self { source, host, selector, paths, path_count, .. } = self;
+        if *path_count == 1 && paths.iter().all(|path| path.is_root()) {
+            return format!("{source}@{host} {selector} cannot be read at all");
+        }
+        let paths: Vec<String> = paths.iter().map(ToString::to_string).collect();
+        format!("{source}@{host} {selector} has lost {}: {}", count(*path_count, "path"), some_of(&paths))
+    }
 }

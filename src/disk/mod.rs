@@ -1,4 +1,4 @@
-//! Filesystem calls, real or simulated, and all that is particular to Linux.
+//! Filesystem calls, real or simulated. What Linux alone offers for files stays in here.
 //!
 //! Below an opened directory, every call is relative to a descriptor and follows no link.
 

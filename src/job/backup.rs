@@ -8,10 +8,11 @@ use super::hooks;
 use super::runs::{Outcome, Runs};
 use crate::disk::{File, Lock};
 use crate::error::{At, Error, ErrorKind, Result};
+use crate::machine::{Machine, Need, RemoteConfig};
 use crate::maintain::{
     Collected, Retention, Verified, apply_retention, check_packs_exist, gc_if_worthwhile, verify_share,
 };
-use crate::source::{CreateOptions, Created, Machine, Need, RemoteConfig};
+use crate::source::{CreateOptions, Created};
 use crate::store::{Label, SourceId, Store};
 use crate::transfer::{Sent, send};
 
@@ -30,7 +31,7 @@ pub(crate) enum Step {
     Gc,
     Verify,
     /// Noting the run in the state directory.
-    Record,
+    NoteRun,
     Notify,
 }
 
@@ -105,7 +106,7 @@ impl<'a> Job<'a> {
                 .for_each(|name| self.fail(Step::Snapshot, Some(name), None, error.clone())),
         }
         let recorded = Runs::update(machine, |runs| self.record(runs));
-        self.check(Step::Record, None, None, recorded);
+        self.check(Step::NoteRun, None, None, recorded);
     }
 
     fn run_in(&mut self, store: &Store) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::error::Result;
-use crate::source::{Hook, Machine, SourceConfig, command};
+use crate::machine::{Hook, Machine, SourceConfig, command};
 use crate::system::System;
 
 const TIMEOUT: Duration = Duration::from_secs(60 * 60);

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{At, Optional, Result};
-use crate::source::Machine;
+use crate::machine::Machine;
 use crate::store::ObjectId;
 
 #[derive(Default, Serialize, Deserialize)]

@@ -6,9 +6,9 @@ use serde::Serialize;
 use super::runs::{Outcome, Runs};
 use super::schedule;
 use crate::error::{Error, Result};
+use crate::machine::Machine;
 use crate::maintain::space_used;
 use crate::snapshot::latest;
-use crate::source::Machine;
 use crate::store::{Label, Listing, SourceId, State};
 use crate::transfer::pending;
 

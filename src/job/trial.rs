@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::machine::{Hook, Machine};
 use crate::path::RelPath;
-use crate::source::{Hook, Machine, missing_root};
+use crate::source::missing_root;
 use crate::store::Label;
 use crate::text::escape;
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::disk::{FileType, Stat};
 use crate::error::Result;
-use crate::manifest::{Class, Policy};
+use crate::manifest::{Class, CompiledRules};
 use crate::path::RelPath;
 
 /// Where a restore keeps its work. It is never captured or restored, at any depth.
@@ -44,6 +44,11 @@ pub(crate) struct LeftOut {
 impl LeftOut {
     pub const UNDECLARED: &str = "undeclared";
     pub const SOCKET: &str = "socket";
+
+    /// What a snapshot has a gap for.
+    pub fn gap(path: &RelPath, reason: &str) -> Self {
+        Self { path: path.clone(), reason: format!("not saved: {reason}") }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,7 +86,7 @@ impl Selection {
 
 #[derive(Clone)]
 pub(crate) struct Filter {
-    pub policy: Arc<Policy>,
+    pub compiled: Arc<CompiledRules>,
     pub selection: Selection,
     /// The identities of the store and of snapkeep's own directories.
     pub never: Vec<(u64, u64)>,
@@ -102,13 +107,13 @@ impl Filter {
         if let Some(reason) = reserved(path).or(self.never.contains(&stat.identity()).then_some(OWN)) {
             return Verdict::LeaveOut(reason);
         }
-        let reason = match self.policy.classify(path, stat.is_dir()) {
+        let reason = match self.compiled.classify(path, stat.is_dir()) {
             Class::Keys(_) if !stat.is_file() => return Verdict::LeaveOut("not a settings file"),
             Class::Skip(reason) if !matches!(self.selection, Selection::Exactly(_)) => reason,
             Class::Undeclared if !matches!(self.selection, Selection::Exactly(_)) => LeftOut::UNDECLARED,
             _ if stat.file_type == FileType::Socket => LeftOut::SOCKET,
             _ => return Verdict::Keep,
         };
-        if stat.is_dir() && self.policy.may_keep_beneath(path) { Verdict::Passage } else { Verdict::LeaveOut(reason) }
+        if stat.is_dir() && self.compiled.may_keep_beneath(path) { Verdict::Passage } else { Verdict::LeaveOut(reason) }
     }
 }

@@ -139,6 +139,8 @@ impl Root for LocalRoot {
                  if its journal is lost, move that directory out of the root and restore again",
             ));
         }
+        // It is never captured, so one that cannot be removed does no harm.
+        let _ = self.existing()?.map(|root| root.remove_tree(STAGING));
         Ok(())
     }
 

@@ -133,7 +133,7 @@ impl Walk<'_> {
             Verdict::LeaveOut(reason) => return self.leave_out(path, reason),
             verdict => matches!(verdict, Verdict::Passage),
         };
-        let excludes = &self.filter.policy.rules().excludes;
+        let excludes = &self.filter.compiled.rules().excludes;
         let detail = match stat.file_type {
             _ if looked.is_err() => looked.map(|_| Detail::File),
             FileType::File => Ok(Detail::File),

@@ -11,6 +11,9 @@ use crate::disk::{Stat, Time};
 use crate::store::{Cache, SourceId, codec};
 use crate::system::lock;
 
+/// Its place in a store's cache.
+const FOLDER: &str = "stat";
+
 /// A file changed this recently could change again without its ctime showing it.
 const SETTLING_SECONDS: i64 = 2;
 
@@ -39,7 +42,7 @@ pub(crate) struct StatCache {
 }
 
 fn name_for(source: &SourceId) -> String {
-    format!("stat/{source}")
+    format!("{FOLDER}/{source}")
 }
 
 impl StatCache {
@@ -47,6 +50,11 @@ impl StatCache {
         let bytes = cache.get(&name_for(source)).unwrap_or_default();
         let known = bytes.as_chunks().0.iter().map(|bytes| Fingerprint(u128::from_le_bytes(*bytes))).collect();
         Self { known, next: Mutex::default() }
+    }
+
+    /// Drops the caches of all sources.
+    pub fn clear(cache: &Cache) {
+        cache.prune(FOLDER, |_| false);
     }
 
     /// Whether the fingerprint is known. If so, it stays known.

@@ -389,7 +389,7 @@ pub(super) fn remove_staging(root: &Dir, staging: &Staging) -> io::Result<()> {
     root.sync()
 }
 
-/// Whether any staging directory in the root holds displaced files. If none does, they are removed.
+/// Whether any staging directory in the root holds displaced files.
 pub(super) fn holds_displaced_files(root: &Dir) -> io::Result<bool> {
     let Some(top) = disk::unless_gone(root.open_dir(STAGING))? else { return Ok(false) };
     for name in top.names()? {
@@ -398,7 +398,5 @@ pub(super) fn holds_displaced_files(root: &Dir) -> io::Result<bool> {
             return Ok(true);
         }
     }
-    // It is never captured, so one that cannot be removed does no harm.
-    let _ = root.remove_tree(STAGING);
     Ok(false)
 }

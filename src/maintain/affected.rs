@@ -133,7 +133,7 @@ impl Search<'_> {
             return Ok(hits);
         }
         check_depth(path)?;
-        self.trees.reader().store().system().check_interrupt()?;
+        self.trees.system().check_interrupt()?;
         let mut hits = 0u64;
         match self.trees.tree(&id)? {
             Tree::Leaf(entries) => {

@@ -167,7 +167,7 @@ impl<'a> Audit<'a> {
             }
         }
         faults.retain(|number, _| !self.inventory.state.lost_entries.contains(number));
-        for gap in self.store.log().gaps {
+        for gap in self.store.log().lost {
             faults.entry(gap).or_insert_with(|| "is damaged".to_owned());
         }
         lock(&self.faults).entries = faults;

@@ -163,8 +163,8 @@ impl Run<'_> {
         // The signs can fall when packs go, and must not pass for an earlier value.
         self.store.cache().remove(LAST_SIGNS);
         if self.options.full {
-            // A stat cache holds the names and chunk ids of files that may be forgotten by now.
-            self.store.cache().prune("stat", |_| false);
+            // Its fingerprints could confirm a guess about a file that is forgotten by now.
+            crate::live::StatCache::clear(self.store.cache());
         }
         Collected {
             freed_bytes: self.freed(),

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use crate::error::Result;
-use crate::store::{Index, MAX_DEPTH, ObjectId, ObjectKind, Reader, Row, State, Wanted};
+use crate::store::{Index, MAX_DELTA_DEPTH, ObjectId, ObjectKind, Reader, Row, State, Wanted};
 
 /// An object that can be built on.
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ pub(super) fn with_predecessors(
             }
         }
         let (predecessor, heir) = match relative {
-            Some(Heir { id: near, depth, root }) if depth < MAX_DEPTH => {
+            Some(Heir { id: near, depth, root }) if depth < MAX_DELTA_DEPTH => {
                 (Some(near), Heir { id, depth: depth + 1, root })
             }
             Some(Heir { root, .. }) => (Some(root), Heir { id, depth: 1, root }),

@@ -80,6 +80,6 @@ impl<'a> Proof<'a> {
             return Err(Error::overtaken());
         }
         self.proven = Some(index.state().clone());
-        trees.reader().store().system().check_interrupt()
+        trees.system().check_interrupt()
     }
 }

@@ -16,11 +16,12 @@ use super::needs::{Needs, newest_first};
 use super::retire::Collector;
 use super::salvage::{self, Orphan};
 use super::verify::{DamagedFile, assess};
-use crate::backend::Created;
-use crate::capture::{check_present, until_not_overtaken};
+use crate::backend::Creation;
 use crate::error::{Error, ErrorKind, Result};
-use crate::snapshot::Trees;
-use crate::store::{Change, FileName, Index, ObjectId, PackInfo, Reader, Store, Wanted, Writer, copy};
+use crate::snapshot::{Trees, check_present};
+use crate::store::{
+    Change, FileName, Index, ObjectId, PackInfo, Reader, Store, Wanted, Writer, copy, until_not_overtaken,
+};
 
 /// The most entries that are written in place of a log's lost end.
 const MAX_LOST_TAIL: u64 = 100_000;
@@ -47,7 +48,7 @@ pub(crate) fn repair(store: &Store, other: Option<&Store>) -> Result<Repaired> {
     for (name, (_, bytes)) in &faults.twins {
         store.backend().delete(name)?;
         // Only another repair can have taken the name, and with the same bytes.
-        let _: Created = store.backend().create(name, bytes)?;
+        let _: Creation = store.backend().create(name, bytes)?;
     }
 
     let other = other.map(Reader::open).transpose()?;
@@ -105,7 +106,7 @@ impl Repair<'_> {
                 check_present(prospect, &orphans.iter().map(|orphan| orphan.listing.id).collect::<Vec<_>>())?;
             }
             let losses = self.faults.entries.keys().filter(|number| !prospect.state.lost_entries.contains(number));
-            let gaps: BTreeSet<u64> = losses.copied().chain(store.log().gaps).collect();
+            let gaps: BTreeSet<u64> = losses.copied().chain(store.log().lost).collect();
             let mut changes = self.marks();
             changes.retain(|change| matches!(change, Change::MarkDamaged(name) if prospect.state.is_sound(name)));
             changes.extend(gaps.into_iter().map(Change::RecordLoss));

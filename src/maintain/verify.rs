@@ -12,7 +12,7 @@ use super::needs::Needs;
 use crate::error::{Error, ErrorKind, Result};
 use crate::snapshot::Trees;
 use crate::store::{FileName, Listing, ObjectId, Reader, SourceId, State, Store, is_damage};
-use crate::text::{count, some_of};
+use crate::text::count;
 
 /// How much is read. Listings, the config, the keys and the trees always are.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,23 +54,6 @@ impl Verified {
         let error = Error::new(ErrorKind::Damaged, format!("the store has {files}, affecting {snapshots}"));
         (!self.is_sound())
             .then(|| error.with_hint("`snapkeep repair` mends what it can, and with --from fetches the rest"))
-    }
-
-    /// A line for each damaged file, then for each snapshot that is affected.
-    pub fn lines(&self) -> Vec<String> {
-        let files = self.damaged_files.iter().map(|DamagedFile { file, problem }| format!("{file} {problem}"));
-        files.chain(self.affected.iter().map(Affected::line)).collect()
-    }
-}
-
-impl Affected {
-    pub fn line(&self) -> String {
-        let Self { source, host, selector, paths, path_count, .. } = self;
-        if *path_count == 1 && paths.iter().all(|path| path.is_root()) {
-            return format!("{source}@{host} {selector} cannot be read at all");
-        }
-        let paths: Vec<String> = paths.iter().map(ToString::to_string).collect();
-        format!("{source}@{host} {selector} has lost {}: {}", count(*path_count, "path"), some_of(&paths))
     }
 }
 

@@ -15,7 +15,7 @@ use crate::text::{escape, escape_path, nearest};
 /// The most bytes in a manifest, a config file, an exclude file or a file with accepted keys.
 pub(crate) const MAX_TEXT: u64 = 16 << 20;
 
-pub(super) const BOM: &str = "\u{feff}";
+pub(crate) const BOM: &str = "\u{feff}";
 
 /// A file's text without its byte-order mark, and the name that errors give it.
 #[derive(Clone, Copy)]

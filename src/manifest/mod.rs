@@ -1,5 +1,6 @@
 //! Rules, accepted keys and profiles. Nothing here does I/O.
 
+mod compiled;
 mod document;
 mod exclude;
 mod guard;
@@ -9,19 +10,18 @@ mod keys;
 mod matcher;
 mod merge;
 mod pattern;
-mod policy;
 pub(crate) mod profile;
 mod rules;
 mod splice;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use compiled::{Class, CompiledRules};
 pub(crate) use document::Manifest;
 pub(crate) use exclude::Excludes;
 pub(crate) use guard::{Guard, GuardTest, Verb};
-pub(crate) use input::{MAX_TEXT, parse_toml, toml_position};
+pub(crate) use input::{BOM, MAX_TEXT, parse_toml, toml_position};
 pub(crate) use json::{json_key, json_setting};
 pub(crate) use keys::{Accepted, KeyRules};
 pub(crate) use merge::{Edit, KeyChange, Merged, merge_keys, unmerge};
-pub(crate) use policy::{Class, Policy};
 pub(crate) use rules::{Elsewhere, Rules};

@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::compiled::CompiledRules;
 use super::exclude::Excludes;
 use super::input::is_default;
 use super::keys::KeyRules;
 use super::pattern::{KeyName, Literal, Pattern};
-use super::policy::Policy;
 use crate::error::{Error, ErrorKind, Result};
 use crate::path::RelPath;
 use crate::text::escape;
@@ -129,8 +129,8 @@ impl Rules {
         self.links == Links::Refuse
     }
 
-    pub fn compile(&self) -> Result<Policy> {
-        Policy::new(self.clone())
+    pub fn compile(&self) -> Result<CompiledRules> {
+        CompiledRules::new(self.clone())
     }
 
     /// The base, then the manifest's own paths.

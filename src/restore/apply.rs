@@ -31,17 +31,17 @@ pub(crate) fn apply(
     last_check: &mut dyn FnMut() -> Result<()>,
 ) -> Result<Applied> {
     drop(restore.hold_databases(plan)?);
-    let job = Job { restore, plan, journal };
+    let job = Applying { restore, plan, journal };
     job.run(last_check).map_err(|error| job.roll_back(error))
 }
 
-struct Job<'a> {
+struct Applying<'a> {
     restore: &'a Restore<'a>,
     plan: &'a Plan,
     journal: &'a Journal,
 }
 
-impl Job<'_> {
+impl Applying<'_> {
     fn run(&self, last_check: &mut dyn FnMut() -> Result<()>) -> Result<Applied> {
         let Restore { root, trees, target, options, .. } = *self.restore;
         let system = self.restore.system();
@@ -49,7 +49,7 @@ impl Job<'_> {
             root.stat(&RelPath::root())?.ok_or_else(|| self.restore.root_gone())?;
         let staging = Staging { token: u64::from_le_bytes(system.random_bytes()), root_inode, root_mode, root_mtime };
         let created = system.clock.now().into();
-        let safety = (!options.no_undo).then(|| SafetyMark::new(trees.reader().store(), target, created));
+        let safety = (!options.no_undo).then(|| SafetyMark::new(trees.store(), target, created));
         let header = Header { phase: Phase::Staging, staging: staging.clone(), safety };
         self.journal.write(&header, &Swap::default())?;
 
@@ -73,7 +73,7 @@ impl Job<'_> {
         match self.journal.recover(self.restore.root) {
             Ok(recovered) => {
                 // Should this fail, the next command on the source tries again.
-                let _ = self.journal.forget_needless_safety(self.restore.trees.reader().store());
+                let _ = self.journal.forget_needless_safety(self.restore.trees.store());
                 recovered.kept.iter().fold(error, |error, kept| error.within(kept))
             }
             Err(failure) => Error::new(error.kind(), format!("{error}; and rolling back failed: {failure}"))

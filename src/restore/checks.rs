@@ -30,18 +30,19 @@ impl Planner<'_> {
         }
         let root = &self.restore.snapshot.record.root;
         let in_snapshot = |path: &RelPath| self.restore.trees.find(root, path).is_ok_and(|entry| entry.is_some());
-        for policy in self.policies() {
-            let needed = policy
+        for compiled in self.rule_sets() {
+            let needed = compiled
                 .missing(&in_snapshot)
                 .into_iter()
                 .map(|(path, _)| path)
-                .filter(|path| !policy.items().contains(path));
+                .filter(|path| !compiled.items().contains(path));
             let unavailable = self.plan.withheld.iter().chain(&self.plan.gaps).map(|left_out| left_out.path.clone());
             for lacking in needed.chain(unavailable) {
                 let is_written = |path: &RelPath| {
                     self.items_within(path).any(|item| item.wanted.as_ref().is_some_and(|wanted| !wanted.is_dir()))
                 };
-                let mut companions = policy.companions(&lacking).into_iter().filter(|path| !lacking.starts_with(path));
+                let mut companions =
+                    compiled.companions(&lacking).into_iter().filter(|path| !lacking.starts_with(path));
                 if let Some(path) = companions.find(is_written) {
                     let problem = format!("it goes together with {lacking}, which this snapshot cannot give");
                     return Err(self.refusal(&path, &problem, "choose another snapshot, or other paths with --path"));

@@ -20,7 +20,7 @@ pub(crate) struct Extracted {
     pub files: u64,
     pub bytes: u64,
     /// The snapshot's gaps, and what damage has taken.
-    pub missing: Vec<LeftOut>,
+    pub gaps: Vec<LeftOut>,
     pub unmet: Vec<Unmet>,
 }
 
@@ -36,7 +36,7 @@ pub(crate) struct Extraction<'a> {
 
 impl Extraction<'_> {
     fn system(&self) -> &System {
-        self.trees.reader().store().system()
+        self.trees.system()
     }
 
     /// Checks the target and counts what would be written.
@@ -152,9 +152,9 @@ impl Extraction<'_> {
             extracted.files -= 1;
             let entry = self.trees.find(&self.snapshot.record.root, &path)?;
             extracted.bytes = extracted.bytes.saturating_sub(entry.map_or(0, |entry| entry.size()));
-            extracted.missing.push(LeftOut { path, reason: error.to_string() });
+            extracted.gaps.push(LeftOut { path, reason: error.to_string() });
         }
-        extracted.missing.sort();
+        extracted.gaps.sort();
         extracted.unmet = shortfall.unmet;
         Ok((extracted, dirs.into_iter().map(|(path, attributes)| (path, Put::Finish(attributes))).collect()))
     }
@@ -206,15 +206,13 @@ impl Walk<'_> {
                 Ok((name, entry)) => (path.join(&name), entry),
                 Err(error) => {
                     let reason = self.extraction.tolerate(&path, error)?.to_string();
-                    self.extracted.missing.push(LeftOut { path: path.clone(), reason });
+                    self.extracted.gaps.push(LeftOut { path: path.clone(), reason });
                     continue;
                 }
             };
             match &entry.node {
                 _ if !selection.reaches(&path) => {}
-                Node::Gap(reason) => {
-                    self.extracted.missing.push(LeftOut { path, reason: format!("not saved: {reason}") })
-                }
+                Node::Gap(reason) => self.extracted.gaps.push(LeftOut::gap(&path, reason)),
                 Node::Dir(_) => self.filler.add(path.clone(), &entry).and_then(|()| self.dir(path, &entry))?,
                 _ => {
                     self.extracted.count(&entry);

@@ -75,7 +75,7 @@ impl<'a> Filler<'a> {
         if let Some(group) = entry.link.as_ref().filter(|_| !entry.is_dir()) {
             let (first, same) = self.groups.entry(group.clone()).or_insert_with(|| (at.clone(), entry.clone()));
             if *first != at && same == entry {
-                self.trees.reader().store().system().progress.advance(entry.size());
+                self.trees.system().progress.advance(entry.size());
                 self.links.push((at, Put::Link(first.clone())));
                 return Ok(());
             }
@@ -105,7 +105,7 @@ impl<'a> Filler<'a> {
                     self.ids.push(id);
                     self.slots.push(Slot { file: self.files.len() - 1, offset, size });
                 }
-                Extent::Hole(size) => trees.reader().store().system().progress.advance(size),
+                Extent::Hole(size) => trees.system().progress.advance(size),
                 Extent::List(..) => {}
             }
             if self.ids.len() > WINDOW {
@@ -182,7 +182,7 @@ impl<'a> Filler<'a> {
             bytes = size.saturating_add(bytes);
         }
         self.put(&puts)?;
-        self.trees.reader().store().system().progress.advance(bytes);
+        self.trees.system().progress.advance(bytes);
         Ok(())
     }
 

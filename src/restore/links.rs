@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::leave::Leave;
+use super::permission::Permission;
 use super::plan::{Action, Item};
 use super::planner::Planner;
 use crate::error::Result;
@@ -51,7 +51,7 @@ impl Planner<'_> {
                 return Ok(Next::Skip);
             }
             if let Some(first) = entry.link.as_ref().filter(|_| !entry.is_dir() && !entry.is_gap())
-                && self.leave(path, false) == Leave::Granted
+                && self.permission(path, false) == Permission::Granted
             {
                 links.groups.entry(first.clone()).or_default().push(path.clone());
                 links.entries.insert(path.clone(), entry.clone());

@@ -7,9 +7,9 @@ mod fill;
 #[cfg(any(test, feature = "fuzz"))]
 pub(crate) mod fuzz;
 mod journal;
-mod leave;
 mod links;
 mod owners;
+mod permission;
 mod plan;
 mod planner;
 mod safety;

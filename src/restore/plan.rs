@@ -11,10 +11,10 @@ use super::{Owner, Owners, select_paths};
 use crate::capture::{Capture, Captured, SnapshotWriter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::{Filter, Hold, Holding, LeftOut, Root, Selection, StatCache};
-use crate::manifest::{KeyChange, Policy};
+use crate::manifest::{CompiledRules, KeyChange};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Form, Node, Snapshot, Trees};
-use crate::store::{SourceId, Version};
+use crate::store::SourceId;
 use crate::system::System;
 use crate::text::escape_path;
 
@@ -35,7 +35,7 @@ pub(crate) struct Restore<'a> {
     pub root: &'a dyn Root,
     /// The target's history on this host, its rules, and what its walks never enter.
     pub target: &'a SourceId,
-    pub policy: &'a Arc<Policy>,
+    pub compiled: &'a Arc<CompiledRules>,
     pub never: &'a [(u64, u64)],
     /// The target's latest root entry and its stat cache, which spare reading what has not changed.
     pub earlier: Option<&'a Entry>,
@@ -97,7 +97,7 @@ pub(crate) struct Plan {
     /// Whether it takes back a restore of this very source on this host.
     pub is_undo: bool,
     /// The rules that the snapshot was made under.
-    pub(super) made_under: Policy,
+    pub(super) made_under: CompiledRules,
     /// The journals that must not outlive the databases that are replaced, whether or not they exist.
     pub(super) stale_journals: BTreeSet<RelPath>,
     /// What an undo knows about settings files.
@@ -125,7 +125,7 @@ impl Plan {
 
 impl Restore<'_> {
     pub(super) fn system(&self) -> &System {
-        self.trees.reader().store().system()
+        self.trees.system()
     }
 
     pub(super) fn root_gone(&self) -> Error {
@@ -142,20 +142,20 @@ impl Restore<'_> {
     }
 
     pub(super) fn filter(&self, selection: Selection) -> Filter {
-        Filter { policy: self.policy.clone(), selection, never: self.never.to_vec(), keep_passages: true }
+        Filter { compiled: self.compiled.clone(), selection, never: self.never.to_vec(), keep_passages: true }
     }
 
     /// Compares the live root with the snapshot. A path changes only if the rules of both allow it.
     pub fn plan(&self) -> Result<Plan> {
         let Snapshot { source, listing, record } = self.snapshot;
         let made_under = record.rules()?.compile()?;
-        let (asked, policies) = (&self.options.paths, [&made_under, self.policy]);
+        let (asked, rule_sets) = (&self.options.paths, [&made_under, self.compiled]);
         let (selection, notes) = match Scope::load(self.trees, record)? {
-            Some(Scope { paths, notes }) => (select_saved_paths(paths, asked, &policies)?, Some(notes)),
-            None => (select_paths(self.trees, &record.root, asked, &policies)?, None),
+            Some(Scope { paths, notes }) => (select_saved_paths(paths, asked, &rule_sets)?, Some(notes)),
+            None => (select_paths(self.trees, &record.root, asked, &rule_sets)?, None),
         };
         // An undo is spared some rules, so no snapshot of another root may pass for one.
-        let notes = notes.filter(|_| source == self.target && matches!(listing.version, Version::Safety(_)));
+        let notes = notes.filter(|_| source == self.target && listing.version.is_safety());
         let owners = Owners::in_place(self.root.actor()?, self.options.owner, self.same_host())?;
         let live = self.look(selection.clone(), &made_under)?;
         let plan = Plan {
@@ -173,14 +173,14 @@ impl Restore<'_> {
     }
 
     /// The live root as a snapshot would have it. Nothing is stored, and only changed files are read.
-    fn look(&self, selection: Selection, made_under: &Policy) -> Result<Option<Captured>> {
+    fn look(&self, selection: Selection, made_under: &CompiledRules) -> Result<Option<Captured>> {
         // Caches and other filesystems are known by no path, so only the walk can spare the snapshot's.
-        let (mut rules, theirs) = (self.policy.rules().clone(), &made_under.rules().excludes);
+        let (mut rules, theirs) = (self.compiled.rules().clone(), &made_under.rules().excludes);
         rules.excludes.caches |= theirs.caches;
         rules.excludes.one_file_system |= theirs.one_file_system;
         let capture = Capture {
             root: self.root,
-            filter: &Filter { policy: Arc::new(rules.compile()?), ..self.filter(selection) },
+            filter: &Filter { compiled: Arc::new(rules.compile()?), ..self.filter(selection) },
             writer: &SnapshotWriter::looking(self.trees),
             earlier: self.earlier,
             stat_cache: self.stat_cache,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::leave::Leave;
+use super::permission::Permission;
 use super::plan::{Action, Item, Plan, Restore};
 use super::safety::Note;
 use super::settings::SettingsFile;
@@ -77,8 +77,8 @@ impl<'a> Planner<'a> {
         Ok(Next::Skip)
     }
 
-    fn gap(&mut self, path: &RelPath, reason: String) -> Result<Next> {
-        self.plan.gaps.push(LeftOut { path: path.clone(), reason });
+    fn gap(&mut self, gap: LeftOut) -> Result<Next> {
+        self.plan.gaps.push(gap);
         Ok(Next::Skip)
     }
 
@@ -107,28 +107,29 @@ impl<'a> Planner<'a> {
         }
         let was_set_aside = matches!(self.plan.notes.get(path), Some(Note::SetAside(_)));
         if let (Some(Node::Gap(reason)), false) = (wanted.map(|wanted| &wanted.node), was_set_aside) {
-            return self.gap(path, format!("not saved: {reason}"));
+            return self.gap(LeftOut::gap(path, reason));
         }
-        let of_live = live.map(|live| self.leave(path, self.is_live_dir(path, live)));
-        let of_wanted = wanted.map(|wanted| self.leave(path, wanted.is_dir()));
-        if let (Some(Leave::Passage), Some(Leave::Denied(reason)), Some(false)) =
+        let of_live = live.map(|live| self.permission(path, self.is_live_dir(path, live)));
+        let of_wanted = wanted.map(|wanted| self.permission(path, wanted.is_dir()));
+        if let (Some(Permission::Passage), Some(Permission::Denied(reason)), Some(false)) =
             (&of_live, &of_wanted, wanted.map(Entry::is_dir))
         {
             // The snapshot's file is withheld, but it still says that nothing lay beneath this path.
             self.plan.withheld.push(LeftOut { path: path.clone(), reason: reason.clone() });
             return self.visit_passage(path, live, None);
         }
-        if let (_, Some(Leave::Denied(reason))) | (Some(Leave::Denied(reason)), _) = (&of_live, &of_wanted) {
+        if let (_, Some(Permission::Denied(reason))) | (Some(Permission::Denied(reason)), _) = (&of_live, &of_wanted) {
             return self.pass_over(path, wanted, reason);
         }
         if let Some(reason) = self.in_the_way(path) {
             return self.pass_over(path, wanted, &format!("what is there now stays ({reason})"));
         }
-        let is = |leave: Leave| of_live.as_ref() == Some(&leave) || of_wanted.as_ref() == Some(&leave);
-        if is(Leave::KeysOnly) || was_set_aside {
+        let is =
+            |permission: Permission| of_live.as_ref() == Some(&permission) || of_wanted.as_ref() == Some(&permission);
+        if is(Permission::KeysOnly) || was_set_aside {
             return self.visit_settings(path, live, wanted, was_set_aside);
         }
-        if is(Leave::Passage) {
+        if is(Permission::Passage) {
             return self.visit_passage(path, live, wanted);
         }
         match (live, wanted) {
@@ -144,7 +145,7 @@ impl<'a> Planner<'a> {
 
     /// Whether a live path stays although the snapshot lacks it.
     fn is_spared(&self, path: &RelPath, live: &Entry) -> bool {
-        let optional = self.policies().iter().any(|policy| policy.traits(path, live.is_dir()).optional);
+        let optional = self.rule_sets().iter().any(|compiled| compiled.traits(path, live.is_dir()).optional);
         // A fresh volume comes with this, which belongs to its filesystem.
         let is_the_volumes = path.as_bytes() == b"lost+found" && self.live.is_some_and(|live| live.scan.stat.mount);
         self.restore.options.no_delete || ((optional || is_the_volumes) && !self.plan.is_undo)
@@ -153,7 +154,7 @@ impl<'a> Planner<'a> {
     /// The root's own attributes guard all that is in it, so they are restored only where all of that is ours.
     fn visit_root(&mut self, live: Option<&Entry>, wanted: Option<&Entry>) {
         let root = RelPath::root();
-        if self.restore.policy.rules().without_excludes() != Rules::default() || !self.selection.covers(&root) {
+        if self.restore.compiled.rules().without_excludes() != Rules::default() || !self.selection.covers(&root) {
             return;
         }
         match (live, wanted) {
@@ -206,7 +207,10 @@ impl<'a> Planner<'a> {
                 let (live, wanted) = (live.cloned(), wanted.cloned());
                 self.items.insert(path.clone(), Item { path: path.clone(), action, live, wanted, is_settings: true });
             }
-            None if was_set_aside => return self.gap(path, "the file that was moved aside is gone".to_owned()),
+            None if was_set_aside => {
+                return self
+                    .gap(LeftOut { path: path.clone(), reason: "the file that was moved aside is gone".to_owned() });
+            }
             None => {}
         }
         Ok(Next::Skip)
@@ -280,7 +284,7 @@ impl<'a> Planner<'a> {
             let owner = live.scan.find(path).map(|found| (found.stat.uid, found.stat.gid));
             if owner.is_some_and(|owner| Some(owner) != self.plan.owners.attributes(entry).owner)
                 && !self.items.contains_key(path)
-                && self.leave(path, entry.is_dir()) == Leave::Granted
+                && self.permission(path, entry.is_dir()) == Permission::Granted
             {
                 self.make_equal(path, entry, entry);
             }

@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::{Plan, Restore};
 use super::settings::{self, Rewrites};
-use crate::capture::{Capture, Draft, SnapshotWriter, check_secrets, until_not_overtaken};
+use crate::capture::{Capture, Draft, SnapshotWriter, check_secrets};
 use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::{Filter, Scan, Selection};
 use crate::manifest::Edit;
 use crate::path::RelPath;
 use crate::snapshot::{Origin, Record, Snapshot, Trees};
-use crate::store::{Reader, codec};
+use crate::store::{Reader, codec, until_not_overtaken};
 
 /// What an undo has to know about a settings file, beyond its accepted keys.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,7 +80,7 @@ fn commit(
     created: Time,
     mark: u32,
 ) -> Result<Saved> {
-    let store = restore.trees.reader().store();
+    let store = restore.trees.store();
     let trees = Trees::new(Reader::open(store).map_err(explain)?.into());
     let writer = SnapshotWriter::new(&trees).map_err(explain)?;
     let capture = Capture {
@@ -91,7 +91,7 @@ fn commit(
         stat_cache: restore.stat_cache,
         tolerates: &|path| plan.item(path).is_some_and(|item| item.action.sets_aside()),
         ignore_constraints: true,
-        vet: &|scan| check_secrets(store, &filter.policy, scan),
+        vet: &|scan| check_secrets(store, &filter.compiled, scan),
     };
     let captured = capture.run("Saving what is there now").map_err(explain)?.ok_or_else(|| restore.root_gone())?;
     let rewrites = settings::rewrite_all(restore, plan)?;
@@ -104,7 +104,7 @@ fn commit(
         root: captured.root,
         totals: captured.totals,
         outside: Vec::new(),
-        rules: filter.policy.rules(),
+        rules: filter.compiled.rules(),
     };
     let safety = writer.commit(draft, &mut || Ok(())).map_err(explain)?;
     Ok(Saved { safety: Some(safety), scan: captured.scan, rewrites })

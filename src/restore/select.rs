@@ -4,16 +4,21 @@ use std::collections::BTreeSet;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::{JOURNAL_SUFFIXES, Selection};
-use crate::manifest::Policy;
+use crate::manifest::CompiledRules;
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Trees};
 
 /// The paths, each of which has to be in the snapshot, with all that must not be parted from them.
-pub(crate) fn select_paths(trees: &Trees, root: &Entry, paths: &[RelPath], policies: &[&Policy]) -> Result<Selection> {
+pub(crate) fn select_paths(
+    trees: &Trees,
+    root: &Entry,
+    paths: &[RelPath],
+    rule_sets: &[&CompiledRules],
+) -> Result<Selection> {
     let mut selected = paths.to_vec();
     for path in paths {
         let entry = trees.find(root, path)?.ok_or_else(|| not_in_snapshot(path))?;
-        selected.extend(policies.iter().flat_map(|policy| policy.companions(path)));
+        selected.extend(rule_sets.iter().flat_map(|compiled| compiled.companions(path)));
         // A database that was imported, or was corrupt, has its journals beside it.
         for suffix in JOURNAL_SUFFIXES.iter().filter(|_| entry.content().is_some()) {
             let journal = path.with_suffix(suffix)?;
@@ -27,12 +32,12 @@ pub(crate) fn select_paths(trees: &Trees, root: &Entry, paths: &[RelPath], polic
 pub(super) fn select_saved_paths(
     mut saved: BTreeSet<RelPath>,
     paths: &[RelPath],
-    policies: &[&Policy],
+    rule_sets: &[&CompiledRules],
 ) -> Result<Selection> {
     let mut selected = paths.to_vec();
     for path in paths {
         saved.range(path..).next().filter(|next| next.starts_with(path)).ok_or_else(|| not_in_snapshot(path))?;
-        selected.extend(policies.iter().flat_map(|policy| policy.companions(path)));
+        selected.extend(rule_sets.iter().flat_map(|compiled| compiled.companions(path)));
         selected.extend(JOURNAL_SUFFIXES.iter().filter_map(|suffix| path.with_suffix(suffix).ok()));
     }
     let selected = Selection::beneath(selected);

@@ -11,7 +11,7 @@ use crate::capture::lock_settings;
 use crate::disk::{Attributes, Stat};
 use crate::error::{At, ErrorKind, Optional, Result};
 use crate::live::{Holding, kept_path, read_whole};
-use crate::manifest::{Accepted, Class, Edit, KeyRules, MAX_TEXT, Merged, Policy, merge_keys, unmerge};
+use crate::manifest::{Accepted, Class, CompiledRules, Edit, KeyRules, MAX_TEXT, Merged, merge_keys, unmerge};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Form, Node};
 
@@ -73,13 +73,13 @@ pub(super) struct SettingsFile<'a> {
 
 impl<'a> SettingsFile<'a> {
     pub fn new(restore: &'a Restore<'a>, plan: &'a Plan, path: &'a RelPath) -> Self {
-        let rules_in = |policy: &Policy| match policy.classify(path, false) {
+        let rules_in = |compiled: &CompiledRules| match compiled.classify(path, false) {
             // An undo puts back the values that were there, whatever they were.
             Class::Keys(rules) if plan.is_undo => Some(rules.without_constraints()),
             Class::Keys(rules) => Some(rules.clone()),
             _ => None,
         };
-        Self { restore, plan, path, theirs: rules_in(&plan.made_under), ours: rules_in(restore.policy) }
+        Self { restore, plan, path, theirs: rules_in(&plan.made_under), ours: rules_in(restore.compiled) }
     }
 
     /// The rules whose lock guards the file. Taking a lock makes and removes a directory, so rules

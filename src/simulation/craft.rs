@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_bytes::Bytes;
 
 use super::World;
+use crate::machine::Need;
 use crate::snapshot::{Content, Entry, Extent, Form, Meta, Node, Origin, Record};
-use crate::source::Need;
 use crate::store::{Change, ObjectId, ObjectKind, Reader, Version, Writer, codec};
 
 /// An entry that belongs to whoever runs the tests.

@@ -7,8 +7,8 @@ use std::path::Path;
 use super::upkeep::{FULL, with_waste};
 use super::{Image, World, noise};
 use crate::error::Result;
+use crate::machine::Need;
 use crate::maintain::{Repaired, repair};
-use crate::source::Need;
 use crate::store::{Store, Version};
 use crate::transfer::send;
 
@@ -51,8 +51,7 @@ impl World {
     /// What every listed snapshot of `app` restores as, whether or not it has a version.
     pub fn all_restored(&self) -> Vec<Image> {
         let state = self.store().unwrap().state();
-        let listed =
-            state.snapshots(&self.source_id("app")).iter().filter(|one| !matches!(one.version, Version::Safety(_)));
+        let listed = state.snapshots(&self.source_id("app")).iter().filter(|one| !one.version.is_safety());
         listed.map(|one| self.restored("app", &one.id.to_string()).unwrap()).collect()
     }
 }

@@ -11,10 +11,10 @@ use super::upkeep::FULL;
 use super::{World, entry, label, noise, prose};
 use crate::disk::{Time, Xattr};
 use crate::error::Result;
+use crate::machine::Need;
 use crate::path::{Name, RelPath};
 use crate::restore::Options;
 use crate::snapshot::{Content, Entry, Extent, Form, Next, Node, Origin, Reach, Record, Shard, Tree, Trees, walk};
-use crate::source::Need;
 use crate::store::{Change, ObjectId, ObjectKind, Reader, Secret, Store, Version, Writer, codec};
 
 const STORES: [(&str, Option<&str>); 2] = [("plain", None), ("encrypted", Some("encrypted.key"))];
@@ -133,7 +133,7 @@ fn fill(world: &World) -> Result<()> {
 
 /// Every snapshot, path, attribute and byte, as text.
 fn contents(store: &Store) -> Result<String> {
-    let (trees, mut text) = (Trees::new(Reader::open(store)?.into()), String::new());
+    let (trees, mut text) = (Trees::open(store)?, String::new());
     for (source, listing) in store.state().all_snapshots() {
         let record = Record::load(&trees, &listing.id)?;
         record.rules()?.compile()?;
@@ -169,14 +169,14 @@ fn assert_has_everything(store: &Store) -> Result<()> {
     assert_eq!(kinds(changes.collect()), if store.is_encrypted() { 12 } else { 11 });
     assert!(entries.iter().any(|(entry, _)| entry.summary.is_some()));
 
-    let (trees, state) = (Trees::new(Reader::open(store)?.into()), store.state());
+    let (trees, state) = (Trees::open(store)?, store.state());
     let (versions, origins): (Vec<Version>, Vec<Origin>) =
         state.all_snapshots().map(|(_, one)| (one.version, Record::load(&trees, &one.id).unwrap().origin)).unzip();
     assert_eq!(kinds(versions.iter().map(codec::encode).collect()), 3);
     assert_eq!(kinds(origins.iter().map(codec::encode).collect()), 3);
     let (mut reach, mut objects) = (Reach::new(&trees), BTreeSet::new());
     for (_, listing) in state.all_snapshots() {
-        reach.snapshot(listing.id, &mut |_, kind| Ok(objects.extend([kind])))?;
+        reach.snapshot(listing.id, &mut |_, kind| { objects.insert(kind); Ok(()) })?;
     }
     assert_eq!(objects, ObjectKind::ALL.into());
     assert!(trees.reader().index().rows().any(|row| row.unwrap().depth() > 1));

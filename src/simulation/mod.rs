@@ -36,10 +36,9 @@ pub(crate) use self::image::{Image, image, noise, prose};
 use self::surroundings::Silent;
 pub(crate) use self::surroundings::{Call, Seeded, SimulatedClock, SimulatedDisk};
 use crate::error::Result;
+use crate::machine::{Machine, Need, NewSource, Places, Settings, SourceConfig};
 use crate::restore::Extracted;
-use crate::source::{
-    Chosen, CreateOptions, Created, ExtractOptions, Machine, Need, NewSource, Places, Settings, SourceConfig,
-};
+use crate::source::{Chosen, CreateOptions, Created, ExtractOptions};
 use crate::store::{Label, LogEntry, Secret, SourceId, State, Store, entry_name};
 use crate::system::{System, lock, thread_pool};
 

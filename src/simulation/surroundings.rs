@@ -13,7 +13,7 @@ use rustix::io::Errno;
 
 use crate::disk::{Disk, Op};
 use crate::error::Result;
-use crate::source::User;
+use crate::machine::User;
 use crate::store::Secret;
 use crate::system::{Clock, Random, lock};
 

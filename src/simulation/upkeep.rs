@@ -7,10 +7,10 @@ use rustix::io::Errno;
 use super::{Call, Image, Seeded, World, noise, prose};
 use crate::disk::Op;
 use crate::error::Result;
+use crate::machine::Need;
 use crate::maintain::{
     Collected, Counts, Depth, GcOptions, Verified, apply_retention, forget, gc, gc_if_worthwhile, space_used, verify,
 };
-use crate::source::Need;
 use crate::system::Clock;
 use crate::transfer::send;
 
@@ -150,7 +150,7 @@ pub(super) fn store_calls(world: &World, work: impl FnOnce()) -> Vec<usize> {
 #[test]
 fn a_gc_that_is_killed_anywhere_loses_nothing_and_the_next_one_finishes() {
     let (world, _) = with_waste();
-    for number in store_calls(&world, || drop(world.gc(FULL).unwrap())) {
+    for number in store_calls(&world, || _ = world.gc(FULL).unwrap()) {
         let (world, saved) = with_waste();
         world.disk.kill_at(number);
         let _ = world.gc(FULL);
@@ -172,14 +172,14 @@ fn gc_at_any_point_of_a_create_a_restore_or_another_gc_loses_nothing() {
             saved.push(world.image("app"));
         },
         |world, saved| assert_eq!(world.restored("app", "v3").unwrap(), saved[2]),
-        |world, _| drop(world.gc(FULL).unwrap()),
+        |world, _| _ = world.gc(FULL).unwrap(),
     ];
     for work in works {
         let (world, mut saved) = with_waste();
         for number in store_calls(&world, || work(&world, &mut saved)) {
             let (world, mut saved) = with_waste();
             let other = world.neighbour("collector");
-            world.disk.before(move |call| call.number == number, move || drop(other.gc(FULL).unwrap()));
+            world.disk.before(move |call| call.number == number, move || _ = other.gc(FULL).unwrap());
             work(&world, &mut saved);
             world.disk.heal();
             world.assert_restores(&saved);
@@ -191,7 +191,7 @@ fn gc_at_any_point_of_a_create_a_restore_or_another_gc_loses_nothing() {
 #[test]
 fn a_create_at_any_point_of_a_gc_keeps_what_it_has_come_to_need() {
     let (world, _) = with_waste();
-    for number in store_calls(&world, || drop(world.gc(FULL).unwrap())) {
+    for number in store_calls(&world, || _ = world.gc(FULL).unwrap()) {
         let (world, mut saved) = with_waste();
         world.write("app/changing", noise(0, 5000));
         saved.push(world.image("app"));

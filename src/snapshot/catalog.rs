@@ -68,7 +68,7 @@ impl SourceRef {
 }
 
 fn has_snapshots(state: &State, source: &SourceId) -> bool {
-    state.snapshots(source).iter().any(|listing| !matches!(listing.version, Version::Safety(_)))
+    state.snapshots(source).iter().any(|listing| !listing.version.is_safety())
 }
 
 /// The other hosts' histories that have this source's name.
@@ -94,7 +94,7 @@ pub(crate) fn select<'a>(
     zone: &TimeZone,
 ) -> Result<&'a Listing> {
     let all = state.snapshots(source);
-    let ordinary = || all.iter().filter(|listing| !matches!(listing.version, Version::Safety(_)));
+    let ordinary = || all.iter().filter(|listing| !listing.version.is_safety());
     let with_id = |start: &str| -> Vec<_> {
         all.iter().filter(|listing| start.len() >= 8 && listing.id.to_string().starts_with(start)).collect()
     };
@@ -158,4 +158,12 @@ pub(crate) fn printed_times(snapshots: &[&Listing], zone: &TimeZone) -> Vec<Stri
         cuts(time).into_iter().map(|cut| &time[..cut]).find(|short| uses[short] == 1).unwrap_or(time).to_owned()
     };
     exact.iter().map(shortest).collect()
+}
+
+pub(crate) fn check_name_is_free(state: &State, source: &SourceId, name: Option<&Label>) -> Result<()> {
+    let holder = state.snapshots(source).iter().find(|other| name.is_some() && other.name.as_ref() == name);
+    holder.zip(name).map_or(Ok(()), |(holder, name)| {
+        Err(Error::new(ErrorKind::Conflict, format!("{} {} is already named {name}", source.name, holder.version))
+            .with_hint("choose another --name"))
+    })
 }

@@ -29,7 +29,7 @@ pub(crate) fn compare(
         return Ok(());
     }
     check_depth(path)?;
-    trees.reader().store().system().check_interrupt()?;
+    trees.system().check_interrupt()?;
     let placed = |error: Error| error.within(format!("directory {path}"));
     let (mut old, mut new) = (trees.children(old).map_err(placed)?, trees.children(new).map_err(placed)?);
     loop {

@@ -3,6 +3,7 @@
 mod catalog;
 mod compare;
 mod entry;
+mod predecessors;
 mod reach;
 mod record;
 mod selector;
@@ -10,10 +11,11 @@ mod selector;
 mod selector_tests;
 mod tree;
 
-pub(crate) use catalog::{SourceRef, latest, other_hosts, printed_times, select};
+pub(crate) use catalog::{SourceRef, check_name_is_free, latest, other_hosts, printed_times, select};
 pub(crate) use compare::{Next, compare, walk};
 pub(crate) use entry::{Content, Entry, Extent, Form, Meta, Node};
-pub(crate) use reach::Reach;
+pub(crate) use predecessors::Predecessors;
+pub(crate) use reach::{Reach, check_present};
 pub(crate) use record::{Origin, Record, Snapshot};
 pub(crate) use selector::{Moment, Selector, SnapshotName};
 pub(crate) use tree::{Shard, Tree, Trees, check_list_depth, of_size};

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::tree::check_list_depth;
 use super::{Content, Entry, Extent, Origin, Record, Tree, Trees};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::path::{RelPath, check_depth};
-use crate::store::{ObjectId, ObjectKind, unless_damaged};
+use crate::store::{ObjectId, ObjectKind, Prospect, unless_damaged};
 
 pub(crate) type Visitor<'a> = dyn FnMut(ObjectId, ObjectKind) -> Result<()> + 'a;
 
@@ -40,8 +40,8 @@ impl<'a> Reach<'a> {
     pub fn snapshot(&mut self, id: ObjectId, visit: &mut Visitor<'_>) -> Result<()> {
         if self.first_sight(id, ObjectKind::Record, visit)? {
             let Some(record) = self.enter(id, Record::load(self.trees, &id))? else { return Ok(()) };
-            if let Origin::Safety(paths) = &record.origin {
-                self.content(paths, 0, visit)?;
+            if let Origin::Safety(scope) = &record.origin {
+                self.content(scope, 0, visit)?;
             }
             self.entry(&RelPath::root(), &record.root, visit)?;
         }
@@ -62,13 +62,13 @@ impl<'a> Reach<'a> {
             return Ok(());
         }
         check_depth(path)?;
-        self.trees.reader().store().system().check_interrupt()?;
+        self.trees.system().check_interrupt()?;
         let Some(tree) = self.enter(id, self.trees.tree(&id))? else { return Ok(()) };
         match tree {
             Tree::Leaf(entries) => {
                 entries.iter().try_for_each(|(name, entry)| self.entry(&path.join(name), entry, visit))
             }
-            Tree::Split(_) if is_shard => Err(crate::Error::damaged(format!("tree {id:?} is split twice over"))),
+            Tree::Split(_) if is_shard => Err(Error::damaged(format!("tree {id:?} is split twice over"))),
             Tree::Split(shards) => shards.iter().try_for_each(|shard| self.tree(path, shard.leaf, true, visit)),
         }
     }
@@ -87,4 +87,14 @@ impl<'a> Reach<'a> {
         }
         Ok(())
     }
+}
+
+/// Fails as overtaken unless all that the snapshots with these records need would be present after the commit.
+pub(crate) fn check_present(prospect: &Prospect<'_>, records: &[ObjectId]) -> Result<()> {
+    let trees = Trees::new(prospect.reader_after(&[])?.into());
+    let index = trees.reader().index();
+    let mut reach = Reach::new(&trees);
+    let mut check = |id, _| if index.has(&id)? { Ok(()) } else { Err(Error::overtaken()) };
+    let reached = records.iter().try_for_each(|record| reach.snapshot(*record, &mut check));
+    unless_damaged(reached)?.ok_or_else(Error::overtaken)
 }

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::{Content, Entry, Extent};
 use crate::error::{Error, ErrorKind, Result};
 use crate::path::{Name, RelPath};
-use crate::store::{ObjectId, Reader, codec};
-use crate::system::lock;
+use crate::store::{ObjectId, Reader, Store, codec};
+use crate::system::{System, lock};
 
 /// How many lists may lie inside one another.
 const MAX_LIST_DEPTH: usize = 8;
@@ -42,6 +42,18 @@ fn malformed(id: &ObjectId, how: &str) -> Error {
 impl Trees {
     pub fn new(reader: Arc<Reader>) -> Self {
         Self { reader, unstored: Mutex::default() }
+    }
+
+    pub fn open(store: &Store) -> Result<Self> {
+        Ok(Self::new(Reader::open(store)?.into()))
+    }
+
+    pub fn store(&self) -> &Store {
+        self.reader.store()
+    }
+
+    pub fn system(&self) -> &System {
+        self.store().system()
     }
 
     pub fn reader(&self) -> &Arc<Reader> {

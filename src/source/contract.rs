@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::Source;
 use crate::disk::FileType;
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::{LeftOut, Scan};
+use crate::machine::Source;
 use crate::path::RelPath;
 use crate::text::{escape, escape_path, some_of};
 
@@ -14,7 +14,7 @@ pub(super) type Special = (RelPath, bool);
 
 /// Refuses a root that has links where the manifest forbids them, or lacks what it requires.
 pub(super) fn check_root(source: &Source, scan: &Scan, vanished: &BTreeSet<RelPath>) -> Result<()> {
-    if source.policy.rules().refuses_links() {
+    if source.compiled.rules().refuses_links() {
         let sockets = scan.left_out.iter().filter(|left_out| left_out.reason == LeftOut::SOCKET);
         let mut specials: Vec<Special> = sockets.map(|socket| (socket.path.clone(), false)).collect();
         scan.each(&mut |dir, found| {
@@ -26,15 +26,23 @@ pub(super) fn check_root(source: &Source, scan: &Scan, vanished: &BTreeSet<RelPa
     }
     let exists = |path: &RelPath| scan.find(path).is_some() && !vanished.contains(path);
     check_required(source, &exists)?;
-    for (first, needed) in source.policy.needs().filter(|(first, _)| exists(first)) {
-        let is_link = scan.find(needed).is_some_and(|found| found.stat.file_type == FileType::Symlink);
-        let left_out = scan
-            .left_out
-            .iter()
-            .find(|one| one.path.starts_with(needed) && one.reason == crate::manifest::Excludes::REASON);
+    let is_link = |path: &RelPath| scan.find(path).is_some_and(|found| found.stat.file_type == FileType::Symlink);
+    check_needs(source, &exists, &is_link, &scan.left_out)
+}
+
+/// Refuses a path whose companion is there only as a link, or only in part.
+pub(super) fn check_needs(
+    source: &Source,
+    exists: &dyn Fn(&RelPath) -> bool,
+    is_link: &dyn Fn(&RelPath) -> bool,
+    left_out: &[LeftOut],
+) -> Result<()> {
+    for (first, needed) in source.compiled.needs().filter(|(first, _)| exists(first)) {
+        let left_out =
+            left_out.iter().find(|one| one.path.starts_with(needed) && one.reason == crate::manifest::Excludes::REASON);
         let problem = left_out
             .map(|one| format!("{} is excluded", one.path))
-            .or(is_link.then(|| "it is a symbolic link".to_owned()));
+            .or(is_link(needed).then(|| "it is a symbolic link".to_owned()));
         if let Some(problem) = problem {
             return Err(Error::new(
                 ErrorKind::Refused,
@@ -51,7 +59,7 @@ fn shown(source: &Source, path: &RelPath) -> String {
 }
 
 pub(super) fn check_specials(source: &Source, specials: &[Special]) -> Result<()> {
-    if specials.is_empty() || !source.policy.rules().refuses_links() {
+    if specials.is_empty() || !source.compiled.rules().refuses_links() {
         return Ok(());
     }
     let named = |(path, is_link): &Special| {
@@ -63,13 +71,13 @@ pub(super) fn check_specials(source: &Source, specials: &[Special]) -> Result<()
 }
 
 pub(super) fn check_required(source: &Source, exists: &dyn Fn(&RelPath) -> bool) -> Result<()> {
-    let missing = source.policy.missing(exists);
+    let missing = source.compiled.missing(exists);
     if missing.is_empty() {
         return Ok(());
     }
     let missing: Vec<_> =
         missing.iter().map(|(path, why)| format!("{} is missing ({why})", shown(source, path))).collect();
     let advice =
-        source.policy.rules().advice.as_ref().map(|advice| format!(". {}", escape(advice))).unwrap_or_default();
+        source.compiled.rules().advice.as_ref().map(|advice| format!(". {}", escape(advice))).unwrap_or_default();
     Err(Error::new(ErrorKind::NotFound, some_of(&missing)).with_hint(format!("nothing was saved{advice}")))
 }

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use super::contract::check_root;
 use super::guards::Guards;
-use super::{Machine, Source};
-use crate::capture::{Capture, Draft, Problem, SnapshotWriter, check_name_is_free, check_secrets, until_not_overtaken};
+use crate::capture::{Capture, Draft, Problem, SnapshotWriter, check_secrets};
 use crate::disk::Lock;
 use crate::error::{Error, ErrorKind, Result};
-use crate::live::{DatabaseStat, Filter, JOURNAL_SUFFIXES, LeftOut, Root, Scan, Selection, StatCache, reserved};
+use crate::live::{DatabaseStat, Filter, LeftOut, Root, Scan, Selection, StatCache, database_of, reserved};
+use crate::machine::{Machine, Source};
 use crate::manifest::Verb;
 use crate::manifest::{Class, Rules};
 use crate::path::RelPath;
-use crate::snapshot::{Entry, Origin, Record, Snapshot, SnapshotName, Trees, latest};
-use crate::store::{Reader, SourceId, Store, unless_damaged};
+use crate::snapshot::{Entry, Origin, Record, Snapshot, SnapshotName, Trees, check_name_is_free, latest};
+use crate::store::{SourceId, Store, unless_damaged, until_not_overtaken};
 use crate::text::escape_path;
 
 #[derive(Clone, Debug, Default)]
@@ -34,7 +34,7 @@ pub(crate) struct Created {
     pub items: Vec<RelPath>,
 }
 
-pub(crate) struct Survey {
+pub(crate) struct Preview {
     pub scan: Scan,
     /// The files in `scan` that would be folded into their databases.
     pub journals: BTreeSet<RelPath>,
@@ -51,7 +51,7 @@ impl Created {
 
 /// The root entry of a source's latest snapshot, if it has one that can be read.
 pub(crate) fn latest_root(trees: &Trees, source: &SourceId) -> Result<Option<Entry>> {
-    let state = trees.reader().store().state();
+    let state = trees.store().state();
     let record = latest(state.snapshots(source)).map(|listing| unless_damaged(Record::load(trees, &listing.id)));
     Ok(record.transpose()?.flatten().map(|record| record.root))
 }
@@ -59,13 +59,13 @@ pub(crate) fn latest_root(trees: &Trees, source: &SourceId) -> Result<Option<Ent
 /// The source's rules, with the paths that they would keep and that were left out for what was found there.
 pub(super) fn rules_as_applied(source: &Source, left_out: &[LeftOut]) -> Rules {
     let is_kept = |path| {
-        matches!(source.policy.classify(path, true), Class::Keep(_))
-            || matches!(source.policy.classify(path, false), Class::Keys(_))
+        matches!(source.compiled.classify(path, true), Class::Keep(_))
+            || matches!(source.compiled.classify(path, false), Class::Keys(_))
     };
     let found = left_out
         .iter()
         .filter(|one| one.reason != LeftOut::SOCKET && reserved(&one.path).is_none() && is_kept(&one.path));
-    let mut rules = source.policy.rules().clone();
+    let mut rules = source.compiled.rules().clone();
     rules.excludes.found = found.map(|one| one.path.to_string()).collect();
     rules
 }
@@ -78,6 +78,20 @@ pub(crate) fn missing_root(source: &Source) -> Error {
     .with_hint("check that its disk is mounted")
 }
 
+/// Refuses a walk that must not become a snapshot.
+fn vet(store: &Store, source: &Source, id: &SourceId, options: &CreateOptions, scan: &Scan) -> Result<()> {
+    check_root(source, scan, &BTreeSet::new())?;
+    check_secrets(store, &source.compiled, scan)?;
+    let had_files = latest(store.state().snapshots(id)).is_some_and(|listing| listing.files > 0);
+    if had_files && scan.root.children.is_empty() && !options.allow_empty {
+        let message = format!("{} has nothing to save, though its last snapshot had", escape_path(&source.root));
+        return Err(
+            Error::new(ErrorKind::Refused, message).with_hint("check that its disk is mounted, or pass --allow-empty")
+        );
+    }
+    Ok(())
+}
+
 impl Machine {
     /// The filter for a source's whole root.
     pub fn filter_of(&self, source: &Source, root: &dyn Root) -> Result<Filter> {
@@ -87,21 +101,27 @@ impl Machine {
                 format!("{} is one of snapkeep's own directories, which are never sources", escape_path(&source.root));
             return Err(Error::new(ErrorKind::Refused, message));
         }
-        Ok(Filter { policy: source.policy.clone(), selection: Selection::All, never, keep_passages: false })
+        Ok(Filter { compiled: source.compiled.clone(), selection: Selection::All, never, keep_passages: false })
     }
 
     /// What a create would take in. It fails where a create would be refused, and stores nothing.
-    pub fn survey(&self, source: &Source) -> Result<Survey> {
+    pub fn preview(&self, store: Option<&Store>, source: &Source, options: &CreateOptions) -> Result<Preview> {
         let root = self.root_of(source)?;
         let _entered = self.enter(source, &*root, Lock::Shared, None)?;
         Guards::new(self, source, &*root, Verb::Create).check()?;
         let scan = root.scan(&self.filter_of(source, &*root)?)?.ok_or_else(|| missing_root(source))?;
-        check_root(source, &scan, &BTreeSet::new())?;
+        match store {
+            Some(store) => {
+                let id = SourceId { name: source.name.clone(), host: self.reading_host()? };
+                check_name_is_free(&store.state(), &id, options.name.as_ref().map(|name| &name.0))?;
+                vet(store, source, &id, options, &scan)?;
+            }
+            None => check_root(source, &scan, &BTreeSet::new())?,
+        }
         let (mut journals, mut owners) = (Vec::new(), Vec::new());
         scan.each(&mut |dir, found| {
             let path = dir.join(&found.name);
-            let owner = JOURNAL_SUFFIXES.iter().find_map(|suffix| path.as_bytes().strip_suffix(suffix.as_bytes()));
-            if let Some(owner) = owner.and_then(|owner| RelPath::new(owner).ok())
+            if let Some(owner) = database_of(&path)
                 && scan.find(&owner).is_some_and(|found| found.stat.is_file())
             {
                 owners.push(owner);
@@ -114,7 +134,7 @@ impl Machine {
         };
         let journals =
             journals.filter_map(|(journal, database)| is_own(&journal, &database?).then_some(journal)).collect();
-        Ok(Survey { outside: self.uncovered(source, &*root, &scan)?, journals, scan })
+        Ok(Preview { outside: self.uncovered(source, &*root, &scan)?, journals, scan })
     }
 
     pub fn create(&self, store: &Store, source: &Source, options: &CreateOptions) -> Result<Created> {
@@ -139,11 +159,10 @@ impl Machine {
         guards: &mut Guards<'_>,
     ) -> Result<Created> {
         let created = self.system.clock.now().into();
-        let trees = Trees::new(Reader::open(store)?.into());
+        let trees = Trees::open(store)?;
         let writer = SnapshotWriter::new(&trees)?;
-        let had_files = latest(store.state().snapshots(id)).is_some_and(|listing| listing.files > 0);
         let stat_cache = if options.reread { StatCache::default() } else { StatCache::load(store.cache(), id) };
-        let (earlier, items) = (latest_root(&trees, id)?, source.policy.items());
+        let (earlier, items) = (latest_root(&trees, id)?, source.compiled.items());
         let allow_partial = options.allow_partial || source.config.allow_partial;
         let capture = Capture {
             root,
@@ -151,19 +170,9 @@ impl Machine {
             writer: &writer,
             earlier: earlier.as_ref(),
             stat_cache: &stat_cache,
-            tolerates: &|path| allow_partial && !source.policy.is_essential(path),
+            tolerates: &|path| allow_partial && !source.compiled.is_essential(path),
             ignore_constraints: false,
-            vet: &|scan| {
-                check_root(source, scan, &BTreeSet::new())?;
-                check_secrets(store, &source.policy, scan)?;
-                if had_files && scan.root.children.is_empty() && !options.allow_empty {
-                    let message =
-                        format!("{} has nothing to save, though its last snapshot had", escape_path(&source.root));
-                    return Err(Error::new(ErrorKind::Refused, message)
-                        .with_hint("check that its disk is mounted, or pass --allow-empty"));
-                }
-                Ok(())
-            },
+            vet: &|scan| vet(store, source, id, options, scan),
         };
         let captured = capture.run("Saving").map_err(|error| match error.kind() {
             ErrorKind::Unreadable if allow_partial || !items.is_empty() => {

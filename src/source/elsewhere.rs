@@ -5,11 +5,10 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::machine::real_path;
-use super::{Machine, Source};
 use crate::disk::FileType;
 use crate::error::Result;
 use crate::live::{Detail, Found, Root, Scan};
+use crate::machine::{Machine, Source, real_path};
 use crate::manifest::{Class, Elsewhere, MAX_TEXT, Rules, json_setting};
 use crate::path::RelPath;
 use crate::text::{escape, escape_path, shell_word};
@@ -18,7 +17,7 @@ impl Machine {
     /// A sentence for each directory outside the root that holds the source's state and that no source covers.
     pub(super) fn uncovered(&self, source: &Source, root: &dyn Root, scan: &Scan) -> Result<Vec<String>> {
         let (mut moved, mut gaps) = (Vec::new(), Vec::new());
-        for Elsewhere { file, key } in source.policy.elsewhere() {
+        for Elsewhere { file, key } in source.compiled.elsewhere() {
             let read = root.read_setting(file, MAX_TEXT);
             match read.and_then(|bytes| bytes.map(|bytes| json_setting(&bytes, key, file.as_ref())).transpose()) {
                 Ok(Some(Some(serde_json::Value::String(dir)))) if !dir.trim().is_empty() => {
@@ -32,7 +31,7 @@ impl Machine {
             }
         }
         // People move an agent's directories with links as well. In a plain directory a link is just a link.
-        let is_declared = source.policy.rules().without_excludes() != Rules::default();
+        let is_declared = source.compiled.rules().without_excludes() != Rules::default();
         let may_be_dir = |found: &&Found| !root.is_local() || !source.root.join(&found.name).is_file();
         for found in scan
             .root
@@ -79,7 +78,7 @@ impl Machine {
             self.config.sources.keys().filter(|name| **name != source.name).filter_map(|name| self.source(name).ok());
         others.filter(|other| other.way() == source.way()).chain([source.clone()]).any(|other| {
             let inside = dir.strip_prefix(other.real_root()).ok().and_then(|inside| RelPath::typed(inside, None).ok());
-            inside.is_some_and(|inside| matches!(other.policy.classify(&inside, true), Class::Keep(_)))
+            inside.is_some_and(|inside| matches!(other.compiled.classify(&inside, true), Class::Keep(_)))
         })
     }
 }

@@ -1,9 +1,9 @@
 //! The first step of every verb on a root: lock it, and roll back any restore that was cut short.
 
-use super::{Machine, Source};
 use crate::disk::Lock;
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::{Held, Hold, Holding, Root, STAGING};
+use crate::machine::{Machine, Source};
 use crate::path::RelPath;
 use crate::store::Store;
 use crate::text::escape_path;

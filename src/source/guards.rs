@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Machine, Source, command};
 use crate::error::{At, Error, ErrorKind, Optional, Result};
 use crate::live::{Held, Hold, Holding, LocalRoot, Root, Scratch};
+use crate::machine::{Machine, Source, command};
 use crate::manifest::{Guard, GuardTest, MAX_TEXT, Verb, json_key};
 use crate::path::RelPath;
 use crate::text::{escape, escape_path};
@@ -89,7 +89,7 @@ impl<'a> Guards<'a> {
                 let place = self.place(path)?;
                 let holding = match &place {
                     Place::Host(path) => {
-                        let path = super::machine::real_path(path);
+                        let path = crate::machine::real_path(path);
                         let parent = LocalRoot::new(path.parent().unwrap_or(&path), system, Scratch::default());
                         parent.hold(&Hold::Flock(RelPath::typed(&path, path.parent())?))?
                     }

@@ -4,17 +4,18 @@ use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::contract::{check_required, check_root, check_specials};
+use super::Created;
+use super::contract::{check_needs, check_required, check_root, check_specials};
 use super::create::latest_root;
-use super::{Created, Machine, Source, SourceConfig};
-use crate::capture::{Capture, Draft, Problem, SnapshotWriter, check_name_is_free, check_secrets};
+use crate::capture::{Capture, Draft, Problem, SnapshotWriter, check_secrets};
 use crate::disk::Time;
 use crate::error::{At, Error, ErrorKind, Result};
 use crate::live::{Scan, StatCache};
+use crate::machine::{Machine, Source, SourceConfig};
 use crate::manifest::profile;
 use crate::path::RelPath;
-use crate::snapshot::{Entry, Origin, Trees};
-use crate::store::{Label, Reader, SourceId, Store};
+use crate::snapshot::{Entry, Origin, Trees, check_name_is_free};
+use crate::store::{Label, SourceId, Store};
 use crate::text::escape_path;
 use crate::transfer::{Import, Imported};
 
@@ -59,12 +60,12 @@ impl Machine {
     pub fn import(&self, store: &Store, source: &Source, input: Input<'_>, options: &ImportOptions) -> Result<Created> {
         let ImportOptions { source: id, name, created, .. } = options;
         check_name_is_free(&store.state(), id, name.as_ref())?;
-        let trees = Trees::new(Reader::open(store)?.into());
+        let trees = Trees::open(store)?;
         let (writer, earlier) = (SnapshotWriter::new(&trees)?, latest_root(&trees, id)?);
         let imported = match input {
             Input::Directory => self.import_directory(source, &writer, earlier.as_ref()),
             Input::Archive(archive, strip) => {
-                Import { writer: &writer, policy: &source.policy, earlier: earlier.as_ref(), strip, time: *created }
+                Import { writer: &writer, compiled: &source.compiled, earlier: earlier.as_ref(), strip, time: *created }
                     .run(archive)
             }
         };
@@ -78,10 +79,16 @@ impl Machine {
         }
         check_specials(source, &specials)?;
         check_required(source, &|path| declared.contains(path))?;
+        check_needs(
+            source,
+            &|path| declared.contains(path),
+            &|path| specials.contains(&(path.clone(), true)),
+            &left_out,
+        )?;
         let (source_id, name, rules) = (id.clone(), name.clone(), &super::create::rules_as_applied(source, &left_out));
         let (origin, outside) = (Origin::Import, Vec::new());
         let draft = Draft { source: source_id, name, created: *created, origin, root, totals, outside, rules };
-        let items = source.policy.items().into_iter().filter(|item| declared.contains(item)).collect();
+        let items = source.compiled.items().into_iter().filter(|item| declared.contains(item)).collect();
         Ok(Created { snapshot: writer.commit(draft, &mut || Ok(()))?, left_out, problems, items })
     }
 
@@ -91,7 +98,7 @@ impl Machine {
         writer: &SnapshotWriter<'_>,
         earlier: Option<&Entry>,
     ) -> Result<Imported> {
-        let (root, store) = (self.root_of(source)?, writer.trees.reader().store());
+        let (root, store) = (self.root_of(source)?, writer.trees.store());
         let capture = Capture {
             root: &*root,
             filter: &self.filter_of(source, &*root)?,
@@ -100,12 +107,15 @@ impl Machine {
             stat_cache: &StatCache::default(),
             tolerates: &|_| false,
             ignore_constraints: false,
-            vet: &|scan| check_root(source, scan, &BTreeSet::new()).and(check_secrets(store, &source.policy, scan)),
+            vet: &|scan| check_root(source, scan, &BTreeSet::new()).and(check_secrets(store, &source.compiled, scan)),
         };
         let captured = capture.run("Importing")?.ok_or_else(|| super::missing_root(source))?;
         let vanished = |path: &RelPath| captured.problems.contains(&(path.clone(), Problem::Vanished));
-        let declared =
-            source.policy.named_paths().filter(|path| captured.scan.find(path).is_some() && !vanished(path)).collect();
+        let declared = source
+            .compiled
+            .named_paths()
+            .filter(|path| captured.scan.find(path).is_some() && !vanished(path))
+            .collect();
         let (Scan { left_out, .. }, specials) = (captured.scan, Vec::new());
         Ok(Imported {
             root: captured.root,

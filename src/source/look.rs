@@ -1,12 +1,12 @@
 //! Looking at a live root without storing anything. No restore can run while the look is in use.
 
 use super::create::{latest_root, missing_root};
-use super::{Machine, Source};
 use crate::browse::Side;
 use crate::capture::{Capture, SnapshotWriter};
 use crate::disk::Lock;
 use crate::error::Result;
 use crate::live::{Filter, Selection, StatCache};
+use crate::machine::{Machine, Source};
 use crate::path::RelPath;
 use crate::snapshot::Trees;
 use crate::store::SourceId;
@@ -20,7 +20,7 @@ impl Machine {
         path: &RelPath,
         work: impl FnOnce(&Side<'_>) -> Result<T>,
     ) -> Result<T> {
-        let (store, root) = (trees.reader().store(), self.root_of(source)?);
+        let (store, root) = (trees.store(), self.root_of(source)?);
         let id = SourceId { name: source.name.clone(), host: self.reading_host()? };
         let _entered = self.enter(source, &*root, Lock::Shared, Some(store))?;
         let seen = Capture {
@@ -35,6 +35,6 @@ impl Machine {
         }
         .run("Comparing")?;
         self.system.progress.end();
-        work(&Side::live(trees, &*root, source.policy.clone(), seen.ok_or_else(|| missing_root(source))?))
+        work(&Side::live(trees, &*root, source.compiled.clone(), seen.ok_or_else(|| missing_root(source))?))
     }
 }

@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use super::create::latest_root;
 use super::guards::Guards;
-use super::{Machine, NewSource, Source, SourceConfig};
 use crate::disk::Lock;
 use crate::error::{At, Error, ErrorKind, Result};
 use crate::live::{LocalRoot, Root, Scratch, StatCache};
+use crate::machine::{Machine, NewSource, Source, SourceConfig};
 use crate::manifest::{Verb, profile};
 use crate::path::RelPath;
 use crate::restore::{Applied, Extracted, Extraction, Options, Owner, Owners, Plan, Restore, apply, select_paths};
 use crate::snapshot::{Selector, Snapshot, SourceRef, Trees, select};
-use crate::store::{Label, Reader, SourceId, Store, Version};
+use crate::store::{Label, SourceId, Store, Version};
 
 /// A snapshot, and the means to read it.
 pub(crate) struct Chosen {
@@ -30,7 +30,7 @@ pub(crate) struct ExtractOptions {
 
 impl Chosen {
     pub fn load(store: &Store, source: &SourceId, listing: &crate::store::Listing) -> Result<Self> {
-        let trees = Trees::new(Reader::open(store)?.into());
+        let trees = Trees::open(store)?;
         Ok(Self { snapshot: Snapshot::load(&trees, source, listing)?, trees })
     }
 }
@@ -43,7 +43,7 @@ impl Source {
 }
 
 fn paths_at(root: Option<&Path>, typed: &[PathBuf]) -> Result<Vec<RelPath>> {
-    let real = root.map(super::machine::real_path);
+    let real = root.map(crate::machine::real_path);
     typed.iter().map(|path| RelPath::typed(path, root).or_else(|_| RelPath::typed(path, real.as_deref()))).collect()
 }
 
@@ -72,11 +72,10 @@ impl Machine {
     pub fn choose_undo(&self, store: &Store, source: &SourceRef, version: Option<Version>) -> Result<Chosen> {
         let state = store.state();
         let versions = state.snapshots(&source.on(&self.reading_host()?)).iter().map(|listing| listing.version);
-        let version =
-            version.or(versions.filter(|version| matches!(version, Version::Safety(_))).max()).ok_or_else(|| {
-                Error::new(ErrorKind::NotFound, format!("there is no restore of {source} to undo"))
-                    .with_hint("only a restore in place, on this host and without --no-undo, can be undone")
-            })?;
+        let version = version.or(versions.filter(|version| version.is_safety()).max()).ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, format!("there is no restore of {source} to undo"))
+                .with_hint("only a restore in place, on this host and without --no-undo, can be undone")
+        })?;
         self.choose(store, source, &Selector::Version(version))
     }
 
@@ -138,7 +137,7 @@ impl Machine {
         approve: &mut dyn FnMut(&Plan) -> Result<bool>,
     ) -> Result<(Plan, Option<Applied>)> {
         let Chosen { trees, snapshot } = chosen;
-        let (store, root) = (trees.reader().store(), self.root_of(target)?);
+        let (store, root) = (trees.store(), self.root_of(target)?);
         let id = SourceId { name: target.name.clone(), host: self.host()? };
         let mut entered = self.enter(target, &*root, Lock::Exclusive, Some(store))?;
         let mut guards = Guards::new(self, target, &*root, Verb::Restore);
@@ -150,7 +149,7 @@ impl Machine {
             options,
             root: &*root,
             target: &id,
-            policy: &target.policy,
+            compiled: &target.compiled,
             never: &self.filter_of(target, &*root)?.never,
             earlier: earlier.as_ref(),
             stat_cache: &StatCache::load(store.cache(), &id),

@@ -7,7 +7,7 @@ use super::Store;
 use super::entry::{LogEntry, folder_of, hash_of, name_of};
 use super::log::{Log, SUMMARY_INTERVAL};
 use super::state::{Change, State};
-use crate::backend::Created;
+use crate::backend::Creation;
 use crate::error::{Error, ErrorKind, Result};
 
 /// How often one entry is sent before its outcome is given up as unknown.
@@ -22,8 +22,8 @@ impl Store {
             self.refresh()?;
             let mut log = self.log();
             // A gap explains whatever else seems wrong with the state.
-            let changes = decide(&log.state).or_else(|error| refuse_gaps(&log, &[]).and(Err(error)))?;
-            refuse_gaps(&log, &changes)?;
+            let changes = decide(&log.state).or_else(|error| refuse_lost_entries(&log, &[]).and(Err(error)))?;
+            refuse_lost_entries(&log, &changes)?;
             if changes.is_empty() {
                 return Ok(log.state);
             }
@@ -51,7 +51,7 @@ impl Store {
 
     /// Fails if the log has a gap, so that a writer can stop before it does any work.
     pub fn check_writable(&self) -> Result<()> {
-        refuse_gaps(&self.log(), &[])
+        refuse_lost_entries(&self.log(), &[])
     }
 
     /// Makes the entries up to the head durable, whoever wrote them.
@@ -63,7 +63,7 @@ impl Store {
     fn send(&self, number: u64, bytes: &[u8]) -> Result<bool> {
         let name = name_of(number);
         let attempt = || {
-            if self.backend().create(&name, bytes)? == Created::New {
+            if self.backend().create(&name, bytes)? == Creation::New {
                 return Ok(true);
             }
             let vanished = || Error::new(ErrorKind::Io, format!("{name} is taken but cannot be read"));
@@ -94,8 +94,8 @@ impl Store {
     }
 }
 
-fn refuse_gaps(log: &Log, changes: &[Change]) -> Result<()> {
-    match log.gaps.iter().find(|gap| !changes.contains(&Change::RecordLoss(**gap))) {
+fn refuse_lost_entries(log: &Log, changes: &[Change]) -> Result<()> {
+    match log.lost.iter().find(|gap| !changes.contains(&Change::RecordLoss(**gap))) {
         Some(gap) => Err(Error::new(ErrorKind::Damaged, format!("log entry {gap} is missing or damaged"))
             .with_hint("run `snapkeep repair`; until then the store can be read but not changed")),
         None => Ok(()),
@@ -105,4 +105,10 @@ fn refuse_gaps(log: &Log, changes: &[Change]) -> Result<()> {
 fn refuse_fenced(state: &State, changes: &[Change]) -> Result<()> {
     let fenced = |change: &Change| matches!(change, Change::AddPack(name, _) | Change::AddSegment(name, _) if name.seen < state.fence);
     if changes.iter().any(fenced) { Err(Error::overtaken()) } else { Ok(()) }
+}
+
+/// Runs work that ends in a commit, and runs it again, twice at most, if gc or damage overtakes it.
+pub(crate) fn until_not_overtaken<T>(mut work: impl FnMut() -> Result<T>) -> Result<T> {
+    let again = |outcome: &Result<T>| outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Overtaken);
+    (0..2).fold(work(), |outcome, _| if again(&outcome) { work() } else { outcome })
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::seal::Sealer;
-use crate::backend::{Backend, Created};
+use crate::backend::{Backend, Creation};
 use crate::error::{Error, ErrorKind, Optional, Result};
 use crate::text::escape;
 
@@ -46,12 +46,12 @@ impl Config {
     }
 
     /// Creates the first copy, which is the moment the store comes into being, then the second.
-    pub fn create(&self, backend: &dyn Backend) -> Result<Created> {
+    pub fn create(&self, backend: &dyn Backend) -> Result<Creation> {
         let [first, second] = copies(NAME);
-        if backend.create(&first, self.text.as_bytes())? == Created::Taken && read(backend, &first)? != self.text {
-            return Ok(Created::Taken);
+        if backend.create(&first, self.text.as_bytes())? == Creation::Taken && read(backend, &first)? != self.text {
+            return Ok(Creation::Taken);
         }
-        backend.create(&second, self.text.as_bytes()).map(|_| Created::New)
+        backend.create(&second, self.text.as_bytes()).map(|_| Creation::New)
     }
 
     /// Reads whichever copy is whole. `None` means that neither exists.

@@ -147,5 +147,5 @@ pub(crate) fn with_entry(input: &[u8]) -> Result<Store> {
     store.0.sealer.for_file(&name_of(2), &FILE.salt).seal(32, &mut frame);
     let _ = store.backend().create(&name_of(2), &[&FILE.salt[..], &frame].concat())?;
     store.refresh()?;
-    if store.log().gaps.is_empty() { Ok(store) } else { Err(Error::damaged("the entry is malformed")) }
+    if store.log().lost.is_empty() { Ok(store) } else { Err(Error::damaged("the entry is malformed")) }
 }

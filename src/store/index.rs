@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::pack::{MAX_DEPTH, Row};
+use super::pack::{MAX_DELTA_DEPTH, Row};
 use super::segment::Segment;
 use super::state::{PackInfo, State};
 use super::{FileName, ObjectId, Store};
@@ -112,7 +112,7 @@ impl Index {
 
     /// The rows by which an object is present, if it is.
     pub fn chain(&self, id: &ObjectId) -> Result<Option<Chain>> {
-        self.chain_below(id, MAX_DEPTH + 1, &mut MAX_LOOKUPS.clone())
+        self.chain_below(id, MAX_DELTA_DEPTH + 1, &mut MAX_LOOKUPS.clone())
     }
 
     fn chain_below(&self, id: &ObjectId, depth: u8, lookups: &mut u32) -> Result<Option<Chain>> {

@@ -10,7 +10,7 @@ use super::config::copies;
 use super::seal::{Key, Sealer};
 use super::state::{Change, State};
 use super::{Store, codec};
-use crate::backend::{Backend, Created};
+use crate::backend::{Backend, Creation};
 use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Optional, Result};
 use crate::system::System;
@@ -99,7 +99,7 @@ impl Slot {
         wrapper.for_file(&slot.id.name(), &slot.salt).seal(0, &mut slot.wrapped);
         for (name, bytes) in slot.files() {
             // The name is random, so only an earlier try of this upload can have taken it.
-            let _: Created = backend.create(&name, &bytes)?;
+            let _: Creation = backend.create(&name, &bytes)?;
         }
         Ok(slot.id)
     }

@@ -17,7 +17,7 @@ use crate::system::lock;
 pub(super) const SUMMARY_INTERVAL: u64 = 100;
 
 /// A log with more holes than this since its last summary is not this store's log with a few faults.
-const MAX_GAPS: usize = 100_000;
+const MAX_LOST: usize = 100_000;
 
 /// The log as far as it has been read.
 #[derive(Clone, Default)]
@@ -26,16 +26,16 @@ pub(crate) struct Log {
     pub head: u64,
     pub(super) head_hash: EntryHash,
     /// Entries since the last summary that are missing, unreadable or out of the chain.
-    pub gaps: Vec<u64>,
+    pub lost: Vec<u64>,
 }
 
 impl Log {
     pub(super) fn append(&mut self, number: u64, entry: LogEntry, hash: EntryHash) {
         match entry.summary {
-            Some(state) => (self.state, self.gaps) = (Arc::new(state), Vec::new()),
+            Some(state) => (self.state, self.lost) = (Arc::new(state), Vec::new()),
             None => {
-                if entry.previous != self.head_hash && self.gaps.last() != Some(&self.head) {
-                    self.gaps.push(self.head.max(1));
+                if entry.previous != self.head_hash && self.lost.last() != Some(&self.head) {
+                    self.lost.push(self.head.max(1));
                 }
                 let state = Arc::make_mut(&mut self.state);
                 entry.changes.iter().for_each(|change| state.apply(change));
@@ -45,7 +45,7 @@ impl Log {
     }
 
     fn skip(&mut self, number: u64) {
-        self.gaps.push(number);
+        self.lost.push(number);
         (self.head, self.head_hash) = (number, EntryHash::default());
     }
 }
@@ -85,7 +85,7 @@ impl Store {
             };
             let entry = bytes.and_then(|bytes| Some((self.open_entry(number, &bytes)?, hash_of(&bytes))));
             gaps += usize::from(entry.is_none());
-            if gaps > MAX_GAPS {
+            if gaps > MAX_LOST {
                 return Err(Error::new(ErrorKind::Damaged, format!("log entry {head} is far beyond all the others"))
                     .with_hint("move that file out of the store's log folder"));
             }

@@ -39,6 +39,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 pub(crate) use bulk::Batch;
 pub(crate) use cache::Cache;
+pub(crate) use commit::until_not_overtaken;
 pub(crate) use compress::Compression;
 pub(crate) use copy::{Wanted, copy};
 #[cfg(test)]
@@ -49,7 +50,7 @@ pub(crate) use index::{Index, is_damage, unless_damaged};
 pub(crate) use keys::{KeyId, Secret};
 pub(crate) use label::{Label, SourceId};
 pub(crate) use open::Site;
-pub(crate) use pack::{MAX_DEPTH, Row};
+pub(crate) use pack::{MAX_DELTA_DEPTH, Row};
 pub(crate) use pin::check_never_pinned;
 pub(crate) use reader::Reader;
 #[cfg(test)]

@@ -8,7 +8,7 @@ use super::keys::{self, Slot};
 use super::pin::{self, Pin};
 use super::seal::{Key, Sealer};
 use super::{Cache, Compression, Inner, KeyId, Secret, Store};
-use crate::backend::{Backend, Created, UNFINISHED};
+use crate::backend::{Backend, Creation, UNFINISHED};
 use crate::error::{Error, ErrorKind, Result};
 use crate::system::System;
 
@@ -76,7 +76,7 @@ impl Site {
         // The key goes first: a store must never exist without one. A loser's key opens nothing.
         let key = secret.map(|secret| Slot::create(&*self.backend, &sealer, secret, &self.system)).transpose()?;
         let config = Config::new(&sealer);
-        if config.create(&*self.backend)? == Created::Taken {
+        if config.create(&*self.backend)? == Creation::Taken {
             return Err(self.taken());
         }
         let store = self.store(config, sealer, key);
@@ -91,11 +91,11 @@ impl Site {
     /// Commits rest on this one ability, and some servers only pretend to have it.
     pub fn prove_create_if_absent(&self) -> Result<()> {
         let name = format!("{UNFINISHED}/probe-{}", hex::encode(self.system.random_bytes::<16>()));
-        let _: Created = self.backend.create(&name, b"first")?;
+        let _: Creation = self.backend.create(&name, b"first")?;
         let second = self.backend.create(&name, b"second");
         let kept = self.backend.read(&name, 0..16);
         self.backend.delete(&name)?;
-        if second? == Created::New || kept? != b"first" {
+        if second? == Creation::New || kept? != b"first" {
             let message = format!("{} overwrites a file when asked to create it only if absent", self.address);
             return Err(Error::new(ErrorKind::Unsupported, message)
                 .with_hint("snapkeep cannot commit safely there; an S3 provider must honour `If-None-Match: *`"));

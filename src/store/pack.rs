@@ -10,7 +10,7 @@ use crate::backend::Upload;
 use crate::error::{Error, Result};
 
 /// The longest chain of deltas.
-pub(crate) const MAX_DEPTH: u8 = 8;
+pub(crate) const MAX_DELTA_DEPTH: u8 = 8;
 
 /// What a delta is decoded against.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -65,7 +65,7 @@ impl Row {
     pub(super) fn is_sane(&self) -> bool {
         self.length as usize <= MAX_OBJECT + 4096
             && u64::from(self.start) + u64::from(self.size) <= MAX_OBJECT as u64
-            && self.base.is_none_or(|base| (1..=MAX_DEPTH).contains(&base.depth))
+            && self.base.is_none_or(|base| (1..=MAX_DELTA_DEPTH).contains(&base.depth))
     }
 }
 

@@ -74,7 +74,7 @@ impl Store {
         }
         // Another writer's entry may not be durable yet, and a pin must never be ahead of the disk.
         let ahead = pin.is_none_or(|pin| log.head > pin.head);
-        if ahead && log.gaps.is_empty() && (log.head == 0 || self.backend().is_remote() || self.sync_log().is_ok()) {
+        if ahead && log.lost.is_empty() && (log.head == 0 || self.backend().is_remote() || self.sync_log().is_ok()) {
             self.save_pin(&log);
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::compress;
 use super::index::{Index, is_damage};
-use super::pack::{self, MAX_DEPTH, Row};
+use super::pack::{self, MAX_DELTA_DEPTH, Row};
 use super::state::State;
 use super::{FileName, Folder, ObjectId, Store};
 use crate::error::{Error, Result};
@@ -63,7 +63,7 @@ impl Reader {
     pub fn get(&self, id: &ObjectId) -> Result<Vec<u8>> {
         loop {
             let index = self.index();
-            let error = match self.any_copy(&index, id, MAX_DEPTH + 1, &mut MAX_TRIES.clone()) {
+            let error = match self.any_copy(&index, id, MAX_DELTA_DEPTH + 1, &mut MAX_TRIES.clone()) {
                 Err(error) if self.follows_log && is_damage(&error) => error,
                 other => return other,
             };

@@ -8,7 +8,7 @@ use super::pack::Row;
 use super::state::SegmentInfo;
 use super::table::{Corrupt, Table, TableBuilder};
 use super::{FileName, Folder, Store};
-use crate::backend::Created;
+use crate::backend::Creation;
 use crate::error::{Error, Result};
 use crate::system::lock;
 
@@ -156,7 +156,7 @@ impl Store {
             write_frame(codec::encode(&batch))?;
         }
         // The name is random, so only an earlier try of this upload can have taken it.
-        let _: Created = upload.finish()?;
+        let _: Creation = upload.finish()?;
         table.and_then(|table| table.finish(packs));
         Ok(info)
     }

@@ -20,6 +20,12 @@ pub(crate) enum Version {
     Salvaged,
 }
 
+impl Version {
+    pub fn is_safety(self) -> bool {
+        matches!(self, Self::Safety(_))
+    }
+}
+
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

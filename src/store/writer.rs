@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::codec::MAX_OBJECT;
 use super::index::{Index, unless_damaged};
 use super::outbox::Outbox;
-use super::pack::{Base, MAX_DEPTH, Member};
+use super::pack::{Base, MAX_DELTA_DEPTH, Member};
 use super::state::{Change, State};
 use super::{ObjectId, ObjectKind, Reader, Store};
 use crate::error::{Error, ErrorKind, Result};
@@ -148,10 +148,10 @@ impl Writer {
     /// The predecessor as a base or, if its chain is full, the whole object at the start of that chain.
     fn base_for(&self, predecessor: ObjectId) -> Result<Option<(Base, Vec<u8>)>> {
         let base = match self.index.chain(&predecessor)?.as_deref() {
-            Some([.., last]) if last.depth() < MAX_DEPTH => Base { id: predecessor, depth: last.depth() + 1 },
+            Some([.., last]) if last.depth() < MAX_DELTA_DEPTH => Base { id: predecessor, depth: last.depth() + 1 },
             Some([whole, ..]) => Base { id: whole.id, depth: 1 },
             _ => match lock(self.shard(&predecessor)).get(&predecessor) {
-                Some(&depth) if depth < MAX_DEPTH => Base { id: predecessor, depth: depth + 1 },
+                Some(&depth) if depth < MAX_DELTA_DEPTH => Base { id: predecessor, depth: depth + 1 },
                 _ => return Ok(None),
             },
         };

@@ -1,7 +1,7 @@
 //! Snapshots on their way between stores, and in and out of tar archives.
 
 mod histories;
-mod needs;
+mod lacking;
 mod send;
 mod tar;
 

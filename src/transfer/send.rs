@@ -10,12 +10,13 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::histories::{saved, unsent};
-use super::needs::Needs;
-use crate::capture::{check_present, secret_refusal, takes_secrets, until_not_overtaken};
+use super::lacking::Lacking;
+use crate::capture::{secret_refusal, takes_secrets};
 use crate::error::{Error, Result};
-use crate::snapshot::{Entry, Record, Trees};
+use crate::snapshot::{Entry, Record, Trees, check_present};
 use crate::store::{
     Change, History, Label, Listing, Reader, SourceId, State, Store, Version, Writer, copy, is_damage, unless_damaged,
+    until_not_overtaken,
 };
 use crate::text::{count, some_of};
 
@@ -44,7 +45,7 @@ pub(crate) fn send(from: &Store, to: &Store, source: &SourceId, as_host: Option<
         return Ok(sent);
     }
     to.check_writable()?;
-    let trees = Trees::new(Reader::open(from)?.into());
+    let trees = Trees::open(from)?;
     let mut transfer = Transfer { trees, to, source, history, target, one_by_one: false, damaged: BTreeMap::new() };
     transfer.check_secrets()?;
     let outcome = until_not_overtaken(|| {
@@ -120,16 +121,16 @@ impl<'a> Transfer<'a> {
         let Some(&(first, _)) = unsent.first() else { return Ok(false) };
         let destination = Arc::new(Reader::open(self.to)?);
         let index = destination.index();
-        let mut needs = Needs::new(&self.trees, &index, self.root_before(first)?);
+        let mut lacking = Lacking::new(&self.trees, &index, self.root_before(first)?);
         let mut records = Vec::new();
         let mut last = first;
         for (number, listing) in unsent {
-            if let Err(error) = needs.add(listing.id) {
+            if let Err(error) = lacking.add(listing.id) {
                 return self.give_up(first, error);
             }
             records.push(listing.id);
             last = number;
-            if self.one_by_one || needs.objects.len() >= MAX_OBJECTS {
+            if self.one_by_one || lacking.objects.len() >= MAX_OBJECTS {
                 break;
             }
         }
@@ -137,8 +138,8 @@ impl<'a> Transfer<'a> {
         // A local disk is sent to so quickly that a commit for each pack would only get in the way.
         let interval = Duration::from_secs(if self.to.backend().is_remote() { 0 } else { 1 });
         let writer = Writer::copying(self.to, index.clone(), self.trees.reader()).checkpoint_every(Some(interval));
-        self.to.system().progress.begin(&format!("Copying {}", self.source), needs.bytes);
-        let copied = copy(self.trees.reader(), &writer, &needs.objects);
+        self.to.system().progress.begin(&format!("Copying {}", self.source), lacking.bytes);
+        let copied = copy(self.trees.reader(), &writer, &lacking.objects);
         let kept = writer.checkpoint();
         if let Some((_, error)) = copied?.into_iter().next() {
             return self.give_up(first, error);

@@ -246,3 +246,13 @@ fn quiet_prints_nothing_and_a_closed_pipe_is_no_error() {
     }
     assert_eq!(machine.versions("work"), [1, 2, 3]);
 }
+
+#[test]
+fn a_dry_run_is_refused_where_the_create_would_be() {
+    let machine = Machine::new();
+    machine.write("work/file", "content");
+    machine.ok("snapshot create work --name taken");
+    machine.run("snapshot create work --name taken --dry-run").exits(1).tells("already named");
+    machine.sh("rm work/file");
+    machine.run("snapshot create work --dry-run").exits(1).tells("--allow-empty");
+}

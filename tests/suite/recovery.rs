@@ -36,7 +36,8 @@ fn assert_agrees(machine: &Machine, store: &str, key: &str) -> usize {
 fn it_reads_the_frozen_stores() {
     let machine = Machine::new();
     machine.sh(&format!("cp -r '{PROJECT}'/fixtures/format-1/* .; echo 'correct horse' > password"));
-    for (store, key) in [("plain", ""), ("encrypted", "--key-file encrypted.key"), ("encrypted", "--key-file password")] {
+    for (store, key) in [("plain", ""), ("encrypted", "--key-file encrypted.key"), ("encrypted", "--key-file password")]
+    {
         assert_eq!(assert_agrees(&machine, store, key), 11);
     }
 }

@@ -57,7 +57,7 @@ impl Rig {
 #[ignore = "needs .ci/servers"]
 fn each_call_is_one_request_on_one_connection() {
     let Rig { backend, proxy, .. } = &Rig::s3();
-    assert_eq!(stream(&**backend, "packs/a", &noise(6 << 20)).unwrap(), Created::New);
+    assert_eq!(stream(&**backend, "packs/a", &noise(6 << 20)).unwrap(), Creation::New);
     put(&**backend, "log/0/100", b"");
     assert_eq!(backend.read("packs/a", 1000..2000).unwrap().len(), 1000);
     assert_eq!(backend.read("log/0/100", 0..4096).unwrap(), b"");
@@ -88,7 +88,7 @@ fn every_call_outlasts_a_run_of_passing_faults() {
     let (rig, bytes) = (Rig::new(&Place::s3(), BRIEF, None), noise(3 << 20));
     let faults = [Fault::Status(503), Fault::Reset, Fault::Status(429), Fault::Stall, Fault::Status(500)];
     rig.proxy.fail("PUT", faults);
-    assert_eq!(stream(&*rig.backend, "packs/a", &bytes).unwrap(), Created::New);
+    assert_eq!(stream(&*rig.backend, "packs/a", &bytes).unwrap(), Creation::New);
     assert_eq!(rig.methods().iter().filter(|method| *method == "PUT").count(), 6);
     rig.proxy.fail("GET", faults);
     assert!(rig.backend.read("packs/a", ALL).unwrap() == bytes);
@@ -144,7 +144,7 @@ fn a_create_that_lands_unanswered_is_found_and_not_sent_again() {
     for fault in [Fault::LoseAnswer, Fault::DelayAnswer(BRIEF * 5)] {
         let rig = Rig::new(&Place::s3(), BRIEF, None);
         rig.proxy.fail("PUT", [fault]);
-        assert_eq!(rig.backend.create("log/1", b"entry").unwrap(), Created::Taken);
+        assert_eq!(rig.backend.create("log/1", b"entry").unwrap(), Creation::Taken);
         assert_eq!(rig.methods(), ["PUT", "GET"]);
         assert_eq!(rig.backend.read("log/1", ALL).unwrap(), b"entry");
     }
@@ -159,7 +159,7 @@ fn a_create_that_lands_late_cannot_replace_the_winner() {
     rig.proxy.script(move |_| faults.next());
     assert_eq!(rig.backend.create("log/1", b"late").unwrap_err().kind(), ErrorKind::Io);
     let other = Site::at(&place).make();
-    let winner = if other.create("log/1", b"next").unwrap() == Created::New { b"next" } else { b"late" };
+    let winner = if other.create("log/1", b"next").unwrap() == Creation::New { b"next" } else { b"late" };
     std::thread::sleep(BRIEF + Duration::from_millis(500));
     assert_eq!(other.read("log/1", ALL).unwrap(), winner);
 }
@@ -171,7 +171,7 @@ fn a_conflict_does_not_mean_that_the_name_is_taken() {
     rig.proxy.fail("PUT", [Fault::Status(409); 2]);
     put(&*rig.backend, "log/1", b"entry");
     rig.proxy.fail("PUT", repeat(Fault::Status(409)));
-    assert_eq!(rig.backend.create("log/1", b"other").unwrap(), Created::Taken);
+    assert_eq!(rig.backend.create("log/1", b"other").unwrap(), Creation::Taken);
     assert_eq!(rig.backend.create("log/2", b"entry").unwrap_err().kind(), ErrorKind::Io);
 }
 
@@ -181,7 +181,7 @@ fn a_server_without_conditional_writes_shows_itself_by_a_second_create() {
     let rig = Rig::s3();
     rig.proxy.fail("PUT", [Fault::IgnoreCondition, Fault::IgnoreCondition, Fault::Status(501)]);
     put(&*rig.backend, "probe", b"first");
-    assert_eq!(rig.backend.create("probe", b"second").unwrap(), Created::New);
+    assert_eq!(rig.backend.create("probe", b"second").unwrap(), Creation::New);
     assert_eq!(rig.backend.create("probe", b"third").unwrap_err().kind(), ErrorKind::Unsupported);
 }
 
@@ -191,7 +191,7 @@ fn a_slow_transfer_is_not_a_stall() {
     together(2, |index| {
         let rig = Rig::new(&[Place::s3, Place::sftp][index](), BRIEF, Some(100_000));
         let bytes = noise(300_000);
-        assert_eq!(stream(&*rig.backend, "packs/a", &bytes).unwrap(), Created::New);
+        assert_eq!(stream(&*rig.backend, "packs/a", &bytes).unwrap(), Creation::New);
         assert!(rig.backend.read("packs/a", ALL).unwrap() == bytes);
         assert_eq!(*lock(&rig.pauses.0), Duration::ZERO);
     });
@@ -245,7 +245,7 @@ fn wherever_an_ssh_connection_drops_a_create_ends_with_the_whole_file() {
     let traffic = rig.proxy.traffic();
     for cut in (1..traffic.sent + traffic.received).step_by(120) {
         rig.proxy.break_after(cut, Fault::Reset);
-        let _: Created = rig.backend.create(&format!("log/{cut}"), &bytes).unwrap();
+        let _: Creation = rig.backend.create(&format!("log/{cut}"), &bytes).unwrap();
         assert_eq!(rig.backend.read(&format!("log/{cut}"), ALL).unwrap(), bytes);
     }
     assert!(rig.proxy.traffic().connections > 5);

@@ -23,7 +23,7 @@ use transport::{Refusal, Transport};
 
 use super::remote::{Page, Server};
 use super::watch::{Failure, TICK, Watch};
-use super::{Created, Listed};
+use super::{Creation, Listed};
 use crate::disk::Disk;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::escape;
@@ -121,12 +121,12 @@ impl Server for S3 {
         })?
     }
 
-    fn create(&self, name: &str, bytes: &Bytes, watch: &Watch) -> Result<Created, Failure> {
+    fn create(&self, name: &str, bytes: &Bytes, watch: &Watch) -> Result<Creation, Failure> {
         let mut options = PutOptions::from(PutMode::Create);
         options.extensions.insert(watch.clone());
         match self.run(watch, self.bucket.put_opts(&self.key(name)?, bytes.clone().into(), options))? {
-            Ok(_) => Ok(Created::New),
-            Err(error) if has_status(&error, StatusCode::PRECONDITION_FAILED) => Ok(Created::Taken),
+            Ok(_) => Ok(Creation::New),
+            Err(error) if has_status(&error, StatusCode::PRECONDITION_FAILED) => Ok(Creation::Taken),
             Err(error) => Err(error.into()),
         }
     }

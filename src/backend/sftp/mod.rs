@@ -23,7 +23,7 @@ use wire::{DENIED, FSYNC, HARD_LINK, NO_SUCH_FILE, OK, Reply, Request};
 use super::address::Login;
 use super::remote::{Page, Server};
 use super::watch::{Failure, Line, OnInterrupt, Watch};
-use super::{Access, Created, Listed, UNFINISHED};
+use super::{Access, Creation, Listed, UNFINISHED};
 use crate::error::{Error, ErrorKind, Result};
 use crate::path::MAX_DEPTH;
 use crate::system::{System, lock};
@@ -118,17 +118,17 @@ impl Sftp {
         outcome.and_then(|value| synced.map(|()| value))
     }
 
-    fn publish(&self, files: &Files, temporary: &str, name: &str, watch: &Watch) -> Result<Created, Failure> {
+    fn publish(&self, files: &Files, temporary: &str, name: &str, watch: &Watch) -> Result<Creation, Failure> {
         let (session, path) = (&files.session, self.path(name));
         files.forget(&path);
         self.settle(files, parent(name), watch, || {
             let link = session.wait(session.send(Request::Link(temporary, &path)), watch)?;
             if link.is(OK) {
-                return Ok(Created::New);
+                return Ok(Creation::New);
             }
             // The protocol has no code for a taken name, so only looking tells it from a full disk.
             match (session.wait(session.send(Request::Stat(&path)), watch)?, link.failure()) {
-                (Reply::Attributes(found), _) if found.is_file() => Ok(Created::Taken),
+                (Reply::Attributes(found), _) if found.is_file() => Ok(Creation::Taken),
                 (_, Failure::Lasting(error)) => {
                     Err(error.with_hint("check that the server's disk has room and allows hard links").into())
                 }
@@ -174,7 +174,7 @@ impl Server for Sftp {
         self.files(watch)?.read(&self.path(name), range, bytes, watch)
     }
 
-    fn create(&self, name: &str, bytes: &Bytes, watch: &Watch) -> Result<Created, Failure> {
+    fn create(&self, name: &str, bytes: &Bytes, watch: &Watch) -> Result<Creation, Failure> {
         let files = self.files(watch)?;
         let session = &files.session;
         require(session, FSYNC)?;

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 
 use crate::backend::Address;
 use crate::error::{At, Error, ErrorKind, Result};
-use crate::source::Machine;
+use crate::machine::Machine;
 use crate::store::Compression;
 use crate::text::escape;
 

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::carrier::one_line;
 use crate::error::{At, Error, ErrorKind, Optional, Result};
-use crate::source::{Machine, command};
+use crate::machine::{Machine, command};
 
 /// What cron gives a job.
 const BARE_PATH: &str = "PATH=/usr/bin:/bin";

@@ -7,7 +7,7 @@ use jiff::civil::Time;
 use super::{Installed, Scheduler, ask};
 use crate::disk;
 use crate::error::{At, Optional, Result};
-use crate::source::Machine;
+use crate::machine::Machine;
 use crate::text::{escape_lines, escape_path};
 
 const TIMER: &str = "snapkeep.timer";

@@ -80,6 +80,11 @@ impl DatabaseStat {
     }
 }
 
+/// The database that a path would be a journal of.
+pub(crate) fn database_of(journal: &RelPath) -> Option<RelPath> {
+    JOURNAL_SUFFIXES.iter().find_map(|suffix| RelPath::new(journal.as_bytes().strip_suffix(suffix.as_bytes())?).ok())
+}
+
 fn beside(name: &Path, journal: usize) -> std::ffi::OsString {
     let mut name = name.as_os_str().to_owned();
     name.push(JOURNAL_SUFFIXES[journal]);

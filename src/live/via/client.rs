@@ -134,7 +134,7 @@ impl Root for ViaRoot {
     }
 
     fn scan(&self, filter: &Filter) -> Result<Option<Scan>> {
-        let (rules, selection) = (filter.policy.rules().to_json(), filter.selection.clone());
+        let (rules, selection) = (filter.compiled.rules().to_json(), filter.selection.clone());
         let pending =
             self.link.send(Request::Query(Query::Scan { rules, selection, keep_passages: filter.keep_passages }));
         let mut rebuild = Rebuild::new(filter);

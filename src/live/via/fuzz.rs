@@ -10,7 +10,7 @@ use super::wire::{self, Holding, MAX_ANSWER, OpenDatabase, OpenFile, Page, Query
 use crate::disk::{FileType, Stat, Time};
 use crate::error::{Error, Result};
 use crate::live::{Actor, DatabaseStat, Filter, Kept, Selection, Unmet};
-use crate::manifest::{Policy, profile};
+use crate::manifest::{CompiledRules, profile};
 use crate::path::{Name, RelPath};
 
 pub(crate) fn sample() -> Vec<u8> {
@@ -35,9 +35,9 @@ fn answer<T: DeserializeOwned>(mut body: &[u8]) -> Option<T> {
 
 /// Reads each frame as every kind of message, and rebuilds a walk from those that are pages.
 pub(crate) fn conversation(mut input: &[u8]) -> Result<()> {
-    static PI: LazyLock<Arc<Policy>> =
+    static PI: LazyLock<Arc<CompiledRules>> =
         LazyLock::new(|| profile::load("pi").and_then(|pi| pi.rules.compile()).expect("a built-in profile").into());
-    let filter = Filter { policy: PI.clone(), selection: Selection::All, never: Vec::new(), keep_passages: false };
+    let filter = Filter { compiled: PI.clone(), selection: Selection::All, never: Vec::new(), keep_passages: false };
     let (mut rebuild, malformed) = (Rebuild::new(&filter), || Error::damaged("a frame is malformed"));
     while !input.is_empty() {
         let (_, body) = wire::read_frame(&mut input, MAX_ANSWER).map_err(|_| malformed())?;

@@ -209,8 +209,8 @@ mod tests {
 
     /// Rebuilds a Pi root from these items, which follow the opening of `sessions/`.
     fn rebuild(items: impl IntoIterator<Item = Item>) -> Result<Option<Scan>> {
-        let policy = profile::load("pi")?.rules.compile()?.into();
-        let filter = Filter { policy, selection: Selection::All, never: Vec::new(), keep_passages: false };
+        let compiled = profile::load("pi")?.rules.compile()?.into();
+        let filter = Filter { compiled, selection: Selection::All, never: Vec::new(), keep_passages: false };
         let mut rebuild = Rebuild::new(&filter);
         let start = [Item::Root(DIR, Time::default(), Vec::new()), dir("sessions")];
         start.into_iter().chain(items).try_for_each(|item| rebuild.add(item))?;

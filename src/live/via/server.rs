@@ -194,8 +194,8 @@ impl<'a> Server<'a> {
     }
 
     fn scan(&self, rules: &str, selection: Selection, keep_passages: bool) -> Result<Page> {
-        let policy = Rules::from_json(rules)?.compile()?.into();
-        let filter = Filter { policy, selection, never: Vec::new(), keep_passages };
+        let compiled = Rules::from_json(rules)?.compile()?.into();
+        let filter = Filter { compiled, selection, never: Vec::new(), keep_passages };
         thread_pool(0)?.install(|| self.pages(self.root.scan(&filter).map(|scan| scan.into_iter().flat_map(flatten))))
     }
 

@@ -7,22 +7,22 @@ use proptest::sample::select;
 use super::*;
 use crate::manifest::Excludes;
 
-fn excluding(patterns: &[&str]) -> Policy {
+fn excluding(patterns: &[&str]) -> CompiledRules {
     rules("", patterns).compile().unwrap()
 }
 
-fn missing(policy: &Policy, present: &[&str]) -> Vec<String> {
-    let missing = policy.missing(&|wanted| present.iter().any(|name| path(name) == *wanted));
+fn missing(compiled: &CompiledRules, present: &[&str]) -> Vec<String> {
+    let missing = compiled.missing(&|wanted| present.iter().any(|name| path(name) == *wanted));
     missing.into_iter().map(|(path, why)| format!("{path}: {why}")).collect()
 }
 
 #[test]
 fn the_deepest_matching_level_decides() {
-    let policy = policy(
+    let compiled = compiled(
         "undeclared = 'report'\nkeep = ['sessions/', 'cache/images', 'a/b']\nskip.rebuilt = ['cache/', '**/node_modules/']",
     );
     assert_classes(
-        &policy,
+        &compiled,
         &[
             ("keep", "/ sessions/ sessions/x/y cache/images/ cache/images/p.png a/b"),
             ("rebuilt", "cache/ cache/x node_modules/ sessions/x/node_modules/y cache/images/node_modules/"),
@@ -30,37 +30,39 @@ fn the_deepest_matching_level_decides() {
         ],
     );
     let entered = ["cache", "a", "sessions", "cache/x", "x", "sessions/node_modules"];
-    assert_eq!(entered.map(|dir| policy.may_keep_beneath(&path(dir))), [true, true, true, false, false, false]);
-    assert_eq!(policy.explain(&path("cache/x"), false), "skip.rebuilt \"cache/\"");
+    assert_eq!(entered.map(|dir| compiled.may_keep_beneath(&path(dir))), [true, true, true, false, false, false]);
+    assert_eq!(compiled.explain(&path("cache/x"), false), "skip.rebuilt \"cache/\"");
 }
 
 #[test]
 fn on_a_tie_skip_beats_keys_beats_keep_and_a_manifest_beats_its_base() {
-    let tied = policy("keep = ['*']\nskip.no = ['a']\n[keys.a]\n[keys.b]\nlock_dir = 'b.lock'");
+    let tied = compiled("keep = ['*']\nskip.no = ['a']\n[keys.a]\n[keys.b]\nlock_dir = 'b.lock'");
     assert_classes(&tied, &[("no", "a"), ("keys", "b"), ("keep", "c"), ("transient", "b.lock/")]);
     assert_classes(&tied, &[("not a settings file", "b/ b/inside")]);
-    let extended = policy("extends = 'pi'\nkeep = ['debug.log']\nskip.mine = ['themes/']");
+    let extended = compiled("extends = 'pi'\nkeep = ['debug.log']\nskip.mine = ['themes/']");
     assert_classes(&extended, &[("keep", "debug.log"), ("transient", "other.log"), ("mine", "themes/a")]);
 }
 
 #[test]
 fn traits_gather_from_every_level() {
-    let policy = policy("optional = ['a/']\nsecret = ['a/b/']\nkeep = ['a/b/c']\nhost_only = ['**/h']\n[keys.'a/b/k']");
-    assert_classes(&policy, &[("optional+secret", "a/b/c"), ("optional+host_only", "a/h"), ("keep", "b")]);
-    assert!(policy.traits(&path("a/b/k"), false).secret);
+    let compiled =
+        compiled("optional = ['a/']\nsecret = ['a/b/']\nkeep = ['a/b/c']\nhost_only = ['**/h']\n[keys.'a/b/k']");
+    assert_classes(&compiled, &[("optional+secret", "a/b/c"), ("optional+host_only", "a/h"), ("keep", "b")]);
+    assert!(compiled.traits(&path("a/b/k"), false).secret);
 }
 
 #[test]
 fn a_link_in_place_of_a_directory_has_the_directorys_class() {
-    let policy = policy("undeclared = 'report'\noptional = ['memory/']\nsecret = ['keys/']\nskip.rebuilt = ['bin/']");
-    assert_classes(&policy, &[("optional", "memory"), ("secret", "keys"), ("rebuilt", "bin")]);
+    let compiled =
+        compiled("undeclared = 'report'\noptional = ['memory/']\nsecret = ['keys/']\nskip.rebuilt = ['bin/']");
+    assert_classes(&compiled, &[("optional", "memory"), ("secret", "keys"), ("rebuilt", "bin")]);
 }
 
 #[test]
 fn a_journal_is_as_secret_or_as_skipped_as_its_database() {
-    let policy = rules("secret = ['s.db']\nskip.no = ['n.db', 'work', 'logs/']", &["*.sqlite"]).compile().unwrap();
+    let compiled = rules("secret = ['s.db']\nskip.no = ['n.db', 'work', 'logs/']", &["*.sqlite"]).compile().unwrap();
     assert_classes(
-        &policy,
+        &compiled,
         &[
             ("secret", "s.db-wal s.db-shm s.db-journal"),
             ("no", "n.db-wal n.db-journal work-wal"),
@@ -72,19 +74,19 @@ fn a_journal_is_as_secret_or_as_skipped_as_its_database() {
 
 #[test]
 fn wildcards_match_names_that_are_not_text() {
-    let policy = policy("skip.no = ['*.log', 'x*y', 'dots*', '*.']");
+    let compiled = compiled("skip.no = ['*.log', 'x*y', 'dots*', '*.']");
     for name in [&b"\xff.log"[..], b"x\xff\ny", b"dots.", b"end."] {
-        assert_eq!(policy.classify(&RelPath::new(name).unwrap(), false), Class::Skip("no"), "{name:?}");
+        assert_eq!(compiled.classify(&RelPath::new(name).unwrap(), false), Class::Skip("no"), "{name:?}");
     }
-    assert_classes(&policy, &[("keep", "a/b.log x/y")]);
+    assert_classes(&compiled, &[("keep", "a/b.log x/y")]);
 }
 
 #[test]
 fn excludes_behave_as_in_gitignore() {
-    let policy =
+    let compiled =
         excluding(&["*.log", "!keep.log", "build/", "/top", "a/b", "out", "!out/x", "in/**", "!in/x", "{a,b}", "\\!x"]);
     assert_classes(
-        &policy,
+        &compiled,
         &[
             ("excluded", "x.log d/x.log build/ d/build/x top top/x a/b out/x in/y in/x/z {a,b} !x"),
             ("keep", "keep.log d/keep.log build d/top d/a/b in/ in/x b"),
@@ -94,9 +96,9 @@ fn excludes_behave_as_in_gitignore() {
 
 #[test]
 fn an_exclude_beats_the_manifest_and_an_include_does_not() {
-    let policy = rules("keep = ['a/b']\nskip.no = ['c']", &["a", "!c"]).compile().unwrap();
-    assert_classes(&policy, &[("excluded", "a/b"), ("no", "c")]);
-    assert!(!policy.may_keep_beneath(&path("a")));
+    let compiled = rules("keep = ['a/b']\nskip.no = ['c']", &["a", "!c"]).compile().unwrap();
+    assert_classes(&compiled, &[("excluded", "a/b"), ("no", "c")]);
+    assert!(!compiled.may_keep_beneath(&path("a")));
 }
 
 #[test]
@@ -109,8 +111,8 @@ fn an_exclude_file_is_read_as_editors_save_it() {
 #[test]
 fn a_needed_path_is_missing_when_it_is_absent_or_left_out() {
     let text = "required = ['r']\nneeds = { s = 'keys/' }";
-    assert_eq!(missing(&policy(text), &["r"]), [""; 0]);
-    assert_eq!(missing(&policy(text), &["s"]), ["r: the manifest requires it", "keys: s needs it"]);
+    assert_eq!(missing(&compiled(text), &["r"]), [""; 0]);
+    assert_eq!(missing(&compiled(text), &["s"]), ["r: the manifest requires it", "keys: s needs it"]);
     let without_keys = rules(text, &["keys/"]).compile().unwrap();
     assert_eq!(
         missing(&without_keys, &["r", "s", "keys"]),
@@ -120,15 +122,15 @@ fn a_needed_path_is_missing_when_it_is_absent_or_left_out() {
 
 #[test]
 fn a_manifest_can_release_what_its_base_requires() {
-    let policy = policy("extends = 'openclaw-workspace'\noptional = ['TOOLS.md']\nskip.old = ['HEARTBEAT.md']");
-    assert_eq!(missing(&policy, &["SOUL.md", "USER.md", "AGENTS.md"]), ["IDENTITY.md: the manifest requires it"]);
-    assert_eq!(policy.items().len(), 7);
+    let compiled = compiled("extends = 'openclaw-workspace'\noptional = ['TOOLS.md']\nskip.old = ['HEARTBEAT.md']");
+    assert_eq!(missing(&compiled, &["SOUL.md", "USER.md", "AGENTS.md"]), ["IDENTITY.md: the manifest requires it"]);
+    assert_eq!(compiled.items().len(), 7);
 }
 
 #[test]
 fn touching_a_group_selects_all_of_it() {
-    let policy = policy("together = [['config/s', 'keys/'], ['keys/old', 'vault']]");
-    let companions = |text| Vec::from_iter(policy.companions(&path(text)).iter().map(ToString::to_string));
+    let compiled = compiled("together = [['config/s', 'keys/'], ['keys/old', 'vault']]");
+    let companions = |text| Vec::from_iter(compiled.companions(&path(text)).iter().map(ToString::to_string));
     assert_eq!(companions("config"), ["keys", "vault"]);
     assert_eq!(companions("keys/a"), ["config/s", "keys", "vault"]);
     assert!(companions("config/other").is_empty() && companions("").is_empty());
@@ -155,9 +157,9 @@ proptest! {
         keep in patterns(), skip in patterns(), exclude in patterns(), undeclared in select(&["keep", "report"][..]),
     ) {
         let text = format!("undeclared = '{undeclared}'\nkeep = {keep:?}\nskip.no = {skip:?}\n[keys.'b/c/a']");
-        let policy = rules(&text, &Vec::from_iter(exclude.iter().map(String::as_str))).compile().unwrap();
-        for kept in all_paths().iter().filter(|it| matches!(&*class(&policy, it), "keep" | "keys")) {
-            prop_assert!(path(kept).ancestors().skip(1).all(|dir| policy.may_keep_beneath(&dir)), "{kept}");
+        let compiled = rules(&text, &Vec::from_iter(exclude.iter().map(String::as_str))).compile().unwrap();
+        for kept in all_paths().iter().filter(|it| matches!(&*class(&compiled, it), "keep" | "keys")) {
+            prop_assert!(path(kept).ancestors().skip(1).all(|dir| compiled.may_keep_beneath(&dir)), "{kept}");
         }
     }
 
@@ -168,12 +170,12 @@ proptest! {
             globset::GlobSet::new(patterns.iter().map(glob)).unwrap()
         };
         let (keeps, skips) = (set(&keep), set(&skip));
-        let policy = policy(&format!("undeclared = 'report'\nkeep = {keep:?}\nskip.no = {skip:?}"));
+        let compiled = compiled(&format!("undeclared = 'report'\nkeep = {keep:?}\nskip.no = {skip:?}"));
         for text in all_paths() {
             let expected = path(&text).ancestors().filter(|level| !level.is_root()).find_map(|level| {
                 skips.is_match(&level).then_some("no").or(keeps.is_match(&level).then_some("keep"))
             });
-            prop_assert_eq!(class(&policy, &text), expected.unwrap_or("undeclared"), "{}", text);
+            prop_assert_eq!(class(&compiled, &text), expected.unwrap_or("undeclared"), "{}", text);
         }
     }
 }

@@ -79,8 +79,8 @@ fn extending_inherits_all_that_is_not_replaced() {
 
     let wider = manifest("extends = 'pi'\n[keys.'settings.json']\naccept.mine = {}");
     assert_eq!((wider.rules.profile.as_deref(), wider.root.as_deref()), (None, Some("~/.pi/agent")));
-    let policy = wider.rules.compile().unwrap();
-    let super::Class::Keys(keys) = policy.classify(&path("settings.json"), false) else { panic!("no keys") };
+    let compiled = wider.rules.compile().unwrap();
+    let super::Class::Keys(keys) = compiled.classify(&path("settings.json"), false) else { panic!("no keys") };
     assert_eq!((keys.accept.len(), &keys.lock_dir), (12, &Some(path("settings.json.lock"))));
 }
 
@@ -89,6 +89,6 @@ fn the_manual_s_manifests_are_valid() {
     let examples = Vec::from_iter(include_str!("../../../docs/manifests.md").split("```toml\n").skip(1));
     assert!(!examples.is_empty());
     for example in examples {
-        policy(example.split("```").next().unwrap());
+        compiled(example.split("```").next().unwrap());
     }
 }

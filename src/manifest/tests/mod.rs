@@ -10,7 +10,7 @@ use std::path::Path;
 
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{Class, Manifest, Policy, Rules};
+use super::{Class, CompiledRules, Manifest, Rules};
 use crate::path::RelPath;
 
 fn manifest(text: &str) -> Manifest {
@@ -23,7 +23,7 @@ fn rules(text: &str, excludes: &[&str]) -> Rules {
     rules
 }
 
-fn policy(text: &str) -> Policy {
+fn compiled(text: &str) -> CompiledRules {
     rules(text, &[]).compile().unwrap()
 }
 
@@ -32,8 +32,8 @@ fn path(text: &str) -> RelPath {
 }
 
 /// A class in a word: a skip's reason, or a kept path's traits. A trailing slash marks a directory.
-fn class(policy: &Policy, text: &str) -> String {
-    match policy.classify(&path(text), text.ends_with('/')) {
+fn class(compiled: &CompiledRules, text: &str) -> String {
+    match compiled.classify(&path(text), text.ends_with('/')) {
         Class::Keep(traits) => {
             let words = [(traits.optional, "optional"), (traits.secret, "secret"), (traits.host_only, "host_only")];
             let words = Vec::from_iter(words.into_iter().filter_map(|(has, word)| has.then_some(word)));
@@ -47,10 +47,10 @@ fn class(policy: &Policy, text: &str) -> String {
 
 /// Each row is a class and the paths that must have it, separated by spaces.
 #[track_caller]
-fn assert_classes(policy: &Policy, table: &[(&str, &str)]) {
+fn assert_classes(compiled: &CompiledRules, table: &[(&str, &str)]) {
     for (expected, paths) in table {
         for path in paths.split_whitespace() {
-            assert_eq!(class(policy, path), *expected, "{path}");
+            assert_eq!(class(compiled, path), *expected, "{path}");
         }
     }
 }

@@ -4,7 +4,7 @@ use super::*;
 use crate::ErrorKind;
 use crate::manifest::{GuardTest, Verb, profile};
 
-fn built_in(name: &str) -> Policy {
+fn built_in(name: &str) -> CompiledRules {
     profile::load(name).unwrap().rules.compile().unwrap()
 }
 
@@ -55,9 +55,9 @@ fn pi_full_keeps_what_the_user_wrote() {
 
 #[test]
 fn netclaw_keeps_its_keys_with_its_secrets() {
-    let policy = built_in("netclaw");
+    let compiled = built_in("netclaw");
     assert_classes(
-        &policy,
+        &compiled,
         &[
             (
                 "keep",
@@ -71,9 +71,9 @@ fn netclaw_keeps_its_keys_with_its_secrets() {
             ("transient", "logs/ cache/ jobs/ runtime/ projects/ environment/ netclaw.pid netclaw.lock config/a.lock"),
         ],
     );
-    assert_eq!(policy.companions(&path("config/secrets.json")), [path("keys")]);
-    assert_eq!(policy.missing(&|it| *it == path("config/secrets.json"))[0].0, path("keys"));
-    let moved = &policy.elsewhere()[0];
+    assert_eq!(compiled.companions(&path("config/secrets.json")), [path("keys")]);
+    assert_eq!(compiled.missing(&|it| *it == path("config/secrets.json"))[0].0, path("keys"));
+    let moved = &compiled.elsewhere()[0];
     assert_eq!((&moved.file, &*moved.key), (&path("config/netclaw.json"), "Workspaces.Directory"));
 }
 
@@ -88,9 +88,9 @@ fn a_running_daemon_blocks_only_a_restore() {
 
 #[test]
 fn an_openclaw_workspace_is_six_to_eight_items() {
-    let policy = built_in("openclaw-workspace");
+    let compiled = built_in("openclaw-workspace");
     assert_classes(
-        &policy,
+        &compiled,
         &[
             ("keep", "SOUL.md USER.md IDENTITY.md AGENTS.md TOOLS.md HEARTBEAT.md"),
             ("optional", "MEMORY.md memory memory/ memory/today.md"),
@@ -98,15 +98,15 @@ fn an_openclaw_workspace_is_six_to_eight_items() {
             ("undeclared", "notes.md .git/"),
         ],
     );
-    assert_eq!((policy.missing(&|_| false).len(), policy.items().len()), (6, 8));
-    assert!(policy.rules().refuses_links() && !built_in("openclaw").rules().refuses_links());
+    assert_eq!((compiled.missing(&|_| false).len(), compiled.items().len()), (6, 8));
+    assert!(compiled.rules().refuses_links() && !built_in("openclaw").rules().refuses_links());
 }
 
 #[test]
 fn openclaw_marks_all_that_holds_auth_as_secret() {
-    let policy = built_in("openclaw");
+    let compiled = built_in("openclaw");
     assert_classes(
-        &policy,
+        &compiled,
         &[
             ("keep", "workspace/SOUL.md cron/jobs.json extensions/e/index.js workspace/node_modules/x"),
             ("secret", "openclaw.json openclaw.json.last-good state/openclaw.sqlite state/openclaw.sqlite-wal .env"),
@@ -118,12 +118,12 @@ fn openclaw_marks_all_that_holds_auth_as_secret() {
             ("transient", "tmp/ logs/ cron/runs/r delivery-queue/ session-delivery-queue/ a/b.sock gateway.pid"),
         ],
     );
-    assert_eq!(policy.companions(&path("openclaw.json")), [path("openclaw.json.last-good")]);
+    assert_eq!(compiled.companions(&path("openclaw.json")), [path("openclaw.json.last-good")]);
 }
 
 #[test]
 fn hermes_treats_each_of_its_profiles_like_its_root() {
-    let policy = built_in("hermes");
+    let compiled = built_in("hermes");
     for (expected, paths) in [
         ("keep", "state.db memories/m cache/images/i cache/audio/ cache/citations/c skills/s/uv.lock"),
         ("secret", ".env auth.json config.yaml vault.key vault.json.enc pairing/p platforms/p"),
@@ -132,9 +132,9 @@ fn hermes_treats_each_of_its_profiles_like_its_root() {
         ("transient", "gateway_state.json processes.json"),
     ] {
         let nested = format!("profiles/work/{}", paths.replace(' ', " profiles/work/"));
-        assert_classes(&policy, &[(expected, paths), (expected, &nested)]);
+        assert_classes(&compiled, &[(expected, paths), (expected, &nested)]);
     }
-    assert!(policy.may_keep_beneath(&path("profiles/work/cache")) && !policy.may_keep_beneath(&path("models")));
+    assert!(compiled.may_keep_beneath(&path("profiles/work/cache")) && !compiled.may_keep_beneath(&path("models")));
 }
 
 #[test]

@@ -14,7 +14,7 @@ use rayon::ThreadPool;
 use self::scheduler::Scheduler;
 use super::{Seeded, SimulatedClock, entry, label, noise};
 use crate::backend::Memory;
-use crate::capture::{Draft, SnapshotWriter, Totals, until_not_overtaken};
+use crate::capture::{Draft, SnapshotWriter, Totals};
 use crate::disk::Time;
 use crate::error::{ErrorKind, Result};
 use crate::maintain::{Depth, GcOptions, forget, gc, verify};
@@ -22,7 +22,7 @@ use crate::manifest::Rules;
 use crate::path::{Name, RelPath};
 use crate::snapshot::{Entry, Form, Node, Origin, Record, Trees};
 use crate::source::latest_root;
-use crate::store::{Listing, ObjectId, Reader, Site, SourceId, Store, Version};
+use crate::store::{Listing, ObjectId, Site, SourceId, Store, Version, until_not_overtaken};
 use crate::system::{System, lock, thread_pool};
 
 const CLIENTS: usize = 4;
@@ -50,7 +50,7 @@ fn open(site: &Site) -> Result<Store> {
 
 fn write(store: &Store, source: &SourceId, created: Time) -> Result<Listing> {
     until_not_overtaken(|| {
-        let trees = Trees::new(Reader::open(store)?.into());
+        let trees = Trees::open(store)?;
         let (writer, earlier) = (SnapshotWriter::new(&trees)?, latest_root(&trees, source)?);
         let mut tree = writer.tree(earlier.as_ref().and_then(Entry::tree), &[]);
         for (file, name) in FILES.iter().enumerate() {
@@ -75,7 +75,7 @@ fn write(store: &Store, source: &SourceId, created: Time) -> Result<Listing> {
 }
 
 fn read(store: &Store, listing: &Listing) -> Result<()> {
-    let trees = Trees::new(Reader::open(store)?.into());
+    let trees = Trees::open(store)?;
     let root = Record::load(&trees, &listing.id)?.root;
     for (file, name) in FILES.iter().enumerate() {
         let found = trees.find(&root, &RelPath::new(name.as_bytes())?)?.unwrap();
@@ -100,7 +100,7 @@ fn command(site: &Site, random: &Seeded, model: &Mutex<Model>) -> Result<()> {
             return if lock(model).doomed.contains(&chosen.id) { Ok(()) } else { outcome };
         }
         (4..7, _) => {
-            drop(gc(&store, GcOptions { now: random.below(2) == 0, full: random.below(2) == 0, dry_run: false })?)
+            gc(&store, GcOptions { now: random.below(2) == 0, full: random.below(2) == 0, dry_run: false })?;
         }
         _ => {
             let listing = write(&store, &source, Time { seconds: random.below(16) as i64, nanos: 0 })?;

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use super::{Story, Watched};
 use crate::disk::Op;
+use crate::machine::Need;
 use crate::simulation::upkeep::{FULL, with_waste};
 use crate::simulation::{Call, Image, World, noise};
-use crate::source::Need;
 use crate::store::Version;
 use crate::transfer::send;
 

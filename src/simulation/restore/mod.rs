@@ -11,8 +11,8 @@ use std::os::unix::fs::PermissionsExt;
 use super::{Call, World, label};
 use crate::disk::Op;
 use crate::error::Result;
+use crate::machine::Need;
 use crate::restore::{Applied, Options, Plan};
-use crate::source::Need;
 
 type Restored = (Plan, Option<Applied>);
 

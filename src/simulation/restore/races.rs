@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::syncs_the_root;
 use crate::disk::Op;
 use crate::error::ErrorKind;
+use crate::machine::Need;
 use crate::simulation::{Call, World, label};
-use crate::source::Need;
 
 /// `notes` has changed since the snapshot, and `gone` was deleted.
 fn changed_root() -> World {

@@ -36,12 +36,12 @@ pub(crate) fn export(
     omit_secrets: bool,
     write: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<Exported> {
-    let (policy, progress) = (record.rules()?.compile()?, &trees.reader().store().system().progress);
+    let (compiled, progress) = (record.rules()?.compile()?, &trees.system().progress);
     let mut exported = Exported::default();
     let mut first_names: HashMap<RelPath, (RelPath, Entry)> = HashMap::new();
     progress.begin("Exporting", record.bytes);
     walk(trees, &RelPath::root(), &record.root, &mut |path, entry| {
-        if policy.traits(path, entry.is_dir()).secret {
+        if compiled.traits(path, entry.is_dir()).secret {
             let is_outermost = !exported.secrets.last().is_some_and(|outer| path.starts_with(outer));
             exported.secrets.extend(is_outermost.then(|| path.clone()));
             if omit_secrets {
@@ -50,7 +50,7 @@ pub(crate) fn export(
         }
         match &entry.node {
             Node::Gap(reason) => {
-                exported.gaps.push(LeftOut { path: path.clone(), reason: format!("not saved: {reason}") });
+                exported.gaps.push(LeftOut::gap(path, reason));
                 return Ok(Next::Skip);
             }
             Node::File(_, Form::Keys { .. }) => exported.keys_only.push(path.clone()),

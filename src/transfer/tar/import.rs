@@ -12,14 +12,14 @@ use crate::capture::{Cut, Failure, Problem, SnapshotWriter, Totals, secret_refus
 use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::{JOURNAL_SUFFIXES, LeftOut, SQLITE_MAGIC, reserved};
-use crate::manifest::{Class, KeyRules, MAX_TEXT, Policy};
+use crate::manifest::{Class, CompiledRules, KeyRules, MAX_TEXT};
 use crate::path::{Name, RelPath, check_depth};
 use crate::snapshot::{Entry, Form, Meta, Node};
 use crate::store::{ObjectId, unless_damaged};
 
 pub(crate) struct Import<'a> {
     pub writer: &'a SnapshotWriter<'a>,
-    pub policy: &'a Policy,
+    pub compiled: &'a CompiledRules,
     /// The root entry of the previous snapshot.
     pub earlier: Option<&'a Entry>,
     /// How many names are dropped from the start of each path.
@@ -70,7 +70,7 @@ impl Import<'_> {
         let (slots, earlier, owners, links, totals, left_out, specials, problems) = Default::default();
         let mut run = Run { job: self, slots, earlier, owners, links, totals, left_out, specials, problems };
         for number in 0.. {
-            self.writer.trees.reader().store().system().check_interrupt()?;
+            self.writer.trees.system().check_interrupt()?;
             let Some(member) = archive.next()? else { break };
             run.add(member, number, &mut archive)?;
         }
@@ -88,7 +88,7 @@ impl Import<'_> {
 
     /// Why a path is left out, if it is.
     fn reason<'s>(&'s self, path: &RelPath, is_dir: bool) -> Option<&'s str> {
-        path.ancestors().find_map(|path| reserved(&path)).or(match self.policy.classify(path, is_dir) {
+        path.ancestors().find_map(|path| reserved(&path)).or(match self.compiled.classify(path, is_dir) {
             Class::Skip(reason) => Some(reason),
             Class::Undeclared => Some(LeftOut::UNDECLARED),
             Class::Keep(_) | Class::Keys(_) => None,
@@ -115,13 +115,13 @@ impl Run<'_> {
         for (names, (id, name)) in self.owners.iter_mut().zip([meta.uid, meta.gid].into_iter().zip(owner)) {
             names.extend((!name.is_empty()).then_some((id, name)));
         }
-        let rules = if let Class::Keys(rules) = job.policy.classify(&path, false) { Some(rules) } else { None };
+        let rules = if let Class::Keys(rules) = job.compiled.classify(&path, false) { Some(rules) } else { None };
         let entry = |node| Slot::Other(Box::new(Entry { meta: meta.clone(), node, link: None }), number);
         let slot = match (kind, rules) {
             (Kind::Dir, _) => check_depth(&path).map(|()| Slot::Dir(meta.clone()))?,
             _ if job.reason(&path, false).is_some() => Slot::LeftOut,
             _ if !self.may_store(&path) => {
-                return Err(secret_refusal(job.writer.trees.reader().store(), &path.to_string()));
+                return Err(secret_refusal(job.writer.trees.store(), &path.to_string()));
             }
             (Kind::File(size), Some(rules)) => entry(self.settings(&name, &path, size, rules, archive)?),
             (Kind::File(size), None) => entry(self.file(&path, size, archive)?),
@@ -134,7 +134,7 @@ impl Run<'_> {
     }
 
     fn may_store(&self, path: &RelPath) -> bool {
-        !self.job.policy.traits(path, false).secret || takes_secrets(self.job.writer.trees.reader().store())
+        !self.job.compiled.traits(path, false).secret || takes_secrets(self.job.writer.trees.store())
     }
 
     fn make_parents(&mut self, name: &[u8], path: &RelPath, meta: &Meta) -> Result<()> {
@@ -235,7 +235,7 @@ impl Run<'_> {
             }
         }
         let is_kept = |path: &RelPath| matches!(slots.get(path), Some(Slot::Dir(_) | Slot::Other(..)));
-        let declared = self.job.policy.named_paths().filter(is_kept).collect();
+        let declared = self.job.compiled.named_paths().filter(is_kept).collect();
         let mut slots = slots.into_iter().peekable();
         let Some((path, Slot::Dir(meta))) = slots.next() else {
             return Err(Error::new(ErrorKind::Invalid, "the archive has no entries"));
@@ -262,14 +262,14 @@ impl Run<'_> {
             let reason = job.reason(&path, matches!(slot, Slot::Dir(_)));
             let entry = match slot {
                 Slot::Dir(meta)
-                    if reason.is_none() || (reserved(&path).is_none() && job.policy.may_keep_beneath(&path)) =>
+                    if reason.is_none() || (reserved(&path).is_none() && job.compiled.may_keep_beneath(&path)) =>
                 {
                     let (id, holds_any) = self.tree(&path, slots)?;
                     (holds_any || reason.is_none()).then_some(Entry { meta, node: Node::Dir(id), link: None })
                 }
                 Slot::Other(entry, number) => {
                     let names = self.links.get(&number).filter(|names| names.len() > 1);
-                    self.totals.secret |= job.policy.traits(&path, false).secret;
+                    self.totals.secret |= job.compiled.traits(&path, false).secret;
                     if entry.content().is_none() {
                         self.specials.push((path.clone(), matches!(entry.node, Node::Symlink(_))));
                     }

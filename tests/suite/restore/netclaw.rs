@@ -109,6 +109,8 @@ fn secrets_are_not_saved_with_only_a_part_of_their_keys_or_a_link_to_them() {
     machine.run("snapshot create netclaw --exclude '*.xml'").exits(1).tells("keys/key-1.xml is excluded");
     machine.sh("mv .netclaw/keys moved; ln -s ~/moved .netclaw/keys");
     machine.run("snapshot create netclaw").exits(1).tells("symbolic link");
+    machine.sh("tar -cf old.tar -C .netclaw .");
+    machine.run("import netclaw old.tar").exits(1).tells("symbolic link");
     assert_eq!(machine.versions("netclaw"), [1]);
 }
 

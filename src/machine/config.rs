@@ -34,7 +34,7 @@ pub(crate) struct Config {
     pub remotes: BTreeMap<Label, RemoteConfig>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SourceConfig {
     /// If absent, the profile's or manifest's usual root.
@@ -90,7 +90,7 @@ pub(super) fn read(disk: &Disk, path: &Path) -> Result<Vec<u8>> {
 }
 
 /// A program and its arguments, which no shell reads.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub(crate) struct Hook(Vec<String>);
 
@@ -115,7 +115,7 @@ impl Hook {
 }
 
 /// Written as `90s`, `10m` or `2h`.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "jiff::SignedDuration")]
 pub(crate) struct Timeout(pub Duration);
 

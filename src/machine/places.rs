@@ -48,3 +48,9 @@ impl Places {
             .collect()
     }
 }
+
+/// A path with its links followed, as far as it exists.
+pub(crate) fn real_path(path: &Path) -> PathBuf {
+    let resolved = |start: &Path| Some(std::fs::canonicalize(start).ok()?.join(path.strip_prefix(start).ok()?));
+    path.ancestors().find_map(resolved).unwrap_or_else(|| path.to_owned()).components().collect()
+}

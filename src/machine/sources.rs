@@ -1,67 +1,22 @@
-//! This machine: its settings, its label, and its sources.
+//! A source of the config, with its manifest read and the way to its root.
 
-use std::ffi::OsString;
-use std::io;
-use std::path::{Path, PathBuf};
+use super::Machine;
+use super::command;
+use super::config::SourceConfig;
+use super::places::real_path;
+use crate::error::{At, Error, ErrorKind, Result};
+use crate::live::{LocalRoot, Root, Scratch, Via, ViaRoot};
+use crate::manifest::{CompiledRules, Excludes, Guard, MAX_TEXT, Manifest, profile, toml_position};
+use crate::restore::Journal;
+use crate::store::Label;
+use crate::text::{escape_path, nearest};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
-
-use jiff::tz::TimeZone;
-
-use super::config::{Config, SourceConfig};
-use super::{KeySetting, Places, command};
-use crate::disk::Disk;
-use crate::error::{At, Error, ErrorKind, Optional, Result};
-use crate::live::{LocalRoot, Root, Scratch, Via, ViaRoot};
-use crate::manifest::{Excludes, Guard, MAX_TEXT, Manifest, Policy, profile, toml_position};
-use crate::restore::Journal;
-use crate::store::{Compression, Label, Secret};
-use crate::system::System;
-use crate::text::{escape_path, nearest};
 
 /// What a root behind a command may cost in one run, unless its config says otherwise.
 const MAX_WAIT: Duration = Duration::from_secs(2 * 60 * 60);
 const MAX_READ_GB: u32 = 100;
-
-/// Whoever runs the verbs.
-pub(crate) trait User: Send + Sync {
-    /// A variable of their environment.
-    fn variable(&self, name: &str) -> Option<OsString>;
-
-    /// Something that was done or chosen on their behalf.
-    fn note(&self, message: &str);
-
-    /// Something that may need their attention.
-    fn warn(&self, message: &str);
-
-    /// `None` if they cannot be asked. A new password is asked for twice.
-    fn password(&self, prompt: &str, is_new: bool) -> Option<Result<Secret>>;
-}
-
-/// What flags and variables say. Each beats the config.
-#[derive(Clone, Default)]
-pub(crate) struct Settings {
-    pub store: Option<OsString>,
-    pub key: KeySetting,
-    pub host: Option<Label>,
-    pub ssh_command: Option<String>,
-    pub limit_rate: Option<u64>,
-    pub threads: Option<std::num::NonZeroU16>,
-    pub compression: Option<Compression>,
-    pub accept_store_change: bool,
-    /// Nobody is there to answer a prompt, ours or `ssh`'s.
-    pub unattended: bool,
-}
-
-#[derive(Clone)]
-pub(crate) struct Machine {
-    pub places: Places,
-    pub settings: Settings,
-    pub config: Config,
-    pub system: System,
-    pub zone: TimeZone,
-    pub user: Arc<dyn User>,
-}
 
 /// A source, with its manifest read.
 #[derive(Clone)]
@@ -70,7 +25,7 @@ pub(crate) struct Source {
     pub root: PathBuf,
     /// `None` if the root is on this machine.
     pub via: Option<Via>,
-    pub policy: Arc<Policy>,
+    pub compiled: Arc<CompiledRules>,
     pub guards: Vec<Guard>,
     pub config: SourceConfig,
 }
@@ -82,56 +37,18 @@ impl Source {
     }
 
     /// Links inside a sandbox cannot be followed from here.
-    pub(super) fn real_root(&self) -> PathBuf {
+    pub fn real_root(&self) -> PathBuf {
         if self.via.is_some() { self.root.clone() } else { real_path(&self.root) }
     }
 }
 
 impl Machine {
-    pub fn new(
-        places: Places,
-        settings: Settings,
-        system: System,
-        zone: TimeZone,
-        user: Arc<dyn User>,
-    ) -> Result<Self> {
-        let config = Config::load(&system.disk, &places.config_file())?;
-        Ok(Self { places, settings, config, system, zone, user })
-    }
-
-    /// This machine's label. The default is made once, so that a reinstall never continues an old history.
-    pub fn host(&self) -> Result<Label> {
-        if let Some(host) = self.settings.host.as_ref().or(self.config.host.as_ref()) {
-            return Ok(host.clone());
-        }
-        let (disk, path) = (&self.system.disk, self.places.state.join("host"));
-        let saved = match disk.read(&path, 4096).optional().at("read", &path)? {
-            Some(saved) => saved,
-            None => save_first(disk, &path, &format!("{}\n", self.new_host()?)).at("write", &path)?,
-        };
-        let label = String::from_utf8_lossy(&saved).trim_start_matches('\u{feff}').trim().parse::<Label>();
-        label.map_err(|error| error.within(escape_path(&path)).with_kind(ErrorKind::Invalid))
-    }
-
-    /// For commands that only read, which have to work where no label can be saved.
-    pub fn reading_host(&self) -> Result<Label> {
-        self.host().or_else(|error| if error.kind() == ErrorKind::Io { self.new_host() } else { Err(error) })
-    }
-
-    fn new_host(&self) -> Result<Label> {
-        let name = crate::disk::host_name();
-        let name = Label::closest_to(name.split('.').next().unwrap_or_default(), 58);
-        let letter = |byte: u8| char::from_digit(u32::from(byte) % 36, 36);
-        let suffix: String = self.system.random_bytes::<4>().into_iter().filter_map(letter).collect();
-        format!("{}-{suffix}", name.as_ref().map_or("host", Label::as_str)).parse()
-    }
-
     pub fn source(&self, name: &Label) -> Result<Source> {
         let config = self.config.sources.get(name).ok_or_else(|| self.no_such_source(name))?;
         self.load_source(name, config.clone())
     }
 
-    pub(super) fn no_such_source(&self, name: &Label) -> Error {
+    pub fn no_such_source(&self, name: &Label) -> Error {
         let hint = match nearest(name.as_str(), self.config.sources.keys().map(Label::as_str)) {
             Some(known) => format!("did you mean `{known}`?"),
             None => format!("add it with `snapkeep source add {name} DIR`"),
@@ -139,11 +56,11 @@ impl Machine {
         Error::new(ErrorKind::NotFound, format!("there is no source named {name} on this machine")).with_hint(hint)
     }
 
-    pub(super) fn load_source(&self, name: &Label, config: SourceConfig) -> Result<Source> {
+    pub fn load_source(&self, name: &Label, config: SourceConfig) -> Result<Source> {
         let Manifest { root, guards, mut rules, .. } = self.manifest_of(name, &config)?;
         let via = self.via_of(name, &config)?;
         let root = config.root.clone().or(root.map(PathBuf::from)).map(|root| self.places.resolve(root));
-        let root = root.ok_or_else(|| self.config_mistake(name, "has no `root`"))?;
+        let root = root.ok_or_else(|| self.config_mistake(name, "root", "has no `root`"))?;
         if let Some(manifest) = config.manifest.as_ref().map(|path| self.places.resolve(path))
             && via.is_none()
             && real_path(&manifest).starts_with(real_path(&root))
@@ -173,23 +90,27 @@ impl Machine {
         let (caches, one_file_system) = (config.exclude_caches, config.one_file_system);
         rules.excludes = Excludes { patterns, caches, one_file_system, ..Excludes::default() };
         let guards = guards.into_iter().chain(config.guard.iter().cloned()).collect();
-        let policy = rules.compile().map_err(|error| match self.config.sources.get(name) {
+        let compiled = rules.compile().map_err(|error| match self.config.sources.get(name) {
             Some(saved) if !saved.exclude.iter().all(|pattern| Excludes::is_valid(pattern)) => {
                 error.within(self.config_position(name, "exclude"))
             }
             _ => error,
         })?;
-        Ok(Source { name: name.clone(), root, via, policy: Arc::new(policy), guards, config })
+        Ok(Source { name: name.clone(), root, via, compiled: Arc::new(compiled), guards, config })
     }
 
     fn via_of(&self, name: &Label, config: &SourceConfig) -> Result<Option<Via>> {
         let Some(line) = &config.via else {
             let stray = config.helper.is_some() || config.max_wait.is_some() || config.max_read_gb.is_some();
             let mistake = "has `helper`, `max_wait` or `max_read_gb`, but no `via`";
-            return if stray { Err(self.config_mistake(name, mistake)) } else { Ok(None) };
+            return if stray { Err(self.config_mistake(name, "via", mistake)) } else { Ok(None) };
         };
         if !config.root.as_ref().is_some_and(|root| root.is_absolute()) {
-            return Err(self.config_mistake(name, "has `via`, so its `root` has to be the absolute path inside"));
+            return Err(self.config_mistake(
+                name,
+                "root",
+                "has `via`, so its `root` has to be the absolute path inside",
+            ));
         }
 
         Ok(Some(Via {
@@ -202,7 +123,7 @@ impl Machine {
 
     pub(super) fn manifest_of(&self, name: &Label, config: &SourceConfig) -> Result<Manifest> {
         match (&config.profile, config.manifest.as_ref().map(|path| self.places.resolve(path))) {
-            (Some(_), Some(_)) => Err(self.config_mistake(name, "has both a `profile` and a `manifest`")),
+            (Some(_), Some(_)) => Err(self.config_mistake(name, "manifest", "has both a `profile` and a `manifest`")),
             (Some(profile), None) => profile::load(profile).map_err(|error| match self.config.sources.get(name) {
                 Some(saved) if saved.profile == config.profile => error.within(self.config_position(name, "profile")),
                 _ => error,
@@ -219,8 +140,8 @@ impl Machine {
         }
     }
 
-    fn config_mistake(&self, name: &Label, mistake: &str) -> Error {
-        Error::new(ErrorKind::Invalid, format!("{}: source {name} {mistake}", self.config_position(name, "manifest")))
+    fn config_mistake(&self, name: &Label, key: &str, mistake: &str) -> Error {
+        Error::new(ErrorKind::Invalid, format!("{}: source {name} {mistake}", self.config_position(name, key)))
     }
 
     /// Where a source's key is in the config. What is wrong with one source alone does not stop the others.
@@ -244,19 +165,5 @@ impl Machine {
         let mut key: Vec<u8> = source.way().into_iter().flatten().flat_map(|word| word.bytes().chain([0])).collect();
         key.extend(source.real_root().as_os_str().as_encoded_bytes());
         Journal::new(&self.system.disk, &self.places.state, &key)
-    }
-}
-
-/// A path with its links followed, as far as it exists.
-pub(super) fn real_path(path: &Path) -> PathBuf {
-    let resolved = |start: &Path| Some(std::fs::canonicalize(start).ok()?.join(path.strip_prefix(start).ok()?));
-    path.ancestors().find_map(resolved).unwrap_or_else(|| path.to_owned()).components().collect()
-}
-
-/// Makes a file unless another process is quicker, and returns what it holds either way.
-pub(super) fn save_first(disk: &Disk, path: &Path, text: &str) -> io::Result<Vec<u8>> {
-    match disk.save_new(path, text.as_bytes()) {
-        Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => Err(cause),
-        _ => disk.read(path, MAX_TEXT),
     }
 }

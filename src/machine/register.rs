@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use toml_edit::{Array, ArrayOfTables, Item, Table, value};
 
 use super::edit::{path_text, remove_from, section};
-use super::machine::real_path;
+use super::real_path;
 use super::{Machine, Source, SourceConfig};
 use crate::error::{At, Error, ErrorKind, Result};
 use crate::manifest::{Manifest, Rules, parse_toml, profile};
@@ -22,7 +22,7 @@ pub(crate) struct NewSource {
 
 impl Machine {
     /// Where a manifest's program keeps its state here.
-    pub(super) fn usual_root(&self, manifest: &Manifest) -> Option<PathBuf> {
+    pub fn usual_root(&self, manifest: &Manifest) -> Option<PathBuf> {
         let set = manifest.root_env.as_ref().and_then(|name| self.user.variable(name)).map(PathBuf::from);
         let set = set.and_then(|path| if path.starts_with("~") { Some(path) } else { std::path::absolute(path).ok() });
         Some(self.places.resolve(set.or(manifest.root.clone().map(PathBuf::from))?))
@@ -92,7 +92,7 @@ impl Machine {
             config.profile = rules.profile;
         } else if rules != Rules::default() {
             let (path, text) = (self.places.config.join(format!("{name}.manifest.toml")), rules.to_manifest_text());
-            if super::machine::save_first(&self.system.disk, &path, &text).at("write", &path)? != text.as_bytes() {
+            if super::save_first(&self.system.disk, &path, &text).at("write", &path)? != text.as_bytes() {
                 return Err(Error::new(ErrorKind::Conflict, format!("{} already exists", escape_path(&path)))
                     .with_hint("remove it, or use it with --manifest"));
             }
@@ -137,11 +137,10 @@ impl Machine {
     /// Adding the very same source again changes nothing.
     pub fn add_source(&mut self, name: &Label, new: &NewSource) -> Result<Source> {
         let (source, table) = self.draft_source(name, new)?;
-        let same = |other: &SourceConfig| format!("{other:?}") == format!("{:?}", source.config);
         self.edit_config(|current, document| {
             match current.sources.get(name) {
                 None => drop(section(document, "sources")?.insert(name.as_str(), Item::Table(table))),
-                Some(other) if same(other) => {}
+                Some(other) if *other == source.config => {}
                 Some(_) => {
                     return Err(Error::new(ErrorKind::Conflict, format!("there is already a source named {name}"))
                         .with_hint(format!("choose another name, or run `snapkeep source remove {name}` first")));
@@ -193,18 +192,10 @@ fn table_of(config: &SourceConfig, shields: Option<&Label>) -> Result<Table> {
     for (key, set) in [("exclude_caches", config.exclude_caches), ("one_file_system", config.one_file_system)] {
         table.extend(set.then(|| (key, value(true))));
     }
-    table.extend(
-        shields.map(|sandbox| ("guard", Item::ArrayOfTables(ArrayOfTables::from_iter([shields_guard(sandbox)])))),
-    );
+    if let Some(sandbox) = shields {
+        let text = include_str!("shields.toml").replace("SANDBOX", sandbox.as_str());
+        let guard = text.parse::<toml_edit::DocumentMut>().expect("a label needs no quoting");
+        table.insert("guard", Item::ArrayOfTables(ArrayOfTables::from_iter([guard.into_table()])));
+    }
     Ok(table)
-}
-
-fn shields_guard(sandbox: &Label) -> Table {
-    Table::from_iter([
-        ("on", value(Array::from_iter(["create"]))),
-        ("file", value(format!("~/.nemoclaw/state/shields-{sandbox}.json"))),
-        ("key", value("shieldsDown")),
-        ("equals", value(false)),
-        ("message", value(format!("Shields are up. Run `nemoclaw {sandbox} shields down` first."))),
-    ])
 }

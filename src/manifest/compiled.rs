@@ -62,7 +62,7 @@ struct Verdict<'a> {
     traits: Traits,
 }
 
-pub(crate) struct Policy {
+pub(crate) struct CompiledRules {
     rules: Rules,
     /// In rising precedence, numbered as in `matcher`.
     ranked: Vec<Rule>,
@@ -70,7 +70,7 @@ pub(crate) struct Policy {
     elsewhere: Vec<Elsewhere>,
 }
 
-impl Policy {
+impl CompiledRules {
     pub(super) fn new(rules: Rules) -> Result<Self> {
         let mut all = ranked(&rules.base, true);
         all.extend(ranked(&rules.paths, false));

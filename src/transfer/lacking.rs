@@ -4,16 +4,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::capture::Predecessors;
 use crate::error::{Error, Result};
 use crate::path::RelPath;
-use crate::snapshot::{Content, Entry, Extent, Next, Reach, Record, Trees, compare};
+use crate::snapshot::{Content, Entry, Extent, Next, Predecessors, Reach, Record, Trees, compare};
 use crate::store::{Index, ObjectId, Wanted, unless_damaged};
 
 /// For an object, what was at the same place in the previous snapshot.
 type Forerunners = HashMap<ObjectId, ObjectId>;
 
-pub(super) struct Needs<'a> {
+pub(super) struct Lacking<'a> {
     trees: &'a Trees,
     destination: &'a Index,
     reach: Reach<'a>,
@@ -25,7 +24,7 @@ pub(super) struct Needs<'a> {
     pub bytes: u64,
 }
 
-impl<'a> Needs<'a> {
+impl<'a> Lacking<'a> {
     pub fn new(trees: &'a Trees, destination: &'a Index, previous: Option<Entry>) -> Self {
         let (reach, listed) = (Reach::new(trees), HashSet::new());
         Self { trees, destination, reach, previous, listed, objects: Vec::new(), bytes: 0 }

@@ -9,10 +9,9 @@ use super::Machine;
 use super::config::{self, Config};
 use crate::disk::Lock;
 use crate::error::{At, Error, ErrorKind, Result};
+use crate::manifest::BOM;
 use crate::manifest::parse_toml;
 use crate::text::escape_path;
-
-const BOM: &str = "\u{feff}";
 
 impl Machine {
     /// Applies `edit` to the file as it is now, which is also given parsed.
