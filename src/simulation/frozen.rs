@@ -176,7 +176,10 @@ fn assert_has_everything(store: &Store) -> Result<()> {
     assert_eq!(kinds(origins.iter().map(codec::encode).collect()), 3);
     let (mut reach, mut objects) = (Reach::new(&trees), BTreeSet::new());
     for (_, listing) in state.all_snapshots() {
-        reach.snapshot(listing.id, &mut |_, kind| { objects.insert(kind); Ok(()) })?;
+        reach.snapshot(listing.id, &mut |_, kind| {
+            objects.insert(kind);
+            Ok(())
+        })?;
     }
     assert_eq!(objects, ObjectKind::ALL.into());
     assert!(trees.reader().index().rows().any(|row| row.unwrap().depth() > 1));

@@ -98,12 +98,12 @@ fn expand(compressed: &[u8], base: &[u8]) -> Option<Vec<u8>> {
 
 /// Whether samples from all over a large block each hold as many different bytes as noise does.
 fn looks_random(bytes: &[u8]) -> bool {
-    const SAMPLES: usize = 64;
+    const STRIDE: usize = 16 << 10;
     // 256 random bytes take about 162 different values, give or take 5.
     let noisy = |part: &[u8]| {
         let mut seen = [false; 256];
         part.iter().take(256).for_each(|byte| seen[usize::from(*byte)] = true);
         seen.iter().filter(|seen| **seen).count() >= 136
     };
-    bytes.len() >= 256 << 10 && bytes.chunks_exact(bytes.len() / SAMPLES).all(noisy)
+    bytes.len() >= 256 << 10 && bytes.chunks_exact(STRIDE).all(noisy)
 }

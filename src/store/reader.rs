@@ -40,7 +40,7 @@ impl Reader {
             store: store.clone(),
             index: Mutex::new(Arc::new(Index::open(store, state)?)),
             follows_log: false,
-            blocks: [Blocks::new((rayon::current_num_threads() + 1) << 21), Blocks::new(8 << 20)],
+            blocks: [Blocks::new((rayon::current_num_threads() + 1) * (9 << 19)), Blocks::new(8 << 20)],
             fetching: [const { Mutex::new(()) }; 64],
             failed_packs: Mutex::default(),
         })

@@ -13,8 +13,8 @@ use super::{ObjectId, ObjectKind, Reader, Store};
 use crate::error::{Error, ErrorKind, Result};
 use crate::system::lock;
 
-/// The plain size at which a block of chunks, or of structure, is closed.
-const BLOCK_SIZE: [usize; 2] = [1 << 20, 256 << 10];
+/// The plain size at which any block is closed.
+const LARGEST_BLOCK: usize = 4 << 20;
 
 /// Below this, a delta's own frame and row would outweigh what it saves.
 const MIN_DELTA: usize = 512;
@@ -27,6 +27,21 @@ const UNDECIDED: u8 = u8::MAX;
 struct OpenBlock {
     plain: Vec<u8>,
     members: Vec<Member>,
+}
+
+impl OpenBlock {
+    /// A larger block compresses better, but all of it is decoded to get at one member. So one of small objects closes sooner.
+    fn is_full(&self, kind: ObjectKind) -> bool {
+        let (size, count) = (self.plain.len(), self.members.len());
+        let enough = if kind.is_structure() {
+            256 << 10
+        } else if count >= 48 {
+            LARGEST_BLOCK / 2
+        } else {
+            LARGEST_BLOCK
+        };
+        size >= enough || count >= 8192
+    }
 }
 
 #[derive(Default)]
@@ -108,7 +123,7 @@ impl Writer {
         bytes: &[u8],
         predecessor: impl FnOnce() -> Option<ObjectId>,
     ) -> Result<()> {
-        if bytes.len() > MAX_OBJECT - BLOCK_SIZE[0] {
+        if bytes.len() > MAX_OBJECT - LARGEST_BLOCK {
             return Err(Error::new(ErrorKind::Limit, "an object is larger than the limit of 64 MiB"));
         }
         if self.index.has(&id)? {
@@ -134,7 +149,7 @@ impl Writer {
                 let class = usize::from(kind.is_structure());
                 lane.blocks[class].plain.extend_from_slice(bytes);
                 lane.blocks[class].members.push(member);
-                if lane.blocks[class].plain.len() >= BLOCK_SIZE[class] || lane.blocks[class].members.len() >= 8192 {
+                if lane.blocks[class].is_full(kind) {
                     self.close_block(&mut lane, class)?;
                 }
                 0

@@ -148,7 +148,8 @@ impl Timeline {
 
     /// Each moment at which the power may fail, the last being after the work, with the call that it cuts off.
     pub fn cuts(&self) -> Vec<(usize, &str)> {
-        let call = |at: usize| if let Event::Call(call) = &self.events[at] { Some((at, &**call)) } else { None }; (0..self.events.len()).filter_map(call).collect()
+        let call = |at: usize| if let Event::Call(call) = &self.events[at] { Some((at, &**call)) } else { None };
+        (0..self.events.len()).filter_map(call).collect()
     }
 
     /// Each place that syncs, with the moment when it first does.
