@@ -82,7 +82,9 @@ def cores(lab: Lab) -> None:
         else:
             subprocess.run(["tar", "-cf", lab.source / "tree.tar", "-C", lab.tree(), "."], check=True)
         for column, cpus in [("two cores", "0,1"), ("one core", "0")] * 3:
-            lab.note(f"{what}, s", column, lab.snapkeep().run(f"taskset -c {cpus} snapkeep snapshot create ./").seconds)
+            cost = lab.snapkeep().run(f"taskset -c {cpus} snapkeep snapshot create ./")
+            lab.note(f"{what}, s", column, cost.seconds)
+            lab.note(f"{what}, CPU s", column, cost.cpu)
 
 
 def files(lab: Lab) -> None:

@@ -68,7 +68,7 @@ impl Store {
         if let Some(open) = lock(&self.0.segments).get(name) {
             return Ok(open.clone());
         }
-        let cached = self.0.cache.open(&Folder::Index.path(name)).and_then(|file| Table::map(&file, name, info.rows));
+        let cached = self.0.cache.open(&Folder::Index.path(name)).and_then(|file| Table::map(file, name, info.rows));
         let table = cached.map_or_else(|| self.fetch_table(name, info), Ok)?;
         let segment = Arc::new(Segment { origin: Some((*name, *info)), table, refetched: OnceLock::new() });
         lock(&self.0.segments).insert(*name, segment.clone());

@@ -3,7 +3,7 @@
 //! Each page has its own checksum, checked when it is first used. So a corrupt cache is noticed,
 //! and opening a table costs the same at any size.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::cache::Draft;
 use super::pack::{Base, Row};
@@ -23,41 +23,68 @@ pub(super) struct Table {
     key: [u8; 32],
     rows: usize,
     checked: Vec<AtomicBool>,
+/// Touching a mapped page maps its neighbours too, which only many searches pay back. So the first are plain reads.
+file: Option<File>,
+plain_reads: AtomicUsize,
     pub packs: Vec<FileName>,
 }
 
 impl Table {
-    pub fn map(file: &File, name: &FileName, rows: u64) -> Option<Self> {
+    pub fn map(file: File, name: &FileName, rows: u64) -> Option<Self> {
         let map = file.map().ok()?;
         let _ = map.advise(memmap2::Advice::Random);
-        Self::over(Box::new(map), name.salt, usize::try_from(rows).ok()?)
+        Some(Self { file: Some(file), ..Self::over(Box::new(map), name.salt, usize::try_from(rows).ok()?)? })
     }
 
     fn over(bytes: Box<dyn AsRef<[u8]> + Send + Sync>, key: [u8; 32], rows: usize) -> Option<Self> {
         let pages = rows.div_ceil(ROWS_PER_PAGE);
         let (trailer, sum) = (*bytes).as_ref().get(pages.checked_mul(PAGE)?..)?.split_last_chunk::<TAG>()?;
         let packs = codec::decode(trailer, "").ok().filter(|_| checksum(&key, !(rows as u64), trailer) == *sum)?;
-        Some(Self { bytes, key, rows, checked: (0..pages).map(|_| AtomicBool::new(false)).collect(), packs })
+        let checked = (0..pages).map(|_| AtomicBool::new(false)).collect();
+Some(Self { bytes, key, rows, checked, file: None, plain_reads: (pages / 2).min(4096).into(), packs })
     }
 
     pub fn len(&self) -> usize {
         self.rows
     }
 
-    fn raw(&self, position: usize) -> Result<&[u8], Corrupt> {
-        let number = position / ROWS_PER_PAGE;
+    fn is_sound(&self, number: usize, page: &[u8]) -> bool {
+        page.len() == PAGE && checksum(&self.key, number as u64, &page[..PAGE - TAG]) == page[PAGE - TAG..]
+    }
+
+    /// `last` is the page that this search has read without the map, with its number.
+    fn raw<'a>(&'a self, position: usize, last: &'a mut (usize, Vec<u8>)) -> Result<&'a [u8], Corrupt> {
+        let (number, start) = (position / ROWS_PER_PAGE, position % ROWS_PER_PAGE * ROW);
+        if last.0 != number || last.1.is_empty() {
+            let spend = || self.plain_reads.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1));
+            let Some(file) = self.file.as_ref().filter(|_| spend().is_ok()) else {
+                return Ok(&self.mapped_page(number)?[start..][..ROW]);
+            };
+            let offset = (number * PAGE) as u64;
+            *last = (number, Vec::new());
+            if file.read_into(offset..offset + PAGE as u64, &mut last.1).is_err() || !self.is_sound(number, &last.1) {
+                return Err(Corrupt);
+            }
+        }
+        Ok(&last.1[start..][..ROW])
+    }
+
+    fn mapped_page(&self, number: usize) -> Result<&[u8], Corrupt> {
         let page = &(*self.bytes).as_ref()[number * PAGE..][..PAGE];
         if !self.checked[number].load(Ordering::Relaxed) {
-            if checksum(&self.key, number as u64, &page[..PAGE - TAG]) != page[PAGE - TAG..] {
+            if !self.is_sound(number, page) {
                 return Err(Corrupt);
             }
             self.checked[number].store(true, Ordering::Relaxed);
         }
-        Ok(&page[position % ROWS_PER_PAGE * ROW..][..ROW])
+        Ok(page)
     }
 
     pub fn row(&self, position: usize) -> Result<Row, Corrupt> {
-        let raw = self.raw(position)?;
+        Self::decode(self.raw(position, &mut Default::default())?)
+}
+
+fn decode(raw: &[u8]) -> Result<Row, Corrupt> {
         let number = |at: usize| u32::from_le_bytes(array(&raw[64 + 4 * at..]));
         Ok(Row {
             id: ObjectId(array(raw)),
@@ -73,7 +100,7 @@ impl Table {
 
     /// Appends every row with this id to `found`.
     pub fn find(&self, id: &ObjectId, found: &mut Vec<Row>) -> Result<(), Corrupt> {
-        let wanted = id.prefix();
+        let (wanted, last) = (id.prefix(), &mut Default::default());
         let (mut low, mut high) = (0, self.rows);
         let (mut low_key, mut high_key) = (0, u64::MAX);
         // Ids are hashes, so interpolation lands close. Halving bounds the work if they were chosen not to.
@@ -83,7 +110,7 @@ impl Table {
             let share = wanted.saturating_sub(low_key) as f64 / (high_key.saturating_sub(low_key) as f64 + 1.0);
             let step = if guesses <= 8 { ((high - low) as f64 * share) as usize } else { (high - low) / 2 };
             let middle = low + step.min(high - low - 1);
-            let key = u64::from_be_bytes(array(self.raw(middle)?));
+            let key = u64::from_be_bytes(array(self.raw(middle, last)?));
             if key < wanted {
                 (low, low_key) = (middle + 1, key);
             } else {
@@ -91,9 +118,10 @@ impl Table {
             }
         }
         for position in low..self.rows {
-            match self.raw(position)?[..32].cmp(&id.0) {
+            let raw = self.raw(position, last)?;
+match raw[..32].cmp(&id.0) {
                 std::cmp::Ordering::Less => {}
-                std::cmp::Ordering::Equal => found.push(self.row(position)?),
+                std::cmp::Ordering::Equal => found.push(Self::decode(raw)?),
                 std::cmp::Ordering::Greater => break,
             }
         }
