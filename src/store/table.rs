@@ -23,9 +23,9 @@ pub(super) struct Table {
     key: [u8; 32],
     rows: usize,
     checked: Vec<AtomicBool>,
-/// Touching a mapped page maps its neighbours too, which only many searches pay back. So the first are plain reads.
-file: Option<File>,
-plain_reads: AtomicUsize,
+    /// Touching a mapped page maps its neighbours too, which only many searches pay back. So the first are plain reads.
+    file: Option<File>,
+    plain_reads: AtomicUsize,
     pub packs: Vec<FileName>,
 }
 
@@ -41,7 +41,7 @@ impl Table {
         let (trailer, sum) = (*bytes).as_ref().get(pages.checked_mul(PAGE)?..)?.split_last_chunk::<TAG>()?;
         let packs = codec::decode(trailer, "").ok().filter(|_| checksum(&key, !(rows as u64), trailer) == *sum)?;
         let checked = (0..pages).map(|_| AtomicBool::new(false)).collect();
-Some(Self { bytes, key, rows, checked, file: None, plain_reads: (pages / 2).min(4096).into(), packs })
+        Some(Self { bytes, key, rows, checked, file: None, plain_reads: (pages / 2).min(4096).into(), packs })
     }
 
     pub fn len(&self) -> usize {
@@ -56,7 +56,8 @@ Some(Self { bytes, key, rows, checked, file: None, plain_reads: (pages / 2).min(
     fn raw<'a>(&'a self, position: usize, last: &'a mut (usize, Vec<u8>)) -> Result<&'a [u8], Corrupt> {
         let (number, start) = (position / ROWS_PER_PAGE, position % ROWS_PER_PAGE * ROW);
         if last.0 != number || last.1.is_empty() {
-            let spend = || self.plain_reads.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1));
+            let spend =
+                || self.plain_reads.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1));
             let Some(file) = self.file.as_ref().filter(|_| spend().is_ok()) else {
                 return Ok(&self.mapped_page(number)?[start..][..ROW]);
             };
@@ -82,9 +83,9 @@ Some(Self { bytes, key, rows, checked, file: None, plain_reads: (pages / 2).min(
 
     pub fn row(&self, position: usize) -> Result<Row, Corrupt> {
         Self::decode(self.raw(position, &mut Default::default())?)
-}
+    }
 
-fn decode(raw: &[u8]) -> Result<Row, Corrupt> {
+    fn decode(raw: &[u8]) -> Result<Row, Corrupt> {
         let number = |at: usize| u32::from_le_bytes(array(&raw[64 + 4 * at..]));
         Ok(Row {
             id: ObjectId(array(raw)),
@@ -119,7 +120,7 @@ fn decode(raw: &[u8]) -> Result<Row, Corrupt> {
         }
         for position in low..self.rows {
             let raw = self.raw(position, last)?;
-match raw[..32].cmp(&id.0) {
+            match raw[..32].cmp(&id.0) {
                 std::cmp::Ordering::Less => {}
                 std::cmp::Ordering::Equal => found.push(Self::decode(raw)?),
                 std::cmp::Ordering::Greater => break,
