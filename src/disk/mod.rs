@@ -98,12 +98,17 @@ impl Disk {
 
     /// Replaces the owner-only file at `path` atomically and durably, making its directory if need be.
     pub fn save(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        self.save_with(path, bytes, |temporary, dir, name| temporary.replace(dir, name).and_then(|_| dir.sync()))
+    }
+
+    /// As [`Self::save`], but a power cut may bring the earlier file back.
+    pub fn save_lazily(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         self.save_with(path, bytes, |temporary, dir, name| temporary.replace(dir, name).map(drop))
     }
 
     /// As [`Self::save`], but fails with `AlreadyExists` rather than replace anything.
     pub fn save_new(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        self.save_with(path, bytes, |temporary, dir, name| temporary.publish(dir, name))
+        self.save_with(path, bytes, |temporary, dir, name| temporary.publish(dir, name).and_then(|()| dir.sync()))
     }
 
     fn save_with(
@@ -119,8 +124,7 @@ impl Disk {
         let temporary = dir.temporary(parent)?;
         temporary.file().write_at(bytes, 0)?;
         temporary.file().sync()?;
-        name_it(temporary, &dir, name.as_ref())?;
-        dir.sync()
+        name_it(temporary, &dir, name.as_ref())
     }
 }
 

@@ -85,6 +85,6 @@ impl Store {
         let Config { id: store_id, encrypted, .. } = self.0.config;
         let pin =
             Pin { address: self.address().to_owned(), store_id, encrypted, head: log.head, head_hash: log.head_hash };
-        let _ = self.system().disk.save(&self.0.pin_path, &serde_json::to_vec(&pin).expect("plain fields"));
+        let _ = self.system().disk.save_lazily(&self.0.pin_path, &serde_json::to_vec(&pin).expect("plain fields"));
     }
 }

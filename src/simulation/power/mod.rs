@@ -96,6 +96,7 @@ stories!(
     create,
     restore,
     undo,
+    tidying,
     rollback,
     extraction,
     forget,

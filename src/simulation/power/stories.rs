@@ -47,7 +47,7 @@ pub(super) fn init() -> Story {
     let mut world = unsaved(World::encrypted());
     fs::remove_dir_all(world.path(".local")).unwrap();
     world.settings.store = Some(world.path("disk/new/store").into());
-    (world.settings.key.password, world.settings.key.file) = (None, Some(world.path(".local/key")));
+    (world.settings.key.password, world.settings.key.file) = (None, Some(world.path(".local/keys/key")));
     let make = |world: &World| world.run(|machine| machine.init_store(&machine.store_spec()?, true)).map(drop);
     let watched = Watched::new(world);
     make(&watched.world).unwrap();
@@ -139,6 +139,20 @@ pub(super) fn rollback() -> Story {
     watched.die_at(|_| false);
     watched.world.recover_root("app").unwrap();
     watched.then(old_or_new(old.clone(), old))
+}
+
+/// A restore dies before its journal durably says that it is done, and the next command tidies up.
+pub(super) fn tidying() -> Story {
+    let world = edited();
+    let (old, mut new) = (root(&world), world.restored("app", "v1").unwrap());
+    new.remove(Path::new(""));
+    let watched = Watched::new(world);
+    watched
+        .die_at(nth(2, |call| call.op == Op::Sync && call.path.parent().is_some_and(|dir| dir.ends_with("restores"))));
+    assert!(watched.world.restore_in_place("app").is_err());
+    watched.die_at(|_| false);
+    watched.world.recover_root("app").unwrap();
+    watched.then(old_or_new(old, new))
 }
 
 /// `--to` a new directory, and one that exists.
