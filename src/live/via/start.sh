@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC3067
+# shellcheck shell=sh disable=SC2154,SC2317,SC3067
 # Finds or receives the helper inside a sandbox, and becomes it. start.rs sets mark, root, installed,
 # hash and size, and reads the lines that begin with the mark. It sends this in braces, so that the
 # shell has read all of it before anything else arrives on standard input.
