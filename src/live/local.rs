@@ -140,7 +140,7 @@ impl Root for LocalRoot {
             ));
         }
         // It is never captured, so one that cannot be removed does no harm.
-        let _ = self.existing()?.map(|root| root.remove_tree(STAGING));
+        let _ = self.existing()?.map(|root| root.open_dir(STAGING).and_then(|_| root.remove_tree(STAGING)));
         Ok(())
     }
 

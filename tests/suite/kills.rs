@@ -73,7 +73,9 @@ fn after_a_kill_at_any_moment_nothing_is_lost_and_the_next_command_works() {
         kills += usize::from(!status.success());
         spans[turn] = spans[turn].mul_f32(if status.success() { 0.7 } else { 1.1 });
 
-        let listed = machine.versions("work");
+        // Repair salvages, without a version, what a create had stored whole before it was killed.
+        let listed = machine.json("snapshot list work");
+        let listed: Vec<u64> = listed.as_array().unwrap().iter().filter_map(|one| one["version"].as_u64()).collect();
         let now = picture(&machine, "work");
         let version = machine.json("snapshot create work")["version"].as_u64().unwrap();
         let is_allowed = match verb.starts_with("undo") || verb.contains("restore") {
