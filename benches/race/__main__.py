@@ -41,6 +41,7 @@ def arguments() -> argparse.Namespace:
     add("--tree", type=Path, action="append", default=[], help="a real tree; repeat it for later versions")
     add("--text", type=Path, default=Path(sysconfig.get_path("stdlib")), help="source files to cut text from")
     add("--scale", type=float, default=1, help="the size of the agent's home, in units of 250 MB")
+    add("--nights", type=int, default=365, help="how long the home ages in `ageing`")
     add("--tools", help="comma-separated; by default all that are installed")
     add("--runs", type=int, default=3, help="the figures are medians of this many")
     add("--cold", action="store_true", help="empty the page cache before each command; needs root")
@@ -67,7 +68,7 @@ def main() -> None:
     tools = args.tools.split(",") if args.tools else installed()
     for name in args.benchmarks:
         place = Path(tempfile.mkdtemp(prefix="snapkeep-race-", dir=args.lab.resolve()))
-        lab = Lab(place, tools, [tree.resolve() for tree in args.tree], args.text, args.scale, args.cold)
+        lab = Lab(place, tools, [tree.resolve() for tree in args.tree], args.text, args.scale, args.cold, args.nights)
         try:
             for _ in range(args.runs):
                 lab.clear()

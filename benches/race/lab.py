@@ -21,6 +21,7 @@ class Lab:
     text: Path
     scale: float
     cold: bool
+    nights: int
     samples: dict[str, dict[str, list[float]]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
 
     @property

@@ -57,14 +57,14 @@ def s3(lab: Lab) -> None:
 
 
 def ageing(lab: Lab) -> None:
-    """An agent's home over a year of nights, each pushed to S3. Restores from S3 start without a cache."""
+    """An agent's home over many nights, each pushed to S3. Restores from S3 start without a cache."""
     proxy = Proxy(setting("S3_SERVER"), 0)
     variables = s3_variables(proxy.address)
     address = variables.pop("SNAPKEEP_STORE")
     home, tool = lab.agent_home(), lab.snapkeep(**variables)
     tool.run(f'snapkeep remote add offsite {address} --create --key-file "$HOME/offsite.key"')
     added = pushed = 0.0
-    for night in range(366):
+    for night in range(lab.nights + 1):
         if night:
             home.age()
         before = megabytes(tool.store)
@@ -72,7 +72,7 @@ def ageing(lab: Lab) -> None:
         proxy.take_counts()
         tool.run("snapkeep push offsite")
         added, pushed = added + megabytes(tool.store) - before, pushed + proxy.take_counts()[1]
-        if night in (0, 30, 365):
+        if night in (0, 30, lab.nights):
             column, size = f"night {night}", megabytes(lab.source)
             seconds = statistics.median(checked_restore(lab, tool).seconds for _ in range(3))
             lab.note("size of the home, MB", column, size)
