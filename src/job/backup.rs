@@ -206,9 +206,9 @@ impl<'a> Job<'a> {
         for source in store.state().histories.keys().filter(|source| source.host == host) {
             let push = || {
                 send(store, &remote, source, None).map_err(|error| match error.kind() {
-    ErrorKind::Conflict => error.with_hint("nothing was changed; to start a history of its own, give this machine a new `host` in the config"),
-    _ => error,
-})
+                    ErrorKind::Conflict => error.with_hint("nothing was changed; to start a history of its own, give this machine a new `host` in the config"),
+                    _ => error,
+                })
             };
             let Some(sent) = self.attempt((Step::Push, Some(&source.name), Some(name)), push) else {
                 // Anything else is likely to befall the next history too, after as long a wait.
