@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use crate::Client;
 use crate::capture::Cut;
 use crate::error::Result;
-use crate::machine::Need;
+use crate::machine::Open;
 use crate::store::{ObjectId, ObjectKind, Reader, Writer};
 
 /// Cuts bytes as a file would be cut.
@@ -16,7 +16,7 @@ pub fn chunks(mut bytes: &[u8]) -> Vec<&[u8]> {
 /// Hashes, compresses, seals and commits objects, on all cores.
 pub fn pack(client: &Client, objects: &[&[u8]]) -> Result<()> {
     client.run(|machine| {
-        let writer = Writer::new(&Reader::open(&machine.store(Need::Existing)?)?.into())?;
+        let writer = Writer::new(&Reader::open(&machine.store(Open::Existing)?)?.into())?;
         objects.par_iter().try_for_each(|bytes| writer.put(ObjectId::of(bytes), ObjectKind::Chunk, bytes, || None))?;
         writer.commit(|_| Ok(Vec::new())).map(drop)
     })

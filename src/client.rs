@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use crate::error::{At, Result};
 use crate::live::{LeftOut, Unmet};
-use crate::machine::{Machine, Need, NewSource, Places, Settings, SourceConfig, User};
+use crate::machine::{Machine, NewSource, Open, Places, Settings, SourceConfig, User};
 use crate::restore::Options;
 use crate::source::{Chosen, CreateOptions, ExtractOptions};
 use crate::store::{Listing, Secret, Version};
@@ -88,7 +88,7 @@ impl Client {
     pub fn create(&self, source: &str) -> Result<Snapshot> {
         self.run(|machine| {
             let source = machine.source(&source.parse()?)?;
-            let created = machine.create(&machine.store(Need::ToWrite)?, &source, &CreateOptions::default())?;
+            let created = machine.create(&machine.store(Open::ToWrite)?, &source, &CreateOptions::default())?;
             Ok(Snapshot::of(&created.snapshot.listing).expect("a create gives a version"))
         })
     }
@@ -96,7 +96,7 @@ impl Client {
     /// A source's snapshots that have a version, oldest first.
     pub fn list(&self, source: &str) -> Result<Vec<Snapshot>> {
         self.run(|machine| {
-            let store = machine.store(Need::Existing)?;
+            let store = machine.store(Open::Existing)?;
             let source = machine.history(&store, &source.parse()?)?;
             Ok(store.state().snapshots(&source).iter().filter_map(Snapshot::of).collect())
         })
@@ -128,7 +128,7 @@ impl Client {
 }
 
 fn choose(machine: &Machine, source: &str, selector: &str) -> Result<Chosen> {
-    machine.choose(&machine.store(Need::Existing)?, &source.parse()?, &selector.parse()?)
+    machine.choose(&machine.store(Open::Existing)?, &source.parse()?, &selector.parse()?)
 }
 
 impl Snapshot {

@@ -31,7 +31,7 @@ impl Run<'_> {
         let mut any_in_use = false;
         // One at a time: closing a descriptor of a file would drop the locks of another thread's connection.
         for (path, stat) in self.find_databases(scan)? {
-            let earlier = self.job.earlier.map(|root| unless_damaged(self.job.writer.trees.find(root, &path)));
+            let earlier = self.capture.earlier.map(|root| unless_damaged(self.capture.writer.trees.find(root, &path)));
             let earlier = earlier.transpose()?.flatten().flatten();
             let outcome = match self.database(&path, &stat, earlier.as_ref()) {
                 Ok(Outcome::Corrupt(reason)) => {
@@ -61,20 +61,20 @@ impl Run<'_> {
             if matches!(found.detail, Detail::File)
                 && stat.size > 0
                 && stat.size.is_multiple_of(SMALLEST_PAGE)
-                && !self.job.stat_cache.confirm(Fingerprint::new([stat], &NO_DATABASE))
+                && !self.capture.stat_cache.confirm(Fingerprint::new([stat], &NO_DATABASE))
             {
                 candidates.push((dir.join(&found.name), stat));
             }
         });
-        candidates.retain(|(path, _)| !matches!(self.job.filter.compiled.classify(path, false), Class::Keys(_)));
+        candidates.retain(|(path, _)| !matches!(self.capture.filter.compiled.classify(path, false), Class::Keys(_)));
         let look = |batch: &[(RelPath, &Stat)]| {
             self.system.check_interrupt()?;
             let paths: Vec<RelPath> = batch.iter().map(|(path, _)| path.clone()).collect();
             let mut databases = Vec::new();
-            for ((path, stat), found) in batch.iter().zip(self.job.root.find_databases(&paths)?) {
+            for ((path, stat), found) in batch.iter().zip(self.capture.root.find_databases(&paths)?) {
                 match found {
                     Some(found) => databases.push((path.clone(), found)),
-                    None => self.job.stat_cache.learn([*stat], &NO_DATABASE, self.reading_began),
+                    None => self.capture.stat_cache.learn([*stat], &NO_DATABASE, self.reading_began),
                 }
             }
             Ok(databases)
@@ -84,27 +84,27 @@ impl Run<'_> {
 
     fn database(&self, path: &RelPath, stat: &DatabaseStat, earlier: Option<&Entry>) -> Result<Outcome, Failure> {
         if let Some(earlier) = earlier.filter(|earlier| matches!(earlier.node, Node::File(_, Form::Database)))
-            && self.job.stat_cache.confirm(Fingerprint::new(stat.telling(), &(&stat.commit, findings(earlier))))
+            && self.capture.stat_cache.confirm(Fingerprint::new(stat.telling(), &(&stat.commit, findings(earlier))))
             && let Some(entry) = self.reused(&stat.file, earlier)?
         {
             // Keeps the note that a restore's plan looks for.
-            self.job.stat_cache.confirm(Fingerprint::new(stat.all(), &findings(earlier)));
+            self.capture.stat_cache.confirm(Fingerprint::new(stat.all(), &findings(earlier)));
             return Ok(Outcome::Stored { entry, in_use: false });
         }
         let earlier = earlier.and_then(Entry::content);
         for copy in [false, true] {
-            let (file, in_use) = match self.job.root.open_database(path, copy)? {
+            let (file, in_use) = match self.capture.root.open_database(path, copy)? {
                 Database::Consistent { file, in_use } => (file, in_use),
                 Database::Corrupt(reason) => return Ok(Outcome::Corrupt(reason)),
             };
-            let extents = self.job.writer.chunks(&*file, file.stat().size, Cut::ByPages, earlier)?;
+            let extents = self.capture.writer.chunks(&*file, file.stat().size, Cut::ByPages, earlier)?;
             let meta = Meta::new(file.stat(), file.xattrs()?);
             if file.changed()?.is_none() {
-                let node = Node::File(self.job.writer.content(extents, earlier)?, Form::Database);
+                let node = Node::File(self.capture.writer.content(extents, earlier)?, Form::Database);
                 let entry = Entry { meta, node, link: None };
                 // Of a log in use, only its index tells whether the last write to it has become a commit.
                 if !in_use || stat.journals[0].is_none() || stat.commit.is_some() {
-                    let (cache, found) = (self.job.stat_cache, findings(&entry));
+                    let (cache, found) = (self.capture.stat_cache, findings(&entry));
                     cache.learn(stat.all(), &found, self.reading_began);
                     cache.learn(stat.telling(), &(&stat.commit, found), self.reading_began);
                 }

@@ -23,7 +23,7 @@ pub(super) fn findings(entry: &Entry) -> impl serde::Serialize + '_ {
 impl Run<'_> {
     /// The earlier entry of a file that has not changed, if its objects are present.
     pub fn reused(&self, stat: &Stat, earlier: &Entry) -> Result<Option<Entry>> {
-        if !earlier.content().map_or(Ok(false), |content| self.job.writer.can_reuse(content))? {
+        if !earlier.content().map_or(Ok(false), |content| self.capture.writer.can_reuse(content))? {
             return Ok(None);
         }
         self.system.progress.advance(stat.size);
@@ -32,7 +32,8 @@ impl Run<'_> {
 
     pub fn unchanged_file(&self, stat: &Stat, earlier: Option<&Entry>) -> Result<Option<Entry>> {
         let plain = earlier.filter(|earlier| matches!(earlier.node, Node::File(_, Form::Plain)));
-        let vouched = plain.filter(|earlier| self.job.stat_cache.confirm(Fingerprint::new([stat], &findings(earlier))));
+        let vouched =
+            plain.filter(|earlier| self.capture.stat_cache.confirm(Fingerprint::new([stat], &findings(earlier))));
         vouched.map_or(Ok(None), |earlier| self.reused(stat, earlier))
     }
 
@@ -60,7 +61,7 @@ impl Run<'_> {
             let mut entry = self.read_once(path, &*opened?, earlier)?;
             for _ in 1..READS {
                 if matches!(entry.node, Node::File(_, Form::Unsteady)) {
-                    entry = self.read_once(path, &*self.job.root.open_one(path)?, earlier)?;
+                    entry = self.read_once(path, &*self.capture.root.open_one(path)?, earlier)?;
                 }
             }
             if matches!(entry.node, Node::File(_, Form::Unsteady)) {
@@ -74,7 +75,7 @@ impl Run<'_> {
     fn read_once(&self, path: &RelPath, file: &dyn LiveFile, earlier: Option<&Entry>) -> Result<Entry, Failure> {
         let (stat, earlier) = (file.stat(), earlier.and_then(Entry::content));
         let watched = Watched { file, has_magic: false.into() };
-        let extents = self.job.writer.chunks(&watched, stat.size, Cut::ByContent, earlier)?;
+        let extents = self.capture.writer.chunks(&watched, stat.size, Cut::ByContent, earlier)?;
         let meta = Meta::new(stat, file.xattrs()?);
         let changed = file.changed()?;
         let whole = extents.iter().map(Extent::size).sum::<u64>() == stat.size;
@@ -83,9 +84,9 @@ impl Run<'_> {
             None => true,
         };
         let form = if steady { Form::Plain } else { Form::Unsteady };
-        let entry = Entry { meta, node: Node::File(self.job.writer.content(extents, earlier)?, form), link: None };
+        let entry = Entry { meta, node: Node::File(self.capture.writer.content(extents, earlier)?, form), link: None };
         if changed.is_none() && whole {
-            self.job.stat_cache.learn([stat], &findings(&entry), self.reading_began);
+            self.capture.stat_cache.learn([stat], &findings(&entry), self.reading_began);
         }
         if watched.has_magic.into_inner() && !self.corrupt.contains(path) {
             self.note(path, Problem::NotADatabase("it was not a whole number of pages long".to_owned()));

@@ -12,7 +12,7 @@ use super::SnapshotWriter;
 use super::writer::Totals;
 use crate::disk::{self, FileType, Stat, Time};
 use crate::error::{Error, ErrorKind, Result};
-use crate::live::{Detail, Filter, Folder, Found, Root, Scan, StatCache};
+use crate::live::{Detail, Directory, Filter, Found, Root, Scan, StatCache};
 use crate::manifest::Class;
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Meta, Node};
@@ -64,7 +64,7 @@ pub(crate) struct Captured {
 
 /// One capture under way.
 pub(super) struct Run<'a> {
-    pub job: &'a Capture<'a>,
+    pub capture: &'a Capture<'a>,
     pub system: &'a System,
     pub reading_began: Time,
     /// The databases, which are captured before all else, and their journals, which have no entries.
@@ -86,7 +86,7 @@ impl Capture<'_> {
         scan.each(&mut |_, found| bytes = bytes.saturating_add(if found.stat.is_file() { found.stat.size } else { 0 }));
         system.progress.begin(phase, bytes);
         let mut run = Run {
-            job: self,
+            capture: self,
             system,
             reading_began: scan.started,
             settled: BTreeMap::new(),
@@ -103,7 +103,7 @@ impl Capture<'_> {
         }
         scan.left_out.retain(|left_out| !run.settled.contains_key(&left_out.path));
         run.links = hard_links(&scan);
-        let tree = || run.folder(&RelPath::root(), &scan.root, self.earlier.and_then(Entry::tree));
+        let tree = || run.directory(&RelPath::root(), &scan.root, self.earlier.and_then(Entry::tree));
         // Threads that read a far root spend much of their time waiting for it.
         let cores = rayon::current_num_threads();
         let tree =
@@ -191,18 +191,18 @@ impl Run<'_> {
 
     /// The entry for something that cannot be read, if the capture may go on without it.
     pub fn gap(&self, path: &RelPath, stat: &Stat, reason: String) -> Result<Entry> {
-        self.job.root.check()?;
-        self.job.check_tolerated(path, &reason)?;
+        self.capture.root.check()?;
+        self.capture.check_tolerated(path, &reason)?;
         self.note(path, Problem::Unreadable(reason.clone()));
         Ok(Entry { meta: Meta::new(stat, Vec::new()), node: Node::Gap(reason), link: None })
     }
 
-    fn folder(&self, path: &RelPath, folder: &Folder, earlier: Option<ObjectId>) -> Result<ObjectId> {
+    fn directory(&self, path: &RelPath, directory: &Directory, earlier: Option<ObjectId>) -> Result<ObjectId> {
         self.system.check_interrupt()?;
         // A damaged earlier tree only means that its files are read again.
-        let mut before = unless_damaged(self.job.writer.trees.children(earlier))?;
-        let mut tree = self.job.writer.tree(earlier, before.as_ref().map_or(&[], |before| before.shards()));
-        for group in folder.children.chunks(GROUP) {
+        let mut before = unless_damaged(self.capture.writer.trees.children(earlier))?;
+        let mut tree = self.capture.writer.tree(earlier, before.as_ref().map_or(&[], |before| before.shards()));
+        for group in directory.children.chunks(GROUP) {
             let mut children: Vec<Child<'_>> = Vec::with_capacity(group.len());
             for found in group {
                 let sought = before.as_mut().map_or(Ok(None), |before| before.seek(&found.name));
@@ -220,7 +220,7 @@ impl Run<'_> {
 
     /// One entry for each child; none for what has vanished or is a journal.
     fn handful(&self, dir: &RelPath, children: &[Child<'_>]) -> Result<Vec<Option<Entry>>> {
-        let compiled = &self.job.filter.compiled;
+        let compiled = &self.capture.filter.compiled;
         let (mut entries, mut to_read, mut paths, mut secret) = (Vec::new(), Vec::new(), Vec::new(), false);
         for (found, earlier) in children {
             let path = dir.join(&found.name);
@@ -228,9 +228,9 @@ impl Run<'_> {
             let entry =
                 |node, xattrs: &[_]| Some(Entry { meta: Meta::new(&found.stat, xattrs.to_vec()), node, link: None });
             entries.push(match &found.detail {
-                Detail::Dir(folder) => entry(
-                    Node::Dir(self.folder(&path, folder, earlier.as_ref().and_then(Entry::tree))?),
-                    &folder.xattrs,
+                Detail::Dir(directory) => entry(
+                    Node::Dir(self.directory(&path, directory, earlier.as_ref().and_then(Entry::tree))?),
+                    &directory.xattrs,
                 ),
                 Detail::Special(special) => entry(special_node(&found.stat, &special.target), &special.xattrs),
                 Detail::Unreadable(reason) => Some(self.gap(&path, &found.stat, reason.to_string())?),
@@ -246,7 +246,7 @@ impl Run<'_> {
             });
         }
         if !paths.is_empty() {
-            for ((at, path), opened) in to_read.into_iter().zip(&paths).zip(self.job.root.open(&paths)) {
+            for ((at, path), opened) in to_read.into_iter().zip(&paths).zip(self.capture.root.open(&paths)) {
                 let (found, earlier) = &children[at];
                 entries[at] = self.file(path, &found.stat, opened, earlier.as_ref())?;
             }

@@ -37,7 +37,7 @@ pub(crate) fn lock_settings(root: &dyn Root, rules: &KeyRules, system: &System) 
 
 impl Run<'_> {
     pub fn settings(&self, path: &RelPath, walked: &Stat, rules: &KeyRules) -> Result<Option<Entry>> {
-        let unconstrained = self.job.ignore_constraints.then(|| rules.without_constraints());
+        let unconstrained = self.capture.ignore_constraints.then(|| rules.without_constraints());
         let rules = unconstrained.as_ref().unwrap_or(rules);
         let mut outcome = self.read_settings(path, rules);
         for _ in 1..READS {
@@ -50,15 +50,16 @@ impl Run<'_> {
     }
 
     fn read_settings(&self, path: &RelPath, rules: &KeyRules) -> Result<Entry, Failure> {
-        let held =
-            lock_settings(self.job.root, rules, self.system).map_err(|error| io::Error::other(error.to_string()))?;
-        let file = self.job.root.open_one(path)?;
+        let held = lock_settings(self.capture.root, rules, self.system)
+            .map_err(|error| io::Error::other(error.to_string()))?;
+        let file = self.capture.root.open_one(path)?;
         let bytes = read_whole(&*file, MAX_TEXT)?;
         drop(held);
         let accepted = rules.extract(&bytes, path.as_ref());
         let accepted = accepted.map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error.to_string()))?;
         accepted.rejected.iter().for_each(|key| self.note(path, Problem::RejectedKey(key.clone())));
-        let node = Node::File(self.job.writer.bytes(&accepted.json, None)?, Form::Keys { rejected: accepted.rejected });
+        let node =
+            Node::File(self.capture.writer.bytes(&accepted.json, None)?, Form::Keys { rejected: accepted.rejected });
         Ok(Entry { meta: Meta::new(file.stat(), file.xattrs()?), node, link: None })
     }
 }

@@ -10,8 +10,9 @@ use clap::{Args, Parser, Subcommand};
 
 use super::ui::Ui;
 use crate::error::{Error, ErrorKind, Result};
-use crate::machine::{KeySetting, Rate, Settings, SourceConfig, User};
-use crate::snapshot::{Moment, Selector};
+use crate::machine::{KeySetting, Machine, Rate, Settings, SourceConfig, User};
+use crate::path::RelPath;
+use crate::snapshot::{Moment, Selector, SourceRef};
 use crate::store::{Compression, Label, Secret};
 
 const EXAMPLES: &str = "\
@@ -145,11 +146,8 @@ pub(super) struct Global {
 }
 
 fn compression() -> impl TypedValueParser<Value = Compression> {
-    PossibleValuesParser::new(["fast", "default", "max"]).map(|level| match level.as_str() {
-        "fast" => Compression::Fast,
-        "max" => Compression::Max,
-        _ => Compression::Default,
-    })
+    let named = |name: String| Compression::ALL.into_iter().find(|level| level.name() == name).unwrap_or_default();
+    PossibleValuesParser::new(Compression::ALL.map(Compression::name)).map(named)
 }
 
 impl Global {
@@ -220,4 +218,9 @@ impl SelectorArgs {
     pub fn get(&self) -> Selector {
         self.selector.clone().or(self.as_of.clone().map(Selector::AsOf)).unwrap_or_default()
     }
+}
+
+/// What `--path` names; the root if it was not given.
+pub(super) fn one_path(machine: &Machine, source: &SourceRef, typed: Option<PathBuf>) -> Result<RelPath> {
+    Ok(machine.paths_in(&source.name, typed.as_slice())?.pop().unwrap_or_default())
 }

@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::Exit;
+use super::report::created;
+use super::report::{gc_summary, sent_summary};
 use super::ui::Ui;
-use super::{Exit, create, gc, push};
 use crate::error::{Error, ErrorKind, Result};
 use crate::job::{Event, Failed, Job, Report, Step, notify, trial};
 use crate::machine::{Machine, User};
@@ -72,11 +74,11 @@ fn show(event: &Event<'_>, ui: &Ui) {
     let at = |remote: Option<&Label>| remote.map(|remote| format!(" at {remote}")).unwrap_or_default();
     match event {
         Event::Saved(created) => {
-            ui.say(create::summary(created));
+            ui.say(created::summary(created));
             let name = &created.snapshot.source.name;
             // Without a gap, a warning would be the same mail from cron every night.
             if created.has_gaps() || !ui.quiet {
-                create::warnings(created).iter().for_each(|warning| ui.warn(&format!("{name}: {warning}")));
+                created::warnings(created).iter().for_each(|warning| ui.warn(&format!("{name}: {warning}")));
             }
         }
         Event::Failed(Failed { source, remote, error, .. }) => {
@@ -90,8 +92,8 @@ fn show(event: &Event<'_>, ui: &Ui) {
         Event::Forgot(remote, source, number) => {
             ui.say(format!("Forgot {} of {source}{}", count(*number, "snapshot"), at(*remote)));
         }
-        Event::Pushed(remote, sent) => ui.say(format!("{}{}", push::summary("Pushed", sent), at(Some(remote)))),
-        Event::Collected(remote, collected) => ui.say(format!("{}{}", gc::summary("Freed", collected), at(*remote))),
+        Event::Pushed(remote, sent) => ui.say(format!("{}{}", sent_summary("Pushed", sent), at(Some(remote)))),
+        Event::Collected(remote, collected) => ui.say(format!("{}{}", gc_summary("Freed", collected), at(*remote))),
         Event::Verified(verified) if verified.is_sound() => {
             ui.say(format!("Verified a sample of {}", size(verified.read_bytes)));
         }
@@ -106,7 +108,7 @@ fn report_json(report: &Report) -> Value {
         document
     });
     json!({
-        "backed_up": report.backed_up.iter().map(create::created_json).collect::<Vec<_>>(),
+        "backed_up": report.backed_up.iter().map(created::to_json).collect::<Vec<_>>(),
         "failed": report.failed,
         "skipped": report.skipped,
         "forgotten": report.forgotten,

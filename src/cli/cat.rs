@@ -7,11 +7,12 @@ use serde_json::json;
 
 use super::Exit;
 use super::args::SelectorArgs;
-use super::ls::{Described, caveat, link_target, one_path, type_of};
+use super::args::one_path;
+use super::report::entry::{Described, caveat, link_target, type_of};
 use super::ui::Ui;
 use crate::browse::Side;
 use crate::error::{Error, ErrorKind, Result};
-use crate::machine::{Machine, Need, User};
+use crate::machine::{Machine, Open, User};
 use crate::manifest::MAX_TEXT;
 use crate::path::RelPath;
 use crate::snapshot::{Content, Entry, SourceRef, Trees};
@@ -35,7 +36,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     let Chosen { trees, snapshot } =
-        machine.choose(&machine.store(Need::Existing)?, &args.source, &args.selector.get())?;
+        machine.choose(&machine.store(Open::Existing)?, &args.source, &args.selector.get())?;
     let path = one_path(machine, &args.source, Some(args.path))?;
     let entry = Side::stored(&trees, &snapshot.record)?.get(&path)?;
     let content = entry.content().ok_or_else(|| not_a_file(&path, &entry))?;

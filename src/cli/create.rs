@@ -3,20 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Exit;
 use super::args::ExcludeArgs;
-use super::report::{by_reason, snapshot_json};
+use super::report::created::{account, summary, to_json, warnings};
+use super::report::source::added;
 use super::ui::Ui;
-use crate::capture::Problem;
 use crate::error::{At, Error, ErrorKind, Result};
-use crate::live::{Detail, LeftOut};
-use crate::machine::{Machine, Need, NewSource, Source, SourceConfig, User};
+use crate::live::Detail;
+use crate::machine::{Machine, NewSource, Open, Source, SourceConfig, User};
 use crate::manifest::profile;
-use crate::path::RelPath;
 use crate::snapshot::{SnapshotName, SourceRef};
-use crate::source::{CreateOptions, Created, Preview};
+use crate::source::{CreateOptions, Preview};
 use crate::text::{count, escape, escape_path, size};
 
 #[derive(clap::Args)]
@@ -55,17 +54,17 @@ pub(super) fn run(args: Args, machine: &mut Machine, ui: &Ui) -> Result<Exit> {
     if args.dry_run {
         return dry_run(&source, &options, machine, ui);
     }
-    let created = machine.create(&machine.store(Need::ToWrite)?, &source, &options)?;
+    let created = machine.create(&machine.store(Open::ToWrite)?, &source, &options)?;
     // Only now, so that a second try with other excludes is the one that is remembered.
     match new.map(|new| machine.add_source(&source.name, &new)) {
-        Some(Ok(source)) => ui.note(&super::source::added(&source)),
+        Some(Ok(source)) => ui.note(&added(&source)),
         Some(Err(error)) => ui.warn(&format!("{} was not added as a source: {error}", source.name)),
         None => {}
     }
     ui.say(format!("{}, in {:.2} s", summary(&created), started.elapsed().as_secs_f64()));
     account(&source, &created.left_out).iter().for_each(|line| ui.say(line));
     warnings(&created).iter().for_each(|warning| ui.warn(warning));
-    ui.document(&created_json(&created));
+    ui.document(&to_json(&created));
     Ok(Exit::gaps_if(created.has_gaps()))
 }
 
@@ -133,58 +132,4 @@ fn dry_run(source: &Source, options: &CreateOptions, machine: &Machine, ui: &Ui)
         "warnings": outside,
     }));
     Ok(Exit::gaps_if(unreadable || !outside.is_empty()))
-}
-
-/// "Saved pi v3: 12 files, 1.20 MB, 3.10 kB added".
-pub(super) fn summary(created: &Created) -> String {
-    let (source, listing) = (&created.snapshot.source.name, &created.snapshot.listing);
-    let name = listing.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-    let items =
-        if created.items.is_empty() { String::new() } else { format!("{}, ", count(created.items.len(), "item")) };
-    let (files, bytes, added) = (count(listing.files, "file"), size(listing.bytes), size(listing.added_bytes));
-    format!("Saved {source} {}{name}: {items}{files}, {bytes}, {added} added", listing.version)
-}
-
-/// What the rules left out and why, with what the manifest has to say about that.
-pub(super) fn account(source: &Source, left_out: &[LeftOut]) -> Vec<String> {
-    let rules = source.compiled.rules();
-    let undeclared = left_out.iter().any(|one| one.reason == LeftOut::UNDECLARED);
-    let remarks = rules.hint.iter().filter(|_| undeclared).chain(&rules.note).map(escape);
-    by_reason("Left out", left_out).into_iter().chain(remarks).collect()
-}
-
-fn in_words(problem: &Problem) -> String {
-    match problem {
-        Problem::Unreadable(reason) => format!("not saved: {}", escape(reason)),
-        Problem::Unsteady => "kept changing while it was read, so what was saved may be a mixture".to_owned(),
-        Problem::Vanished => "vanished before it could be read".to_owned(),
-        Problem::NotADatabase(reason) => {
-            format!("has SQLite's header but is no sound database, and was saved as it lay ({})", escape(reason))
-        }
-        Problem::RejectedKey(key) => {
-            format!("the key {} was left out, as its value is not an accepted one", escape(key))
-        }
-    }
-}
-
-pub(super) fn warnings(created: &Created) -> Vec<String> {
-    let problems = created.problems.iter().map(|(path, problem)| format!("{path}: {}", in_words(problem)));
-    problems.chain(created.snapshot.record.outside.iter().cloned()).collect()
-}
-
-pub(super) fn created_json(created: &Created) -> Value {
-    let lacking = created
-        .problems
-        .iter()
-        .filter(|(_, problem)| matches!(problem, Problem::Unreadable(_) | Problem::RejectedKey(_)));
-    let lacking = lacking.map(|(path, problem)| LeftOut { path: path.clone(), reason: in_words(problem) });
-    let outside =
-        created.snapshot.record.outside.iter().map(|reason| LeftOut { path: RelPath::root(), reason: reason.clone() });
-    let mut document = snapshot_json(&created.snapshot.source, &created.snapshot.listing);
-    document["left_out"] = json!(created.left_out.iter().cloned().chain(lacking).chain(outside).collect::<Vec<_>>());
-    document["warnings"] = json!(warnings(created));
-    if !created.items.is_empty() {
-        document["items"] = json!(created.items);
-    }
-    document
 }

@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 
 use super::Exit;
 use super::args::SelectorArgs;
-use super::ls::{Described, caveat, link_target, one_path, shown, type_of};
+use super::args::one_path;
+use super::report::entry::{Described, caveat, link_target, shown, type_of};
 use super::report::snapshot_json;
 use super::ui::Ui;
 use crate::browse::{Difference, Kind, Patch, Side, diff, patch};
 use crate::error::{Error, ErrorKind, Result};
-use crate::machine::{Machine, Need};
+use crate::machine::{Machine, Open};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Selector, Snapshot, SourceRef};
 use crate::store::Version;
@@ -43,7 +44,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
-    let store = machine.store(Need::Existing)?;
+    let store = machine.store(Open::Existing)?;
     let from = machine.choose(&store, &args.source, &args.from.get())?;
     let path = one_path(machine, &args.source, args.path)?;
     let old = Side::stored(&from.trees, &from.snapshot.record)?;

@@ -11,7 +11,7 @@ use super::args::SelectorArgs;
 use super::report::snapshot_json;
 use super::ui::Ui;
 use crate::error::{At, Error, ErrorKind, Result};
-use crate::machine::{Machine, Need, User};
+use crate::machine::{Machine, Open, User};
 use crate::path::RelPath;
 use crate::snapshot::SourceRef;
 use crate::source::Chosen;
@@ -45,7 +45,7 @@ pub(super) fn run(args: &Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
         )
         .with_hint("give --output a file, or pipe the archive into a command"));
     }
-    let chosen = machine.choose(&machine.store(Need::Existing)?, &args.source, &args.selector.get())?;
+    let chosen = machine.choose(&machine.store(Open::Existing)?, &args.source, &args.selector.get())?;
     let exported = if is_piped { to_stdout(&chosen, args) } else { to_file(&chosen, args, machine).map(Some) };
     machine.system.progress.end();
     let Some(exported) = exported? else { return Ok(Exit::Done) };

@@ -9,7 +9,7 @@ use super::report::snapshot_json;
 use super::table::table;
 use super::ui::Ui;
 use crate::error::{Error, ErrorKind, Result};
-use crate::machine::{Machine, Need};
+use crate::machine::{Machine, Open};
 use crate::maintain::{Counts, Reason, Retention, forget, judge};
 use crate::snapshot::{Selector, SourceRef, printed_times, select};
 use crate::store::{Listing, ObjectId, SourceId, State};
@@ -62,7 +62,7 @@ type Judged<'a> = (&'a Listing, Vec<Reason>);
 
 pub(super) fn run(args: &Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     let policy = args.selectors.is_empty().then(|| policy(args, machine)).transpose()?;
-    let store = machine.store(Need::Existing)?;
+    let store = machine.store(Open::Existing)?;
     let (state, host) = (store.state(), machine.reading_host()?);
     // Unlike the commands that only read, this one never falls back on another host's history.
     let source = SourceRef { host: Some(args.source.on(&host).host), ..args.source.clone() }.resolve(&state, &host)?;

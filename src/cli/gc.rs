@@ -3,11 +3,12 @@
 use serde_json::json;
 
 use super::Exit;
+use super::report::gc_summary;
 use super::ui::Ui;
 use crate::error::Result;
-use crate::machine::{Machine, Need};
-use crate::maintain::{Collected, GcOptions, gc};
-use crate::text::{count, size};
+use crate::machine::{Machine, Open};
+use crate::maintain::{GcOptions, gc};
+use crate::text::size;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -29,8 +30,8 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     let Args { now, full, dry_run } = *args;
-    let collected = gc(&machine.store(Need::Existing)?, GcOptions { now, full, dry_run })?;
-    ui.say(summary(if dry_run { "Would free about" } else { "Freed" }, &collected));
+    let collected = gc(&machine.store(Open::Existing)?, GcOptions { now, full, dry_run })?;
+    ui.say(gc_summary(if dry_run { "Would free about" } else { "Freed" }, &collected));
     if collected.waste_bytes > 0 {
         ui.say(format!("{} of waste is not worth a rewrite; --full removes it.", size(collected.waste_bytes)));
     }
@@ -41,10 +42,4 @@ pub(super) fn run(args: &Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     document["dry_run"] = dry_run.into();
     ui.document(&document);
     Ok(Exit::Done)
-}
-
-/// "Freed 1.20 MB: 3 files deleted, 1 pack rewritten".
-pub(super) fn summary(verb: &str, collected: &Collected) -> String {
-    let (deleted, repacked) = (count(collected.deleted_files, "file"), count(collected.repacked_packs, "pack"));
-    format!("{verb} {}: {deleted} deleted, {repacked} rewritten", size(collected.freed_bytes))
 }

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::Exit;
-use super::ls::{Described, caveat, one_path};
+use super::args::one_path;
+use super::report::entry::{Described, caveat};
 use super::report::{age, snapshot_json};
 use super::table::table;
 use super::ui::Ui;
 use crate::browse::{Kind, Revision, history};
 use crate::error::{Error, ErrorKind, Result};
-use crate::machine::{Machine, Need, User};
+use crate::machine::{Machine, Open, User};
 use crate::snapshot::{SourceRef, Trees, printed_times};
 use crate::store::Listing;
 use crate::text::{count, size};
@@ -30,7 +31,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
-    let store = machine.store(Need::Existing)?;
+    let store = machine.store(Open::Existing)?;
     let (source, path) = (machine.history(&store, &args.source)?, one_path(machine, &args.source, Some(args.path))?);
     let (revisions, mut damage) = history(&Trees::open(&store)?, &source, &path)?;
     if revisions.is_empty() {

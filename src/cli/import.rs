@@ -3,10 +3,11 @@
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
+use super::Exit;
+use super::report::created;
 use super::ui::Ui;
-use super::{Exit, create};
 use crate::error::{At, Error, ErrorKind, Result};
-use crate::machine::{Machine, Need, User};
+use crate::machine::{Machine, Open, User};
 use crate::snapshot::{Moment, SnapshotName, SourceRef};
 use crate::source::{ImportOptions, Input};
 
@@ -54,17 +55,17 @@ pub(super) fn run(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     let options = ImportOptions { source, from, name, created, profile, manifest };
     let source = machine.import_source(&options)?;
     let input = archive.as_mut().map_or(Input::Directory, |archive| Input::Archive(archive, strip_components));
-    let created = machine.import(&machine.store(Need::ToWrite)?, &source, input, &options)?;
+    let created = machine.import(&machine.store(Open::ToWrite)?, &source, input, &options)?;
 
     let listing = &created.snapshot.listing;
     let time = machine.zone.to_datetime(listing.created.timestamp());
-    ui.say(format!("{}, dated {time:.0}", create::summary(&created)));
+    ui.say(format!("{}, dated {time:.0}", created::summary(&created)));
     if listing.backdated {
         ui.say("It is older than the latest snapshot, which stays the latest.");
     }
-    create::account(&source, &created.left_out).iter().for_each(|line| ui.say(line));
-    create::warnings(&created).iter().for_each(|warning| ui.warn(warning));
-    ui.document(&create::created_json(&created));
+    created::account(&source, &created.left_out).iter().for_each(|line| ui.say(line));
+    created::warnings(&created).iter().for_each(|warning| ui.warn(warning));
+    ui.document(&created::to_json(&created));
     Ok(Exit::gaps_if(created.has_gaps()))
 }
 

@@ -10,7 +10,7 @@ use super::Exit;
 use super::table::table;
 use super::ui::Ui;
 use crate::error::{Error, ErrorKind, Result};
-use crate::machine::{KeySetting, Machine, Need, User};
+use crate::machine::{KeySetting, Machine, Open, User};
 use crate::store::Secret;
 use crate::text::escape;
 
@@ -40,7 +40,7 @@ Example:
 }
 
 pub(super) fn run(command: Command, machine: &Machine, ui: &Ui) -> Result<Exit> {
-    let store = machine.store(Need::Existing)?;
+    let store = machine.store(Open::Existing)?;
     let keys = store.keys()?;
     match command {
         Command::Add { new_key_file, new_password_command: command } => {

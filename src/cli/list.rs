@@ -1,7 +1,7 @@
 //! `snapshot list`.
 
 use super::Exit;
-use super::report::{age, overdue, snapshot_json};
+use super::report::{age, others_note, overdue, snapshot_json};
 use super::table::table;
 use super::ui::Ui;
 use crate::error::Result;
@@ -125,10 +125,4 @@ fn remark(listing: &Listing) -> String {
         (listing.gaps > 0).then(|| count(listing.gaps, "gap")),
     ];
     remarks.into_iter().flatten().collect::<Vec<_>>().join(", ")
-}
-
-/// Points to other hosts' histories of a source's name.
-pub(super) fn others_note(state: &State, source: &SourceId) -> Option<String> {
-    let others: Vec<String> = other_hosts(state, source).iter().map(ToString::to_string).collect();
-    (!others.is_empty()).then(|| format!("Other hosts have this name too: {}", others.join(", ")))
 }

@@ -1,18 +1,16 @@
-//! `ls`, and how an entry is shown wherever one comes up.
+//! `ls`.
 
 use std::path::PathBuf;
 
-use jiff::Timestamp;
-use serde::Serialize;
-
 use super::Exit;
-use super::args::SelectorArgs;
+use super::args::{SelectorArgs, one_path};
+use super::report::entry::{Described, caveat, link_target, shown, type_of};
 use super::ui::Ui;
 use crate::browse::Side;
 use crate::error::Result;
-use crate::machine::{Machine, Need};
+use crate::machine::{Machine, Open};
 use crate::path::RelPath;
-use crate::snapshot::{Entry, Form, Next, Node, Record, SourceRef, walk};
+use crate::snapshot::{Entry, Next, Record, SourceRef, walk};
 use crate::source::Chosen;
 use crate::text::escape;
 
@@ -40,7 +38,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     let Chosen { trees, snapshot } =
-        machine.choose(&machine.store(Need::Existing)?, &args.source, &args.selector.get())?;
+        machine.choose(&machine.store(Open::Existing)?, &args.source, &args.selector.get())?;
     let top = one_path(machine, &args.source, args.path)?;
     let deepest = args.depth.map_or(usize::MAX, |depth| top.depth().saturating_add(depth.get()));
     let (mut listed, mut heard) = (Vec::new(), true);
@@ -55,43 +53,6 @@ pub(super) fn run(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     })?;
     ui.document(&listed);
     Ok(Exit::Done)
-}
-
-/// What `--path` names; the root if it was not given.
-pub(super) fn one_path(machine: &Machine, source: &SourceRef, typed: Option<PathBuf>) -> Result<RelPath> {
-    Ok(machine.paths_in(&source.name, typed.as_slice())?.pop().unwrap_or_default())
-}
-
-/// A path, with a slash after it if it is a directory's.
-pub(super) fn shown(path: &RelPath, entry: &Entry) -> String {
-    format!("{path}{}", if entry.is_dir() { "/" } else { "" })
-}
-
-/// The word for an entry's type, and the letter that `ls -l` has for it.
-pub(super) fn type_of(entry: &Entry) -> (&'static str, char) {
-    match entry.node {
-        Node::File(..) => ("file", '-'),
-        Node::Dir(_) => ("directory", 'd'),
-        Node::Symlink(_) => ("symlink", 'l'),
-        Node::Fifo => ("fifo", 'p'),
-        Node::CharDevice(_) => ("char_device", 'c'),
-        Node::BlockDevice(_) => ("block_device", 'b'),
-        Node::Gap(_) => ("gap", '?'),
-    }
-}
-
-/// What keeps an entry from being simply a copy of what was there.
-pub(super) fn caveat(entry: &Entry) -> Option<String> {
-    match &entry.node {
-        Node::Gap(reason) => Some(format!("not saved: {}", escape(reason))),
-        Node::File(_, Form::Keys { .. }) => Some("accepted keys only".to_owned()),
-        Node::File(_, Form::Unsteady) => Some("kept changing while it was read".to_owned()),
-        _ => None,
-    }
-}
-
-pub(super) fn link_target(entry: &Entry) -> Option<String> {
-    if let Node::Symlink(target) = &entry.node { Some(escape(target)) } else { None }
 }
 
 fn gap_remark(entry: &Entry) -> &'static str {
@@ -121,36 +82,4 @@ fn long_line(path: &RelPath, entry: &Entry, record: &Record, machine: &Machine) 
     let caveat = caveat(entry).map(|caveat| format!("  ({caveat})")).unwrap_or_default();
     let (letter, mode, size, path) = (type_of(entry).1, permissions(meta.mode), entry.size(), shown(path, entry));
     format!("{letter}{mode} {user:<8} {group:<8} {size:>12} {time:.0} {path}{target}{caveat}\n")
-}
-
-/// An entry in JSON.
-#[derive(Serialize)]
-pub(super) struct Described {
-    path: RelPath,
-    r#type: &'static str,
-    size: u64,
-    mode: String,
-    uid: u32,
-    gid: u32,
-    modified: Timestamp,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    target: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    note: Option<String>,
-}
-
-impl Described {
-    pub fn new(path: &RelPath, entry: &Entry) -> Self {
-        Self {
-            path: path.clone(),
-            r#type: type_of(entry).0,
-            size: entry.size(),
-            mode: format!("{:04o}", entry.meta.mode),
-            uid: entry.meta.uid,
-            gid: entry.meta.gid,
-            modified: entry.meta.mtime.timestamp(),
-            target: link_target(entry),
-            note: caveat(entry),
-        }
-    }
 }

@@ -3,14 +3,15 @@
 use serde_json::json;
 
 use super::Exit;
+use super::report::sent_summary;
 use super::ui::Ui;
 use crate::error::{Error, ErrorKind, Result};
-use crate::machine::{Machine, Need, User};
+use crate::machine::{Machine, Open, User};
 use crate::maintain::check_packs_exist;
 use crate::snapshot::{SourceRef, latest};
-use crate::store::{Label, SourceId, Store, Version};
-use crate::text::{count, size, some_of};
-use crate::transfer::{Sent, send};
+use crate::store::{Label, SourceId, Store};
+use crate::text::some_of;
+use crate::transfer::{Sent, not_listed, send};
 
 pub(super) const PUSH_EXAMPLES: &str = "\
 Examples:
@@ -37,7 +38,7 @@ pub(super) struct Args {
 
 pub(super) fn push(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     let spec = machine.remote_spec(&args.remote)?;
-    let from = machine.store(Need::Existing)?;
+    let from = machine.store(Open::Existing)?;
     let sources = histories(&args, &from, machine)?;
     copy_all(&from, &machine.open_store(&spec)?, &sources, &args, "Pushed", ui)
 }
@@ -45,7 +46,7 @@ pub(super) fn push(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
 pub(super) fn pull(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     let from = machine.open_store(&machine.remote_spec(&args.remote)?)?;
     let sources = histories(&args, &from, machine)?;
-    copy_all(&from, &machine.store(Need::ToWrite)?, &sources, &args, "Pulled", ui)
+    copy_all(&from, &machine.store(Open::ToWrite)?, &sources, &args, "Pulled", ui)
 }
 
 /// The histories that were named, or else all.
@@ -82,7 +83,7 @@ fn copy_all(from: &Store, to: &Store, sources: &[SourceId], args: &Args, verb: &
     for source in sources {
         match send(from, to, source, args.as_host.as_ref()) {
             Ok(sent) => {
-                ui.say(summary(verb, &sent));
+                ui.say(sent_summary(verb, &sent));
                 passed_over(from, to, source, &sent).inspect(|note| ui.note(note));
                 copied.push(sent);
             }
@@ -105,26 +106,10 @@ fn copy_all(from: &Store, to: &Store, sources: &[SourceId], args: &Args, verb: &
 
 /// Names the versions that were not copied because the destination has had them.
 fn passed_over(from: &Store, to: &Store, source: &SourceId, sent: &Sent) -> Option<String> {
-    let (ours, theirs) = (from.state(), to.state());
-    let there = theirs.snapshots(&SourceId { name: sent.source.clone(), host: sent.host.clone() });
-    let there: std::collections::HashSet<_> = there.iter().map(|listing| listing.id).collect();
-    let absent = ours
-        .snapshots(source)
-        .iter()
-        .filter(|one| matches!(one.version, Version::Saved(_)) && !there.contains(&one.id));
-    let absent: Vec<String> = absent.map(|listing| listing.version.to_string()).collect();
+    let target = SourceId { name: sent.source.clone(), host: sent.host.clone() };
+    let absent: Vec<String> =
+        not_listed(&from.state(), source, &to.state(), &target).map(|number| format!("v{number}")).collect();
     let (versions, from) = (some_of(&absent), from.address());
     (!absent.is_empty())
         .then(|| format!("Not copied, as the destination has forgotten them: {versions}. They restore from {from}."))
-}
-
-/// "Pushed pi@laptop v4 to v6: 3 snapshots, 1.20 MB added".
-pub(super) fn summary(verb: &str, sent: &Sent) -> String {
-    let Sent { source, host, snapshots, bytes } = sent;
-    let versions = match snapshots.as_slice() {
-        [] => return format!("{source}@{host} is up to date"),
-        [only] => format!("v{only}"),
-        [first, .., last] => format!("v{first} to v{last}"),
-    };
-    format!("{verb} {source}@{host} {versions}: {}, {} added", count(snapshots.len(), "snapshot"), size(*bytes))
 }

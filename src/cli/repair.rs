@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use super::Exit;
 use super::ui::Ui;
 use crate::error::Result;
-use crate::machine::{Machine, Need, User};
+use crate::machine::{Machine, Open, User};
 use crate::maintain::{Repaired, repair};
 use crate::text::count;
 
@@ -21,7 +21,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
-    let store = machine.store(Need::Existing)?;
+    let store = machine.store(Open::Existing)?;
     let other = args.from.as_ref().map(|name| machine.open_store(&machine.other_spec(name)?)).transpose()?;
     let repaired = repair(&store, other.as_ref())?;
     let Repaired { damaged_files, recovered_objects, fetched_objects, salvaged, affected } = &repaired;

@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 
 use super::Exit;
 use super::args::SelectorArgs;
-use super::report::{age, by_reason, snapshot_json};
+use super::report::source::added;
+use super::report::{age, by_reason, others_note, snapshot_json};
 use super::ui::Ui;
 use crate::error::Result;
 use crate::live::{LeftOut, Unmet};
-use crate::machine::{Machine, Need, Source, User};
+use crate::machine::{Machine, Open, Source, User};
 use crate::manifest::KeyChange;
 use crate::restore::{Action, Applied, Item, Options, Owner, Plan};
 use crate::snapshot::{Entry, Snapshot, SourceRef};
@@ -65,7 +66,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, machine: &mut Machine, ui: &Ui) -> Result<Exit> {
-    let chosen = machine.choose(&machine.store(Need::Existing)?, &args.source, &args.selector.get())?;
+    let chosen = machine.choose(&machine.store(Open::Existing)?, &args.source, &args.selector.get())?;
     let Args { dry_run, yes, no_delete, no_undo, replace_broken, allow_partial, owner, .. } = args;
     if let Some(to) = &args.to {
         let paths = match machine.target_of(&chosen.snapshot) {
@@ -83,7 +84,7 @@ pub(super) fn run(args: Args, machine: &mut Machine, ui: &Ui) -> Result<Exit> {
     let exit = in_place(&chosen, &target, &options, Asking { dry_run, yes }, machine, ui)?;
     if let Some(new) = new.filter(|_| !dry_run) {
         match machine.add_source(&target.name, &new) {
-            Ok(source) => ui.note(&super::source::added(&source)),
+            Ok(source) => ui.note(&added(&source)),
             Err(error) => ui.warn(&format!("{} was not added as a source: {error}", target.name)),
         }
     }
@@ -148,7 +149,7 @@ pub(super) fn in_place(
     let (plan, applied) = machine.restore(chosen, target, options, &mut |plan| {
         let verb = if plan.is_undo { "Put back" } else { "Restore" };
         let mut lines = vec![format!("{verb} {} in {}", title(snapshot, machine), escape_path(&target.root))];
-        let others = super::list::others_note(&chosen.trees.store().state(), &snapshot.source);
+        let others = others_note(&chosen.trees.store().state(), &snapshot.source);
         lines.extend(others.filter(|_| !plan.is_undo));
         lines.extend(plan_lines(plan, if asking.dry_run { usize::MAX } else { SHOWN }));
         if asking.dry_run {

@@ -1,17 +1,18 @@
 //! `source add`, `list`, `remove` and `explain`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Subcommand;
 use serde_json::{Value, json};
 
 use super::Exit;
 use super::args::ExcludeArgs;
+use super::report::source::{added, place_of, rules_of};
 use super::table::table;
 use super::ui::Ui;
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::Detail;
-use crate::machine::{Machine, Need, NewSource, Source, SourceConfig, User};
+use crate::machine::{Machine, NewSource, Open, Source, SourceConfig, User};
 use crate::manifest::{Class, profile};
 use crate::path::RelPath;
 use crate::snapshot::{Selector, SourceRef};
@@ -99,29 +100,6 @@ pub(super) fn run(command: Command, machine: &mut Machine, ui: &Ui) -> Result<Ex
     Ok(Exit::Done)
 }
 
-fn rules_of(config: &SourceConfig) -> String {
-    match (&config.profile, &config.manifest) {
-        (Some(profile), _) => format!("profile {}", escape(profile)),
-        (_, Some(manifest)) => format!("manifest {}", escape_path(manifest)),
-        _ if config.exclude.is_empty() && config.exclude_file.is_empty() => "everything".to_owned(),
-        _ => "everything but its excludes".to_owned(),
-    }
-}
-
-fn place_of(root: &Path, config: &SourceConfig) -> String {
-    config.via.iter().fold(escape_path(root), |root, via| format!("{root} via `{}`", escape(via)))
-}
-
-pub(super) fn added(source: &Source) -> String {
-    let by = if source.config.profile.is_some() || source.config.manifest.is_some() { "by" } else { "keeping" };
-    format!(
-        "Added source {}: {}, {by} {}.",
-        source.name,
-        place_of(&source.root, &source.config),
-        rules_of(&source.config)
-    )
-}
-
 fn source_json(name: &Label, root: Option<&PathBuf>, config: &SourceConfig) -> Value {
     let manifest = config.manifest.as_ref().map(|path| path.to_string_lossy());
     json!({ "name": name, "root": root.map(|root| root.to_string_lossy()), "via": config.via, "profile": config.profile, "manifest": manifest, "exclude": config.exclude })
@@ -138,7 +116,7 @@ fn add(args: Add, machine: &mut Machine, ui: &Ui) -> Result<()> {
     };
     let Some(name) = args.name else { return detect(&config, machine, ui) };
     if let Some(from) = &args.from {
-        let chosen = machine.choose(&machine.store(Need::Existing)?, from, &Selector::Latest)?;
+        let chosen = machine.choose(&machine.store(Open::Existing)?, from, &Selector::Latest)?;
         machine.adopt_rules(&name, &chosen.snapshot.record.rules()?, &mut config)?;
     } else if config.manifest.is_none() && profile::text(name.as_str()).is_ok() {
         config.profile.get_or_insert(name.to_string());

@@ -4,7 +4,7 @@ use super::Exit;
 use super::restore::{Asking, in_place};
 use super::ui::Ui;
 use crate::error::Result;
-use crate::machine::{Machine, Need};
+use crate::machine::{Machine, Open};
 use crate::restore::Options;
 use crate::snapshot::{Selector, SourceRef};
 use crate::store::Version;
@@ -36,7 +36,7 @@ fn safety_version(text: &str) -> Result<Version, &'static str> {
 }
 
 pub(super) fn run(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
-    let store = machine.store(Need::Existing)?;
+    let store = machine.store(Open::Existing)?;
     let target = machine.source(&args.source.name)?;
     // A restore that was cut short is rolled back first, and then is not the one to undo.
     machine.recover(&target, Some(&store))?;

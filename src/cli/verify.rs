@@ -8,7 +8,7 @@ use super::Exit;
 use super::ui::Ui;
 use crate::error::Result;
 use crate::job::note_verify;
-use crate::machine::{Machine, Need, User};
+use crate::machine::{Machine, Open, User};
 use crate::maintain::{Affected, DamagedFile, Depth, Verified, verify};
 use crate::snapshot::{Selector, SourceRef, select};
 use crate::store::{ObjectId, Store};
@@ -40,7 +40,7 @@ fn share(text: &str) -> Result<f64, &'static str> {
 }
 
 pub(super) fn run(args: &Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
-    let store = machine.store(Need::Existing)?;
+    let store = machine.store(Open::Existing)?;
     let only = args.source.as_ref().map(|source| snapshots(&store, source, args.selector.as_ref(), machine));
     let depth = args.sample.map_or(if args.quick { Depth::Structure } else { Depth::Everything }, Depth::Sample);
     let verified = verify(&store, only.transpose()?.as_ref(), depth)?;

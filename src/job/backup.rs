@@ -8,7 +8,7 @@ use super::hooks;
 use super::runs::{Outcome, Runs};
 use crate::disk::{File, Lock};
 use crate::error::{At, Error, ErrorKind, Result};
-use crate::machine::{Machine, Need, RemoteConfig};
+use crate::machine::{Machine, Open, RemoteConfig};
 use crate::maintain::{
     Collected, Retention, Verified, apply_retention, check_packs_exist, gc_if_worthwhile, verify_share,
 };
@@ -97,7 +97,7 @@ impl<'a> Job<'a> {
     /// Every failure ends up in the report. After an interrupt, no further step begins.
     pub fn run(&mut self) {
         let machine = self.machine;
-        match machine.store(Need::ToWrite) {
+        match machine.store(Open::ToWrite) {
             Ok(store) => self.run_in(&store),
             Err(error) => machine
                 .config

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use filter::{Filter, LeftOut, STAGING, Selection, kept_path, reserved};
 pub(crate) use hold::{Held, Hold, Holding};
 pub(crate) use local::LocalRoot;
-pub(crate) use scan::{Detail, Folder, Found, Scan};
+pub(crate) use scan::{Detail, Directory, Found, Scan};
 pub(crate) use scratch::Scratch;
 pub(crate) use sqlite::{Database, DatabaseStat, JOURNAL_SUFFIXES, SQLITE_MAGIC, database_of};
 pub(crate) use stage::{Put, Unmet, put_all};

@@ -15,7 +15,7 @@ use crate::system::{System, lock};
 /// What a root held when it was walked.
 pub(crate) struct Scan {
     pub stat: Stat,
-    pub root: Folder,
+    pub root: Directory,
     /// Sorted by path.
     pub left_out: Vec<LeftOut>,
     /// By the root's own clock, before anything was looked at.
@@ -23,7 +23,7 @@ pub(crate) struct Scan {
 }
 
 #[derive(Default)]
-pub(crate) struct Folder {
+pub(crate) struct Directory {
     pub xattrs: Vec<Xattr>,
     /// Sorted by name.
     pub children: Vec<Found>,
@@ -37,7 +37,7 @@ pub(crate) struct Found {
 
 pub(crate) enum Detail {
     File,
-    Dir(Box<Folder>),
+    Dir(Box<Directory>),
     Special(Box<Special>),
     Unreadable(Box<str>),
 }
@@ -52,7 +52,7 @@ impl Scan {
     pub fn find(&self, path: &RelPath) -> Option<&Found> {
         let mut found: Option<&Found> = None;
         for name in path.names() {
-            let children = &found.map_or(Some(&self.root), Found::folder)?.children;
+            let children = &found.map_or(Some(&self.root), Found::directory)?.children;
             found = Some(&children[children.binary_search_by(|child| child.name.cmp(&name)).ok()?]);
         }
         found
@@ -60,10 +60,10 @@ impl Scan {
 
     /// Visits everything beneath the root in path order, each with the path of its directory.
     pub fn each<'a>(&'a self, visit: &mut impl FnMut(&RelPath, &'a Found)) {
-        fn each<'a>(path: &RelPath, folder: &'a Folder, visit: &mut impl FnMut(&RelPath, &'a Found)) {
-            for found in &folder.children {
+        fn each<'a>(path: &RelPath, directory: &'a Directory, visit: &mut impl FnMut(&RelPath, &'a Found)) {
+            for found in &directory.children {
                 visit(path, found);
-                found.folder().inspect(|folder| each(&path.join(&found.name), folder, visit));
+                found.directory().inspect(|directory| each(&path.join(&found.name), directory, visit));
             }
         }
         each(&RelPath::root(), &self.root, visit);
@@ -71,8 +71,8 @@ impl Scan {
 }
 
 impl Found {
-    pub fn folder(&self) -> Option<&Folder> {
-        if let Detail::Dir(folder) = &self.detail { Some(folder) } else { None }
+    pub fn directory(&self) -> Option<&Directory> {
+        if let Detail::Dir(directory) = &self.detail { Some(directory) } else { None }
     }
 }
 
@@ -80,7 +80,7 @@ pub(super) fn scan(root: &Dir, path: &Path, filter: &Filter, system: &System) ->
     let started = system.clock.now().into();
     let (stat, dir) = root.open_dir(".").and_then(|dir| Ok((dir.as_file().stat()?, dir))).at("read", path)?;
     let walk = Walk { filter, system, device: stat.device, left_out: Mutex::default() };
-    let root = walk.folder(&RelPath::root(), &dir)?.at("read", path)?;
+    let root = walk.directory(&RelPath::root(), &dir)?.at("read", path)?;
     let mut left_out = std::mem::take(&mut *lock(&walk.left_out));
     left_out.sort();
     Ok(Scan { stat, root, left_out, started })
@@ -95,7 +95,7 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     /// The outer error ends the walk; the inner one is about this directory alone.
-    fn folder(&self, path: &RelPath, dir: &Dir) -> Result<io::Result<Folder>> {
+    fn directory(&self, path: &RelPath, dir: &Dir) -> Result<io::Result<Directory>> {
         self.system.check_interrupt()?;
         check_depth(path)?;
         let (names, xattrs) = match dir.names().and_then(|names| Ok((names, dir.as_file().xattrs()?))) {
@@ -109,7 +109,7 @@ impl Walk<'_> {
             let found: Result<Vec<_>> = group.into_par_iter().map(|name| self.child(path, dir, name)).collect();
             children.extend(found?.into_iter().flatten());
         }
-        Ok(Ok(Folder { xattrs, children }))
+        Ok(Ok(Directory { xattrs, children }))
     }
 
     fn leave_out(&self, path: RelPath, reason: &str) -> Result<Option<Found>> {
@@ -142,13 +142,13 @@ impl Walk<'_> {
             }
             FileType::Dir => match dir.open_dir(&name) {
                 Ok(inner) if excludes.caches && is_tagged_as_cache(&inner) => return self.leave_out(path, "cache"),
-                Ok(inner) => self.folder(&path, &inner)?.map(|folder| Detail::Dir(Box::new(folder))),
+                Ok(inner) => self.directory(&path, &inner)?.map(|directory| Detail::Dir(Box::new(directory))),
                 Err(cause) => Err(cause),
             },
             file_type => special(dir, &name, file_type),
         };
         let detail = match detail {
-            Ok(Detail::Dir(folder)) if passage && folder.children.is_empty() && !self.filter.keep_passages => {
+            Ok(Detail::Dir(directory)) if passage && directory.children.is_empty() && !self.filter.keep_passages => {
                 return Ok(None);
             }
             Ok(detail) => detail,

@@ -24,7 +24,7 @@ pub(crate) use register::NewSource;
 pub(crate) use remotes::NewRemote;
 pub(crate) use secrets::KeySetting;
 pub(crate) use sources::Source;
-pub(crate) use stores::{Need, StoreSpec};
+pub(crate) use stores::{Open, StoreSpec};
 
 use crate::disk::Disk;
 use crate::error::{At, ErrorKind, Optional, Result};

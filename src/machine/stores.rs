@@ -21,7 +21,7 @@ pub(crate) struct StoreSpec {
 
 /// What a command is going to do with the store.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Need {
+pub(crate) enum Open {
     /// Nothing is made if there is no store.
     Existing,
     /// The default store is made on first use.
@@ -155,9 +155,9 @@ impl Machine {
     }
 
     /// Opens the main store.
-    pub fn store(&self, need: Need) -> Result<Store> {
+    pub fn store(&self, open: Open) -> Result<Store> {
         let spec = self.store_spec()?;
-        if need == Need::Existing || !self.is_default(&spec) {
+        if open == Open::Existing || !self.is_default(&spec) {
             return self.open_store(&spec);
         }
         let site = self.site(&spec, true)?;

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use crate::backend::{Listed, UNFINISHED};
 use crate::error::Result;
-use crate::store::{FileName, Folder, State, Store};
+use crate::store::{FileName, Folder, LOG, State, Store};
 
 pub(super) struct Inventory {
     /// From before the listing, so each of its files was there to be listed unless it was retired since.
@@ -56,6 +56,14 @@ impl Inventory {
         self.strays().map(|(name, _)| name.seen).max().filter(|seen| *seen > self.head)
     }
 
+    /// The live packs that the listing shows to be lost and that are not marked so yet, each with its fault in words.
+    pub fn lost_packs(&self) -> impl Iterator<Item = (FileName, String)> {
+        self.state.packs.iter().filter(|(_, pack)| !pack.damaged).filter_map(|(name, pack)| {
+            let fault = self.fault_of(Folder::Packs, name, pack.size)?;
+            Some((*name, format!("{} {fault}", Folder::Packs.path(name))))
+        })
+    }
+
     /// What is wrong with a live file, as far as a listing shows.
     pub fn fault_of(&self, folder: Folder, name: &FileName, size: u64) -> Option<&'static str> {
         let (files, expected) = match folder {
@@ -82,19 +90,16 @@ fn is_unfinished_upload(path: &str) -> bool {
 
 /// Fails if a listing shows packs to be lost, after marking them, so that no new snapshot rests on them.
 pub(crate) fn check_packs_exist(store: &Store) -> Result<()> {
-    let inventory = Inventory::take(store)?;
-    let sound = inventory.state.packs.iter().filter(|(_, pack)| !pack.damaged);
-    let faults: BTreeMap<_, _> =
-        sound.filter_map(|(name, pack)| Some((*name, inventory.fault_of(Folder::Packs, name, pack.size)?))).collect();
-    let Some((name, fault)) = faults.first_key_value() else { return Ok(()) };
-    store.mark_damaged(faults.keys().copied().collect())?;
+    let (lost, faults): (_, Vec<String>) = Inventory::take(store)?.lost_packs().unzip();
+    let Some(fault) = faults.first() else { return Ok(()) };
+    store.mark_damaged(lost)?;
     let hint = "run `snapkeep repair` with that store as --store, and a sound one as --from";
-    Err(crate::Error::damaged(format!("in {}, {} {fault}", store.address(), Folder::Packs.path(name))).with_hint(hint))
+    Err(crate::Error::damaged(format!("in {}, {fault}", store.address())).with_hint(hint))
 }
 
 /// The bytes in the store's packs, index, log and unfinished uploads, waste included.
 pub(crate) fn space_used(store: &Store) -> Result<u64> {
-    let folders = [Folder::Packs.name(), Folder::Index.name(), "log", UNFINISHED];
+    let folders = [Folder::Packs.name(), Folder::Index.name(), LOG, UNFINISHED];
     let size = |folder: &&str| Ok(store.backend().list(folder, "")?.iter().map(|file| file.size).sum::<u64>());
     store.overlapped(|| folders.par_iter().map(size).sum())
 }

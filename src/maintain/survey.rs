@@ -72,12 +72,10 @@ impl Survey {
             let head = inventory.head;
             return Err(Error::damaged(format!("the log ends at entry {head}, but a file was written after {seen}")));
         }
-        let state = &inventory.state;
-        for (name, pack) in state.packs.iter().filter(|(_, pack)| !pack.damaged) {
-            if let Some(fault) = inventory.fault_of(Folder::Packs, name, pack.size) {
-                return Err(Error::damaged(format!("{} {fault}", Folder::Packs.path(name))));
-            }
+        if let Some((_, fault)) = inventory.lost_packs().next() {
+            return Err(Error::damaged(fault));
         }
+        let state = &inventory.state;
         let reader = Arc::new(Reader::at(store, state.clone())?);
         let needs = Needs::of(&Trees::new(reader.clone()), newest_first(state))?;
         let index = reader.index();

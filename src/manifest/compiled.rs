@@ -137,18 +137,18 @@ impl CompiledRules {
 
     /// Each path that is of no use without another, with that other.
     pub fn needs(&self) -> impl Iterator<Item = (&RelPath, &RelPath)> {
-        self.rules
-            .layers()
-            .into_iter()
-            .flat_map(|layer| &layer.needs)
-            .map(|(first, second)| (&first.path, &second.path))
+        self.needs_as_written().map(|(first, second)| (&first.path, &second.path))
+    }
+
+    fn needs_as_written(&self) -> impl Iterator<Item = (&Literal, &Literal)> {
+        self.rules.layers().into_iter().flat_map(|layer| &layer.needs).map(|(first, second)| (first, second))
     }
 
     /// The paths that a snapshot must have and would lack, each with a clause that says why.
     pub fn missing(&self, exists: &dyn Fn(&RelPath) -> bool) -> Vec<(RelPath, String)> {
         let required = self.required().map(|path| (path, "the manifest requires it".to_owned()));
-        let needs = self.rules.layers().into_iter().flat_map(|layer| &layer.needs);
-        let needed = needs
+        let needed = self
+            .needs_as_written()
             .filter(|(first, _)| self.keeps(first) && exists(&first.path))
             .map(|(first, second)| (second, format!("{} needs it", first.path)));
         let mut missing = Vec::new();

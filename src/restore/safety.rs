@@ -28,7 +28,7 @@ pub(super) enum Note {
     Unmended,
 }
 
-/// What a safety snapshot is about. It is stored as the paths, each followed by NUL, then `/` and any notes.
+/// What a safety snapshot is about.
 pub(super) struct Scope {
     pub paths: BTreeSet<RelPath>,
     pub notes: BTreeMap<RelPath, Note>,
@@ -43,13 +43,8 @@ impl Scope {
     }
 
     fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes: Vec<u8> =
-            self.paths.iter().flat_map(|path| path.as_bytes().iter().copied().chain([0])).collect();
-        if !self.notes.is_empty() {
-            bytes.push(b'/');
-            bytes.extend(codec::encode(&self.notes));
-        }
-        bytes
+        let notes = if self.notes.is_empty() { Vec::new() } else { codec::encode(&self.notes) };
+        Record::scope_bytes(&self.paths, &notes)
     }
 }
 

@@ -32,7 +32,7 @@ impl Layout<'_> {
     fn directory(&self, path: &RelPath) -> Option<(Stat, Attributes)> {
         let scan = &self.saved.scan;
         let (stat, folder) = match scan.find(path) {
-            Some(found) => (found.stat, found.folder()?),
+            Some(found) => (found.stat, found.directory()?),
             None if path.is_root() => (scan.stat, &scan.root),
             None => return None,
         };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_bytes::Bytes;
 
 use super::World;
-use crate::machine::Need;
+use crate::machine::Open;
 use crate::snapshot::{Content, Entry, Extent, Form, Meta, Node, Origin, Record};
 use crate::store::{Change, ObjectId, ObjectKind, Reader, Version, Writer, codec};
 
@@ -43,7 +43,7 @@ impl World {
     pub fn craft(&self, name: &str, rules: &str, build: impl FnOnce(&Crafter) -> Entry + Send) {
         let source = self.source_id(name);
         let crafted = self.run(|machine| {
-            let crafter = Crafter(Writer::new(&Reader::open(&machine.store(Need::Existing)?)?.into())?);
+            let crafter = Crafter(Writer::new(&Reader::open(&machine.store(Open::Existing)?)?.into())?);
             let record = Record {
                 source: source.clone(),
                 name: None,

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::upkeep::{FULL, with_waste};
 use super::{Image, World, noise};
 use crate::error::Result;
-use crate::machine::Need;
+use crate::machine::Open;
 use crate::maintain::{Repaired, repair};
 use crate::store::{Store, Version};
 use crate::transfer::send;
@@ -39,7 +39,7 @@ impl Harm {
 
 impl World {
     pub fn repair(&self, other: Option<&Store>) -> Result<Repaired> {
-        self.run(|machine| repair(&machine.store(Need::Existing)?, other))
+        self.run(|machine| repair(&machine.store(Open::Existing)?, other))
     }
 
     /// The same host after it has lost its cache and its pins.
@@ -65,7 +65,7 @@ fn saved_twice() -> (World, Vec<Image>, World) {
         world.create("app").unwrap();
         saved.push(world.image("app"));
     }
-    world.run(|machine| send(&machine.store(Need::Existing)?, &copy.store()?, &world.source_id("app"), None)).unwrap();
+    world.run(|machine| send(&machine.store(Open::Existing)?, &copy.store()?, &world.source_id("app"), None)).unwrap();
     (world, saved, copy)
 }
 

@@ -11,7 +11,7 @@ use super::upkeep::FULL;
 use super::{World, entry, label, noise, prose};
 use crate::disk::{Time, Xattr};
 use crate::error::Result;
-use crate::machine::Need;
+use crate::machine::Open;
 use crate::path::{Name, RelPath};
 use crate::restore::Options;
 use crate::snapshot::{Content, Entry, Extent, Form, Next, Node, Origin, Reach, Record, Shard, Tree, Trees, walk};
@@ -95,7 +95,7 @@ fn fill(world: &World) -> Result<()> {
             profile: None,
             manifest: None,
         };
-        let (store, source) = (machine.store(Need::Existing)?, machine.import_source(&options)?);
+        let (store, source) = (machine.store(Open::Existing)?, machine.import_source(&options)?);
         machine.import(&store, &source, crate::source::Input::Directory, &options).map(drop)
     })?;
 
@@ -106,7 +106,7 @@ fn fill(world: &World) -> Result<()> {
     world.repair(None)?;
 
     world.run(|machine| {
-        let store = machine.store(Need::Existing)?;
+        let store = machine.store(Open::Existing)?;
         if store.is_encrypted() {
             store.add_key(&Secret::new(PASSWORD.into())?)?;
             store.remove_key(store.add_key(&Secret::new(vec![b'8'; 64])?)?)?;

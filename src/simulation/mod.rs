@@ -36,7 +36,7 @@ pub(crate) use self::image::{Image, image, noise, prose};
 use self::surroundings::Silent;
 pub(crate) use self::surroundings::{Call, Seeded, SimulatedClock, SimulatedDisk};
 use crate::error::Result;
-use crate::machine::{Machine, Need, NewSource, Places, Settings, SourceConfig};
+use crate::machine::{Machine, NewSource, Open, Places, Settings, SourceConfig};
 use crate::restore::Extracted;
 use crate::source::{Chosen, CreateOptions, Created, ExtractOptions};
 use crate::store::{Label, LogEntry, Secret, SourceId, State, Store, entry_name};
@@ -146,7 +146,7 @@ impl World {
     }
 
     pub fn store(&self) -> Result<Store> {
-        self.run(|machine| machine.store(Need::Existing))
+        self.run(|machine| machine.store(Open::Existing))
     }
 
     pub fn store_path(&self) -> PathBuf {
@@ -201,7 +201,7 @@ impl World {
                 let config = SourceConfig { root: Some(self.path(name)), ..SourceConfig::default() };
                 machine.add_source(&label(name), &NewSource { config, ..NewSource::default() })?;
             }
-            machine.create(&machine.store(Need::Existing)?, &machine.source(&label(name))?, options)
+            machine.create(&machine.store(Open::Existing)?, &machine.source(&label(name))?, options)
         })
     }
 
@@ -212,7 +212,7 @@ impl World {
     }
 
     pub fn choose(&self, source: &str, selector: &str) -> Result<Chosen> {
-        self.run(|machine| machine.choose(&machine.store(Need::Existing)?, &source.parse()?, &selector.parse()?))
+        self.run(|machine| machine.choose(&machine.store(Open::Existing)?, &source.parse()?, &selector.parse()?))
     }
 
     /// `restore --to` a path in the home.

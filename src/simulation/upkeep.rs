@@ -7,7 +7,7 @@ use rustix::io::Errno;
 use super::{Call, Image, Seeded, World, noise, prose};
 use crate::disk::Op;
 use crate::error::Result;
-use crate::machine::Need;
+use crate::machine::Open;
 use crate::maintain::{
     Collected, Counts, Depth, GcOptions, Verified, apply_retention, forget, gc, gc_if_worthwhile, space_used, verify,
 };
@@ -20,11 +20,11 @@ pub(super) const FULL: GcOptions = GcOptions { full: true, ..NOW };
 
 impl World {
     pub fn gc(&self, options: GcOptions) -> Result<Collected> {
-        self.run(|machine| gc(&machine.store(Need::Existing)?, options))
+        self.run(|machine| gc(&machine.store(Open::Existing)?, options))
     }
 
     pub fn verify(&self) -> Result<Verified> {
-        self.run(|machine| verify(&machine.store(Need::Existing)?, None, Depth::Everything))
+        self.run(|machine| verify(&machine.store(Open::Existing)?, None, Depth::Everything))
     }
 
     pub fn forget(&self, source: &str, version: &str) -> Result<()> {
@@ -32,7 +32,7 @@ impl World {
             let choose = |all: &[crate::store::Listing]| {
                 all.iter().filter(|one| one.version.to_string() == version).cloned().collect()
             };
-            forget(&machine.store(Need::Existing)?, &self.source_id(source), choose).map(drop)
+            forget(&machine.store(Open::Existing)?, &self.source_id(source), choose).map(drop)
         })
     }
 
@@ -40,7 +40,7 @@ impl World {
     fn night(&self, counts: Counts) -> Image {
         self.create("app").unwrap();
         let upkeep = self.run(|machine| {
-            let store = machine.store(Need::Existing)?;
+            let store = machine.store(Open::Existing)?;
             apply_retention(&store, &self.source_id("app"), Some(&counts.try_into()?), &machine.zone)?;
             gc_if_worthwhile(&store)
         });

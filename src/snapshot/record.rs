@@ -62,6 +62,16 @@ impl Record {
         Rules::from_json(&self.rules)
     }
 
+    /// A safety snapshot's scope as it is stored: each path followed by NUL, then `/` and the notes, if it has any.
+    pub fn scope_bytes(paths: &BTreeSet<RelPath>, notes: &[u8]) -> Vec<u8> {
+        let mut bytes: Vec<u8> = paths.iter().flat_map(|path| path.as_bytes().iter().copied().chain([0])).collect();
+        if !notes.is_empty() {
+            bytes.push(b'/');
+            bytes.extend(notes);
+        }
+        bytes
+    }
+
     /// The paths that a safety snapshot speaks for, and the bytes of its notes; `None` for any other snapshot.
     pub fn safety_scope(&self, trees: &Trees) -> Result<Option<(BTreeSet<RelPath>, Vec<u8>)>> {
         let Origin::Safety(scope) = &self.origin else { return Ok(None) };

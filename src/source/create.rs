@@ -134,7 +134,7 @@ impl Machine {
         };
         let journals =
             journals.filter_map(|(journal, database)| is_own(&journal, &database?).then_some(journal)).collect();
-        Ok(Preview { outside: self.uncovered(source, &*root, &scan)?, journals, scan })
+        Ok(Preview { outside: self.state_outside(source, &*root, &scan)?, journals, scan })
     }
 
     pub fn create(&self, store: &Store, source: &Source, options: &CreateOptions) -> Result<Created> {
@@ -190,7 +190,7 @@ impl Machine {
             .map(|(path, _)| path)
             .collect();
         check_root(source, &captured.scan, &vanished)?;
-        let outside = self.uncovered(source, root, &captured.scan)?;
+        let outside = self.state_outside(source, root, &captured.scan)?;
         let items = items
             .iter()
             .filter(|item| captured.scan.find(item).is_some() && !vanished.contains(item))

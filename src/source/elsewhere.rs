@@ -15,7 +15,7 @@ use crate::text::{escape, escape_path, shell_word};
 
 impl Machine {
     /// A sentence for each directory outside the root that holds the source's state and that no source covers.
-    pub(super) fn uncovered(&self, source: &Source, root: &dyn Root, scan: &Scan) -> Result<Vec<String>> {
+    pub(super) fn state_outside(&self, source: &Source, root: &dyn Root, scan: &Scan) -> Result<Vec<String>> {
         let (mut moved, mut gaps) = (Vec::new(), Vec::new());
         for Elsewhere { file, key } in source.compiled.elsewhere() {
             let read = root.read_setting(file, MAX_TEXT);

@@ -29,6 +29,15 @@ thread_local! {
 }
 
 impl Compression {
+    pub const ALL: [Self; 3] = [Self::Fast, Self::Default, Self::Max];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fast => "fast",
+            Self::Default => "default",
+            Self::Max => "max",
+        }
+    }
     fn level(self) -> i32 {
         match self {
             Self::Fast => 1,

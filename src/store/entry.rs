@@ -25,8 +25,11 @@ pub(crate) struct LogEntry {
     pub summary: Option<State>,
 }
 
+/// The folder of the log, in a store and in its cache.
+pub(crate) const LOG: &str = "log";
+
 pub(super) fn folder_of(number: u64) -> String {
-    format!("log/{:09}", number / 1000)
+    format!("{LOG}/{:09}", number / 1000)
 }
 
 pub(crate) fn name_of(number: u64) -> String {
@@ -67,7 +70,7 @@ impl Store {
 
     /// The numbers of the entries that exist, from `first` on, in order.
     pub fn entry_numbers(&self, first: u64) -> Result<Vec<u64>> {
-        Ok(self.backend().list("log", &name_of(first))?.iter().filter_map(|file| number_of(&file.name)).collect())
+        Ok(self.backend().list(LOG, &name_of(first))?.iter().filter_map(|file| number_of(&file.name)).collect())
     }
 
     /// Reads an entry from the store itself, with its hash; `None` if it is missing or damaged.

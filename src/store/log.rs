@@ -150,5 +150,5 @@ impl Store {
 }
 
 pub(super) fn cache_name(number: u64) -> String {
-    format!("log/{number}")
+    format!("{}/{number}", super::LOG)
 }

@@ -44,7 +44,7 @@ pub(crate) use compress::Compression;
 pub(crate) use copy::{Wanted, copy};
 #[cfg(test)]
 pub(crate) use entry::LogEntry;
-pub(crate) use entry::name_of as entry_name;
+pub(crate) use entry::{LOG, name_of as entry_name};
 pub(crate) use id::{FileName, Folder, ObjectId, ObjectKind};
 pub(crate) use index::{Index, is_damage, unless_damaged};
 pub(crate) use keys::{KeyId, Secret};
@@ -147,11 +147,15 @@ impl Store {
         let log::Log { state, head, .. } = self.log();
         lock(&self.0.segments).retain(|name, _| state.segments.contains_key(name));
         let cache = &self.0.cache;
-        cache.prune("index", |path| Folder::Index.parse(path).is_some_and(|name| state.segments.contains_key(&name)));
+        cache.prune(Folder::Index.name(), |path| {
+            Folder::Index.parse(path).is_some_and(|name| state.segments.contains_key(&name))
+        });
         if self.backend().is_remote() {
-            cache.prune("packs", |path| Folder::Packs.parse(path).is_some_and(|name| state.packs.contains_key(&name)));
+            cache.prune(Folder::Packs.name(), |path| {
+                Folder::Packs.parse(path).is_some_and(|name| state.packs.contains_key(&name))
+            });
             let recent: BTreeSet<String> = (head - head % log::SUMMARY_INTERVAL..=head).map(log::cache_name).collect();
-            cache.prune("log", |path| recent.contains(path));
+            cache.prune(LOG, |path| recent.contains(path));
         }
     }
 }

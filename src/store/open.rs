@@ -57,7 +57,9 @@ impl Site {
         if Config::load(&*self.backend).map_err(|error| error.within(&self.address))?.is_some() {
             return Err(self.taken());
         }
-        if !self.backend.list("log", "")?.is_empty() || !self.backend.list("packs", "")?.is_empty() {
+        if !self.backend.list(super::LOG, "")?.is_empty()
+            || !self.backend.list(super::Folder::Packs.name(), "")?.is_empty()
+        {
             return Err(Error::new(
                 ErrorKind::Conflict,
                 format!("{} holds a store that has lost its config", self.address),

@@ -81,8 +81,9 @@ impl Table {
         Ok(page)
     }
 
+    /// For reading the table from end to end.
     pub fn row(&self, position: usize) -> Result<Row, Corrupt> {
-        Self::decode(self.raw(position, &mut Default::default())?)
+        Self::decode(&self.mapped_page(position / ROWS_PER_PAGE)?[position % ROWS_PER_PAGE * ROW..])
     }
 
     fn decode(raw: &[u8]) -> Result<Row, Corrupt> {

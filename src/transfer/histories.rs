@@ -3,7 +3,7 @@
 //! A version means one snapshot in every store. So two histories that disagree are never joined, and a
 //! version that the destination has given out is never sent, even if it has forgotten it since.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{History, Listing, ObjectId, SourceId, State, Version};
@@ -11,6 +11,18 @@ use crate::store::{History, Listing, ObjectId, SourceId, State, Version};
 /// How many of a source's snapshots `to` lacks. If its history there is another one, that is all of them.
 pub(crate) fn pending(from: &State, to: &State, source: &SourceId) -> usize {
     from.histories.get(source).map_or(0, |ours| unsent(ours, to, source).map_or(saved(ours).count(), |new| new.len()))
+}
+
+/// The versions of `source` whose snapshots `to` does not list under `target`.
+pub(crate) fn not_listed<'a>(
+    from: &'a State,
+    source: &SourceId,
+    to: &State,
+    target: &SourceId,
+) -> impl Iterator<Item = u64> + use<'a> {
+    let there: HashSet<ObjectId> = to.snapshots(target).iter().map(|listing| listing.id).collect();
+    let ours = from.histories.get(source).into_iter().flat_map(saved);
+    ours.filter(move |(_, listing)| !there.contains(&listing.id)).map(|(number, _)| number)
 }
 
 /// The snapshots that would continue `target` in `to`, in the order of their versions.

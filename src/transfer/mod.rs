@@ -6,5 +6,5 @@ mod send;
 mod tar;
 
 pub(crate) use self::tar::{Exported, Import, Imported, export};
-pub(crate) use histories::pending;
+pub(crate) use histories::{not_listed, pending};
 pub(crate) use send::{Sent, send};

@@ -65,6 +65,8 @@ fn an_export_imports_as_the_same_files_and_adds_none_of_their_bytes() {
     machine.sh(&format!("{pipe}; tar --format=posix --xattrs -czf gnu.tgz -C odd ."));
     machine.ok("export odd -o odd.tar.zst");
     machine.ok("export odd -o odd.tar.gz");
+    machine.run("export odd -o odd.tar.xz").exits(2).tells("does not write .xz");
+    assert!(!machine.exists("odd.tar.xz"));
     for file in ["odd.tar.zst", "odd.tar.gz", "gnu.tgz"] {
         assert!(machine.json(&format!("import {file} {file}"))["added_bytes"].as_u64().unwrap() < 5000);
     }
@@ -129,7 +131,7 @@ fn an_archive_that_cannot_be_read_exactly_is_refused_whole() {
         ("tar -cS hole", "\"hole\" in the archive is a sparse entry"),
         ("tar -cS --format=posix hole", "\"hole\" in the archive is a sparse entry"),
         ("cat odd/large", "import reads tar"),
-        (":", "cut short, at its start"),
+        (":", "is no tar or is cut short, at its start"),
     ] {
         machine.sh(&format!("({script}) > made.tar"));
         refused(complaint);

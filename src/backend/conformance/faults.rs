@@ -55,7 +55,7 @@ impl Rig {
 
 #[test]
 #[ignore = "needs .ci/servers"]
-fn each_call_is_one_request_on_one_connection() {
+fn each_call_is_one_request() {
     let Rig { backend, proxy, .. } = &Rig::s3();
     assert_eq!(stream(&**backend, "packs/a", &noise(6 << 20)).unwrap(), Creation::New);
     put(&**backend, "log/0/100", b"");
@@ -65,8 +65,21 @@ fn each_call_is_one_request_on_one_connection() {
     backend.sync("log/0").unwrap();
     backend.delete("packs/a").unwrap();
     let traffic = proxy.traffic();
-    assert_eq!((traffic.requests.len(), traffic.connections), (6, 1), "{traffic:?}");
+    assert_eq!(traffic.requests.len(), 6, "{traffic:?}");
     assert!(traffic.requests[4].target.contains("start-after=") && traffic.received < 10_000, "{traffic:?}");
+}
+
+#[test]
+#[ignore = "needs .ci/servers"]
+fn connections_are_used_again() {
+    let Rig { backend, proxy, .. } = &Rig::s3();
+    for number in 0..50 {
+        put(&**backend, &format!("packs/{number}"), b"pack");
+        assert_eq!(backend.read("packs/0", ALL).unwrap(), b"pack");
+    }
+    // A connection goes back to the pool on another thread, so a request may come too soon for it and open one more.
+    let traffic = proxy.traffic();
+    assert!(traffic.requests.len() == 100 && traffic.connections <= 20, "{traffic:?}");
 }
 
 #[test]

@@ -44,11 +44,7 @@ fn flags(machine: &Machine) -> Result<[(&'static str, Option<OsString>); 8]> {
         Some(address) => Some(Address::parse(address)?.local_path().map_or(address.clone(), Into::into)),
         None => None,
     };
-    let compression = settings.compression.map(|compression| match compression {
-        Compression::Fast => "fast",
-        Compression::Default => "default",
-        Compression::Max => "max",
-    });
+    let compression = settings.compression.map(Compression::name);
     let key = &settings.key;
     Ok([
         ("store", store),

@@ -11,7 +11,7 @@ use crate::disk::{FileType, Stat, Time, Xattr};
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::filter::Verdict;
 use crate::live::scan::Special;
-use crate::live::{Detail, Filter, Folder, Found, LeftOut, Scan};
+use crate::live::{Detail, Directory, Filter, Found, LeftOut, Scan};
 use crate::path::{Name, RelPath, check_depth};
 
 /// How much memory a listing may take here: that of some five million files.
@@ -46,9 +46,9 @@ pub(super) fn flatten(scan: Scan) -> impl Iterator<Item = Item> {
         };
         let kind = match detail {
             Detail::File => Kind::File,
-            Detail::Dir(folder) => {
-                open.push(folder.children.into_iter());
-                Kind::Dir(folder.xattrs)
+            Detail::Dir(directory) => {
+                open.push(directory.children.into_iter());
+                Kind::Dir(directory.xattrs)
             }
             Detail::Special(special) => Kind::Special(special.target.into(), special.xattrs),
             Detail::Unreadable(reason) => Kind::Unreadable(reason.into()),
@@ -85,7 +85,7 @@ pub(super) struct Rebuild<'a> {
     filter: &'a Filter,
     started: Time,
     /// The directories that are open, outermost first.
-    open: Vec<(RelPath, Stat, Folder)>,
+    open: Vec<(RelPath, Stat, Directory)>,
     /// Once the root is closed.
     scan: Option<Scan>,
     memory: usize,
@@ -109,11 +109,11 @@ impl<'a> Rebuild<'a> {
         match (item, self.open.last(), &mut self.scan) {
             (Item::Root(stat, started, xattrs), None, None) if stat.is_dir() && is_sane(&stat) && are_sane(&xattrs) => {
                 self.started = started;
-                self.open.push((RelPath::root(), stat, Folder { xattrs, children: Vec::new() }));
+                self.open.push((RelPath::root(), stat, Directory { xattrs, children: Vec::new() }));
                 Ok(())
             }
-            (Item::Child(name, stat, kind), Some((dir, _, folder)), _)
-                if folder.children.last().is_none_or(|last| last.name < name) =>
+            (Item::Child(name, stat, kind), Some((dir, _, directory)), _)
+                if directory.children.last().is_none_or(|last| last.name < name) =>
             {
                 self.child(dir.join(&name), name, stat, kind)
             }
@@ -153,7 +153,7 @@ impl<'a> Rebuild<'a> {
             Kind::File => Detail::File,
             Kind::Dir(xattrs) => {
                 check_depth(&path)?;
-                self.open.push((path, stat, Folder { xattrs, children: Vec::new() }));
+                self.open.push((path, stat, Directory { xattrs, children: Vec::new() }));
                 return Ok(());
             }
             Kind::Special(target, xattrs) => Detail::Special(Box::new(Special { target: target.into_vec(), xattrs })),
@@ -164,22 +164,26 @@ impl<'a> Rebuild<'a> {
     }
 
     fn push(&mut self, found: Found) {
-        self.open.last_mut().into_iter().zip([found]).for_each(|((_, _, folder), found)| folder.children.push(found));
+        self.open
+            .last_mut()
+            .into_iter()
+            .zip([found])
+            .for_each(|((_, _, directory), found)| directory.children.push(found));
     }
 
     fn close(&mut self) -> Result<()> {
-        let Some((path, stat, mut folder)) = self.open.pop() else { return Ok(()) };
-        folder.children.shrink_to_fit();
+        let Some((path, stat, mut directory)) = self.open.pop() else { return Ok(()) };
+        directory.children.shrink_to_fit();
         match path.split() {
-            None => self.scan = Some(Scan { stat, root: folder, left_out: Vec::new(), started: self.started }),
+            None => self.scan = Some(Scan { stat, root: directory, left_out: Vec::new(), started: self.started }),
             Some(_)
-                if folder.children.is_empty()
+                if directory.children.is_empty()
                     && !self.filter.keep_passages
                     && matches!(self.filter.judge(&path, &stat), Verdict::Passage) =>
             {
                 return refuse(format!("{path}, which the rules leave out"));
             }
-            Some((_, name)) => self.push(Found { name, stat, detail: Detail::Dir(Box::new(folder)) }),
+            Some((_, name)) => self.push(Found { name, stat, detail: Detail::Dir(Box::new(directory)) }),
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::{Story, Watched};
 use crate::disk::Op;
-use crate::machine::Need;
+use crate::machine::Open;
 use crate::simulation::upkeep::{FULL, with_waste};
 use crate::simulation::{Call, Image, World, noise};
 use crate::store::Version;
@@ -216,7 +216,7 @@ pub(super) fn push() -> Story {
     };
     let copy = move |world: &World| {
         let to = at_remote(world).store()?;
-        world.run(|machine| send(&machine.store(Need::Existing)?, &to, &world.source_id("app"), None))
+        world.run(|machine| send(&machine.store(Open::Existing)?, &to, &world.source_id("app"), None))
     };
     at_remote(&world).run(|machine| machine.init_store(&machine.store_spec()?, false)).unwrap();
     let watched = Watched::new(world);
@@ -246,7 +246,7 @@ pub(super) fn reading_after_a_death() -> Story {
 /// A writer dies before it has synced the last entry of a log folder, and another begins the next folder.
 pub(super) fn work_after_a_death() -> Story {
     let world = unsaved(World::new());
-    let entry = world.run(|machine| machine.store(Need::Existing)?.start_log_at(998));
+    let entry = world.run(|machine| machine.store(Open::Existing)?.start_log_at(998));
     entry.unwrap();
     let (saved, watched) = ([world.image("app"), world.image("app")], Watched::new(world));
     let early = watched.world.store().unwrap();
@@ -260,7 +260,7 @@ pub(super) fn work_after_a_death() -> Story {
 /// One gc dies before it has synced a retirement, and another then finds those packs unlisted.
 pub(super) fn gc_after_a_death() -> Story {
     let (world, saved) = with_waste();
-    world.run(|machine| machine.store(Need::Existing)?.commit(|_| Ok(vec![crate::store::Change::Fence(4)]))).unwrap();
+    world.run(|machine| machine.store(Open::Existing)?.commit(|_| Ok(vec![crate::store::Change::Fence(4)]))).unwrap();
     let watched = Watched::new(world);
     let early = watched.world.store().unwrap();
     watched.die_at(syncs_the_log);

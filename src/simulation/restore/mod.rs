@@ -11,7 +11,7 @@ use std::os::unix::fs::PermissionsExt;
 use super::{Call, World, label};
 use crate::disk::Op;
 use crate::error::Result;
-use crate::machine::Need;
+use crate::machine::Open;
 use crate::restore::{Applied, Options, Plan};
 
 type Restored = (Plan, Option<Applied>);
@@ -31,7 +31,7 @@ impl World {
     /// Restores the latest snapshot of one source into another, or into itself.
     pub(super) fn restore_into(&self, from: &str, into: &str, options: &Options) -> Result<Restored> {
         self.run(|machine| {
-            let chosen = machine.choose(&machine.store(Need::Existing)?, &from.parse()?, &"latest".parse()?)?;
+            let chosen = machine.choose(&machine.store(Open::Existing)?, &from.parse()?, &"latest".parse()?)?;
             machine.restore(&chosen, &machine.source(&label(into))?, options, &mut |_| Ok(true))
         })
     }
@@ -42,7 +42,7 @@ impl World {
 
     pub(super) fn undo_restore(&self, name: &str) -> Result<Restored> {
         self.run(|machine| {
-            let (store, source) = (machine.store(Need::Existing)?, machine.source(&label(name))?);
+            let (store, source) = (machine.store(Open::Existing)?, machine.source(&label(name))?);
             machine.recover(&source, Some(&store))?;
             let chosen = machine.choose_undo(&store, &name.parse()?, None)?;
             machine.restore(&chosen, &source, &Options::default(), &mut |_| Ok(true))
@@ -51,7 +51,7 @@ impl World {
 
     /// What any command on the source does first.
     pub(super) fn recover_root(&self, name: &str) -> Result<()> {
-        self.run(|machine| machine.recover(&machine.source(&label(name))?, Some(&machine.store(Need::Existing)?)))
+        self.run(|machine| machine.recover(&machine.source(&label(name))?, Some(&machine.store(Open::Existing)?)))
     }
 
     pub(super) fn text_of(&self, path: &str) -> String {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::syncs_the_root;
 use crate::disk::Op;
 use crate::error::ErrorKind;
-use crate::machine::Need;
+use crate::machine::Open;
 use crate::simulation::{Call, World, label};
 
 /// `notes` has changed since the snapshot, and `gone` was deleted.
@@ -165,7 +165,7 @@ fn settings_that_gain_keys_while_the_user_is_asked_keep_them() {
     world.restore_in_place("pi").unwrap();
 
     let undone = world.run(|machine| {
-        let chosen = machine.choose_undo(&machine.store(Need::Existing)?, &"pi".parse()?, None)?;
+        let chosen = machine.choose_undo(&machine.store(Open::Existing)?, &"pi".parse()?, None)?;
         machine.restore(&chosen, &machine.source(&label("pi"))?, &Default::default(), &mut |_| {
             world.write("pi/settings.json", r#"{"theme": "dark", "model": "large"}"#);
             Ok(true)

@@ -68,6 +68,7 @@ impl<'a> Archive<'a> {
     /// Says where the archive went wrong.
     pub fn failure(&self, cause: &io::Error) -> Error {
         let problem = match cause.kind() {
+            io::ErrorKind::UnexpectedEof if self.last_name.is_none() => "is no tar or is cut short".to_owned(),
             io::ErrorKind::UnexpectedEof => "is cut short".to_owned(),
             _ => format!("cannot be read ({})", escape(describe(cause))),
         };

@@ -1,4 +1,8 @@
-//! How snapshots and left-out paths are shown, in words and in JSON, wherever they come up.
+//! What more than one command shows, in words and in JSON.
+
+pub(super) mod created;
+pub(super) mod entry;
+pub(super) mod source;
 
 use std::collections::BTreeMap;
 
@@ -7,9 +11,12 @@ use serde_json::{Value, json};
 
 use crate::disk::Time;
 use crate::live::LeftOut;
+use crate::maintain::Collected;
 use crate::manifest::KeyChange;
-use crate::store::{Label, Listing, SourceId, Version};
-use crate::text::{count, escape, some_of};
+use crate::snapshot::other_hosts;
+use crate::store::{Label, Listing, SourceId, State, Version};
+use crate::text::{count, escape, size, some_of};
+use crate::transfer::Sent;
 
 pub(super) fn snapshot_json(source: &SourceId, listing: &Listing) -> Value {
     let (kind, version) = match listing.version {
@@ -64,4 +71,27 @@ pub(super) fn by_reason(heading: &str, paths: &[LeftOut]) -> Vec<String> {
     }
     let lines = groups.iter().map(|(reason, paths)| format!("  {}: {}", escape(reason), some_of(paths)));
     (!paths.is_empty()).then(|| format!("{heading}:")).into_iter().chain(lines).collect()
+}
+
+/// Points to other hosts' histories of a source's name.
+pub(super) fn others_note(state: &State, source: &SourceId) -> Option<String> {
+    let others: Vec<String> = other_hosts(state, source).iter().map(ToString::to_string).collect();
+    (!others.is_empty()).then(|| format!("Other hosts have this name too: {}", others.join(", ")))
+}
+
+/// "Pushed pi@laptop v4 to v6: 3 snapshots, 1.20 MB added".
+pub(super) fn sent_summary(verb: &str, sent: &Sent) -> String {
+    let Sent { source, host, snapshots, bytes } = sent;
+    let versions = match snapshots.as_slice() {
+        [] => return format!("{source}@{host} is up to date"),
+        [only] => format!("v{only}"),
+        [first, .., last] => format!("v{first} to v{last}"),
+    };
+    format!("{verb} {source}@{host} {versions}: {}, {} added", count(snapshots.len(), "snapshot"), size(*bytes))
+}
+
+/// "Freed 1.20 MB: 3 files deleted, 1 pack rewritten".
+pub(super) fn gc_summary(verb: &str, collected: &Collected) -> String {
+    let (deleted, repacked) = (count(collected.deleted_files, "file"), count(collected.repacked_packs, "pack"));
+    format!("{verb} {}: {deleted} deleted, {repacked} rewritten", size(collected.freed_bytes))
 }

@@ -1,0 +1,65 @@
+//! A snapshot that has just been made, by `snapshot create`, `import` or `backup-all`.
+
+use serde_json::{Value, json};
+
+use super::{by_reason, snapshot_json};
+use crate::capture::Problem;
+use crate::live::LeftOut;
+use crate::machine::Source;
+use crate::path::RelPath;
+use crate::source::Created;
+use crate::text::{count, escape, size};
+
+/// "Saved pi v3: 12 files, 1.20 MB, 3.10 kB added".
+pub(crate) fn summary(created: &Created) -> String {
+    let (source, listing) = (&created.snapshot.source.name, &created.snapshot.listing);
+    let name = listing.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+    let items =
+        if created.items.is_empty() { String::new() } else { format!("{}, ", count(created.items.len(), "item")) };
+    let (files, bytes, added) = (count(listing.files, "file"), size(listing.bytes), size(listing.added_bytes));
+    format!("Saved {source} {}{name}: {items}{files}, {bytes}, {added} added", listing.version)
+}
+
+/// What the rules left out and why, with what the manifest has to say about that.
+pub(crate) fn account(source: &Source, left_out: &[LeftOut]) -> Vec<String> {
+    let rules = source.compiled.rules();
+    let undeclared = left_out.iter().any(|one| one.reason == LeftOut::UNDECLARED);
+    let remarks = rules.hint.iter().filter(|_| undeclared).chain(&rules.note).map(escape);
+    by_reason("Left out", left_out).into_iter().chain(remarks).collect()
+}
+
+fn in_words(problem: &Problem) -> String {
+    match problem {
+        Problem::Unreadable(reason) => format!("not saved: {}", escape(reason)),
+        Problem::Unsteady => "kept changing while it was read, so what was saved may be a mixture".to_owned(),
+        Problem::Vanished => "vanished before it could be read".to_owned(),
+        Problem::NotADatabase(reason) => {
+            format!("has SQLite's header but is no sound database, and was saved as it lay ({})", escape(reason))
+        }
+        Problem::RejectedKey(key) => {
+            format!("the key {} was left out, as its value is not an accepted one", escape(key))
+        }
+    }
+}
+
+pub(crate) fn warnings(created: &Created) -> Vec<String> {
+    let problems = created.problems.iter().map(|(path, problem)| format!("{path}: {}", in_words(problem)));
+    problems.chain(created.snapshot.record.outside.iter().cloned()).collect()
+}
+
+pub(crate) fn to_json(created: &Created) -> Value {
+    let lacking = created
+        .problems
+        .iter()
+        .filter(|(_, problem)| matches!(problem, Problem::Unreadable(_) | Problem::RejectedKey(_)));
+    let lacking = lacking.map(|(path, problem)| LeftOut { path: path.clone(), reason: in_words(problem) });
+    let outside =
+        created.snapshot.record.outside.iter().map(|reason| LeftOut { path: RelPath::root(), reason: reason.clone() });
+    let mut document = snapshot_json(&created.snapshot.source, &created.snapshot.listing);
+    document["left_out"] = json!(created.left_out.iter().cloned().chain(lacking).chain(outside).collect::<Vec<_>>());
+    document["warnings"] = json!(warnings(created));
+    if !created.items.is_empty() {
+        document["items"] = json!(created.items);
+    }
+    document
+}
