@@ -1,4 +1,4 @@
-//! The library's interface: the main verbs, on the same config, state and stores as the command.
+//! The library's interface: the main verbs, on the config, state and stores that the command has when only `HOME` is set.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use crate::error::{At, Result};
 use crate::live::{LeftOut, Unmet};
 use crate::machine::{Machine, NewSource, Open, Places, Settings, SourceConfig, User};
-use crate::restore::Options;
+use crate::restore::{Applied, Options};
 use crate::source::{Chosen, CreateOptions, ExtractOptions};
 use crate::store::{Listing, Secret, Version};
 use crate::system::{System, thread_pool};
@@ -45,8 +45,18 @@ pub struct Snapshot {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Restored {
-    /// Each path that is not as it was when it was saved, with the reason.
-    pub gaps: Vec<(PathBuf, String)>,
+    pub gaps: Vec<Gap>,
+    /// If it changed a root, the selector of the safety snapshot. Restoring that one undoes it.
+    pub undo: Option<String>,
+}
+
+/// A restored path that is not as it was when it was saved.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Gap {
+    /// Relative to the root.
+    pub path: PathBuf,
+    pub reason: String,
 }
 
 impl Client {
@@ -111,14 +121,15 @@ impl Client {
         })
     }
 
-    /// Restores a source in place, all or nothing, after taking a safety snapshot. Restoring that one, which is
-    /// `u1` the first time, undoes it.
+    /// Restores a source in place, all or nothing, after taking a safety snapshot.
     pub fn restore(&self, source: &str, selector: &str) -> Result<Restored> {
         self.run(|machine| {
             let chosen = choose(machine, source, selector)?;
             let target = machine.source(&chosen.snapshot.source.name)?;
             let (plan, applied) = machine.restore(&chosen, &target, &Options::default(), &mut |_| Ok(true))?;
-            Ok(Restored::of(plan.gaps, applied.unwrap_or_default().unmet))
+            let Applied { safety, unmet, .. } = applied.unwrap_or_default();
+            let undo = safety.map(|safety| safety.listing.version.to_string());
+            Ok(Restored { undo, ..Restored::of(plan.gaps, unmet) })
         })
     }
 
@@ -147,7 +158,7 @@ impl Restored {
     fn of(gaps: Vec<LeftOut>, unmet: Vec<Unmet>) -> Self {
         let gaps =
             gaps.into_iter().map(|one| (one.path, one.reason)).chain(unmet.into_iter().map(|one| (one.path, one.what)));
-        Self { gaps: gaps.map(|(path, reason)| (path.as_ref().to_owned(), reason)).collect() }
+        Self { gaps: gaps.map(|(path, reason)| Gap { path: path.as_ref().to_owned(), reason }).collect(), undo: None }
     }
 }
 

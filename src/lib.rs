@@ -14,10 +14,10 @@
 //! assert_eq!(client.list("notes")?, [snapshot]);
 //!
 //! fs::write(notes.join("todo.txt"), "oops")?;
-//! client.restore("notes", "v1")?;
+//! let undo = client.restore("notes", "v1")?.undo.expect("something changed");
 //! assert_eq!(fs::read_to_string(notes.join("todo.txt"))?, "milk");
 //!
-//! client.restore_to("notes", "u1", home.path().join("displaced"))?;
+//! client.restore_to("notes", &undo, home.path().join("displaced"))?;
 //! assert_eq!(fs::read_to_string(home.path().join("displaced/todo.txt"))?, "oops");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -53,5 +53,5 @@ mod system;
 mod text;
 mod transfer;
 
-pub use client::{Client, Restored, Snapshot};
+pub use client::{Client, Gap, Restored, Snapshot};
 pub use error::{Error, ErrorKind, Result};

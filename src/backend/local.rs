@@ -83,13 +83,15 @@ fn split(name: &str) -> (&str, &str) {
 
 impl Backend for Local {
     fn read(&self, name: &str, range: Range<u64>) -> Result<Vec<u8>> {
-        self.in_folder_of(name, |folder, name| {
-            let file = folder.open(name)?;
-            let mut bytes = Vec::new();
-            file.read_into(range.start..range.end.min(file.stat()?.size), &mut bytes)?;
-            Ok(bytes)
-        })
-        .at("read", self.path.join(name))
+        let (path, mut bytes) = (self.path.join(name), Vec::new());
+        let file = self.in_folder_of(name, |folder, name| folder.open(name)).at("read", &path)?;
+        match file.read_into(range.start..range.end.min(file.stat().at("read", &path)?.size), &mut bytes) {
+            // That is how a bad sector shows, and a block that fails the filesystem's own checksum.
+            Err(cause) if cause.raw_os_error() == Some(libc::EIO) => {
+                Err(Error::damaged(Error::io("read", &path, &cause).to_string()))
+            }
+            read => read.map(|_| bytes).at("read", &path),
+        }
     }
 
     fn upload(&self, name: &str) -> Result<Box<dyn Upload>> {

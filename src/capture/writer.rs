@@ -80,6 +80,11 @@ impl<'a> SnapshotWriter<'a> {
         Ok(Self { trees, objects: Some(Writer::new(trees.reader())?) })
     }
 
+    /// For files that are about to be replaced. See [`Writer::reading_back`].
+    pub fn reading_back(self) -> Self {
+        Self { objects: self.objects.map(Writer::reading_back), ..self }
+    }
+
     /// A writer that leaves the store alone. What it builds can be read from `trees`, chunks aside.
     pub fn looking(trees: &'a Trees) -> Self {
         Self { trees, objects: None }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Exit;
 use super::report::created;
-use super::report::{gc_summary, sent_summary};
+use super::report::{gc_summary, sent_summary, verified_json};
 use super::ui::Ui;
 use crate::error::{Error, ErrorKind, Result};
 use crate::job::{Event, Failed, Job, Report, Step, notify, trial};
@@ -114,6 +114,6 @@ fn report_json(report: &Report) -> Value {
         "forgotten": report.forgotten,
         "pushed": pushed.collect::<Vec<_>>(),
         "gc": report.collected,
-        "verify": report.verified,
+        "verify": report.verified.as_ref().map(verified_json),
     })
 }

@@ -11,7 +11,7 @@ use super::ui::Ui;
 use crate::error::{Error, ErrorKind, Result};
 use crate::machine::{Machine, Open};
 use crate::maintain::{Counts, Reason, Retention, forget, judge};
-use crate::snapshot::{Selector, SourceRef, printed_times, select};
+use crate::snapshot::{Moment, Selector, SourceRef, printed_times, select};
 use crate::store::{Listing, ObjectId, SourceId, State};
 use crate::text::count;
 
@@ -28,6 +28,9 @@ pub(super) struct Args {
     /// The snapshots to forget: versions, names or timestamps
     #[arg(value_name = "SELECTOR", conflicts_with = "Keep")]
     selectors: Vec<Selector>,
+    /// Forget one snapshot: the last up to the end of this day or moment
+    #[arg(long, value_name = "DATE", conflicts_with_all = ["selectors", "Keep"])]
+    as_of: Option<Moment>,
     #[command(flatten)]
     keep: Option<Keep>,
     /// Show what would be forgotten and why the rest is kept, and change nothing
@@ -61,7 +64,9 @@ struct Keep {
 type Judged<'a> = (&'a Listing, Vec<Reason>);
 
 pub(super) fn run(args: &Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
-    let policy = args.selectors.is_empty().then(|| policy(args, machine)).transpose()?;
+    let selectors: Vec<Selector> =
+        args.selectors.iter().cloned().chain(args.as_of.clone().map(Selector::AsOf)).collect();
+    let policy = selectors.is_empty().then(|| policy(args, machine)).transpose()?;
     let store = machine.store(Open::Existing)?;
     let (state, host) = (store.state(), machine.reading_host()?);
     // Unlike the commands that only read, this one never falls back on another host's history.
@@ -70,7 +75,7 @@ pub(super) fn run(args: &Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     let now = machine.system.clock.now();
     let judged: Vec<Judged<'_>> = match &policy {
         Some(policy) => all.iter().zip(judge(all, Some(policy), &machine.zone, now)).collect(),
-        None => selected(args, &state, &source, machine)?,
+        None => selected(&selectors, &state, &source, machine)?,
     };
     let doomed: HashSet<ObjectId> = judged.iter().filter(|(_, why)| why.is_empty()).map(|(one, _)| one.id).collect();
 
@@ -115,9 +120,14 @@ fn policy(args: &Args, machine: &Machine) -> Result<Retention> {
     Counts { last, daily, weekly, monthly, yearly }.try_into()
 }
 
-fn selected<'a>(args: &Args, state: &'a State, source: &SourceId, machine: &Machine) -> Result<Vec<Judged<'a>>> {
+fn selected<'a>(
+    selectors: &[Selector],
+    state: &'a State,
+    source: &SourceId,
+    machine: &Machine,
+) -> Result<Vec<Judged<'a>>> {
     let id_of = |selector| select(state, source, selector, &machine.zone).map(|listing| listing.id);
-    let ids: HashSet<ObjectId> = args.selectors.iter().map(id_of).collect::<Result<_>>()?;
+    let ids: HashSet<ObjectId> = selectors.iter().map(id_of).collect::<Result<_>>()?;
     Ok(state.snapshots(source).iter().filter(|one| ids.contains(&one.id)).map(|one| (one, Vec::new())).collect())
 }
 

@@ -68,7 +68,7 @@ pub(super) fn run(command: Command, machine: &Machine, ui: &Ui) -> Result<Exit> 
                     created,
                     if in_use { "in use" } else { "" }.to_owned(),
                 ]);
-                documents.push(json!({ "id": key.id.to_string(), "kind": kind, "created": key.created.timestamp(), "in_use": in_use }));
+                documents.push(json!({ "id": key.id.to_string(), "kind": kind.replace(' ', "_"), "created": key.created.timestamp(), "in_use": in_use }));
             }
             ui.show(table(["ID", "KIND", "CREATED", "NOTE"], &rows).join("\n"));
             ui.document(&documents);

@@ -85,7 +85,7 @@ fn add(args: Add, machine: &mut Machine, ui: &Ui) -> Result<()> {
     if matches!(spec.address, Address::S3 { .. }) && spec.access.s3.credentials.is_some() {
         ui.warn("the S3 credentials are not saved; for nightly runs, put them in ~/.aws/credentials");
     }
-    (document["encrypted"], document["created"]) = (json!(store.is_encrypted()), json!(create));
+    (document["encrypted"], document["is_new"]) = (json!(store.is_encrypted()), json!(create));
     ui.document(&document);
     Ok(())
 }

@@ -9,14 +9,13 @@ use super::args::SelectorArgs;
 use super::report::source::added;
 use super::report::{age, by_reason, others_note, snapshot_json};
 use super::ui::Ui;
-use crate::error::Result;
+use crate::error::{At, Error, ErrorKind, Result};
 use crate::live::{LeftOut, Unmet};
 use crate::machine::{Machine, Open, Source, User};
 use crate::manifest::KeyChange;
 use crate::restore::{Action, Applied, Item, Options, Owner, Plan};
 use crate::snapshot::{Entry, Snapshot, SourceRef};
 use crate::source::{Chosen, ExtractOptions};
-use crate::store::Label;
 use crate::text::{count, escape, escape_path, shell_word, size};
 
 /// How many paths a plan shows before it asks. `--dry-run` shows them all.
@@ -38,7 +37,7 @@ pub(super) struct Args {
     to: Option<PathBuf>,
     /// Restore in place into another source, under that source's rules too
     #[arg(long, value_name = "SOURCE")]
-    into: Option<Label>,
+    into: Option<SourceRef>,
     /// Restore only this path and what lies beneath it
     #[arg(long)]
     path: Vec<PathBuf>,
@@ -76,7 +75,11 @@ pub(super) fn run(args: Args, machine: &mut Machine, ui: &Ui) -> Result<Exit> {
         return extract(&chosen, to, &ExtractOptions { paths, owner, allow_partial, dry_run }, machine, ui);
     }
     let (target, new) = match &args.into {
-        Some(name) => (machine.source(name)?, None),
+        Some(into @ SourceRef { host: Some(host), .. }) if *host != machine.reading_host()? => {
+            return Err(Error::new(ErrorKind::Usage, format!("{into} is another host's, and its root is not here"))
+                .with_hint("--into takes a source from `snapkeep source list`"));
+        }
+        Some(into) => (machine.source(&into.name)?, None),
         None => machine.target_of(&chosen.snapshot)?,
     };
     let paths = target.paths(&args.path).or_else(|_| machine.paths_in(&args.source.name, &args.path))?;
@@ -118,7 +121,7 @@ fn extract(chosen: &Chosen, to: &Path, options: &ExtractOptions, machine: &Machi
     ui.say(format!("{verb} {} to {}: {totals}", title(snapshot, machine), escape_path(to)));
     ui.document(&json!({
         "snapshot": snapshot_json(&snapshot.source, &snapshot.listing),
-        "to": to.to_string_lossy(),
+        "to": std::path::absolute(to).at("find", to)?.to_string_lossy(),
         "dry_run": options.dry_run,
         "files": extracted.files,
         "bytes": extracted.bytes,

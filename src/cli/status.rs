@@ -10,6 +10,7 @@ use super::ui::Ui;
 use crate::error::Result;
 use crate::job::{MAX_AGE, Outcome, SourceStatus, Status, status};
 use crate::machine::{Machine, User};
+use crate::store::Listing;
 use crate::text::{count, escape, size};
 
 #[derive(clap::Args)]
@@ -71,10 +72,14 @@ fn lines(status: &Status, machine: &Machine) -> Vec<String> {
         format!("{}: {problem}", age(outcome.time.into(), now))
     };
     let row = |source: &SourceStatus| {
-        let of_latest = |show: &dyn Fn(&_) -> String| source.latest.as_ref().map_or("-".to_owned(), show);
+        let of_latest = |show: &dyn Fn(&Listing) -> String| source.latest.as_ref().map_or("-".to_owned(), show);
         [
             source.id.name.to_string(),
-            if source.overdue { "overdue" } else { "ok" }.to_owned(),
+            if source.overdue {
+                "overdue".to_owned()
+            } else {
+                of_latest(&|latest| if latest.gaps > 0 { count(latest.gaps, "gap") } else { "ok".to_owned() })
+            },
             of_latest(&|latest| latest.version.to_string()),
             of_latest(&|latest| age(latest.created, now)),
             of_latest(&|latest| size(latest.bytes)),

@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use serde_json::json;
 
 use super::Exit;
+use super::report::verified_json;
 use super::ui::Ui;
 use crate::error::Result;
 use crate::job::note_verify;
 use crate::machine::{Machine, Open, User};
 use crate::maintain::{Affected, DamagedFile, Depth, Verified, verify};
-use crate::snapshot::{Selector, SourceRef, select};
+use crate::snapshot::{Moment, Selector, SourceRef, select};
 use crate::store::{ObjectId, Store};
 use crate::text::{count, size, some_of};
 
@@ -25,6 +26,9 @@ pub(super) struct Args {
     source: Option<SourceRef>,
     /// Check only what this snapshot needs
     selector: Option<Selector>,
+    /// Check only what the last snapshot up to the end of this day or moment needs
+    #[arg(long, value_name = "DATE", conflicts_with = "selector", requires = "source")]
+    as_of: Option<Moment>,
     /// Check all but the contents of files
     #[arg(long)]
     quick: bool,
@@ -41,7 +45,8 @@ fn share(text: &str) -> Result<f64, &'static str> {
 
 pub(super) fn run(args: &Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     let store = machine.store(Open::Existing)?;
-    let only = args.source.as_ref().map(|source| snapshots(&store, source, args.selector.as_ref(), machine));
+    let selector = args.selector.clone().or(args.as_of.clone().map(Selector::AsOf));
+    let only = args.source.as_ref().map(|source| snapshots(&store, source, selector.as_ref(), machine));
     let depth = args.sample.map_or(if args.quick { Depth::Structure } else { Depth::Everything }, Depth::Sample);
     let verified = verify(&store, only.transpose()?.as_ref(), depth)?;
 
@@ -51,8 +56,7 @@ pub(super) fn run(args: &Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     }
     verified.lines().iter().for_each(|line| ui.show(line));
     verified.not_recorded.iter().for_each(|why| ui.warn(&format!("the damage is not recorded in the store: {why}")));
-    let mut document = json!(verified);
-    document["sound"] = verified.is_sound().into();
+    let mut document = verified_json(&verified);
     match verified.damage() {
         None => ui.say(format!(
             "No damage found: {}, {} read",

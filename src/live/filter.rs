@@ -88,7 +88,7 @@ impl Selection {
 pub(crate) struct Filter {
     pub compiled: Arc<CompiledRules>,
     pub selection: Selection,
-    /// The identities of the store and of snapkeep's own directories.
+    /// The identities of the stores, their key files and snapkeep's own directories.
     pub never: Vec<(u64, u64)>,
     /// Keeps a directory that only leads to kept paths even when it turns out to hold none.
     pub keep_passages: bool,

@@ -141,7 +141,11 @@ impl<'a> Stage<'a> {
     }
 
     fn look(&self, cursor: &mut Cursor<'_>, path: &RelPath) -> Result<Option<Stat>> {
-        disk::unless_gone(cursor.parent(path).and_then(|(dir, name)| dir.stat(name))).at("read", self.shown.join(path))
+        match cursor.parent(path).and_then(|(dir, name)| dir.stat(name)) {
+            // A database's name may leave no room for its journal's.
+            Err(cause) if cause.kind() == io::ErrorKind::InvalidFilename => Ok(None),
+            looked => disk::unless_gone(looked).at("read", self.shown.join(path)),
+        }
     }
 
     fn waiting(&self, dir: &Dir, step: usize) -> Result<Option<Stat>> {

@@ -81,8 +81,10 @@ impl Machine {
         // A pattern is anchored at the root, but people spell out the root as well.
         let spelled_out = |pattern: &String| {
             let (negation, rest) = pattern.split_at(usize::from(pattern.starts_with('!')));
+            let in_home = rest.strip_prefix("~/").filter(|_| via.is_none()).map(|rest| self.places.home.join(rest));
+            let absolute = in_home.as_ref().map_or(Some(rest), |path| path.to_str())?;
             let inside =
-                rest.strip_prefix(root.to_str()?.trim_end_matches('/')).filter(|inside| inside.starts_with('/'));
+                absolute.strip_prefix(root.to_str()?.trim_end_matches('/')).filter(|inside| inside.starts_with('/'));
             inside.filter(|inside| inside.len() > 1 && *inside != rest).map(|inside| format!("{negation}{inside}"))
         };
         let patterns =

@@ -157,20 +157,31 @@ impl Machine {
     /// Opens the main store.
     pub fn store(&self, open: Open) -> Result<Store> {
         let spec = self.store_spec()?;
-        if open == Open::Existing || !self.is_default(&spec) {
-            return self.open_store(&spec);
+        let store = if open == Open::ToWrite && self.is_default(&spec) {
+            self.default_store(&spec)?
+        } else {
+            self.open_store(&spec)?
+        };
+        // A remote without a key setting of its own may be what the key is for.
+        let has_own_key = |remote: &RemoteConfig| remote.key_file.is_some() || remote.password_command.is_some();
+        let is_for_this = spec.key.is_set() && self.config.remotes.values().all(has_own_key);
+        if open == Open::ToWrite && is_for_this && !store.is_encrypted() {
+            self.user.warn(&format!(
+                "a key is set, but the store at {} is not encrypted; `snapkeep init --encrypt` makes one that is",
+                store.address()
+            ));
         }
-        let site = self.site(&spec, true)?;
+        Ok(store)
+    }
+
+    /// Opens the default store, which is made if there has never been one.
+    fn default_store(&self, spec: &StoreSpec) -> Result<Store> {
+        let site = self.site(spec, true)?;
         let open = || site.open(&|| self.secret(&spec.key, &site.address));
         if let Some(store) = open().optional()? {
             return Ok(store);
         }
-        let made = self.check_never_used(&spec).and_then(|()| {
-            if spec.key.is_set() {
-                self.user.warn("the default store is not encrypted; `snapkeep init --encrypt` makes one that is");
-            }
-            site.init(None)
-        });
+        let made = self.check_never_used(spec).and_then(|()| site.init(None));
         // Another first run may have been quicker.
         made.or_else(|error| open().optional()?.ok_or(error))
     }
@@ -197,7 +208,15 @@ impl Machine {
 
     pub fn open_store(&self, spec: &StoreSpec) -> Result<Store> {
         let opened = self.site(spec, false).and_then(|site| site.open(&|| self.secret(&spec.key, &site.address)));
-        opened.map_err(|error| match error.kind() {
+        let warn_of_losses = |store: &Store| {
+            if let Some(number) = store.log().lost.first() {
+                self.user.warn(&format!(
+                    "log entry {number} in {} is missing or damaged, so snapshots may be unlisted until `snapkeep repair`",
+                    store.address()
+                ));
+            }
+        };
+        opened.inspect(warn_of_losses).map_err(|error| match error.kind() {
             ErrorKind::NotFound if self.is_default(spec) => {
                 let message =
                     format!("nothing has been saved yet: there is no store at {}", escape(spec.address.to_string()));
@@ -225,15 +244,20 @@ impl Machine {
         self.site(spec, true)?.init(secret.as_ref())
     }
 
-    /// The identities of the directories that no walk enters.
-    pub fn own_directories(&self) -> Result<Vec<(u64, u64)>> {
+    /// The identities of what no walk takes in: our own directories, local stores, and the files that hold their keys.
+    pub fn own_files(&self) -> Result<Vec<(u64, u64)>> {
         let places = &self.places;
         let mut paths = vec![places.config.clone(), places.state.clone(), places.cache.clone(), places.default_store()];
         let remotes = self.config.remotes.values().map(|remote| &remote.store).chain(&self.config.store);
         let addresses =
             remotes.filter_map(|store| self.configured_address(store).ok()).chain([self.store_spec()?.address]);
         paths.extend(addresses.filter_map(|address| address.local_path().map(Path::to_owned)));
-        let identity = |path: &PathBuf| self.system.disk.open_dir(path).and_then(|dir| dir.as_file().stat()).ok();
-        Ok(paths.iter().filter_map(identity).map(|stat| stat.identity()).collect())
+        let keys = self.config.remotes.values().map(|remote| &remote.key_file).chain([&self.config.key_file]);
+        let keys = keys.flatten().map(|path| places.resolve(path)).chain(self.settings.key.file.clone());
+        let disk = &self.system.disk;
+        let directories = paths.iter().filter_map(|path| disk.open_dir(path).and_then(|dir| dir.as_file().stat()).ok());
+        let key_file = |path: PathBuf| disk.open_dir(path.parent()?).ok()?.stat(path.file_name()?).ok();
+        let keys = keys.map(|path| real_path(&path)).filter_map(key_file);
+        Ok(directories.chain(keys).map(|stat| stat.identity()).collect())
     }
 }

@@ -98,12 +98,14 @@ impl Repair<'_> {
         lost.extend(&needs.unreadable);
         let listed: Vec<_> = orphans.iter().map(|orphan| (&orphan.source, &orphan.listing)).collect();
         let broken: HashSet<String> = affected(&trees, &lost, &listed)?.into_iter().map(|one| one.id).collect();
-        orphans.retain(|orphan| !broken.contains(&orphan.listing.id.to_string()));
-
+        let is_whole = |orphan: &Orphan| !broken.contains(&orphan.listing.id.to_string());
+        // With a whole log, a broken one is what a dead writer left. Otherwise it may be someone's only copy of the rest.
         let has_gaps = store.check_writable().is_err();
+        orphans.retain(|orphan| has_gaps || self.faults.lost_tail.is_some() || is_whole(orphan));
+        let whole: Vec<ObjectId> = orphans.iter().filter(|one| is_whole(one)).map(|one| one.listing.id).collect();
         writer.commit(|prospect| {
             if prospect.lost_packs {
-                check_present(prospect, &orphans.iter().map(|orphan| orphan.listing.id).collect::<Vec<_>>())?;
+                check_present(prospect, &whole)?;
             }
             let losses = self.faults.entries.keys().filter(|number| !prospect.state.lost_entries.contains(number));
             let gaps: BTreeSet<u64> = losses.copied().chain(store.log().lost).collect();

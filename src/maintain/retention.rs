@@ -51,6 +51,7 @@ impl TryFrom<Counts> for Retention {
 pub(crate) enum Reason {
     NoPolicy,
     Latest,
+    LastWhole,
     Named,
     Salvaged,
     Safety,
@@ -69,6 +70,7 @@ impl fmt::Display for Reason {
         f.pad(match self {
             Self::NoPolicy => "no policy",
             Self::Latest => "latest",
+            Self::LastWhole => "the last without gaps",
             Self::Named => "named",
             Self::Salvaged => "salvaged",
             Self::Safety => "one of the last ten safety snapshots",
@@ -137,6 +139,9 @@ pub(crate) fn judge(
     }
 
     in_order.sort_by_key(|at| snapshots[*at].version);
+    if let Some(at) = in_order.iter().rfind(|at| snapshots[**at].gaps == 0).filter(|at| Some(*at) != in_order.last()) {
+        reasons[*at].push(Reason::LastWhole);
+    }
     keep_before_shrinks(snapshots, &in_order, &mut reasons);
     reasons
 }

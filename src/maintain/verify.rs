@@ -113,7 +113,7 @@ pub(super) fn assess(
     only: Option<&HashSet<ObjectId>>,
 ) -> Result<(u64, Vec<Affected>)> {
     loop {
-        let state = store.state();
+        let state = store.state_for_reading()?;
         let trees = Trees::new(Arc::new(Reader::at(store, state.clone())?));
         let snapshots = chosen(&state, only);
         let outcome = Needs::of(&trees, snapshots.iter().map(|(_, listing)| listing.id)).and_then(|needs| {
@@ -124,7 +124,7 @@ pub(super) fn assess(
         let doubtful = outcome.as_ref().map_or_else(is_damage, |affected| !affected.is_empty() || !failed.is_empty());
         if doubtful {
             // What looks like damage may be gc's work.
-            let now = store.refresh()?;
+            let now = store.refresh().and_then(|_| store.state_for_reading())?;
             if state.packs.keys().any(|name| !now.packs.contains_key(name)) {
                 faults.packs.retain(|name, _| now.packs.contains_key(name));
                 continue;

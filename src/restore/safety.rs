@@ -77,7 +77,7 @@ fn commit(
 ) -> Result<Saved> {
     let store = restore.trees.store();
     let trees = Trees::new(Reader::open(store).map_err(explain)?.into());
-    let writer = SnapshotWriter::new(&trees).map_err(explain)?;
+    let writer = SnapshotWriter::new(&trees).map_err(explain)?.reading_back();
     let capture = Capture {
         root: restore.root,
         filter,

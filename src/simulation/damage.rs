@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::upkeep::{FULL, with_waste};
 use super::{Image, World, noise};
+use crate::disk::Op;
 use crate::error::Result;
 use crate::machine::Open;
 use crate::maintain::{Repaired, repair};
@@ -19,11 +21,12 @@ enum Harm {
     Empty,
     Swap,
     Delete,
+    BadSector,
 }
 
 impl Harm {
     /// `other` is the file whose bytes a swap puts in its place.
-    fn do_to(self, file: &Path, other: &Path) {
+    fn do_to(self, world: &World, file: &Path, other: &Path) {
         let mut bytes = fs::read(file).unwrap();
         let middle = bytes.len() / 2;
         match self {
@@ -32,6 +35,14 @@ impl Harm {
             Self::Empty => bytes.clear(),
             Self::Swap => bytes = fs::read(other).unwrap(),
             Self::Delete => return fs::remove_file(file).unwrap(),
+            Self::BadSector => {
+                let (bad, is_there) = (file.to_owned(), AtomicBool::new(true));
+                return world.disk.hook(move |call| {
+                    is_there.fetch_and(call.op != Op::Remove || call.path != bad, Ordering::Relaxed);
+                    let fails = call.op == Op::Read && call.path == bad && is_there.load(Ordering::Relaxed);
+                    if fails { Err(rustix::io::Errno::IO.into()) } else { Ok(()) }
+                });
+            }
         }
         fs::write(file, bytes).unwrap();
     }
@@ -72,14 +83,14 @@ fn saved_twice() -> (World, Vec<Image>, World) {
 #[test]
 fn any_harm_to_any_file_is_named_spares_the_other_snapshots_and_is_mended() {
     let count = saved_twice().0.store_files("").len();
-    for (at, harm) in (0..count)
-        .flat_map(|at| [Harm::Flip, Harm::Truncate, Harm::Empty, Harm::Swap, Harm::Delete].map(|harm| (at, harm)))
-    {
+    for (at, harm) in (0..count).flat_map(|at| {
+        [Harm::Flip, Harm::Truncate, Harm::Empty, Harm::Swap, Harm::Delete, Harm::BadSector].map(|harm| (at, harm))
+    }) {
         let (world, saved, copy) = saved_twice();
         let files = world.store_files("");
         let (file, store) = (&files[at], world.store_path());
         // The next but one is never a file's own twin.
-        harm.do_to(&store.join(file), &store.join(&files[(at + 2) % count]));
+        harm.do_to(&world, &store.join(file), &store.join(&files[(at + 2) % count]));
         let (case, is_lost_head) = (format!("{harm:?} {file}"), matches!(harm, Harm::Delete) && file.ends_with("0003"));
         if is_lost_head {
             assert_eq!(world.store().err().unwrap().kind(), crate::ErrorKind::StoreChanged);
@@ -139,6 +150,54 @@ fn when_the_entries_of_a_repack_are_lost_a_new_client_deletes_nothing_and_repair
     world.gc(FULL).unwrap();
     assert_eq!(world.all_restored(), saved[1..]);
     assert!(world.verify().unwrap().is_sound());
+}
+
+fn largest_pack(world: &World) -> std::path::PathBuf {
+    let packs = world.store_files("packs").into_iter().map(|pack| world.store_path().join(pack));
+    packs.max_by_key(|pack| pack.metadata().unwrap().len()).unwrap()
+}
+
+#[test]
+fn a_safety_snapshot_does_not_rest_on_damage() {
+    for harm in [Harm::Flip, Harm::Delete, Harm::BadSector] {
+        let world = World::new();
+        world.write("old/small", "small");
+        world.create("old").unwrap();
+        world.write("app/only-copy", noise(1, 100_000));
+        world.create("app").unwrap();
+        harm.do_to(&world, &largest_pack(&world), Path::new(""));
+
+        world.restore_into("old", "app", &Default::default()).unwrap();
+        assert!(!world.path("app/only-copy").exists());
+        world.undo_restore("app").unwrap();
+
+        assert!(fs::read(world.path("app/only-copy")).unwrap() == noise(1, 100_000), "{harm:?}");
+    }
+}
+
+#[test]
+fn before_any_repair_a_snapshot_restores_from_the_packs_of_a_lost_entry() {
+    let (world, saved, _) = saved_twice();
+    fs::remove_file(world.store_path().join(crate::store::entry_name(1))).unwrap();
+
+    assert_eq!(world.restored("app", "v3").unwrap(), saved[2]);
+    assert!(world.told().contains("log entry 1 in"));
+}
+
+#[test]
+fn a_snapshot_that_has_lost_its_entry_and_a_block_is_salvaged_for_what_is_left() {
+    let world = World::new();
+    (0..5).for_each(|file| world.write(format!("app/{file}"), noise(file, 2 << 20)));
+    world.create("app").unwrap();
+    for file in [largest_pack(&world), world.store_path().join(crate::store::entry_name(1))] {
+        Harm::Flip.do_to(&world, &file, Path::new(""));
+    }
+
+    let repaired = world.repair(None).unwrap();
+
+    assert_eq!((repaired.salvaged.len(), repaired.affected.len()), (1, 1));
+    assert!((1..5).contains(&repaired.affected[0].path_count), "{repaired:?}");
+    assert_eq!(world.gc(FULL).unwrap_err().kind(), crate::ErrorKind::Damaged);
 }
 
 #[test]

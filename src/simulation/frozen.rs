@@ -49,6 +49,24 @@ fn live_a_little(world: &World) {
     world.undo_restore("app").unwrap();
 }
 
+/// Secrets, state outside the root, and rules that have every field between them.
+fn follow_profiles(world: &World) -> Result<()> {
+    let manifest = "extends = 'netclaw'\nrequired = ['a']\noptional = ['b/']\nhost_only = ['c']\ntogether = [['a', 'c']]\n\
+        needs = { c = 'a' }\nlinks = 'refuse'\nnote = 'A note.'";
+    world.write(".config/snapkeep/claw.toml", manifest);
+    for path in ["claw/a", "claw/c", "pi/sessions/one.jsonl", "pi/auth.json", "pi/prompts/draft.tmp"] {
+        world.write(path, path);
+    }
+    world.write("claw/config/netclaw.json", r#"{"Workspaces": {"Directory": "/elsewhere"}}"#);
+    world.write("pi/themes/cache/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55");
+    let sources = "[sources.claw]\nroot = '~/claw'\nmanifest = 'claw.toml'\n\
+        [sources.pi]\nroot = '~/pi'\nprofile = 'pi'\nexclude = ['*.tmp']\nexclude_caches = true\none_file_system = true\n";
+    world.write(".config/snapkeep/config.toml", world.text_of(".config/snapkeep/config.toml") + sources);
+    assert_eq!(world.create("claw")?.snapshot.record.outside.len(), 1);
+    assert!(world.create("pi")?.snapshot.record.secret);
+    Ok(())
+}
+
 /// What a test cannot find on a disk: devices, a gap, and split trees and nested lists that are still small.
 fn craft_oddities(world: &World) {
     world.craft("odd", "{}", |crafter| {
@@ -84,6 +102,7 @@ fn craft_oddities(world: &World) {
 
 fn fill(world: &World) -> Result<()> {
     live_a_little(world);
+    follow_profiles(world)?;
     craft_oddities(world);
     world.write("old/note", "from before");
     world.run(|machine| {
@@ -100,9 +119,9 @@ fn fill(world: &World) -> Result<()> {
     })?;
 
     world.create("old")?;
-    let lost = world.store()?.log().head;
     world.create("old")?;
-    fs::remove_file(world.store_path().join(crate::store::entry_name(lost))).unwrap();
+    let lost = world.store()?.log().head;
+    fs::write(world.store_path().join(crate::store::entry_name(lost)), "damaged").unwrap();
     world.repair(None)?;
 
     world.run(|machine| {
@@ -119,14 +138,16 @@ fn fill(world: &World) -> Result<()> {
             after.packs.clone().into_iter().find(|(name, _)| !before.packs.contains_key(name)).unwrap();
         info.checkpoint = Some(crate::store::Checkpoint { writer: 7, time: Time::default() });
         let inherit = Change::Inherit(world.source_id("copied"), ObjectId::of(b"elsewhere"));
+        // Recording the loss again brings a summary, which then has a value in every field.
         let changes = [
             Change::AddPack(spare, info),
             Change::MarkDamaged(spare),
-            Change::RetirePack(spare),
             inherit,
             Change::Fence(1),
+            Change::RecordLoss(lost),
         ];
-        store.commit(|_| Ok(changes.to_vec())).map(drop)
+        store.commit(|_| Ok(changes.to_vec()))?;
+        store.commit(|_| Ok(vec![Change::RetirePack(spare)])).map(drop)
     })?;
     world.create("old").map(drop)
 }
@@ -139,9 +160,15 @@ fn contents(store: &Store) -> Result<String> {
         record.rules()?.compile()?;
         let name = listing.name.as_ref().map_or("-", |name| name.as_str());
         writeln!(text, "{source} {} {name} {} {}", listing.version, listing.created.seconds, listing.id).unwrap();
+        let Record { files, bytes, gaps, secret, outside, users, groups, rules, .. } = &record;
+        writeln!(text, "  {files} {bytes} {gaps} {secret} {outside:?} {users:?} {groups:?} {rules}").unwrap();
         walk(&trees, &RelPath::root(), &record.root, &mut |path, Entry { meta, node, link }| {
             let what = match node {
-                Node::File(content, _) => format!("file {}", blake3::hash(&trees.read(content, 1 << 20)?)),
+                Node::File(content, form) => format!(
+                    "file {} {}",
+                    hex::encode(codec::encode(form)),
+                    blake3::hash(&trees.read(content, 1 << 20)?)
+                ),
                 Node::Dir(_) => "directory".to_owned(),
                 Node::Symlink(target) => format!("link to {}", target.escape_ascii()),
                 Node::Fifo => "fifo".to_owned(),
@@ -167,7 +194,10 @@ fn assert_has_everything(store: &Store) -> Result<()> {
     let kinds = |values: Vec<Vec<u8>>| values.iter().map(|record| record[1]).collect::<BTreeSet<u8>>().len();
     let changes = entries.iter().flat_map(|(entry, _)| &entry.changes).map(codec::encode);
     assert_eq!(kinds(changes.collect()), if store.is_encrypted() { 12 } else { 11 });
-    assert!(entries.iter().any(|(entry, _)| entry.summary.is_some()));
+    assert!(entries[1..].iter().any(|(entry, _)| entry.previous == [0; 32]));
+    let summary = entries.iter().rev().find_map(|(entry, _)| entry.summary.as_ref()).unwrap();
+    assert!(summary.fence > 0 && summary.packs.values().any(|pack| pack.damaged && pack.checkpoint.is_some()));
+    assert_eq!((summary.lost_entries.len(), summary.removed_keys.len()), (1, store.is_encrypted().into()));
 
     let (trees, state) = (Trees::open(store)?, store.state());
     let (versions, origins): (Vec<Version>, Vec<Origin>) =

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use jiff::tz::TimeZone;
 
 use super::Selector;
+use super::selector::could_be_id;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Label, Listing, SourceId, State, Version};
 use crate::text::nearest;
@@ -96,7 +97,7 @@ pub(crate) fn select<'a>(
     let all = state.snapshots(source);
     let ordinary = || all.iter().filter(|listing| !listing.version.is_safety());
     let with_id = |start: &str| -> Vec<_> {
-        all.iter().filter(|listing| start.len() >= 8 && listing.id.to_string().starts_with(start)).collect()
+        all.iter().filter(|listing| could_be_id(start) && listing.id.to_string().starts_with(start)).collect()
     };
     let or_id = |found: Vec<&'a Listing>, text: &str| if found.is_empty() { with_id(text) } else { found };
     let (matches, words): (Vec<&Listing>, String) = match selector {

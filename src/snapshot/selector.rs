@@ -55,6 +55,7 @@ impl FromStr for SnapshotName {
         let name: Label = text.parse()?;
         let problem = match text.parse()? {
             _ if !text.is_ascii() => "has letters other than A to Z",
+            Selector::Name(_) if could_be_id(text) => "could be taken for the start of a snapshot's id",
             Selector::Name(_) => return Ok(Self(name)),
             _ => "could be taken for a version or a timestamp",
         };
@@ -134,6 +135,11 @@ fn split_offset(text: &str) -> Option<(&str, Option<Offset>)> {
     };
     let offset = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(&text[sign..]).ok()?;
     Some((text[..sign].trim_end(), Some(offset.to_fixed_offset().ok()?)))
+}
+
+/// Whether this is enough of an id to select by.
+pub(super) fn could_be_id(text: &str) -> bool {
+    text.len() >= 8 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 fn is_digits(text: &str) -> bool {

@@ -83,8 +83,21 @@ fn a_name_cannot_pass_for_another_selector() {
     for name in ["a", "7", "v1.2", "2026-release", "Before_Upgrade.2", &longest] {
         assert!(name.parse::<SnapshotName>().is_ok(), "{name}");
     }
-    for name in ["", "v3", "u1", "latest", "2026", "2026-08-04", "20260320-120000", "-a", ".a", "a b", "é", &too_long]
-    {
+    for name in [
+        "",
+        "v3",
+        "u1",
+        "latest",
+        "2026",
+        "2026-08-04",
+        "20260320-120000",
+        "3fa9c2d1",
+        "-a",
+        ".a",
+        "a b",
+        "é",
+        &too_long,
+    ] {
         assert_eq!(name.parse::<SnapshotName>().unwrap_err().kind(), ErrorKind::Usage, "{name}");
     }
 }

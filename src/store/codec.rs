@@ -24,6 +24,10 @@ pub(crate) fn encode_into(value: &impl Serialize, to: &mut impl std::io::Write) 
         .expect("records have known lengths and are written to memory");
 }
 
+pub(super) fn is_of_a_later_version(record: &[u8]) -> bool {
+    record.first().is_some_and(|version| *version != 0)
+}
+
 /// `what` names the record in an error.
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T> {
     let config = bincode::config::standard().with_limit::<MAX_OBJECT>();

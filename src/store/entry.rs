@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Store;
 use super::codec::{self, MAX_OBJECT};
 use super::compress::{self, Compression};
+use super::index::unless_damaged;
 use super::state::{Change, State};
 use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Optional, Result};
@@ -58,10 +59,16 @@ impl Store {
         Ok([&salt[..], &frame].concat())
     }
 
-    pub(super) fn open_entry(&self, number: u64, bytes: &[u8]) -> Option<LogEntry> {
-        let (salt, frame) = bytes.split_first_chunk::<SALT>()?;
-        let inside = self.0.sealer.for_file(&name_of(number), salt).open(SALT as u64, frame.to_vec())?;
-        codec::decode(&compress::unpack(inside, &[])?, "a log entry").ok()
+    /// `None` if it is damaged. One that a later format wrote is an error, so that nothing is ever done without it.
+    pub(super) fn open_entry(&self, number: u64, bytes: &[u8]) -> Result<Option<(LogEntry, EntryHash)>> {
+        let Some((salt, frame)) = bytes.split_first_chunk::<SALT>() else { return Ok(None) };
+        let inside = self.0.sealer.for_file(&name_of(number), salt).open(SALT as u64, frame.to_vec());
+        let Some(record) = inside.and_then(|inside| compress::unpack(inside, &[])) else { return Ok(None) };
+        if codec::is_of_a_later_version(&record) {
+            let message = format!("log entry {number} in {} was written by a later release", self.address());
+            return Err(Error::new(ErrorKind::Unsupported, message).with_hint("upgrade snapkeep"));
+        }
+        Ok(codec::decode(&record, "a log entry").ok().map(|entry| (entry, hash_of(bytes))))
     }
 
     pub(super) fn fetch_entry(&self, number: u64) -> Result<Option<Vec<u8>>> {
@@ -75,6 +82,6 @@ impl Store {
 
     /// Reads an entry from the store itself, with its hash; `None` if it is missing or damaged.
     pub fn read_entry(&self, number: u64) -> Result<Option<(LogEntry, EntryHash)>> {
-        Ok(self.fetch_entry(number)?.and_then(|bytes| Some((self.open_entry(number, &bytes)?, hash_of(&bytes)))))
+        unless_damaged(self.fetch_entry(number))?.flatten().map_or(Ok(None), |bytes| self.open_entry(number, &bytes))
     }
 }

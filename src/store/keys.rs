@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use super::config::copies;
+use super::index::unless_damaged;
 use super::seal::{Key, Sealer};
 use super::state::{Change, State};
 use super::{Store, codec};
 use crate::backend::{Backend, Creation};
 use crate::disk::Time;
-use crate::error::{Error, ErrorKind, Optional, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::system::System;
 
 const MAX_MEMORY_KIB: u32 = 1 << 20;
@@ -139,7 +140,7 @@ impl Slot {
     /// Reads whichever copy is whole.
     fn load(backend: &dyn Backend, id: KeyId) -> Result<Option<Self>> {
         for name in copies(&id.name()) {
-            let bytes = backend.read(&name, 0..4096).optional()?.unwrap_or_default();
+            let bytes = unless_damaged(backend.read(&name, 0..4096))?.unwrap_or_default();
             if let Some((body, sum)) = bytes.split_last_chunk::<32>()
                 && blake3::hash(body) == *sum
                 && let Ok(slot) = codec::decode::<Self>(body, "a key")

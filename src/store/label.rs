@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::escape;
@@ -11,19 +11,25 @@ use crate::text::escape;
 const MAX_BYTES: usize = 63;
 
 /// Up to 63 bytes of letters, digits, `.`, `_` and `-`, starting with a letter or digit.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub(crate) struct Label(String);
 
-fn allowed(character: char) -> bool {
-    character.is_alphanumeric() || matches!(character, '.' | '_' | '-')
-}
+const PUNCTUATION: [char; 3] = ['.', '_', '-'];
 
 impl Label {
+    fn new(text: String, is_letter: impl Fn(char) -> bool) -> Result<Self> {
+        let allowed = |character| is_letter(character) || PUNCTUATION.contains(&character);
+        if text.len() > MAX_BYTES || !text.starts_with(&is_letter) || !text.chars().all(allowed) {
+            let rule = "use 1 to 63 letters, digits, `.`, `_` or `-`, starting with a letter or digit";
+            return Err(Error::new(ErrorKind::Usage, format!("\"{}\" is not a valid name: {rule}", escape(text))));
+        }
+        Ok(Self(text))
+    }
     /// The label that is closest to any text, cut to `room` bytes; `None` if nothing of it can stay.
     pub fn closest_to(text: &str, room: usize) -> Option<Self> {
         let text = text.trim_start_matches(|character: char| !character.is_alphanumeric());
-        let text = text.replace(|character| !allowed(character), "-");
+        let text =
+            text.replace(|character: char| !character.is_alphanumeric() && !PUNCTUATION.contains(&character), "-");
         text[..text.floor_char_boundary(room.min(MAX_BYTES))].parse().ok()
     }
 
@@ -32,15 +38,14 @@ impl Label {
     }
 }
 
-impl TryFrom<String> for Label {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        if text.len() > MAX_BYTES || !text.starts_with(char::is_alphanumeric) || !text.chars().all(allowed) {
-            let rule = "use 1 to 63 letters, digits, `.`, `_` or `-`, starting with a letter or digit";
-            return Err(Error::new(ErrorKind::Usage, format!("\"{}\" is not a valid name: {rule}", escape(text))));
-        }
-        Ok(Self(text))
+/// A record may come from a build that knows more letters, so beyond ASCII it may hold all that is safe to print.
+impl<'de> Deserialize<'de> for Label {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let is_record = !from.is_human_readable();
+        let text = String::deserialize(from)?;
+        let is_inert = is_record && escape(&text) == text;
+        Self::new(text, |character| character.is_alphanumeric() || (is_inert && !character.is_ascii()))
+            .map_err(de::Error::custom)
     }
 }
 
@@ -48,7 +53,7 @@ impl FromStr for Label {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        text.to_owned().try_into()
+        Self::new(text.to_owned(), char::is_alphanumeric)
     }
 }
 

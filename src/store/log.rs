@@ -7,9 +7,10 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::thread::ScopedJoinHandle;
 
-use super::Store;
 use super::entry::{EntryHash, LogEntry, hash_of};
-use super::state::State;
+use super::state::{Change, PackInfo, State};
+use super::{Folder, Store};
+use crate::backend::Listed;
 use crate::error::{Error, ErrorKind, Result};
 use crate::system::lock;
 
@@ -59,6 +60,22 @@ impl Store {
         lock(&self.0.log).state.clone()
     }
 
+    /// The state to read objects by. While the log has gaps, it has every pack that lies in the store, since a lost
+    /// entry may have added any of them.
+    pub fn state_for_reading(&self) -> Result<Arc<State>> {
+        let Log { state, lost, .. } = self.log();
+        if lost.is_empty() {
+            return Ok(state);
+        }
+        let add = |file: Listed| {
+            let name = Folder::Packs.parse(&file.name).filter(|name| !state.packs.contains_key(name))?;
+            Some(Change::AddPack(name, PackInfo { size: file.size, checkpoint: None, damaged: false }))
+        };
+        let unlisted: Vec<Change> =
+            self.backend().list(Folder::Packs.name(), "")?.into_iter().filter_map(add).collect();
+        Ok(Arc::new(state.after(&unlisted)))
+    }
+
     /// Reads what others have committed since the last look.
     pub fn refresh(&self) -> Result<Arc<State>> {
         let known = self.log().head;
@@ -77,13 +94,10 @@ impl Store {
         let mut gaps = 0;
         for number in (log.head + 1..=head).rev() {
             let expected = entries.last().and_then(|(_, later)| later.as_ref()).map(|(later, _)| later.previous);
-            let bytes = match fetched.remove(&number) {
-                Some(bytes) => Some(bytes),
-                None => {
-                    self.cached_entry(number, expected).map_or_else(|| self.fetch_entry(number), |hit| Ok(Some(hit)))?
-                }
+            let entry = match fetched.remove(&number).or_else(|| self.cached_entry(number, expected)) {
+                Some(bytes) => self.open_entry(number, &bytes)?,
+                None => self.read_entry(number)?,
             };
-            let entry = bytes.and_then(|bytes| Some((self.open_entry(number, &bytes)?, hash_of(&bytes))));
             gaps += usize::from(entry.is_none());
             if gaps > MAX_LOST {
                 return Err(Error::new(ErrorKind::Damaged, format!("log entry {head} is far beyond all the others"))

@@ -64,7 +64,11 @@ impl Store {
         let log = self.log();
         if let Some(pin) = pin.filter(|pin| pin.head > 0) {
             if log.head < pin.head {
-                return Err(changed(&pin.address, "has lost its newest log entries, or was put back to an older copy"));
+                let error = changed(&pin.address, "has lost its newest log entries, or was put back to an older copy");
+                return Err(error.with_hint(
+                    "check that the right disk is mounted; `snapkeep repair --accept-store-change` takes the store as it is, \
+                     and salvages the snapshots of lost entries",
+                ));
             }
             let hash = if seen.is_some() { seen } else { self.read_entry(pin.head)?.map(|(_, hash)| hash) };
             // An entry that does not open at all is damage, which has its own remedy.

@@ -31,7 +31,7 @@ pub(crate) struct Reader {
 
 impl Reader {
     pub fn open(store: &Store) -> Result<Self> {
-        Ok(Self { follows_log: true, ..Self::at(store, store.state())? })
+        Ok(Self { follows_log: true, ..Self::at(store, store.state_for_reading()?)? })
     }
 
     /// A reader that keeps to `state`, which need not be a committed one.
@@ -67,7 +67,7 @@ impl Reader {
                 Err(error) if self.follows_log && is_damage(&error) => error,
                 other => return other,
             };
-            let state = self.store.refresh()?;
+            let state = self.store.refresh().and_then(|_| self.store.state_for_reading())?;
             if state.packs == index.state().packs {
                 return Err(error);
             }

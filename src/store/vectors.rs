@@ -105,3 +105,25 @@ fn log_entries_keep_their_names_and_bytes() {
         )
     );
 }
+
+#[test]
+fn a_log_entry_of_a_later_version_stops_readers_and_writers_by_name() {
+    let site = super::Site::in_memory(crate::backend::Memory::new(), crate::system::System::real());
+    let store = site.init(None).unwrap();
+    let mut frame = vec![1, 0];
+    store.0.sealer.for_file(&name_of(1), &[0; 32]).seal(32, &mut frame);
+    let _ = store.backend().create(&name_of(1), &[&[0; 32][..], &frame].concat()).unwrap();
+
+    let committed = store.commit(|_| Ok(vec![super::Change::RecordLoss(1)]));
+
+    for error in [committed.err().unwrap(), site.open(&|| unreachable!()).err().unwrap()] {
+        assert_eq!((error.kind(), error.hint()), (crate::ErrorKind::Unsupported, Some("upgrade snapkeep")));
+    }
+}
+
+#[test]
+fn a_stored_label_may_have_letters_that_this_build_does_not_know_but_nothing_that_acts_on_a_terminal() {
+    let decodes = |text: &str| super::codec::decode::<super::Label>(&super::codec::encode(&text), "it").is_ok();
+    assert!(decodes("\u{50000}-a") && "\u{50000}-a".parse::<super::Label>().is_err());
+    assert!(!["a\u{9b}", "a\u{202e}", "a/b", "-a", ""].into_iter().any(decodes));
+}

@@ -1,6 +1,7 @@
 //! Adding objects: each at most once, as a delta where that pays, and otherwise in a solid block.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -58,6 +59,8 @@ pub(crate) struct Writer {
     bases: Arc<Reader>,
     /// What this writer has taken, each with its depth, in shards by the id's first byte.
     taken: [Mutex<HashMap<ObjectId, u8>>; 64],
+    /// What it has counted on the store to have, if that is to be read back.
+    relied_on: Option<Mutex<Vec<ObjectId>>>,
     lanes: Vec<Mutex<Lane>>,
     outbox: Outbox,
 }
@@ -94,6 +97,7 @@ impl Writer {
             index,
             bases: bases.clone(),
             taken: std::array::from_fn(|_| Mutex::default()),
+            relied_on: None,
             lanes: (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect(),
             outbox: Outbox::new(store),
         }
@@ -105,13 +109,43 @@ impl Writer {
         self
     }
 
+    /// For data whose original is about to go: the commit first reads back all that the store was found to have
+    /// already. If any of it is damaged, its packs are marked and the writer is overtaken.
+    pub fn reading_back(mut self) -> Self {
+        self.relied_on = Some(Mutex::default());
+        self
+    }
+
+    fn store_has(&self, id: &ObjectId) -> Result<bool> {
+        let has = self.index.has(id)?;
+        self.relied_on.as_ref().filter(|_| has).inspect(|ids| lock(ids).push(*id));
+        Ok(has)
+    }
+
+    /// Returns whether all that was relied on could be read.
+    fn read_back(&mut self) -> Result<bool> {
+        let mut ids = self.relied_on.take().map(|ids| std::mem::take(&mut *lock(&ids))).unwrap_or_default();
+        ids.sort_unstable();
+        ids.dedup();
+        let whole = AtomicBool::new(true);
+        if !ids.is_empty() {
+            self.bases.get_many(&ids, |batch| {
+                batch.iter().try_for_each(|(_, bytes)| {
+                    whole.fetch_and(unless_damaged(bytes.clone())?.is_some(), Ordering::Relaxed);
+                    Ok(())
+                })
+            })?;
+        }
+        Ok(whole.into_inner())
+    }
+
     fn shard(&self, id: &ObjectId) -> &Mutex<HashMap<ObjectId, u8>> {
         &self.taken[usize::from(id.0[0]) % self.taken.len()]
     }
 
     /// Whether the object is in the store or on its way there.
     pub fn has(&self, id: &ObjectId) -> Result<bool> {
-        Ok(self.index.has(id)? || lock(self.shard(id)).contains_key(id))
+        Ok(self.store_has(id)? || lock(self.shard(id)).contains_key(id))
     }
 
     /// Stores `bytes`, whose hash is `id`, unless they are there already.
@@ -126,7 +160,7 @@ impl Writer {
         if bytes.len() > MAX_OBJECT - LARGEST_BLOCK {
             return Err(Error::new(ErrorKind::Limit, "an object is larger than the limit of 64 MiB"));
         }
-        if self.index.has(&id)? {
+        if self.store_has(&id)? {
             return Ok(());
         }
         match lock(self.shard(&id)).entry(id) {
@@ -195,9 +229,12 @@ impl Writer {
             (0..2).try_for_each(|class| self.close_block(&mut lock(&lane), class))?;
         }
         self.taken = std::array::from_fn(|_| Mutex::default());
-        let store = self.outbox.store.clone();
+        let (store, is_whole) = (self.outbox.store.clone(), self.read_back()?);
         if self.bases.store().is(&store) && store.check_writable().is_ok() {
             store.mark_damaged(self.bases.failed_packs())?;
+        }
+        if !is_whole {
+            return Err(Error::overtaken());
         }
         let checkpointed = self.outbox.checkpointed();
         self.outbox.commit(|state, files, added_bytes| {

@@ -188,3 +188,12 @@ fn completions_and_the_manual_cover_the_commands_whatever_the_config() {
     machine.sh("bash -n script");
     machine.ok("man").prints(".TH snapkeep 1").prints("SNAPKEEP SNAPSHOT RESTORE").prints("\\-\\-no\\-delete");
 }
+
+#[test]
+fn json_tells_a_name_that_is_not_utf_8_from_one_that_is_spelled_like_its_escape() {
+    let machine = Machine::new();
+    machine.sh(r"mkdir work; touch 'work/x\xff' work/x$(printf '\377')");
+    machine.ok("snapshot create work");
+    let listed = machine.json("ls work");
+    assert_eq!([&listed[0]["path_hex"], &listed[1]["path_hex"]], [&Value::Null, &json!("78ff")]);
+}

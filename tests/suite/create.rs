@@ -218,7 +218,10 @@ fn json_is_one_document_whatever_happens() {
     }
     assert!(created["created"].as_str().unwrap().parse::<jiff::Timestamp>().is_ok());
     assert!(created["added_bytes"].as_u64().unwrap() > 0 && created["id"].as_str().unwrap().len() == 64);
-    created.as_object_mut().unwrap().retain(|field, _| field != "left_out" && field != "warnings");
+    created
+        .as_object_mut()
+        .unwrap()
+        .retain(|field, _| !["left_out", "not_saved", "warnings"].contains(&field.as_str()));
     assert_eq!(machine.json("snapshot list work@box"), json!([created]));
 
     for (arguments, code, kind) in [
@@ -255,4 +258,12 @@ fn a_dry_run_is_refused_where_the_create_would_be() {
     machine.run("snapshot create work --name taken --dry-run").exits(1).tells("already named");
     machine.sh("rm work/file");
     machine.run("snapshot create work --dry-run").exits(1).tells("--allow-empty");
+}
+
+#[test]
+fn an_exclude_may_start_at_the_home_directory() {
+    let machine = Machine::new();
+    ["work/private/key", "work/notes"].iter().for_each(|path| machine.write(path, "text"));
+    machine.ok("snapshot create work --exclude '~/work/private'");
+    assert_eq!(machine.ok("ls work").stdout, "notes\n");
 }

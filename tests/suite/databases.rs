@@ -135,3 +135,20 @@ fn a_file_that_only_has_the_name_of_a_journal_is_saved_and_restored() {
         assert_eq!(machine.read(name), "my notes");
     }
 }
+
+#[test]
+fn a_database_whose_name_leaves_no_room_for_a_journal_is_restored_in_place() {
+    let (machine, path) = (Machine::new(), format!("app/{}", "n".repeat(250)));
+    machine.write("app/other", "");
+    ledger(machine.path("made.db"), Journal::Wal, 3);
+    let bytes = fs::read(machine.path("made.db")).unwrap();
+    machine.write(&path, &bytes);
+    machine.ok("snapshot create app");
+    fs::remove_file(machine.path(&path)).unwrap();
+
+    machine.ok("snapshot restore app --yes");
+
+    assert!(fs::read(machine.path(&path)).unwrap() == bytes);
+    machine.ok("undo app --yes");
+    assert!(!machine.exists(&path));
+}

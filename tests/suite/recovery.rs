@@ -38,7 +38,7 @@ fn it_reads_the_frozen_stores() {
     machine.sh(&format!("cp -r '{PROJECT}'/fixtures/format-1/* .; echo 'correct horse' > password"));
     for (store, key) in [("plain", ""), ("encrypted", "--key-file encrypted.key"), ("encrypted", "--key-file password")]
     {
-        assert_eq!(assert_agrees(&machine, store, key), 11);
+        assert_eq!(assert_agrees(&machine, store, key), 13);
     }
 }
 

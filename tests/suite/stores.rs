@@ -123,3 +123,33 @@ fn a_default_store_that_has_gone_is_not_quietly_made_again() {
     machine.run("snapshot create work").exits(1).tells("has gone");
     machine.ok("snapshot create work --accept-store-change").prints("v1");
 }
+
+#[test]
+fn a_key_file_inside_a_root_is_neither_saved_nor_removed_nor_replaced() {
+    let machine = with_work();
+    machine.write("work/reused.key", "what once had this name");
+    machine.ok("snapshot create work");
+    machine.sh("rm work/reused.key");
+    for name in ["new", "reused"] {
+        machine.ok(&format!("remote add {name} {name} --create --key-file work/{name}.key"));
+        machine.ok(&format!("push {name}"));
+    }
+    let keys = machine.sh("cat work/*.key").stdout;
+    machine.write("work/later", "later");
+
+    machine.ok("snapshot restore work --store new --yes");
+    assert!(!machine.exists("work/later"));
+    machine.ok("undo work --store new --yes");
+
+    assert_eq!((machine.read("work/later").as_str(), machine.sh("cat work/*.key").stdout), ("later", keys));
+    machine.ok("snapshot create work").prints("snapkeep's own: new.key, reused.key");
+}
+
+#[test]
+fn a_key_that_a_plain_store_has_no_use_for_is_pointed_out_each_time() {
+    let machine = with_work();
+    for _ in 0..2 {
+        machine.ok("snapshot create work --key-file key").tells("is not encrypted");
+    }
+    assert!(!machine.ok("snapshot create work").stderr.contains("encrypted"));
+}

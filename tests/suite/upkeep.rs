@@ -141,3 +141,30 @@ fn a_lost_log_entry_stops_writers_until_repair_has_salvaged_its_snapshot() {
     machine.ok("verify");
     assert_eq!(machine.json("repair")["salvaged"], json!([]));
 }
+
+#[test]
+fn a_policy_keeps_the_last_snapshot_without_gaps() {
+    let machine = Machine::ordinary();
+    (0..5).for_each(|file| machine.write(format!("notes/{file}"), "text"));
+    machine.configure("[sources.notes]\nroot = '~/notes'\nallow_partial = true\nkeep = { last = 1 }");
+    machine.ok("backup-all");
+    machine.chmod("notes/0", 0);
+
+    for _ in 0..2 {
+        assert_eq!(machine.run("backup-all --json").exits(3).json()["backed_up"][0]["not_saved"][0]["path"], "0");
+    }
+
+    assert_eq!(machine.versions("notes"), [1, 3]);
+    machine.ok("status").prints("1 gap");
+    machine.chmod("notes/0", 0o600);
+    machine.ok("backup-all");
+    assert_eq!(machine.versions("notes"), [4]);
+}
+
+#[test]
+fn as_of_picks_one_snapshot_to_verify_or_forget() {
+    let machine = with_days(&["01-10", "01-20", "02-01"]);
+    assert_eq!(machine.json("verify notes --as-of 2026-01-31")["snapshots"], 1);
+    machine.ok("forget notes --as-of 2026-01-31 --yes");
+    assert_eq!(machine.versions("notes"), [1, 3]);
+}

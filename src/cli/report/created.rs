@@ -56,7 +56,9 @@ pub(crate) fn to_json(created: &Created) -> Value {
     let outside =
         created.snapshot.record.outside.iter().map(|reason| LeftOut { path: RelPath::root(), reason: reason.clone() });
     let mut document = snapshot_json(&created.snapshot.source, &created.snapshot.listing);
-    document["left_out"] = json!(created.left_out.iter().cloned().chain(lacking).chain(outside).collect::<Vec<_>>());
+    let not_saved: Vec<LeftOut> = lacking.chain(outside).collect();
+    document["left_out"] = json!(created.left_out.iter().chain(&not_saved).collect::<Vec<_>>());
+    document["not_saved"] = json!(not_saved);
     document["warnings"] = json!(warnings(created));
     if !created.items.is_empty() {
         document["items"] = json!(created.items);

@@ -43,6 +43,9 @@ pub(crate) fn link_target(entry: &Entry) -> Option<String> {
 #[derive(Serialize)]
 pub(crate) struct Described {
     path: RelPath,
+    /// The exact bytes of a path that is not UTF-8, and that `path` therefore shows with escapes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path_hex: Option<String>,
     r#type: &'static str,
     size: u64,
     mode: String,
@@ -59,6 +62,7 @@ impl Described {
     pub fn new(path: &RelPath, entry: &Entry) -> Self {
         Self {
             path: path.clone(),
+            path_hex: str::from_utf8(path.as_bytes()).is_err().then(|| hex::encode(path.as_bytes())),
             r#type: type_of(entry).0,
             size: entry.size(),
             mode: format!("{:04o}", entry.meta.mode),

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::disk::Time;
 use crate::live::LeftOut;
-use crate::maintain::Collected;
+use crate::maintain::{Collected, Verified};
 use crate::manifest::KeyChange;
 use crate::snapshot::other_hosts;
 use crate::store::{Label, Listing, SourceId, State, Version};
@@ -37,6 +37,12 @@ pub(super) fn snapshot_json(source: &SourceId, listing: &Listing) -> Value {
         "added_bytes": listing.added_bytes,
         "gaps": listing.gaps,
     })
+}
+
+pub(super) fn verified_json(verified: &Verified) -> Value {
+    let mut document = json!(verified);
+    document["sound"] = verified.is_sound().into();
+    document
 }
 
 pub(super) fn key_json(change: &KeyChange) -> Value {

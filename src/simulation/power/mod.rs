@@ -96,6 +96,7 @@ stories!(
     create,
     restore,
     undo,
+    setting_aside,
     tidying,
     rollback,
     extraction,

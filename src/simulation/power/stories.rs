@@ -7,6 +7,7 @@ use std::path::Path;
 use super::{Story, Watched};
 use crate::disk::Op;
 use crate::machine::Open;
+use crate::restore::Options;
 use crate::simulation::upkeep::{FULL, with_waste};
 use crate::simulation::{Call, Image, World, noise};
 use crate::store::Version;
@@ -122,6 +123,22 @@ pub(super) fn undo() -> Story {
     watched.world.undo_restore("app").unwrap();
     let new = root(&watched.world);
     watched.then(old_or_new(old, new))
+}
+
+/// A malformed settings file is moved aside. No snapshot has its bytes.
+pub(super) fn setting_aside() -> Story {
+    let world = World::new();
+    world.declare(&[("app", "[keys.'settings.json']\naccept.theme = { type = 'string' }")]);
+    world.write("app/settings.json", r#"{"theme": "dark"}"#);
+    world.create("app").unwrap();
+    world.write("app/settings.json", "{ broken");
+    let watched = Watched::new(world);
+    watched.world.restore_into("app", "app", &Options { replace_broken: true, ..Options::default() }).unwrap();
+    watched.then(|world, _| {
+        world.recover_root("app")?;
+        let mut contents = fs::read_dir(world.path("app"))?.filter_map(|file| fs::read(file.ok()?.path()).ok());
+        demand(contents.any(|bytes| bytes == b"{ broken"), "the malformed file is gone")
+    })
 }
 
 /// Picks the call that comes `skipped` matching ones after the first.
