@@ -4,6 +4,7 @@
 //! cache that is lost, corrupt or from elsewhere can only fail to match.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 
@@ -38,7 +39,9 @@ impl Fingerprint {
 #[derive(Default)]
 pub(crate) struct StatCache {
     known: Vec<Fingerprint>,
-    next: Mutex<Vec<Fingerprint>>,
+    /// Whether each of those has been met again.
+    confirmed: Vec<AtomicBool>,
+    learnt: Mutex<Vec<Fingerprint>>,
 }
 
 fn name_for(source: &SourceId) -> String {
@@ -48,8 +51,8 @@ fn name_for(source: &SourceId) -> String {
 impl StatCache {
     pub fn load(cache: &Cache, source: &SourceId) -> Self {
         let bytes = cache.get(&name_for(source)).unwrap_or_default();
-        let known = bytes.as_chunks().0.iter().map(|bytes| Fingerprint(u128::from_le_bytes(*bytes))).collect();
-        Self { known, next: Mutex::default() }
+        let known: Vec<_> = bytes.as_chunks().0.iter().map(|bytes| Fingerprint(u128::from_le_bytes(*bytes))).collect();
+        Self { confirmed: known.iter().map(|_| AtomicBool::new(false)).collect(), known, learnt: Mutex::default() }
     }
 
     /// Drops the caches of all sources.
@@ -59,11 +62,7 @@ impl StatCache {
 
     /// Whether the fingerprint is known. If so, it stays known.
     pub fn confirm(&self, fingerprint: Fingerprint) -> bool {
-        let known = self.known.binary_search(&fingerprint).is_ok();
-        if known {
-            lock(&self.next).push(fingerprint);
-        }
-        known
+        self.known.binary_search(&fingerprint).map(|at| self.confirmed[at].store(true, Ordering::Relaxed)).is_ok()
     }
 
     /// Notes what reading a file found, unless it had changed shortly before `reading_began`.
@@ -76,16 +75,18 @@ impl StatCache {
         let settled = Time { seconds: reading_began.seconds.saturating_sub(SETTLING_SECONDS), ..reading_began };
         if stats.clone().into_iter().all(|stat| stat.ctime <= settled) {
             let fingerprint = Fingerprint::new(stats, found);
-            lock(&self.next).push(fingerprint);
+            lock(&self.learnt).push(fingerprint);
         }
     }
 
     /// Replaces the cache with what was confirmed or learnt since it was loaded.
     pub fn save(&self, cache: &Cache, source: &SourceId) {
-        let mut next = lock(&self.next);
+        let mut next = std::mem::take(&mut *lock(&self.learnt));
+        let confirmed = self.known.iter().zip(&self.confirmed).filter(|(_, met)| met.load(Ordering::Relaxed));
+        next.extend(confirmed.map(|(fingerprint, _)| fingerprint));
         next.sort_unstable();
         next.dedup();
-        if *next != self.known {
+        if next != self.known {
             cache.put(&name_for(source), &next.iter().flat_map(|one| one.0.to_le_bytes()).collect::<Vec<u8>>());
         }
     }

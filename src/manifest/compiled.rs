@@ -141,7 +141,7 @@ impl CompiledRules {
     }
 
     fn needs_as_written(&self) -> impl Iterator<Item = (&Literal, &Literal)> {
-        self.rules.layers().into_iter().flat_map(|layer| &layer.needs).map(|(first, second)| (first, second))
+        self.rules.layers().into_iter().flat_map(|layer| &layer.needs)
     }
 
     /// The paths that a snapshot must have and would lack, each with a clause that says why.

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::pack::{MAX_DELTA_DEPTH, Row};
 use super::segment::Segment;
 use super::state::{PackInfo, State};
+use super::table::LastPage;
 use super::{FileName, ObjectId, Store};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -149,7 +150,8 @@ pub(super) fn placed_rows<'a>(
     segment: &'a Segment,
     places: &'a [Option<u32>],
 ) -> impl Iterator<Item = Result<Row>> + 'a {
-    (0..segment.len()).filter_map(move |at| match segment.search(store, |table| table.row(at)) {
+    let mut last = LastPage::default();
+    (0..segment.len()).filter_map(move |at| match segment.search(store, |table| table.row(at, &mut last)) {
         Ok(mut row) => place(places, &mut row).then_some(Ok(row)),
         Err(error) => Some(Err(error)),
     })

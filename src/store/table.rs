@@ -18,6 +18,13 @@ const ROWS_PER_PAGE: usize = (PAGE - TAG) / ROW;
 /// A page of the cached table is not what was written.
 pub(super) struct Corrupt;
 
+/// The page that one search or scan has last read without the map.
+#[derive(Default)]
+pub(super) struct LastPage {
+    number: usize,
+    bytes: Vec<u8>,
+}
+
 pub(super) struct Table {
     bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
     key: [u8; 32],
@@ -52,22 +59,25 @@ impl Table {
         page.len() == PAGE && checksum(&self.key, number as u64, &page[..PAGE - TAG]) == page[PAGE - TAG..]
     }
 
-    /// `last` is the page that this search has read without the map, with its number.
-    fn raw<'a>(&'a self, position: usize, last: &'a mut (usize, Vec<u8>)) -> Result<&'a [u8], Corrupt> {
+    /// `may_read` is asked whether another page may be read without the map.
+    fn raw<'a>(
+        &'a self,
+        position: usize,
+        last: &'a mut LastPage,
+        may_read: impl Fn() -> bool,
+    ) -> Result<&'a [u8], Corrupt> {
         let (number, start) = (position / ROWS_PER_PAGE, position % ROWS_PER_PAGE * ROW);
-        if last.0 != number || last.1.is_empty() {
-            let spend =
-                || self.plain_reads.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1));
-            let Some(file) = self.file.as_ref().filter(|_| spend().is_ok()) else {
+        if last.number != number || last.bytes.is_empty() {
+            let Some(file) = self.file.as_ref().filter(|_| may_read()) else {
                 return Ok(&self.mapped_page(number)?[start..][..ROW]);
             };
-            let offset = (number * PAGE) as u64;
-            *last = (number, Vec::new());
-            if file.read_into(offset..offset + PAGE as u64, &mut last.1).is_err() || !self.is_sound(number, &last.1) {
+            let (offset, mut bytes) = ((number * PAGE) as u64, Vec::new());
+            if file.read_into(offset..offset + PAGE as u64, &mut bytes).is_err() || !self.is_sound(number, &bytes) {
                 return Err(Corrupt);
             }
+            *last = LastPage { number, bytes };
         }
-        Ok(&last.1[start..][..ROW])
+        Ok(&last.bytes[start..][..ROW])
     }
 
     fn mapped_page(&self, number: usize) -> Result<&[u8], Corrupt> {
@@ -81,9 +91,9 @@ impl Table {
         Ok(page)
     }
 
-    /// For reading the table from end to end.
-    pub fn row(&self, position: usize) -> Result<Row, Corrupt> {
-        Self::decode(&self.mapped_page(position / ROWS_PER_PAGE)?[position % ROWS_PER_PAGE * ROW..])
+    /// For a scan, which would otherwise end with the whole table in memory.
+    pub fn row(&self, position: usize, last: &mut LastPage) -> Result<Row, Corrupt> {
+        Self::decode(self.raw(position, last, || true)?)
     }
 
     fn decode(raw: &[u8]) -> Result<Row, Corrupt> {
@@ -102,7 +112,9 @@ impl Table {
 
     /// Appends every row with this id to `found`.
     pub fn find(&self, id: &ObjectId, found: &mut Vec<Row>) -> Result<(), Corrupt> {
-        let (wanted, last) = (id.prefix(), &mut Default::default());
+        let (wanted, last) = (id.prefix(), &mut LastPage::default());
+        let spend =
+            || self.plain_reads.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1)).is_ok();
         let (mut low, mut high) = (0, self.rows);
         let (mut low_key, mut high_key) = (0, u64::MAX);
         // Ids are hashes, so interpolation lands close. Halving bounds the work if they were chosen not to.
@@ -112,7 +124,7 @@ impl Table {
             let share = wanted.saturating_sub(low_key) as f64 / (high_key.saturating_sub(low_key) as f64 + 1.0);
             let step = if guesses <= 8 { ((high - low) as f64 * share) as usize } else { (high - low) / 2 };
             let middle = low + step.min(high - low - 1);
-            let key = u64::from_be_bytes(array(self.raw(middle, last)?));
+            let key = u64::from_be_bytes(array(self.raw(middle, last, spend)?));
             if key < wanted {
                 (low, low_key) = (middle + 1, key);
             } else {
@@ -120,7 +132,7 @@ impl Table {
             }
         }
         for position in low..self.rows {
-            let raw = self.raw(position, last)?;
+            let raw = self.raw(position, last, spend)?;
             match raw[..32].cmp(&id.0) {
                 std::cmp::Ordering::Less => {}
                 std::cmp::Ordering::Equal => found.push(Self::decode(raw)?),

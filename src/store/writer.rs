@@ -1,6 +1,6 @@
 //! Adding objects: each at most once, as a delta where that pays, and otherwise in a solid block.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -57,8 +57,8 @@ pub(crate) struct Writer {
     index: Arc<Index>,
     /// Where the bytes of delta bases come from.
     bases: Arc<Reader>,
-    /// What this writer has taken, each with its depth, in shards by the id's first byte.
-    taken: [Mutex<HashMap<ObjectId, u8>>; 64],
+    /// What this writer has taken, each with its depth, in shards by the id's first byte. A hash table would double in size.
+    taken: [Mutex<BTreeMap<ObjectId, u8>>; 64],
     /// What it has counted on the store to have, if that is to be read back.
     relied_on: Option<Mutex<Vec<ObjectId>>>,
     lanes: Vec<Mutex<Lane>>,
@@ -139,7 +139,7 @@ impl Writer {
         Ok(whole.into_inner())
     }
 
-    fn shard(&self, id: &ObjectId) -> &Mutex<HashMap<ObjectId, u8>> {
+    fn shard(&self, id: &ObjectId) -> &Mutex<BTreeMap<ObjectId, u8>> {
         &self.taken[usize::from(id.0[0]) % self.taken.len()]
     }
 
@@ -164,7 +164,7 @@ impl Writer {
             return Ok(());
         }
         match lock(self.shard(&id)).entry(id) {
-            std::collections::hash_map::Entry::Occupied(_) => return Ok(()),
+            std::collections::btree_map::Entry::Occupied(_) => return Ok(()),
             vacant => drop(vacant.or_insert(UNDECIDED)),
         }
         let member = Member { id, kind, size: bytes.len() as u32 };
