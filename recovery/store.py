@@ -140,7 +140,10 @@ class Store:
             after, wanted, expected = int(path[-12:]), expected, ZEROS
             try:
                 data = self.read(path)
-                r = Reader(self.unseal(path, data[:32], 32, data[32:]))
+                record = self.unseal(path, data[:32], 32, data[32:])
+                if record[:1] > b"\0":
+                    raise SystemExit(f"{path} was written by a later release: use the recovery tool of that one")
+                r = Reader(record)
                 expected, _, own, summary = r.last((r.blob(), r.nanos(), r.many(r.change), r.option(r.summary)))
             except FAILURES as error:
                 self.damaged(path, error)

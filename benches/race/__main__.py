@@ -20,7 +20,7 @@ CHARTED = ["tree", "tarball", "random", "agent"]
 BENCHMARKS = {
     benchmark.__name__.replace("_", "-"): benchmark
     for benchmark in [
-        *(peers.tree, peers.tarball, peers.random, peers.agent, peers.json, peers.renamed),
+        *(peers.tree, peers.tarball, peers.random, peers.agent, peers.million, peers.json, peers.renamed),
         *(scaling.open_database, scaling.cores, scaling.files, scaling.large_file),
         *(scaling.many_objects, scaling.many_snapshots, scaling.upkeep),
         *(servers.s3, servers.ageing, servers.via),
@@ -40,7 +40,7 @@ def arguments() -> argparse.Namespace:
     add("benchmarks", nargs="+", choices=BENCHMARKS, metavar="BENCHMARK")
     add("--tree", type=Path, action="append", default=[], help="a real tree; repeat it for later versions")
     add("--text", type=Path, default=Path(sysconfig.get_path("stdlib")), help="source files to cut text from")
-    add("--scale", type=float, default=1, help="the size of the agent's home, in units of 250 MB")
+    add("--scale", type=float, default=1, help="multiplies the agent's home of 250 MB, and `million`")
     add("--nights", type=int, default=365, help="how long the home ages in `ageing`")
     add("--tools", help="comma-separated; by default all that are installed")
     add("--runs", type=int, default=3, help="the figures are medians of this many")
@@ -64,7 +64,13 @@ def main() -> None:
     args = arguments()
     if not args.binary.is_file():
         raise SystemExit(f"{args.binary} does not exist: run `cargo build --release`")
-    os.environ["PATH"] = f"{args.binary.resolve().parent}:{os.environ['PATH']}"
+    with tempfile.TemporaryDirectory() as programs:
+        Path(programs, "snapkeep").symlink_to(args.binary.resolve())
+        os.environ["PATH"] = f"{programs}:{os.environ['PATH']}"
+        run(args)
+
+
+def run(args: argparse.Namespace) -> None:
     tools = args.tools.split(",") if args.tools else installed()
     for name in args.benchmarks:
         place = Path(tempfile.mkdtemp(prefix="snapkeep-race-", dir=args.lab.resolve()))

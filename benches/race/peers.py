@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from data import RewrittenJson, mirror, random_file
+from data import RewrittenJson, mirror, random_file, small_files
 from lab import Lab
 from measure import check_equal, measure, megabytes, remove, settle
 from tools import Tool
@@ -78,6 +78,12 @@ def random(lab: Lab) -> None:
 def agent(lab: Lab) -> None:
     """An agent's home, over seven nights."""
     race(lab, "7 nights", [lab.agent_home().age] * 7)
+
+
+def million(lab: Lab) -> None:
+    """A million small files, in directories of a thousand."""
+    small_files(lab.source, round(1_000_000 * lab.scale), 1000)
+    race(lab)
 
 
 def json(lab: Lab) -> None:

@@ -52,7 +52,8 @@ def s3(lab: Lab) -> None:
                 if proxy:
                     requests, sent, fetched = proxy.take_counts()
                     lab.note(f"{what}, requests", name, requests)
-                    lab.note(f"{what}, MB sent and fetched", name, sent + fetched)
+                    direction, moved = ("fetched", fetched) if what == "restore" else ("sent", sent)
+                    lab.note(f"{what}, MB {direction}", name, moved)
             remove(tool.home)
 
 

@@ -257,7 +257,8 @@ impl Machine {
         let disk = &self.system.disk;
         let directories = paths.iter().filter_map(|path| disk.open_dir(path).and_then(|dir| dir.as_file().stat()).ok());
         let key_file = |path: PathBuf| disk.open_dir(path.parent()?).ok()?.stat(path.file_name()?).ok();
-        let keys = keys.map(|path| real_path(&path)).filter_map(key_file);
+        // A key's name may be a link, which has to stay as well.
+        let keys = keys.flat_map(|path| [real_path(&path), path]).filter_map(key_file);
         Ok(directories.chain(keys).map(|stat| stat.identity()).collect())
     }
 }

@@ -99,9 +99,11 @@ impl Repair<'_> {
         let listed: Vec<_> = orphans.iter().map(|orphan| (&orphan.source, &orphan.listing)).collect();
         let broken: HashSet<String> = affected(&trees, &lost, &listed)?.into_iter().map(|one| one.id).collect();
         let is_whole = |orphan: &Orphan| !broken.contains(&orphan.listing.id.to_string());
-        // With a whole log, a broken one is what a dead writer left. Otherwise it may be someone's only copy of the rest.
+        // If nothing is damaged, a broken one is what a dead writer left. Otherwise it may be the only copy of the rest.
         let has_gaps = store.check_writable().is_err();
-        orphans.retain(|orphan| has_gaps || self.faults.lost_tail.is_some() || is_whole(orphan));
+        let log_is_damaged = has_gaps || self.faults.lost_tail.is_some();
+        let packs_are_damaged = !self.faults.packs.is_empty() || !everything.failed_packs().is_empty();
+        orphans.retain(|orphan| log_is_damaged || packs_are_damaged || is_whole(orphan));
         let whole: Vec<ObjectId> = orphans.iter().filter(|one| is_whole(one)).map(|one| one.listing.id).collect();
         writer.commit(|prospect| {
             if prospect.lost_packs {

@@ -186,18 +186,19 @@ fn before_any_repair_a_snapshot_restores_from_the_packs_of_a_lost_entry() {
 
 #[test]
 fn a_snapshot_that_has_lost_its_entry_and_a_block_is_salvaged_for_what_is_left() {
-    let world = World::new();
-    (0..5).for_each(|file| world.write(format!("app/{file}"), noise(file, 2 << 20)));
-    world.create("app").unwrap();
-    for file in [largest_pack(&world), world.store_path().join(crate::store::entry_name(1))] {
-        Harm::Flip.do_to(&world, &file, Path::new(""));
+    for harm in [Harm::Flip, Harm::Delete] {
+        let world = World::new();
+        (0..5).for_each(|file| world.write(format!("app/{file}"), noise(file, 2 << 20)));
+        world.create("app").unwrap();
+        Harm::Flip.do_to(&world, &largest_pack(&world), Path::new(""));
+        harm.do_to(&world, &world.store_path().join(crate::store::entry_name(1)), Path::new(""));
+
+        let repaired = world.forgetful().repair(None).unwrap();
+
+        assert_eq!((repaired.salvaged.len(), repaired.affected.len()), (1, 1), "{harm:?}");
+        assert!((1..5).contains(&repaired.affected[0].path_count), "{repaired:?}");
+        assert_eq!(world.gc(FULL).unwrap_err().kind(), crate::ErrorKind::Damaged);
     }
-
-    let repaired = world.repair(None).unwrap();
-
-    assert_eq!((repaired.salvaged.len(), repaired.affected.len()), (1, 1));
-    assert!((1..5).contains(&repaired.affected[0].path_count), "{repaired:?}");
-    assert_eq!(world.gc(FULL).unwrap_err().kind(), crate::ErrorKind::Damaged);
 }
 
 #[test]

@@ -95,8 +95,8 @@ fn vet(store: &Store, source: &Source, id: &SourceId, options: &CreateOptions, s
 impl Machine {
     /// The filter for a source's whole root.
     pub fn filter_of(&self, source: &Source, root: &dyn Root) -> Result<Filter> {
-        let never = if root.is_local() { self.own_files()? } else { Vec::new() };
-        if root.stat(&RelPath::root())?.is_some_and(|stat| never.contains(&stat.identity())) {
+        let never = self.own_files()?;
+        if root.is_local() && root.stat(&RelPath::root())?.is_some_and(|stat| never.contains(&stat.identity())) {
             let message =
                 format!("{} is one of snapkeep's own directories, which are never sources", escape_path(&source.root));
             return Err(Error::new(ErrorKind::Refused, message));

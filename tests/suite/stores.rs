@@ -146,6 +146,19 @@ fn a_key_file_inside_a_root_is_neither_saved_nor_removed_nor_replaced() {
 }
 
 #[test]
+fn a_link_to_a_key_stays_too_and_so_does_a_key_in_a_root_that_a_command_reaches() {
+    let machine = with_work();
+    machine.ok("init --store vault --encrypt --key-file key");
+    machine.ok(&format!("source add work {:?} --via env --helper {:?}", machine.path("work"), machine.binary));
+    machine.ok("snapshot create work --store vault --key-file key");
+    machine.sh("mv key work/key; ln -s key work/link; touch work/later");
+
+    machine.ok("snapshot restore work --store vault --key-file work/link --yes");
+
+    assert_eq!(machine.sh("ls work").stdout, "file\nkey\nlink\n");
+}
+
+#[test]
 fn a_key_that_a_plain_store_has_no_use_for_is_pointed_out_each_time() {
     let machine = with_work();
     for _ in 0..2 {

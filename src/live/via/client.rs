@@ -135,8 +135,14 @@ impl Root for ViaRoot {
 
     fn scan(&self, filter: &Filter) -> Result<Option<Scan>> {
         let (rules, selection) = (filter.compiled.rules().to_json(), filter.selection.clone());
-        let pending =
-            self.link.send(Request::Query(Query::Scan { rules, selection, keep_passages: filter.keep_passages }));
+        let pending = self.link.send(Request::Query(Query::Scan {
+            rules,
+            selection,
+            keep_passages: filter.keep_passages,
+            never: super::wire::boot_id().map(|kernel| (kernel, filter.never.clone())),
+        }));
+        // Under another kernel, any file may have one of those identities.
+        let filter = &Filter { never: Vec::new(), ..filter.clone() };
         let mut rebuild = Rebuild::new(filter);
         self.link.each(pending, |item| rebuild.add(item).map_err(|error| self.link.break_off(error)))?;
         rebuild.finish().map_err(|error| self.link.break_off(error))

@@ -168,8 +168,9 @@ impl<'a> Server<'a> {
         let _together = (!locks_a_database).then(|| self.alone.read().unwrap_or_else(PoisonError::into_inner));
         match query {
             Query::Stat(path) => self.answer(number, self.root.stat(&path)),
-            Query::Scan { rules, selection, keep_passages } => {
-                self.answer(number, self.scan(&rules, selection, keep_passages))
+            Query::Scan { rules, selection, keep_passages, never } => {
+                let never = never.filter(|(kernel, _)| wire::boot_id().as_ref() == Some(kernel)).unwrap_or_default().1;
+                self.answer(number, self.scan(&rules, selection, keep_passages, never))
             }
             Query::Page(handle) => match self.take(handle) {
                 Some(Slot::Page(page)) => self.answer(number, Ok(page)),
@@ -193,9 +194,9 @@ impl<'a> Server<'a> {
         }
     }
 
-    fn scan(&self, rules: &str, selection: Selection, keep_passages: bool) -> Result<Page> {
+    fn scan(&self, rules: &str, selection: Selection, keep_passages: bool, never: Vec<(u64, u64)>) -> Result<Page> {
         let compiled = Rules::from_json(rules)?.compile()?.into();
-        let filter = Filter { compiled, selection, never: Vec::new(), keep_passages };
+        let filter = Filter { compiled, selection, never, keep_passages };
         thread_pool(0)?.install(|| self.pages(self.root.scan(&filter).map(|scan| scan.into_iter().flat_map(flatten))))
     }
 

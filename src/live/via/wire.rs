@@ -46,6 +46,8 @@ pub(super) enum Query {
         rules: String,
         selection: Selection,
         keep_passages: bool,
+        /// The filter's identities, which mean something only to the kernel with this [`boot_id`].
+        never: Option<(String, Vec<(u64, u64)>)>,
     },
     Page(Handle),
     Open(Vec<RelPath>),
@@ -70,6 +72,11 @@ pub(super) enum Order<'a> {
     Swap(Staging, Swap),
     RollBack(Staging, Swap),
     EndStaging(Staging, Option<Swap>),
+}
+
+/// The same on both ends if they run on one kernel, as with `sudo` or a container.
+pub(super) fn boot_id() -> Option<String> {
+    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()
 }
 
 /// Some items of a list, one after another.
