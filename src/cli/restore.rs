@@ -128,7 +128,6 @@ fn extract(chosen: &Chosen, to: &Path, options: &ExtractOptions, machine: &Machi
         "gaps": extracted.gaps,
         "unmet": extracted.unmet,
     }));
-    snapshot.record.outside.iter().for_each(|gap| ui.warn(&format!("when it was saved, {}", escape(gap))));
     Ok(Exit::gaps_if(warn_of_gaps(&extracted.gaps, &extracted.unmet, ui)))
 }
 
@@ -189,7 +188,6 @@ pub(super) fn in_place(
     }
     kept.iter().for_each(|kept| ui.warn(&kept.to_string()));
     untidy.iter().for_each(|error| ui.warn(&format!("{error}; the next command on this source tidies up")));
-    snapshot.record.outside.iter().for_each(|gap| ui.warn(&format!("when it was saved, {}", escape(gap))));
     ui.document(&json!({
         "snapshot": snapshot_json(&snapshot.source, &snapshot.listing),
         "target": target.name,

@@ -6,7 +6,7 @@ use super::create::latest_root;
 use super::guards::Guards;
 use crate::disk::Lock;
 use crate::error::{At, Error, ErrorKind, Result};
-use crate::live::{LocalRoot, Root, Scratch, StatCache};
+use crate::live::{LeftOut, LocalRoot, Root, Scratch, StatCache};
 use crate::machine::{Machine, NewSource, Source, SourceConfig};
 use crate::manifest::{Verb, profile};
 use crate::path::RelPath;
@@ -45,6 +45,12 @@ impl Source {
 fn paths_at(root: Option<&Path>, typed: &[PathBuf]) -> Result<Vec<RelPath>> {
     let real = root.map(crate::machine::real_path);
     typed.iter().map(|path| RelPath::typed(path, root).or_else(|_| RelPath::typed(path, real.as_deref()))).collect()
+}
+
+/// The state that had been moved out of the root, which a restore of the whole snapshot lacks.
+fn gaps_outside(snapshot: &Snapshot, paths: &[RelPath]) -> impl Iterator<Item = LeftOut> {
+    let outside = snapshot.record.outside.iter().filter(|_| paths.is_empty());
+    outside.map(|gap| LeftOut { path: RelPath::root(), reason: format!("when it was saved, {gap}") })
 }
 
 impl Machine {
@@ -101,7 +107,9 @@ impl Machine {
         };
         let extracted = if options.dry_run { extraction.preview() } else { extraction.run() };
         self.system.progress.end();
-        extracted
+        let mut extracted = extracted?;
+        extracted.gaps.extend(gaps_outside(snapshot, &options.paths));
+        Ok(extracted)
     }
 
     /// The source that a snapshot is restored into, with what has to be added to the config if there is none.
@@ -155,6 +163,7 @@ impl Machine {
             stat_cache: &StatCache::load(store.cache(), &id),
         };
         let mut plan = restore.plan()?;
+        plan.gaps.extend(gaps_outside(snapshot, &options.paths));
         plan.untouched.retain(|left_out| !guards.made.contains(&left_out.path));
         drop(restore.hold_databases(&plan)?);
         if !approve(&plan)? || plan.items.is_empty() {

@@ -229,6 +229,8 @@ fn state_behind_a_link_or_a_variable_is_a_gap() {
     let _ = (crate::support::homes::pi(&machine), crate::support::homes::netclaw(&machine));
     machine.sh("mv .pi/agent/sessions moved; ln -s ~/moved .pi/agent/sessions");
     machine.run("snapshot create pi").exits(3).tells("the link sessions points to");
+    machine.run("snapshot restore pi --to out").exits(3).tells("when it was saved, the link sessions");
+    machine.run("snapshot restore pi --yes").exits(3).tells("when it was saved, the link sessions");
     for (spelling, warning) in [("$HOME/ws", "home/ws, which no source covers"), ("$DATA/ws", "is unknown")] {
         machine.write(".netclaw/config/netclaw.json", format!(r#"{{"Workspaces": {{"Directory": "{spelling}"}}}}"#));
         machine.run("snapshot create netclaw").exits(3).tells(warning);
