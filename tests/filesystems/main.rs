@@ -1,0 +1,89 @@
+//! The built binary on real filesystems, as source and as target, beside real writers.
+//!
+//! Each create has to fail, or name its gaps, or restore to something that the writers really had,
+//! and the writers must lose nothing. Nothing here uses the snapkeep library. docs/promises.md says how to run it.
+
+mod batch;
+mod churn;
+mod database;
+mod image;
+mod ledger;
+mod mount;
+mod oracle;
+mod product;
+mod random;
+mod report;
+mod target;
+mod writers;
+
+use std::env;
+use std::path::PathBuf;
+
+use mount::{Filesystem, Mount};
+use product::Product;
+use report::Report;
+
+const DEFAULT_ROUNDS: u64 = 20;
+const DEFAULT_SEED: u64 = 0;
+const ROUNDS_IN_A_BATCH: u64 = 50;
+
+fn number(variable: &str, default: u64) -> u64 {
+    match env::var(variable) {
+        Ok(text) => text.parse().unwrap_or_else(|cause| panic!("{variable}={text}: {cause}")),
+        Err(_) => default,
+    }
+}
+
+fn binary() -> PathBuf {
+    let binary = env::var_os("BINARY").unwrap_or(env!("CARGO_BIN_EXE_snapkeep").into());
+    std::fs::canonicalize(&binary).unwrap_or_else(|cause| panic!("{}: {cause}", binary.display()))
+}
+
+/// Each batch takes the next seed, so `SEED` set to the one in a violation starts with that batch.
+fn run_on(filesystem: Filesystem) {
+    let mut rounds_left = number("ROUNDS", DEFAULT_ROUNDS);
+    let mut seed = number("SEED", DEFAULT_SEED);
+    let mount = Mount::new(filesystem);
+    let mut report = Report::default();
+    while rounds_left > 0 {
+        let rounds = rounds_left.min(ROUNDS_IN_A_BATCH);
+        batch::run(&Product::new(&binary()), &mount, seed, rounds, &mut report);
+        rounds_left -= rounds;
+        seed += 1;
+    }
+    report.conclude(filesystem.name());
+}
+
+mod mounted {
+    use super::{Filesystem, run_on};
+
+    #[test]
+    #[ignore = "needs root"]
+    fn saved_means_saved_on_ext4() {
+        run_on(Filesystem::Ext4);
+    }
+
+    #[test]
+    #[ignore = "needs root and xfsprogs"]
+    fn saved_means_saved_on_xfs() {
+        run_on(Filesystem::Xfs);
+    }
+
+    #[test]
+    #[ignore = "needs root"]
+    fn saved_means_saved_on_tmpfs() {
+        run_on(Filesystem::Tmpfs);
+    }
+
+    #[test]
+    #[ignore = "needs root, exfat-fuse and exfatprogs"]
+    fn saved_means_saved_on_exfat() {
+        run_on(Filesystem::Exfat);
+    }
+
+    #[test]
+    #[ignore = "needs root, sshfs and OpenSSH's sftp-server"]
+    fn saved_means_saved_on_sshfs() {
+        run_on(Filesystem::Sshfs);
+    }
+}
