@@ -133,7 +133,7 @@ impl Batch<'_> {
         }
         let image = image::read(scratch.path());
         let gaps = created.gaps_of_create();
-        self.report.add(&format!("snapshot {selector}"), oracle::judge(&image, ledgers, &gaps));
+        self.report.add("snapshot", oracle::judge(&image, ledgers, &gaps));
         Some(Saved { source: SOURCE, selector, image, gaps })
     }
 

@@ -30,7 +30,8 @@ impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(bytes) => {
-                write!(f, "{} bytes, first {:?}, last {:?}", bytes.len(), bytes.first(), bytes.last())
+                let hash = blake3::hash(bytes).to_hex();
+                write!(f, "{} bytes, first {:?}, last {:?}, hash {hash:.8}", bytes.len(), bytes.first(), bytes.last())
             }
             other => write!(f, "{other:?}"),
         }

@@ -52,7 +52,12 @@ pub fn judge(image: &Image, ledgers: &[Ledger], gaps: &Gaps) -> Vec<String> {
                 }
             }
             if thing.existed_throughout() && !is_there && !paths.iter().any(|path| gaps.cover(path)) {
-                violations.push(format!("missing: {paths:?} existed throughout, at first as {:?}", thing.versions[0]));
+                violations.push(format!(
+                    "missing: {}, which was {:?} at first and had {} names",
+                    ledger.path(id),
+                    thing.versions[0],
+                    thing.places.len()
+                ));
             }
         }
     }

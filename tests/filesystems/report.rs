@@ -1,9 +1,10 @@
 //! The counts and the violations of a run on one filesystem.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-/// The first violations tell the story; a broken build can have thousands.
-const VIOLATIONS_SHOWN: usize = 30;
+/// For each subject. A broken build can have thousands of one kind, which must not hide the others.
+const VIOLATIONS_SHOWN: usize = 10;
 
 #[derive(Default)]
 pub struct Report {
@@ -13,17 +14,17 @@ pub struct Report {
     pub failed: u64,
     /// Where the run is, for the violations that follow.
     pub position: String,
-    violations: Vec<String>,
+    violations: BTreeMap<&'static str, Vec<String>>,
 }
 
 impl Report {
-    pub fn add(&mut self, subject: &str, violations: impl IntoIterator<Item = String>) {
+    pub fn add(&mut self, subject: &'static str, violations: impl IntoIterator<Item = String>) {
         for violation in violations {
-            self.violations.push(format!("{}, {subject}: {violation}", self.position));
+            self.violations.entry(subject).or_default().push(format!("{}: {violation}", self.position));
         }
     }
 
-    pub fn rounds(&self) -> u64 {
+    fn rounds(&self) -> u64 {
         self.complete + self.with_gaps + self.failed
     }
 
@@ -35,11 +36,17 @@ impl Report {
             self.complete,
             self.with_gaps,
             self.failed,
-            self.violations.len()
+            self.violations.values().map(Vec::len).sum::<usize>()
         );
         // The harness would hide a `println!` of a test that passes.
         io::stdout().write_all(summary.as_bytes()).unwrap();
-        let shown = &self.violations[..self.violations.len().min(VIOLATIONS_SHOWN)];
-        assert!(shown.is_empty(), "{summary}{}", shown.join("\n"));
+        let mut details = String::new();
+        for (subject, violations) in &self.violations {
+            details += &format!("{subject}, {} in all\n", violations.len());
+            for violation in violations.iter().take(VIOLATIONS_SHOWN) {
+                details += &format!("  {violation}\n");
+            }
+        }
+        assert!(self.violations.is_empty(), "{summary}{details}");
     }
 }
