@@ -33,21 +33,26 @@ class Extractor:
         self.store, self.root = store, root
         self.links: dict[bytes, tuple[bytes, Entry]] = {}
 
-    def directory(self, tree: bytes, path: bytes, is_shard: bool = False) -> None:
+    def directory(self, tree: bytes, path: bytes, is_shard: bool = False, next_first: bytes = b"") -> None:
         need(path.count(b"/") <= 1024, "directories nest too deeply")
         r = Reader(self.store.get(tree))
         if r.uint(1 if is_shard else 2):
-            for first, leaf in r.last(r.many(lambda: (r.blob(), r.blob()))):
+            shards = r.last(r.many(lambda: (r.blob(), r.blob())))
+            for number, (first, leaf) in enumerate(shards, start=1):
                 try:
-                    self.directory(leaf, path, True)
+                    self.directory(leaf, path, True, shards[number][0] if number < len(shards) else b"")
                 except FAILURES as error:
                     report(path, f"the names from {os.fsdecode(first)} to the next shard are lost: {error}")
             return
-        entries = r.last(r.many(lambda: (r.blob(), r.entry())))
-        names = [name for name, _ in entries]
-        need(names == sorted(set(names)), "a tree's names repeat or are out of order")
+        listed = r.last(r.many(lambda: (r.blob(), r.entry())))
+        names = [name for name, _ in listed]
+        need(names == sorted(names), "a tree's names are out of order")
         need(not any(n in (b"", b".", b"..") or b"/" in n or b"\0" in n for n in names), "a tree has an unsafe name")
-        for name, entry in entries:
+        entries: dict[bytes, Entry] = {}
+        for name, entry in listed:
+            if name != next_first and (name not in entries or entries[name].node == GAP):
+                entries[name] = entry
+        for name, entry in entries.items():
             try:
                 self.create(name, entry, path + b"/" + name)
             except FAILURES as error:

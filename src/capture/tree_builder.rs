@@ -2,6 +2,7 @@
 //! rewrites one shard, and only one is ever in memory.
 
 use super::SnapshotWriter;
+use super::writer::unreadable;
 use crate::error::Result;
 use crate::path::Name;
 use crate::snapshot::{Entry, Node, Shard, Tree};
@@ -28,8 +29,11 @@ impl<'a> TreeBuilder<'a> {
         Self { writer, earlier, earlier_shards, entries: Vec::new(), weight: 0, shards: Vec::new() }
     }
 
-    /// Names have to come in order.
+    /// Refuses a name that does not come after all earlier ones, as a reader would.
     pub fn push(&mut self, name: Name, entry: Entry) -> Result<()> {
+        if self.entries.last().is_some_and(|(last, _)| *last >= name) {
+            return Err(unreadable(format!("the name {name} repeats or is out of order")));
+        }
         let boundary =
             self.entries.len() >= MIN_ENTRIES && ObjectId::of(name.as_bytes()).prefix().is_multiple_of(SPREAD);
         if boundary || self.weight >= MAX_WEIGHT {
@@ -52,7 +56,12 @@ impl<'a> TreeBuilder<'a> {
     }
 
     fn put(&self, tree: &Tree, predecessor: Option<ObjectId>) -> Result<ObjectId> {
-        self.writer.put(ObjectKind::Tree, &codec::encode(tree), || predecessor)
+        let bytes = codec::encode(tree);
+        // The decoder has a limit of its own, which only a very large tree can reach.
+        if bytes.len() > MAX_WEIGHT {
+            codec::decode::<Tree>(&bytes, "a tree").map_err(unreadable)?;
+        }
+        self.writer.put(ObjectKind::Tree, &bytes, || predecessor)
     }
 
     pub fn finish(mut self) -> Result<ObjectId> {

@@ -18,7 +18,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::live::Readable;
 use crate::manifest::Rules;
 use crate::snapshot::{
-    Content, Entry, Extent, Origin, Predecessors, Record, Snapshot, Trees, check_name_is_free, check_present, latest,
+    Content, Entry, Extent, Origin, Predecessors, Record, Snapshot, Trees, check_list_depth, check_name_is_free,
+    check_present, latest,
 };
 use crate::store::{Change, Label, ObjectId, ObjectKind, SourceId, Version, Writer, codec, unless_damaged};
 
@@ -73,6 +74,11 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self::Store(error)
     }
+}
+
+/// The writer's refusal of something that a reader would refuse.
+pub(super) fn unreadable(why: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Invalid, format!("the snapshot could not be read back, so it was not saved: {why}"))
 }
 
 impl<'a> SnapshotWriter<'a> {
@@ -164,7 +170,10 @@ impl<'a> SnapshotWriter<'a> {
     pub fn content(&self, mut extents: Vec<Extent>, earlier: Option<&Content>) -> Result<Content> {
         let predecessors =
             LazyCell::new(|| Predecessors::of(self.trees, earlier, |one| matches!(one, Extent::List(..))));
+        let mut depth = 0;
         while extents.len() > MAX_INLINE {
+            check_list_depth(depth).map_err(unreadable)?;
+            depth += 1;
             let (mut lists, mut offset, mut rest) = (Vec::new(), 0, &extents[..]);
             while !rest.is_empty() {
                 let ends_a_list = |at: &usize| rest[*at].id().is_some_and(|id| id.prefix().is_multiple_of(512));
@@ -172,6 +181,9 @@ impl<'a> SnapshotWriter<'a> {
                 let length = (MAX_INLINE..longest).find(ends_a_list).map_or(longest, |last| last + 1);
                 let list = Content(rest[..length].to_vec());
                 let size = list.size();
+                if !list.is_list_of(size) {
+                    return Err(unreadable("a file has an empty chunk"));
+                }
                 lists.push(Extent::List(
                     self.put(ObjectKind::List, &codec::encode(&list), || predecessors.at(offset, size))?,
                     size,
@@ -219,7 +231,9 @@ impl<'a> SnapshotWriter<'a> {
             users,
             groups,
         };
-        let id = self.put(ObjectKind::Record, &codec::encode(&record), || None)?;
+        let encoded = codec::encode(&record);
+        Record::decode(&encoded).and_then(|record| record.rules()).map_err(unreadable)?;
+        let id = self.put(ObjectKind::Record, &encoded, || None)?;
         let objects =
             self.objects.ok_or_else(|| Error::new(ErrorKind::Usage, "a look at a root cannot be committed"))?;
         let mut listing = record.listing(id, Version::Salvaged, 0);

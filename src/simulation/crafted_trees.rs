@@ -4,8 +4,11 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::{Crafter, World, entry};
 use crate::ErrorKind;
+use crate::capture::SnapshotWriter;
+use crate::machine::Open;
+use crate::maintain::{GcOptions, gc};
 use crate::path::{Name, RelPath};
-use crate::snapshot::{Content, Entry, Extent, Form, Node, Shard, Tree};
+use crate::snapshot::{Content, Entry, Extent, Form, Node, Shard, Tree, Trees};
 use crate::store::{ObjectId, ObjectKind, codec};
 
 /// Restores a crafted root into a new and an existing directory. Both have to fail and leave no trace.
@@ -28,6 +31,10 @@ fn object(craft: &Crafter, tree: &Tree) -> Entry {
     entry(Node::Dir(craft.object(ObjectKind::Tree, &codec::encode(tree))))
 }
 
+fn shard(first: &str, leaf: Entry) -> Shard {
+    Shard { first: Name::new(first.as_bytes()).unwrap(), leaf: leaf.tree().unwrap() }
+}
+
 #[test]
 fn names_that_could_leave_the_target_are_refused() {
     for name in ["..", ".", "", "../victim/secret", "/absolute", "a/b", "nul\0"] {
@@ -37,21 +44,49 @@ fn names_that_could_leave_the_target_are_refused() {
 }
 
 #[test]
-fn a_link_cannot_share_its_name_with_a_directory_or_file() {
-    let inside = |craft: &Crafter| craft.dir(&[("secret", craft.file("evil"))]);
+fn names_out_of_order_are_refused() {
     let errors = [
-        refusal(|craft, link| craft.dir(&[("a", link), ("a", inside(craft))])),
         refusal(|craft, link| craft.dir(&[("a", link), ("b", craft.file("x")), ("a", craft.file("evil"))])),
         refusal(|craft, link| {
-            let shard = |first: &str, leaf: Entry| Shard {
-                first: Name::new(first.as_bytes()).unwrap(),
-                leaf: leaf.tree().unwrap(),
-            };
-            let first = shard("a", craft.dir(&[("a", craft.file("x")), ("b", link)]));
-            object(craft, &Tree::Split(vec![first, shard("b", craft.dir(&[("b", inside(craft))]))]))
+            let first = shard("a", craft.dir(&[("a", craft.file("x")), ("c", link)]));
+            object(craft, &Tree::Split(vec![first, shard("b", craft.dir(&[("b", craft.file("x"))]))]))
         }),
     ];
     assert!(errors.iter().all(|error| error.kind() == ErrorKind::Damaged), "{errors:?}");
+}
+
+#[test]
+fn a_repeated_name_is_read_once_and_never_leads_through_a_link() {
+    let world = World::new();
+    world.write("victim/secret", "untouched");
+    let victim = world.image("victim");
+    let link = entry(Node::Symlink(world.path("victim").as_os_str().as_bytes().to_vec()));
+    world.craft("twice", "{}", |craft| {
+        let inside = craft.dir(&[("secret", craft.file("inside"))]);
+        let gap = entry(Node::Gap("unreadable".to_owned()));
+        let first =
+            craft.dir(&[("a", link.clone()), ("a", inside.clone()), ("b", gap), ("b", craft.file("b")), ("c", link)]);
+        object(craft, &Tree::Split(vec![shard("a", first), shard("c", craft.dir(&[("c", inside)]))]))
+    });
+
+    world.run(|machine| gc(&machine.store(Open::Existing)?, GcOptions::default())).unwrap();
+    world.extract("twice", "v1", "out").unwrap();
+
+    assert!(world.path("out/a").is_symlink());
+    assert_eq!(std::fs::read(world.path("out/b")).unwrap(), b"b");
+    assert_eq!(std::fs::read(world.path("out/c/secret")).unwrap(), b"inside");
+    assert_eq!(world.image("victim"), victim);
+}
+
+#[test]
+fn the_writer_refuses_a_name_that_repeats() {
+    let world = World::new();
+    let trees = Trees::open(&world.store().unwrap()).unwrap();
+    let writer = SnapshotWriter::looking(&trees);
+    let mut tree = writer.tree(None, &[]);
+    let name = Name::new(*b"twice").unwrap();
+    tree.push(name.clone(), entry(Node::Fifo)).unwrap();
+    assert_eq!(tree.push(name, entry(Node::Fifo)).unwrap_err().kind(), ErrorKind::Invalid);
 }
 
 #[test]

@@ -51,7 +51,11 @@ pub(crate) enum Origin {
 
 impl Record {
     pub fn load(trees: &Trees, id: &ObjectId) -> Result<Self> {
-        let record: Self = codec::decode(&trees.get(id)?, "a snapshot record")?;
+        Self::decode(&trees.get(id)?)
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self> {
+        let record: Self = codec::decode(bytes, "a snapshot record")?;
         if !record.root.is_dir() {
             return Err(Error::damaged("a snapshot record is malformed: its root is not a directory"));
         }

@@ -1,5 +1,5 @@
 //! Reading trees and content. The store is untrusted: names are valid, sorted and unique, and
-//! lengths add up, or nothing is handed out.
+//! lengths add up, or nothing is handed out. The writer makes the same checks before it stores anything.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -27,6 +27,39 @@ pub(crate) enum Tree {
 pub(crate) struct Shard {
     pub first: Name,
     pub leaf: ObjectId,
+}
+
+impl Tree {
+    /// Whether its names ascend, and none repeats.
+    pub fn is_in_order(&self) -> bool {
+        match self {
+            Self::Leaf(entries) => entries.is_sorted_by(|a, b| a.0 < b.0),
+            Self::Split(shards) => shards.is_sorted_by(|a, b| a.first < b.first),
+        }
+    }
+}
+
+impl Content {
+    /// Whether it can be the list that stands for `size` bytes.
+    pub fn is_list_of(&self, size: u64) -> bool {
+        self.size() == size && !self.0.is_empty() && self.0.iter().all(|extent| extent.size() > 0)
+    }
+}
+
+/// Release 0.1 stored a name twice if its directory listed it twice. The first entry that is no gap counts.
+fn without_repeats(entries: Vec<(Name, Entry)>) -> Vec<(Name, Entry)> {
+    let mut unique: Vec<(Name, Entry)> = Vec::with_capacity(entries.len());
+    for (name, entry) in entries {
+        match unique.last_mut() {
+            Some((last_name, last_entry)) if *last_name == name => {
+                if last_entry.is_gap() {
+                    *last_entry = entry;
+                }
+            }
+            _ => unique.push((name, entry)),
+        }
+    }
+    unique
 }
 
 /// The trees and lists of a store, and those of a live root that were built without storing them.
@@ -71,25 +104,26 @@ impl Trees {
     }
 
     pub fn tree(&self, id: &ObjectId) -> Result<Tree> {
-        let tree = codec::decode(&self.get(id)?, "a tree")?;
-        let sorted = match &tree {
-            Tree::Leaf(entries) => entries.is_sorted_by(|a, b| a.0 < b.0),
-            Tree::Split(shards) => shards.is_sorted_by(|a, b| a.first < b.first),
+        let tree = match codec::decode(&self.get(id)?, "a tree")? {
+            Tree::Leaf(entries) if !entries.is_sorted_by(|a, b| a.0 < b.0) => Tree::Leaf(without_repeats(entries)),
+            tree => tree,
         };
-        if sorted { Ok(tree) } else { Err(malformed(id, "its names repeat or are out of order")) }
+        if tree.is_in_order() { Ok(tree) } else { Err(malformed(id, "its names are out of order")) }
     }
 
     /// The entries of one shard, which have to lie before the next one's.
     fn leaf(&self, shards: &[Shard], at: usize) -> Result<Vec<(Name, Entry)>> {
         let Shard { first, leaf } = &shards[at];
-        let fits = |entries: &[(Name, Entry)]| {
-            entries.first().is_some_and(|(name, _)| name == first)
-                && shards.get(at + 1).is_none_or(|next| entries.last().is_some_and(|(name, _)| *name < next.first))
-        };
-        match self.tree(leaf)? {
-            Tree::Leaf(entries) if fits(&entries) => Ok(entries),
-            _ => Err(malformed(leaf, "it does not fit the directory that it is part of")),
+        let misfit = || malformed(leaf, "it does not fit the directory that it is part of");
+        let Tree::Leaf(mut entries) = self.tree(leaf)? else { return Err(misfit()) };
+        if let Some(next) = shards.get(at + 1) {
+            // A name that release 0.1 stored twice may end one shard and begin the next. There it counts.
+            entries.pop_if(|(name, _)| *name == next.first);
+            if entries.last().is_some_and(|(name, _)| *name > next.first) {
+                return Err(misfit());
+            }
         }
+        if entries.first().is_some_and(|(name, _)| name == first) { Ok(entries) } else { Err(misfit()) }
     }
 
     /// A directory's entries in the order of their names, with one shard in memory at a time.
@@ -122,7 +156,7 @@ impl Trees {
     /// The extents in a list that stands for `size` bytes.
     pub fn list(&self, id: &ObjectId, size: u64) -> Result<Content> {
         let list: Content = codec::decode(&self.get(id)?, "a chunk list")?;
-        if list.size() != size || list.0.is_empty() || list.0.iter().any(|extent| extent.size() == 0) {
+        if !list.is_list_of(size) {
             return Err(Error::damaged(format!("chunk list {id:?} does not have the length that its file says")));
         }
         Ok(list)

@@ -88,7 +88,7 @@ fn settings_are_never_replaced_by_a_link_or_a_directory() {
 
 #[test]
 fn names_that_would_leave_their_directory_refuse_the_whole_restore() {
-    for names in [["..", "z"], ["../auth.json", "z"], ["", "z"], ["twice", "twice"]] {
+    for names in [["..", "z"], ["../auth.json", "z"], ["", "z"], ["z", "out of order"]] {
         let world = pi();
         let before = world.image("pi");
         world.craft("pi", "{}", |craft| {
