@@ -1,30 +1,29 @@
-//! Capturing a walked root on all cores.
+//! Capturing a root: walk it, take its databases, then its other files, and look again if anything has moved.
 //!
-//! Each thread takes a directory, a handful of files or a piece of a large one, and carries it from
-//! the disk to the pack. Nothing queues between stages, so memory is a few blocks for each thread.
+//! A file that goes from under its name between the walk and the read may still be in the root. So the capture
+//! is made in rounds, each with a walk of its own, until one finds all that its walk saw. Only that round counts.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Mutex;
-
-use rayon::prelude::*;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::SnapshotWriter;
+use super::already_read::AlreadyRead;
+use super::databases::Captures;
+use super::directory::Child;
+use super::links::Links;
+use super::outcome::{Outcome, Problem};
 use super::writer::Totals;
-use crate::disk::{self, FileType, Stat, Time};
+use crate::disk::{self, Stat, Time};
 use crate::error::{Error, ErrorKind, Result};
-use crate::live::{Detail, Directory, Filter, Found, Root, Scan, StatCache};
-use crate::manifest::Class;
+use crate::live::{Detail, Filter, Root, Scan, StatCache};
 use crate::path::RelPath;
-use crate::snapshot::{Entry, Meta, Node};
-use crate::store::{ObjectId, unless_damaged};
+use crate::snapshot::{Entry, Node};
 use crate::system::{System, lock, thread_pool};
 use crate::text::escape_path;
 
-/// How many entries of one directory are in memory at once.
-const GROUP: usize = 4096;
-
-/// A handful of files is at most this many, and ends once it has this many bytes.
-const HANDFUL: (usize, u64) = (64, 1 << 20);
+/// What still moves in the last round is a gap.
+const ROUNDS: u32 = 5;
 
 /// What to capture, and how.
 pub(crate) struct Capture<'a> {
@@ -34,24 +33,12 @@ pub(crate) struct Capture<'a> {
     /// The root entry of the previous snapshot.
     pub earlier: Option<&'a Entry>,
     pub stat_cache: &'a StatCache,
-    /// Whether a path that cannot be read may become a gap.
-    pub tolerates: &'a (dyn Fn(&RelPath) -> bool + Sync),
+    /// Whether a path with this problem may become a gap.
+    pub tolerates: &'a (dyn Fn(&RelPath, &Problem) -> bool + Sync),
     /// For a safety snapshot: accepted keys are stored whatever their values.
     pub ignore_constraints: bool,
     /// Sees each walk before anything in it is stored.
     pub vet: &'a (dyn Fn(&Scan) -> Result<()> + Sync),
-}
-
-/// Something about a path that the user should know.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Problem {
-    Unreadable(String),
-    Unsteady,
-    Vanished,
-    /// It has SQLite's header, and was stored as it lay.
-    NotADatabase(String),
-    /// This accepted key's value breaks its constraint.
-    RejectedKey(String),
 }
 
 pub(crate) struct Captured {
@@ -67,60 +54,44 @@ pub(super) struct Run<'a> {
     pub capture: &'a Capture<'a>,
     pub system: &'a System,
     pub reading_began: Time,
-    /// The databases, which are captured before all else, and their journals, which have no entries.
-    pub settled: BTreeMap<RelPath, Option<Entry>>,
-    /// The files with SQLite's header that are to be stored as they lie.
-    pub corrupt: BTreeSet<RelPath>,
-    /// The first path of each group of hard links.
-    links: HashMap<(u64, u64), RelPath>,
+    pub already_read: AlreadyRead,
+    /// The databases that were captured before the other files, in this round or an earlier one.
+    pub databases: Captures,
+
+    /// From 1. The fields from here on are about this round alone.
+    round: u32,
+    /// The paths that have a `-wal` or a `-journal` beside them.
+    pub with_journals: HashSet<RelPath>,
+    pub links: Links,
+    pub totals: Mutex<Totals>,
     problems: Mutex<Vec<(RelPath, Problem)>>,
-    totals: Mutex<Totals>,
+    must_look_again: AtomicBool,
 }
 
 impl Capture<'_> {
     /// `None` if the root is missing.
     pub fn run(&self, phase: &str) -> Result<Option<Captured>> {
         let system = self.writer.trees.system();
-        let Some(mut scan) = self.walk()? else { return Ok(None) };
-        let mut bytes = 0u64;
-        scan.each(&mut |_, found| bytes = bytes.saturating_add(if found.stat.is_file() { found.stat.size } else { 0 }));
-        system.progress.begin(phase, bytes);
         let mut run = Run {
             capture: self,
             system,
-            reading_began: scan.started,
-            settled: BTreeMap::new(),
-            corrupt: BTreeSet::new(),
-            links: HashMap::new(),
-            problems: Mutex::default(),
+            reading_began: Time::default(),
+            already_read: AlreadyRead::default(),
+            databases: BTreeMap::new(),
+            round: 0,
+            with_journals: HashSet::new(),
+            links: Links::default(),
             totals: Mutex::default(),
+            problems: Mutex::default(),
+            must_look_again: false.into(),
         };
-        if run.capture_databases(&scan)? {
-            // Rows committed since the walk may name files that it did not see.
-            drop(scan);
-            let Some(again) = self.walk()? else { return Ok(None) };
-            scan = again;
+        loop {
+            let Some(captured) = run.next_round(phase)? else { return Ok(None) };
+            if !std::mem::take(run.must_look_again.get_mut()) {
+                return Ok(Some(captured));
+            }
+            run.already_read.end_round();
         }
-        scan.left_out.retain(|left_out| !run.settled.contains_key(&left_out.path));
-        run.links = hard_links(&scan);
-        let tree = || run.directory(&RelPath::root(), &scan.root, self.earlier.and_then(Entry::tree));
-        // Threads that read a far root spend much of their time waiting for it.
-        let cores = rayon::current_num_threads();
-        let tree =
-            if self.root.is_local() { tree()? } else { thread_pool(cores.max(16.min(4 * cores)))?.install(tree)? };
-        let root = Entry { meta: Meta::new(&scan.stat, scan.root.xattrs.clone()), node: Node::Dir(tree), link: None };
-        self.root.check()?;
-
-        let mut totals = std::mem::take(&mut *lock(&run.totals));
-        totals.count(&root);
-        if self.root.is_local() {
-            totals.users.iter_mut().for_each(|(uid, name)| *name = disk::user_name(*uid).unwrap_or_default());
-            totals.groups.iter_mut().for_each(|(gid, name)| *name = disk::group_name(*gid).unwrap_or_default());
-        }
-        [&mut totals.users, &mut totals.groups].into_iter().for_each(|names| names.retain(|_, name| !name.is_empty()));
-        let mut problems = std::mem::take(&mut *lock(&run.problems));
-        problems.sort();
-        Ok(Some(Captured { root, totals, scan, problems }))
     }
 
     /// Walks the root, and refuses at once what is already known to be wrong.
@@ -130,18 +101,112 @@ impl Capture<'_> {
         let mut first = Ok(());
         scan.each(&mut |dir, found| {
             if let (Detail::Unreadable(reason), true) = (&found.detail, first.is_ok()) {
-                first = self.check_tolerated(&dir.join(&found.name), reason);
+                first = self.check_tolerated(&dir.join(&found.name), &Problem::Unreadable(reason.to_string()));
             }
         });
         first.map(|()| Some(scan))
     }
 
-    fn check_tolerated(&self, path: &RelPath, reason: &str) -> Result<()> {
-        if (self.tolerates)(path) {
+    fn check_tolerated(&self, path: &RelPath, problem: &Problem) -> Result<()> {
+        if (self.tolerates)(path, problem) {
             return Ok(());
         }
-        let message = format!("cannot read {}: {reason}", escape_path(&self.root.path().join(path)));
-        Err(Error::new(ErrorKind::Unreadable, message))
+        let reason = problem.reason_for_gap().unwrap_or_default();
+        let error = Error::new(
+            ErrorKind::Unreadable,
+            format!("cannot read {}: {reason}", escape_path(&self.root.path().join(path))),
+        );
+        Err(match problem {
+            Problem::Busy => {
+                error.with_hint("stop its program, or reach the root with --via if that runs across a mount")
+            }
+            Problem::Moving => error.with_hint("try again"),
+            _ => error,
+        })
+    }
+}
+
+impl Run<'_> {
+    /// `None` if the root is missing.
+    fn next_round(&mut self, phase: &str) -> Result<Option<Captured>> {
+        self.round += 1;
+        let Some(mut scan) = self.capture.walk()? else { return Ok(None) };
+        self.reading_began = scan.started;
+        let mut bytes = 0u64;
+        scan.each(&mut |_, found| bytes = bytes.saturating_add(if found.stat.is_file() { found.stat.size } else { 0 }));
+        self.system.progress.begin(phase, bytes);
+        self.take_note_of_walk(&scan);
+        if self.capture_databases(&scan)? {
+            // Rows committed since the walk may name files that it did not see.
+            drop(scan);
+            let Some(again) = self.capture.walk()? else { return Ok(None) };
+            scan = again;
+            self.take_note_of_walk(&scan);
+        }
+        scan.left_out.retain(|left_out| !self.is_journal_of_a_database(&left_out.path));
+
+        // Threads that read a far root spend much of their time waiting for it.
+        let cores = rayon::current_num_threads();
+        let root = if self.capture.root.is_local() {
+            self.capture_files(&scan)?
+        } else {
+            thread_pool(cores.max(16.min(4 * cores)))?.install(|| self.capture_files(&scan))?
+        };
+        self.capture.root.check()?;
+
+        let mut totals = std::mem::take(&mut *lock(&self.totals));
+        totals.count(&root);
+        totals.name_owners(self.capture.root.is_local());
+        let mut problems = std::mem::take(&mut *lock(&self.problems));
+        problems.sort();
+        Ok(Some(Captured { root, totals, scan, problems }))
+    }
+
+    fn capture_files(&mut self, scan: &Scan) -> Result<Entry> {
+        self.links = Links::default();
+        self.links = self.capture_links(scan)?;
+        let tree = self.directory(&RelPath::root(), &scan.root, self.capture.earlier.and_then(Entry::tree))?;
+        let (meta, problem) = Outcome::meta(&scan.stat, scan.root.xattrs.clone());
+        if let Some(problem) = problem {
+            self.note(&RelPath::root(), problem);
+        }
+        Ok(Entry { meta, node: Node::Dir(tree), link: None })
+    }
+
+    pub fn note(&self, path: &RelPath, problem: Problem) {
+        lock(&self.problems).push((path.clone(), problem));
+    }
+
+    /// The outcome for something that cannot be saved, if the capture may go on without it.
+    pub fn gap(&self, path: &RelPath, stat: &Stat, problem: Problem) -> Result<Outcome> {
+        self.capture.root.check()?;
+        self.capture.check_tolerated(path, &problem)?;
+        let node = Node::Gap(problem.reason_for_gap().unwrap_or_default().to_owned());
+        Ok(Outcome { problems: vec![problem], ..Outcome::stored(stat, Ok(Vec::new()), node) })
+    }
+
+    /// Asks for a second round. It does not ask for a third, or a busy root would always use them all.
+    pub fn look_again_once(&self) {
+        if self.round == 1 {
+            self.must_look_again.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// Asks for another round if the path has moved. In the last round, it names the path instead.
+    pub fn follow_up_on_move(&self, child: &Child<'_>, mut outcome: Outcome) -> Result<Outcome> {
+        if !outcome.has_moved {
+            return Ok(outcome);
+        }
+        if child.found.is_new {
+            self.look_again_once();
+        } else if self.round < ROUNDS {
+            self.must_look_again.store(true, Ordering::Relaxed);
+        } else if outcome.entry.is_none() {
+            return self.gap(&child.path, &child.found.stat, Problem::Moving);
+        } else {
+            outcome.problems.push(Problem::Replaced);
+        }
+        Ok(outcome)
     }
 }
 
@@ -154,120 +219,27 @@ impl Totals {
         self.users.entry(entry.meta.uid).or_default();
         self.groups.entry(entry.meta.gid).or_default();
     }
-}
 
-fn hard_links(scan: &Scan) -> HashMap<(u64, u64), RelPath> {
-    let mut groups: HashMap<(u64, u64), (RelPath, bool)> = HashMap::new();
-    scan.each(&mut |dir, found| {
-        if found.stat.linked {
-            let group = groups.entry(found.stat.identity());
-            group.and_modify(|(_, shared)| *shared = true).or_insert_with(|| (dir.join(&found.name), false));
-        }
-    });
-    groups.into_iter().filter(|(_, (_, shared))| *shared).map(|(identity, (first, _))| (identity, first)).collect()
-}
-
-/// A child of a directory, with what the previous snapshot had under its name.
-type Child<'a> = (&'a Found, Option<Entry>);
-
-/// Cuts a directory's children into jobs: each subdirectory alone, and the rest in handfuls.
-fn handfuls<'a, 'b>(children: &'a [Child<'b>]) -> Vec<&'a [Child<'b>]> {
-    let (mut count, mut bytes) = (0, 0u64);
-    let together = |(one, _): &Child<'_>, (next, _): &Child<'_>| {
-        (count, bytes) = (count + 1, bytes.saturating_add(one.stat.size));
-        let together = !one.stat.is_dir() && !next.stat.is_dir() && count < HANDFUL.0 && bytes < HANDFUL.1;
-        if !together {
-            (count, bytes) = (0, 0);
-        }
-        together
-    };
-    children.chunk_by(together).collect()
-}
-
-impl Run<'_> {
-    pub fn note(&self, path: &RelPath, problem: Problem) {
-        lock(&self.problems).push((path.clone(), problem));
+    pub(super) fn add(&mut self, other: Self) {
+        self.gaps += other.gaps;
+        self.files += other.files;
+        self.bytes = self.bytes.saturating_add(other.bytes);
+        self.secret |= other.secret;
+        self.users.extend(other.users);
+        self.groups.extend(other.groups);
     }
 
-    /// The entry for something that cannot be read, if the capture may go on without it.
-    pub fn gap(&self, path: &RelPath, stat: &Stat, reason: String) -> Result<Entry> {
-        self.capture.root.check()?;
-        self.capture.check_tolerated(path, &reason)?;
-        self.note(path, Problem::Unreadable(reason.clone()));
-        Ok(Entry { meta: Meta::new(stat, Vec::new()), node: Node::Gap(reason), link: None })
-    }
-
-    fn directory(&self, path: &RelPath, directory: &Directory, earlier: Option<ObjectId>) -> Result<ObjectId> {
-        self.system.check_interrupt()?;
-        // A damaged earlier tree only means that its files are read again.
-        let mut before = unless_damaged(self.capture.writer.trees.children(earlier))?;
-        let mut tree = self.capture.writer.tree(earlier, before.as_ref().map_or(&[], |before| before.shards()));
-        for group in directory.children.chunks(GROUP) {
-            let mut children: Vec<Child<'_>> = Vec::with_capacity(group.len());
-            for found in group {
-                let sought = before.as_mut().map_or(Ok(None), |before| before.seek(&found.name));
-                children.push((found, unless_damaged(sought)?.flatten()));
+    /// Keeps the owners that have names, which only those of a local root can.
+    fn name_owners(&mut self, is_local: bool) {
+        if is_local {
+            for (uid, name) in &mut self.users {
+                *name = disk::user_name(*uid).unwrap_or_default();
             }
-            let jobs = handfuls(&children).into_par_iter().with_max_len(1);
-            let entries: Vec<Vec<Option<Entry>>> =
-                jobs.map(|handful| self.handful(path, handful)).collect::<Result<_>>()?;
-            for (found, entry) in group.iter().zip(entries.into_iter().flatten()) {
-                entry.map_or(Ok(()), |entry| tree.push(found.name.clone(), entry))?;
+            for (gid, name) in &mut self.groups {
+                *name = disk::group_name(*gid).unwrap_or_default();
             }
         }
-        tree.finish()
-    }
-
-    /// One entry for each child; none for what has vanished or is a journal.
-    fn handful(&self, dir: &RelPath, children: &[Child<'_>]) -> Result<Vec<Option<Entry>>> {
-        let compiled = &self.capture.filter.compiled;
-        let (mut entries, mut to_read, mut paths, mut secret) = (Vec::new(), Vec::new(), Vec::new(), false);
-        for (found, earlier) in children {
-            let path = dir.join(&found.name);
-            secret |= !found.stat.is_dir() && compiled.traits(&path, false).secret;
-            let entry =
-                |node, xattrs: &[_]| Some(Entry { meta: Meta::new(&found.stat, xattrs.to_vec()), node, link: None });
-            entries.push(match &found.detail {
-                Detail::Dir(directory) => entry(
-                    Node::Dir(self.directory(&path, directory, earlier.as_ref().and_then(Entry::tree))?),
-                    &directory.xattrs,
-                ),
-                Detail::Special(special) => entry(special_node(&found.stat, &special.target), &special.xattrs),
-                Detail::Unreadable(reason) => Some(self.gap(&path, &found.stat, reason.to_string())?),
-                Detail::File => match (compiled.classify(&path, false), self.settled.get(&path)) {
-                    (Class::Keys(rules), _) => self.settings(&path, &found.stat, rules)?,
-                    (_, Some(settled)) => settled.clone(),
-                    _ => self.unchanged_file(&found.stat, earlier.as_ref())?.or_else(|| {
-                        to_read.push(entries.len());
-                        paths.push(path);
-                        None
-                    }),
-                },
-            });
-        }
-        if !paths.is_empty() {
-            for ((at, path), opened) in to_read.into_iter().zip(&paths).zip(self.capture.root.open(&paths)) {
-                let (found, earlier) = &children[at];
-                entries[at] = self.file(path, &found.stat, opened, earlier.as_ref())?;
-            }
-        }
-        let mut totals = lock(&self.totals);
-        totals.secret |= secret;
-        for (entry, (found, _)) in entries.iter_mut().zip(children) {
-            if let Some(entry) = entry {
-                entry.link = found.stat.linked.then(|| self.links.get(&found.stat.identity()).cloned()).flatten();
-                totals.count(entry);
-            }
-        }
-        Ok(entries)
-    }
-}
-
-fn special_node(stat: &Stat, target: &[u8]) -> Node {
-    match stat.file_type {
-        FileType::Symlink => Node::Symlink(target.to_vec()),
-        FileType::CharDevice => Node::CharDevice(stat.size),
-        FileType::BlockDevice => Node::BlockDevice(stat.size),
-        _ => Node::Fifo,
+        self.users.retain(|_, name| !name.is_empty());
+        self.groups.retain(|_, name| !name.is_empty());
     }
 }

@@ -3,14 +3,15 @@
 use std::io;
 use std::time::Duration;
 
-use super::pipeline::{Problem, Run};
+use super::outcome::{Outcome, Problem};
+use super::pipeline::Run;
 use super::writer::Failure;
 use crate::disk::Stat;
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::{Hold, Holding, Root, read_whole};
 use crate::manifest::{KeyRules, MAX_TEXT};
 use crate::path::RelPath;
-use crate::snapshot::{Entry, Form, Meta, Node};
+use crate::snapshot::{Form, Node};
 use crate::system::System;
 use crate::text::escape_path;
 
@@ -36,7 +37,7 @@ pub(crate) fn lock_settings(root: &dyn Root, rules: &KeyRules, system: &System) 
 }
 
 impl Run<'_> {
-    pub fn settings(&self, path: &RelPath, walked: &Stat, rules: &KeyRules) -> Result<Option<Entry>> {
+    pub fn settings(&self, path: &RelPath, walked: &Stat, rules: &KeyRules) -> Result<Outcome> {
         let unconstrained = self.capture.ignore_constraints.then(|| rules.without_constraints());
         let rules = unconstrained.as_ref().unwrap_or(rules);
         let mut outcome = self.read_settings(path, rules);
@@ -49,7 +50,7 @@ impl Run<'_> {
         self.settle(path, walked, outcome)
     }
 
-    fn read_settings(&self, path: &RelPath, rules: &KeyRules) -> Result<Entry, Failure> {
+    fn read_settings(&self, path: &RelPath, rules: &KeyRules) -> Result<Outcome, Failure> {
         let held = lock_settings(self.capture.root, rules, self.system)
             .map_err(|error| io::Error::other(error.to_string()))?;
         let file = self.capture.root.open_one(path)?;
@@ -57,9 +58,11 @@ impl Run<'_> {
         drop(held);
         let accepted = rules.extract(&bytes, path.as_ref());
         let accepted = accepted.map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error.to_string()))?;
-        accepted.rejected.iter().for_each(|key| self.note(path, Problem::RejectedKey(key.clone())));
+        let rejected: Vec<Problem> = accepted.rejected.iter().cloned().map(Problem::RejectedKey).collect();
         let node =
             Node::File(self.capture.writer.bytes(&accepted.json, None)?, Form::Keys { rejected: accepted.rejected });
-        Ok(Entry { meta: Meta::new(file.stat(), file.xattrs()?), node, link: None })
+        let mut outcome = Outcome::stored(file.stat(), file.xattrs(), node);
+        outcome.problems.extend(rejected);
+        Ok(outcome)
     }
 }

@@ -117,6 +117,10 @@ fn dry_run(source: &Source, options: &CreateOptions, machine: &Machine, ui: &Ui)
             ui.warn(&format!("cannot read {}: {}", dir.join(&found.name), escape(&**reason)));
             unreadable = true;
         }
+        Detail::Moving => {
+            ui.warn(&format!("{} was moved or removed at every look", dir.join(&found.name)));
+            unreadable = true;
+        }
         _ if journals.contains(&dir.join(&found.name)) => {}
         _ => {
             bytes = bytes.saturating_add(if found.stat.is_file() { found.stat.size } else { 0 });

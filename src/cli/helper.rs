@@ -36,6 +36,7 @@ pub(super) fn intercept() -> Option<ExitCode> {
 /// `place` is a private directory outside the root, or empty if there is none.
 fn run(mark: &OsString, place: &Path) -> io::Result<()> {
     crate::disk::raise_open_file_limit();
+    crate::disk::fit_allocator_to_address_limit();
     // A limit on file size then fails the write, and does not kill us.
     signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)))?;
     let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);

@@ -10,11 +10,20 @@ use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::file::Temporary;
-use super::{Disk, File, FileType, Op, Stat};
+use super::{Disk, File, FileType, Op, OtherTimes, Stat};
 use crate::error::Optional;
 use crate::path::{Name, RelPath};
 
 pub(crate) struct Dir(File);
+
+/// A name in a directory, with what the listing says of it without touching the file.
+#[derive(Hash)]
+pub(crate) struct Listed {
+    pub name: Name,
+    pub inode: u64,
+    /// Some filesystems do not say.
+    pub is_dir: Option<bool>,
+}
 
 impl AsFd for Dir {
     fn as_fd(&self) -> BorrowedFd<'_> {
@@ -45,6 +54,11 @@ impl Dir {
         &self.0
     }
 
+    /// Another descriptor of this opening.
+    pub fn duplicate(&self) -> io::Result<Self> {
+        Ok(Self(File { disk: self.0.disk.clone(), inner: self.0.inner.try_clone()? }))
+    }
+
     /// A path to `name` that goes through this descriptor, for calls that take only paths.
     pub fn path_to(&self, name: impl AsRef<Path>) -> PathBuf {
         Path::new("/proc/self/fd").join(self.as_fd().as_raw_fd().to_string()).join(name)
@@ -57,6 +71,14 @@ impl Dir {
     /// Opens for reading. It never blocks, should the name have become a FIFO.
     pub fn open(&self, name: impl AsRef<Path>) -> io::Result<File> {
         self.open_with(Op::Open, name.as_ref(), OFlags::NONBLOCK, 0)
+    }
+
+    /// As [`Self::open`], but reading leaves the access time alone, if the file is ours to ask that for.
+    pub fn open_unnoticed(&self, name: impl AsRef<Path>) -> io::Result<File> {
+        match self.open_with(Op::Open, name.as_ref(), OFlags::NONBLOCK | OFlags::NOATIME, 0) {
+            Err(cause) if Errno::from_io_error(&cause) == Some(Errno::PERM) => self.open(name),
+            other => other,
+        }
     }
 
     pub fn open_for_writing(&self, name: impl AsRef<Path>) -> io::Result<File> {
@@ -79,30 +101,57 @@ impl Dir {
         Temporary::new(&self.0.disk, path)
     }
 
-    /// Every name in the directory, sorted. Call it once for each opening.
-    pub fn names(&self) -> io::Result<Vec<Name>> {
+    /// What is in the directory, sorted by name. Call it once for each opening.
+    pub fn list(&self) -> io::Result<Vec<Listed>> {
         self.0.before(Op::List)?;
         let mut buffer = vec![MaybeUninit::uninit(); 32 * 1024];
         let mut entries = fs::RawDir::new(self, &mut buffer);
-        let mut names = Vec::new();
+        let mut listing = Vec::new();
         while let Some(entry) = entries.next() {
-            match entry?.file_name().to_bytes() {
-                b"." | b".." => {}
-                name => names.push(Name::new(name).map_err(io::Error::other)?),
-            }
+            let entry = entry?;
+            let name = match entry.file_name().to_bytes() {
+                b"." | b".." => continue,
+                name => Name::new(name).map_err(io::Error::other)?,
+            };
+            let is_dir = match entry.file_type() {
+                fs::FileType::Unknown => None,
+                file_type => Some(file_type == fs::FileType::Directory),
+            };
+            listing.push(Listed { name, inode: entry.ino(), is_dir });
         }
-        names.sort_unstable();
-        Ok(names)
+        listing.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        // A name that is removed and made again during the listing can come twice.
+        listing.dedup_by(|a, b| a.name == b.name);
+        Ok(listing)
+    }
+
+    /// The names of [`Self::list`].
+    pub fn names(&self) -> io::Result<Vec<Name>> {
+        Ok(self.list()?.into_iter().map(|listed| listed.name).collect())
     }
 
     pub fn stat(&self, name: impl AsRef<Path>) -> io::Result<Stat> {
+        Ok(self.stat_with_times(name)?.0)
+    }
+
+    pub fn stat_with_times(&self, name: impl AsRef<Path>) -> io::Result<(Stat, OtherTimes)> {
         self.before(Op::Stat, name.as_ref())?;
         Stat::of(self.as_fd(), name.as_ref())
     }
 
+    /// The device that `name` is on. If it is a mount, that filesystem is not asked.
+    pub fn device_of(&self, name: impl AsRef<Path>) -> io::Result<u64> {
+        self.before(Op::Stat, name.as_ref())?;
+        super::stat::device_of(self.as_fd(), name.as_ref())
+    }
+
+    /// Anything but a link counts as not found.
     pub fn read_link(&self, name: impl AsRef<Path>) -> io::Result<Vec<u8>> {
         self.before(Op::Read, name.as_ref())?;
-        Ok(fs::readlinkat(self, name.as_ref(), Vec::new())?.into_bytes())
+        match fs::readlinkat(self, name.as_ref(), Vec::new()) {
+            Err(Errno::INVAL) => Err(io::ErrorKind::NotFound.into()),
+            target => Ok(target?.into_bytes()),
+        }
     }
 
     pub fn make_dir(&self, name: impl AsRef<Path>, mode: u32) -> io::Result<()> {

@@ -19,6 +19,9 @@ pub(crate) enum Lock {
     Exclusive,
 }
 
+/// For a byte-range lock: every byte that a file has or will have.
+pub(crate) const WHOLE_FILE: Range<i64> = 0..i64::MAX;
+
 pub(crate) struct File {
     pub(super) disk: Disk,
     pub(super) inner: std::fs::File,
@@ -49,7 +52,7 @@ impl File {
 
     pub fn stat(&self) -> io::Result<Stat> {
         self.before(Op::Stat)?;
-        Stat::of(self.as_fd(), Path::new(""))
+        Ok(Stat::of(self.as_fd(), Path::new(""))?.0)
     }
 
     /// Appends the bytes of `range` to `buffer`, fewer only where the file ends, and counts them.
@@ -111,6 +114,16 @@ impl File {
         }
     }
 
+    /// Has the kernel start writing whatever pages of the file are dirty. That takes away the right to write to
+    /// them through a mapping unseen, so the next such write changes the file's times.
+    pub fn expose_mapped_writes(&self) -> io::Result<()> {
+        let flags = libc::SYNC_FILE_RANGE_WAIT_BEFORE | libc::SYNC_FILE_RANGE_WRITE;
+        // SAFETY: the call takes an open descriptor and integers, and touches no memory of ours.
+        #[expect(unsafe_code)]
+        let outcome = unsafe { libc::sync_file_range(self.inner.as_raw_fd(), 0, 0, flags) };
+        if outcome == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    }
+
     /// The first stretch at or after `offset` that is not a hole.
     pub fn next_data(&self, offset: u64) -> io::Result<Option<Range<u64>>> {
         self.before(Op::Read)?;
@@ -134,28 +147,30 @@ impl File {
         }
     }
 
-    /// Whether anyone else has a byte-range lock on the file, as SQLite takes them.
-    pub fn has_record_locks(&self) -> io::Result<bool> {
-        let mut probe = whole_file(Lock::Exclusive);
+    /// Whether anyone else has a byte-range lock, as SQLite takes them, that is in the way of this one.
+    pub fn is_locked_against(&self, lock: Lock, bytes: Range<i64>) -> io::Result<bool> {
+        let mut probe = byte_range(lock, bytes);
         match fcntl(self, FcntlArg::F_OFD_GETLK(&mut probe)).map_err(io::Error::from) {
             Err(cause) if super::is_unlockable(&cause) => Ok(false),
             other => other.map(|_| probe.l_type != libc::F_UNLCK as i16),
         }
     }
 
-    /// Locks every byte until this file is closed, unless another holder is in the way.
-    pub fn try_lock_records(&self, lock: Lock) -> io::Result<bool> {
-        match fcntl(self, FcntlArg::F_OFD_SETLK(&whole_file(lock))).map_err(io::Error::from) {
+    /// Locks bytes until this file is closed, unless another holder is in the way.
+    pub fn try_lock_bytes(&self, lock: Lock, bytes: Range<i64>) -> io::Result<bool> {
+        match fcntl(self, FcntlArg::F_OFD_SETLK(&byte_range(lock, bytes))).map_err(io::Error::from) {
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => Ok(false),
             Err(cause) if !super::is_unlockable(&cause) => Err(cause),
             _ => Ok(true),
         }
     }
 
-    /// Copies a file that has just been opened into one that has just been made.
-    pub fn copy_to(&self, copy: &Self) -> io::Result<()> {
-        copy.before(Op::Write)?;
-        io::copy(&mut &self.inner, &mut &copy.inner).map(drop)
+    pub fn unlock_bytes(&self, bytes: Range<i64>) -> io::Result<()> {
+        let unlock = libc::flock { l_type: libc::F_UNLCK as i16, ..byte_range(Lock::Shared, bytes) };
+        match fcntl(self, FcntlArg::F_OFD_SETLK(&unlock)).map_err(io::Error::from) {
+            Err(cause) if !super::is_unlockable(&cause) => Err(cause),
+            _ => Ok(()),
+        }
     }
 
     /// Maps a file that is only ever replaced by rename, never changed in place.
@@ -169,9 +184,15 @@ impl File {
     }
 }
 
-fn whole_file(lock: Lock) -> libc::flock {
+fn byte_range(lock: Lock, bytes: Range<i64>) -> libc::flock {
     let l_type = if lock == Lock::Shared { libc::F_RDLCK } else { libc::F_WRLCK } as i16;
-    libc::flock { l_type, l_whence: libc::SEEK_SET as i16, l_start: 0, l_len: 0, l_pid: 0 }
+    libc::flock {
+        l_type,
+        l_whence: libc::SEEK_SET as i16,
+        l_start: bytes.start,
+        l_len: bytes.end - bytes.start,
+        l_pid: 0,
+    }
 }
 
 /// An owner-only file under a random name.

@@ -5,6 +5,7 @@
 mod attributes;
 mod dir;
 mod file;
+mod filesystem;
 mod process;
 mod stat;
 mod users;
@@ -15,12 +16,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use attributes::{Attributes, Xattr};
-pub(crate) use dir::{Cursor, Dir};
-pub(crate) use file::{File, Lock, Temporary};
+pub(crate) use dir::{Cursor, Dir, Listed};
+pub(crate) use file::{File, Lock, Temporary, WHOLE_FILE};
+pub(crate) use filesystem::Filesystem;
 pub(crate) use process::{
-    holders_of, host_name, own_descriptors_of, own_program, platform, raise_open_file_limit, widen_pipe,
+    fit_allocator_to_address_limit, holders_of, host_name, mapped_for_writing, own_program, platform,
+    raise_open_file_limit, widen_pipe,
 };
-pub(crate) use stat::{FileType, Stat, Time};
+pub(crate) use stat::{FileType, OtherTimes, Stat, Time};
 pub(crate) use users::{group_id, group_name, is_superuser, own_groups, own_ids, user_ids, user_name};
 
 use crate::error::Optional;

@@ -1,5 +1,6 @@
 //! This process and its neighbours, as far as files are concerned.
 
+use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -33,6 +34,21 @@ pub(crate) fn raise_open_file_limit() {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.map(|hard| hard.min(65_536)), maximum });
 }
 
+/// glibc reserves 64 MiB of address space for each thread that allocates. Under a limit on address space,
+/// this lets those reserves take a quarter of it, and has further threads share them.
+pub(crate) fn fit_allocator_to_address_limit() {
+    #[cfg(target_env = "gnu")]
+    if let Some(limit) = getrlimit(Resource::As).current {
+        const ARENA: u64 = 64 << 20;
+        let arenas = (limit / 4 / ARENA).clamp(1, 1024);
+        // SAFETY: the call takes two integers, and touches no memory of ours.
+        #[expect(unsafe_code)]
+        unsafe {
+            libc::mallopt(libc::M_ARENA_MAX, arenas as i32);
+        }
+    }
+}
+
 fn entries(dir: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
     std::fs::read_dir(dir).into_iter().flatten().flatten()
 }
@@ -42,8 +58,28 @@ fn open_files(process: &Path) -> impl Iterator<Item = (u64, u64)> + use<> {
     entries(&process.join("fd")).filter_map(|fd| std::fs::metadata(fd.path()).ok()).map(|file| (file.dev(), file.ino()))
 }
 
-pub(crate) fn own_descriptors_of(identity: (u64, u64)) -> usize {
-    open_files("/proc/self".as_ref()).filter(|open| *open == identity).count()
+/// The inode numbers of the files that the processes we can see have mapped in a way that can change them.
+/// A stacked filesystem shows the device beneath it there, so devices are not told apart.
+pub(crate) fn mapped_for_writing() -> HashSet<u64> {
+    let mut inodes = HashSet::new();
+    for process in entries("/proc".as_ref()) {
+        if !process.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit) {
+            continue;
+        }
+        let maps = std::fs::read(process.path().join("maps")).unwrap_or_default();
+        for line in String::from_utf8_lossy(&maps).lines() {
+            // The addresses, the permissions, an offset, the device and the inode.
+            let fields: Vec<&str> = line.split_ascii_whitespace().take(5).collect();
+            if let [_, permissions, _, _, inode] = fields[..]
+                && permissions.contains('w')
+                && permissions.contains('s')
+                && let Ok(inode) = inode.parse()
+            {
+                inodes.insert(inode);
+            }
+        }
+    }
+    inodes
 }
 
 /// The other processes that we can see holding any of these files open, each as "name (pid 7)".

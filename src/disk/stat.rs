@@ -22,6 +22,10 @@ impl From<jiff::Timestamp> for Time {
 }
 
 impl Time {
+    pub fn minus(self, duration: std::time::Duration) -> Self {
+        self.timestamp().saturating_sub(duration).map_or(self, Self::from)
+    }
+
     /// The same moment, or the nearest one within the years -9999 to 9999.
     pub fn timestamp(self) -> jiff::Timestamp {
         let nearest = if self.seconds < 0 { jiff::Timestamp::MIN } else { jiff::Timestamp::MAX };
@@ -62,6 +66,22 @@ pub(crate) struct Stat {
     pub mount: bool,
 }
 
+/// The times that no snapshot stores.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct OtherTimes {
+    pub accessed: Time,
+    /// Not every filesystem knows it.
+    pub born: Option<Time>,
+}
+
+const NO_FOLLOWING: AtFlags = AtFlags::SYMLINK_NOFOLLOW.union(AtFlags::EMPTY_PATH).union(AtFlags::NO_AUTOMOUNT);
+
+/// The device that `name` is on. The kernel answers by itself, even if that filesystem is dead or closed to us.
+pub(super) fn device_of(fd: BorrowedFd<'_>, name: &Path) -> io::Result<u64> {
+    let raw = fs::statx(fd, name, NO_FOLLOWING | AtFlags::STATX_DONT_SYNC, StatxFlags::empty())?;
+    Ok(fs::makedev(raw.stx_dev_major, raw.stx_dev_minor))
+}
+
 impl Stat {
     /// Stands in for a file whose status cannot be read.
     pub const UNKNOWN: Self = Self {
@@ -79,9 +99,10 @@ impl Stat {
         mount: false,
     };
 
-    pub(super) fn of(fd: BorrowedFd<'_>, name: &Path) -> io::Result<Self> {
-        let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH | AtFlags::NO_AUTOMOUNT;
-        let raw = fs::statx(fd, name, flags, StatxFlags::BASIC_STATS)?;
+    /// The empty name stands for `fd` itself. A network filesystem is then asked anew, whatever the kernel has cached.
+    pub(super) fn of(fd: BorrowedFd<'_>, name: &Path) -> io::Result<(Self, OtherTimes)> {
+        let flags = if name.as_os_str().is_empty() { NO_FOLLOWING | AtFlags::STATX_FORCE_SYNC } else { NO_FOLLOWING };
+        let raw = fs::statx(fd, name, flags, StatxFlags::BASIC_STATS | StatxFlags::BTIME)?;
         let file_type = match fs::FileType::from_raw_mode(raw.stx_mode.into()) {
             fs::FileType::RegularFile => FileType::File,
             fs::FileType::Directory => FileType::Dir,
@@ -92,7 +113,9 @@ impl Stat {
             fs::FileType::Socket | fs::FileType::Unknown => FileType::Socket,
         };
         let time = |time: fs::StatxTimestamp| Time { seconds: time.tv_sec, nanos: time.tv_nsec };
-        Ok(Self {
+        let knows_birth = raw.stx_mask & StatxFlags::BTIME.bits() != 0;
+        let others = OtherTimes { accessed: time(raw.stx_atime), born: knows_birth.then(|| time(raw.stx_btime)) };
+        let stat = Self {
             file_type,
             mode: raw.stx_mode & 0o7777,
             uid: raw.stx_uid,
@@ -108,7 +131,8 @@ impl Stat {
             linked: raw.stx_nlink > 1 && file_type != FileType::Dir,
             sparse: raw.stx_blocks.saturating_mul(512) < raw.stx_size,
             mount: raw.stx_attributes.contains(StatxAttributes::MOUNT_ROOT),
-        })
+        };
+        Ok((stat, others))
     }
 
     pub fn is_dir(&self) -> bool {

@@ -102,6 +102,19 @@ pub(super) enum Verdict<'a> {
 }
 
 impl Filter {
+    /// Why a path is left out, if that is certain without its status. Such a path may be a mount that hangs.
+    pub(super) fn leaves_out_unseen(&self, path: &RelPath, is_dir: Option<bool>) -> Option<&str> {
+        let reason_as = |file_type| match self.judge(path, &Stat { file_type, ..Stat::UNKNOWN }) {
+            Verdict::LeaveOut(reason) => Some(reason),
+            Verdict::Keep | Verdict::Passage => None,
+        };
+        match is_dir {
+            Some(true) => reason_as(FileType::Dir),
+            Some(false) => None,
+            None => reason_as(FileType::Dir).and(reason_as(FileType::File)),
+        }
+    }
+
     /// Judges a path that the selection reaches.
     pub(super) fn judge(&self, path: &RelPath, stat: &Stat) -> Verdict<'_> {
         if let Some(reason) = reserved(path).or(self.never.contains(&stat.identity()).then_some(OWN)) {

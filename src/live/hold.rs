@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::local::LocalRoot;
-use crate::disk::{self, Cursor, Dir, File, Lock};
+use crate::disk::{self, Cursor, Dir, File, Lock, WHOLE_FILE};
 use crate::error::Optional;
 use crate::path::RelPath;
 
@@ -17,8 +17,8 @@ const STALE_SECONDS: u64 = 10;
 pub(crate) enum Hold {
     /// `flock` on the root: shared while it is read, exclusive while it is restored.
     Root(Lock),
-    /// `flock` on a program's lock file, which is made for the while if it is missing.
-    Flock(RelPath),
+    /// `flock` on a program's lock file. With `make`, one that is missing is made for the while.
+    Flock { path: RelPath, make: bool },
     /// A directory whose existence is the lock.
     Directory(RelPath),
     /// Every byte of each of these databases, which nobody else may even have open.
@@ -76,10 +76,11 @@ impl LocalRoot {
                     Err(cause) => Err(cause),
                 }
             }
-            Hold::Flock(path) => {
+            Hold::Flock { path, make } => {
                 let (parent, name) = cursor.parent(path)?;
                 let (file, made) = match parent.open(&name).optional()? {
                     Some(file) => (file, false),
+                    None if !make => return Ok(Holding::Moot),
                     None => match parent.unnoticed(|| parent.open_or_create(&name)) {
                         Err(cause) if is_read_only(&cause) => return Ok(Holding::Moot),
                         file => (file?, true),
@@ -133,7 +134,7 @@ fn hold_databases(cursor: &mut Cursor<'_>, paths: &[RelPath]) -> io::Result<Hold
             file => Some((file?, Lock::Exclusive)),
         };
         if let Some((file, lock)) = opened {
-            if file.has_record_locks()? || !file.try_lock_records(lock)? {
+            if file.is_locked_against(Lock::Exclusive, WHOLE_FILE)? || !file.try_lock_bytes(lock, WHOLE_FILE)? {
                 return taken(path, Some(&file));
             }
             files.push(file);

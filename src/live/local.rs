@@ -1,17 +1,18 @@
 //! A root on this machine. Its own path is followed once, when it is first found to exist.
 
 use std::io;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use super::file::LocalFile;
+use super::quiet::Quiet;
 use super::swap::{self, Stage};
 use super::{
-    Actor, Database, DatabaseStat, Filter, Hold, Holding, Kept, LiveFile, Opened, Put, Readable, Root, STAGING, Scan,
-    Scratch, Staging, Swap, Unmet, put_all, scan, sqlite,
+    Actor, Database, Filter, Finding, Hold, Holding, Kept, LiveFile, Opened, Put, Root, STAGING, Scan, Scratch,
+    Staging, Swap, Unmet, put_all, walk,
 };
-use crate::disk::{self, Cursor, Dir, File, Stat, Xattr};
-use crate::error::{At, Error, ErrorKind, Optional, Result};
+use crate::disk::{self, Cursor, Dir, Stat};
+use crate::error::{At, Error, ErrorKind, Optional, Result, describe};
 use crate::path::RelPath;
 use crate::system::System;
 use crate::text::escape_path;
@@ -20,12 +21,14 @@ pub(crate) struct LocalRoot {
     pub(super) path: PathBuf,
     pub(super) system: System,
     pub(super) scratch: Scratch,
+    pub(super) quiet: Quiet,
     dir: OnceLock<Dir>,
 }
 
 impl LocalRoot {
     pub fn new(path: &Path, system: &System, scratch: Scratch) -> Self {
-        Self { path: path.to_owned(), system: system.clone(), scratch, dir: OnceLock::new() }
+        let quiet = Quiet::new(system.clock.now().into());
+        Self { path: path.to_owned(), system: system.clone(), scratch, quiet, dir: OnceLock::new() }
     }
 
     pub(super) fn dir(&self) -> io::Result<&Dir> {
@@ -41,8 +44,7 @@ impl LocalRoot {
         paths.iter().map(move |path| {
             let cursor = cursor.get_or_insert(Cursor::new(self.dir()?));
             let (dir, name) = disk::unless_gone(cursor.parent(path))?.ok_or(io::ErrorKind::NotFound)?;
-            let (file, stat) = open_regular(dir, &name)?;
-            Ok(Box::new(LocalFile { file, stat }) as Box<dyn LiveFile>)
+            Ok(Box::new(LocalFile::open(dir, &name, &self.quiet)?) as Box<dyn LiveFile>)
         })
     }
 
@@ -58,13 +60,6 @@ impl LocalRoot {
         let gone = || Error::io("open", &self.path.join(STAGING), &io::ErrorKind::NotFound.into());
         self.find_stage(staging)?.ok_or_else(gone)
     }
-}
-
-/// Opens a file for reading. Anything but a regular file counts as not found.
-pub(super) fn open_regular(dir: &Dir, name: &Path) -> io::Result<(File, Stat)> {
-    let opened = dir.open(name).and_then(|file| Ok((file.stat()?, file)));
-    let regular = disk::unless_gone(opened)?.filter(|(stat, _)| stat.is_file());
-    regular.map(|(stat, file)| (file, stat)).ok_or_else(|| io::ErrorKind::NotFound.into())
 }
 
 impl Root for LocalRoot {
@@ -88,30 +83,32 @@ impl Root for LocalRoot {
 
     fn scan(&self, filter: &Filter) -> Result<Option<Scan>> {
         self.scratch.sweep(&self.system);
-        self.existing()?.map(|dir| scan::scan(dir, &self.path, filter, &self.system)).transpose()
+        self.existing()?.map(|dir| walk::scan(self, dir, filter)).transpose()
     }
 
     fn open<'a>(&'a self, paths: &'a [RelPath]) -> Opened<'a> {
         Box::new(self.open_each(paths).map(|file| file.map(|file| file as _)))
     }
 
-    fn find_databases(&self, paths: &[RelPath]) -> Result<Vec<Option<DatabaseStat>>> {
+    fn find_databases(&self, paths: &[RelPath]) -> Result<Vec<Finding>> {
         let mut cursor = Cursor::new(self.dir().at("open", &self.path)?);
-        let find = |path: &RelPath| match sqlite::find(&mut cursor, path) {
-            // The attempt to read it as an ordinary file will report that.
-            Err(cause) if disk::is_gone(&cause) || cause.kind() == io::ErrorKind::PermissionDenied => Ok(None),
-            other => other.at("read", self.path.join(path)),
+        let find = |path: &RelPath| match self.find_database(&mut cursor, path) {
+            Err(cause) if disk::is_gone(&cause) => Ok(None),
+            other => other.map_err(|cause| describe(&cause)),
         };
-        paths.iter().map(find).collect()
+        Ok(paths.iter().map(find).collect())
     }
 
-    fn open_database(&self, path: &RelPath, copy: bool) -> io::Result<Database<'_>> {
+    fn open_database(&self, path: &RelPath, copy: bool) -> io::Result<Option<Database<'_>>> {
         self.consistent_view(path, copy)
     }
 
     fn hold(&self, hold: &Hold) -> Result<Holding> {
-        let path =
-            if let Hold::Flock(path) | Hold::Directory(path) = hold { self.path.join(path) } else { self.path.clone() };
+        let path = if let Hold::Flock { path, .. } | Hold::Directory(path) = hold {
+            self.path.join(path)
+        } else {
+            self.path.clone()
+        };
         Ok(self.try_hold(hold).optional().at("lock", path)?.unwrap_or(Holding::Moot))
     }
 
@@ -184,34 +181,5 @@ impl Root for LocalRoot {
             .map_or(Ok(()), |dir| swap::remove_staging(dir, staging))
             .at("remove", self.path.join(STAGING))?;
         Ok(kept)
-    }
-}
-
-struct LocalFile {
-    file: File,
-    stat: Stat,
-}
-
-impl Readable for LocalFile {
-    fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
-        self.file.read_into(range, buffer)
-    }
-
-    fn next_data(&self, offset: u64) -> io::Result<Option<Range<u64>>> {
-        if self.stat.sparse { self.file.next_data(offset) } else { Ok(Some(offset..u64::MAX)) }
-    }
-}
-
-impl LiveFile for LocalFile {
-    fn stat(&self) -> &Stat {
-        &self.stat
-    }
-
-    fn xattrs(&self) -> io::Result<Vec<Xattr>> {
-        self.file.xattrs()
-    }
-
-    fn changed(&self) -> io::Result<Option<Stat>> {
-        Ok(Some(self.file.stat()?).filter(|now| !self.stat.unchanged(now)))
     }
 }

@@ -1,8 +1,10 @@
 //! A root as it is now. All that a verb does to one goes through [`Root`], which follows no link below it.
 
+mod file;
 mod filter;
 mod hold;
 mod local;
+mod quiet;
 mod scan;
 mod scratch;
 mod sqlite;
@@ -10,6 +12,7 @@ mod stage;
 mod stat_cache;
 mod swap;
 mod via;
+mod walk;
 
 use std::io;
 use std::ops::Range;
@@ -20,9 +23,11 @@ use serde::{Deserialize, Serialize};
 pub(crate) use filter::{Filter, LeftOut, STAGING, Selection, kept_path, reserved};
 pub(crate) use hold::{Held, Hold, Holding};
 pub(crate) use local::LocalRoot;
-pub(crate) use scan::{Detail, Directory, Found, Scan};
+pub(crate) use scan::{Detail, Directory, Found, Scan, Xattrs};
 pub(crate) use scratch::Scratch;
-pub(crate) use sqlite::{Database, DatabaseStat, JOURNAL_SUFFIXES, SQLITE_MAGIC, database_of};
+pub(crate) use sqlite::{
+    Database, DatabaseStat, JOURNAL_SUFFIXES, SQLITE_MAGIC, database_of, is_database_header, is_whole_pages,
+};
 pub(crate) use stage::{Put, Unmet, put_all};
 pub(crate) use stat_cache::{Fingerprint, StatCache};
 pub(crate) use swap::{Kept, Staging, Step, Swap, Touch};
@@ -30,7 +35,7 @@ pub(crate) use swap::{Kept, Staging, Step, Swap, Touch};
 pub(crate) use via::fuzz;
 pub(crate) use via::{Via, ViaRoot, hash_of_program, serve};
 
-use crate::disk::{Stat, Xattr};
+use crate::disk::Stat;
 use crate::error::{At, Optional, Result};
 use crate::path::RelPath;
 use crate::store::ObjectId;
@@ -78,11 +83,20 @@ pub(crate) trait LiveFile: Readable {
     /// As it was when it was opened.
     fn stat(&self) -> &Stat;
 
-    fn xattrs(&self) -> io::Result<Vec<Xattr>>;
+    fn xattrs(&self) -> Xattrs;
 
-    /// Its status now, if anything may have changed it since it was opened.
+    /// Its status now, if anything may have changed it since it was opened. That status can be the same
+    /// as before, where a change need not show in it.
     fn changed(&self) -> io::Result<Option<Stat>>;
+
+    /// Whether it has been read already, and was not in use as a database meanwhile.
+    fn is_known_to_be_no_database(&self) -> bool {
+        false
+    }
 }
+
+/// What a look for a database found, or why the file or one of its journals cannot be read.
+pub(crate) type Finding = Result<Option<DatabaseStat>, String>;
 
 /// Files in the order they were asked for. One that is gone, or no longer a regular file, is `NotFound`.
 pub(crate) type Opened<'a> = Box<dyn Iterator<Item = io::Result<Box<dyn LiveFile + 'a>>> + 'a>;
@@ -121,11 +135,12 @@ pub(crate) trait Root: Send + Sync {
 
     fn open<'a>(&'a self, paths: &'a [RelPath]) -> Opened<'a>;
 
-    /// For each path, its state if it begins like a SQLite database.
-    fn find_databases(&self, paths: &[RelPath]) -> Result<Vec<Option<DatabaseStat>>>;
+    /// For each path, its state if it is a SQLite database, or is used like one.
+    fn find_databases(&self, paths: &[RelPath]) -> Result<Vec<Finding>>;
 
     /// A consistent view of a database. `copy` asks for a copy even if it seems idle.
-    fn open_database(&self, path: &RelPath, copy: bool) -> io::Result<Database<'_>>;
+    /// `None` if its writers never let one be taken.
+    fn open_database(&self, path: &RelPath, copy: bool) -> io::Result<Option<Database<'_>>>;
 
     /// Takes a lock without waiting for it.
     fn hold(&self, hold: &Hold) -> Result<Holding>;

@@ -1,9 +1,10 @@
 //! Private directories for copies of databases. One whose process has died is swept by the next.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::disk::{Dir, Lock};
+use crate::error::Error;
 use crate::system::System;
 
 /// The places where a copy may go, in the order they are tried.
@@ -20,23 +21,27 @@ pub(super) struct ScratchDir {
 
 impl Scratch {
     pub(super) fn make(&self, system: &System) -> io::Result<ScratchDir> {
-        let make = |place: &PathBuf| {
-            let parent = system.disk.make_dirs(place, 0o700)?;
-            loop {
-                let name = hex::encode(system.random_bytes::<16>());
-                parent.make_dir(&name, 0o700)?;
-                // A sweep may take the directory in the moment before it is locked.
-                match parent.open_dir(&name) {
-                    Ok(dir) if dir.as_file().try_lock(Lock::Exclusive)? && parent.stat(&name).is_ok() => {
-                        return Ok(ScratchDir { path: place.join(&name), parent, name, dir });
-                    }
-                    Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(cause),
-                    _ => {}
-                }
+        self.in_first_place(|place| ScratchDir::make(place, system))
+    }
+
+    /// Does `work` in a new directory. If it fails, as on a full disk, it is done again in the next place.
+    pub(super) fn try_each<T>(
+        &self,
+        system: &System,
+        mut work: impl FnMut(&ScratchDir) -> io::Result<T>,
+    ) -> io::Result<T> {
+        self.in_first_place(|place| work(&ScratchDir::make(place, system)?))
+    }
+
+    fn in_first_place<T>(&self, mut work: impl FnMut(&Path) -> io::Result<T>) -> io::Result<T> {
+        let mut outcome = Err(io::Error::other("there is nowhere to put a temporary copy"));
+        for place in &self.0 {
+            outcome = work(place);
+            if outcome.is_ok() {
+                break;
             }
-        };
-        let nowhere = Err(io::Error::other("there is nowhere to put a temporary copy"));
-        self.0.iter().fold(nowhere, |made, place| made.or_else(|_| make(place)))
+        }
+        outcome
     }
 
     /// Removes the copies that dead processes left.
@@ -50,6 +55,28 @@ impl Scratch {
                 }
             }
         }
+    }
+}
+
+impl ScratchDir {
+    fn make(place: &Path, system: &System) -> io::Result<Self> {
+        // An error about this place must not pass for one about the database, least of all "not found".
+        let attempt = || -> io::Result<Self> {
+            let parent = system.disk.make_dirs(place, 0o700)?;
+            loop {
+                let name = hex::encode(system.random_bytes::<16>());
+                parent.make_dir(&name, 0o700)?;
+                // A sweep may take the directory in the moment before it is locked.
+                match parent.open_dir(&name) {
+                    Ok(dir) if dir.as_file().try_lock(Lock::Exclusive)? && parent.stat(&name).is_ok() => {
+                        return Ok(Self { path: place.join(&name), parent, name, dir });
+                    }
+                    Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(cause),
+                    _ => {}
+                }
+            }
+        };
+        attempt().map_err(|cause| io::Error::other(Error::io("put a temporary copy in", place, &cause).to_string()))
     }
 }
 

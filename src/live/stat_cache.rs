@@ -6,7 +6,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::disk::{Stat, Time};
 use crate::store::{Cache, SourceId, codec};
@@ -15,16 +15,20 @@ use crate::system::lock;
 /// Its place in a store's cache.
 const FOLDER: &str = "stat";
 
+/// Goes into every fingerprint. Release 0.1 learnt files that a mapping could still change, so its own must not match.
+const REVISION: u8 = 2;
+
 /// A file changed this recently could change again without its ctime showing it.
 const SETTLING_SECONDS: i64 = 2;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Fingerprint(u128);
 
 impl Fingerprint {
     /// `stats` are those of a file and of its journals, if it has any.
     pub fn new<'a>(stats: impl IntoIterator<Item = &'a Stat>, found: &impl Serialize) -> Self {
         let mut bytes = Vec::with_capacity(160);
+        bytes.push(REVISION);
         for stat in stats {
             codec::encode_into(&(stat.inode, stat.size, stat.mtime, stat.ctime), &mut bytes);
         }

@@ -88,11 +88,17 @@ fn is_unfinished_upload(path: &str) -> bool {
     }
 }
 
-/// Fails if a listing shows packs to be lost, after marking them, so that no new snapshot rests on them.
-pub(crate) fn check_packs_exist(store: &Store) -> Result<()> {
-    let (lost, faults): (_, Vec<String>) = Inventory::take(store)?.lost_packs().unzip();
-    let Some(fault) = faults.first() else { return Ok(()) };
+/// Marks the packs that a listing shows to be lost, so that no new snapshot rests on them. Returns their faults.
+pub(crate) fn mark_lost_packs(store: &Store) -> Result<Vec<String>> {
+    let (lost, faults) = Inventory::take(store)?.lost_packs().unzip();
     store.mark_damaged(lost)?;
+    Ok(faults)
+}
+
+/// Fails if a listing shows packs to be lost, after marking them.
+pub(crate) fn check_packs_exist(store: &Store) -> Result<()> {
+    let faults = mark_lost_packs(store)?;
+    let Some(fault) = faults.first() else { return Ok(()) };
     let hint = "run `snapkeep repair` with that store as --store, and a sound one as --from";
     Err(crate::Error::damaged(format!("in {}, {fault}", store.address())).with_hint(hint))
 }

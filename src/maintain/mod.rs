@@ -16,7 +16,7 @@ mod verify;
 
 pub(crate) use affected::Affected;
 pub(crate) use gc::{Collected, GcOptions, gc, gc_if_worthwhile};
-pub(crate) use inventory::{check_packs_exist, space_used};
+pub(crate) use inventory::{check_packs_exist, mark_lost_packs, space_used};
 pub(crate) use repair::{Repaired, repair};
 pub(crate) use retention::{Counts, Reason, Retention, apply_retention, forget, judge};
 pub(crate) use verify::{DamagedFile, Depth, Verified, verify, verify_share};

@@ -184,7 +184,7 @@ impl Restore<'_> {
             writer: &SnapshotWriter::looking(self.trees),
             earlier: self.earlier,
             stat_cache: self.stat_cache,
-            tolerates: &|_| true,
+            tolerates: &|_, _| true,
             ignore_constraints: true,
             vet: &|_| Ok(()),
         };

@@ -11,7 +11,7 @@ use super::settings::{self, Rewrites};
 use crate::capture::{Capture, Draft, SnapshotWriter, check_secrets};
 use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
-use crate::live::{Filter, Scan, Selection};
+use crate::live::{Filter, Scan, Selection, StatCache};
 use crate::manifest::Edit;
 use crate::path::RelPath;
 use crate::snapshot::{Origin, Record, Snapshot, Trees};
@@ -83,8 +83,9 @@ fn commit(
         filter,
         writer: &writer,
         earlier: restore.earlier,
-        stat_cache: restore.stat_cache,
-        tolerates: &|path| plan.item(path).is_some_and(|item| item.action.sets_aside()),
+        // These files are about to go, so no cache may speak for them.
+        stat_cache: &StatCache::default(),
+        tolerates: &|path, _| plan.item(path).is_some_and(|item| item.action.sets_aside()),
         ignore_constraints: true,
         vet: &|scan| check_secrets(store, &filter.compiled, scan),
     };

@@ -96,7 +96,11 @@ impl<'a> SettingsFile<'a> {
     fn read(&self, path: &RelPath) -> Result<Option<Read>> {
         let read = self.restore.root.open_one(path).and_then(|file| {
             let stat = *file.stat();
-            Ok(Read { bytes: read_whole(&*file, MAX_TEXT)?, stat, attributes: Attributes::of(&stat, file.xattrs()?) })
+            Ok(Read {
+                bytes: read_whole(&*file, MAX_TEXT)?,
+                stat,
+                attributes: Attributes::of(&stat, file.xattrs().map_err(std::io::Error::other)?),
+            })
         });
         read.optional().at("read", self.restore.root.path().join(path))
     }

@@ -36,7 +36,7 @@ impl Layout<'_> {
             None if path.is_root() => (scan.stat, &scan.root),
             None => return None,
         };
-        Some((stat, Attributes::of(&stat, folder.xattrs.clone())))
+        Some((stat, Attributes::of(&stat, folder.xattrs.clone().unwrap_or_default())))
     }
 
     fn steps(&self) -> Result<Vec<Step>> {

@@ -11,9 +11,9 @@ use std::time::Duration;
 
 use self::writer::{Journal, Writer, audit, ledger};
 use super::{Seeded, World};
-use crate::ErrorKind;
+use crate::capture::Problem;
 use crate::disk::Op;
-use crate::live::{Database, LiveFile, LocalRoot, Root, Scratch};
+use crate::live::{LiveFile, LocalRoot, Root, Scratch};
 use crate::path::RelPath;
 use crate::source::CreateOptions;
 
@@ -22,10 +22,7 @@ fn root(world: &World) -> LocalRoot {
 }
 
 fn view(root: &LocalRoot) -> Box<dyn LiveFile + '_> {
-    match root.open_database(&RelPath::new(*b"db").unwrap(), false).unwrap() {
-        Database::Consistent { file, .. } => file,
-        Database::Corrupt(reason) => panic!("{reason}"),
-    }
+    root.open_database(&RelPath::new(*b"db").unwrap(), false).unwrap().expect("a view").file
 }
 
 /// Reads in steps that end in the middle of pages.
@@ -119,18 +116,17 @@ fn views_taken_while_a_writer_commits_and_checkpoints_are_whole_and_let_it_go_on
 }
 
 #[test]
-fn a_view_that_has_lost_its_locks_says_that_it_changed() {
-    for (before, during) in [("", "PASSIVE"), ("", "TRUNCATE"), ("PRAGMA wal_checkpoint(PASSIVE)", "TRUNCATE")] {
+fn a_view_says_that_it_changed_when_the_last_connection_closes_over_its_lock() {
+    for before in ["", "PRAGMA wal_checkpoint(PASSIVE)"] {
         let world = World::new();
         let mut writer = Writer::start(world.path("app/db"), Journal::Wal);
         writer.commit(5);
         writer.sql(before);
         let root = LocalRoot::new(&world.path("app"), &world.system(), Scratch::default());
         let view = view(&root);
-        drop(fs::File::open(world.path("app/db-shm")).unwrap());
         writer.commit(20);
-        writer.sql(&format!("PRAGMA wal_checkpoint({during})"));
-        assert!(view.changed().unwrap().is_some(), "{before}, then {during}");
+        writer.close();
+        assert!(view.changed().unwrap().is_some(), "{before}");
     }
 }
 
@@ -152,12 +148,13 @@ fn a_slow_store_does_not_keep_the_log_from_starting_over() {
 
 #[test]
 fn an_idle_open_database_is_read_again_only_after_a_commit() {
-    for journal in [Journal::Wal, Journal::Rollback] {
+    // In WAL mode its header is read. In rollback mode it is as any unchanged file.
+    for (journal, reads) in [(Journal::Wal, 1), (Journal::Rollback, 0)] {
         let world = World::new();
         let mut writer = Writer::start(world.path("app/db"), journal);
         writer.commit(10);
         assert!(reads_of_the_database(&world) > 1);
-        assert_eq!(reads_of_the_database(&world), 1, "only the header, in {journal:?} mode");
+        assert_eq!(reads_of_the_database(&world), reads, "{journal:?}");
         writer.commit(1);
         assert!(reads_of_the_database(&world) > 1);
         assert_eq!(saved_entries(&world), 11);
@@ -216,18 +213,74 @@ fn a_commit_at_any_moment_of_a_capture_is_wholly_in_it_or_in_the_next() {
 }
 
 #[test]
-fn a_database_that_stays_locked_is_unreadable() {
+fn a_database_that_never_holds_still_is_a_gap_and_costs_nothing_else() {
     let world = World::new();
+    world.write("app/thesis", "text");
     let mut writer = Writer::start(world.path("app/db"), Journal::Rollback);
-    writer.sql("BEGIN EXCLUSIVE");
+    writer.sql("PRAGMA locking_mode = EXCLUSIVE");
+    writer.commit(1);
+    let writer = Mutex::new(writer);
+    world.disk.hook(move |call| {
+        if call.op == Op::Read && call.path.ends_with("app/db") {
+            writer.lock().unwrap().commit(10);
+        }
+        Ok(())
+    });
 
-    let error = world.create("app").err().unwrap();
-    assert_eq!(error.kind(), ErrorKind::Unreadable);
-    assert!(error.to_string().ends_with("app/db: the database stayed locked for 10 seconds"), "{error}");
-    assert_eq!(world.store_files("packs"), [""; 0]);
+    let created = world.create("app").unwrap();
 
-    let partial = world.create_with("app", &CreateOptions { allow_partial: true, ..CreateOptions::default() });
-    assert_eq!(partial.unwrap().snapshot.record.gaps, 1);
+    assert_eq!(created.problems, [(RelPath::new(*b"db").unwrap(), Problem::Busy)]);
+    assert_eq!((created.snapshot.record.gaps, created.snapshot.record.files), (1, 1));
+}
+
+#[test]
+fn a_database_that_appears_after_the_search_for_databases_is_captured_as_one() {
+    let world = World::new();
+    world.write("app/db", "");
+    let database = world.path("app/db");
+    let (keep, _writer) = std::sync::mpsc::channel();
+    world.disk.before(
+        |call| call.op == Op::Open && call.path.ends_with("app/db"),
+        move || {
+            let mut writer = Writer::start(database, Journal::Wal);
+            writer.commit(7);
+            keep.send(writer).unwrap();
+        },
+    );
+
+    let created = world.create("app").unwrap();
+
+    assert_eq!((created.problems, created.snapshot.record.files), (vec![], 1));
+    assert_eq!(saved_entries(&world), 7);
+}
+
+#[test]
+fn a_database_that_vanishes_at_any_moment_is_saved_whole_or_absent() {
+    let story = || {
+        let world = World::new();
+        world.write("app/thesis", "text");
+        let mut writer = Writer::start(world.path("app/brief/db"), Journal::Wal);
+        writer.commit(3);
+        (world, writer)
+    };
+    let touches = |call: &super::Call| call.op == Op::Open && call.path.to_string_lossy().contains("brief/db");
+    let (world, _writer) = story();
+    let moments = world.disk.calls_of(|| drop(world.create("app").unwrap())).into_iter().filter(touches).count();
+    for moment in 0..moments {
+        let (world, writer) = story();
+        let directory = world.path("app/brief");
+        let seen = Mutex::new(0..);
+        world.disk.before(
+            move |call| touches(call) && seen.lock().unwrap().next() == Some(moment),
+            move || {
+                writer.close();
+                fs::remove_dir_all(directory).unwrap();
+            },
+        );
+        assert_eq!(world.create("app").unwrap().problems, [], "at opening {moment}");
+        world.extract("app", "latest", "out").unwrap();
+        assert!(!world.path("out/brief").exists() || audit(world.path("out/brief/db")) == 3, "at opening {moment}");
+    }
 }
 
 #[test]

@@ -56,13 +56,13 @@ fn no_credential_routing_trust_or_code_of_pi_is_anywhere_in_a_store() {
 }
 
 #[test]
-fn a_skipped_directory_is_never_opened() {
+fn a_skipped_directory_is_never_touched() {
     let world = world_with("profile = 'pi'\nexclude = ['old/']");
     ["npm/a/b", "skills/a/b", "sessions/old/a/b"].iter().for_each(|path| world.write(format!("app/{path}"), ""));
     let calls = world.disk.calls_of(|| drop(world.create("app").unwrap()));
     for dir in ["app/npm", "app/skills", "app/sessions/old"].map(|dir| world.path(dir)) {
         let touched = Vec::from_iter(calls.iter().filter(|call| call.path.starts_with(&dir)).map(|call| call.op));
-        assert_eq!(touched, [Op::Stat], "{}", dir.display());
+        assert_eq!(touched, [] as [Op; 0], "{}", dir.display());
     }
 }
 

@@ -171,3 +171,123 @@ fn a_clock_that_jumps_changes_neither_order_nor_latest() {
     assert_eq!(world.versions("work"), ["v1", "v2", "v3"]);
     assert_eq!(saved(&world), b"behind");
 }
+
+/// The contents of all files in the latest snapshot.
+fn saved_contents(world: &World) -> Vec<String> {
+    world.extract("work", "latest", "out").unwrap();
+    let files = walkdir::WalkDir::new(world.path("out")).into_iter().flatten().filter(|one| one.file_type().is_file());
+    files.map(|file| fs::read_to_string(file.path()).unwrap()).collect()
+}
+
+#[test]
+fn what_is_renamed_at_any_moment_is_saved_under_one_of_its_names() {
+    let changes = [
+        "mv z/precious a/",
+        "mv a/other z/",
+        "mv z a/inner",
+        "mv z b",
+        "mv z/precious z/old && echo rotated > z/precious",
+        "mv z/precious a/ && mkdir z/precious",
+        "mv z y && echo file > z",
+        "mv z/link a/ && echo file > z/link",
+    ];
+    let story = || {
+        let world = World::new();
+        world.write("work/a/other", "other");
+        world.write("work/z/precious", "precious");
+        std::os::unix::fs::symlink("precious", world.path("work/z/link")).unwrap();
+        world
+    };
+    let world = story();
+    let work = world.path("work");
+    let calls = world.disk.calls_of(|| drop(world.create("work").unwrap()));
+    for call in calls.iter().filter(|call| call.path.starts_with(&work) && call.op != Op::Read) {
+        for change in changes {
+            let world = story();
+            let mut shell = std::process::Command::new("sh");
+            shell.args(["-c", change]).current_dir(world.path("work"));
+            let number = call.number;
+            world.disk.before(move |one| one.number == number, move || assert!(shell.status().unwrap().success()));
+
+            let created = world.create("work").unwrap();
+
+            let contents = saved_contents(&world);
+            let is_saved = |text| contents.iter().any(|content| content == text);
+            assert!(is_saved("precious") && is_saved("other") && !created.has_gaps(), "{change} at {call:?}");
+        }
+    }
+}
+
+#[test]
+fn a_file_that_moves_at_every_look_is_a_gap_and_the_others_are_read_once() {
+    let world = World::new();
+    world.write("work/restless", "precious");
+    world.write("work/calm", "calm");
+    world.clock.advance(Duration::from_secs(60));
+    let openings = std::sync::Arc::new(AtomicU64::new(0));
+    let count = openings.clone();
+    world.disk.hook(move |call| {
+        if call.op == Op::Open && call.path.ends_with("work/calm") {
+            count.fetch_add(1, Ordering::Relaxed);
+        }
+        if call.op == Op::Open && call.path.to_string_lossy().contains("restless") {
+            fs::rename(&call.path, call.path.with_added_extension("moved"))?;
+        }
+        Ok(())
+    });
+
+    let created = world.create("work").unwrap();
+
+    assert_eq!((problems(&created), created.snapshot.record.gaps), (vec![Problem::Moving], 1));
+    assert_eq!(openings.load(Ordering::Relaxed), 1);
+}
+
+#[test]
+fn a_write_through_a_mapping_that_was_written_before_is_stored() {
+    let world = world_with(&[b'.'; 4096]);
+    let file = fs::File::options().read(true).write(true).open(world.path(FILE)).unwrap();
+    // SAFETY: nothing else writes or truncates this file.
+    #[expect(unsafe_code)]
+    let mut mapping = unsafe { memmap2::MmapMut::map_mut(&file) }.unwrap();
+    mapping[..3].copy_from_slice(b"one");
+    world.clock.advance(Duration::from_secs(60));
+    world.create("work").unwrap();
+    // The simulated clock has run ahead, so the kernel's has to tick at least once.
+    std::thread::sleep(Duration::from_millis(20));
+    mapping[..3].copy_from_slice(b"two");
+    drop(mapping);
+    world.create("work").unwrap();
+    assert!(saved(&world).starts_with(b"two"));
+}
+
+#[test]
+fn a_file_with_many_names_is_read_once() {
+    let world = world_with(b"shared");
+    for number in 0..200 {
+        fs::create_dir_all(world.path(format!("work/{}", number % 7))).unwrap();
+        fs::hard_link(world.path(FILE), world.path(format!("work/{}/name-{number}", number % 7))).unwrap();
+    }
+    let calls = world.disk.calls_of(|| drop(world.create("work").unwrap()));
+    let is_a_name = |call: &&Call| call.path.ends_with(FILE) || call.path.to_string_lossy().contains("/name-");
+    assert_eq!(calls.iter().filter(is_a_name).filter(|call| call.op == Op::Open).count(), 1);
+    assert_eq!(world.restored("work", "v1").unwrap(), world.image("work"));
+}
+
+#[test]
+fn attributes_that_cannot_be_listed_cost_only_the_attributes() {
+    // Listing them is the first read of a directory, and follows the read of a file's bytes.
+    for (path, reads_before) in [("work", 0), (FILE, 1)] {
+        let world = world_with(b"precious");
+        world.clock.advance(Duration::from_secs(60));
+        let reads = AtomicU64::new(0);
+        world.disk.hook(move |call| {
+            let is_read = call.op == Op::Read && call.path.ends_with(path);
+            let is_due = is_read && reads.fetch_add(1, Ordering::Relaxed) == reads_before;
+            if is_due { Err(rustix::io::Errno::IO.into()) } else { Ok(()) }
+        });
+        let created = world.create("work").unwrap();
+        assert_eq!(problems(&created), [Problem::NoAttributes("Input/output error".to_owned())], "{path}");
+        assert!(created.has_gaps());
+        assert_eq!(saved(&world), b"precious");
+    }
+}

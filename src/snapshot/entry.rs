@@ -47,7 +47,7 @@ pub(crate) enum Node {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Form {
     Plain,
-    /// A consistent SQLite database, which needs no journal.
+    /// A consistent database. It needs no journal but those that the snapshot has beside it.
     Database,
     /// It kept changing while it was read.
     Unsteady,

@@ -18,4 +18,4 @@ pub(crate) use predecessors::Predecessors;
 pub(crate) use reach::{Reach, check_present};
 pub(crate) use record::{Origin, Record, Snapshot};
 pub(crate) use selector::{Moment, Selector, SnapshotName};
-pub(crate) use tree::{Shard, Tree, Trees, check_list_depth, of_size};
+pub(crate) use tree::{Children, Shard, Tree, Trees, check_list_depth, of_size};

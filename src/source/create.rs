@@ -9,12 +9,12 @@ use crate::disk::Lock;
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::{DatabaseStat, Filter, LeftOut, Root, Scan, Selection, StatCache, database_of, reserved};
 use crate::machine::{Machine, Source};
-use crate::manifest::Verb;
-use crate::manifest::{Class, Rules};
+use crate::maintain::mark_lost_packs;
+use crate::manifest::{Class, Rules, Verb};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Origin, Record, Snapshot, SnapshotName, Trees, check_name_is_free, latest};
 use crate::store::{SourceId, Store, unless_damaged, until_not_overtaken};
-use crate::text::escape_path;
+use crate::text::{escape_path, some_of};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CreateOptions {
@@ -45,7 +45,7 @@ pub(crate) struct Preview {
 impl Created {
     /// Whether something that belongs in the snapshot is not in it as it should be.
     pub fn has_gaps(&self) -> bool {
-        self.snapshot.record.gaps > 0 || self.problems.iter().any(|(_, problem)| *problem == Problem::Unsteady)
+        self.snapshot.record.gaps > 0 || self.problems.iter().any(|(_, problem)| problem.is_shortfall())
     }
 }
 
@@ -133,7 +133,7 @@ impl Machine {
             database.own_suffixes().any(|suffix| journal.as_bytes().ends_with(suffix.as_bytes()))
         };
         let journals =
-            journals.filter_map(|(journal, database)| is_own(&journal, &database?).then_some(journal)).collect();
+            journals.filter_map(|(journal, database)| is_own(&journal, &database.ok()??).then_some(journal)).collect();
         Ok(Preview { outside: self.state_outside(source, &*root, &scan)?, journals, scan })
     }
 
@@ -144,9 +144,27 @@ impl Machine {
         let _entered = self.enter(source, &*root, Lock::Shared, Some(store))?;
         let mut guards = Guards::new(self, source, &*root, Verb::Create);
         guards.check()?;
+        self.avoid_lost_packs(store, options.reread)?;
         let created = until_not_overtaken(|| self.capture(store, source, &id, &*root, options, &mut guards));
         self.system.progress.end();
         created
+    }
+
+    /// Keeps a new snapshot from resting on packs that are gone, and says so if there are any.
+    /// Listing a remote store costs requests and time, so that is done only on demand.
+    pub(super) fn avoid_lost_packs(&self, store: &Store, even_if_remote: bool) -> Result<()> {
+        if store.backend().is_remote() && !even_if_remote {
+            return Ok(());
+        }
+        let faults = mark_lost_packs(store)?;
+        if !faults.is_empty() {
+            self.user.warn(&format!(
+                "in {}, {}; this snapshot does without, and `snapkeep verify` shows which earlier ones are affected",
+                store.address(),
+                some_of(&faults)
+            ));
+        }
+        Ok(())
     }
 
     fn capture(
@@ -170,11 +188,15 @@ impl Machine {
             writer: &writer,
             earlier: earlier.as_ref(),
             stat_cache: &stat_cache,
-            tolerates: &|path| allow_partial && !source.compiled.is_essential(path),
+            // What other programs do to their files is nothing that the user can mend, so it never costs the rest.
+            tolerates: &|path, problem| {
+                (allow_partial || !matches!(problem, Problem::Unreadable(_))) && !source.compiled.is_essential(path)
+            },
             ignore_constraints: false,
             vet: &|scan| vet(store, source, id, options, scan),
         };
         let captured = capture.run("Saving").map_err(|error| match error.kind() {
+            _ if error.hint().is_some() => error,
             ErrorKind::Unreadable if allow_partial || !items.is_empty() => {
                 error.with_hint("nothing was saved; make it readable")
             }

@@ -87,15 +87,25 @@ impl<'a> Guards<'a> {
             GuardTest::Locked(_) if self.held.contains_key(&number) => Ok(None),
             GuardTest::Locked(path) => {
                 let place = self.place(path)?;
+                // A snapshot makes nothing in its source. It looks for the file again before it commits.
+                let is_in_root = match &place {
+                    Place::Host(path) => {
+                        crate::machine::real_path(path).starts_with(crate::machine::real_path(self.root.path()))
+                    }
+                    Place::Root(_) => true,
+                };
+                let make = self.verb != Verb::Create || !is_in_root;
                 let holding = match &place {
                     Place::Host(path) => {
                         let path = crate::machine::real_path(path);
                         let parent = LocalRoot::new(path.parent().unwrap_or(&path), system, Scratch::default());
-                        parent.hold(&Hold::Flock(RelPath::typed(&path, path.parent())?))?
+                        parent.hold(&Hold::Flock { path: RelPath::typed(&path, path.parent())?, make })?
                     }
                     Place::Root(path) => {
-                        self.made.extend(self.root.stat(path)?.is_none().then(|| path.clone()));
-                        self.root.hold(&Hold::Flock(path.clone()))?
+                        if make && self.root.stat(path)?.is_none() {
+                            self.made.push(path.clone());
+                        }
+                        self.root.hold(&Hold::Flock { path: path.clone(), make })?
                     }
                 };
                 match holding {

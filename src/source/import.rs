@@ -60,6 +60,7 @@ impl Machine {
     pub fn import(&self, store: &Store, source: &Source, input: Input<'_>, options: &ImportOptions) -> Result<Created> {
         let ImportOptions { source: id, name, created, .. } = options;
         check_name_is_free(&store.state(), id, name.as_ref())?;
+        self.avoid_lost_packs(store, false)?;
         let trees = Trees::open(store)?;
         let (writer, earlier) = (SnapshotWriter::new(&trees)?, latest_root(&trees, id)?);
         let imported = match input {
@@ -105,7 +106,7 @@ impl Machine {
             writer,
             earlier,
             stat_cache: &StatCache::default(),
-            tolerates: &|_| false,
+            tolerates: &|_, _| false,
             ignore_constraints: false,
             vet: &|scan| check_root(source, scan, &BTreeSet::new()).and(check_secrets(store, &source.compiled, scan)),
         };

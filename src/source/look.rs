@@ -29,7 +29,7 @@ impl Machine {
             writer: &SnapshotWriter::looking(trees),
             earlier: latest_root(trees, &id)?.as_ref(),
             stat_cache: &StatCache::load(store.cache(), &id),
-            tolerates: &|_| true,
+            tolerates: &|_, _| true,
             ignore_constraints: false,
             vet: &|_| Ok(()),
         }

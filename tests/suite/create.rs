@@ -267,3 +267,19 @@ fn an_exclude_may_start_at_the_home_directory() {
     machine.ok("snapshot create work --exclude '~/work/private'");
     assert_eq!(machine.ok("ls work").stdout, "notes\n");
 }
+
+#[test]
+fn a_snapshot_does_not_rest_on_a_pack_that_is_gone_or_cut_short() {
+    for damage in ["rm", "truncate -s 100"] {
+        let machine = Machine::new();
+        machine.write("work/file", noise(1, 300_000));
+        machine.ok("snapshot create work");
+        machine
+            .sh(&format!("find {:?} -type f -size +200k -exec {damage} {{}} +", machine.default_store().join("packs")));
+
+        machine.ok("snapshot create work").tells("snapkeep verify");
+
+        machine.ok("snapshot restore work --to out");
+        machine.sh("cmp work/file out/file");
+    }
+}

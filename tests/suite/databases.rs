@@ -152,3 +152,76 @@ fn a_database_whose_name_leaves_no_room_for_a_journal_is_restored_in_place() {
     machine.ok("undo app --yes");
     assert!(!machine.exists(&path));
 }
+
+#[test]
+fn a_database_that_a_browser_holds_exclusively_is_saved() {
+    for journal in MODES {
+        let machine = Machine::new();
+        let mut writer = Writer::start(machine.path("app/db"), Journal::Rollback);
+        writer.sql("PRAGMA locking_mode = EXCLUSIVE");
+        if matches!(journal, Journal::Wal) {
+            writer.sql("PRAGMA journal_mode = WAL");
+        }
+        writer.commit(20);
+        writer.sql("PRAGMA cache_size = 1; BEGIN; UPDATE entries SET amount = 0, note = randomblob(9000)");
+
+        machine.ok("snapshot create app").prints("1 file,");
+
+        machine.ok("snapshot restore app --to out");
+        assert_eq!(audit(machine.path("out/db")), 20, "{journal:?}");
+    }
+}
+
+#[test]
+fn a_database_under_a_writer_that_keeps_no_journal_is_saved_and_named() {
+    let machine = Machine::new();
+    let mut writer = Writer::start(machine.path("app/db"), Journal::Rollback);
+    writer.commit(20);
+    writer
+        .sql("PRAGMA journal_mode = MEMORY; PRAGMA cache_size = 1; BEGIN; UPDATE entries SET note = randomblob(9000)");
+    machine
+        .run("snapshot create app")
+        .exits(3)
+        .prints("1 file,")
+        .tells("db: is locked by a writer that keeps no journal");
+}
+
+#[test]
+fn a_database_in_another_dialect_comes_back_with_the_commits_of_its_log() {
+    let machine = Machine::new();
+    let mut writer = Writer::start(machine.path("app/db"), Journal::Wal);
+    writer.commit(20);
+    writer.sql(
+        "CREATE TABLE odd(x); PRAGMA writable_schema = ON;
+         UPDATE sqlite_schema SET sql = 'CREATE TABLE odd(x) RANDOM ROWID' WHERE name = 'odd'",
+    );
+    drop(writer);
+
+    assert_eq!(machine.ok("snapshot create app --quiet").stderr, "");
+
+    machine.ok("snapshot restore app --to out");
+    assert_eq!(files_in(machine.path("out")), ["db"]);
+    let mend = "PRAGMA writable_schema = ON; UPDATE sqlite_schema SET sql = 'CREATE TABLE odd(x)' WHERE name = 'odd'";
+    rusqlite::Connection::open(machine.path("out/db")).unwrap().execute_batch(mend).unwrap();
+    assert_eq!(audit(machine.path("out/db")), 20);
+}
+
+#[test]
+#[ignore = "needs sqlcipher"]
+fn an_encrypted_database_comes_back_with_its_journals() {
+    let fill = "CREATE TABLE t(x); INSERT INTO t VALUES (randomblob(90000)), (randomblob(90000));";
+    let spoil = "PRAGMA cache_size = 1; BEGIN; DELETE FROM t; INSERT INTO t VALUES (randomblob(900000));";
+    for (mode, journal) in [("WAL", "db-wal"), ("DELETE", "db-journal")] {
+        let machine = Machine::new();
+        machine.mkdir("app");
+        let create = format!(".system {} snapshot create app --quiet", machine.binary.display());
+        machine.write("script", format!("PRAGMA key = 'k'; PRAGMA journal_mode = {mode}; {fill} {spoil}\n{create}\n"));
+
+        machine.sh("sqlcipher app/db < script");
+
+        machine.ok("snapshot restore app --to out");
+        assert_eq!(files_in(machine.path("out")), ["db", journal]);
+        let query = "PRAGMA key = 'k'; SELECT count(*), sum(length(x)) FROM t";
+        machine.sh(&format!("sqlcipher out/db \"{query}\"")).prints("2|180000");
+    }
+}

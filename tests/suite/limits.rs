@@ -6,7 +6,7 @@ use std::io::Write;
 use crate::support::{Machine, Run, noise};
 
 /// Beside the one worker's stack, which is reserved and hardly touched, this leaves 96 MiB.
-const DATA_KIB: u64 = (256 + 96) << 10;
+const DATA_KIB: u64 = (8 + 96) << 10;
 
 fn capped(machine: &Machine, arguments: &str) -> Run {
     let script = format!("ulimit -d {DATA_KIB}; exec {:?} --threads 1 {arguments}", machine.binary);
@@ -102,4 +102,16 @@ fn a_file_may_be_larger_than_memory() {
     capped(&machine, "snapshot create work").exits(0);
     capped(&machine, "snapshot restore work --to out").exits(0);
     machine.sh("cmp work/large out/large");
+}
+
+#[test]
+fn a_small_job_on_eight_threads_needs_little_address_space() {
+    let machine = Machine::new();
+    for number in 0..60 {
+        machine.write(format!("work/{}/{number}", number % 10), noise(number, 250_000));
+    }
+    for arguments in ["snapshot create work", "snapshot restore work --to out", "verify"] {
+        machine.sh(&format!("ulimit -v {}; exec {:?} --threads 8 {arguments}", 1 << 20, machine.binary));
+    }
+    machine.sh("diff -r work out");
 }

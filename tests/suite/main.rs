@@ -25,4 +25,5 @@ mod sandboxes;
 mod servers;
 mod sources;
 mod stores;
+mod untouched;
 mod upkeep;

@@ -9,3 +9,8 @@ pub mod writer;
 
 pub use image::{Image, image, noise, prose};
 pub use machine::{Machine, Run};
+
+/// Until then, the stat cache does not vouch for a file.
+pub fn let_files_settle() {
+    std::thread::sleep(std::time::Duration::from_millis(2100));
+}

@@ -31,6 +31,15 @@ pub(crate) fn account(source: &Source, left_out: &[LeftOut]) -> Vec<String> {
 fn in_words(problem: &Problem) -> String {
     match problem {
         Problem::Unreadable(reason) => format!("not saved: {}", escape(reason)),
+        Problem::Busy => "not saved: the database never held still for a consistent copy; if its program runs \
+                          on the far side of a mount, reach the root there with --via"
+            .to_owned(),
+        Problem::Moving => "not saved: it was moved or removed at every look".to_owned(),
+        Problem::Replaced => "was replaced at every look, so what had this name before may not be saved".to_owned(),
+        Problem::MayBeTorn => "is locked by a writer that keeps no journal on disk, so what was saved may hold \
+                               part of a transaction"
+            .to_owned(),
+        Problem::NoAttributes(reason) => format!("its extended attributes were not saved: {}", escape(reason)),
         Problem::Unsteady => "kept changing while it was read, so what was saved may be a mixture".to_owned(),
         Problem::Vanished => "vanished before it could be read".to_owned(),
         Problem::NotADatabase(reason) => {
@@ -51,7 +60,7 @@ pub(crate) fn to_json(created: &Created) -> Value {
     let lacking = created
         .problems
         .iter()
-        .filter(|(_, problem)| matches!(problem, Problem::Unreadable(_) | Problem::RejectedKey(_)));
+        .filter(|(_, problem)| problem.reason_for_gap().is_some() || matches!(problem, Problem::RejectedKey(_)));
     let lacking = lacking.map(|(path, problem)| LeftOut { path: path.clone(), reason: in_words(problem) });
     let outside =
         created.snapshot.record.outside.iter().map(|reason| LeftOut { path: RelPath::root(), reason: reason.clone() });

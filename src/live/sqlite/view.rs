@@ -1,4 +1,4 @@
-//! A database as a capture reads it: the original's attributes, over the bytes of one commit.
+//! A database as a capture reads it where it lies: the original's attributes, over the bytes of one commit.
 
 use std::io;
 use std::ops::Range;
@@ -8,13 +8,16 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use super::COPY;
+use super::copy::PIECE;
+use super::original::Original;
 use super::wal::Pinned;
-use super::{COPY, Original};
-use crate::disk::{File, Stat, Xattr};
-use crate::live::{LiveFile, LocalRoot, Readable, Scratch};
+use crate::disk::{File, Stat};
+use crate::live::file::xattrs_of;
+use crate::live::{LiveFile, LocalRoot, Readable, Scratch, Xattrs};
 use crate::system::System;
 
-/// A transaction keeps the log from starting over, so a slow store must not keep one open. When less
+/// A pinned commit keeps checkpoints from running, so a slow store must not keep one pinned. When less
 /// than this much is read in this time, the database is copied and let go.
 const SLOWEST: (u64, Duration) = (64 << 20, Duration::from_secs(1));
 
@@ -25,7 +28,6 @@ pub(super) enum Bytes {
 }
 
 struct Shared {
-    /// Before `original`, so that a connection is closed first.
     bytes: RwLock<Bytes>,
     original: Original,
     lately_read: AtomicU64,
@@ -41,16 +43,17 @@ pub(super) struct View {
 impl View {
     pub fn new(root: &LocalRoot, original: Original, bytes: Bytes) -> io::Result<Self> {
         let size = match &bytes {
-            Bytes::AsTheyLie => original.stat.file.size,
+            Bytes::AsTheyLie => original.stat.size,
             Bytes::Copy(copy) => copy.stat()?.size,
-            Bytes::Pinned(pinned) => pinned.overlay.size,
+            Bytes::Pinned(pinned) => pinned.size,
         };
-        let (stat, is_pinned) = (Stat { size, ..original.stat.file }, matches!(bytes, Bytes::Pinned(_)));
+        let stat = Stat { size, ..original.stat };
+        let is_pinned = matches!(bytes, Bytes::Pinned(_));
         let shared = Arc::new(Shared { bytes: bytes.into(), original, lately_read: 0.into() });
         let watch = is_pinned.then(|| {
             let (sender, stop) = mpsc::channel();
             let (shared, scratch, system) = (shared.clone(), root.scratch.clone(), root.system.clone());
-            // Without room for a copy, the transaction simply lasts.
+            // Without room for a copy, the commit simply stays pinned.
             let watch = move || drop(shared.let_go_if_slow(&stop, &scratch, &system));
             std::thread::Builder::new().spawn(watch).map(|thread| (sender, thread))
         });
@@ -64,7 +67,6 @@ impl Shared {
     }
 
     fn let_go_if_slow(&self, stop: &Receiver<()>, scratch: &Scratch, system: &System) -> io::Result<()> {
-        const PIECE: u64 = 1 << 20;
         loop {
             match stop.recv_timeout(SLOWEST.1) {
                 Err(RecvTimeoutError::Timeout) if self.lately_read.swap(0, Ordering::Relaxed) >= SLOWEST.0 => {}
@@ -75,7 +77,7 @@ impl Shared {
         let copy = scratch.make(system)?.dir.create(COPY, 0o600)?;
         if let Bytes::Pinned(pinned) = &*self.bytes() {
             let mut piece = Vec::new();
-            for offset in (0..pinned.overlay.size).step_by(PIECE as usize) {
+            for offset in (0..pinned.size).step_by(PIECE as usize) {
                 if stop.try_recv() != Err(TryRecvError::Empty) {
                     return Ok(());
                 }
@@ -83,7 +85,7 @@ impl Shared {
                 pinned.read_into(&self.original.file, offset..offset + PIECE, &mut piece)?;
                 copy.write_at(&piece, offset)?;
             }
-            if !pinned.has_held(&self.original.file)? {
+            if !pinned.has_held(&self.original)? {
                 return Ok(());
             }
         }
@@ -119,15 +121,15 @@ impl LiveFile for View {
         &self.stat
     }
 
-    fn xattrs(&self) -> io::Result<Vec<Xattr>> {
-        self.shared.original.file.xattrs()
+    fn xattrs(&self) -> Xattrs {
+        xattrs_of(&self.shared.original.file)
     }
 
     fn changed(&self) -> io::Result<Option<Stat>> {
         let steady = match &*self.shared.bytes() {
             Bytes::AsTheyLie => self.shared.original.lies_still()?,
             Bytes::Copy(_) => true,
-            Bytes::Pinned(pinned) => pinned.has_held(&self.shared.original.file)?,
+            Bytes::Pinned(pinned) => pinned.has_held(&self.shared.original)?,
         };
         if steady { Ok(None) } else { self.shared.original.file.stat().map(Some) }
     }

@@ -1,13 +1,9 @@
 //! Reading a WAL database where it lies, as of one commit, while others write to it.
 //!
 //! The database at a commit is its file, overlaid with the log's frames up to that commit that no
-//! checkpoint has copied yet. We begin a read transaction and then take the last commit, which is the
-//! transaction's or a later one. SQLite's locks keep that picture still, in one of two ways:
-//!
-//! - If the transaction reads the log, no checkpoint passes it, so the file changes only under the
-//!   overlay. The log cannot start over, so the overlay's frames stay.
-//! - If all of the log had been copied when it began, no checkpoint can copy more, so the file stays.
-//!   The log can start over only while it has no uncopied frame, and then there is no overlay.
+//! checkpoint has copied yet. We take the read lock that a checkpoint needs before it writes to the file, and
+//! then the last commit. So the file stays. The log can start over only while it has no uncopied frame, and
+//! then there is no overlay.
 //!
 //! A checkpoint passes over a frame whose page has a later one, yet counts it as copied. That later
 //! frame is in the overlay as long as the count is no newer than the commit, which `Head::read` ensures.
@@ -15,20 +11,18 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
-use std::path::Path;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use rusqlite::Connection;
-
-use super::{Original, beside};
-use crate::disk::{Dir, File, Stat};
+use super::original::{Journal, Original};
+use super::{INDEX, LOG, beside};
+use crate::disk::{File, Lock, Stat};
 use crate::error::Optional;
-use crate::live::local::open_regular;
+use crate::live::file::open_regular;
 
-const LOG: usize = 0;
-const INDEX: usize = 2;
+/// The byte of the index that those readers lock who need the database file to stay as it is.
+const FILE_READERS: Range<i64> = 123..124;
 
-const INDEX_VERSION: u32 = 3_007_000;
+pub(super) const INDEX_VERSION: u32 = 3_007_000;
 const LOG_HEADER: u64 = 32;
 const FRAME_HEADER: u64 = 24;
 
@@ -87,103 +81,99 @@ impl Head {
     }
 }
 
-/// The log and its index, which some process is keeping up to date.
-pub(super) struct Wal {
+/// Tells one commit from another.
+pub(super) fn last_commit(index: &File) -> io::Result<Option<Vec<u8>>> {
+    Ok(Head::read(index)?.map(|head| head.header().to_vec()))
+}
+
+/// The header of a log, which is another each time that it starts over.
+pub(super) fn generation(log: &Journal) -> Option<Vec<u8>> {
+    log.valid()?.header.get(..LOG_HEADER as usize).map(<[u8]>::to_vec)
+}
+
+/// One commit, held in place by a lock on the index.
+pub(super) struct Pinned {
     log: File,
     index: File,
-}
-
-impl Wal {
-    /// Open it before any connection, and drop it after: closing the index would release that one's locks.
-    pub fn open(dir: &Dir, database: &Path) -> io::Result<Option<Self>> {
-        let open = |at| match open_regular(dir, beside(database, at).as_ref()) {
-            Err(cause) if matches!(cause.kind(), io::ErrorKind::InvalidFilename | io::ErrorKind::PermissionDenied) => {
-                Ok(None)
-            }
-            other => other.map(|(file, _)| file).optional(),
-        };
-        let (Some(log), Some(index)) = (open(LOG)?, open(INDEX)?) else { return Ok(None) };
-        Ok(index.has_record_locks()?.then_some(Self { log, index }))
-    }
-
-    /// Tells one commit from another.
-    pub fn last_commit(&self) -> io::Result<Option<Vec<u8>>> {
-        Ok(Head::read(&self.index)?.map(|head| head.header().to_vec()))
-    }
-
-    /// Finds the pages of the last commit, inside a read transaction. `None` if anything is not as expected.
-    pub fn overlay(&self, original: &Original) -> io::Result<Option<Overlay>> {
-        // The last connection to close deletes both files, so the transaction may be using newer ones.
-        for (file, at) in [(&self.log, LOG), (&self.index, INDEX)] {
-            let named = original.dir.stat(beside(&original.name, at)).optional()?;
-            if named.map(|stat| stat.identity()) != Some(file.stat()?.identity()) {
-                return Ok(None);
-            }
-        }
-        let Some(head) = Head::read(&self.index)? else { return Ok(None) };
-        let (page_size, mut pages, mut header) = (head.page_size(), BTreeMap::new(), Vec::new());
-        for frame in head.uncopied() {
-            let start = LOG_HEADER + u64::from(frame) * (FRAME_HEADER + page_size);
-            header.clear();
-            self.log.read_into(start..start + FRAME_HEADER, &mut header)?;
-            let page = header.first_chunk().and_then(|number| u32::from_be_bytes(*number).checked_sub(1));
-            let Some(page) = page.filter(|_| header.get(8..16) == Some(head.salt())) else { return Ok(None) };
-            pages.insert(u64::from(page) * page_size, start + FRAME_HEADER);
-        }
-        // Until the first commit the index knows no size.
-        let file = original.file.stat()?;
-        let size = if head.pages() == 0 { file.size } else { head.pages() * page_size };
-        // Only the few pages that SQLite never writes can be in neither file.
-        let plausible = size <= 2 * (file.size + self.log.stat()?.size);
-        Ok(plausible.then_some(Overlay { head, file, size, pages }))
-    }
-}
-
-pub(super) struct Overlay {
     head: Head,
-    /// The status of the file beneath it.
+    /// The status of the file beneath the overlay.
     file: Stat,
     pub size: u64,
     /// From a page's offset in the database to its offset in the log.
-    pages: BTreeMap<u64, u64>,
+    overlay: BTreeMap<u64, u64>,
+    log_was_cut: AtomicBool,
 }
 
-/// One commit, held in place by a read transaction.
-pub(super) struct Pinned {
-    /// First, so that it is closed first.
-    pub _transaction: Mutex<Connection>,
-    pub wal: Wal,
-    pub overlay: Overlay,
+/// Finds the pages of the last commit. `None` if a checkpoint is running, or anything is not as expected.
+pub(super) fn pin(original: &Original) -> io::Result<Option<Pinned>> {
+    let open = |kind| open_regular(&original.dir, &beside(&original.name, kind)).optional();
+    let (Some((log, _)), Some((index, _))) = (open(LOG)?, open(INDEX)?) else { return Ok(None) };
+    if !index.try_lock_bytes(Lock::Shared, FILE_READERS)? {
+        return Ok(None);
+    }
+    let file = original.file.stat()?;
+    let Some(head) = Head::read(&index)? else { return Ok(None) };
+    let page_size = head.page_size();
+    let mut overlay = BTreeMap::new();
+    let mut header = Vec::new();
+    for frame in head.uncopied() {
+        let start = LOG_HEADER + u64::from(frame) * (FRAME_HEADER + page_size);
+        header.clear();
+        log.read_into(start..start + FRAME_HEADER, &mut header)?;
+        let page = header.first_chunk().and_then(|number| u32::from_be_bytes(*number).checked_sub(1));
+        let Some(page) = page.filter(|_| header.get(8..16) == Some(head.salt())) else { return Ok(None) };
+        overlay.insert(u64::from(page) * page_size, start + FRAME_HEADER);
+    }
+    // Until the first commit the index knows no size.
+    let size = if head.pages() == 0 { file.size } else { head.pages() * page_size };
+    // Only the few pages that SQLite never writes can be in neither file.
+    let is_plausible = size <= 2 * (file.size + log.stat()?.size);
+    let pinned = Pinned { log, index, head, file, size, overlay, log_was_cut: false.into() };
+    Ok(if is_plausible && pinned.has_held(original)? { Some(pinned) } else { None })
 }
 
 impl Pinned {
     pub fn read_into(&self, database: &File, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
-        let Overlay { head, size, pages, .. } = &self.overlay;
-        let (start, end, before) = (range.start, range.end.min(*size).max(range.start), buffer.len());
+        let page_size = self.head.page_size();
+        let start = range.start;
+        let end = range.end.min(self.size).max(start);
+        let before = buffer.len();
         database.read_into(start..end, buffer)?;
         buffer.resize(before + (end - start) as usize, 0);
         let mut page = Vec::new();
-        for (offset, in_log) in pages.range(start - start % head.page_size().max(1)..end) {
-            let (from, to) = (start.max(*offset), end.min(offset + head.page_size()));
+        for (offset, in_log) in self.overlay.range(start - start % page_size.max(1)..end) {
+            let from = start.max(*offset);
+            let to = end.min(offset + page_size);
             page.clear();
-            if self.wal.log.read_into(in_log + (from - offset)..in_log + (to - offset), &mut page)? as u64 != to - from
-            {
-                return Err(io::Error::other("its write-ahead log was cut short while it was read"));
+            self.log.read_into(in_log + (from - offset)..in_log + (to - offset), &mut page)?;
+            if page.len() as u64 != to - from {
+                self.log_was_cut.store(true, Ordering::Relaxed);
             }
             buffer[before + (from - start) as usize..][..page.len()].copy_from_slice(&page);
         }
         Ok(buffer.len() - before)
     }
 
-    /// Whether the writers have respected the transaction so far, as they do wherever locks work.
-    pub fn has_held(&self, database: &File) -> io::Result<bool> {
-        let (then, lay_still) = (&self.overlay.head, self.overlay.file.unchanged(&database.stat()?));
-        Ok(Head::read(&self.wal.index)?.is_some_and(|now| {
-            if now.salt() == then.salt() {
-                now.copying() <= then.uncopied().end
-            } else {
-                self.overlay.pages.is_empty() && now.copying() == 0 && lay_still
+    /// Whether the writers have respected the lock so far. The last connection to close does not: it
+    /// checkpoints, and deletes the log and the index.
+    pub fn has_held(&self, original: &Original) -> io::Result<bool> {
+        let lay_still = self.file.unchanged(&original.file.stat()?);
+        let Some(now) = Head::read(&self.index)? else { return Ok(false) };
+        let log_has_held = if now.salt() == self.head.salt() {
+            now.copying() <= self.head.uncopied().end
+        } else {
+            self.overlay.is_empty() && now.copying() == 0
+        };
+        let files = [
+            (&original.file, original.name.clone()),
+            (&self.log, beside(&original.name, LOG)),
+            (&self.index, beside(&original.name, INDEX)),
+        ];
+        for (file, name) in files {
+            if original.dir.stat(name).optional()?.map(|stat| stat.identity()) != Some(file.stat()?.identity()) {
+                return Ok(false);
             }
-        }))
+        }
+        Ok(lay_still && log_has_held && !self.log_was_cut.load(Ordering::Relaxed))
     }
 }

@@ -15,8 +15,8 @@ use super::wire::{self, OpenDatabase, OpenFile, Order, Query, Request};
 use crate::disk::Stat;
 use crate::error::Result;
 use crate::live::{
-    Actor, Database, DatabaseStat, Filter, Hold, Holding, Kept, LiveFile, Opened, Put, Root, STAGING, Scan, Staging,
-    Swap, Unmet,
+    Actor, Database, DatabaseStat, Filter, Finding, Hold, Holding, Kept, LiveFile, Opened, Put, Root, STAGING, Scan,
+    Staging, Swap, Unmet,
 };
 use crate::path::RelPath;
 use crate::system::{System, lock};
@@ -152,20 +152,22 @@ impl Root for ViaRoot {
         Box::new(paths.chunks(HANDFUL).flat_map(|paths| self.open_handful(paths)))
     }
 
-    fn find_databases(&self, paths: &[RelPath]) -> Result<Vec<Option<DatabaseStat>>> {
-        let found: Vec<Option<DatabaseStat>> = self.link.ask(Query::FindDatabases(paths.to_vec()))?;
-        self.sane(found.iter().flatten().flat_map(DatabaseStat::all))?;
-        self.one_each(found, paths.len())
+    fn find_databases(&self, paths: &[RelPath]) -> Result<Vec<Finding>> {
+        let found: Vec<Finding> = self.link.ask(Query::FindDatabases(paths.to_vec()))?;
+        self.sane(found.iter().flatten().flatten().flat_map(DatabaseStat::all))?;
+        self.one_each(found.into_iter().map(|one| one.map_err(|reason| tame(&reason))).collect(), paths.len())
     }
 
-    fn open_database(&self, path: &RelPath, copy: bool) -> io::Result<Database<'_>> {
+    fn open_database(&self, path: &RelPath, copy: bool) -> io::Result<Option<Database<'_>>> {
         let pending = self.link.send(Request::Query(Query::OpenDatabase(path.clone(), copy)));
-        Ok(match about_a_file(self.link.receive(pending))? {
-            OpenDatabase::Consistent { file, in_use } => {
-                Database::Consistent { file: adopt(&self.link, file)?, in_use }
-            }
-            OpenDatabase::Corrupt(reason) => Database::Corrupt(tame(&reason)),
-        })
+        let Some(OpenDatabase { file, journals: [log, rollback], in_use, may_be_torn }) =
+            about_a_file(self.link.receive(pending))?
+        else {
+            return Ok(None);
+        };
+        let adopt_journal = |journal: Option<OpenFile>| journal.map(|file| adopt(&self.link, file)).transpose();
+        let journals = [adopt_journal(log)?, adopt_journal(rollback)?];
+        Ok(Some(Database { file: adopt(&self.link, file)?, journals, in_use, may_be_torn }))
     }
 
     fn hold(&self, hold: &Hold) -> Result<Holding> {

@@ -11,11 +11,11 @@ use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
 use super::link::{Lease, Link, Pending, tame};
-use super::listing::{are_sane, is_sane};
+use super::listing::{are_sane, is_sane, tamed, weight};
 use super::wire::{Body, OpenFile, Query, Request};
-use crate::disk::{Stat, Xattr};
+use crate::disk::Stat;
 use crate::error::{Error, ErrorKind, Result};
-use crate::live::{LiveFile, Readable};
+use crate::live::{LiveFile, Readable, Xattrs};
 use crate::store::ObjectId;
 use crate::system::lock;
 
@@ -38,16 +38,16 @@ pub(super) fn about_a_file<T>(answer: Result<Result<T>>) -> io::Result<T> {
 }
 
 pub(super) fn adopt(link: &Arc<Link>, OpenFile { stat, xattrs, body }: OpenFile) -> io::Result<Box<dyn LiveFile>> {
-    let whole = !matches!(&body, Body::Whole(bytes) if bytes.len() as u64 != stat.size);
+    let whole = !matches!(&body, Body::Whole { bytes, .. } if bytes.len() as u64 != stat.size);
     if !(whole && stat.is_file() && is_sane(&stat) && are_sane(&xattrs)) {
         return Err(io::Error::other(link.reject("something that no file can be")));
     }
-    link.spend(xattrs.iter().map(|xattr| (xattr.name.len() + xattr.value.len()) as u64).sum())
-        .map_err(io::Error::other)?;
+    link.spend(weight(&xattrs) as u64).map_err(io::Error::other)?;
+    let xattrs = tamed(xattrs);
     Ok(match body {
-        Body::Whole(bytes) => {
+        Body::Whole { bytes, is_quiet } => {
             link.spend(stat.size).map_err(io::Error::other)?;
-            Box::new(Small { stat, xattrs, bytes })
+            Box::new(Small { stat, xattrs, bytes, is_quiet })
         }
         Body::Open { handle, has_holes } => {
             let lease = Lease { link: link.clone(), handle };
@@ -59,8 +59,9 @@ pub(super) fn adopt(link: &Arc<Link>, OpenFile { stat, xattrs, body }: OpenFile)
 
 struct Small {
     stat: Stat,
-    xattrs: Vec<Xattr>,
+    xattrs: Xattrs,
     bytes: ByteBuf,
+    is_quiet: bool,
 }
 
 impl Readable for Small {
@@ -74,18 +75,22 @@ impl LiveFile for Small {
         &self.stat
     }
 
-    fn xattrs(&self) -> io::Result<Vec<Xattr>> {
-        Ok(self.xattrs.clone())
+    fn xattrs(&self) -> Xattrs {
+        self.xattrs.clone()
     }
 
     fn changed(&self) -> io::Result<Option<Stat>> {
-        Ok(None)
+        Ok(if self.is_quiet { None } else { Some(self.stat) })
+    }
+
+    fn is_known_to_be_no_database(&self) -> bool {
+        true
     }
 }
 
 struct Large {
     stat: Stat,
-    xattrs: Vec<Xattr>,
+    xattrs: Xattrs,
     lease: Lease,
     has_holes: bool,
     ahead: Mutex<Ahead>,
@@ -217,8 +222,8 @@ impl LiveFile for Large {
         &self.stat
     }
 
-    fn xattrs(&self) -> io::Result<Vec<Xattr>> {
-        Ok(self.xattrs.clone())
+    fn xattrs(&self) -> Xattrs {
+        self.xattrs.clone()
     }
 
     fn changed(&self) -> io::Result<Option<Stat>> {

@@ -9,7 +9,7 @@ use super::listing::{Item, Kind, Rebuild};
 use super::wire::{self, Holding, MAX_ANSWER, OpenDatabase, OpenFile, Page, Query, Request};
 use crate::disk::{FileType, Stat, Time};
 use crate::error::{Error, Result};
-use crate::live::{Actor, DatabaseStat, Filter, Kept, Selection, Unmet};
+use crate::live::{Actor, Filter, Finding, Kept, Selection, Unmet};
 use crate::manifest::{CompiledRules, profile};
 use crate::path::{Name, RelPath};
 
@@ -17,9 +17,9 @@ pub(crate) fn sample() -> Vec<u8> {
     let (file, name) = (Stat::UNKNOWN, |name: &[u8]| Name::new(name).expect("a valid name"));
     let (dir, mut items) = (Stat { file_type: FileType::Dir, ..file }, Vec::new());
     let listing = [
-        Item::Root(dir, Time::default(), Vec::new()),
-        Item::Child(name(b"sessions"), dir, Kind::Dir(Vec::new())),
-        Item::Child(name(b"a"), file, Kind::File),
+        Item::Root(dir, Time::default(), Ok(Vec::new())),
+        Item::Child(name(b"sessions"), dir, false, Kind::Dir(Ok(Vec::new()))),
+        Item::Child(name(b"a"), file, false, Kind::File { shows_changes: true }),
         Item::End,
         Item::End,
     ];
@@ -42,8 +42,9 @@ pub(crate) fn conversation(mut input: &[u8]) -> Result<()> {
     while !input.is_empty() {
         let (_, body) = wire::read_frame(&mut input, MAX_ANSWER).map_err(|_| malformed())?;
         let _ = wire::take::<Request<'_>, MAX_DECODED>(&mut &body[..]);
-        let _ = (answer::<Vec<Result<OpenFile>>>(&body), answer::<OpenDatabase>(&body), answer::<Holding>(&body));
-        let _ = (answer::<Vec<Option<DatabaseStat>>>(&body), answer::<Actor>(&body));
+        let _ =
+            (answer::<Vec<Result<OpenFile>>>(&body), answer::<Option<OpenDatabase>>(&body), answer::<Holding>(&body));
+        let _ = (answer::<Vec<Finding>>(&body), answer::<Actor>(&body));
         let _ = (answer::<Vec<Unmet>>(&body), answer::<Vec<Kept>>(&body));
         let items = answer::<Page>(&body).map(|page| page.items).unwrap_or_default();
         let mut rest = &items[..];

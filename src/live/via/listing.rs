@@ -11,7 +11,7 @@ use crate::disk::{FileType, Stat, Time, Xattr};
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::filter::Verdict;
 use crate::live::scan::Special;
-use crate::live::{Detail, Directory, Filter, Found, LeftOut, Scan};
+use crate::live::{Detail, Directory, Filter, Found, LeftOut, Scan, Xattrs};
 use crate::path::{Name, RelPath, check_depth};
 
 /// How much memory a listing may take here: that of some five million files.
@@ -23,8 +23,9 @@ const MAX_XATTRS: usize = 1 << 20;
 #[derive(Serialize, Deserialize)]
 pub(super) enum Item {
     /// Comes first, and opens the root as a directory.
-    Root(Stat, Time, Vec<Xattr>),
-    Child(Name, Stat, Kind),
+    Root(Stat, Time, Xattrs),
+    /// With whether it is new.
+    Child(Name, Stat, bool, Kind),
     /// Closes the innermost open directory.
     End,
     LeftOut(LeftOut),
@@ -32,20 +33,22 @@ pub(super) enum Item {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Kind {
-    File,
-    Dir(Vec<Xattr>),
-    Special(ByteBuf, Vec<Xattr>),
+    File { shows_changes: bool },
+    Dir(Xattrs),
+    Special(ByteBuf, Xattrs),
     Unreadable(String),
+    Moving,
 }
 
 pub(super) fn flatten(scan: Scan) -> impl Iterator<Item = Item> {
     let mut open = vec![scan.root.children.into_iter()];
     let beneath = std::iter::from_fn(move || {
-        let Some(Found { name, stat, detail }) = open.last_mut()?.next() else {
+        let Some(Found { name, stat, is_new, detail }) = open.last_mut()?.next() else {
             return open.pop().map(|_| Item::End);
         };
         let kind = match detail {
-            Detail::File => Kind::File,
+            Detail::File { shows_changes } => Kind::File { shows_changes },
+            Detail::Moving => Kind::Moving,
             Detail::Dir(directory) => {
                 open.push(directory.children.into_iter());
                 Kind::Dir(directory.xattrs)
@@ -53,7 +56,7 @@ pub(super) fn flatten(scan: Scan) -> impl Iterator<Item = Item> {
             Detail::Special(special) => Kind::Special(special.target.into(), special.xattrs),
             Detail::Unreadable(reason) => Kind::Unreadable(reason.into()),
         };
-        Some(Item::Child(name, stat, kind))
+        Some(Item::Child(name, stat, is_new, kind))
     });
     let root = Item::Root(scan.stat, scan.started, scan.root.xattrs);
     std::iter::once(root).chain(beneath).chain(scan.left_out.into_iter().map(Item::LeftOut))
@@ -67,14 +70,31 @@ pub(super) fn is_sane(stat: &Stat) -> bool {
         && !(stat.is_dir() && stat.linked)
 }
 
-pub(super) fn are_sane(xattrs: &[Xattr]) -> bool {
+pub(super) fn are_sane(xattrs: &Xattrs) -> bool {
+    let listed = xattrs.as_deref().unwrap_or_default();
     weight(xattrs) <= MAX_XATTRS
-        && xattrs.is_sorted_by(|a, b| a.name < b.name)
-        && xattrs.iter().all(|xattr| !xattr.name.is_empty() && !xattr.name.contains(&0))
+        && listed.is_sorted_by(|a, b| a.name < b.name)
+        && listed.iter().all(|xattr| !xattr.name.is_empty() && !xattr.name.contains(&0))
 }
 
-fn weight(xattrs: &[Xattr]) -> usize {
-    xattrs.iter().map(|xattr| 2 * size_of::<Xattr>() + xattr.name.len() + xattr.value.len()).sum()
+/// The memory that they take.
+pub(super) fn weight(xattrs: &Xattrs) -> usize {
+    match xattrs {
+        Ok(listed) => listed.iter().map(|xattr| 2 * size_of::<Xattr>() + xattr.name.len() + xattr.value.len()).sum(),
+        Err(reason) => reason.len(),
+    }
+}
+
+pub(super) fn tamed(xattrs: Xattrs) -> Xattrs {
+    xattrs.map_err(|reason| tame(&reason))
+}
+
+/// A directory whose end has not come yet.
+struct Open {
+    path: RelPath,
+    stat: Stat,
+    is_new: bool,
+    directory: Directory,
 }
 
 fn refuse<T>(what: impl std::fmt::Display) -> Result<T> {
@@ -85,7 +105,7 @@ pub(super) struct Rebuild<'a> {
     filter: &'a Filter,
     started: Time,
     /// The directories that are open, outermost first.
-    open: Vec<(RelPath, Stat, Directory)>,
+    open: Vec<Open>,
     /// Once the root is closed.
     scan: Option<Scan>,
     memory: usize,
@@ -109,13 +129,14 @@ impl<'a> Rebuild<'a> {
         match (item, self.open.last(), &mut self.scan) {
             (Item::Root(stat, started, xattrs), None, None) if stat.is_dir() && is_sane(&stat) && are_sane(&xattrs) => {
                 self.started = started;
-                self.open.push((RelPath::root(), stat, Directory { xattrs, children: Vec::new() }));
+                let directory = Directory::new(tamed(xattrs));
+                self.open.push(Open { path: RelPath::root(), stat, is_new: false, directory });
                 Ok(())
             }
-            (Item::Child(name, stat, kind), Some((dir, _, directory)), _)
+            (Item::Child(name, stat, is_new, kind), Some(Open { path, directory, .. }), _)
                 if directory.children.last().is_none_or(|last| last.name < name) =>
             {
-                self.child(dir.join(&name), name, stat, kind)
+                self.child(path.join(&name), name, stat, is_new, kind)
             }
             (Item::End, Some(_), _) => self.close(),
             (Item::LeftOut(LeftOut { path, reason }), None, Some(scan))
@@ -130,12 +151,12 @@ impl<'a> Rebuild<'a> {
         }
     }
 
-    fn child(&mut self, path: RelPath, name: Name, stat: Stat, kind: Kind) -> Result<()> {
+    fn child(&mut self, path: RelPath, name: Name, stat: Stat, is_new: bool, kind: Kind) -> Result<()> {
         if !self.filter.selection.reaches(&path) || matches!(self.filter.judge(&path, &stat), Verdict::LeaveOut(_)) {
             return refuse(format!("{path}, which the rules leave out"));
         }
         let (possible, bytes) = match (&kind, stat.file_type) {
-            (Kind::File, file_type) => (file_type == FileType::File, 0),
+            (Kind::File { .. }, file_type) => (file_type == FileType::File, 0),
             (Kind::Dir(xattrs), file_type) => (file_type == FileType::Dir && are_sane(xattrs), weight(xattrs)),
             (Kind::Special(..), FileType::File | FileType::Dir) => (false, 0),
             (Kind::Special(target, xattrs), file_type) => {
@@ -143,6 +164,7 @@ impl<'a> Rebuild<'a> {
                 (target_fits && !target.contains(&0) && are_sane(xattrs), target.len() + weight(xattrs))
             }
             (Kind::Unreadable(reason), _) => (true, 8 * reason.len()),
+            (Kind::Moving, _) => (true, 0),
         };
         if !possible || !is_sane(&stat) || name.as_bytes().len() > MAX_NAME {
             return refuse(format!("{path} as something that no file can be"));
@@ -150,29 +172,30 @@ impl<'a> Rebuild<'a> {
         // Those who use a walk make whole paths of its names.
         self.charge(path.as_bytes().len() + bytes)?;
         let detail = match kind {
-            Kind::File => Detail::File,
+            Kind::File { shows_changes } => Detail::File { shows_changes },
+            Kind::Moving => Detail::Moving,
             Kind::Dir(xattrs) => {
                 check_depth(&path)?;
-                self.open.push((path, stat, Directory { xattrs, children: Vec::new() }));
+                self.open.push(Open { path, stat, is_new, directory: Directory::new(tamed(xattrs)) });
                 return Ok(());
             }
-            Kind::Special(target, xattrs) => Detail::Special(Box::new(Special { target: target.into_vec(), xattrs })),
+            Kind::Special(target, xattrs) => {
+                Detail::Special(Box::new(Special { target: target.into_vec(), xattrs: tamed(xattrs) }))
+            }
             Kind::Unreadable(reason) => Detail::Unreadable(tame(&reason).into()),
         };
-        self.push(Found { name, stat, detail });
+        self.push(Found { name, stat, is_new, detail });
         Ok(())
     }
 
     fn push(&mut self, found: Found) {
-        self.open
-            .last_mut()
-            .into_iter()
-            .zip([found])
-            .for_each(|((_, _, directory), found)| directory.children.push(found));
+        if let Some(open) = self.open.last_mut() {
+            open.directory.children.push(found);
+        }
     }
 
     fn close(&mut self) -> Result<()> {
-        let Some((path, stat, mut directory)) = self.open.pop() else { return Ok(()) };
+        let Some(Open { path, stat, is_new, mut directory }) = self.open.pop() else { return Ok(()) };
         directory.children.shrink_to_fit();
         match path.split() {
             None => self.scan = Some(Scan { stat, root: directory, left_out: Vec::new(), started: self.started }),
@@ -183,7 +206,7 @@ impl<'a> Rebuild<'a> {
             {
                 return refuse(format!("{path}, which the rules leave out"));
             }
-            Some((_, name)) => self.push(Found { name, stat, detail: Detail::Dir(Box::new(directory)) }),
+            Some((_, name)) => self.push(Found { name, stat, is_new, detail: Detail::Dir(Box::new(directory)) }),
         }
         Ok(())
     }
@@ -201,14 +224,15 @@ mod tests {
     use crate::manifest::profile;
 
     const FILE: Stat = Stat::UNKNOWN;
+    const A_FILE: Kind = Kind::File { shows_changes: true };
     const DIR: Stat = Stat { file_type: FileType::Dir, ..FILE };
 
     fn child(name: &str, stat: Stat, kind: Kind) -> Item {
-        Item::Child(Name::new(name.as_bytes()).unwrap(), stat, kind)
+        Item::Child(Name::new(name.as_bytes()).unwrap(), stat, false, kind)
     }
 
     fn dir(name: &str) -> Item {
-        child(name, DIR, Kind::Dir(Vec::new()))
+        child(name, DIR, Kind::Dir(Ok(Vec::new())))
     }
 
     /// Rebuilds a Pi root from these items, which follow the opening of `sessions/`.
@@ -216,14 +240,14 @@ mod tests {
         let compiled = profile::load("pi")?.rules.compile()?.into();
         let filter = Filter { compiled, selection: Selection::All, never: Vec::new(), keep_passages: false };
         let mut rebuild = Rebuild::new(&filter);
-        let start = [Item::Root(DIR, Time::default(), Vec::new()), dir("sessions")];
+        let start = [Item::Root(DIR, Time::default(), Ok(Vec::new())), dir("sessions")];
         start.into_iter().chain(items).try_for_each(|item| rebuild.add(item))?;
         rebuild.finish()
     }
 
     #[test]
     fn a_listing_that_no_walk_could_give_is_refused() {
-        let file = |name| child(name, FILE, Kind::File);
+        let file = |name| child(name, FILE, A_FILE);
         let honest = rebuild([file("a"), file("b"), Item::End, Item::End]).unwrap().unwrap();
         assert!(honest.find(&RelPath::new(*b"sessions/b").unwrap()).is_some());
 
@@ -236,10 +260,10 @@ mod tests {
             (vec![Item::End, file("trust.json")], "the rules leave out"),
             (vec![Item::End, dir("settings.json")], "the rules leave out"),
             (vec![dir(".snapkeep-restore")], "the rules leave out"),
-            (vec![child("a", DIR, Kind::File)], "no file can be"),
-            (vec![child("a", Stat { size: u64::MAX, ..FILE }, Kind::File)], "no file can be"),
-            (vec![child("a", link, Kind::Special(ByteBuf::new(), Vec::new()))], "no file can be"),
-            (vec![child("a", DIR, Kind::Dir(nameless))], "no file can be"),
+            (vec![child("a", DIR, A_FILE)], "no file can be"),
+            (vec![child("a", Stat { size: u64::MAX, ..FILE }, A_FILE)], "no file can be"),
+            (vec![child("a", link, Kind::Special(ByteBuf::new(), Ok(Vec::new())))], "no file can be"),
+            (vec![child("a", DIR, Kind::Dir(Ok(nameless)))], "no file can be"),
             (vec![Item::End], "without its end"),
             ((0..1100).map(|_| dir("a")).collect(), "nested deeper"),
         ];

@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 use serde_bytes::ByteBuf;
@@ -21,7 +21,10 @@ use super::wire::{
     self, BEAT, BEAT_FRAME, Body, Handle, OpenDatabase, OpenFile, Order, PAGE, Page, Query, Request, SILENCE, VERSION,
 };
 use crate::error::{Error, ErrorKind, Result, describe};
-use crate::live::{Database, Filter, Held, Hold, Holding, LiveFile, LocalRoot, Root, STAGING, Scratch, Selection};
+use crate::live::{
+    Database, Filter, Held, Hold, Holding, LiveFile, LocalRoot, Root, STAGING, Scratch, Selection, is_whole_pages,
+    read_whole,
+};
 use crate::manifest::Rules;
 use crate::path::RelPath;
 use crate::system::{System, lock, thread_pool};
@@ -41,8 +44,7 @@ pub(crate) fn serve(input: File, mut output: File, mark: &str, scratch: Scratch,
     let (_, first) = wire::read_frame(&mut input, MAX_REQUEST)?;
     let path = wire::take::<ByteBuf, MAX_REQUEST>(&mut &first[..]).ok_or(io::ErrorKind::InvalidData)?;
     let root = LocalRoot::new(OsStr::from_bytes(&path).as_ref(), system, scratch);
-    let (slots, handles, alone) = Default::default();
-    let server = Server { root: &root, output: Mutex::new(output), slots, handles, alone };
+    let server = Server { root: &root, output: Mutex::new(output), slots: Mutex::default(), handles: 0.into() };
     let ((queue, queries), (alive, ended)) = (channel::<(u64, Query)>(), channel::<()>());
     let (server, queries) = (&server, &Mutex::new(queries));
     std::thread::scope(move |scope| {
@@ -91,9 +93,6 @@ struct Server<'a> {
     output: Mutex<File>,
     slots: Mutex<HashMap<Handle, Slot<'a>>>,
     handles: AtomicU64,
-    /// Held exclusively while a database is being locked: a read that was abandoned could otherwise end
-    /// just then, close its descriptor, and so drop this process's locks on the file.
-    alone: RwLock<()>,
 }
 
 fn file_error(cause: io::Error) -> Error {
@@ -163,9 +162,6 @@ impl<'a> Server<'a> {
     }
 
     fn query(&self, number: u64, query: Query) {
-        let locks_a_database = matches!(query, Query::OpenDatabase(..) | Query::Hold(Hold::Databases(_)));
-        let _alone = locks_a_database.then(|| self.alone.write().unwrap_or_else(PoisonError::into_inner));
-        let _together = (!locks_a_database).then(|| self.alone.read().unwrap_or_else(PoisonError::into_inner));
         match query {
             Query::Stat(path) => self.answer(number, self.root.stat(&path)),
             Query::Scan { rules, selection, keep_passages, never } => {
@@ -202,34 +198,50 @@ impl<'a> Server<'a> {
 
     fn open(&self, paths: &[RelPath]) -> Vec<Result<OpenFile>> {
         let mut room = PAGE as u64;
-        self.root
-            .open_each(paths)
-            .map(|file| self.offer(file?, &mut room))
-            .map(|file| file.map_err(file_error))
-            .collect()
+        let mut answers = Vec::new();
+        for (path, file) in paths.iter().zip(self.root.open_each(paths)) {
+            answers.push(file.and_then(|file| self.offer(path, file, &mut room)).map_err(file_error));
+        }
+        answers
     }
 
-    fn open_database(&self, path: &RelPath, copy: bool) -> io::Result<OpenDatabase> {
-        Ok(match self.root.open_database(path, copy)? {
-            Database::Consistent { file, in_use } => {
-                OpenDatabase::Consistent { file: self.offer(file, &mut { SMALL })?, in_use }
-            }
-            Database::Corrupt(reason) => OpenDatabase::Corrupt(reason),
-        })
+    fn open_database(&self, path: &RelPath, copy: bool) -> io::Result<Option<OpenDatabase>> {
+        let Some(Database { file, journals: [log, rollback], in_use, may_be_torn }) =
+            self.root.open_database(path, copy)?
+        else {
+            return Ok(None);
+        };
+        let mut room = PAGE as u64;
+        let file = self.offer(path, file, &mut room)?;
+        let mut offer_journal = |journal: Option<_>| journal.map(|file| self.offer(path, file, &mut room)).transpose();
+        let journals = [offer_journal(log)?, offer_journal(rollback)?];
+        Ok(Some(OpenDatabase { file, journals, in_use, may_be_torn }))
     }
 
     /// Sends a file whole if it is small, holds still and fits in the `room` that the answer has left.
-    fn offer(&self, file: Box<dyn LiveFile + 'a>, room: &mut u64) -> io::Result<OpenFile> {
-        let (stat, xattrs) = (*file.stat(), file.xattrs()?);
+    fn offer(&self, path: &RelPath, file: Box<dyn LiveFile + 'a>, room: &mut u64) -> io::Result<OpenFile> {
+        let stat = *file.stat();
+        let xattrs = file.xattrs();
         let has_holes = stat.size > 0 && file.next_data(0)?.is_none_or(|data| data.start > 0 || data.end < stat.size);
         if !has_holes && stat.size <= SMALL.min(*room) {
-            let mut bytes = Vec::new();
-            if file.read_into(0..stat.size, &mut bytes)? as u64 == stat.size && file.changed()?.is_none() {
+            let bytes = read_whole(&*file, SMALL)?;
+            let changed = file.changed()?;
+            let held_still = match changed {
+                None => true,
+                Some(_) if is_whole_pages(stat.size) && self.may_be_a_database(path) => false,
+                Some(now) => stat.unchanged(&now) && read_whole(&*file, SMALL)? == bytes,
+            };
+            if held_still && bytes.len() as u64 == stat.size {
                 *room -= stat.size;
-                return Ok(OpenFile { stat, xattrs, body: Body::Whole(bytes.into()) });
+                let body = Body::Whole { bytes: bytes.into(), is_quiet: changed.is_none() };
+                return Ok(OpenFile { stat, xattrs, body });
             }
         }
         Ok(OpenFile { stat, xattrs, body: Body::Open { handle: self.keep(Slot::File(file.into())), has_holes } })
+    }
+
+    fn may_be_a_database(&self, path: &RelPath) -> bool {
+        !matches!(self.root.find_databases(std::slice::from_ref(path)).as_deref(), Ok([Ok(None)]))
     }
 
     fn hold(&self, hold: &Hold) -> Result<wire::Holding> {

@@ -11,12 +11,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::disk::{Stat, Xattr};
-use crate::live::{Hold, Put, Selection, Staging, Swap};
+use crate::disk::Stat;
+use crate::live::{Hold, Put, Selection, Staging, Swap, Xattrs};
 use crate::path::RelPath;
 
 /// Both ends must be of one release, and have the same revision of this file.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
 
 /// How often the helper shows that it is alive, and after how long without a sign it is given up.
 pub(super) const BEAT: Duration = Duration::from_secs(5);
@@ -90,14 +90,18 @@ pub(super) struct Page {
 #[derive(Serialize, Deserialize)]
 pub(super) struct OpenFile {
     pub stat: Stat,
-    pub xattrs: Vec<Xattr>,
+    pub xattrs: Xattrs,
     pub body: Body,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Body {
     /// All of a small file that held still while it was read. It is closed already.
-    Whole(ByteBuf),
+    Whole {
+        bytes: ByteBuf,
+        /// Whether its status alone showed that it held still.
+        is_quiet: bool,
+    },
     Open {
         handle: Handle,
         has_holes: bool,
@@ -105,9 +109,11 @@ pub(super) enum Body {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum OpenDatabase {
-    Consistent { file: OpenFile, in_use: bool },
-    Corrupt(String),
+pub(super) struct OpenDatabase {
+    pub file: OpenFile,
+    pub journals: [Option<OpenFile>; 2],
+    pub in_use: bool,
+    pub may_be_torn: bool,
 }
 
 #[derive(Serialize, Deserialize)]

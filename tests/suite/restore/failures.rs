@@ -55,7 +55,7 @@ fn after_a_kill_the_next_command_rolls_back() {
 fn a_signal_or_a_guard_at_the_last_moment_rolls_back_at_once() {
     let (machine, _) = saved_work();
     let edited = edit_work(&machine);
-    for (action, code) in [("kill -INT $PPID", 130), ("kill -TERM $PPID; sleep 30", 143), ("false", 1)] {
+    for (action, code) in [("kill -INT $PPID; sleep 30", 130), ("kill -TERM $PPID; sleep 30", 143), ("false", 1)] {
         once_staged(&machine, action);
 
         machine.run("snapshot restore work --yes").exits(code);

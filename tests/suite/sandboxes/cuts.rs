@@ -4,7 +4,7 @@ use super::Tapped;
 use super::tap::Meddling;
 use crate::support::homes::files_in;
 use crate::support::writer::{Journal, ledger};
-use crate::support::{Image, noise};
+use crate::support::{Image, let_files_settle, noise};
 
 fn cuts(requests: usize) -> impl Iterator<Item = Meddling> {
     (1..=requests).flat_map(|at| [Meddling::CutRequest(at), Meddling::CutAnswer(at)])
@@ -16,6 +16,8 @@ fn a_snapshot_that_is_cut_anywhere_leaves_nothing_even_if_it_may_be_partial() {
     machine.write("app/notes/a", "text");
     machine.write("app/large", noise(1, 1_200_000));
     ledger(machine.path("app/db"), Journal::Wal, 5);
+    // Files that have only just changed are read twice, which takes more requests.
+    let_files_settle();
     machine.ok("init --store elsewhere");
     let requests = machine.traffic("snapshot create app --store elsewhere").requests;
     machine.ok("init");

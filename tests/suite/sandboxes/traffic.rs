@@ -2,16 +2,10 @@
 
 use std::fs;
 use std::os::unix::fs::FileExt;
-use std::time::Duration;
 
 use super::Tapped;
-use crate::support::noise;
 use crate::support::writer::{Journal, Writer, audit};
-
-/// Until then, the stat cache does not vouch for a file.
-fn let_files_settle() {
-    std::thread::sleep(Duration::from_millis(2100));
-}
+use crate::support::{let_files_settle, noise};
 
 fn with_files(directories: usize, each: usize) -> Tapped {
     let machine = Tapped::new();
