@@ -203,7 +203,14 @@ fn tar_import(input: &[u8]) -> Result<()> {
     let (store, rules, created) = (empty_store()?, &Rules::default(), Time::default());
     let trees = Trees::open(&store)?;
     let writer = SnapshotWriter::new(&trees)?;
-    let import = Import { writer: &writer, compiled: &rules.compile()?, earlier: None, strip: 0, time: created };
+    let import = Import {
+        writer: &writer,
+        compiled: &rules.compile()?,
+        earlier: None,
+        strip: 0,
+        time: created,
+        allow_partial: true,
+    };
     let Imported { root, totals, .. } = import.run(&archive[..])?;
     let (source, origin) = (source()?, Origin::Import);
     writer

@@ -38,10 +38,13 @@ pub(super) struct Args {
     /// Drop this many names from the start of each path in the archive
     #[arg(long, value_name = "N", default_value_t = 0)]
     strip_components: usize,
+    /// Take an archive that lacks its end mark, or what can be read of a directory, and name the gaps
+    #[arg(long)]
+    allow_partial: bool,
 }
 
 pub(super) fn run(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
-    let Args { source, from, name, time, profile, manifest, strip_components } = args;
+    let Args { source, from, name, time, profile, manifest, strip_components, allow_partial } = args;
     let mut archive: Option<Box<dyn Read + Send>> = match from.to_str() {
         Some("-") if io::stdin().is_terminal() => return Err(Error::new(ErrorKind::Usage, "no archive is piped in")),
         Some("-") => Some(Box::new(io::stdin())),
@@ -52,7 +55,7 @@ pub(super) fn run(args: Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     let dated = time.or_else(|| moment_in(&from)).and_then(|moment| moment.start(&machine.zone));
     let created = dated.unwrap_or_else(|| machine.system.clock.now()).into();
     let (source, name) = (source.on(&machine.host()?), name.map(|name| name.0));
-    let options = ImportOptions { source, from, name, created, profile, manifest };
+    let options = ImportOptions { source, from, name, created, profile, manifest, allow_partial };
     let source = machine.import_source(&options)?;
     let input = archive.as_mut().map_or(Input::Directory, |archive| Input::Archive(archive, strip_components));
     let created = machine.import(&machine.store(Open::ToWrite)?, &source, input, &options)?;

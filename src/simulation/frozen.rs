@@ -107,6 +107,7 @@ fn fill(world: &World) -> Result<()> {
     world.write("old/note", "from before");
     world.run(|machine| {
         let options = crate::source::ImportOptions {
+            allow_partial: false,
             source: world.source_id("odd"),
             from: world.path("old"),
             name: Some(label("imported")),

@@ -34,6 +34,8 @@ pub(crate) struct ImportOptions {
     /// Either takes the place of the source's own rules.
     pub profile: Option<String>,
     pub manifest: Option<PathBuf>,
+    /// Take an archive without its end mark, or what can be read of a directory.
+    pub allow_partial: bool,
 }
 
 impl Machine {
@@ -58,19 +60,24 @@ impl Machine {
 
     /// Guards are not checked: they are about the live root, which this never touches.
     pub fn import(&self, store: &Store, source: &Source, input: Input<'_>, options: &ImportOptions) -> Result<Created> {
-        let ImportOptions { source: id, name, created, .. } = options;
+        let ImportOptions { source: id, name, created, allow_partial, .. } = options;
         check_name_is_free(&store.state(), id, name.as_ref())?;
         let trees = Trees::open(store)?;
         let (writer, earlier) = (SnapshotWriter::new(&trees)?, latest_root(&trees, id)?);
         let imported = match input {
-            Input::Directory => self.import_directory(source, &writer, earlier.as_ref()),
-            Input::Archive(archive, strip) => {
-                Import { writer: &writer, compiled: &source.compiled, earlier: earlier.as_ref(), strip, time: *created }
-                    .run(archive)
+            Input::Directory => self.import_directory(source, &writer, earlier.as_ref(), *allow_partial),
+            Input::Archive(archive, strip) => Import {
+                writer: &writer,
+                compiled: &source.compiled,
+                earlier: earlier.as_ref(),
+                strip,
+                time: *created,
+                allow_partial: *allow_partial,
             }
+            .run(archive),
         };
         self.system.progress.end();
-        let Imported { root, totals, left_out, problems, specials, declared } = imported?;
+        let Imported { root, totals, left_out, problems, specials, declared, gaps } = imported?;
         if totals.files == 0 {
             let message = format!("{} holds nothing that the rules of {} keep", escape_path(&options.from), id.name);
             return Err(Error::new(ErrorKind::Refused, message).with_hint(
@@ -86,8 +93,16 @@ impl Machine {
             &left_out,
         )?;
         let (source_id, name, rules) = (id.clone(), name.clone(), &super::create::rules_as_applied(source, &left_out));
-        let (origin, outside) = (Origin::Import, Vec::new());
-        let draft = Draft { source: source_id, name, created: *created, origin, root, totals, outside, rules };
+        let draft = Draft {
+            source: source_id,
+            name,
+            created: *created,
+            origin: Origin::Import,
+            root,
+            totals,
+            outside: gaps,
+            rules,
+        };
         let items = source.compiled.items().into_iter().filter(|item| declared.contains(item)).collect();
         Ok(Created { snapshot: writer.commit(draft, &mut || Ok(()))?, left_out, problems, items })
     }
@@ -97,6 +112,7 @@ impl Machine {
         source: &Source,
         writer: &SnapshotWriter<'_>,
         earlier: Option<&Entry>,
+        allow_partial: bool,
     ) -> Result<Imported> {
         let (root, store) = (self.root_of(source)?, writer.trees.store());
         let capture = Capture {
@@ -105,7 +121,7 @@ impl Machine {
             writer,
             earlier,
             stat_cache: &StatCache::default(),
-            tolerates: &|_| false,
+            tolerates: &|path| allow_partial && !source.compiled.is_essential(path),
             ignore_constraints: false,
             vet: &|scan| check_root(source, scan, &BTreeSet::new()).and(check_secrets(store, &source.compiled, scan)),
         };
@@ -124,6 +140,7 @@ impl Machine {
             problems: captured.problems,
             specials,
             declared,
+            gaps: Vec::new(),
         })
     }
 }

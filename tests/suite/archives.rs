@@ -1,4 +1,7 @@
-//! `export` and `import`, beside GNU tar and Python's tarfile.
+//! `export` and `import`, beside GNU tar, bsdtar and Python's tarfile.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{FileExt, MetadataExt};
 
 use serde_json::json;
 
@@ -30,6 +33,41 @@ fn craft(machine: &Machine, members: &str) {
     );
     machine.write("craft.py", script);
     machine.sh("python3 craft.py");
+}
+
+/// A machine whose `holes` has files with holes at the start, at the end, all over and throughout.
+fn with_sparse_files() -> Machine {
+    const MIB: u64 = 1 << 20;
+    let machine = Machine::new();
+    machine.write("holes/plain", "between the sparse ones");
+    let long_name = "long".repeat(40);
+    // The map of `many` takes several blocks in every format.
+    let many = Vec::from_iter((0..70).map(|number| number * MIB / 8));
+    for (name, size, offsets) in [
+        ("only-hole", 2 * MIB, &[][..]),
+        ("head", 2 * MIB + 1, &[0]),
+        ("tail", 2 * MIB + 5000, &[2 * MIB]),
+        ("many", 9 * MIB, &many),
+        (&long_name, 2 * MIB, &[MIB]),
+    ] {
+        let file = File::create(machine.path("holes").join(name)).unwrap();
+        file.set_len(size).unwrap();
+        for &offset in offsets {
+            file.write_all_at(&noise(offset, 5000), offset).unwrap();
+        }
+    }
+    machine.sh("ln holes/tail holes/twin; touch -d 2026-01-01 holes/* holes");
+    machine
+}
+
+/// `command` writes an archive of `holes` to standard output.
+fn assert_imports_with_holes(machine: &Machine, command: &str) {
+    machine.sh(&format!("rm -rf back; {command} -C holes . > made.tar; [ $(stat -c %s made.tar) -lt 2000000 ]"));
+    machine.ok("import made made.tar");
+    machine.ok("snapshot restore made --to back");
+    assert_eq!(image(machine.path("back")), image(machine.path("holes")), "{command}");
+    let restored = fs::metadata(machine.path("back/many")).unwrap();
+    assert!(restored.blocks() * 512 < restored.len() / 4, "{command}");
 }
 
 #[test]
@@ -90,6 +128,97 @@ fn gnu_and_ustar_archives_import_as_tar_unpacks_them() {
 }
 
 #[test]
+#[ignore = "needs bsdtar"]
+fn bsdtar_unpacks_names_that_are_not_utf8_without_complaint() {
+    let machine = with_odd_files();
+    machine.sh(r#"cd odd; long=$(printf 'n%.0s' $(seq 200)); bad=$(printf '\377')
+        echo short > é; ln -s $long$bad long-link; ln -s $bad short-link; ln $long$bad z-twin
+        touch -d 2026-01-01 old"#);
+    machine.ok("snapshot create odd");
+    machine.ok("export odd --output odd.tar");
+    for locale in ["C", "C.UTF-8"] {
+        machine.sh(&format!("mkdir {locale}; LC_ALL={locale} bsdtar -xpf odd.tar -C {locale}"));
+        let contents = |dir| machine.sh(&format!("cd {dir}; find . -printf '%p %y %s %n %l\\n' | sort | od -c")).stdout;
+        assert_eq!(contents(locale), contents("odd"));
+    }
+}
+
+#[test]
+fn sparse_members_keep_their_holes_in_each_format_of_gnu_tar() {
+    let machine = with_sparse_files();
+    for format in ["oldgnu", "gnu", "posix --sparse-version=0.0", "posix --sparse-version=0.1", "posix"] {
+        assert_imports_with_holes(&machine, &format!("tar -cS --format={format}"));
+    }
+}
+
+#[test]
+#[ignore = "needs bsdtar"]
+fn what_bsdtar_writes_by_default_is_imported() {
+    assert_imports_with_holes(&with_sparse_files(), "bsdtar -cf -");
+
+    let machine = with_odd_files();
+    machine.sh("find odd -exec touch -hd 2026-01-01 {} +; bsdtar -cf odd.tar -C odd .");
+    machine.ok("import made odd.tar");
+    machine.ok("snapshot restore made --to back");
+    assert_eq!(image(machine.path("back")), image(machine.path("odd")));
+}
+
+#[test]
+fn a_sparse_map_that_does_not_fit_its_member_is_refused() {
+    let machine = Machine::new();
+    for (map, complaint) in [
+        ("0,2,1,2", "overlap or are out of order"),
+        ("98,4", "beyond the end of the file"),
+        ("18446744073709551615,4", "beyond the end of the file"),
+        ("0,3", "does not add up"),
+        ("0,4,8", "malformed"),
+    ] {
+        let member = format!(
+            "member = TarInfo('a'); member.size = 4\n\
+             member.pax_headers = {{'GNU.sparse.size': '100', 'GNU.sparse.map': '{map}'}}\n\
+             tar.addfile(member, io.BytesIO(b'data'))"
+        );
+        craft(&machine, &member);
+        machine.run("import made made.tar").exits(1).tells("\"a\" in the archive has a sparse map").tells(complaint);
+    }
+}
+
+#[test]
+fn numeric_fields_may_be_padded_with_spaces_or_blank() {
+    let machine = Machine::new();
+    machine.sh("mkdir plain; echo text > plain/a; chmod 640 plain/a; touch -d @1000000 plain/a");
+    machine.sh("tar --format=ustar -cf plain.tar -C plain a");
+    let mut archive = fs::read(machine.path("plain.tar")).unwrap();
+    archive[100..156].copy_from_slice(b"   640 \0               \0          5 3641100             ");
+    let checksum: u32 = archive[..512].iter().map(|byte| u32::from(*byte)).sum();
+    archive[148..156].copy_from_slice(format!("{checksum:6o}\0 ").as_bytes());
+    machine.write("padded.tar", archive);
+
+    machine.ok("import padded padded.tar");
+
+    machine.ok("snapshot restore padded --to back");
+    assert_eq!(machine.sh("cat back/a; stat -c '%a %Y' back/a").stdout, "text\n640 1000000\n");
+}
+
+#[test]
+fn an_archive_that_ends_between_members_is_imported_on_request_with_a_gap() {
+    let machine = Machine::new();
+    machine.sh("mkdir d; echo one > d/a; echo two > d/b; tar -b1 -cf whole.tar -C d a b");
+    for script in ["head -c -1024 whole.tar", "head -c -512 whole.tar", "head -c -1024 whole.tar | gzip"] {
+        machine.sh(&format!("rm -rf back; {script} > made.tar"));
+        machine.run("import made made.tar").exits(1).tells("--allow-partial");
+        machine.run("import made made.tar --allow-partial").exits(3).tells("no end mark after \"b\"");
+        machine.run("snapshot restore made --to back").exits(3).tells("no end mark");
+        assert_eq!(machine.read("back/a") + &machine.read("back/b"), "one\ntwo\n");
+    }
+    for inside_a_member in ["head -c 1100 whole.tar", "head -c 1538 whole.tar"] {
+        machine.sh(&format!("{inside_a_member} > made.tar"));
+        machine.run("import made made.tar --allow-partial").exits(1).tells("cut short");
+    }
+    machine.ok("import made whole.tar --allow-partial");
+}
+
+#[test]
 fn members_come_in_any_order_without_parents_and_a_later_one_wins() {
     let machine = Machine::new();
     craft(
@@ -122,14 +251,12 @@ fn an_archive_that_cannot_be_read_exactly_is_refused_whole() {
         craft(&machine, &format!("add('fine', data=b'fine')\n{members}"));
         refused(complaint);
     }
-    machine.sh("tar -b1 -cf whole.tar -C odd large; truncate -s 1M hole");
+    machine.sh("tar -b1 -cf whole.tar -C odd large");
     for (script, complaint) in [
         ("head -c 500000 whole.tar", "cut short, in or after \"large\""),
         ("head -c -1024 whole.tar", "cut short"),
         ("gzip < whole.tar | head -c -4", "cut short"),
         ("cat whole.tar whole.tar", "more data follows its end"),
-        ("tar -cS hole", "\"hole\" in the archive is a sparse entry"),
-        ("tar -cS --format=posix hole", "\"hole\" in the archive is a sparse entry"),
         ("cat odd/large", "import reads tar"),
         (":", "is no tar or is cut short, at its start"),
     ] {

@@ -96,8 +96,13 @@ fn headers(path: &RelPath, entry: &Entry, first: Option<&RelPath>, record: &Reco
         ("uname", user, &mut fields.uname[..OWNER]),
         ("gname", group, &mut fields.gname[..OWNER]),
     ];
+    // A record's text is taken for UTF-8 unless it is marked. The plain header's fields are just bytes.
+    if texts.iter().any(|(_, text, field)| text.len() > field.len() && str::from_utf8(text).is_err()) {
+        pax::push(&mut records, b"hdrcharset", b"BINARY");
+    }
     for (key, text, field) in texts {
-        field.iter_mut().zip(text).for_each(|(place, byte)| *place = *byte);
+        let fitting = text.len().min(field.len());
+        field[..fitting].copy_from_slice(&text[..fitting]);
         if text.len() > field.len() {
             pax::push(&mut records, key.as_bytes(), text);
         }

@@ -8,14 +8,16 @@ use std::iter::Peekable;
 
 use super::reader::{Archive, Kind, Member, refusal};
 use super::sequential::Sequential;
+use super::sparse::Layout;
 use crate::capture::{Cut, Failure, Problem, SnapshotWriter, Totals, secret_refusal, takes_secrets};
 use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
-use crate::live::{JOURNAL_SUFFIXES, LeftOut, SQLITE_MAGIC, reserved};
+use crate::live::{JOURNAL_SUFFIXES, LeftOut, Readable, SQLITE_MAGIC, reserved};
 use crate::manifest::{Class, CompiledRules, KeyRules, MAX_TEXT};
 use crate::path::{Name, RelPath, check_depth};
 use crate::snapshot::{Entry, Form, Meta, Node};
 use crate::store::{ObjectId, unless_damaged};
+use crate::text::escape;
 
 pub(crate) struct Import<'a> {
     pub writer: &'a SnapshotWriter<'a>,
@@ -26,6 +28,8 @@ pub(crate) struct Import<'a> {
     pub strip: usize,
     /// The time of the directories that the archive only implies.
     pub time: Time,
+    /// Take an archive that ends between members, with no end mark.
+    pub allow_partial: bool,
 }
 
 pub(crate) struct Imported {
@@ -38,6 +42,8 @@ pub(crate) struct Imported {
     pub specials: Vec<(RelPath, bool)>,
     /// Those that were kept of the paths that the manifest names one by one.
     pub declared: BTreeSet<RelPath>,
+    /// In words, the gaps that have no path.
+    pub gaps: Vec<String>,
 }
 
 /// What is known of one path. A directory's entry has no tree yet.
@@ -74,7 +80,19 @@ impl Import<'_> {
             let Some(member) = archive.next()? else { break };
             run.add(member, number, &mut archive)?;
         }
-        run.finish()
+        let gaps = Vec::from_iter(self.gap_at_end(&archive)?);
+        run.finish(gaps)
+    }
+
+    /// Nothing tells an archive whose writer leaves out the end mark from one that was cut between two members.
+    fn gap_at_end(&self, archive: &Archive<'_>) -> Result<Option<String>> {
+        let Some(last) = archive.unmarked_end() else { return Ok(None) };
+        let gap = format!("the archive had no end mark after \"{:.200}\", so it may have been cut short", escape(last));
+        if !self.allow_partial {
+            return Err(Error::new(ErrorKind::Invalid, gap)
+                .with_hint("nothing was saved; --allow-partial imports the members that are there"));
+        }
+        Ok(Some(gap))
     }
 
     /// A leading `/` and every `.` are dropped. `None` if nothing is left after stripping.
@@ -123,8 +141,8 @@ impl Run<'_> {
             _ if !self.may_store(&path) => {
                 return Err(secret_refusal(job.writer.trees.store(), &path.to_string()));
             }
-            (Kind::File(size), Some(rules)) => entry(self.settings(&name, &path, size, rules, archive)?),
-            (Kind::File(size), None) => entry(self.file(&path, size, archive)?),
+            (Kind::File(layout), Some(rules)) => entry(self.settings(&name, &path, &layout, rules, archive)?),
+            (Kind::File(layout), None) => entry(self.file(&path, &layout, archive)?),
             (Kind::Link(target), _) => self.another_name(&name, &target, rules.is_some())?,
             (Kind::Special(_), Some(_)) => Slot::LeftOut,
             (Kind::Special(node), None) => entry(node),
@@ -179,13 +197,17 @@ impl Run<'_> {
     }
 
     /// A database is cut as a create would cut it, so that the two share chunks.
-    fn file(&mut self, path: &RelPath, size: u64, archive: &mut Archive<'_>) -> Result<Node> {
-        let (writer, earlier, mut start) = (self.job.writer, self.earlier(path)?, Vec::new());
+    fn file(&mut self, path: &RelPath, layout: &Layout, archive: &mut Archive<'_>) -> Result<Node> {
+        let writer = self.job.writer;
+        let earlier = self.earlier(path)?;
         let earlier = earlier.as_ref().and_then(Entry::content);
+        let mut start = Vec::new();
         archive.take(SQLITE_MAGIC.len() as u64).read_to_end(&mut start).map_err(|cause| archive.failure(&cause))?;
-        let is_database = start == SQLITE_MAGIC && size.is_multiple_of(512);
+        let starts_with_data =
+            layout.stretches.first().is_some_and(|first| first.start == 0 && first.end >= start.len() as u64);
+        let is_database = starts_with_data && start == SQLITE_MAGIC && layout.size.is_multiple_of(512);
         let (cut, form) = if is_database { (Cut::ByPages, Form::Database) } else { (Cut::ByContent, Form::Plain) };
-        let stored = writer.chunks(&Sequential::new(start.chain(&mut *archive)), size, cut, earlier);
+        let stored = writer.chunks(&Sequential::new(start.chain(&mut *archive), layout), layout.size, cut, earlier);
         match stored {
             Ok(extents) => Ok(Node::File(writer.content(extents, earlier)?, form)),
             Err(Failure::Read(cause)) => Err(archive.failure(&cause)),
@@ -197,22 +219,23 @@ impl Run<'_> {
         &mut self,
         name: &[u8],
         path: &RelPath,
-        size: u64,
+        layout: &Layout,
         rules: &KeyRules,
         archive: &mut Archive<'_>,
     ) -> Result<Node> {
-        if size > MAX_TEXT {
+        if layout.size > MAX_TEXT {
             return Err(refusal(name, "is a settings file larger than the limit of 16 MiB").with_kind(ErrorKind::Limit));
         }
         let mut bytes = Vec::new();
-        archive.read_to_end(&mut bytes).map_err(|cause| archive.failure(&cause))?;
+        let read = Sequential::new(&mut *archive, layout).read_into(0..layout.size, &mut bytes);
+        read.map_err(|cause| archive.failure(&cause))?;
         let accepted = rules.extract(&bytes, path.as_ref())?;
         self.problems.extend(accepted.rejected.iter().map(|key| (path.clone(), Problem::RejectedKey(key.clone()))));
         let content = self.job.writer.bytes(&accepted.json, None)?;
         Ok(Node::File(content, Form::Keys { rejected: accepted.rejected }))
     }
 
-    fn finish(mut self) -> Result<Imported> {
+    fn finish(mut self, gaps: Vec<String>) -> Result<Imported> {
         let mut slots = std::mem::take(&mut self.slots);
         let has_journal = |path: &RelPath| {
             let journals = JOURNAL_SUFFIXES.iter().filter_map(|suffix| slots.get(&path.with_suffix(suffix).ok()?));
@@ -247,7 +270,7 @@ impl Run<'_> {
             *names = known.into_iter().filter(|(id, _)| names.contains_key(id)).collect();
         }
         left_out.sort();
-        Ok(Imported { root, totals, left_out, problems, specials, declared })
+        Ok(Imported { root, totals, left_out, problems, specials, declared, gaps })
     }
 
     /// Builds `dir` from the slots that come next. Also returns whether it holds anything.

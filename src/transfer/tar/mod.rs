@@ -1,10 +1,12 @@
 //! Snapshots as tar archives, and archives as snapshots. Both stream, and neither unpacks to disk.
 
 mod export;
+mod fields;
 mod import;
 mod pax;
 mod reader;
 mod sequential;
+mod sparse;
 
 pub(crate) use export::{Exported, export};
 pub(crate) use import::{Import, Imported};

@@ -7,19 +7,43 @@ use crate::disk::Time;
 pub(super) type Records = BTreeMap<Vec<u8>, Vec<u8>>;
 
 const XATTR: &[u8] = b"SCHILY.xattr.";
+/// bsdtar writes each attribute under this key as well.
+const BSD_XATTR: &[u8] = b"LIBARCHIVE.xattr.";
+pub(super) const SPARSE_MAP: &str = "GNU.sparse.map";
+/// Sparse format 0.0 repeats these keys in turn. Their values are gathered as the map of format 0.1.
+const SPARSE_KEYS: [&[u8]; 2] = [b"GNU.sparse.offset", b"GNU.sparse.numbytes"];
 const NANOS: i128 = 1_000_000_000;
 
 /// Adds the records in `bytes`, each of which is "LENGTH key=value\n". `None` if they are malformed.
 pub(super) fn parse(mut bytes: &[u8], records: &mut Records) -> Option<()> {
+    let mut sparse_numbers = 0;
     while bytes.first().is_some_and(|byte| *byte != 0) {
-        let space = bytes.iter().position(|byte| *byte == b' ')?;
+        let blanks = bytes.len() - bytes.trim_ascii_start().len();
+        let space = blanks + bytes[blanks..].iter().position(|byte| *byte == b' ')?;
         let record;
         (record, bytes) = bytes.split_at_checked(usize::try_from(number(&bytes[..space])?).ok()?)?;
         let record = record.get(space + 1..)?.strip_suffix(b"\n")?;
         let equals = record.iter().position(|byte| *byte == b'=')?;
-        records.insert(record[..equals].to_vec(), record[equals + 1..].to_vec());
+        let (key, value) = (&record[..equals], &record[equals + 1..]);
+        if key == SPARSE_KEYS[sparse_numbers % 2] {
+            let map = records.entry(SPARSE_MAP.into()).or_default();
+            if !map.is_empty() {
+                map.push(b',');
+            }
+            map.extend(value);
+            sparse_numbers += 1;
+        } else if SPARSE_KEYS.contains(&key) {
+            return None;
+        } else {
+            records.insert(key.to_vec(), value.to_vec());
+        }
     }
     Some(())
+}
+
+/// A record's value. An empty one counts as absent.
+pub(super) fn get<'a>(records: &'a Records, key: &str) -> Option<&'a [u8]> {
+    records.get(key.as_bytes()).map(Vec::as_slice).filter(|value| !value.is_empty())
 }
 
 pub(super) fn push(header: &mut Vec<u8>, key: &[u8], value: &[u8]) {
@@ -30,12 +54,12 @@ pub(super) fn push(header: &mut Vec<u8>, key: &[u8], value: &[u8]) {
 }
 
 pub(super) fn number(text: &[u8]) -> Option<u64> {
-    str::from_utf8(text).ok()?.parse().ok()
+    str::from_utf8(text.trim_ascii()).ok()?.parse().ok()
 }
 
 /// Reads decimal seconds, such as `-1.25`.
 pub(super) fn time(text: &[u8]) -> Option<Time> {
-    let text = str::from_utf8(text).ok()?;
+    let text = str::from_utf8(text.trim_ascii()).ok()?;
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let fraction = Some(fraction).filter(|digits| digits.bytes().all(|digit| digit.is_ascii_digit()))?;
     let fraction: i128 = format!("{fraction:0<9.9}").parse().ok()?;
@@ -59,19 +83,26 @@ pub(super) fn xattr_key(name: &[u8]) -> Vec<u8> {
     XATTR.iter().chain(escaped).copied().collect()
 }
 
-/// The attribute that a key stands for, if it stands for one.
-pub(super) fn xattr_name(key: &[u8]) -> Option<Vec<u8>> {
-    let (mut rest, mut name) = (key.strip_prefix(XATTR)?, Vec::new());
-    loop {
-        let byte;
-        (byte, rest) = match rest {
-            [b'%', b'2', b'5', rest @ ..] => (b'%', rest),
-            [b'%', b'3', b'D', rest @ ..] => (b'=', rest),
-            [byte, rest @ ..] => (*byte, rest),
-            [] => return Some(name),
-        };
-        name.push(byte);
+/// The attribute that one of the keys in `records` stands for, if it stands for one. GNU tar escapes only `%` and
+/// `=` in a name, and bsdtar also spaces and all that is not ASCII.
+pub(super) fn xattr_name(key: &[u8], records: &Records) -> Option<Vec<u8>> {
+    let mut rest = key.strip_prefix(XATTR)?;
+    let is_from_bsdtar = records.contains_key(&[BSD_XATTR, rest].concat());
+    let mut name = Vec::new();
+    while let Some((&first, after)) = rest.split_first() {
+        let escaped = after.get(..2).filter(|_| first == b'%').and_then(|digits| hex::decode(digits).ok());
+        match escaped.as_deref() {
+            Some(&[byte]) if is_from_bsdtar || matches!(byte, b'%' | b'=') => {
+                name.push(byte);
+                rest = &after[2..];
+            }
+            _ => {
+                name.push(first);
+                rest = after;
+            }
+        }
     }
+    Some(name)
 }
 
 #[cfg(test)]
@@ -85,7 +116,7 @@ mod tests {
             push(&mut header, &xattr_key(b"user.a=%3D"), &value);
             assert_eq!(parse(&header, &mut records), Some(()), "{length}");
             let (key, read) = records.pop_first().unwrap();
-            assert_eq!((xattr_name(&key).unwrap(), read), (b"user.a=%3D".to_vec(), value));
+            assert_eq!((xattr_name(&key, &records).unwrap(), read), (b"user.a=%3D".to_vec(), value));
         }
     }
 

@@ -1,14 +1,16 @@
 //! Reading ustar, GNU and PAX archives from front to back. What cannot be read exactly is refused by name.
 //!
-//! The `tar` crate decodes the plain header's fields. Its own reader splits PAX values at line feeds, and
+//! The `tar` crate decodes the plain header's names. Its own reader splits PAX values at line feeds, and
 //! takes a long name of any size into memory.
 
 use std::io::{self, BufRead, BufReader, Read};
+use std::ops::Range;
 
 use tar::Header;
 
 use super::pax::{self, Records};
-use super::{BLOCK, padding};
+use super::sparse::{Layout, MapError};
+use super::{BLOCK, fields, padding};
 use crate::disk::{Time, Xattr};
 use crate::error::{Error, ErrorKind, Result, describe};
 use crate::snapshot::{Meta, Node};
@@ -17,6 +19,9 @@ use crate::text::escape;
 /// The most that the extended headers of one entry may take, and that all global ones may.
 const MAX_EXTENSIONS: u64 = 16 << 20;
 const MAX_GLOBAL: u64 = 64 << 10;
+
+/// How much is read from the input at a time.
+const BUFFER: usize = 256 << 10;
 
 pub(super) struct Member {
     /// As the archive spells it.
@@ -28,8 +33,8 @@ pub(super) struct Member {
 }
 
 pub(super) enum Kind {
-    /// This many bytes can be read from the archive.
-    File(u64),
+    /// Its stretches of data can be read from the archive.
+    File(Layout),
     Dir,
     /// Another name for an earlier member.
     Link(Vec<u8>),
@@ -40,9 +45,11 @@ pub(super) struct Archive<'a> {
     input: Box<dyn Read + Send + 'a>,
     global: Records,
     global_size: u64,
-    /// What is left of the last member: its data, and then its padding.
-    left: (u64, u64),
+    /// What is left of the last member.
+    data_left: u64,
+    padding_left: u64,
     last_name: Option<Vec<u8>>,
+    lacks_end_mark: bool,
 }
 
 pub(super) fn refusal(name: &[u8], problem: &str) -> Error {
@@ -54,7 +61,7 @@ impl<'a> Archive<'a> {
     pub fn open(mut input: impl Read + Send + 'a) -> io::Result<Self> {
         let mut magic = Vec::new();
         input.by_ref().take(4).read_to_end(&mut magic)?;
-        let input = BufReader::with_capacity(256 << 10, io::Cursor::new(magic.clone()).chain(input));
+        let input = BufReader::with_capacity(BUFFER, io::Cursor::new(magic.clone()).chain(input));
         let input: Box<dyn BufRead + Send> = match magic[..] {
             [0x1f, 0x8b, ..] => Box::new(BufReader::new(flate2::bufread::MultiGzDecoder::new(input))),
             [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
@@ -62,7 +69,15 @@ impl<'a> Archive<'a> {
             }
             _ => Box::new(input),
         };
-        Ok(Self { input, global: Records::new(), global_size: 0, left: (0, 0), last_name: None })
+        Ok(Self {
+            input,
+            global: Records::new(),
+            global_size: 0,
+            data_left: 0,
+            padding_left: 0,
+            last_name: None,
+            lacks_end_mark: false,
+        })
     }
 
     /// Says where the archive went wrong.
@@ -82,38 +97,60 @@ impl<'a> Archive<'a> {
         }
     }
 
-    /// `None` at the end, which has to be marked and to be followed by nothing but zeros.
+    /// `None` at the end, after which nothing but zeros may follow. See also [`Self::unmarked_end`].
     pub fn next(&mut self) -> Result<Option<Member>> {
         let Some((header, records)) = self.headers().map_err(|cause| self.failure(&cause))? else { return Ok(None) };
-        let field = |key: &str| records.get(key.as_bytes()).filter(|value| !value.is_empty()).cloned();
-        let name = field("GNU.sparse.name").or(field("path")).unwrap_or_else(|| header.path_bytes().into_owned());
+        let name = pax::get(&records, "GNU.sparse.name").or(pax::get(&records, "path"));
+        let name = name.map_or_else(|| header.path_bytes().into_owned(), <[u8]>::to_vec);
         self.last_name = Some(name.clone());
         if let Some(problem) = unsupported(&header, &records) {
             return Err(refusal(&name, problem));
         }
-        let member = member(name.clone(), &header, &records).ok_or_else(|| refusal(&name, "has a malformed header"))?;
-        self.left = if let Kind::File(size) = member.kind { (size, padding(size)) } else { (0, 0) };
-        Ok(Some(member))
+        let malformed = || refusal(&name, "has a malformed header");
+        let stored = number(&header, fields::SIZE, &records, "size").ok_or_else(malformed)?;
+        let kind = if matches!(header.entry_type().as_byte(), b'0' | b'7' | b'S') && !name.ends_with(b"/") {
+            let layout = Layout::read(&header, &records, stored, &mut self.input).map_err(|error| match error {
+                MapError::Read(cause) => self.failure(&cause),
+                MapError::Invalid(why) => refusal(&name, &format!("has a sparse map that cannot be used: {why}")),
+            })?;
+            Kind::File(layout)
+        } else {
+            kind_without_data(&header, &records, stored).ok_or_else(malformed)?
+        };
+        self.data_left = if let Kind::File(layout) = &kind { layout.stored() } else { 0 };
+        self.padding_left = padding(self.data_left);
+        let meta = meta(&header, &records).ok_or_else(malformed)?;
+        Ok(Some(Member { name, meta, owner: owner(&header, &records), kind }))
+    }
+
+    /// The last member's name, if the archive ended after it without the two blocks of zeros that mark an end.
+    pub fn unmarked_end(&self) -> Option<&[u8]> {
+        self.last_name.as_deref().filter(|_| self.lacks_end_mark)
     }
 
     /// The next plain header, with what the extended ones before it say.
     fn headers(&mut self) -> io::Result<Option<(Header, Records)>> {
         io::copy(self, &mut io::sink())?;
-        self.exactly(self.left.1)?;
-        let (mut records, mut size) = (Records::new(), 0u64);
+        self.exactly(self.padding_left)?;
+        let mut records = Records::new();
+        let mut size = 0u64;
         loop {
-            let block = self.exactly(BLOCK)?;
+            let block = self.at_most(BLOCK)?;
             if size == 0 && block.iter().all(|byte| *byte == 0) {
-                return self.check_end().map(|()| None);
+                return self.read_end(block.len() as u64).map(|()| None);
             }
-            let header = checked(&block).ok_or_else(|| io::Error::other("a header is not that of a tar entry"))?;
+            if block.len() < BLOCK as usize {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+            let not_a_header = || io::Error::other("a header is not that of a tar entry");
+            let header = fields::checked(&block).ok_or_else(not_a_header)?;
             let kind = header.entry_type().as_byte();
             if !matches!(kind, b'x' | b'g' | b'L' | b'K' | b'V') {
                 let mut all = self.global.clone();
                 all.extend(records);
                 return Ok(Some((header, all)));
             }
-            let length = if kind == b'V' { 0 } else { header.entry_size()? };
+            let length = if kind == b'V' { 0 } else { fields::read(&header, fields::SIZE).ok_or_else(not_a_header)? };
             let total = if matches!(kind, b'g' | b'V') { &mut self.global_size } else { &mut size };
             *total = total.saturating_add(length).saturating_add(BLOCK);
             if size > MAX_EXTENSIONS || self.global_size > MAX_GLOBAL {
@@ -138,15 +175,27 @@ impl<'a> Archive<'a> {
         self.input.read_exact(&mut bytes).map(|()| bytes)
     }
 
-    /// Reading to the very end also makes a decompressor check its checksum.
-    fn check_end(&mut self) -> io::Result<()> {
-        let mut rest = self.exactly(BLOCK)?;
-        while !rest.is_empty() {
+    /// Fewer bytes only where the input ends in good order. A compressed stream that is cut short is an error.
+    fn at_most(&mut self, length: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(length as usize);
+        self.input.by_ref().take(length).read_to_end(&mut bytes).map(|_| bytes)
+    }
+
+    /// Reads what follows the first `zeros` bytes of the end. That also makes a decompressor check its checksum.
+    fn read_end(&mut self, mut zeros: u64) -> io::Result<()> {
+        loop {
+            let rest = self.at_most(BUFFER as u64)?;
+            if rest.is_empty() {
+                break;
+            }
             if rest.iter().any(|byte| *byte != 0) {
                 return Err(io::Error::other("more data follows its end"));
             }
-            rest.clear();
-            self.input.by_ref().take(64 << 10).read_to_end(&mut rest)?;
+            zeros += rest.len() as u64;
+        }
+        self.lacks_end_mark = zeros < 2 * BLOCK;
+        if self.lacks_end_mark && self.last_name.is_none() {
+            return Err(io::ErrorKind::UnexpectedEof.into());
         }
         Ok(())
     }
@@ -155,17 +204,11 @@ impl<'a> Archive<'a> {
 /// Gives the data of the last member.
 impl Read for Archive<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = (buffer.len() as u64).min(self.left.0) as usize;
+        let wanted = (buffer.len() as u64).min(self.data_left) as usize;
         self.input.read_exact(&mut buffer[..wanted])?;
-        self.left.0 -= wanted as u64;
+        self.data_left -= wanted as u64;
         Ok(wanted)
     }
-}
-
-fn checked(block: &[u8]) -> Option<Header> {
-    let (header, mut summed) = (Header::from_byte_slice(block), Header::from_byte_slice(block).clone());
-    summed.set_cksum();
-    (header.cksum().ok()? == summed.cksum().ok()?).then(|| header.clone())
 }
 
 fn unsupported(header: &Header, records: &Records) -> Option<&'static str> {
@@ -176,47 +219,59 @@ fn unsupported(header: &Header, records: &Records) -> Option<&'static str> {
     let has_acl = is_extended("SCHILY.acl.access") || has("SCHILY.acl.ace");
     let has_default = records.get(&b"SCHILY.acl.default"[..]).is_some_and(|acl| !acl.is_empty());
     match header.entry_type().as_byte() {
-        kind if kind == b'S' || has("GNU.sparse.") => Some("is a sparse entry; make the archive without --sparse"),
         _ if (has_acl && !has("SCHILY.xattr.system.posix_acl_access"))
             || (has_default && !has("SCHILY.xattr.system.posix_acl_default")) =>
         {
             Some("has an ACL only as text; unpack the archive and import the directory")
         }
-        b'0'..=b'7' => None,
+        b'0'..=b'7' | b'S' => None,
         _ => Some("is of a kind that cannot be imported, such as part of an incremental or multi-volume archive"),
     }
 }
 
-fn member(name: Vec<u8>, header: &Header, records: &Records) -> Option<Member> {
-    let field = |key: &str| records.get(key.as_bytes()).map(Vec::as_slice).filter(|value| !value.is_empty());
-    let number = |key, plain: io::Result<u64>| field(key).map_or(plain.ok(), pax::number);
-    let target = || field("linkpath").map(<[u8]>::to_vec).or(header.link_name_bytes().map(Into::into));
-    let device = || Some(rustix::fs::makedev(header.device_major().ok()??, header.device_minor().ok()??));
-    let size = number("size", header.entry_size())?;
-    let kind = match header.entry_type().as_byte() {
-        b'0' | b'7' if !name.ends_with(b"/") => Kind::File(size),
+/// A field of the plain header, unless a record takes its place.
+fn number(header: &Header, field: Range<usize>, records: &Records, key: &str) -> Option<u64> {
+    pax::get(records, key).map_or_else(|| fields::read(header, field), pax::number)
+}
+
+/// The kind of a member that is no regular file.
+fn kind_without_data(header: &Header, records: &Records, stored: u64) -> Option<Kind> {
+    let target = || pax::get(records, "linkpath").map(<[u8]>::to_vec).or(header.link_name_bytes().map(Into::into));
+    let device = || {
+        let major = fields::read(header, fields::DEVICE_MAJOR)?;
+        Some(rustix::fs::makedev(major, fields::read(header, fields::DEVICE_MINOR)?))
+    };
+    Some(match header.entry_type().as_byte() {
+        b'5' => Kind::Dir,
         // Whether data follows any other kind is not agreed on.
-        _ if size > 0 && !header.entry_type().is_dir() => return None,
+        _ if stored > 0 => return None,
         b'1' => Kind::Link(target()?),
         b'2' => Kind::Special(Node::Symlink(target().filter(|target| !target.contains(&0))?)),
         b'3' => Kind::Special(Node::CharDevice(device()?)),
         b'4' => Kind::Special(Node::BlockDevice(device()?)),
         b'6' => Kind::Special(Node::Fifo),
         _ => Kind::Dir,
-    };
-    // GNU tar writes a time before 1970 in two's complement.
-    let plain_time = || Some(Time { seconds: header.mtime().ok()? as i64, nanos: 0 });
-    let xattr = |(key, value): (&Vec<u8>, &Vec<u8>)| Some(Xattr { name: pax::xattr_name(key)?, value: value.clone() });
-    let mut meta = Meta {
-        mode: (header.mode().ok()? & 0o7777) as u16,
-        uid: number("uid", header.uid())?.try_into().ok()?,
-        gid: number("gid", header.gid())?.try_into().ok()?,
-        mtime: field("mtime").map_or_else(plain_time, pax::time)?,
-        xattrs: records.iter().filter_map(xattr).collect(),
-    };
-    meta.xattrs.sort();
-    meta.xattrs.dedup_by(|later, earlier| later.name == earlier.name);
-    let owner = [field("uname").or(header.username_bytes()), field("gname").or(header.groupname_bytes())]
-        .map(|name| String::from_utf8_lossy(name.unwrap_or_default()).into_owned());
-    Some(Member { name, meta, owner, kind })
+    })
+}
+
+fn meta(header: &Header, records: &Records) -> Option<Meta> {
+    let plain_time = || Some(Time { seconds: fields::read(header, fields::MTIME)?, nanos: 0 });
+    let xattr =
+        |(key, value): (&Vec<u8>, &Vec<u8>)| Some(Xattr { name: pax::xattr_name(key, records)?, value: value.clone() });
+    let mut xattrs: Vec<Xattr> = records.iter().filter_map(xattr).collect();
+    xattrs.sort();
+    xattrs.dedup_by(|later, earlier| later.name == earlier.name);
+    Some(Meta {
+        mode: (fields::read::<u32>(header, fields::MODE)? & 0o7777) as u16,
+        uid: number(header, fields::UID, records, "uid")?.try_into().ok()?,
+        gid: number(header, fields::GID, records, "gid")?.try_into().ok()?,
+        mtime: pax::get(records, "mtime").map_or_else(plain_time, pax::time)?,
+        xattrs,
+    })
+}
+
+fn owner(header: &Header, records: &Records) -> [String; 2] {
+    let user = pax::get(records, "uname").or(header.username_bytes());
+    let group = pax::get(records, "gname").or(header.groupname_bytes());
+    [user, group].map(|name| String::from_utf8_lossy(name.unwrap_or_default()).into_owned())
 }

@@ -1,22 +1,40 @@
-//! A stream as something that can be captured, given that the chunker reads from front to back.
+//! A member's data as a file that can be captured, given that the chunker reads from front to back.
 
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Mutex;
 
+use super::sparse::Layout;
 use crate::live::Readable;
 use crate::system::lock;
 
-pub(super) struct Sequential<R>(Mutex<R>);
+pub(super) struct Sequential<'a, R> {
+    /// Gives the layout's stretches, one after another.
+    stream: Mutex<R>,
+    layout: &'a Layout,
+}
 
-impl<R> Sequential<R> {
-    pub fn new(stream: R) -> Self {
-        Self(Mutex::new(stream))
+impl<'a, R> Sequential<'a, R> {
+    pub fn new(stream: R, layout: &'a Layout) -> Self {
+        Self { stream: Mutex::new(stream), layout }
     }
 }
 
-impl<R: Read + Send> Readable for Sequential<R> {
+impl<R: Read + Send> Readable for Sequential<'_, R> {
     fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
-        lock(&self.0).by_ref().take(range.end - range.start).read_to_end(buffer)
+        let end = range.end.min(self.layout.size);
+        let length = end.saturating_sub(range.start) as usize;
+        let before = buffer.len();
+        buffer.resize(before + length, 0);
+        let place = |offset: u64| before + (offset.clamp(range.start, end) - range.start) as usize;
+        let mut stream = lock(&self.stream);
+        for stretch in self.layout.after(range.start).iter().take_while(|stretch| stretch.start < end) {
+            stream.read_exact(&mut buffer[place(stretch.start)..place(stretch.end)])?;
+        }
+        Ok(length)
+    }
+
+    fn next_data(&self, offset: u64) -> io::Result<Option<Range<u64>>> {
+        Ok(self.layout.after(offset).first().map(|stretch| stretch.start.max(offset)..stretch.end))
     }
 }
