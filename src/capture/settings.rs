@@ -8,7 +8,7 @@ use super::writer::Failure;
 use crate::disk::Stat;
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::{Hold, Holding, Root, read_whole};
-use crate::manifest::{KeyRules, MAX_TEXT};
+use crate::manifest::{KeyRules, MAX_TEXT, is_blank};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Form, Meta, Node};
 use crate::system::System;
@@ -39,22 +39,26 @@ impl Run<'_> {
     pub fn settings(&self, path: &RelPath, walked: &Stat, rules: &KeyRules) -> Result<Option<Entry>> {
         let unconstrained = self.capture.ignore_constraints.then(|| rules.without_constraints());
         let rules = unconstrained.as_ref().unwrap_or(rules);
-        let mut outcome = self.read_settings(path, rules);
-        for _ in 1..READS {
+        let mut outcome = self.read_settings(path, rules, false);
+        for read in 2..=READS {
             if matches!(&outcome, Err(Failure::Read(cause)) if cause.kind() == io::ErrorKind::InvalidData) {
                 self.system.clock.sleep(PAUSE);
-                outcome = self.read_settings(path, rules);
+                outcome = self.read_settings(path, rules, read == READS);
             }
         }
         self.settle(path, walked, outcome)
     }
 
-    fn read_settings(&self, path: &RelPath, rules: &KeyRules) -> Result<Entry, Failure> {
+    fn read_settings(&self, path: &RelPath, rules: &KeyRules, is_last_read: bool) -> Result<Entry, Failure> {
         let held = lock_settings(self.capture.root, rules, self.system)
             .map_err(|error| io::Error::other(error.to_string()))?;
         let file = self.capture.root.open_one(path)?;
         let bytes = read_whole(&*file, MAX_TEXT)?;
         drop(held);
+        // A file is empty for a moment while it is rewritten. One that stays so has no keys.
+        if is_blank(&bytes) && !is_last_read {
+            return Err(io::Error::from(io::ErrorKind::InvalidData).into());
+        }
         let accepted = rules.extract(&bytes, path.as_ref());
         let accepted = accepted.map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error.to_string()))?;
         accepted.rejected.iter().for_each(|key| self.note(path, Problem::RejectedKey(key.clone())));

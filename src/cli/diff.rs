@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Exit;
 use super::args::SelectorArgs;
 use super::args::one_path;
 use super::report::entry::{Described, caveat, link_target, shown, type_of};
+use super::report::keys::{WithChanges, WithKeys, shown_value};
 use super::report::snapshot_json;
 use super::ui::Ui;
 use crate::browse::{Difference, Kind, Patch, Side, diff, patch};
 use crate::error::{Error, ErrorKind, Result};
 use crate::machine::{Machine, Open};
+use crate::manifest::KeyChange;
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Selector, Snapshot, SourceRef};
 use crate::store::Version;
@@ -87,7 +89,7 @@ impl Comparison<'_> {
             *counts.entry(difference.kind.word()).or_default() += 1;
             let patch = if self.with_patch { patch(old, new, &difference)? } else { None };
             if ui.json {
-                changes.push(change_json(&difference, patch));
+                changes.push(change_json(difference, patch));
             } else {
                 heard = ui.write(self.lines(&difference, patch).as_bytes());
             }
@@ -98,7 +100,7 @@ impl Comparison<'_> {
         let totals = if totals.is_empty() { "no changes".to_owned() } else { totals.join(", ") };
         ui.say(format!("From {from} to {to}: {totals}"));
         let named = |snapshot: &Snapshot| snapshot_json(&snapshot.source, &snapshot.listing);
-        ui.document(&json!({ "from": named(self.from), "to": self.to.map(named), "changes": changes }));
+        ui.document(&WithChanges { document: json!({ "from": named(self.from), "to": self.to.map(named) }), changes });
         Ok(Exit::gaps_if(counts.contains_key(Kind::Unreadable.word())))
     }
 
@@ -110,7 +112,7 @@ impl Comparison<'_> {
         for key in keys.iter().flatten().filter(|_| self.with_patch) {
             let absent = if difference.rejected().contains(&key.key) { "(not an accepted value)" } else { "(unset)" };
             let [was, is] = [(&key.old, "(unset)"), (&key.new, absent)]
-                .map(|(value, absent)| value.as_ref().map_or(absent.to_owned(), escape));
+                .map(|(value, absent)| value.as_deref().map_or(absent.to_owned(), shown_value));
             text += &format!("  {}: {was} -> {is}\n", escape(&key.key));
         }
         let header = |entry: &Option<&Entry>, side| entry.map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"));
@@ -146,17 +148,14 @@ fn detail(difference: &Difference<'_>) -> Option<String> {
     Some(keys.chain(parts.into_iter().flatten()).collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty())
 }
 
-fn change_json(difference: &Difference<'_>, patch: Option<Patch>) -> Value {
+fn change_json(difference: Difference<'_>, patch: Option<Patch>) -> WithKeys<Vec<KeyChange>> {
     let Difference { path, kind, old, new, keys } = difference;
     let [old, new] = [old, new].map(|entry| entry.map(|entry| Described::new(path, entry)));
     let mut change = json!({ "path": path, "change": kind.word(), "old": old, "new": new });
-    if let Some(keys) = keys {
-        change["keys"] = keys.iter().map(super::report::key_json).collect();
-    }
     match patch {
         Some(Patch::Text(hunks)) => change["patch"] = hunks.into(),
         Some(Patch::Withheld(reason)) => change["no_patch"] = reason.into(),
         None => {}
     }
-    change
+    WithKeys { change, keys }
 }

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Exit;
 use super::args::SelectorArgs;
+use super::report::keys::{WithChanges, WithKeys, shown_value};
 use super::report::source::added;
 use super::report::{age, by_reason, others_note, snapshot_json};
 use super::ui::Ui;
@@ -188,12 +189,11 @@ pub(super) fn in_place(
     }
     kept.iter().for_each(|kept| ui.warn(&kept.to_string()));
     untidy.iter().for_each(|error| ui.warn(&format!("{error}; the next command on this source tidies up")));
-    ui.document(&json!({
+    let document = json!({
         "snapshot": snapshot_json(&snapshot.source, &snapshot.listing),
         "target": target.name,
         "root": target.root.to_string_lossy(),
         "dry_run": asking.dry_run,
-        "changes": plan.items.iter().filter_map(item_json).collect::<Vec<_>>(),
         "not_restored": plan.withheld,
         "left_as_it_is": plan.untouched,
         "gaps": plan.gaps,
@@ -201,7 +201,8 @@ pub(super) fn in_place(
         "kept": kept,
         "undo": safety.as_ref().map(|safety| safety.listing.version.to_string()),
         "advice": advice,
-    }));
+    });
+    ui.document(&WithChanges { document, changes: plan.items.iter().filter_map(item_json).collect() });
     Ok(Exit::gaps_if(warn_of_gaps(&plan.gaps, unmet, ui)))
 }
 
@@ -219,10 +220,9 @@ fn change_of(item: &Item) -> Option<(&'static str, &[KeyChange])> {
     })
 }
 
-fn item_json(item: &Item) -> Option<Value> {
+fn item_json(item: &Item) -> Option<WithKeys<&[KeyChange]>> {
     let (action, keys) = change_of(item)?;
-    let keys: Vec<Value> = keys.iter().map(super::report::key_json).collect();
-    Some(json!({ "path": item.path, "action": action, "keys": keys }))
+    Some(WithKeys { change: json!({ "path": item.path, "action": action }), keys: Some(keys) })
 }
 
 fn plan_lines(plan: &Plan, shown: usize) -> Vec<String> {
@@ -240,7 +240,7 @@ fn plan_lines(plan: &Plan, shown: usize) -> Vec<String> {
     {
         let slash = if item.wanted.as_ref().or(item.live.as_ref()).is_some_and(Entry::is_dir) { "/" } else { "" };
         lines.push(format!("  {word:<10} {}{slash}", item.path));
-        let value = |value: &Option<String>| value.as_ref().map_or("(unset)".to_owned(), escape);
+        let value = |value: &Option<String>| value.as_deref().map_or("(unset)".to_owned(), shown_value);
         lines.extend(
             keys.iter()
                 .map(|key| format!("{:13}  {}: {} -> {}", "", escape(&key.key), value(&key.old), value(&key.new))),

@@ -63,7 +63,9 @@ impl Ui {
     /// The command's one JSON document.
     pub fn document(&self, document: &impl Serialize) {
         if self.json {
-            self.write(format!("{}\n", serde_json::to_string_pretty(document).expect("plain fields")).as_bytes());
+            let mut text = serde_json::to_vec_pretty(document).expect("plain fields");
+            text.push(b'\n');
+            self.write(&text);
         }
     }
 

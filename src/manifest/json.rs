@@ -1,66 +1,72 @@
-//! Settings files: JSON that may have comments and trailing commas, and nothing laxer.
+//! Finding keys in a settings file. Only the members on the way to the keys that were asked for are remembered.
 //!
 //! Values are handled as the text that spells them, so no number is ever rounded.
 
+use std::collections::HashMap;
 use std::path::Path;
 
-use jsonc_parser::ast::{Object, ObjectProp, Value};
-use jsonc_parser::common::Ranged;
-use jsonc_parser::errors::ParseError;
-use jsonc_parser::tokens::Token;
-use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions, parse_to_ast};
+use super::input::{BOM, Input};
+use super::syntax::{self, Member, Object, SPACES, Shape, Value};
+use crate::error::Result;
 
-use super::input::Input;
-use crate::error::{Error, ErrorKind, Result};
+/// An object without members, laid out so that each new one gets a line of its own.
+pub(super) const NO_KEYS: &str = "{\n}\n";
 
-/// How many objects and arrays may lie inside one another.
-pub(super) const MAX_NESTING: usize = 128;
-
-const STRICT: ParseOptions = ParseOptions {
-    allow_comments: true,
-    allow_trailing_commas: true,
-    allow_loose_object_property_names: false,
-    allow_missing_commas: false,
-    allow_single_quoted_strings: false,
-    allow_hexadecimal_numbers: false,
-    allow_unary_plus_numbers: false,
-    allow_bare_decimal_point_numbers: false,
-    allow_non_finite_numbers: false,
-    allow_extended_string_escapes: false,
-};
+/// Whether a file has nothing but white space and a byte-order mark. Such a settings file has no keys.
+pub(crate) fn is_blank(bytes: &[u8]) -> bool {
+    let bytes = bytes.strip_prefix(BOM.as_bytes()).unwrap_or(bytes);
+    bytes.iter().all(|byte| SPACES.contains(&char::from(*byte)))
+}
 
 /// A well-formed settings file.
 pub(super) struct Settings<'a> {
+    /// [`NO_KEYS`] stands in for the text of a blank file.
     pub input: Input<'a>,
-    pub root: Object<'a>,
+    pub root: Object,
+    /// The keys that may be asked for, each as its names, in order.
+    keys: Vec<Vec<&'a str>>,
+    found: HashMap<Place, Found>,
+}
+
+/// Identifies a key or one of its parents: the index of the first key that starts with its names, and their number.
+type Place = (usize, usize);
+
+struct Found {
+    member: Member,
+    /// Where a second member of that name starts.
+    again: Option<usize>,
 }
 
 /// A member, and the object that holds it.
-pub(super) type Step<'s, 'a> = (&'s Object<'a>, &'s ObjectProp<'a>);
+pub(super) type Step<'s> = (&'s Object, &'s Member);
 
 impl<'a> Settings<'a> {
-    pub fn parse(bytes: &'a [u8], origin: &'a Path) -> Result<Self> {
-        let input = Input::new(bytes, origin)?;
-        check_tokens(input)?;
-        let parsed = parse_to_ast(input.text, &CollectOptions::default(), &STRICT);
-        match parsed.map_err(|error| malformed(input, &error))?.value {
-            Some(Value::Object(root)) => Ok(Self { input, root }),
-            Some(other) => Err(input.invalid(other.start(), "expected a JSON object")),
-            None => Err(input.invalid(0, "expected a JSON object, but the file is empty")),
-        }
+    pub fn parse(bytes: &'a [u8], origin: &'a Path, keys: impl IntoIterator<Item = Vec<&'a str>>) -> Result<Self> {
+        let input = input_of(bytes, origin)?;
+        let mut keys = Vec::from_iter(keys);
+        keys.sort();
+        let mut found: HashMap<Place, Found> = HashMap::new();
+        let root = syntax::parse(input, &mut |names, member| {
+            let Some(place) = place_of(&keys, names) else { return };
+            match found.get_mut(&place) {
+                Some(first) => first.again = first.again.or(Some(member.start)),
+                None => drop(found.insert(place, Found { member, again: None })),
+            }
+        })?;
+        Ok(Self { input, root, keys, found })
     }
 
-    /// The members that lead to a key, as far as they exist. A name that occurs twice on the way is an
+    /// The members that lead to one of the keys, as far as they exist. A name that occurs twice on the way is an
     /// error, because programs differ in which of the two they read.
-    pub fn trail(&self, names: &[&str]) -> Result<Vec<Step<'_, 'a>>> {
+    pub fn trail(&self, names: &[&str]) -> Result<Vec<Step<'_>>> {
         let mut trail = Vec::new();
         let mut inside = Some(&self.root);
-        for name in names {
+        for (depth, name) in names.iter().enumerate() {
             let Some(object) = inside else { break };
-            let mut members = object.properties.iter().filter(|member| member.name.as_str() == *name);
-            let Some(member) = members.next() else { break };
-            if let Some(again) = members.next() {
-                let error = self.input.invalid(again.start(), format!("the key `{name}` occurs twice"));
+            let place = place_of(&self.keys, &names[..=depth]).expect("the key was given to `parse`");
+            let Some(Found { member, again }) = self.found.get(&place) else { break };
+            if let Some(again) = again {
+                let error = self.input.invalid(*again, format!("the key `{name}` occurs twice"));
                 return Err(error.with_hint("remove one of the two"));
             }
             trail.push((object, member));
@@ -69,86 +75,63 @@ impl<'a> Settings<'a> {
         Ok(trail)
     }
 
-    pub fn get(&self, names: &[&str]) -> Result<Option<&Value<'a>>> {
+    pub fn get(&self, names: &[&str]) -> Result<Option<&Value>> {
         Ok(self.trail(names)?.get(names.len().saturating_sub(1)).map(|(_, member)| &member.value))
     }
 
+    pub fn spelling(&self, value: &Value) -> &'a str {
+        &self.input.text[value.start..value.end]
+    }
+
     /// A value as plain JSON on one line, with its strings and numbers spelled as they are in the file.
-    pub fn compact(&self, value: &Value<'_>) -> String {
-        let spelled = |start, end| &self.input.text[start..end];
-        match value {
-            Value::Object(object) => {
-                let members = object.properties.iter().map(|member| {
-                    format!("{}:{}", spelled(member.name.start(), member.name.end()), self.compact(&member.value))
-                });
-                format!("{{{}}}", Vec::from_iter(members).join(","))
-            }
-            Value::Array(array) => {
-                format!("[{}]", Vec::from_iter(array.elements.iter().map(|element| self.compact(element))).join(","))
-            }
-            scalar => spelled(scalar.start(), scalar.end()).to_owned(),
-        }
-    }
-
-    fn decode(&self, value: &Value<'_>) -> Result<serde_json::Value> {
-        serde_json::from_str(&self.compact(value))
-            .map_err(|_| self.input.invalid(value.start(), "this value is out of range"))
+    pub fn compact(&self, value: &Value) -> String {
+        syntax::compact(self.spelling(value))
     }
 }
 
-fn malformed(input: Input<'_>, error: &ParseError) -> Error {
-    input.invalid(error.range().start, format!("malformed JSON: {}", error.kind().to_string().to_lowercase()))
+fn input_of<'a>(bytes: &'a [u8], origin: &'a Path) -> Result<Input<'a>> {
+    let input = Input::new(bytes, origin)?;
+    Ok(if is_blank(bytes) { Input { text: NO_KEYS, origin } } else { input })
 }
 
-/// Bounds the depth before the parser recurses, and refuses the two things that it would let pass.
-fn check_tokens(input: Input<'_>) -> Result<()> {
-    let mut scanner = Scanner::new(input.text, &ScannerOptions::default());
-    let (mut depth, mut end) = (0, 0);
-    // The parser is stricter than this scanner, so it reports whatever stops the scan.
-    while let Ok(token) = scanner.scan() {
-        let start = scanner.token_start();
-        if let Some(at) = input.text[end..start].find(|space| !matches!(space, ' ' | '\t' | '\r' | '\n')) {
-            return Err(input.invalid(end + at, "malformed JSON: a kind of space that JSON does not have"));
-        }
-        end = scanner.token_end();
-        match token {
-            None => break,
-            Some(Token::OpenBrace | Token::OpenBracket) if depth == MAX_NESTING => {
-                let cause = format!("nested deeper than the limit of {MAX_NESTING} levels");
-                return Err(input.error(ErrorKind::Limit, start, cause));
-            }
-            Some(Token::OpenBrace | Token::OpenBracket) => depth += 1,
-            Some(Token::CloseBrace | Token::CloseBracket) => depth = depth.saturating_sub(1),
-            Some(Token::String(_)) => {
-                if let Some(at) = input.text[start..end].find(|character| character < ' ') {
-                    return Err(
-                        input.invalid(start + at, "malformed JSON: a line break or control character in a string")
-                    );
-                }
-            }
-            Some(_) => {}
-        }
+fn place_of(keys: &[Vec<&str>], names: &[impl AsRef<str>]) -> Option<Place> {
+    let names_in_turn = || names.iter().map(AsRef::as_ref);
+    let first = keys.partition_point(|key| key.iter().copied().lt(names_in_turn()));
+    let start = keys.get(first)?.get(..names.len())?;
+    start.iter().copied().eq(names_in_turn()).then_some((first, names.len()))
+}
+
+/// `None` for an array or an object, which could take many times the size of its text.
+pub(super) fn scalar(input: Input<'_>, value: &Value) -> Result<Option<serde_json::Value>> {
+    if matches!(value.shape, Shape::Object(_) | Shape::Array { .. }) {
+        return Ok(None);
     }
-    Ok(())
+    let decoded = serde_json::from_str(&input.text[value.start..value.end]);
+    decoded.map(Some).map_err(|_| input.invalid(value.start, "this value is out of range"))
 }
 
-/// The value of a key in a settings file. A dot in `dotted` steps into an object.
+/// The value of the key that a guard tests, unless it is an array or an object. A dot in `dotted` steps into an
+/// object. A blank file is an error here: a guard must not pass because its file was caught while being written.
 pub(crate) fn json_key(bytes: &[u8], dotted: &str, origin: &Path) -> Result<Option<serde_json::Value>> {
-    let settings = Settings::parse(bytes, origin)?;
-    settings.get(&Vec::from_iter(dotted.split('.')))?.map(|value| settings.decode(value)).transpose()
+    let names = Vec::from_iter(dotted.split('.'));
+    let settings = Settings::parse(bytes, origin, [names.clone()])?;
+    if is_blank(bytes) {
+        return Err(settings.input.invalid(0, "expected a JSON object, but the file is empty"));
+    }
+    settings.get(&names)?.map_or(Ok(None), |value| scalar(settings.input, value))
 }
 
-/// As [`json_key`], but it also finds the spellings that .NET reads: any case, and `"A:B"` for a nested
-/// key. Of several, the last counts.
+/// The value of a setting, unless it is an array or an object, under any spelling that .NET reads: any case, and
+/// `"A:B"` for a nested key. Of several, the last counts.
 pub(crate) fn json_setting(bytes: &[u8], dotted: &str, origin: &Path) -> Result<Option<serde_json::Value>> {
-    fn find<'s, 'a>(object: &'s Object<'a>, wanted: &str) -> Option<&'s Value<'a>> {
-        object.properties.iter().rev().find_map(|member| {
-            match wanted.strip_prefix(&member.name.as_str().to_lowercase())? {
-                "" => Some(&member.value),
-                rest => find(member.value.as_object()?, rest.strip_prefix(':')?),
-            }
-        })
-    }
-    let settings = Settings::parse(bytes, origin)?;
-    find(&settings.root, &dotted.to_lowercase().replace('.', ":")).map(|value| settings.decode(value)).transpose()
+    let input = input_of(bytes, origin)?;
+    let wanted: String = format!("{dotted}:").replace('.', ":").chars().flat_map(char::to_lowercase).collect();
+    let mut last = None;
+    syntax::parse(input, &mut |names, member| {
+        let spelled = names.iter().flat_map(|name| name.chars().chain([':']));
+        if spelled.flat_map(char::to_lowercase).eq(wanted.chars()) {
+            last = Some(member.value);
+        }
+    })?;
+    last.map_or(Ok(None), |value| scalar(input, &value))
 }

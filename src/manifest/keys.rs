@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use jsonc_parser::ast::Value;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::input::{Scalar, checked, is_default};
-use super::json::Settings;
+use super::json::{NO_KEYS, Settings, scalar};
 use super::pattern::{KeyName, Literal};
 use super::splice;
+use super::syntax::{Shape, Value};
 use crate::error::{Error, ErrorKind, Result};
 use crate::path::RelPath;
 
@@ -60,7 +60,7 @@ enum Kind {
 impl KeyRules {
     /// Reads the accepted keys out of a settings file.
     pub fn extract(&self, live: &[u8], origin: &Path) -> Result<Accepted> {
-        let live = Settings::parse(live, origin)?;
+        let live = Settings::parse(live, origin, self.accept.keys().map(KeyName::names))?;
         let mut found = BTreeMap::new();
         let mut rejected = Vec::new();
         for (key, constraint) in &self.accept {
@@ -69,7 +69,7 @@ impl KeyRules {
             let Some(value) = trail.last().map(|(_, member)| &member.value) else { continue };
             if trail.len() < names.len() {
                 // An empty parent is recorded, so that an undo can tell it from one that a restore added.
-                if value.as_object().is_some_and(|parent| parent.properties.is_empty()) {
+                if value.as_object().is_some_and(|parent| parent.members == 0) {
                     names.truncate(trail.len());
                     found.insert(names, "{}".to_owned());
                 }
@@ -79,9 +79,9 @@ impl KeyRules {
                 rejected.push(key.text.clone());
             }
         }
-        let mut json = if found.is_empty() { "{}\n" } else { "{\n}\n" }.to_owned();
+        let mut json = if found.is_empty() { "{}\n" } else { NO_KEYS }.to_owned();
         for (names, value) in found {
-            json = splice::set(&Settings::parse(json.as_bytes(), origin)?, &names, &value)?;
+            json = splice::set(&Settings::parse(json.as_bytes(), origin, [names.clone()])?, &names, &value)?;
         }
         Ok(Accepted { json: json.into_bytes(), rejected })
     }
@@ -117,22 +117,22 @@ impl KeyRules {
 }
 
 impl Constraint {
-    pub fn admits(&self, settings: &Settings<'_>, value: &Value<'_>) -> bool {
+    pub fn admits(&self, settings: &Settings<'_>, value: &Value) -> bool {
         let fits = |length: usize| self.max_len.is_none_or(|most| length <= most as usize);
-        let typed = match (self.kind, value) {
-            (Some(Kind::String), Value::StringLit(text)) => fits(text.value.chars().count()),
-            (Some(Kind::Array), Value::Array(array)) => fits(array.elements.len()),
-            (Some(Kind::Integer), Value::NumberLit(number)) => !number.value.contains(['.', 'e', 'E']),
-            (Some(Kind::Number), Value::NumberLit(_))
-            | (Some(Kind::Boolean), Value::BooleanLit(_))
-            | (Some(Kind::Object), Value::Object(_))
+        let typed = match (self.kind, value.shape) {
+            (Some(Kind::String), Shape::String { characters }) => fits(characters),
+            (Some(Kind::Array), Shape::Array { elements }) => fits(elements),
+            (Some(Kind::Integer), Shape::Number) => !settings.spelling(value).contains(['.', 'e', 'E']),
+            (Some(Kind::Number), Shape::Number)
+            | (Some(Kind::Boolean), Shape::Boolean)
+            | (Some(Kind::Object), Shape::Object(_))
             | (None, _) => true,
             _ => false,
         };
         typed
             && self.one_of.as_ref().is_none_or(|choices| {
-                serde_json::from_str(&settings.compact(value))
-                    .is_ok_and(|value| choices.iter().any(|choice| choice.matches(&value)))
+                let value = scalar(settings.input, value).ok().flatten();
+                value.is_some_and(|value| choices.iter().any(|choice| choice.matches(&value)))
             })
     }
 }

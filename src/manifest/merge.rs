@@ -2,15 +2,20 @@
 //!
 //! What was stored is untrusted: a key changes only if every rule set accepts both it and its value.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::input::BOM;
-use super::json::Settings;
+use super::json::{NO_KEYS, Settings, is_blank};
 use super::keys::{Accepted, KeyRules, MAX_KEYS};
+use super::pattern::KeyName;
 use super::splice;
 use crate::error::Result;
+
+/// Two for each key, and two that turn a blank file into an object.
+const MAX_EDITS: usize = 2 * MAX_KEYS + 2;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Merged {
@@ -67,12 +72,13 @@ pub(crate) fn merge_keys(
     origin: &Path,
 ) -> Result<Merged> {
     let in_snapshot = |error: crate::Error| error.within("in the snapshot");
-    let wanted = Settings::parse(&stored.json, origin).map_err(in_snapshot)?;
-    let found = Settings::parse(live.unwrap_or(b"{\n}\n"), origin)?;
     let rule_sets = Vec::from_iter(made_under.into_iter().chain(target));
-    let mut text = found.input.text.to_owned();
+    let keys = || rule_sets.iter().take(1).flat_map(|rules| rules.accept.keys());
+    let wanted = Settings::parse(&stored.json, origin, keys().map(KeyName::names)).map_err(in_snapshot)?;
+    let found = Settings::parse(live.unwrap_or_default(), origin, keys().map(KeyName::names))?;
+    let mut text = Cow::Borrowed(found.input.text);
     let (mut changes, mut edits) = (Vec::new(), Vec::new());
-    for key in rule_sets.iter().take(1).flat_map(|rules| rules.accept.keys()) {
+    for key in keys() {
         let constraints: Option<Vec<_>> = rule_sets.iter().map(|rules| rules.accept.get(key)).collect();
         let Some(constraints) = constraints.filter(|_| !stored.rejected.contains(&key.text)) else { continue };
         let names = key.names();
@@ -84,22 +90,31 @@ pub(crate) fn merge_keys(
         if old == new {
             continue;
         }
-        let current = Settings::parse(text.as_bytes(), origin)?;
+        let current = Settings::parse(text.as_bytes(), origin, [names.clone()])?;
         let changed = match &new {
             Some(new) => splice::set(&current, &names, new)?,
             None => splice::remove(&current, &names, wanted.trail(&names)?.len())?,
         };
         edits.extend(Edit::between(text.as_bytes(), changed.as_bytes()));
-        text = changed;
+        text = Cow::Owned(changed);
         changes.push(KeyChange { key: key.text.clone(), old, new });
     }
-    let bytes = match live {
-        None if changes.is_empty() => b"{}\n".to_vec(),
-        Some(live) if live.starts_with(BOM.as_bytes()) => [BOM, &text].concat().into_bytes(),
-        _ => text.into_bytes(),
-    };
+    if changes.is_empty() {
+        return Ok(Merged { bytes: live.unwrap_or(b"{}\n").to_vec(), changes, edits });
+    }
+    let mut bytes = text.into_owned().into_bytes();
+    if let Some(live) = live {
+        let body = live.strip_prefix(BOM.as_bytes()).unwrap_or(live);
+        if body.len() < live.len() {
+            bytes.reserve_exact(BOM.len());
+            bytes.splice(..0, BOM.bytes());
+        }
+        if is_blank(live) {
+            edits.splice(..0, Edit::between(body, NO_KEYS.as_bytes()));
+        }
+    }
     // Never hand back a file that the next snapshot could not read, such as one past the size limit.
-    Settings::parse(&bytes, origin)?;
+    Settings::parse(&bytes, origin, [])?;
     if edits.iter().any(|edit| edit.old.windows(2).any(|pair| matches!(pair, b"//" | b"/*"))) {
         edits.clear();
     }
@@ -110,7 +125,7 @@ pub(crate) fn merge_keys(
 /// The edits are untrusted, so the result counts only if merging it again gives `live`, byte for byte.
 pub(crate) fn unmerge(live: &[u8], edits: &[Edit], wanted: &[u8], rules: &KeyRules) -> Option<Vec<u8>> {
     let mut before = live.to_vec();
-    for edit in edits.iter().take(2 * MAX_KEYS).rev() {
+    for edit in edits.iter().take(MAX_EDITS).rev() {
         let end = before.len().checked_sub(edit.bytes_after)?;
         before.splice(end.checked_sub(edit.new_length)?..end, edit.old.iter().copied());
     }

@@ -13,6 +13,7 @@ mod pattern;
 pub(crate) mod profile;
 mod rules;
 mod splice;
+mod syntax;
 #[cfg(test)]
 mod tests;
 
@@ -21,7 +22,7 @@ pub(crate) use document::Manifest;
 pub(crate) use exclude::Excludes;
 pub(crate) use guard::{Guard, GuardTest, Verb};
 pub(crate) use input::{BOM, MAX_TEXT, parse_toml, toml_position};
-pub(crate) use json::{json_key, json_setting};
+pub(crate) use json::{is_blank, json_key, json_setting};
 pub(crate) use keys::{Accepted, KeyRules};
 pub(crate) use merge::{Edit, KeyChange, Merged, merge_keys, unmerge};
 pub(crate) use rules::{Elsewhere, Rules};

@@ -6,7 +6,7 @@ use globset::{Glob, GlobBuilder};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::input::checked;
-use super::json::MAX_NESTING;
+use super::syntax::MAX_NESTING;
 use crate::path::{Name, RelPath};
 
 const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];

@@ -2,12 +2,11 @@
 //!
 //! `remove` is the exact inverse of adding a key with `set`, whatever the file's layout.
 
-use jsonc_parser::ast::{Object, ObjectProp};
-use jsonc_parser::common::Ranged;
 use jsonc_parser::tokens::Token;
 use jsonc_parser::{Scanner, ScannerOptions};
 
 use super::json::Settings;
+use super::syntax::{Member, Object};
 use crate::error::Result;
 
 const BLANKS: [char; 2] = [' ', '\t'];
@@ -19,23 +18,23 @@ pub(super) fn set(settings: &Settings<'_>, names: &[&str], value: &str) -> Resul
     let object = match trail.last() {
         None => &settings.root,
         Some((_, member)) if trail.len() == names.len() => {
-            return Ok([&text[..member.value.start()], value, &text[member.value.end()..]].concat());
+            return Ok([&text[..member.value.start], value, &text[member.value.end..]].concat());
         }
         Some((_, member)) => member.value.as_object().ok_or_else(|| {
             let cause =
-                format!("cannot set `{}`, because `{}` is not an object", names.join("."), member.name.as_str());
-            settings.input.invalid(member.start(), cause).with_hint("remove that key, or make it an object")
+                format!("cannot set `{}`, because `{}` is not an object", names.join("."), names[trail.len() - 1]);
+            settings.input.invalid(member.start, cause).with_hint("remove that key, or make it an object")
         })?,
     };
-    let unit = settings.root.properties.first().and_then(|first| indent(text, first.start())).unwrap_or("  ");
+    let unit = settings.root.first_start.and_then(|first| indent(text, first)).unwrap_or("  ");
     Ok(append(text, object, &names[trail.len()..], value, unit))
 }
 
 /// The new member gets a line of its own if a line ends before the object does.
-fn append(text: &str, object: &Object<'_>, names: &[&str], value: &str, unit: &str) -> String {
-    let last = object.properties.last();
-    let trailing_comma = last.and_then(|last| comma_after(text, last.end()));
-    let end = trailing_comma.map(|comma| comma + 1).or(last.map(Ranged::end)).unwrap_or(object.start() + 1);
+fn append(text: &str, object: &Object, names: &[&str], value: &str, unit: &str) -> String {
+    let last = object.last_end;
+    let trailing_comma = last.and_then(|last| comma_after(text, last));
+    let end = trailing_comma.map(|comma| comma + 1).or(last).unwrap_or(object.start + 1);
     let (before, after) = match (last, trailing_comma) {
         (Some(_), None) => (",", ""),
         (Some(_), Some(_)) => ("", ","),
@@ -46,9 +45,9 @@ fn append(text: &str, object: &Object<'_>, names: &[&str], value: &str, unit: &s
         return [&text[..end], before, if last.is_some() { " " } else { "" }, &member, after, &text[end..]].concat();
     };
     let newline = if text[..line].ends_with("\r\n") { "\r\n" } else { "\n" };
-    let margin = match last.and_then(|last| indent(text, last.start())) {
+    let margin = match object.last_start.and_then(|last| indent(text, last)) {
         Some(margin) => margin.to_owned(),
-        None => [indent(text, object.end() - 1).unwrap_or_default(), unit].concat(),
+        None => [indent(text, object.end - 1).unwrap_or_default(), unit].concat(),
     };
     let member = member(names, value, &[newline, &margin].concat(), unit);
     [&text[..end], before, &text[end..line], &margin, &member, after, newline, &text[line..]].concat()
@@ -76,24 +75,23 @@ pub(super) fn remove(settings: &Settings<'_>, names: &[&str], kept_parents: usiz
         return Ok(text.to_owned());
     };
     for &(outer, parent) in trail.iter().skip(kept_parents).rev() {
-        let around = [&text[parent.name.end()..member.start()], &text[member.end()..parent.end()]];
-        if object.properties.len() > 1 || around.iter().any(|rest| rest.contains('/')) {
+        let around = [&text[parent.name_end..member.start], &text[member.value.end..parent.value.end]];
+        if object.members > 1 || around.iter().any(|rest| rest.contains('/')) {
             break;
         }
         (object, member) = (outer, parent);
     }
-    Ok(cut(text, object, member))
+    Ok(cut(text, member))
 }
 
-fn cut(text: &str, object: &Object<'_>, member: &ObjectProp<'_>) -> String {
-    let (mut head, mut tail) = (text[..member.start()].to_owned(), text[member.end()..].to_owned());
-    let starts_line = indent(text, member.start()).is_some();
-    let own_comma = comma_after(text, member.end());
-    let previous = object.properties.iter().take_while(|other| other.start() < member.start()).last();
+fn cut(text: &str, member: &Member) -> String {
+    let (mut head, mut tail) = (text[..member.start].to_owned(), text[member.value.end..].to_owned());
+    let starts_line = indent(text, member.start).is_some();
+    let own_comma = comma_after(text, member.value.end);
     let margin = head.len() - head.trim_end_matches(BLANKS).len();
     if let Some(comma) = own_comma {
-        tail.remove(comma - member.end());
-    } else if let Some(comma) = previous.and_then(|previous| comma_after(text, previous.end())) {
+        tail.remove(comma - member.value.end);
+    } else if let Some(comma) = member.previous_end.and_then(|previous| comma_after(text, previous)) {
         head.remove(comma);
     }
     let (bare_head, bare_tail) = (&head[..head.len() - margin], tail.trim_start_matches(BLANKS));

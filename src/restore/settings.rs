@@ -11,7 +11,9 @@ use crate::capture::lock_settings;
 use crate::disk::{Attributes, Stat};
 use crate::error::{At, ErrorKind, Optional, Result};
 use crate::live::{Holding, kept_path, read_whole};
-use crate::manifest::{Accepted, Class, CompiledRules, Edit, KeyRules, MAX_TEXT, Merged, merge_keys, unmerge};
+use crate::manifest::{
+    Accepted, Class, CompiledRules, Edit, KeyRules, MAX_TEXT, Merged, is_blank, merge_keys, unmerge,
+};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Form, Node};
 
@@ -115,7 +117,7 @@ impl<'a> SettingsFile<'a> {
     /// Whether a file has nothing in it but accepted keys.
     fn is_all_accepted(&self, live: &[u8]) -> bool {
         let is_empty = |rest: Merged| rest.bytes.iter().filter(|byte| !byte.is_ascii_whitespace()).eq(b"{}");
-        self.merge(Some(live), &no_keys()).is_ok_and(is_empty)
+        is_blank(live) || self.merge(Some(live), &no_keys()).is_ok_and(is_empty)
     }
 
     /// What the file calls for as it is now, if anything.
@@ -128,8 +130,8 @@ impl<'a> SettingsFile<'a> {
             return self.reinstate(*mark, live);
         }
         let stored = self.stored(wanted)?;
-        let afresh = self.merge(None, &stored)?;
         let Some(Read { bytes: live, attributes, .. }) = live else {
+            let afresh = self.merge(None, &stored)?;
             let file = wanted.map(|wanted| (afresh.bytes, self.plan.owners.attributes_of_new(wanted)));
             return Ok(file.map(|file| Rewrite::new(Action::Merge(afresh.changes), Some(file))));
         };
@@ -140,22 +142,27 @@ impl<'a> SettingsFile<'a> {
         let undone = wanted.filter(|_| self.plan.is_undo).map(|wanted| wanted.meta.mtime);
         let mtime = undone.unwrap_or_else(|| self.restore.system().clock.now().into());
         let attributes = Attributes { mtime, ..attributes };
-        match self.merge(Some(&live), &stored) {
-            Ok(merged) if merged.changes.is_empty() => Ok(None),
+        let broken = match self.merge(Some(&live), &stored) {
+            Ok(merged) if merged.changes.is_empty() => return Ok(None),
             Ok(Merged { bytes, changes, edits }) => {
                 let exact = match (note, &self.ours) {
                     (Some(Note::Merged(edits)), Some(rules)) => unmerge(&live, edits, &bytes, rules),
                     _ => None,
                 };
                 let (bytes, edits) = exact.map_or((bytes, edits), |exact| (exact, Vec::new()));
-                Ok(Some(Rewrite { edits, ..Rewrite::new(Action::Merge(changes), Some((bytes, attributes))) }))
+                return Ok(Some(Rewrite { edits, ..Rewrite::new(Action::Merge(changes), Some((bytes, attributes))) }));
             }
-            Err(error) if error.kind() != ErrorKind::Invalid => Err(error),
-            Err(_) if self.restore.options.replace_broken || matches!(note, Some(Note::Unmended)) => {
-                Ok(Some(Rewrite::new(Action::ReplaceBroken(afresh.changes), Some((afresh.bytes, attributes)))))
-            }
-            Err(error) if self.plan.is_undo => Err(error.with_hint("mend the file, then undo again")),
-            Err(error) => Err(error.with_hint("mend the file, or let --replace-broken move it aside")),
+            Err(error) if error.kind() != ErrorKind::Invalid => return Err(error),
+            Err(error) => error,
+        };
+        // If this fails too, the fault is in the snapshot and not in the live file.
+        let afresh = self.merge(None, &stored)?;
+        if self.restore.options.replace_broken || matches!(note, Some(Note::Unmended)) {
+            Ok(Some(Rewrite::new(Action::ReplaceBroken(afresh.changes), Some((afresh.bytes, attributes)))))
+        } else if self.plan.is_undo {
+            Err(broken.with_hint("mend the file, then undo again"))
+        } else {
+            Err(broken.with_hint("mend the file, or let --replace-broken move it aside"))
         }
     }
 

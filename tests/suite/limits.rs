@@ -55,6 +55,17 @@ fn a_settings_file_that_is_too_large_or_too_deep_is_refused() {
 }
 
 #[test]
+fn a_settings_file_takes_no_memory_for_each_of_its_values() {
+    let machine = Machine::new();
+    let settings = |theme| format!("{{\"theme\": \"{theme}\", \"a\": [{}]}}", "[0],".repeat(500_000));
+    machine.write(".pi/agent/settings.json", settings("dark"));
+    capped(&machine, "snapshot create pi").exits(0);
+    machine.write(".pi/agent/settings.json", settings("light"));
+    capped(&machine, "snapshot restore pi --yes").exits(0);
+    assert!(machine.read(".pi/agent/settings.json") == settings("dark"));
+}
+
+#[test]
 fn a_frame_that_would_decode_to_too_much_is_damage() {
     let machine = Machine::new();
     machine.write("work/file", "content");

@@ -236,3 +236,42 @@ fn state_behind_a_link_or_a_variable_is_a_gap() {
         machine.run("snapshot create netclaw").exits(3).tells(warning);
     }
 }
+
+#[test]
+fn a_blank_settings_file_has_no_keys() {
+    const SETTINGS: &str = ".pi/agent/settings.json";
+    for blank in ["", " \r\n\t", "\u{feff}", "\u{feff}\n"] {
+        let machine = Machine::new();
+        machine.write(SETTINGS, r#"{"theme": "dark"}"#);
+        machine.ok("snapshot create pi");
+        machine.write(SETTINGS, blank);
+
+        machine.ok("snapshot create pi");
+        assert_eq!(machine.ok("cat pi v2 --path settings.json").stdout, "{}\n");
+        machine.ok("diff pi v1 --patch").prints("theme: \"dark\" -> (unset)");
+        machine.ok("snapshot restore pi v2 --yes").prints("Nothing to change");
+
+        machine.ok("snapshot restore pi v1 --yes");
+        assert_eq!(machine.read(SETTINGS).trim_start_matches('\u{feff}'), "{\n  \"theme\": \"dark\"\n}\n");
+        machine.ok("undo pi --yes");
+        assert_eq!(machine.read(SETTINGS), blank);
+        machine.sh("tar -cf pi.tar -C .pi/agent .");
+        machine.ok("import pi pi.tar");
+    }
+}
+
+#[test]
+fn a_large_value_is_shown_in_part_and_is_whole_in_json() {
+    let machine = Machine::new();
+    machine.write("app.toml", "keys.'s.json'.accept.list = {}");
+    machine.write("app/s.json", "{}");
+    machine.ok("source add app app --manifest app.toml");
+    machine.ok("snapshot create app");
+    let list = vec![0; 50_000];
+    machine.write("app/s.json", format!("{{\"list\": {list:?}}}"));
+
+    machine.ok("diff app --patch").prints("--json has the whole value");
+
+    assert_eq!(machine.json("diff app")["changes"][0]["keys"][0]["new"], serde_json::json!(list));
+    assert_eq!(machine.json("snapshot restore app --yes")["changes"][0]["keys"][0]["old"], serde_json::json!(list));
+}

@@ -2,6 +2,7 @@
 
 pub(super) mod created;
 pub(super) mod entry;
+pub(super) mod keys;
 pub(super) mod source;
 
 use std::collections::BTreeMap;
@@ -12,7 +13,6 @@ use serde_json::{Value, json};
 use crate::disk::Time;
 use crate::live::LeftOut;
 use crate::maintain::{Collected, Verified};
-use crate::manifest::KeyChange;
 use crate::snapshot::other_hosts;
 use crate::store::{Label, Listing, SourceId, State, Version};
 use crate::text::{count, escape, size, some_of};
@@ -43,11 +43,6 @@ pub(super) fn verified_json(verified: &Verified) -> Value {
     let mut document = json!(verified);
     document["sound"] = verified.is_sound().into();
     document
-}
-
-pub(super) fn key_json(change: &KeyChange) -> Value {
-    let parsed = |text: &Option<String>| text.as_ref().and_then(|text| serde_json::from_str::<Value>(text).ok());
-    json!({ "key": change.key, "old": parsed(&change.old), "new": parsed(&change.new) })
 }
 
 /// "3 days ago".

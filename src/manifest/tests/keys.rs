@@ -7,6 +7,7 @@ use proptest::sample::select;
 use serde_json::json;
 
 use super::*;
+use crate::manifest::json::Settings;
 use crate::manifest::{Accepted, KeyChange, KeyRules, Merged, json_key, json_setting, merge_keys};
 use crate::{ErrorKind, Result};
 
@@ -33,6 +34,26 @@ fn merge(live: &str, json: &str) -> Result<Merged> {
 
 fn text(bytes: &[u8]) -> &str {
     str::from_utf8(bytes).unwrap()
+}
+
+fn value(text: &str, key: &str) -> Option<String> {
+    let names = Vec::from_iter(key.split('.'));
+    let settings = Settings::parse(text.as_bytes(), origin(), [names.clone()]).unwrap();
+    settings.get(&names).unwrap().map(|value| settings.compact(value))
+}
+
+#[test]
+fn a_value_is_compacted_and_only_found_where_its_names_lead() {
+    let text = r#"{"list": [{"a": 0}], "b": {"a": 1}, "a": [ 1, /* c */ {"x" : ",]",}, ], "ab": 2, "x": 1, "x": 2}"#;
+    assert_eq!(value(text, "a").unwrap(), r#"[1,{"x":",]"}]"#);
+    assert_eq!(value(text, "b.a").unwrap(), "1");
+    assert_eq!(value(text, "list.a"), None);
+}
+
+#[test]
+fn a_blank_file_has_no_settings_but_satisfies_no_guard() {
+    assert_eq!(json_setting(b" \n", "a", origin()).unwrap(), None);
+    assert_eq!(json_key(b" \n", "a", origin()).unwrap_err().kind(), ErrorKind::Invalid);
 }
 
 #[test]
@@ -68,7 +89,6 @@ fn constraints_admit_exactly_their_values() {
 #[test]
 fn malformed_settings_are_refused_with_a_position() {
     for (live, position) in [
-        ("", "1:1"),
         ("// only this", "1:1"),
         ("[]", "1:1"),
         ("{\n\"theme\": \"da", "2:10"),
@@ -81,6 +101,12 @@ fn malformed_settings_are_refused_with_a_position() {
         ("{\u{a0}}", "1:2"),
         ("{,}", "1:2"),
         ("{} {}", "1:4"),
+        ("{\"a\": [1 2]}", "1:9"),
+        ("{\"a\": [1,,]}", "1:10"),
+        ("{\"a\": [1}", "1:9"),
+        ("{\"a\" 1}", "1:6"),
+        ("{\"a\": 1,", "1:9"),
+        ("\0\0", "1:1"),
         ("{\"theme\": \"a\",\n \"th\\u0065me\": \"b\"}", "2:2"),
     ] {
         for error in [pi().extract(live.as_bytes(), origin()).unwrap_err(), merge(live, "{}").unwrap_err()] {
@@ -93,7 +119,7 @@ fn malformed_settings_are_refused_with_a_position() {
 #[test]
 fn settings_may_be_nested_128_deep_and_no_deeper() {
     let nested = |depth: usize| format!("{{\"a\":{}{}}}", "[".repeat(depth - 1), "]".repeat(depth - 1));
-    assert!(json_key(nested(128).as_bytes(), "a", origin()).unwrap().is_some());
+    assert!(value(&nested(128), "a").is_some());
     for depth in [129, 1_000_000] {
         assert_eq!(pi().extract(nested(depth).as_bytes(), origin()).unwrap_err().kind(), ErrorKind::Limit);
     }
@@ -208,7 +234,6 @@ proptest! {
     #[test]
     fn a_merge_takes_the_accepted_keys_and_nothing_else(live in settings(), from in settings()) {
         let merged = restore(&live, &from, &generated_keys());
-        let value = |text: &str, key| json_key(text.as_bytes(), key, origin()).unwrap();
         for (source, keys) in [(&from, &["a", "b", "n.c", "n.d.e"][..]), (&live, &["x", "n.y"])] {
             for key in keys {
                 prop_assert_eq!(value(text(&merged.bytes), key), value(source, key));
@@ -221,7 +246,7 @@ proptest! {
     #[test]
     fn undoing_additions_and_changes_gives_back_the_same_bytes(live in settings(), from in settings()) {
         let mut rules = generated_keys();
-        rules.accept.retain(|key, _| json_key(from.as_bytes(), &key.text, origin()).unwrap().is_some());
+        rules.accept.retain(|key, _| value(&from, &key.text).is_some());
         let merged = restore(&live, &from, &rules);
         let undone = restore(text(&merged.bytes), &live, &rules.without_constraints());
         prop_assert_eq!(text(&undone.bytes), &live);
