@@ -8,7 +8,7 @@ use crate::capture::{Draft, SnapshotWriter};
 use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
 use crate::maintain::{Depth, GcOptions, gc, repair, verify};
-use crate::manifest::{Class, Manifest, Rules, merge_keys, profile, unmerge};
+use crate::manifest::{Class, Manifest, Merge, Rules, profile, unmerge};
 use crate::path::{Name, RelPath};
 use crate::snapshot::{
     Content, Entry, Extent, Form, Meta, Next, Node, Origin, Reach, Record, Selector, Shard, SnapshotName, Tree, Trees,
@@ -150,13 +150,13 @@ fn key_merge(input: &[u8]) -> Result<()> {
     };
     let Class::Keys(rules) = PI.classify(&RelPath::new(*b"settings.json")?, false) else { unreachable!("it has keys") };
     let stored = rules.extract(saved, origin)?;
-    let merged = merge_keys(Some(live), &stored, Some(rules), Some(rules), origin)?;
-    let again = merge_keys(Some(&merged.bytes), &stored, Some(rules), Some(rules), origin).expect("it merged before");
-    assert!(again.changes.is_empty() && again.bytes == merged.bytes);
+    let (merged, edits) = Merge::new(Some(live), &stored, Some(rules), Some(rules), origin)?.bytes_and_edits()?;
+    let again = Merge::new(Some(&merged), &stored, Some(rules), Some(rules), origin).expect("it merged before");
+    assert!(again.is_empty() && again.bytes()? == merged);
     let others =
         |bytes| ["shellPath", "notices.command"].map(|key| crate::manifest::json_setting(bytes, key, origin).ok());
-    assert!(others(live).iter().zip(others(&merged.bytes)).all(|(old, new)| old.is_none() || *old == new));
-    let _ = unmerge(&merged.bytes, &merged.edits, live, &rules.without_constraints());
+    assert!(others(live).iter().zip(others(&merged)).all(|(old, new)| old.is_none() || *old == new));
+    let _ = unmerge(&merged, &edits, live.to_vec(), &rules.without_constraints());
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::mem::discriminant;
 use super::Side;
 use super::same::same_bytes;
 use crate::error::{ErrorKind, Result};
-use crate::manifest::{Accepted, KeyChange, merge_keys};
+use crate::manifest::{Accepted, KeyChange, Merge};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Form, Next, Node, compare};
 
@@ -122,7 +122,7 @@ fn changed_keys(path: &RelPath, old: File<'_>, new: File<'_>) -> Result<Option<V
     };
     let changes = read(old).and_then(|before| {
         let after = Accepted { json: read(new)?, rejected: Vec::new() };
-        Ok(merge_keys(Some(&before), &after, theirs, ours, path.as_ref())?.changes)
+        Ok(Merge::new(Some(&before), &after, theirs, ours, path.as_ref())?.changes())
     });
     match changes {
         // A side that holds the whole file may hold a malformed one, which is then compared as any file is.

@@ -22,6 +22,20 @@ pub(super) struct Ui {
     broken: Mutex<Option<io::Error>>,
 }
 
+/// Standard output for a document, which is never whole in memory. A failure is kept for [`Ui::finish`].
+struct Output<'a>(&'a Ui);
+
+impl Write for Output<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 impl Ui {
     pub fn new(json: bool, quiet: bool, system: System) -> Self {
         Self { json, quiet, system, broken: Mutex::default() }
@@ -63,9 +77,10 @@ impl Ui {
     /// The command's one JSON document.
     pub fn document(&self, document: &impl Serialize) {
         if self.json {
-            let mut text = serde_json::to_vec_pretty(document).expect("plain fields");
-            text.push(b'\n');
-            self.write(&text);
+            let mut output = io::BufWriter::new(Output(self));
+            serde_json::to_writer_pretty(&mut output, document).expect("plain fields");
+            drop(output);
+            self.write(b"\n");
         }
     }
 

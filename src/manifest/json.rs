@@ -2,6 +2,7 @@
 //!
 //! Values are handled as the text that spells them, so no number is ever rounded.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -84,8 +85,10 @@ impl<'a> Settings<'a> {
     }
 
     /// A value as plain JSON on one line, with its strings and numbers spelled as they are in the file.
-    pub fn compact(&self, value: &Value) -> String {
-        syntax::compact(self.spelling(value))
+    pub fn compact(&self, value: &Value) -> Cow<'a, str> {
+        let text = self.spelling(value);
+        let length: usize = syntax::tokens(text).map(str::len).sum();
+        if length == text.len() { text.into() } else { String::from_iter(syntax::tokens(text)).into() }
     }
 }
 

@@ -71,7 +71,7 @@ impl KeyRules {
                 // An empty parent is recorded, so that an undo can tell it from one that a restore added.
                 if value.as_object().is_some_and(|parent| parent.members == 0) {
                     names.truncate(trail.len());
-                    found.insert(names, "{}".to_owned());
+                    found.insert(names, "{}".into());
                 }
             } else if constraint.admits(&live, value) {
                 found.insert(names, live.compact(value));

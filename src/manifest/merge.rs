@@ -8,23 +8,15 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::input::BOM;
-use super::json::{NO_KEYS, Settings, is_blank};
+use super::json::{Settings, is_blank};
 use super::keys::{Accepted, KeyRules, MAX_KEYS};
 use super::pattern::KeyName;
 use super::splice;
+use super::syntax::{Value, tokens};
 use crate::error::Result;
 
 /// Two for each key, and two that turn a blank file into an object.
 const MAX_EDITS: usize = 2 * MAX_KEYS + 2;
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Merged {
-    /// The live bytes themselves if there are no changes.
-    pub bytes: Vec<u8>,
-    pub changes: Vec<KeyChange>,
-    /// What [`unmerge`] needs. They spell only accepted keys and layout: if one would hold a comment, there are none.
-    pub edits: Vec<Edit>,
-}
 
 /// One change to a file, counted from its end: `old` stood where `new_length` bytes do now.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,77 +54,141 @@ pub(crate) struct KeyChange {
     pub new: Option<String>,
 }
 
-/// Makes the accepted keys of `live` equal to those in `stored`, which is a whole settings file if the
-/// snapshot was not `made_under` key rules. With no `live`, the result is a new file.
-pub(crate) fn merge_keys(
-    live: Option<&[u8]>,
-    stored: &Accepted,
-    made_under: Option<&KeyRules>,
-    target: Option<&KeyRules>,
-    origin: &Path,
-) -> Result<Merged> {
-    let in_snapshot = |error: crate::Error| error.within("in the snapshot");
-    let rule_sets = Vec::from_iter(made_under.into_iter().chain(target));
-    let keys = || rule_sets.iter().take(1).flat_map(|rules| rules.accept.keys());
-    let wanted = Settings::parse(&stored.json, origin, keys().map(KeyName::names)).map_err(in_snapshot)?;
-    let found = Settings::parse(live.unwrap_or_default(), origin, keys().map(KeyName::names))?;
-    let mut text = Cow::Borrowed(found.input.text);
-    let (mut changes, mut edits) = (Vec::new(), Vec::new());
-    for key in keys() {
-        let constraints: Option<Vec<_>> = rule_sets.iter().map(|rules| rules.accept.get(key)).collect();
-        let Some(constraints) = constraints.filter(|_| !stored.rejected.contains(&key.text)) else { continue };
-        let names = key.names();
-        let value = wanted.get(&names).map_err(in_snapshot)?;
-        if value.is_some_and(|value| !constraints.iter().all(|constraint| constraint.admits(&wanted, value))) {
-            continue;
+/// The accepted keys in which a live file differs from a stored one. A value may be as large as its file, so none is
+/// copied until it is asked for.
+pub(crate) struct Merge<'a> {
+    live: Option<&'a [u8]>,
+    found: Settings<'a>,
+    wanted: Settings<'a>,
+    differences: Vec<Difference<'a>>,
+}
+
+struct Difference<'a> {
+    key: &'a KeyName,
+    old: Option<Value>,
+    new: Option<Value>,
+}
+
+impl<'a> Merge<'a> {
+    /// `stored` is a whole settings file if the snapshot was not `made_under` key rules. With no `live`, the result
+    /// is a new file.
+    pub fn new(
+        live: Option<&'a [u8]>,
+        stored: &'a Accepted,
+        made_under: Option<&'a KeyRules>,
+        target: Option<&'a KeyRules>,
+        origin: &'a Path,
+    ) -> Result<Self> {
+        let rule_sets = Vec::from_iter(made_under.into_iter().chain(target));
+        Self::compare(live, &stored.json, &stored.rejected, &rule_sets, origin)
+    }
+
+    fn compare(
+        live: Option<&'a [u8]>,
+        stored: &'a [u8],
+        rejected: &[String],
+        rule_sets: &[&'a KeyRules],
+        origin: &'a Path,
+    ) -> Result<Self> {
+        let in_snapshot = |error: crate::Error| error.within("in the snapshot");
+        let keys = || rule_sets.iter().take(1).flat_map(|rules| rules.accept.keys());
+        let wanted = Settings::parse(stored, origin, keys().map(KeyName::names)).map_err(in_snapshot)?;
+        let found = Settings::parse(live.unwrap_or_default(), origin, keys().map(KeyName::names))?;
+        let mut differences = Vec::new();
+        for key in keys() {
+            let constraints: Option<Vec<_>> = rule_sets.iter().map(|rules| rules.accept.get(key)).collect();
+            let Some(constraints) = constraints.filter(|_| !rejected.contains(&key.text)) else { continue };
+            let names = key.names();
+            let new = wanted.get(&names).map_err(in_snapshot)?.copied();
+            if new.is_some_and(|new| !constraints.iter().all(|constraint| constraint.admits(&wanted, &new))) {
+                continue;
+            }
+            let old = found.get(&names)?.copied();
+            let is_same = match (old, new) {
+                (Some(old), Some(new)) => tokens(found.spelling(&old)).eq(tokens(wanted.spelling(&new))),
+                _ => old.is_none() && new.is_none(),
+            };
+            if !is_same {
+                differences.push(Difference { key, old, new });
+            }
         }
-        let (old, new) = (found.get(&names)?.map(|old| found.compact(old)), value.map(|new| wanted.compact(new)));
-        if old == new {
-            continue;
-        }
-        let current = Settings::parse(text.as_bytes(), origin, [names.clone()])?;
-        let changed = match &new {
-            Some(new) => splice::set(&current, &names, new)?,
-            None => splice::remove(&current, &names, wanted.trail(&names)?.len())?,
+        Ok(Self { live, found, wanted, differences })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.differences.is_empty()
+    }
+
+    pub fn changes(&self) -> Vec<KeyChange> {
+        let change = |Difference { key, old, new }: &Difference<'_>| KeyChange {
+            key: key.text.clone(),
+            old: old.map(|old| self.found.compact(&old).into_owned()),
+            new: new.map(|new| self.wanted.compact(&new).into_owned()),
         };
-        edits.extend(Edit::between(text.as_bytes(), changed.as_bytes()));
-        text = Cow::Owned(changed);
-        changes.push(KeyChange { key: key.text.clone(), old, new });
+        self.differences.iter().map(change).collect()
     }
-    if changes.is_empty() {
-        return Ok(Merged { bytes: live.unwrap_or(b"{}\n").to_vec(), changes, edits });
+
+    /// The live file with the stored keys in it.
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        self.apply(&mut |_, _| {})
     }
-    let mut bytes = text.into_owned().into_bytes();
-    if let Some(live) = live {
-        let body = live.strip_prefix(BOM.as_bytes()).unwrap_or(live);
-        if body.len() < live.len() {
-            bytes.reserve_exact(BOM.len());
-            bytes.splice(..0, BOM.bytes());
+
+    /// Also gives what [`unmerge`] needs. The edits spell only accepted keys and layout: if one would hold a comment,
+    /// there are none.
+    pub fn bytes_and_edits(&self) -> Result<(Vec<u8>, Vec<Edit>)> {
+        let mut edits = Vec::new();
+        let bytes = self.apply(&mut |old, new| edits.extend(Edit::between(old, new)))?;
+        if edits.iter().any(|edit| edit.old.windows(2).any(|pair| matches!(pair, b"//" | b"/*"))) {
+            edits.clear();
         }
-        if is_blank(live) {
-            edits.splice(..0, Edit::between(body, NO_KEYS.as_bytes()));
+        Ok((bytes, edits))
+    }
+
+    /// Changes one key at a time, and shows `step` the text before and after.
+    fn apply(&self, step: &mut dyn FnMut(&[u8], &[u8])) -> Result<Vec<u8>> {
+        if self.is_empty() {
+            return Ok(self.live.unwrap_or(b"{}\n").to_vec());
         }
+        let origin = self.found.input.origin;
+        let mut text = Cow::Borrowed(self.found.input.text);
+        let live = self.live.unwrap_or_default();
+        let after_bom = live.strip_prefix(BOM.as_bytes());
+        if self.live.is_some_and(is_blank) {
+            step(after_bom.unwrap_or(live), text.as_bytes());
+        }
+        for Difference { key, new, .. } in &self.differences {
+            let names = key.names();
+            let current = Settings::parse(text.as_bytes(), origin, [names.clone()])?;
+            let changed = match new {
+                Some(new) => splice::set(&current, &names, &self.wanted.compact(new))?,
+                None => splice::remove(&current, &names, self.wanted.trail(&names)?.len())?,
+            };
+            step(text.as_bytes(), changed.as_bytes());
+            text = Cow::Owned(changed);
+        }
+        let mut text = text.into_owned();
+        if after_bom.is_some() {
+            text.insert_str(0, BOM);
+        }
+        // Never hand back a file that the next snapshot could not read, such as one past the size limit.
+        Settings::parse(text.as_bytes(), origin, [])?;
+        Ok(text.into_bytes())
     }
-    // Never hand back a file that the next snapshot could not read, such as one past the size limit.
-    Settings::parse(&bytes, origin, [])?;
-    if edits.iter().any(|edit| edit.old.windows(2).any(|pair| matches!(pair, b"//" | b"/*"))) {
-        edits.clear();
-    }
-    Ok(Merged { bytes, changes, edits })
 }
 
 /// The very file that a merge with these edits turned into `live`, if its accepted keys are those of `wanted`.
 /// The edits are untrusted, so the result counts only if merging it again gives `live`, byte for byte.
-pub(crate) fn unmerge(live: &[u8], edits: &[Edit], wanted: &[u8], rules: &KeyRules) -> Option<Vec<u8>> {
+pub(crate) fn unmerge(live: &[u8], edits: &[Edit], wanted: Vec<u8>, rules: &KeyRules) -> Option<Vec<u8>> {
     let mut before = live.to_vec();
     for edit in edits.iter().take(MAX_EDITS).rev() {
         let end = before.len().checked_sub(edit.bytes_after)?;
         before.splice(end.checked_sub(edit.new_length)?..end, edit.old.iter().copied());
     }
-    let merged_with = |other: &[u8]| {
-        let keys = rules.extract(other, Path::new("")).ok()?;
-        merge_keys(Some(&before), &keys, None, Some(rules), Path::new("")).ok()
-    };
-    let exact = merged_with(live)?.bytes == live && merged_with(wanted)?.changes.is_empty();
-    exact.then_some(before)
+    let origin = Path::new("");
+    if !Merge::compare(Some(&before), &wanted, &[], &[rules], origin).ok()?.is_empty() {
+        return None;
+    }
+    drop(wanted);
+    let again = Merge::compare(Some(&before), live, &[], &[rules], origin).ok()?.bytes().ok()?;
+    (again == live).then_some(before)
 }

@@ -24,5 +24,5 @@ pub(crate) use guard::{Guard, GuardTest, Verb};
 pub(crate) use input::{BOM, MAX_TEXT, parse_toml, toml_position};
 pub(crate) use json::{is_blank, json_key, json_setting};
 pub(crate) use keys::{Accepted, KeyRules};
-pub(crate) use merge::{Edit, KeyChange, Merged, merge_keys, unmerge};
+pub(crate) use merge::{Edit, KeyChange, Merge, unmerge};
 pub(crate) use rules::{Elsewhere, Rules};

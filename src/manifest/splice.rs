@@ -41,29 +41,30 @@ fn append(text: &str, object: &Object, names: &[&str], value: &str, unit: &str) 
         (None, _) => ("", ""),
     };
     let Some(line) = next_line(text, end) else {
-        let member = member(names, value, "", "");
-        return [&text[..end], before, if last.is_some() { " " } else { "" }, &member, after, &text[end..]].concat();
+        let (open, close) = around_value(names, "", "");
+        let space = if last.is_some() { " " } else { "" };
+        return [&text[..end], before, space, &open, value, &close, after, &text[end..]].concat();
     };
     let newline = if text[..line].ends_with("\r\n") { "\r\n" } else { "\n" };
     let margin = match object.last_start.and_then(|last| indent(text, last)) {
         Some(margin) => margin.to_owned(),
         None => [indent(text, object.end - 1).unwrap_or_default(), unit].concat(),
     };
-    let member = member(names, value, &[newline, &margin].concat(), unit);
-    [&text[..end], before, &text[end..line], &margin, &member, after, newline, &text[line..]].concat()
+    let (open, close) = around_value(names, &[newline, &margin].concat(), unit);
+    [&text[..end], before, &text[end..line], &margin, &open, value, &close, after, newline, &text[line..]].concat()
 }
 
-/// `"a": {"b": value}`, where `fresh_line` starts a line at the member's own indentation.
-fn member(names: &[&str], value: &str, fresh_line: &str, unit: &str) -> String {
-    let quoted = |name| serde_json::Value::from(name);
-    match names {
-        [] => String::new(),
-        [name] => format!("{}: {value}", quoted(*name)),
-        [name, inner @ ..] => {
-            let deeper = [fresh_line, unit].concat();
-            format!("{}: {{{deeper}{}{fresh_line}}}", quoted(*name), member(inner, value, &deeper, unit))
-        }
+/// What stands before and after the value in `"a": {"b": value}`. `fresh_line` starts a line at the member's own
+/// indentation.
+fn around_value(names: &[&str], fresh_line: &str, unit: &str) -> (String, String) {
+    let Some((name, inner)) = names.split_first() else { return (String::new(), String::new()) };
+    let quoted = serde_json::Value::from(*name);
+    if inner.is_empty() {
+        return (format!("{quoted}: "), String::new());
     }
+    let deeper = [fresh_line, unit].concat();
+    let (open, close) = around_value(inner, &deeper, unit);
+    (format!("{quoted}: {{{deeper}{open}"), format!("{close}{fresh_line}}}"))
 }
 
 /// The file's text without the key. A parent that this leaves with neither members nor comments goes

@@ -85,20 +85,19 @@ pub(super) fn parse(input: Input<'_>, visit: &mut Visit<'_>) -> Result<Object> {
     root.as_object().copied().ok_or_else(|| input.invalid(root.start, "expected a JSON object"))
 }
 
-/// Well-formed text without its white space, comments and trailing commas.
-pub(super) fn compact(text: &str) -> String {
+/// The tokens of a well-formed value as they are spelled, without its comments and trailing commas.
+pub(super) fn tokens(text: &str) -> impl Iterator<Item = &str> {
     let mut scanner = Scanner::new(text, &STRICT);
-    let mut compact = String::with_capacity(text.len());
-    while let Ok(Some(token)) = scanner.scan() {
-        match token {
-            Token::CommentLine(_) | Token::CommentBlock(_) => continue,
-            Token::CloseBrace | Token::CloseBracket if compact.ends_with(',') => compact.truncate(compact.len() - 1),
-            _ => {}
-        }
-        compact.push_str(&text[scanner.token_start()..scanner.token_end()]);
-    }
-    compact.shrink_to_fit();
-    compact
+    let spelled = std::iter::from_fn(move || {
+        scanner.scan().ok()??;
+        Some(&text[scanner.token_start()..scanner.token_end()])
+    });
+    let mut spelled = spelled.filter(|token| !token.starts_with('/')).peekable();
+    std::iter::from_fn(move || {
+        let token = spelled.next()?;
+        let is_trailing = token == "," && matches!(spelled.peek(), Some(&"]" | &"}"));
+        if is_trailing { spelled.next() } else { Some(token) }
+    })
 }
 
 struct Parser<'a, 'p, 'v> {

@@ -198,7 +198,7 @@ impl<'a> Planner<'a> {
         if wanted.is_none() && live.is_some_and(|live| self.is_spared(path, live)) {
             return self.pass_over(path, None, "not in the snapshot");
         }
-        let action = SettingsFile::new(self.restore, &self.plan, path).rewrite(wanted)?.map(|rewrite| rewrite.action);
+        let action = SettingsFile::new(self.restore, &self.plan, path).action(wanted)?;
         if !action.as_ref().is_some_and(Action::removes) {
             self.staying.insert(path.clone());
         }

@@ -3,7 +3,8 @@
 //! The other bytes are in no snapshot, so a file that has any is never removed or replaced, only set aside.
 
 use std::collections::BTreeMap;
-use std::mem::discriminant;
+use std::mem::{discriminant, take};
+use std::path::PathBuf;
 
 use super::plan::{Action, Plan, Restore};
 use super::safety::Note;
@@ -11,9 +12,7 @@ use crate::capture::lock_settings;
 use crate::disk::{Attributes, Stat};
 use crate::error::{At, ErrorKind, Optional, Result};
 use crate::live::{Holding, kept_path, read_whole};
-use crate::manifest::{
-    Accepted, Class, CompiledRules, Edit, KeyRules, MAX_TEXT, Merged, is_blank, merge_keys, unmerge,
-};
+use crate::manifest::{Accepted, Class, CompiledRules, Edit, KeyChange, KeyRules, MAX_TEXT, Merge, is_blank, unmerge};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Form, Node};
 
@@ -35,11 +34,11 @@ impl Rewrite {
     }
 
     /// What it takes to undo this, for the restore with this mark.
-    pub fn note(&self, mark: u32) -> Option<Note> {
+    pub fn take_note(&mut self, mark: u32) -> Option<Note> {
         match self.action {
             _ if self.action.sets_aside() => Some(Note::SetAside(mark)),
             Action::Reinstate { .. } => Some(Note::Unmended),
-            _ => (!self.edits.is_empty()).then(|| Note::Merged(self.edits.clone())),
+            _ => (!self.edits.is_empty()).then(|| Note::Merged(take(&mut self.edits))),
         }
     }
 }
@@ -51,10 +50,25 @@ pub(super) fn rewrite_all(restore: &Restore<'_>, plan: &Plan) -> Result<Rewrites
         let as_planned = |Rewrite { action, .. }: &Rewrite| {
             discriminant(action) == discriminant(&item.action) && action.sets_aside() == item.action.sets_aside()
         };
-        let rewrite = SettingsFile::new(restore, plan, &item.path).rewrite(item.wanted.as_ref())?;
+        let rewrite = SettingsFile::new(restore, plan, &item.path).rewrite(item.wanted.as_ref(), Stage::Writing)?;
         rewrites.insert(item.path.clone(), rewrite.filter(as_planned).ok_or_else(|| restore.outdated(&item.path))?);
     }
     Ok(rewrites)
+}
+
+/// A file is worked out twice. Its values may be large, so each time keeps only what it needs.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    /// Needs the keys that change, to show them.
+    Planning,
+    /// Needs the new file.
+    Writing,
+}
+
+impl Stage {
+    fn changes(self, merge: &Merge<'_>) -> Vec<KeyChange> {
+        if self == Self::Planning { merge.changes() } else { Vec::new() }
+    }
 }
 
 /// A small file in the root, whole.
@@ -68,6 +82,8 @@ pub(super) struct SettingsFile<'a> {
     restore: &'a Restore<'a>,
     plan: &'a Plan,
     path: &'a RelPath,
+    /// The path as errors name it.
+    shown: PathBuf,
     /// The keys that the snapshot's rules accept, and those that the target's do. `None` takes the whole file.
     theirs: Option<KeyRules>,
     ours: Option<KeyRules>,
@@ -81,7 +97,8 @@ impl<'a> SettingsFile<'a> {
             Class::Keys(rules) => Some(rules.clone()),
             _ => None,
         };
-        Self { restore, plan, path, theirs: rules_in(&plan.made_under), ours: rules_in(restore.compiled) }
+        let shown = restore.root.path().join(path);
+        Self { restore, plan, path, shown, theirs: rules_in(&plan.made_under), ours: rules_in(restore.compiled) }
     }
 
     /// The rules whose lock guards the file. Taking a lock makes and removes a directory, so rules
@@ -109,19 +126,22 @@ impl<'a> SettingsFile<'a> {
         Ok(Accepted { json, rejected: if let Form::Keys { rejected } = form { rejected.clone() } else { Vec::new() } })
     }
 
-    fn merge(&self, live: Option<&[u8]>, stored: &Accepted) -> Result<Merged> {
-        let shown = self.restore.root.path().join(self.path);
-        merge_keys(live, stored, self.theirs.as_ref(), self.ours.as_ref(), &shown)
+    fn merge<'m>(&'m self, live: Option<&'m [u8]>, stored: &'m Accepted) -> Result<Merge<'m>> {
+        Merge::new(live, stored, self.theirs.as_ref(), self.ours.as_ref(), &self.shown)
     }
 
     /// Whether a file has nothing in it but accepted keys.
     fn is_all_accepted(&self, live: &[u8]) -> bool {
-        let is_empty = |rest: Merged| rest.bytes.iter().filter(|byte| !byte.is_ascii_whitespace()).eq(b"{}");
-        is_blank(live) || self.merge(Some(live), &no_keys()).is_ok_and(is_empty)
+        let is_empty = |rest: Vec<u8>| rest.iter().filter(|byte| !byte.is_ascii_whitespace()).eq(b"{}");
+        is_blank(live) || self.merge(Some(live), &no_keys()).and_then(|merge| merge.bytes()).is_ok_and(is_empty)
     }
 
     /// What the file calls for as it is now, if anything.
-    pub fn rewrite(&self, wanted: Option<&Entry>) -> Result<Option<Rewrite>> {
+    pub fn action(&self, wanted: Option<&Entry>) -> Result<Option<Action>> {
+        Ok(self.rewrite(wanted, Stage::Planning)?.map(|rewrite| rewrite.action))
+    }
+
+    fn rewrite(&self, wanted: Option<&Entry>, stage: Stage) -> Result<Option<Rewrite>> {
         let held = self.lock()?;
         let live = self.read(self.path)?;
         drop(held);
@@ -131,9 +151,10 @@ impl<'a> SettingsFile<'a> {
         }
         let stored = self.stored(wanted)?;
         let Some(Read { bytes: live, attributes, .. }) = live else {
+            let Some(wanted) = wanted else { return Ok(None) };
             let afresh = self.merge(None, &stored)?;
-            let file = wanted.map(|wanted| (afresh.bytes, self.plan.owners.attributes_of_new(wanted)));
-            return Ok(file.map(|file| Rewrite::new(Action::Merge(afresh.changes), Some(file))));
+            let file = (afresh.bytes()?, self.plan.owners.attributes_of_new(wanted));
+            return Ok(Some(Rewrite::new(Action::Merge(stage.changes(&afresh)), Some(file))));
         };
         if self.plan.is_undo && wanted.is_none() && self.is_all_accepted(&live) {
             return Ok(Some(Rewrite::new(Action::Remove, None)));
@@ -142,28 +163,42 @@ impl<'a> SettingsFile<'a> {
         let undone = wanted.filter(|_| self.plan.is_undo).map(|wanted| wanted.meta.mtime);
         let mtime = undone.unwrap_or_else(|| self.restore.system().clock.now().into());
         let attributes = Attributes { mtime, ..attributes };
-        let broken = match self.merge(Some(&live), &stored) {
-            Ok(merged) if merged.changes.is_empty() => return Ok(None),
-            Ok(Merged { bytes, changes, edits }) => {
-                let exact = match (note, &self.ours) {
-                    (Some(Note::Merged(edits)), Some(rules)) => unmerge(&live, edits, &bytes, rules),
-                    _ => None,
-                };
-                let (bytes, edits) = exact.map_or((bytes, edits), |exact| (exact, Vec::new()));
-                return Ok(Some(Rewrite { edits, ..Rewrite::new(Action::Merge(changes), Some((bytes, attributes))) }));
-            }
-            Err(error) if error.kind() != ErrorKind::Invalid => return Err(error),
-            Err(error) => error,
+        let broken = match self.merged(&live, &stored, &attributes, stage) {
+            Err(error) if error.kind() == ErrorKind::Invalid => error,
+            outcome => return outcome,
         };
         // If this fails too, the fault is in the snapshot and not in the live file.
         let afresh = self.merge(None, &stored)?;
         if self.restore.options.replace_broken || matches!(note, Some(Note::Unmended)) {
-            Ok(Some(Rewrite::new(Action::ReplaceBroken(afresh.changes), Some((afresh.bytes, attributes)))))
+            let file = (afresh.bytes()?, attributes);
+            Ok(Some(Rewrite::new(Action::ReplaceBroken(stage.changes(&afresh)), Some(file))))
         } else if self.plan.is_undo {
             Err(broken.with_hint("mend the file, then undo again"))
         } else {
             Err(broken.with_hint("mend the file, or let --replace-broken move it aside"))
         }
+    }
+
+    /// The live file with the stored keys in it, unless it has them already.
+    fn merged(&self, live: &[u8], stored: &Accepted, attributes: &Attributes, stage: Stage) -> Result<Option<Rewrite>> {
+        let merge = self.merge(Some(live), stored)?;
+        if merge.is_empty() {
+            return Ok(None);
+        }
+        if stage == Stage::Planning {
+            // A merge that cannot be made is refused before the user is asked.
+            merge.bytes()?;
+            return Ok(Some(Rewrite::new(Action::Merge(merge.changes()), None)));
+        }
+        let exact = match (self.plan.notes.get(self.path), &self.ours) {
+            (Some(Note::Merged(edits)), Some(rules)) => unmerge(live, edits, merge.bytes()?, rules),
+            _ => None,
+        };
+        let (bytes, edits) = match exact {
+            Some(exact) => (exact, Vec::new()),
+            None => merge.bytes_and_edits()?,
+        };
+        Ok(Some(Rewrite { edits, ..Rewrite::new(Action::Merge(Vec::new()), Some((bytes, attributes.clone()))) }))
     }
 
     /// Brings back the file that the restore with this mark set aside, if it is still there.

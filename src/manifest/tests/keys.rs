@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::*;
 use crate::manifest::json::Settings;
-use crate::manifest::{Accepted, KeyChange, KeyRules, Merged, json_key, json_setting, merge_keys};
+use crate::manifest::{Accepted, KeyChange, KeyRules, Merge, json_key, json_setting};
 use crate::{ErrorKind, Result};
 
 fn origin() -> &'static Path {
@@ -28,6 +28,23 @@ fn stored(json: &str) -> Accepted {
     Accepted { json: json.into(), rejected: Vec::new() }
 }
 
+#[derive(Debug, PartialEq)]
+struct Merged {
+    bytes: Vec<u8>,
+    changes: Vec<KeyChange>,
+}
+
+fn merge_keys(
+    live: Option<&[u8]>,
+    stored: &Accepted,
+    made_under: Option<&KeyRules>,
+    target: Option<&KeyRules>,
+    origin: &Path,
+) -> Result<Merged> {
+    let merge = Merge::new(live, stored, made_under, target, origin)?;
+    Ok(Merged { bytes: merge.bytes()?, changes: merge.changes() })
+}
+
 fn merge(live: &str, json: &str) -> Result<Merged> {
     merge_keys(Some(live.as_bytes()), &stored(json), None, Some(&pi()), origin())
 }
@@ -39,7 +56,7 @@ fn text(bytes: &[u8]) -> &str {
 fn value(text: &str, key: &str) -> Option<String> {
     let names = Vec::from_iter(key.split('.'));
     let settings = Settings::parse(text.as_bytes(), origin(), [names.clone()]).unwrap();
-    settings.get(&names).unwrap().map(|value| settings.compact(value))
+    settings.get(&names).unwrap().map(|value| settings.compact(value).into_owned())
 }
 
 #[test]
@@ -240,7 +257,7 @@ proptest! {
             }
         }
         let again = restore(text(&merged.bytes), &from, &generated_keys());
-        prop_assert_eq!(again, Merged { bytes: merged.bytes, changes: Vec::new(), edits: Vec::new() });
+        prop_assert_eq!(again, Merged { bytes: merged.bytes, changes: Vec::new() });
     }
 
     #[test]
