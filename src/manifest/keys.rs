@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::input::{Scalar, checked, is_default};
 use super::json::{NO_KEYS, Settings, scalar};
 use super::pattern::{KeyName, Literal};
-use super::splice;
+use super::splice::{self, Splice};
 use super::syntax::{Shape, Value};
 use crate::error::{Error, ErrorKind, Result};
 use crate::path::RelPath;
@@ -81,7 +81,10 @@ impl KeyRules {
         }
         let mut json = if found.is_empty() { "{}\n" } else { NO_KEYS }.to_owned();
         for (names, value) in found {
-            json = splice::set(&Settings::parse(json.as_bytes(), origin, [names.clone()])?, &names, &value)?;
+            let so_far = Settings::parse(json.as_bytes(), origin, [names.clone()])?;
+            for Splice { range, with } in splice::set(&so_far, &names, &value)? {
+                json.replace_range(range, &with);
+            }
         }
         Ok(Accepted { json: json.into_bytes(), rejected })
     }

@@ -2,21 +2,23 @@
 //!
 //! What was stored is untrusted: a key changes only if every rule set accepts both it and its value.
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::input::BOM;
-use super::json::{Settings, is_blank};
+use super::input::{BOM, Input};
+use super::json::{NO_KEYS, Settings, is_blank};
 use super::keys::{Accepted, KeyRules, MAX_KEYS};
 use super::pattern::KeyName;
-use super::splice;
+use super::splice::{self, MAX_SPLICES, Splice};
 use super::syntax::{Value, tokens};
 use crate::error::Result;
 
-/// Two for each key, and two that turn a blank file into an object.
-const MAX_EDITS: usize = 2 * MAX_KEYS + 2;
+/// One more than the keys take, which turns a blank file into an object.
+const MAX_EDITS: usize = MAX_SPLICES * MAX_KEYS + 1;
+
+/// The most bytes that the edits of one file keep. A restore holds several copies of them.
+const MAX_EDITED: usize = 2 << 20;
 
 /// One change to a file, counted from its end: `old` stood where `new_length` bytes do now.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,22 +29,19 @@ pub(crate) struct Edit {
 }
 
 impl Edit {
-    /// One edit or, where something such as a comment stays between two changes, two.
-    fn between(old: &[u8], new: &[u8]) -> Vec<Self> {
+    /// What takes back a splice that is about to be made in `text`. `None` if it would hold a comment, or more than
+    /// `room` bytes.
+    fn undoing(splice: &Splice<'_>, text: &str, room: usize) -> Option<Self> {
+        let (old, new) = (text[splice.range.clone()].as_bytes(), splice.with.as_bytes());
         let before = old.iter().zip(new).take_while(|(a, b)| a == b).count();
         let (old, new) = (&old[before..], &new[before..]);
         let after = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
-        let (old, new) = (&old[..old.len() - after], &new[..new.len() - after]);
-        let edit = |bytes_after, old: &[u8], new_length| Self { bytes_after, new_length, old: old.to_vec() };
-        let find = |part: &[u8], whole: &[u8]| {
-            let (part, whole) = (str::from_utf8(part).ok()?, str::from_utf8(whole).ok()?);
-            whole.find(part).filter(|_| !part.is_empty())
-        };
-        match (find(new, old), find(old, new)) {
-            (Some(at), _) => vec![edit(after + old.len() - at, &old[..at], 0), edit(after, &old[at + new.len()..], 0)],
-            (_, Some(at)) => vec![edit(after + old.len(), b"", at), edit(after, b"", new.len() - old.len() - at)],
-            _ => vec![edit(after, old, new.len())],
+        let old = &old[..old.len() - after];
+        if old.len() > room || old.windows(2).any(|pair| matches!(pair, b"//" | b"/*")) {
+            return None;
         }
+        let bytes_after = text.len() - splice.range.end + after;
+        Some(Self { bytes_after, new_length: new.len() - after, old: old.to_vec() })
     }
 }
 
@@ -134,40 +133,45 @@ impl<'a> Merge<'a> {
     }
 
     /// Also gives what [`unmerge`] needs. The edits spell only accepted keys and layout: if one would hold a comment,
-    /// there are none.
+    /// or together they would be too large, there are none.
     pub fn bytes_and_edits(&self) -> Result<(Vec<u8>, Vec<Edit>)> {
         let mut edits = Vec::new();
-        let bytes = self.apply(&mut |old, new| edits.extend(Edit::between(old, new)))?;
-        if edits.iter().any(|edit| edit.old.windows(2).any(|pair| matches!(pair, b"//" | b"/*"))) {
-            edits.clear();
-        }
-        Ok((bytes, edits))
+        let mut room = MAX_EDITED;
+        let bytes = self.apply(&mut |splice, text| {
+            let edit = Edit::undoing(splice, text, room);
+            room -= edit.as_ref().map_or(0, |edit| edit.old.len());
+            edits.push(edit);
+        })?;
+        Ok((bytes, edits.into_iter().collect::<Option<_>>().unwrap_or_default()))
     }
 
-    /// Changes one key at a time, and shows `step` the text before and after.
-    fn apply(&self, step: &mut dyn FnMut(&[u8], &[u8])) -> Result<Vec<u8>> {
+    /// Changes one copy of the file in place. `observe` sees each splice, with the text just before it is made.
+    fn apply(&self, observe: &mut dyn FnMut(&Splice<'_>, &str)) -> Result<Vec<u8>> {
         if self.is_empty() {
             return Ok(self.live.unwrap_or(b"{}\n").to_vec());
         }
         let origin = self.found.input.origin;
-        let mut text = Cow::Borrowed(self.found.input.text);
-        let live = self.live.unwrap_or_default();
-        let after_bom = live.strip_prefix(BOM.as_bytes());
-        if self.live.is_some_and(is_blank) {
-            step(after_bom.unwrap_or(live), text.as_bytes());
+        let mut make = |splice: Splice<'_>, text: &mut String| {
+            observe(&splice, text);
+            text.replace_range(splice.range, &splice.with);
+        };
+        let mut text = Input::new(self.live.unwrap_or(NO_KEYS.as_bytes()), origin)?.text.to_owned();
+        if is_blank(text.as_bytes()) {
+            make(Splice { range: 0..text.len(), with: NO_KEYS.into() }, &mut text);
         }
         for Difference { key, new, .. } in &self.differences {
             let names = key.names();
             let current = Settings::parse(text.as_bytes(), origin, [names.clone()])?;
-            let changed = match new {
-                Some(new) => splice::set(&current, &names, &self.wanted.compact(new))?,
+            let new = new.map(|new| self.wanted.compact(&new));
+            let splices = match &new {
+                Some(new) => splice::set(&current, &names, new)?,
                 None => splice::remove(&current, &names, self.wanted.trail(&names)?.len())?,
             };
-            step(text.as_bytes(), changed.as_bytes());
-            text = Cow::Owned(changed);
+            for splice in splices {
+                make(splice, &mut text);
+            }
         }
-        let mut text = text.into_owned();
-        if after_bom.is_some() {
+        if self.live.is_some_and(|live| live.starts_with(BOM.as_bytes())) {
             text.insert_str(0, BOM);
         }
         // Never hand back a file that the next snapshot could not read, such as one past the size limit.

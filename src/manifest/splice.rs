@@ -2,6 +2,10 @@
 //!
 //! `remove` is the exact inverse of adding a key with `set`, whatever the file's layout.
 
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::ops::Range;
+
 use jsonc_parser::tokens::Token;
 use jsonc_parser::{Scanner, ScannerOptions};
 
@@ -11,14 +15,30 @@ use crate::error::Result;
 
 const BLANKS: [char; 2] = [' ', '\t'];
 
-/// The file's text with the key set to `value`. Missing parents are added; no other value is replaced.
-pub(super) fn set(settings: &Settings<'_>, names: &[&str], value: &str) -> Result<String> {
+/// The most splices that one key takes.
+pub(super) const MAX_SPLICES: usize = 4;
+
+/// A range of the text, and what takes its place. Those for one key are listed from the end of the text to its
+/// start, so that none moves the next.
+pub(super) struct Splice<'v> {
+    pub range: Range<usize>,
+    pub with: Cow<'v, str>,
+}
+
+impl<'v> Splice<'v> {
+    fn insert(at: usize, text: impl Into<Cow<'v, str>>) -> Self {
+        Self { range: at..at, with: text.into() }
+    }
+}
+
+/// Sets the key to `value`. Missing parents are added; no other value is replaced.
+pub(super) fn set<'v>(settings: &Settings<'_>, names: &[&str], value: &'v str) -> Result<Vec<Splice<'v>>> {
     let text = settings.input.text;
     let trail = settings.trail(names)?;
     let object = match trail.last() {
         None => &settings.root,
         Some((_, member)) if trail.len() == names.len() => {
-            return Ok([&text[..member.value.start], value, &text[member.value.end..]].concat());
+            return Ok(vec![Splice { range: member.value.start..member.value.end, with: value.into() }]);
         }
         Some((_, member)) => member.value.as_object().ok_or_else(|| {
             let cause =
@@ -31,7 +51,7 @@ pub(super) fn set(settings: &Settings<'_>, names: &[&str], value: &str) -> Resul
 }
 
 /// The new member gets a line of its own if a line ends before the object does.
-fn append(text: &str, object: &Object, names: &[&str], value: &str, unit: &str) -> String {
+fn append<'v>(text: &str, object: &Object, names: &[&str], value: &'v str, unit: &str) -> Vec<Splice<'v>> {
     let last = object.last_end;
     let trailing_comma = last.and_then(|last| comma_after(text, last));
     let end = trailing_comma.map(|comma| comma + 1).or(last).unwrap_or(object.start + 1);
@@ -43,7 +63,11 @@ fn append(text: &str, object: &Object, names: &[&str], value: &str, unit: &str) 
     let Some(line) = next_line(text, end) else {
         let (open, close) = around_value(names, "", "");
         let space = if last.is_some() { " " } else { "" };
-        return [&text[..end], before, space, &open, value, &close, after, &text[end..]].concat();
+        return vec![
+            Splice::insert(end, close + after),
+            Splice::insert(end, value),
+            Splice::insert(end, [before, space, &open].concat()),
+        ];
     };
     let newline = if text[..line].ends_with("\r\n") { "\r\n" } else { "\n" };
     let margin = match object.last_start.and_then(|last| indent(text, last)) {
@@ -51,7 +75,12 @@ fn append(text: &str, object: &Object, names: &[&str], value: &str, unit: &str) 
         None => [indent(text, object.end - 1).unwrap_or_default(), unit].concat(),
     };
     let (open, close) = around_value(names, &[newline, &margin].concat(), unit);
-    [&text[..end], before, &text[end..line], &margin, &open, value, &close, after, newline, &text[line..]].concat()
+    vec![
+        Splice::insert(line, close + after + newline),
+        Splice::insert(line, value),
+        Splice::insert(line, margin + &open),
+        Splice::insert(end, before),
+    ]
 }
 
 /// What stands before and after the value in `"a": {"b": value}`. `fresh_line` starts a line at the member's own
@@ -67,13 +96,13 @@ fn around_value(names: &[&str], fresh_line: &str, unit: &str) -> (String, String
     (format!("{quoted}: {{{deeper}{open}"), format!("{close}{fresh_line}}}"))
 }
 
-/// The file's text without the key. A parent that this leaves with neither members nor comments goes
+/// Removes the key. A parent that this leaves with neither members nor comments goes
 /// too, except for the first `kept_parents` of them.
-pub(super) fn remove(settings: &Settings<'_>, names: &[&str], kept_parents: usize) -> Result<String> {
+pub(super) fn remove(settings: &Settings<'_>, names: &[&str], kept_parents: usize) -> Result<Vec<Splice<'static>>> {
     let text = settings.input.text;
     let mut trail = settings.trail(names)?;
     let Some((mut object, mut member)) = trail.pop().filter(|_| trail.len() + 1 == names.len()) else {
-        return Ok(text.to_owned());
+        return Ok(Vec::new());
     };
     for &(outer, parent) in trail.iter().skip(kept_parents).rev() {
         let around = [&text[parent.name_end..member.start], &text[member.value.end..parent.value.end]];
@@ -85,23 +114,31 @@ pub(super) fn remove(settings: &Settings<'_>, names: &[&str], kept_parents: usiz
     Ok(cut(text, member))
 }
 
-fn cut(text: &str, member: &Member) -> String {
-    let (mut head, mut tail) = (text[..member.start].to_owned(), text[member.value.end..].to_owned());
-    let starts_line = indent(text, member.start).is_some();
-    let own_comma = comma_after(text, member.value.end);
-    let margin = head.len() - head.trim_end_matches(BLANKS).len();
-    if let Some(comma) = own_comma {
-        tail.remove(comma - member.value.end);
-    } else if let Some(comma) = member.previous_end.and_then(|previous| comma_after(text, previous)) {
-        head.remove(comma);
+/// Takes out a member with one comma, and with the blanks or the line that adding it would have brought.
+fn cut(text: &str, member: &Member) -> Vec<Splice<'static>> {
+    let (start, end) = (member.start, member.value.end);
+    let past_blanks = |at: usize| text.len() - text[at..].trim_start_matches(BLANKS).len();
+    let starts_line = indent(text, start).is_some();
+    let margin_start = text[..start].trim_end_matches(BLANKS).len();
+    let own_comma = comma_after(text, end);
+    let mut next = past_blanks(end);
+    if own_comma == Some(next) {
+        next = past_blanks(next + 1);
     }
-    let (bare_head, bare_tail) = (&head[..head.len() - margin], tail.trim_start_matches(BLANKS));
-    match bare_tail.strip_prefix("\r\n").or_else(|| bare_tail.strip_prefix('\n')) {
-        Some(next_line) if starts_line => [bare_head, next_line].concat(),
-        _ if margin > 0 && !starts_line => [bare_head, &tail].concat(),
-        _ if own_comma.is_some() => [&head, bare_tail].concat(),
-        _ => head + &tail,
+    let range = match ["\r\n", "\n"].into_iter().find(|newline| text[next..].starts_with(newline)) {
+        Some(newline) if starts_line => margin_start..next + newline.len(),
+        _ if margin_start < start && !starts_line => margin_start..end,
+        _ if own_comma.is_some() => start..next,
+        _ => start..end,
+    };
+    let mut ranges = vec![range.clone()];
+    if let Some(comma) = own_comma.or_else(|| comma_after(text, member.previous_end?))
+        && !range.contains(&comma)
+    {
+        ranges.push(comma..comma + 1);
     }
+    ranges.sort_by_key(|range| Reverse(range.start));
+    ranges.into_iter().map(|range| Splice { range, with: "".into() }).collect()
 }
 
 /// The blanks before `at`, if nothing else precedes it on its line.

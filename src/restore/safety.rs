@@ -89,9 +89,8 @@ fn commit(
         vet: &|scan| check_secrets(store, &filter.compiled, scan),
     };
     let captured = capture.run("Saving what is there now").map_err(explain)?.ok_or_else(|| restore.root_gone())?;
-    let mut rewrites = settings::rewrite_all(restore, plan)?;
-    let notes =
-        rewrites.iter_mut().filter_map(|(path, rewrite)| Some((path.clone(), rewrite.take_note(mark)?))).collect();
+    let rewrites = settings::rewrite_all(restore, plan)?;
+    let notes = rewrites.iter().filter_map(|(path, rewrite)| Some((path.clone(), rewrite.note(mark)?))).collect();
     let draft = Draft {
         source: restore.target.clone(),
         name: None,

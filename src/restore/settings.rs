@@ -3,7 +3,7 @@
 //! The other bytes are in no snapshot, so a file that has any is never removed or replaced, only set aside.
 
 use std::collections::BTreeMap;
-use std::mem::{discriminant, take};
+use std::mem::discriminant;
 use std::path::PathBuf;
 
 use super::plan::{Action, Plan, Restore};
@@ -34,11 +34,11 @@ impl Rewrite {
     }
 
     /// What it takes to undo this, for the restore with this mark.
-    pub fn take_note(&mut self, mark: u32) -> Option<Note> {
+    pub fn note(&self, mark: u32) -> Option<Note> {
         match self.action {
             _ if self.action.sets_aside() => Some(Note::SetAside(mark)),
             Action::Reinstate { .. } => Some(Note::Unmended),
-            _ => (!self.edits.is_empty()).then(|| Note::Merged(take(&mut self.edits))),
+            _ => (!self.edits.is_empty()).then(|| Note::Merged(self.edits.clone())),
         }
     }
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::*;
 use crate::manifest::json::Settings;
-use crate::manifest::{Accepted, KeyChange, KeyRules, Merge, json_key, json_setting};
+use crate::manifest::{Accepted, KeyChange, KeyRules, Merge, json_key, json_setting, unmerge};
 use crate::{ErrorKind, Result};
 
 fn origin() -> &'static Path {
@@ -258,6 +258,17 @@ proptest! {
         }
         let again = restore(text(&merged.bytes), &from, &generated_keys());
         prop_assert_eq!(again, Merged { bytes: merged.bytes, changes: Vec::new() });
+    }
+
+    #[test]
+    fn the_edits_of_a_merge_give_back_the_same_bytes(live in settings(), from in settings()) {
+        let rules = generated_keys();
+        let stored = rules.extract(from.as_bytes(), origin()).unwrap();
+        let merge = Merge::new(Some(live.as_bytes()), &stored, None, Some(&rules), origin()).unwrap();
+        let (merged, edits) = merge.bytes_and_edits().unwrap();
+        if !edits.is_empty() {
+            prop_assert_eq!(unmerge(&merged, &edits, live.clone().into(), &rules), Some(live.into_bytes()));
+        }
     }
 
     #[test]
