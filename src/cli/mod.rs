@@ -79,6 +79,7 @@ pub fn main() -> ExitCode {
         Err(error) => error.exit(),
     };
     crate::disk::raise_open_file_limit();
+    crate::disk::return_large_buffers();
     let mut system = System::real();
     catch_signals(&system);
     if !cli.global.quiet {

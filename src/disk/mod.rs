@@ -18,7 +18,8 @@ pub(crate) use attributes::{Attributes, Xattr};
 pub(crate) use dir::{Cursor, Dir};
 pub(crate) use file::{File, Lock, Temporary};
 pub(crate) use process::{
-    holders_of, host_name, own_descriptors_of, own_program, platform, raise_open_file_limit, widen_pipe,
+    holders_of, host_name, own_descriptors_of, own_program, platform, raise_open_file_limit, return_large_buffers,
+    widen_pipe,
 };
 pub(crate) use stat::{FileType, Stat, Time};
 pub(crate) use users::{group_id, group_name, is_superuser, own_groups, own_ids, user_ids, user_name};

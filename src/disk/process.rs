@@ -22,6 +22,21 @@ pub(crate) fn own_program() -> &'static Path {
     Path::new("/proc/self/exe")
 }
 
+/// Once a buffer of up to 32 MiB has been freed, glibc takes the next of that size from a thread's heap, and keeps
+/// twice as much when it is freed. This has buffers larger than any block go straight back to the system.
+pub(crate) fn return_large_buffers() {
+    #[cfg(target_env = "gnu")]
+    {
+        const LARGE: i32 = 6 << 20;
+        // SAFETY: the calls take two integers, and touch no memory of ours.
+        #[expect(unsafe_code)]
+        unsafe {
+            libc::mallopt(libc::M_MMAP_THRESHOLD, LARGE);
+            libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * LARGE);
+        }
+    }
+}
+
 /// Lets a pipe hold more, where that is allowed, so that bulk data takes fewer switches between processes.
 pub(crate) fn widen_pipe(pipe: impl std::os::fd::AsFd) {
     let _ = nix::fcntl::fcntl(pipe, nix::fcntl::FcntlArg::F_SETPIPE_SZ(1 << 20));
