@@ -199,9 +199,12 @@ pub(super) struct ExcludeArgs {
 }
 
 impl ExcludeArgs {
-    pub fn into_config(self) -> SourceConfig {
+    pub fn into_config(self, machine: &Machine) -> Result<SourceConfig> {
         let Self { exclude, exclude_file, exclude_caches, one_file_system } = self;
-        SourceConfig { exclude, exclude_file, exclude_caches, one_file_system, ..SourceConfig::default() }
+        let mut config =
+            SourceConfig { exclude, exclude_file, exclude_caches, one_file_system, ..SourceConfig::default() };
+        machine.keep_one_time_excludes(&mut config)?;
+        Ok(config)
     }
 }
 

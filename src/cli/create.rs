@@ -48,7 +48,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, machine: &mut Machine, ui: &Ui) -> Result<Exit> {
     let started = Instant::now();
-    let (source, new) = find_source(&args.source, args.excludes.into_config(), machine)?;
+    let (source, new) = find_source(&args.source, args.excludes.into_config(machine)?, machine)?;
     let Args { name, allow_partial, allow_empty, reread, .. } = args;
     let options = CreateOptions { name, allow_partial, allow_empty, reread };
     if args.dry_run {

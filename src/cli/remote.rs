@@ -10,7 +10,7 @@ use super::table::table;
 use super::ui::Ui;
 use crate::backend::Address;
 use crate::error::Result;
-use crate::machine::{Machine, NewRemote, RemoteConfig, StoreSpec, User};
+use crate::machine::{Machine, NewRemote, RemoteConfig, StoreSpec, User, is_one_time};
 use crate::store::{Label, Store};
 use crate::text::{count, escape, escape_path, shell_word};
 
@@ -108,10 +108,11 @@ fn recovery_sheet(store: &Store, spec: &StoreSpec) -> Vec<String> {
     }
     match &spec.key.file {
         _ if !store.is_encrypted() => {}
-        Some(path) => {
+        Some(path) if !is_one_time(path) => {
             keep.push(format!("a copy of the key file {}", escape_path(path)));
             command += &format!(" --key-file {}", shell_word(path.file_name().unwrap_or_default().as_encoded_bytes()));
         }
+        Some(_) => keep.push("the key or password that was piped in".to_owned()),
         None => keep.push("the password".to_owned()),
     }
     let mut lines = vec!["To recover without this machine, keep these somewhere else:".to_owned()];

@@ -112,9 +112,10 @@ fn add(args: Add, machine: &mut Machine, ui: &Ui) -> Result<()> {
         manifest: args.manifest,
         via: args.via,
         helper: args.helper,
-        ..args.excludes.into_config()
+        ..args.excludes.into_config(machine)?
     };
     let Some(name) = args.name else { return detect(&config, machine, ui) };
+    machine.keep_one_time_manifest(&name, &mut config)?;
     if let Some(from) = &args.from {
         let chosen = machine.choose(&machine.store(Open::Existing)?, from, &Selector::Latest)?;
         machine.adopt_rules(&name, &chosen.snapshot.record.rules()?, &mut config)?;
@@ -126,6 +127,7 @@ fn add(args: Add, machine: &mut Machine, ui: &Ui) -> Result<()> {
     let exists = machine.root_of(&draft)?.stat(&RelPath::root())?.is_some();
     let source = machine.add_source(&name, &new)?;
     ui.say(added(&source));
+    machine.report_ineffective_excludes(&source, None);
     if !exists {
         ui.warn(&format!("{} does not exist yet", escape_path(&source.root)));
     }
@@ -158,7 +160,10 @@ fn detect(excludes: &SourceConfig, machine: &mut Machine, ui: &Ui) -> Result<()>
 fn list(machine: &Machine, ui: &Ui) {
     let (mut rows, mut documents) = (Vec::new(), Vec::new());
     for (name, config) in &machine.config.sources {
-        let source = machine.source(name).inspect_err(|error| ui.warn(&format!("source {name}: {error}")));
+        let source = machine.source(name);
+        if let Err(error) = source.as_ref().map_err(Error::clone).and_then(Source::check_exclude_files) {
+            ui.warn(&format!("source {name}: {error}"));
+        }
         let root = source.ok().map(|source| source.root).or(config.root.clone());
         rows.push([
             name.to_string(),
@@ -178,6 +183,7 @@ fn list(machine: &Machine, ui: &Ui) {
 fn explain(source: &Source, path: Option<PathBuf>, machine: &Machine, ui: &Ui) -> Result<()> {
     let root = machine.root_of(source)?;
     let scan = root.scan(&machine.filter_of(source, &*root)?)?;
+    machine.report_ineffective_excludes(source, scan.as_ref());
     let left_out = scan.as_ref().map_or(&[][..], |scan| &scan.left_out);
     let mut paths = machine.paths_in(&source.name, path.as_slice())?;
     if paths.is_empty() {

@@ -24,6 +24,7 @@ pub(crate) fn trial(machine: &Machine) -> Vec<Error> {
 
 fn try_source(machine: &Machine, name: &Label) -> Result<()> {
     let source = machine.source(name)?;
+    source.check_exclude_files()?;
     source.config.before.iter().chain(&source.config.after).try_for_each(|hook| find_program(machine, hook))?;
     // A `before` command may be what mounts the root or starts its sandbox.
     if source.config.before.is_none() && machine.root_of(&source)?.stat(&RelPath::root())?.is_none() {

@@ -87,6 +87,7 @@ fn header_after(table: &mut Table, position: Option<isize>) -> Option<&mut Table
 
 /// A path as the config can hold it.
 pub(crate) fn path_text(path: &Path) -> Result<&str> {
+    super::check_lasting(path)?;
     path.to_str().ok_or_else(|| {
         Error::new(ErrorKind::Usage, format!("{} is not valid UTF-8, so the config cannot hold it", escape_path(path)))
             .with_hint("make a symbolic link to it, and name that")

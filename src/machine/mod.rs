@@ -1,8 +1,11 @@
 //! This machine: its settings, its label, its config, and the sources and stores that the config names.
 
+mod anchor;
 pub(crate) mod command;
 mod config;
 mod edit;
+mod excludes;
+mod one_time;
 mod places;
 mod register;
 mod remotes;
@@ -19,6 +22,7 @@ use jiff::tz::TimeZone;
 
 use config::Config;
 pub(crate) use config::{Hook, Rate, RemoteConfig, SourceConfig};
+pub(crate) use one_time::{check_lasting, check_lasting_command, is_one_time};
 pub(crate) use places::{Places, real_path};
 pub(crate) use register::NewSource;
 pub(crate) use remotes::NewRemote;

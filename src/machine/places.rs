@@ -54,3 +54,20 @@ pub(crate) fn real_path(path: &Path) -> PathBuf {
     let resolved = |start: &Path| Some(std::fs::canonicalize(start).ok()?.join(path.strip_prefix(start).ok()?));
     path.ancestors().find_map(resolved).unwrap_or_else(|| path.to_owned()).components().collect()
 }
+
+/// A path, and each one that it leads to if it is a link, whether or not the last exists. Each is given as it is
+/// spelled, and again with the links in its parent followed.
+pub(super) fn link_chain(path: &Path) -> Vec<PathBuf> {
+    /// As many as Linux follows.
+    const MAX_LINKS: usize = 40;
+    let mut chain = Vec::new();
+    let mut next = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    for _ in 0..MAX_LINKS {
+        let parent = real_path(next.parent().unwrap_or(&next));
+        let target = std::fs::read_link(&next);
+        chain.extend([parent.join(next.file_name().unwrap_or_default()), next]);
+        let Ok(target) = target else { break };
+        next = parent.join(target);
+    }
+    chain
+}

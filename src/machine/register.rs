@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use toml_edit::{Array, ArrayOfTables, Item, Table, value};
 
 use super::edit::{path_text, remove_from, section};
-use super::real_path;
-use super::{Machine, Source, SourceConfig};
+use super::{Machine, Source, SourceConfig, check_lasting_command, is_one_time, real_path};
 use crate::error::{At, Error, ErrorKind, Result};
 use crate::manifest::{Manifest, Rules, parse_toml, profile};
 use crate::store::Label;
@@ -91,29 +90,24 @@ impl Machine {
         if rules.profile.as_ref().is_some_and(|name| profile::load(name).is_ok()) {
             config.profile = rules.profile;
         } else if rules != Rules::default() {
-            let (path, text) = (self.places.config.join(format!("{name}.manifest.toml")), rules.to_manifest_text());
-            if super::save_first(&self.system.disk, &path, &text).at("write", &path)? != text.as_bytes() {
-                return Err(Error::new(ErrorKind::Conflict, format!("{} already exists", escape_path(&path)))
-                    .with_hint("remove it, or use it with --manifest"));
-            }
-            config.manifest = Some(path);
+            config.manifest = Some(self.save_manifest(name, &rules.to_manifest_text())?);
         }
         Ok(())
     }
 
+    /// Writes a source's manifest beside the config, and returns its path.
+    pub(super) fn save_manifest(&self, name: &Label, text: &str) -> Result<PathBuf> {
+        let path = self.places.config.join(format!("{name}.manifest.toml"));
+        if super::save_first(&self.system.disk, &path, text).at("write", &path)? != text.as_bytes() {
+            return Err(Error::new(ErrorKind::Conflict, format!("{} already exists", escape_path(&path)))
+                .with_hint("remove it, or use it with --manifest"));
+        }
+        Ok(path)
+    }
+
     /// The source as it would be, and its table in the config. Nothing is saved.
     pub fn draft_source(&self, name: &Label, new: &NewSource) -> Result<(Source, Table)> {
-        let absolute = |path: &PathBuf| -> Result<PathBuf> {
-            let full = std::path::absolute(path).at("find", path)?;
-            let has_dots = full.components().any(|component| component == std::path::Component::ParentDir);
-            Ok(if path.starts_with("~") {
-                self.places.resolve(path)
-            } else if has_dots {
-                real_path(&full)
-            } else {
-                full.components().collect()
-            })
-        };
+        let absolute = |path: &PathBuf| self.lasting_spelling(path);
         let mut config = new.config.clone();
         config.manifest = config.manifest.as_ref().map(absolute).transpose()?;
         config.exclude_file = config.exclude_file.iter().map(absolute).collect::<Result<_>>()?;
@@ -131,7 +125,19 @@ impl Machine {
         let table = table_of(&config, new.shields.as_ref())?;
         let saved =
             parse_toml(toml_edit::DocumentMut::from(table.clone()).to_string().as_bytes(), &self.places.config_file())?;
-        Ok((self.load_source(name, saved)?, table))
+        let source = self.load_source(name, saved)?;
+        source.check_exclude_files()?;
+        Ok((source, table))
+    }
+
+    /// A path from the command line, spelled so that it means the same to any later command.
+    fn lasting_spelling(&self, path: &Path) -> Result<PathBuf> {
+        if path.starts_with("~") {
+            return Ok(self.places.resolve(path));
+        }
+        let full = std::path::absolute(path).at("find", path)?;
+        let has_dots = full.components().any(|component| component == std::path::Component::ParentDir);
+        Ok(if has_dots || is_one_time(&full) { real_path(&full) } else { full.components().collect() })
     }
 
     /// Adding the very same source again changes nothing.
@@ -162,7 +168,7 @@ impl Machine {
         let mut config = source.config.clone();
         config.exclude.extend(extra.exclude.iter().cloned());
         for path in &extra.exclude_file {
-            config.exclude_file.push(std::path::absolute(path).at("find", path)?);
+            config.exclude_file.push(self.lasting_spelling(path)?);
         }
         config.exclude_caches |= extra.exclude_caches;
         config.one_file_system |= extra.one_file_system;
@@ -183,6 +189,7 @@ fn table_of(config: &SourceConfig, shields: Option<&Label>) -> Result<Table> {
     for (key, path) in [("root", &config.root), ("helper", &config.helper), ("manifest", &config.manifest)] {
         table.extend(path.as_deref().map(path_text).transpose()?.map(|text| (key, value(text))));
     }
+    config.via.as_deref().map(check_lasting_command).transpose()?;
     table.extend(config.via.as_ref().map(|via| ("via", value(via))));
     table.extend(config.profile.as_ref().map(|profile| ("profile", value(profile))));
     let files = config.exclude_file.iter().map(|path| path_text(path)).collect::<Result<Array>>()?;

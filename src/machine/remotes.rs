@@ -7,7 +7,7 @@ use toml_edit::{Item, Table, value};
 
 use super::config::Config;
 use super::edit::{path_text, remove_from, section};
-use super::{Machine, RemoteConfig, StoreSpec};
+use super::{Machine, RemoteConfig, StoreSpec, check_lasting_command, is_one_time};
 use crate::backend::Address;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Label, Store};
@@ -64,12 +64,20 @@ impl Machine {
                 ("region", s3.region.as_deref()),
                 ("aws_profile", s3.profile.as_deref().filter(|_| s3.credentials.is_none())),
             ]),
-            Address::Sftp { .. } => fields.push(("ssh_command", self.settings.ssh_command.as_deref())),
+            Address::Sftp { .. } => {
+                let command = self.settings.ssh_command.as_deref();
+                command.map(check_lasting_command).transpose()?;
+                fields.push(("ssh_command", command));
+            }
         }
         match (&spec.key.file, &spec.key.password) {
+            (Some(path), _) if is_one_time(path) => {}
             (Some(path), _) => fields.push(("key_file", Some(path_text(path)?))),
             (None, Some(_)) => {}
-            (None, None) => fields.push(("password_command", spec.key.command.as_deref())),
+            (None, None) => {
+                let command = spec.key.command.as_deref().filter(|command| check_lasting_command(command).is_ok());
+                fields.push(("password_command", command));
+            }
         }
         Ok(fields.into_iter().filter_map(|(key, text)| Some((key, value(text?)))).collect())
     }

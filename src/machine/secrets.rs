@@ -32,7 +32,10 @@ impl Machine {
         let setting = match &self.settings.key {
             _ if self.config.key_file.is_some() || self.config.password_command.is_some() => return Ok(false),
             KeySetting { file: Some(path), .. } => ("key_file", super::edit::path_text(path)?.to_owned()),
-            KeySetting { password: None, command: Some(command), .. } => ("password_command", command.clone()),
+            KeySetting { password: None, command: Some(command), .. } => {
+                super::check_lasting_command(command)?;
+                ("password_command", command.clone())
+            }
             _ => return Ok(false),
         };
         self.edit_config(|_, document| {

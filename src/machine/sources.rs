@@ -3,6 +3,7 @@
 use super::Machine;
 use super::command;
 use super::config::SourceConfig;
+use super::excludes::Written;
 use super::places::real_path;
 use crate::error::{At, Error, ErrorKind, Result};
 use crate::live::{LocalRoot, Root, Scratch, Via, ViaRoot};
@@ -10,7 +11,7 @@ use crate::manifest::{CompiledRules, Excludes, Guard, MAX_TEXT, Manifest, profil
 use crate::restore::Journal;
 use crate::store::Label;
 use crate::text::{escape_path, nearest};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,6 +29,7 @@ pub(crate) struct Source {
     pub compiled: Arc<CompiledRules>,
     pub guards: Vec<Guard>,
     pub config: SourceConfig,
+    pub(super) written: Written,
 }
 
 impl Source {
@@ -73,22 +75,8 @@ impl Machine {
             return Err(Error::new(ErrorKind::Refused, message)
                 .with_hint(format!("move it to {}", escape_path(&self.places.config))));
         }
-        let mut patterns = Vec::new();
-        for path in config.exclude_file.iter().map(|path| self.places.resolve(path)) {
-            patterns.extend(Excludes::lines(&self.system.disk.read(&path, MAX_TEXT).at("read", &path)?, &path)?);
-        }
-        patterns.extend(config.exclude.iter().cloned());
-        // A pattern is anchored at the root, but people spell out the root as well.
-        let spelled_out = |pattern: &String| {
-            let (negation, rest) = pattern.split_at(usize::from(pattern.starts_with('!')));
-            let in_home = rest.strip_prefix("~/").filter(|_| via.is_none()).map(|rest| self.places.home.join(rest));
-            let absolute = in_home.as_ref().map_or(Some(rest), |path| path.to_str())?;
-            let inside =
-                absolute.strip_prefix(root.to_str()?.trim_end_matches('/')).filter(|inside| inside.starts_with('/'));
-            inside.filter(|inside| inside.len() > 1 && *inside != rest).map(|inside| format!("{negation}{inside}"))
-        };
-        let patterns =
-            patterns.into_iter().flat_map(|pattern| spelled_out(&pattern).into_iter().chain([pattern])).collect();
+        let written = self.written_excludes(&config, &root)?;
+        let patterns = self.anchored_excludes(&written, &config, &root);
         let (caches, one_file_system) = (config.exclude_caches, config.one_file_system);
         rules.excludes = Excludes { patterns, caches, one_file_system, ..Excludes::default() };
         let guards = guards.into_iter().chain(config.guard.iter().cloned()).collect();
@@ -98,7 +86,7 @@ impl Machine {
             }
             _ => error,
         })?;
-        Ok(Source { name: name.clone(), root, via, compiled: Arc::new(compiled), guards, config })
+        Ok(Source { name: name.clone(), root, via, compiled: Arc::new(compiled), guards, config, written })
     }
 
     fn via_of(&self, name: &Label, config: &SourceConfig) -> Result<Option<Via>> {
@@ -130,16 +118,19 @@ impl Machine {
                 Some(saved) if saved.profile == config.profile => error.within(self.config_position(name, "profile")),
                 _ => error,
             }),
-            (None, Some(path)) => match self.system.disk.read(&path, MAX_TEXT).at("read", &path)? {
-                // As a failed save leaves it. Taken at its word, it would let credentials into the store.
-                bytes if bytes.is_empty() => {
-                    Err(Error::new(ErrorKind::Invalid, format!("the manifest {} is empty", escape_path(&path)))
-                        .with_hint("to keep everything, write `undeclared = \"keep\"` in it"))
-                }
-                bytes => Manifest::parse(&bytes, &path),
-            },
+            (None, Some(path)) => Manifest::parse(&self.read_manifest(&path)?, &path),
             (None, None) => Ok(Manifest::default()),
         }
+    }
+
+    pub(super) fn read_manifest(&self, path: &Path) -> Result<Vec<u8>> {
+        let bytes = self.system.disk.read(path, MAX_TEXT).at("read", path)?;
+        // As a failed save leaves it. Taken at its word, it would let credentials into the store.
+        if bytes.is_empty() {
+            return Err(Error::new(ErrorKind::Invalid, format!("the manifest {} is empty", escape_path(path)))
+                .with_hint("to keep everything, write `undeclared = \"keep\"` in it"));
+        }
+        Ok(bytes)
     }
 
     fn config_mistake(&self, name: &Label, key: &str, mistake: &str) -> Error {

@@ -95,6 +95,7 @@ fn vet(store: &Store, source: &Source, id: &SourceId, options: &CreateOptions, s
 impl Machine {
     /// The filter for a source's whole root.
     pub fn filter_of(&self, source: &Source, root: &dyn Root) -> Result<Filter> {
+        source.check_exclude_files()?;
         let never = self.own_files()?;
         if root.is_local() && root.stat(&RelPath::root())?.is_some_and(|stat| never.contains(&stat.identity())) {
             let message =
@@ -110,6 +111,7 @@ impl Machine {
         let _entered = self.enter(source, &*root, Lock::Shared, None)?;
         Guards::new(self, source, &*root, Verb::Create).check()?;
         let scan = root.scan(&self.filter_of(source, &*root)?)?.ok_or_else(|| missing_root(source))?;
+        self.report_ineffective_excludes(source, Some(&scan));
         match store {
             Some(store) => {
                 let id = SourceId { name: source.name.clone(), host: self.reading_host()? };
@@ -190,6 +192,7 @@ impl Machine {
             .map(|(path, _)| path)
             .collect();
         check_root(source, &captured.scan, &vanished)?;
+        self.report_ineffective_excludes(source, Some(&captured.scan));
         let outside = self.state_outside(source, root, &captured.scan)?;
         let items = items
             .iter()

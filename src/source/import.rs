@@ -48,14 +48,20 @@ impl Machine {
             ..Default::default()
         };
         let mut config = self.config.sources.get(name).cloned().unwrap_or_else(by_name);
+        // The source's excludes may spell out its root, which what is imported takes the place of.
+        if let Ok(live) = self.source(name) {
+            live.check_exclude_files()?;
+            config.exclude = live.compiled.rules().excludes.patterns.clone();
+            config.exclude_file.clear();
+        }
         if profile.is_some() || manifest.is_some() {
             (config.profile, config.manifest) = (profile.clone(), manifest.as_deref().map(absolute).transpose()?);
         }
         let root = Some(absolute(from)?);
-        self.load_source(
-            name,
-            SourceConfig { root, via: None, helper: None, max_wait: None, max_read_gb: None, ..config },
-        )
+        let config = SourceConfig { root, via: None, helper: None, max_wait: None, max_read_gb: None, ..config };
+        let source = self.load_source(name, config)?;
+        source.check_exclude_files()?;
+        Ok(source)
     }
 
     /// Guards are not checked: they are about the live root, which this never touches.

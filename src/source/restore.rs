@@ -144,6 +144,7 @@ impl Machine {
         options: &Options,
         approve: &mut dyn FnMut(&Plan) -> Result<bool>,
     ) -> Result<(Plan, Option<Applied>)> {
+        let target = &self.with_known_excludes(target, chosen)?;
         let Chosen { trees, snapshot } = chosen;
         let (store, root) = (trees.store(), self.root_of(target)?);
         let id = SourceId { name: target.name.clone(), host: self.host()? };

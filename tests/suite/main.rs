@@ -9,6 +9,7 @@ mod browsing;
 mod create;
 mod databases;
 mod documents;
+mod excludes;
 mod guards;
 mod kills;
 mod limits;

@@ -1,6 +1,6 @@
 //! Sources, the config file, the host label, and the list of snapshots.
 
-use crate::support::Machine;
+use crate::support::{Machine, Run};
 
 const CONFIG: &str = ".config/snapkeep/config.toml";
 
@@ -120,4 +120,60 @@ fn an_exclude_may_spell_out_the_root() {
     let machine = Machine::new();
     ["work/big", "work/inner/big"].iter().for_each(|path| machine.write(path, "bytes"));
     machine.ok(&format!("snapshot create work --exclude {:?}", machine.path("work/big"))).prints("1 file,");
+}
+
+/// Runs a script in bash, which has `<(…)`, with `snapkeep` as the binary under test.
+fn bash(machine: &Machine, script: &str) -> Run {
+    let script = format!("snapkeep() {{ {:?} \"$@\"; }}; {script}", machine.binary);
+    Run::of(&script, machine.program("bash").args(["-ec", &script]).output().unwrap())
+}
+
+#[test]
+fn the_patterns_of_an_exclude_file_that_exists_only_once_are_saved_in_its_place() {
+    for script in [
+        "snapkeep snapshot create work --exclude-file <(echo '*.o')",
+        "snapkeep source add work work --exclude-file <(echo '*.o')",
+        "echo '*.o' | snapkeep source add work work --exclude-file /dev/stdin",
+        "echo '*.o' > list; snapkeep source add work work --exclude-file /proc/self/fd/3 3< list",
+        "ln -s /dev/stdin link; echo '*.o' > list; snapkeep source add work work --exclude-file link < list",
+        "mkfifo fifo; echo '*.o' > fifo & snapkeep source add work work --exclude-file fifo",
+    ] {
+        let machine = with_work();
+        machine.write("work/built.o", "content");
+        bash(&machine, script).exits(0);
+        assert!(!machine.read(CONFIG).contains("exclude_file"), "{script}");
+        assert_eq!(machine.json("snapshot create work --dry-run")["paths"], serde_json::json!(["file"]), "{script}");
+    }
+}
+
+#[test]
+fn a_manifest_that_exists_only_once_is_copied_beside_the_config() {
+    let machine = with_work();
+    machine.write("work/other", "content");
+    bash(&machine, "snapkeep source add work work --manifest <(echo 'kepe = []')").exits(1).tells("kepe");
+    bash(&machine, "snapkeep source add work work --manifest <(echo 'skip.unwanted = [\"other\"]')").exits(0);
+    assert!(machine.read(CONFIG).contains("work.manifest.toml"));
+    assert_eq!(machine.json("snapshot create work --dry-run")["paths"], serde_json::json!(["file"]));
+}
+
+#[test]
+fn a_key_that_exists_only_once_is_used_and_not_saved() {
+    for key in ["--key-file <(echo a long pass phrase)", "--password-command 'cat '<(echo a long pass phrase)"] {
+        let mut machine = with_work();
+        bash(&machine, &format!("snapkeep init --encrypt {key}")).exits(0).tells("not saved");
+        bash(&machine, &format!("snapkeep remote add far ~/far --create {key}")).exits(0).tells("not saved");
+        assert!(!machine.read(CONFIG).contains("/fd/"));
+        machine.set("SNAPKEEP_PASSWORD", "a long pass phrase");
+        machine.ok("snapshot create work");
+    }
+}
+
+#[test]
+fn a_directory_behind_a_descriptor_is_saved_by_its_real_path_or_refused() {
+    let machine = with_work();
+    bash(&machine, "snapkeep source add work /dev/fd/3 3< work").exits(0);
+    assert_eq!(machine.json("source list")[0]["root"], machine.path("work").to_str().unwrap());
+    bash(&machine, "snapkeep remote add far /dev/fd/3/far --create --plain 3< .").exits(2).tells("only for this");
+    bash(&machine, "snapkeep source add box /work --via 'sh '<(echo sh)").exits(2).tells("only for this command");
+    assert!(!machine.read(CONFIG).contains("/fd/"));
 }

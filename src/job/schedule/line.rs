@@ -1,10 +1,11 @@
 //! The job as one line of shell, with the settings in force. No secret goes into it.
 
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 
 use crate::backend::Address;
 use crate::error::{At, Error, ErrorKind, Result};
-use crate::machine::Machine;
+use crate::machine::{Machine, check_lasting, check_lasting_command};
 use crate::store::Compression;
 use crate::text::escape;
 
@@ -46,6 +47,12 @@ fn flags(machine: &Machine) -> Result<[(&'static str, Option<OsString>); 8]> {
     };
     let compression = settings.compression.map(Compression::name);
     let key = &settings.key;
+    for path in store.iter().map(Path::new).filter(|path| path.is_absolute()).chain(key.file.as_deref()) {
+        check_lasting(path)?;
+    }
+    for command in key.command.iter().chain(&settings.ssh_command) {
+        check_lasting_command(command)?;
+    }
     Ok([
         ("store", store),
         ("key-file", key.file.clone().map(Into::into)),

@@ -113,3 +113,12 @@ fn systemd_finds_no_fault_in_the_units() {
     let run = machine.sh("XDG_RUNTIME_DIR=~ systemd-analyze --user verify .config/systemd/user/snapkeep.*");
     assert!(!run.stderr.contains("snapkeep."), "{}", run.stderr);
 }
+
+#[test]
+fn a_path_that_exists_only_once_is_not_scheduled() {
+    let machine = machine();
+    for flag in ["--key-file /dev/stdin", "--password-command 'cat /dev/fd/63'", "--store /dev/fd/3"] {
+        machine.run(&format!("schedule install --cron {flag}")).exits(2).tells("exists only for this command");
+    }
+    assert!(!machine.exists("crontab"));
+}
