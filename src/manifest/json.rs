@@ -7,7 +7,8 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::input::{BOM, Input};
-use super::syntax::{self, Member, Object, SPACES, Shape, Value};
+use super::lexer::SPACES;
+use super::syntax::{self, Member, Object, Shape, Value};
 use crate::error::Result;
 
 /// An object without members, laid out so that each new one gets a line of its own.

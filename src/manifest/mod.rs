@@ -7,6 +7,7 @@ mod guard;
 mod input;
 mod json;
 mod keys;
+mod lexer;
 mod matcher;
 mod merge;
 mod pattern;

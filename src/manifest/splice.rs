@@ -6,10 +6,8 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use jsonc_parser::tokens::Token;
-use jsonc_parser::{Scanner, ScannerOptions};
-
 use super::json::Settings;
+use super::lexer::{Lexer, Token};
 use super::syntax::{Member, Object};
 use crate::error::Result;
 
@@ -149,26 +147,20 @@ fn indent(text: &str, at: usize) -> Option<&str> {
 
 /// The position of the next token, passing over comments, if it is a comma.
 fn comma_after(text: &str, from: usize) -> Option<usize> {
-    let mut scanner = Scanner::new(&text[from..], &ScannerOptions::default());
-    loop {
-        match scanner.scan().ok()?? {
-            Token::CommentLine(_) | Token::CommentBlock(_) => {}
-            token => return (token == Token::Comma).then(|| from + scanner.token_start()),
-        }
-    }
+    let mut lexer = Lexer::new(text, from);
+    (lexer.token().ok()?? == Token::Comma).then_some(lexer.start)
 }
 
 /// Where the first line starts that begins outside a comment and before the next token.
 fn next_line(text: &str, from: usize) -> Option<usize> {
-    let rest = &text[from..];
-    let mut scanner = Scanner::new(rest, &ScannerOptions::default());
+    let mut lexer = Lexer::new(text, from);
     loop {
-        let gap = scanner.token_end();
-        let token = scanner.scan().ok()??;
-        if let Some(at) = rest[gap..scanner.token_start()].find('\n') {
-            return Some(from + gap + at + 1);
+        let gap = lexer.end;
+        let token = lexer.token_or_comment().ok()??;
+        if let Some(at) = text[gap..lexer.start].find('\n') {
+            return Some(gap + at + 1);
         }
-        if !matches!(token, Token::CommentLine(_) | Token::CommentBlock(_)) {
+        if token != Token::Comment {
             return None;
         }
     }

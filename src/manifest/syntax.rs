@@ -4,26 +4,12 @@
 
 use std::borrow::Cow;
 
-use jsonc_parser::tokens::Token;
-use jsonc_parser::{Scanner, ScannerOptions};
-
 use super::input::Input;
+use super::lexer::{Lexer, Token};
 use crate::error::{Error, ErrorKind, Result};
 
 /// How many objects and arrays may lie inside one another.
 pub(super) const MAX_NESTING: usize = 128;
-
-/// All the white space that JSON has.
-pub(super) const SPACES: [char; 4] = [' ', '\t', '\r', '\n'];
-
-const STRICT: ScannerOptions = ScannerOptions {
-    allow_single_quoted_strings: false,
-    allow_hexadecimal_numbers: false,
-    allow_unary_plus_numbers: false,
-    allow_bare_decimal_point_numbers: false,
-    allow_non_finite_numbers: false,
-    allow_extended_string_escapes: false,
-};
 
 /// Where a value is in the text, and as much about it as constraints and edits need.
 #[derive(Clone, Copy)]
@@ -73,8 +59,7 @@ pub(super) type Visit<'v> = dyn FnMut(&[Cow<'_, str>], Member) + 'v;
 
 /// Checks that the text is one object. Each member that is in no array is visited, in the order in which they end.
 pub(super) fn parse(input: Input<'_>, visit: &mut Visit<'_>) -> Result<Object> {
-    let scanner = Scanner::new(input.text, &STRICT);
-    let mut parser = Parser { input, scanner, visit, names: Vec::new(), arrays: 0 };
+    let mut parser = Parser { input, lexer: Lexer::new(input.text, 0), visit, names: Vec::new(), arrays: 0 };
     let Some(first) = parser.token()? else {
         return Err(input.invalid(0, "expected a JSON object, but the file is empty"));
     };
@@ -87,12 +72,8 @@ pub(super) fn parse(input: Input<'_>, visit: &mut Visit<'_>) -> Result<Object> {
 
 /// The tokens of a well-formed value as they are spelled, without its comments and trailing commas.
 pub(super) fn tokens(text: &str) -> impl Iterator<Item = &str> {
-    let mut scanner = Scanner::new(text, &STRICT);
-    let spelled = std::iter::from_fn(move || {
-        scanner.scan().ok()??;
-        Some(&text[scanner.token_start()..scanner.token_end()])
-    });
-    let mut spelled = spelled.filter(|token| !token.starts_with('/')).peekable();
+    let mut lexer = Lexer::new(text, 0);
+    let mut spelled = std::iter::from_fn(move || lexer.token().ok()?.map(|_| lexer.spelling())).peekable();
     std::iter::from_fn(move || {
         let token = spelled.next()?;
         let is_trailing = token == "," && matches!(spelled.peek(), Some(&"]" | &"}"));
@@ -102,9 +83,9 @@ pub(super) fn tokens(text: &str) -> impl Iterator<Item = &str> {
 
 struct Parser<'a, 'p, 'v> {
     input: Input<'a>,
-    scanner: Scanner<'a>,
+    lexer: Lexer<'a>,
     visit: &'p mut Visit<'v>,
-    /// The names of the members, and the number of arrays, that the scanner is inside of.
+    /// The names of the members, and the number of arrays, that the lexer is inside of.
     names: Vec<Cow<'a, str>>,
     arrays: usize,
 }
@@ -115,38 +96,20 @@ impl<'a> Parser<'a, '_, '_> {
     }
 
     fn unexpected(&self, expected: &str) -> Error {
-        self.malformed(self.scanner.token_start(), &format!("expected {expected}"))
+        self.malformed(self.lexer.start, &format!("expected {expected}"))
     }
 
-    /// The next token that is no comment. This refuses the two things that the scanner lets pass.
-    fn token(&mut self) -> Result<Option<Token<'a>>> {
-        loop {
-            let previous_end = self.scanner.token_end();
-            let scanned = self.scanner.scan();
-            let token = scanned
-                .map_err(|error| self.malformed(error.range().start, &error.kind().to_string().to_lowercase()))?;
-            let (start, end) = (self.scanner.token_start(), self.scanner.token_end());
-            if let Some(at) = self.input.text[previous_end..start].find(|space| !SPACES.contains(&space)) {
-                return Err(self.malformed(previous_end + at, "a kind of space that JSON does not have"));
-            }
-            if matches!(token, Some(Token::String(_)))
-                && let Some(at) = self.input.text[start..end].bytes().position(|byte| byte < b' ')
-            {
-                return Err(self.malformed(start + at, "a line break or control character in a string"));
-            }
-            if !matches!(token, Some(Token::CommentLine(_) | Token::CommentBlock(_))) {
-                return Ok(token);
-            }
-        }
+    fn token(&mut self) -> Result<Option<Token>> {
+        self.lexer.token().map_err(|mistake| self.malformed(mistake.offset, mistake.cause))
     }
 
-    fn required_token(&mut self) -> Result<Token<'a>> {
+    fn required_token(&mut self) -> Result<Token> {
         self.token()?.ok_or_else(|| self.malformed(self.input.text.len(), "the file ends too early"))
     }
 
-    /// The value that starts with the token just scanned.
-    fn value(&mut self, first: Token<'a>) -> Result<Value> {
-        let start = self.scanner.token_start();
+    /// The value that starts with the token just read.
+    fn value(&mut self, first: Token) -> Result<Value> {
+        let start = self.lexer.start;
         let shape = match first {
             Token::OpenBrace | Token::OpenBracket if self.names.len() + self.arrays == MAX_NESTING => {
                 let cause = format!("nested deeper than the limit of {MAX_NESTING} levels");
@@ -154,21 +117,22 @@ impl<'a> Parser<'a, '_, '_> {
             }
             Token::OpenBrace => Shape::Object(self.object()?),
             Token::OpenBracket => Shape::Array { elements: self.array()? },
-            Token::String(text) => Shape::String { characters: text.chars().count() },
-            Token::Number(_) => Shape::Number,
-            Token::Boolean(_) => Shape::Boolean,
+            Token::String { characters } => Shape::String { characters },
+            Token::Number => Shape::Number,
+            Token::Boolean => Shape::Boolean,
             Token::Null => Shape::Null,
             _ => return Err(self.unexpected("a value")),
         };
-        Ok(Value { start, end: self.scanner.token_end(), shape })
+        Ok(Value { start, end: self.lexer.end, shape })
     }
 
     fn object(&mut self) -> Result<Object> {
-        let mut object = Object { start: self.scanner.token_start(), ..Object::default() };
+        let mut object = Object { start: self.lexer.start, ..Object::default() };
         let mut token = self.required_token()?;
         while token != Token::CloseBrace {
-            let Token::String(name) = token else { return Err(self.unexpected("a name in double quotes")) };
-            let (start, name_end) = (self.scanner.token_start(), self.scanner.token_end());
+            let Token::String { .. } = token else { return Err(self.unexpected("a name in double quotes")) };
+            let name = self.name()?;
+            let (start, name_end) = (self.lexer.start, self.lexer.end);
             if self.required_token()? != Token::Colon {
                 return Err(self.unexpected("a colon"));
             }
@@ -183,10 +147,19 @@ impl<'a> Parser<'a, '_, '_> {
             object.first_start.get_or_insert(start);
             object.last_start = Some(start);
             object.last_end = Some(value.end);
-            token = self.after_item(&Token::CloseBrace)?;
+            token = self.after_item(Token::CloseBrace)?;
         }
-        object.end = self.scanner.token_end();
+        object.end = self.lexer.end;
         Ok(object)
+    }
+
+    /// What the string just read spells.
+    fn name(&self) -> Result<Cow<'a, str>> {
+        let quoted = self.lexer.spelling();
+        if !quoted.contains('\\') {
+            return Ok(Cow::Borrowed(&quoted[1..quoted.len() - 1]));
+        }
+        serde_json::from_str(quoted).map(Cow::Owned).map_err(|_| self.unexpected("a name"))
     }
 
     /// Returns the number of elements.
@@ -197,18 +170,18 @@ impl<'a> Parser<'a, '_, '_> {
         while token != Token::CloseBracket {
             self.value(token)?;
             elements += 1;
-            token = self.after_item(&Token::CloseBracket)?;
+            token = self.after_item(Token::CloseBracket)?;
         }
         self.arrays -= 1;
         Ok(elements)
     }
 
     /// Passes over the comma after a member or an element, which only the last may lack.
-    fn after_item(&mut self, close: &Token<'_>) -> Result<Token<'a>> {
-        let item_end = self.scanner.token_end();
+    fn after_item(&mut self, close: Token) -> Result<Token> {
+        let item_end = self.lexer.end;
         match self.required_token()? {
             Token::Comma => self.required_token(),
-            token if token == *close => Ok(token),
+            token if token == close => Ok(token),
             _ => Err(self.malformed(item_end, "expected a comma")),
         }
     }

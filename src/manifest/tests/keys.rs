@@ -89,6 +89,7 @@ fn only_accepted_keys_with_valid_values_are_extracted() {
 fn constraints_admit_exactly_their_values() {
     for (constraint, good, bad) in [
         ("type = 'string', max_len = 2", r#""é\n""#, r#""abc""#),
+        ("type = 'string', max_len = 2", r#""😀\ud83d\ude00""#, r#""😀😀\u00e9""#),
         ("type = 'integer'", "123456789012345678901234567890", "1.5"),
         ("type = 'number'", "1e999", r#""1""#),
         ("type = 'boolean'", "false", "null"),
@@ -209,6 +210,12 @@ fn only_a_setting_is_found_under_other_spellings() {
     }
 }
 
+/// Parts of values, none of which starts a comment or leaves a trailing comma.
+const PIECES: &[&str] = &[
+    "0", "1", "-", "+", ".", "e", "true", "null", "[", "]", "{", "}", ",1", ":", " ", "\t", "\"", "\\", "\\n", "\\/",
+    "\\u00e9", "\\u12", "\\ud83d", "\\ude00", "é", "😀",
+];
+
 const GAPS: &[&str] =
     &["", "", " ", "\n", "\n  ", "\r\n\t", " \n\n ", " /* , } */ ", "/*\n*/", " // \"c\",\n", "//\r\n "];
 
@@ -258,6 +265,16 @@ proptest! {
         }
         let again = restore(text(&merged.bytes), &from, &generated_keys());
         prop_assert_eq!(again, Merged { bytes: merged.bytes, changes: Vec::new() });
+    }
+
+    #[test]
+    fn a_value_is_well_formed_exactly_if_serde_json_reads_it(pieces in vec(select(PIECES), 1..6), quoted: bool) {
+        let quote = if quoted { "\"" } else { "" };
+        let file = format!("{{\"k\": {quote}{}{quote}}}", pieces.concat());
+        let theirs = serde_json::from_str::<serde_json::Value>(&file);
+        let is_only_too_large = theirs.as_ref().is_err_and(|error| error.to_string().contains("out of range"));
+        let ours = Settings::parse(file.as_bytes(), origin(), []);
+        prop_assert!(is_only_too_large || ours.is_ok() == theirs.is_ok(), "{file}");
     }
 
     #[test]
