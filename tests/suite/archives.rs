@@ -314,3 +314,13 @@ fn a_database_comes_back_with_the_rows_that_were_only_in_its_journal() {
         assert_eq!(audit(machine.path(to).join("state.db")), 30);
     }
 }
+
+#[test]
+fn a_directory_that_cannot_all_be_read_is_imported_on_request_with_a_gap() {
+    let machine = Machine::ordinary();
+    machine.write("old/open", "content");
+    machine.write("old/closed", "content");
+    machine.chmod("old/closed", 0);
+    machine.run("import old old").exits(1).tells("closed");
+    machine.run("import old old --allow-partial").exits(3).tells("closed");
+}
