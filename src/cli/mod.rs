@@ -80,6 +80,7 @@ pub fn main() -> ExitCode {
     };
     crate::disk::raise_open_file_limit();
     crate::disk::fit_allocator_to_address_limit();
+    crate::disk::return_large_buffers();
     let mut system = System::real();
     catch_signals(&system);
     if !cli.global.quiet {

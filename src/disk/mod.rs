@@ -21,7 +21,7 @@ pub(crate) use file::{File, Lock, Temporary, WHOLE_FILE};
 pub(crate) use filesystem::Filesystem;
 pub(crate) use process::{
     fit_allocator_to_address_limit, holders_of, host_name, mapped_for_writing, own_program, platform,
-    raise_open_file_limit, widen_pipe,
+    raise_open_file_limit, return_large_buffers, widen_pipe,
 };
 pub(crate) use stat::{FileType, OtherTimes, Stat, Time};
 pub(crate) use users::{group_id, group_name, is_superuser, own_groups, own_ids, user_ids, user_name};

@@ -6,20 +6,19 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::input::BOM;
-use super::json::Settings;
+use super::input::{BOM, Input};
+use super::json::{NO_KEYS, Settings, is_blank};
 use super::keys::{Accepted, KeyRules, MAX_KEYS};
-use super::splice;
+use super::pattern::KeyName;
+use super::splice::{self, MAX_SPLICES, Splice};
+use super::syntax::{Value, tokens};
 use crate::error::Result;
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Merged {
-    /// The live bytes themselves if there are no changes.
-    pub bytes: Vec<u8>,
-    pub changes: Vec<KeyChange>,
-    /// What [`unmerge`] needs. They spell only accepted keys and layout: if one would hold a comment, there are none.
-    pub edits: Vec<Edit>,
-}
+/// One more than the keys take, which turns a blank file into an object.
+const MAX_EDITS: usize = MAX_SPLICES * MAX_KEYS + 1;
+
+/// The most bytes that the edits of one file keep. A restore holds several copies of them.
+const MAX_EDITED: usize = 2 << 20;
 
 /// One change to a file, counted from its end: `old` stood where `new_length` bytes do now.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,22 +29,19 @@ pub(crate) struct Edit {
 }
 
 impl Edit {
-    /// One edit or, where something such as a comment stays between two changes, two.
-    fn between(old: &[u8], new: &[u8]) -> Vec<Self> {
+    /// What takes back a splice that is about to be made in `text`. `None` if it would hold a comment, or more than
+    /// `room` bytes.
+    fn undoing(splice: &Splice<'_>, text: &str, room: usize) -> Option<Self> {
+        let (old, new) = (text[splice.range.clone()].as_bytes(), splice.with.as_bytes());
         let before = old.iter().zip(new).take_while(|(a, b)| a == b).count();
         let (old, new) = (&old[before..], &new[before..]);
         let after = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
-        let (old, new) = (&old[..old.len() - after], &new[..new.len() - after]);
-        let edit = |bytes_after, old: &[u8], new_length| Self { bytes_after, new_length, old: old.to_vec() };
-        let find = |part: &[u8], whole: &[u8]| {
-            let (part, whole) = (str::from_utf8(part).ok()?, str::from_utf8(whole).ok()?);
-            whole.find(part).filter(|_| !part.is_empty())
-        };
-        match (find(new, old), find(old, new)) {
-            (Some(at), _) => vec![edit(after + old.len() - at, &old[..at], 0), edit(after, &old[at + new.len()..], 0)],
-            (_, Some(at)) => vec![edit(after + old.len(), b"", at), edit(after, b"", new.len() - old.len() - at)],
-            _ => vec![edit(after, old, new.len())],
+        let old = &old[..old.len() - after];
+        if old.len() > room || old.windows(2).any(|pair| matches!(pair, b"//" | b"/*")) {
+            return None;
         }
+        let bytes_after = text.len() - splice.range.end + after;
+        Some(Self { bytes_after, new_length: new.len() - after, old: old.to_vec() })
     }
 }
 
@@ -57,67 +53,146 @@ pub(crate) struct KeyChange {
     pub new: Option<String>,
 }
 
-/// Makes the accepted keys of `live` equal to those in `stored`, which is a whole settings file if the
-/// snapshot was not `made_under` key rules. With no `live`, the result is a new file.
-pub(crate) fn merge_keys(
-    live: Option<&[u8]>,
-    stored: &Accepted,
-    made_under: Option<&KeyRules>,
-    target: Option<&KeyRules>,
-    origin: &Path,
-) -> Result<Merged> {
-    let in_snapshot = |error: crate::Error| error.within("in the snapshot");
-    let wanted = Settings::parse(&stored.json, origin).map_err(in_snapshot)?;
-    let found = Settings::parse(live.unwrap_or(b"{\n}\n"), origin)?;
-    let rule_sets = Vec::from_iter(made_under.into_iter().chain(target));
-    let mut text = found.input.text.to_owned();
-    let (mut changes, mut edits) = (Vec::new(), Vec::new());
-    for key in rule_sets.iter().take(1).flat_map(|rules| rules.accept.keys()) {
-        let constraints: Option<Vec<_>> = rule_sets.iter().map(|rules| rules.accept.get(key)).collect();
-        let Some(constraints) = constraints.filter(|_| !stored.rejected.contains(&key.text)) else { continue };
-        let names = key.names();
-        let value = wanted.get(&names).map_err(in_snapshot)?;
-        if value.is_some_and(|value| !constraints.iter().all(|constraint| constraint.admits(&wanted, value))) {
-            continue;
+/// The accepted keys in which a live file differs from a stored one. A value may be as large as its file, so none is
+/// copied until it is asked for.
+pub(crate) struct Merge<'a> {
+    live: Option<&'a [u8]>,
+    found: Settings<'a>,
+    wanted: Settings<'a>,
+    differences: Vec<Difference<'a>>,
+}
+
+struct Difference<'a> {
+    key: &'a KeyName,
+    old: Option<Value>,
+    new: Option<Value>,
+}
+
+impl<'a> Merge<'a> {
+    /// `stored` is a whole settings file if the snapshot was not `made_under` key rules. With no `live`, the result
+    /// is a new file.
+    pub fn new(
+        live: Option<&'a [u8]>,
+        stored: &'a Accepted,
+        made_under: Option<&'a KeyRules>,
+        target: Option<&'a KeyRules>,
+        origin: &'a Path,
+    ) -> Result<Self> {
+        let rule_sets = Vec::from_iter(made_under.into_iter().chain(target));
+        Self::compare(live, &stored.json, &stored.rejected, &rule_sets, origin)
+    }
+
+    fn compare(
+        live: Option<&'a [u8]>,
+        stored: &'a [u8],
+        rejected: &[String],
+        rule_sets: &[&'a KeyRules],
+        origin: &'a Path,
+    ) -> Result<Self> {
+        let in_snapshot = |error: crate::Error| error.within("in the snapshot");
+        let keys = || rule_sets.iter().take(1).flat_map(|rules| rules.accept.keys());
+        let wanted = Settings::parse(stored, origin, keys().map(KeyName::names)).map_err(in_snapshot)?;
+        let found = Settings::parse(live.unwrap_or_default(), origin, keys().map(KeyName::names))?;
+        let mut differences = Vec::new();
+        for key in keys() {
+            let constraints: Option<Vec<_>> = rule_sets.iter().map(|rules| rules.accept.get(key)).collect();
+            let Some(constraints) = constraints.filter(|_| !rejected.contains(&key.text)) else { continue };
+            let names = key.names();
+            let new = wanted.get(&names).map_err(in_snapshot)?.copied();
+            if new.is_some_and(|new| !constraints.iter().all(|constraint| constraint.admits(&wanted, &new))) {
+                continue;
+            }
+            let old = found.get(&names)?.copied();
+            let is_same = match (old, new) {
+                (Some(old), Some(new)) => tokens(found.spelling(&old)).eq(tokens(wanted.spelling(&new))),
+                _ => old.is_none() && new.is_none(),
+            };
+            if !is_same {
+                differences.push(Difference { key, old, new });
+            }
         }
-        let (old, new) = (found.get(&names)?.map(|old| found.compact(old)), value.map(|new| wanted.compact(new)));
-        if old == new {
-            continue;
-        }
-        let current = Settings::parse(text.as_bytes(), origin)?;
-        let changed = match &new {
-            Some(new) => splice::set(&current, &names, new)?,
-            None => splice::remove(&current, &names, wanted.trail(&names)?.len())?,
+        Ok(Self { live, found, wanted, differences })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.differences.is_empty()
+    }
+
+    pub fn changes(&self) -> Vec<KeyChange> {
+        let change = |Difference { key, old, new }: &Difference<'_>| KeyChange {
+            key: key.text.clone(),
+            old: old.map(|old| self.found.compact(&old).into_owned()),
+            new: new.map(|new| self.wanted.compact(&new).into_owned()),
         };
-        edits.extend(Edit::between(text.as_bytes(), changed.as_bytes()));
-        text = changed;
-        changes.push(KeyChange { key: key.text.clone(), old, new });
+        self.differences.iter().map(change).collect()
     }
-    let bytes = match live {
-        None if changes.is_empty() => b"{}\n".to_vec(),
-        Some(live) if live.starts_with(BOM.as_bytes()) => [BOM, &text].concat().into_bytes(),
-        _ => text.into_bytes(),
-    };
-    // Never hand back a file that the next snapshot could not read, such as one past the size limit.
-    Settings::parse(&bytes, origin)?;
-    if edits.iter().any(|edit| edit.old.windows(2).any(|pair| matches!(pair, b"//" | b"/*"))) {
-        edits.clear();
+
+    /// The live file with the stored keys in it.
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        self.apply(&mut |_, _| {})
     }
-    Ok(Merged { bytes, changes, edits })
+
+    /// Also gives what [`unmerge`] needs. The edits spell only accepted keys and layout: if one would hold a comment,
+    /// or together they would be too large, there are none.
+    pub fn bytes_and_edits(&self) -> Result<(Vec<u8>, Vec<Edit>)> {
+        let mut edits = Vec::new();
+        let mut room = MAX_EDITED;
+        let bytes = self.apply(&mut |splice, text| {
+            let edit = Edit::undoing(splice, text, room);
+            room -= edit.as_ref().map_or(0, |edit| edit.old.len());
+            edits.push(edit);
+        })?;
+        Ok((bytes, edits.into_iter().collect::<Option<_>>().unwrap_or_default()))
+    }
+
+    /// Changes one copy of the file in place. `observe` sees each splice, with the text just before it is made.
+    fn apply(&self, observe: &mut dyn FnMut(&Splice<'_>, &str)) -> Result<Vec<u8>> {
+        if self.is_empty() {
+            return Ok(self.live.unwrap_or(b"{}\n").to_vec());
+        }
+        let origin = self.found.input.origin;
+        let mut make = |splice: Splice<'_>, text: &mut String| {
+            observe(&splice, text);
+            text.replace_range(splice.range, &splice.with);
+        };
+        let mut text = Input::new(self.live.unwrap_or(NO_KEYS.as_bytes()), origin)?.text.to_owned();
+        if is_blank(text.as_bytes()) {
+            make(Splice { range: 0..text.len(), with: NO_KEYS.into() }, &mut text);
+        }
+        for Difference { key, new, .. } in &self.differences {
+            let names = key.names();
+            let current = Settings::parse(text.as_bytes(), origin, [names.clone()])?;
+            let new = new.map(|new| self.wanted.compact(&new));
+            let splices = match &new {
+                Some(new) => splice::set(&current, &names, new)?,
+                None => splice::remove(&current, &names, self.wanted.trail(&names)?.len())?,
+            };
+            for splice in splices {
+                make(splice, &mut text);
+            }
+        }
+        if self.live.is_some_and(|live| live.starts_with(BOM.as_bytes())) {
+            text.insert_str(0, BOM);
+        }
+        // Never hand back a file that the next snapshot could not read, such as one past the size limit.
+        Settings::parse(text.as_bytes(), origin, [])?;
+        Ok(text.into_bytes())
+    }
 }
 
 /// The very file that a merge with these edits turned into `live`, if its accepted keys are those of `wanted`.
 /// The edits are untrusted, so the result counts only if merging it again gives `live`, byte for byte.
-pub(crate) fn unmerge(live: &[u8], edits: &[Edit], wanted: &[u8], rules: &KeyRules) -> Option<Vec<u8>> {
+pub(crate) fn unmerge(live: &[u8], edits: &[Edit], wanted: Vec<u8>, rules: &KeyRules) -> Option<Vec<u8>> {
     let mut before = live.to_vec();
-    for edit in edits.iter().take(2 * MAX_KEYS).rev() {
+    for edit in edits.iter().take(MAX_EDITS).rev() {
         let end = before.len().checked_sub(edit.bytes_after)?;
         before.splice(end.checked_sub(edit.new_length)?..end, edit.old.iter().copied());
     }
-    let merged_with = |other: &[u8]| {
-        let keys = rules.extract(other, Path::new("")).ok()?;
-        merge_keys(Some(&before), &keys, None, Some(rules), Path::new("")).ok()
-    };
-    let exact = merged_with(live)?.bytes == live && merged_with(wanted)?.changes.is_empty();
-    exact.then_some(before)
+    let origin = Path::new("");
+    if !Merge::compare(Some(&before), &wanted, &[], &[rules], origin).ok()?.is_empty() {
+        return None;
+    }
+    drop(wanted);
+    let again = Merge::compare(Some(&before), live, &[], &[rules], origin).ok()?.bytes().ok()?;
+    (again == live).then_some(before)
 }

@@ -7,7 +7,8 @@ use proptest::sample::select;
 use serde_json::json;
 
 use super::*;
-use crate::manifest::{Accepted, KeyChange, KeyRules, Merged, json_key, json_setting, merge_keys};
+use crate::manifest::json::Settings;
+use crate::manifest::{Accepted, KeyChange, KeyRules, Merge, json_key, json_setting, unmerge};
 use crate::{ErrorKind, Result};
 
 fn origin() -> &'static Path {
@@ -27,12 +28,49 @@ fn stored(json: &str) -> Accepted {
     Accepted { json: json.into(), rejected: Vec::new() }
 }
 
+#[derive(Debug, PartialEq)]
+struct Merged {
+    bytes: Vec<u8>,
+    changes: Vec<KeyChange>,
+}
+
+fn merge_keys(
+    live: Option<&[u8]>,
+    stored: &Accepted,
+    made_under: Option<&KeyRules>,
+    target: Option<&KeyRules>,
+    origin: &Path,
+) -> Result<Merged> {
+    let merge = Merge::new(live, stored, made_under, target, origin)?;
+    Ok(Merged { bytes: merge.bytes()?, changes: merge.changes() })
+}
+
 fn merge(live: &str, json: &str) -> Result<Merged> {
     merge_keys(Some(live.as_bytes()), &stored(json), None, Some(&pi()), origin())
 }
 
 fn text(bytes: &[u8]) -> &str {
     str::from_utf8(bytes).unwrap()
+}
+
+fn value(text: &str, key: &str) -> Option<String> {
+    let names = Vec::from_iter(key.split('.'));
+    let settings = Settings::parse(text.as_bytes(), origin(), [names.clone()]).unwrap();
+    settings.get(&names).unwrap().map(|value| settings.compact(value).into_owned())
+}
+
+#[test]
+fn a_value_is_compacted_and_only_found_where_its_names_lead() {
+    let text = r#"{"list": [{"a": 0}], "b": {"a": 1}, "a": [ 1, /* c */ {"x" : ",]",}, ], "ab": 2, "x": 1, "x": 2}"#;
+    assert_eq!(value(text, "a").unwrap(), r#"[1,{"x":",]"}]"#);
+    assert_eq!(value(text, "b.a").unwrap(), "1");
+    assert_eq!(value(text, "list.a"), None);
+}
+
+#[test]
+fn a_blank_file_has_no_settings_but_satisfies_no_guard() {
+    assert_eq!(json_setting(b" \n", "a", origin()).unwrap(), None);
+    assert_eq!(json_key(b" \n", "a", origin()).unwrap_err().kind(), ErrorKind::Invalid);
 }
 
 #[test]
@@ -51,6 +89,7 @@ fn only_accepted_keys_with_valid_values_are_extracted() {
 fn constraints_admit_exactly_their_values() {
     for (constraint, good, bad) in [
         ("type = 'string', max_len = 2", r#""é\n""#, r#""abc""#),
+        ("type = 'string', max_len = 2", r#""😀\ud83d\ude00""#, r#""😀😀\u00e9""#),
         ("type = 'integer'", "123456789012345678901234567890", "1.5"),
         ("type = 'number'", "1e999", r#""1""#),
         ("type = 'boolean'", "false", "null"),
@@ -68,7 +107,6 @@ fn constraints_admit_exactly_their_values() {
 #[test]
 fn malformed_settings_are_refused_with_a_position() {
     for (live, position) in [
-        ("", "1:1"),
         ("// only this", "1:1"),
         ("[]", "1:1"),
         ("{\n\"theme\": \"da", "2:10"),
@@ -81,6 +119,12 @@ fn malformed_settings_are_refused_with_a_position() {
         ("{\u{a0}}", "1:2"),
         ("{,}", "1:2"),
         ("{} {}", "1:4"),
+        ("{\"a\": [1 2]}", "1:9"),
+        ("{\"a\": [1,,]}", "1:10"),
+        ("{\"a\": [1}", "1:9"),
+        ("{\"a\" 1}", "1:6"),
+        ("{\"a\": 1,", "1:9"),
+        ("\0\0", "1:1"),
         ("{\"theme\": \"a\",\n \"th\\u0065me\": \"b\"}", "2:2"),
     ] {
         for error in [pi().extract(live.as_bytes(), origin()).unwrap_err(), merge(live, "{}").unwrap_err()] {
@@ -93,7 +137,7 @@ fn malformed_settings_are_refused_with_a_position() {
 #[test]
 fn settings_may_be_nested_128_deep_and_no_deeper() {
     let nested = |depth: usize| format!("{{\"a\":{}{}}}", "[".repeat(depth - 1), "]".repeat(depth - 1));
-    assert!(json_key(nested(128).as_bytes(), "a", origin()).unwrap().is_some());
+    assert!(value(&nested(128), "a").is_some());
     for depth in [129, 1_000_000] {
         assert_eq!(pi().extract(nested(depth).as_bytes(), origin()).unwrap_err().kind(), ErrorKind::Limit);
     }
@@ -166,6 +210,12 @@ fn only_a_setting_is_found_under_other_spellings() {
     }
 }
 
+/// Parts of values, none of which starts a comment or leaves a trailing comma.
+const PIECES: &[&str] = &[
+    "0", "1", "-", "+", ".", "e", "true", "null", "[", "]", "{", "}", ",1", ":", " ", "\t", "\"", "\\", "\\n", "\\/",
+    "\\u00e9", "\\u12", "\\ud83d", "\\ude00", "é", "😀",
+];
+
 const GAPS: &[&str] =
     &["", "", " ", "\n", "\n  ", "\r\n\t", " \n\n ", " /* , } */ ", "/*\n*/", " // \"c\",\n", "//\r\n "];
 
@@ -208,20 +258,40 @@ proptest! {
     #[test]
     fn a_merge_takes_the_accepted_keys_and_nothing_else(live in settings(), from in settings()) {
         let merged = restore(&live, &from, &generated_keys());
-        let value = |text: &str, key| json_key(text.as_bytes(), key, origin()).unwrap();
         for (source, keys) in [(&from, &["a", "b", "n.c", "n.d.e"][..]), (&live, &["x", "n.y"])] {
             for key in keys {
                 prop_assert_eq!(value(text(&merged.bytes), key), value(source, key));
             }
         }
         let again = restore(text(&merged.bytes), &from, &generated_keys());
-        prop_assert_eq!(again, Merged { bytes: merged.bytes, changes: Vec::new(), edits: Vec::new() });
+        prop_assert_eq!(again, Merged { bytes: merged.bytes, changes: Vec::new() });
+    }
+
+    #[test]
+    fn a_value_is_well_formed_exactly_if_serde_json_reads_it(pieces in vec(select(PIECES), 1..6), quoted: bool) {
+        let quote = if quoted { "\"" } else { "" };
+        let file = format!("{{\"k\": {quote}{}{quote}}}", pieces.concat());
+        let theirs = serde_json::from_str::<serde_json::Value>(&file);
+        let is_only_too_large = theirs.as_ref().is_err_and(|error| error.to_string().contains("out of range"));
+        let ours = Settings::parse(file.as_bytes(), origin(), []);
+        prop_assert!(is_only_too_large || ours.is_ok() == theirs.is_ok(), "{file}");
+    }
+
+    #[test]
+    fn the_edits_of_a_merge_give_back_the_same_bytes(live in settings(), from in settings()) {
+        let rules = generated_keys();
+        let stored = rules.extract(from.as_bytes(), origin()).unwrap();
+        let merge = Merge::new(Some(live.as_bytes()), &stored, None, Some(&rules), origin()).unwrap();
+        let (merged, edits) = merge.bytes_and_edits().unwrap();
+        if !edits.is_empty() {
+            prop_assert_eq!(unmerge(&merged, &edits, live.clone().into(), &rules), Some(live.into_bytes()));
+        }
     }
 
     #[test]
     fn undoing_additions_and_changes_gives_back_the_same_bytes(live in settings(), from in settings()) {
         let mut rules = generated_keys();
-        rules.accept.retain(|key, _| json_key(from.as_bytes(), &key.text, origin()).unwrap().is_some());
+        rules.accept.retain(|key, _| value(&from, &key.text).is_some());
         let merged = restore(&live, &from, &rules);
         let undone = restore(text(&merged.bytes), &live, &rules.without_constraints());
         prop_assert_eq!(text(&undone.bytes), &live);
