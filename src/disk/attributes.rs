@@ -11,6 +11,9 @@ use super::{Dir, File, FileType, Op, Stat, Time};
 use crate::error::describe;
 use crate::text::escape;
 
+/// FAT has the coarsest times. One that is off by less than its step has been rounded, not lost.
+const COARSEST_TIME_STEP: u64 = 2;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Xattr {
     #[serde(with = "serde_bytes")]
@@ -23,6 +26,11 @@ impl Xattr {
     /// The kernel's security module labels new files itself, by the policy of this machine.
     pub fn is_label(&self) -> bool {
         self.name == b"security.selinux"
+    }
+
+    /// It gives privileges to whoever runs the file, as set-uid does.
+    pub fn is_capability(&self) -> bool {
+        self.name == b"security.capability"
     }
 }
 
@@ -98,6 +106,16 @@ impl Dir {
         let has_mode = self.stat(&name)?.file_type != FileType::Symlink;
         Subject::Named(self, name.as_ref()).set(attributes, false, has_mode)
     }
+
+    /// Given a symbolic link that points to itself, whether setting its time tries to follow it.
+    pub fn follows_link_to_itself(&self, name: &Path) -> io::Result<bool> {
+        self.before(Op::SetAttributes, name)?;
+        let now = Timespec { tv_sec: 0, tv_nsec: fs::UTIME_NOW };
+        match Subject::Named(self, name).set_times(now, now) {
+            Err(Errno::NOENT | Errno::LOOP) => Ok(true),
+            outcome => tolerate(outcome, &mut Vec::new(), String::new).map(|()| false),
+        }
+    }
 }
 
 impl Subject<'_> {
@@ -141,31 +159,51 @@ impl Subject<'_> {
 
     /// The order matters: a new owner clears set-id bits and capabilities, and a read-only mode
     /// forbids setting extended attributes.
+    ///
+    /// A filesystem may accept an owner, a mode or a time and not keep it, so each is read back.
     fn set(self, wanted: &Attributes, fresh: bool, has_mode: bool) -> io::Result<Vec<String>> {
         self.before(Op::SetAttributes)?;
         let mut unmet = Vec::new();
         let mut mode = wanted.mode;
-        if let Some((uid, gid)) = wanted.owner {
-            let (user, group) = (Some(Uid::from_raw_unchecked(uid)), Some(Gid::from_raw_unchecked(gid)));
-            let outcome = match self {
-                _ if uid == u32::MAX || gid == u32::MAX => Err(Errno::INVAL),
-                Self::Open(file) => fs::fchown(file, user, group),
-                Self::Named(dir, name) => fs::chownat(dir, name, user, group, AtFlags::SYMLINK_NOFOLLOW),
-            };
-            if outcome.is_err() {
-                mode &= !0o6000;
-            }
-            tolerate(outcome, &mut unmet, || format!("owner {uid}:{gid}"))?;
+        let mut xattrs = wanted.xattrs.clone();
+        if let Some(owner) = wanted.owner
+            && !self.set_owner(owner, &mut unmet)?
+        {
+            mode &= !0o6000;
+            xattrs.retain(|xattr| !xattr.is_capability());
         }
-        self.set_xattrs(&wanted.xattrs, fresh, &mut unmet)?;
+        self.set_xattrs(&xattrs, fresh, &mut unmet)?;
         let outcome = match self {
             _ if !has_mode => Ok(()),
             Self::Open(file) => fs::fchmod(file, Mode::from_raw_mode(mode.into())),
             Self::Named(dir, name) => fs::chmodat(dir, name, Mode::from_raw_mode(mode.into()), AtFlags::empty()),
         };
         tolerate(outcome, &mut unmet, || format!("mode {mode:04o}"))?;
-        self.set_mtime(wanted.mtime, &mut unmet)?;
+        let now = self.set_mtime(wanted.mtime, &mut unmet)?;
+        if has_mode && outcome.is_ok() && now.mode != mode {
+            unmet.push(format!("mode {mode:04o} (it is {:04o} there)", now.mode));
+        }
         Ok(unmet)
+    }
+
+    /// Returns whether the file has that owner now.
+    fn set_owner(self, (uid, gid): (u32, u32), unmet: &mut Vec<String>) -> io::Result<bool> {
+        let (user, group) = (Some(Uid::from_raw_unchecked(uid)), Some(Gid::from_raw_unchecked(gid)));
+        let outcome = match self {
+            _ if uid == u32::MAX || gid == u32::MAX => Err(Errno::INVAL),
+            Self::Open(file) => fs::fchown(file, user, group),
+            Self::Named(dir, name) => fs::chownat(dir, name, user, group, AtFlags::SYMLINK_NOFOLLOW),
+        };
+        tolerate(outcome, unmet, || format!("owner {uid}:{gid}"))?;
+        if outcome.is_err() {
+            return Ok(false);
+        }
+        let now = self.stat()?;
+        let is_kept = (now.uid, now.gid) == (uid, gid);
+        if !is_kept {
+            unmet.push(format!("owner {uid}:{gid} (it is {}:{} there)", now.uid, now.gid));
+        }
+        Ok(is_kept)
     }
 
     fn set_xattrs(self, wanted: &[Xattr], fresh: bool, unmet: &mut Vec<String>) -> io::Result<()> {
@@ -185,36 +223,48 @@ impl Subject<'_> {
                 Self::Open(file) => fs::fsetxattr(file, &key[..], value, XattrFlags::empty()),
                 Self::Named(dir, name) => fs::lsetxattr(dir.path_to(name), &key[..], value, XattrFlags::empty()),
             };
+            // ext4 says that the disk is full when a file's attributes outgrow their one block.
+            let outcome = outcome.map_err(|cause| if cause == Errno::NOSPC { Errno::TOOBIG } else { cause });
             tolerate(outcome, unmet, || format!("attribute {}", escape(key)))?;
         }
         Ok(())
     }
 
-    fn set_mtime(self, mtime: Time, unmet: &mut Vec<String>) -> io::Result<()> {
-        let times = Timestamps {
-            last_access: Timespec { tv_sec: 0, tv_nsec: fs::UTIME_OMIT },
-            last_modification: Timespec { tv_sec: mtime.seconds, tv_nsec: mtime.nanos.into() },
-        };
-        let outcome = match self {
+    /// Returns the file's status afterwards.
+    fn set_mtime(self, mtime: Time, unmet: &mut Vec<String>) -> io::Result<Stat> {
+        let wanted = Timespec { tv_sec: mtime.seconds, tv_nsec: mtime.nanos.into() };
+        let mut outcome = self.set_times(Timespec { tv_sec: 0, tv_nsec: fs::UTIME_OMIT }, wanted);
+        let mut now = self.stat()?;
+        if outcome.is_ok() && now.mtime.seconds != mtime.seconds {
+            // exfat-fuse ignores a modification time that comes without an access time.
+            outcome = self.set_times(Timespec { tv_sec: 0, tv_nsec: fs::UTIME_NOW }, wanted);
+            now = self.stat()?;
+        }
+        if outcome.is_ok() && now.mtime.seconds.abs_diff(mtime.seconds) >= COARSEST_TIME_STEP {
+            outcome = Err(Errno::RANGE);
+        }
+        tolerate(outcome, unmet, || "modification time".to_owned())?;
+        Ok(now)
+    }
+
+    fn set_times(self, last_access: Timespec, last_modification: Timespec) -> rustix::io::Result<()> {
+        let times = Timestamps { last_access, last_modification };
+        match self {
             Self::Open(file) => fs::futimens(file, &times),
             Self::Named(dir, name) => fs::utimensat(dir, name, &times, AtFlags::SYMLINK_NOFOLLOW),
-        };
-        // The kernel silently clamps a time that the filesystem cannot hold.
-        let ordinary = (1..i64::from(i32::MAX)).contains(&mtime.seconds);
-        let clamped = outcome.is_ok() && !ordinary && self.stat()?.mtime.seconds != mtime.seconds;
-        tolerate(if clamped { Err(Errno::RANGE) } else { outcome }, unmet, || "modification time".to_owned())
+        }
     }
 }
 
 /// Notes a refusal that says "not here" or "not you", and passes on a failure of the disk.
 fn tolerate(outcome: rustix::io::Result<()>, unmet: &mut Vec<String>, what: impl Fn() -> String) -> io::Result<()> {
-    match outcome {
-        Err(cause @ (Errno::PERM | Errno::ACCESS | Errno::NOTSUP | Errno::INVAL | Errno::RANGE | Errno::TOOBIG)) => {
-            unmet.push(format!("{} ({})", what(), describe(&cause.into())));
-            Ok(())
-        }
-        other => Ok(other?),
-    }
+    let reason = match outcome.map_err(io::Error::from) {
+        Err(cause) if cause.kind() == io::ErrorKind::ArgumentListTooLong => "there is no room for it".to_owned(),
+        Err(cause) if super::is_unsupported(&cause) => describe(&cause),
+        other => return other,
+    };
+    unmet.push(format!("{} ({reason})", what()));
+    Ok(())
 }
 
 /// Makes a call with room for the usual answer, and if need be again with room for the kernel's largest.

@@ -6,6 +6,7 @@ mod attributes;
 mod dir;
 mod file;
 mod process;
+mod refusal;
 mod stat;
 mod users;
 
@@ -20,6 +21,7 @@ pub(crate) use file::{File, Lock, Temporary};
 pub(crate) use process::{
     holders_of, host_name, own_descriptors_of, own_program, platform, raise_open_file_limit, widen_pipe,
 };
+pub(crate) use refusal::{is_bad_name, is_unsupported};
 pub(crate) use stat::{FileType, Stat, Time};
 pub(crate) use users::{group_id, group_name, is_superuser, own_groups, own_ids, user_ids, user_name};
 

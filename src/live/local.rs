@@ -163,7 +163,7 @@ impl Root for LocalRoot {
     }
 
     fn stage(&self, staging: &Staging, batch: &[(RelPath, Put<'_>)]) -> Result<Vec<Unmet>> {
-        put_all(&self.expect_stage(staging)?.new, &self.path.join(STAGING), batch)
+        put_all(&self.expect_stage(staging)?.new, &self.path.join(STAGING), batch, None)
     }
 
     fn seal_staging(&self, staging: &Staging, steps: usize) -> Result<Vec<Option<Stat>>> {

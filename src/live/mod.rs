@@ -23,7 +23,7 @@ pub(crate) use local::LocalRoot;
 pub(crate) use scan::{Detail, Directory, Found, Scan};
 pub(crate) use scratch::Scratch;
 pub(crate) use sqlite::{Database, DatabaseStat, JOURNAL_SUFFIXES, SQLITE_MAGIC, database_of};
-pub(crate) use stage::{Put, Unmet, put_all};
+pub(crate) use stage::{Put, Refused, Unmet, put_all};
 pub(crate) use stat_cache::{Fingerprint, StatCache};
 pub(crate) use swap::{Kept, Staging, Step, Swap, Touch};
 #[cfg(any(test, feature = "fuzz"))]

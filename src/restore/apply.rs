@@ -10,7 +10,7 @@ use super::settings::SettingsFile;
 use super::steps;
 use crate::disk::Stat;
 use crate::error::{Error, Result};
-use crate::live::{Holding, Kept, Put, Staging, Step, Swap, Touch, Unmet};
+use crate::live::{Holding, Kept, Put, Refused, Staging, Step, Swap, Touch, Unmet};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Snapshot};
 
@@ -108,7 +108,7 @@ impl Applying<'_> {
                 unmet.extend(put(&[(at, Put::File(bytes, attributes.clone()))])?);
             }
         }
-        unmet.extend(filler.finish()?.unmet);
+        unmet.extend(filler.finish(&Refused::default())?.unmet);
         Ok(unmet.into_iter().map(|one| Unmet { path: real_path(&one.path), ..one }).collect())
     }
 

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::Owners;
 use super::fill::Filler;
-use crate::disk::{Attributes, Dir, Lock};
+use crate::disk::{self, Attributes, Dir, Lock};
 use crate::error::{At, Error, ErrorKind, Optional, Result};
-use crate::live::{LeftOut, Put, STAGING, Selection, Unmet, put_all};
+use crate::live::{LeftOut, Put, Refused, STAGING, Selection, Unmet, put_all};
 use crate::path::{Name, RelPath, check_depth};
 use crate::snapshot::{Entry, Next, Node, Snapshot, Trees, walk};
 use crate::store::{ObjectId, is_damage};
@@ -46,14 +46,20 @@ impl Extraction<'_> {
         if *self.selection == Selection::All {
             return Ok(Extracted { files: record.files, bytes: record.bytes, ..Extracted::default() });
         }
+        self.count_within(&RelPath::root())
+    }
+
+    /// Counts the selected files at and beneath `top`.
+    fn count_within(&self, top: &RelPath) -> Result<Extracted> {
         let mut totals = Extracted::default();
-        let counted = walk(self.trees, &RelPath::root(), &record.root, &mut |path, entry| {
+        let Some(entry) = self.trees.find(&self.snapshot.record.root, top)? else { return Ok(totals) };
+        let counted = walk(self.trees, top, &entry, &mut |path, entry| {
             if self.selection.covers(path) {
                 totals.count(entry);
             }
             Ok(if self.selection.reaches(path) { Next::Descend } else { Next::Skip })
         });
-        counted.or_else(|error| self.tolerate(&RelPath::root(), error).map(drop))?;
+        counted.or_else(|error| self.tolerate(top, error).map(drop))?;
         Ok(totals)
     }
 
@@ -75,7 +81,7 @@ impl Extraction<'_> {
         let outcome = self.fill(&stage).and_then(|(mut extracted, mut dirs)| {
             // A directory that moves to another parent has to be writable, so the outermost ones wait.
             let last: Vec<_> = dirs.extract_if(.., |(path, _)| !is_new && path.depth() <= 1).collect();
-            extracted.unmet.extend(put_all(&stage, self.to, &dirs)?);
+            extracted.unmet.extend(put_all(&stage, self.to, &dirs, None)?);
             stage.sync_filesystem().at("sync", self.to)?;
             self.system().check_interrupt()?;
             match final_name {
@@ -103,7 +109,7 @@ impl Extraction<'_> {
         };
         for child in self.trees.children(self.snapshot.record.root.tree())?.flatten() {
             let path = RelPath::root().join(&child.0);
-            if self.selection.reaches(&path) && dir.stat(&path).optional().at("read", self.to)?.is_some() {
+            if self.selection.reaches(&path) && is_taken(&dir, &path).at("read", self.to)? {
                 return Err(Error::new(
                     ErrorKind::Conflict,
                     format!("{} already exists", escape_path(&self.to.join(path))),
@@ -141,21 +147,27 @@ impl Extraction<'_> {
 
     /// Makes everything in `stage`. Returns what is left to do to the directories, innermost first.
     fn fill(&self, stage: &Dir) -> Result<(Extracted, Vec<(RelPath, Put<'static>)>)> {
-        let put = |batch: &[(RelPath, Put<'_>)]| put_all(stage, self.to, batch);
+        let refused = Refused::default();
+        let put = |batch: &[(RelPath, Put<'_>)]| put_all(stage, self.to, batch, Some(&refused));
         let on_damage = |path: &RelPath, error| self.tolerate(path, error);
         let filler = Filler::new(self.trees, self.owners, &put, &on_damage);
         let mut walk = Walk { extraction: self, filler, extracted: Extracted::default(), dirs: Vec::new() };
         walk.dir(RelPath::root(), &self.snapshot.record.root)?;
-        let Walk { filler, mut extracted, dirs, .. } = walk;
-        let shortfall = filler.finish()?;
+        let Walk { filler, mut extracted, mut dirs, .. } = walk;
+        let shortfall = filler.finish(&refused)?;
+        let lost = shortfall.lost.keys().filter(|path| !refused.covers(path)).cloned();
+        for path in lost.chain(refused.paths()) {
+            let absent = self.count_within(&path)?;
+            extracted.files = extracted.files.saturating_sub(absent.files);
+            extracted.bytes = extracted.bytes.saturating_sub(absent.bytes);
+        }
         for (path, error) in shortfall.lost {
-            extracted.files -= 1;
-            let entry = self.trees.find(&self.snapshot.record.root, &path)?;
-            extracted.bytes = extracted.bytes.saturating_sub(entry.map_or(0, |entry| entry.size()));
             extracted.gaps.push(LeftOut { path, reason: error.to_string() });
         }
+        dirs.retain(|(path, _)| !refused.covers(path));
         extracted.gaps.sort();
         extracted.unmet = shortfall.unmet;
+        extracted.unmet.sort();
         Ok((extracted, dirs.into_iter().map(|(path, attributes)| (path, Put::Finish(attributes))).collect()))
     }
 
@@ -169,7 +181,7 @@ impl Extraction<'_> {
                 stage.rename(name, target, name).at("make", self.to.join(name))?;
                 moved += 1;
             }
-            let unmet = put_all(target, self.to, &last)?;
+            let unmet = put_all(target, self.to, &last, None)?;
             target.sync_filesystem().at("sync", self.to).map(|()| unmet)
         };
         let outcome = move_all();
@@ -177,6 +189,13 @@ impl Extraction<'_> {
             names[..moved].iter().for_each(|name| drop(target.remove_tree(name)));
         }
         outcome
+    }
+}
+
+fn is_taken(dir: &Dir, name: &RelPath) -> io::Result<bool> {
+    match dir.stat(name) {
+        Err(cause) if disk::is_bad_name(&cause) => Ok(false),
+        other => other.map(|_| true),
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use super::Owners;
 use crate::disk::{Attributes, FileType};
 use crate::error::{Error, Result};
-use crate::live::{Put, Unmet};
+use crate::live::{Put, Refused, Unmet};
 use crate::path::RelPath;
 use crate::snapshot::{Content, Entry, Extent, Node, Trees, of_size};
 use crate::store::{Batch, ObjectId, is_damage};
@@ -53,9 +53,10 @@ pub(super) struct Filler<'a> {
     files: Vec<Pending>,
     ids: Vec<ObjectId>,
     slots: Vec<Slot>,
-    /// The first member of each group of hard links that was met, and the later ones.
+    /// The first member of each group of hard links that was met.
     groups: HashMap<RelPath, (RelPath, Entry)>,
-    links: Vec<(RelPath, Put<'static>)>,
+    /// The later members, each with its group.
+    links: Vec<(RelPath, RelPath)>,
     shortfall: Mutex<Shortfall>,
 }
 
@@ -76,10 +77,14 @@ impl<'a> Filler<'a> {
             let (first, same) = self.groups.entry(group.clone()).or_insert_with(|| (at.clone(), entry.clone()));
             if *first != at && same == entry {
                 self.trees.system().progress.advance(entry.size());
-                self.links.push((at, Put::Link(first.clone())));
+                self.links.push((at, group.clone()));
                 return Ok(());
             }
         }
+        self.add_unlinked(at, entry)
+    }
+
+    fn add_unlinked(&mut self, at: RelPath, entry: &Entry) -> Result<()> {
         match &entry.node {
             Node::Dir(_) => self.frames.push((at, Put::Dir)),
             Node::File(content, _) => self.add_file(at, content, self.owners.attributes_of_new(entry))?,
@@ -186,9 +191,25 @@ impl<'a> Filler<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Shortfall> {
+    /// `refused` is what the putter keeps of the paths that it could not make.
+    pub fn finish(mut self, refused: &Refused) -> Result<Shortfall> {
         self.flush(false)?;
-        self.put(&self.links)?;
+        let mut links = Vec::new();
+        for (at, group) in std::mem::take(&mut self.links) {
+            let (first, entry) = self.groups[&group].clone();
+            if refused.covers(&first) {
+                // The file is still wanted under its other names, so the next of them takes the lead.
+                self.add_unlinked(at.clone(), &entry)?;
+                self.flush(false)?;
+                self.groups.insert(group, (at, entry));
+                continue;
+            }
+            links.push((at, Put::Link(first, self.owners.attributes_of_new(&entry))));
+            if links.len() >= WINDOW {
+                self.put(&std::mem::take(&mut links))?;
+            }
+        }
+        self.put(&links)?;
         Ok(std::mem::take(&mut *lock(&self.shortfall)))
     }
 }

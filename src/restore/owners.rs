@@ -1,4 +1,4 @@
-//! Whom restored files belong to. Set-id bits survive only with their owner.
+//! Whom restored files belong to. Set-id bits and capabilities survive only with their owner.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -94,7 +94,12 @@ impl Owners {
         if !matches!(self.rule, Rule::Recorded { .. }) {
             mode &= !(if uid == meta.uid { 0 } else { 0o4000 } | if gid == meta.gid { 0 } else { 0o2000 });
         }
-        Attributes { mode, owner: Some((uid, gid)), mtime: meta.mtime, xattrs: meta.xattrs.clone() }
+        let mut xattrs = meta.xattrs.clone();
+        // An ordinary user cannot set a capability at all, and is told so.
+        if matches!(self.rule, Rule::Fixed(..)) && uid != meta.uid {
+            xattrs.retain(|xattr| !xattr.is_capability());
+        }
+        Attributes { mode, owner: Some((uid, gid)), mtime: meta.mtime, xattrs }
     }
 
     /// For a file that we have just made, which already has our own ids.
