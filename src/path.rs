@@ -128,9 +128,32 @@ impl RelPath {
         Self::new([&self.0, suffix.as_bytes()].concat())
     }
 
+    /// Equal for all paths that differ only in case.
+    pub fn folded(&self) -> Self {
+        Self(fold_case(&self.0).into())
+    }
+
     fn parts(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
         self.0.split(|byte| *byte == b'/').filter(|part| !part.is_empty())
     }
+}
+
+/// Text in one case, letter for letter as filesystems compare it: `ß` is not `ss`. Bytes that are not UTF-8 stay.
+pub(crate) fn fold_case(bytes: &[u8]) -> Vec<u8> {
+    fn single(mut letters: impl ExactSizeIterator<Item = char>) -> Option<char> {
+        if letters.len() == 1 { letters.next() } else { None }
+    }
+    let mut folded = Vec::with_capacity(bytes.len());
+    for piece in bytes.utf8_chunks() {
+        for letter in piece.valid().chars() {
+            // By way of the capital, since `σ` and `ς` share theirs.
+            let upper = single(letter.to_uppercase()).unwrap_or(letter);
+            let lower = single(upper.to_lowercase()).unwrap_or(upper);
+            folded.extend(lower.encode_utf8(&mut [0; 4]).bytes());
+        }
+        folded.extend(piece.invalid());
+    }
+    folded
 }
 
 impl Ord for RelPath {

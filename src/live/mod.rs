@@ -3,6 +3,7 @@
 mod filter;
 mod hold;
 mod local;
+mod rollback;
 mod scan;
 mod scratch;
 mod sqlite;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::fill::Filler;
 use super::journal::{Header, Journal, Phase, SafetyMark};
-use super::plan::{Plan, Restore};
+use super::plan::{Item, Plan, Restore};
 use super::safety::{self, Saved};
 use super::settings::SettingsFile;
 use super::steps;
@@ -45,9 +45,11 @@ impl Applying<'_> {
     fn run(&self, last_check: &mut dyn FnMut() -> Result<()>) -> Result<Applied> {
         let Restore { root, trees, target, options, .. } = *self.restore;
         let system = self.restore.system();
-        let Stat { inode: root_inode, mode: root_mode, mtime: root_mtime, .. } =
-            root.stat(&RelPath::root())?.ok_or_else(|| self.restore.root_gone())?;
-        let staging = Staging { token: u64::from_le_bytes(system.random_bytes()), root_inode, root_mode, root_mtime };
+        let base = self.plan.base.clone();
+        let Stat { inode: base_inode, mode: base_mode, mtime: base_mtime, .. } =
+            root.stat(&base)?.ok_or_else(|| self.restore.root_gone())?;
+        let token = u64::from_le_bytes(system.random_bytes());
+        let staging = Staging { token, base, base_inode, base_mode, base_mtime };
         let created = system.clock.now().into();
         let safety = (!options.no_undo).then(|| SafetyMark::new(trees.store(), target, created));
         let header = Header { phase: Phase::Staging, staging: staging.clone(), safety };
@@ -58,7 +60,10 @@ impl Applying<'_> {
         root.begin_staging(&staging)?;
         let mut unmet = self.stage(&staging, &swap.steps, &saved)?;
         let staged = root.seal_staging(&staging, swap.steps.len())?;
-        swap.steps.iter_mut().zip(staged).for_each(|(step, new)| step.new = new);
+        for (step, new) in swap.steps.iter_mut().zip(staged) {
+            step.new = new;
+            step.keep_old |= self.has_no_replacement(step);
+        }
 
         last_check()?;
         system.check_interrupt()?;
@@ -67,6 +72,16 @@ impl Applying<'_> {
         let closed = self.journal.close(root, &done, &swap);
         let (kept, untidy) = closed.map_or_else(|error| (Vec::new(), Some(error)), |kept| (kept, None));
         Ok(Applied { safety: saved.safety, unmet, kept, untidy })
+    }
+
+    /// Whether the target could not hold what was to replace a file, which then stays.
+    /// A database goes all the same, since its journals do.
+    fn has_no_replacement(&self, step: &Step) -> bool {
+        let is_replaced = |item: &Item| item.wanted.is_some() && !item.involves_a_database();
+        step.new.is_none()
+            && !step.make_dir
+            && step.old.is_some_and(|old| !old.is_dir())
+            && self.plan.item(&step.path).is_some_and(is_replaced)
     }
 
     fn roll_back(&self, error: Error) -> Error {
@@ -132,8 +147,9 @@ impl Applying<'_> {
         self.journal.write(&swapping, swap)?;
         unmet.extend(self.restore.root.swap(&header.staging, swap)?);
         let mut done = Header { phase: Phase::Done, ..header };
-        if let Some(Touch { new: Some(new), .. }) = swap.touches.first().filter(|touch| touch.path.is_root()) {
-            (done.staging.root_mode, done.staging.root_mtime) = (new.mode, new.mtime);
+        if let Some(Touch { new: Some(new), .. }) = swap.touches.iter().find(|touch| touch.path == self.plan.base) {
+            done.staging.base_mode = new.mode;
+            done.staging.base_mtime = new.mtime;
         }
         // A write that fails may still have landed, and the caller is about to report a failure.
         self.journal.write(&done, swap).inspect_err(|_| drop(self.journal.write(&swapping, swap)))?;

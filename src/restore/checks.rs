@@ -52,30 +52,6 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// Refuses changes that could not be made by renaming.
-    pub fn check_mounts(&self) -> Result<()> {
-        let Some(scan) = self.live.map(|live| &live.scan) else { return Ok(()) };
-        let mut mounts = Vec::new();
-        scan.each(&mut |dir, found| {
-            if found.stat.mount || (found.stat.is_dir() && found.stat.device != scan.stat.device) {
-                mounts.push(dir.join(&found.name));
-            }
-        });
-        for mount in mounts {
-            if let Some(Item { path, .. }) =
-                self.items_within(&mount).find(|item| !matches!(item.action, Action::Retime))
-            {
-                let problem = format!("another filesystem is mounted at {mount}");
-                return Err(self.refusal(
-                    path,
-                    &problem,
-                    "make that directory a source of its own, or use --path or --to",
-                ));
-            }
-        }
-        Ok(())
-    }
-
     /// Refuses to destroy what could not be saved first.
     pub fn check_readable(&self) -> Result<()> {
         for Item { path, live, action, .. } in self.items.values() {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::disk::{Dir, Disk, File, Lock, Time};
 use crate::error::{At, Error, ErrorKind, Optional, Result};
 use crate::live::{Kept, Root, Staging, Swap};
+use crate::path::RelPath;
 use crate::store::{Change, Listing, ObjectId, SourceId, Store, Version, codec};
 use crate::text::escape_path;
 
@@ -30,11 +31,38 @@ pub(super) enum Phase {
     Done,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) struct Header {
     pub phase: Phase,
     pub staging: Staging,
     pub safety: Option<SafetyMark>,
+}
+
+/// A header as it is stored. The staging directory's base follows it in the record, unless that is the root.
+#[derive(Serialize, Deserialize)]
+struct StoredHeader {
+    phase: Phase,
+    token: u64,
+    base_inode: u64,
+    base_mode: u16,
+    base_mtime: Time,
+    safety: Option<SafetyMark>,
+}
+
+impl Header {
+    fn encode(&self) -> Vec<u8> {
+        let Staging { token, ref base, base_inode, base_mode, base_mtime } = self.staging;
+        let stored =
+            StoredHeader { phase: self.phase, token, base_inode, base_mode, base_mtime, safety: self.safety.clone() };
+        if base.is_root() { codec::encode(&stored) } else { codec::encode(&(stored, base)) }
+    }
+
+    fn parse(record: &[u8]) -> Option<Self> {
+        let in_root = codec::decode(record, "").map(|stored| (stored, RelPath::root()));
+        let (stored, base) = in_root.or_else(|_| codec::decode(record, "")).ok()?;
+        let StoredHeader { phase, token, base_inode, base_mode, base_mtime, safety } = stored;
+        Some(Self { phase, staging: Staging { token, base, base_inode, base_mode, base_mtime }, safety })
+    }
 }
 
 /// Says which safety snapshot is a restore's, from before it is committed.
@@ -172,7 +200,7 @@ pub(super) fn encode(header: &Header, swap: &Swap) -> Vec<u8> {
     let steps = swap.steps.chunks(PER_RECORD).map(|steps| Swap { steps: steps.to_vec(), touches: Vec::new() });
     let touches = swap.touches.chunks(PER_RECORD).map(|touches| Swap { steps: Vec::new(), touches: touches.to_vec() });
     let mut bytes = Vec::new();
-    for record in std::iter::once(codec::encode(header)).chain(steps.chain(touches).map(|part| codec::encode(&part))) {
+    for record in std::iter::once(header.encode()).chain(steps.chain(touches).map(|part| codec::encode(&part))) {
         bytes.extend((record.len() as u32).to_le_bytes());
         bytes.extend(record);
     }
@@ -194,5 +222,5 @@ pub(super) fn parse(mut bytes: &[u8]) -> Option<(Header, Swap)> {
         swap.steps.extend(part.steps);
         swap.touches.extend(part.touches);
     }
-    Some((codec::decode(header, "").ok()?, swap))
+    Some((Header::parse(header)?, swap))
 }

@@ -8,6 +8,7 @@ mod fill;
 pub(crate) mod fuzz;
 mod journal;
 mod links;
+mod mounts;
 mod owners;
 mod permission;
 mod plan;

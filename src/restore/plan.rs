@@ -96,6 +96,8 @@ pub(crate) struct Plan {
     pub owners: Owners,
     /// Whether it takes back a restore of this very source on this host.
     pub is_undo: bool,
+    /// The root, or the mount point inside it that all changes lie beneath.
+    pub(super) base: RelPath,
     /// The rules that the snapshot was made under.
     pub(super) made_under: CompiledRules,
     /// The journals that must not outlive the databases that are replaced, whether or not they exist.
@@ -165,6 +167,7 @@ impl Restore<'_> {
             gaps: Vec::new(),
             owners,
             is_undo: notes.is_some(),
+            base: RelPath::root(),
             made_under,
             stale_journals: BTreeSet::new(),
             notes: notes.unwrap_or_default(),

@@ -46,7 +46,7 @@ impl<'a> Planner<'a> {
         self.keep_hard_links_together()?;
         self.find_stale_journals()?;
         self.check_companions()?;
-        self.check_mounts()?;
+        self.plan.base = self.choose_base()?;
         self.check_readable()?;
         // Whatever the rules leave out changes the root's time too, so that alone is no difference.
         if self.items.values().all(|item| item.path.is_root() && matches!(item.action, Action::Retime)) {

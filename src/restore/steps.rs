@@ -78,7 +78,7 @@ impl Layout<'_> {
             }
         }
         // The other directories that a step disturbs get back the attributes that they have now.
-        for path in steps.iter().filter_map(|step| step.path.parent()).chain([RelPath::root()]) {
+        for path in steps.iter().filter_map(|step| step.path.parent()).chain([self.plan.base.clone()]) {
             if !touches.contains_key(&path)
                 && let Some(old) = self.directory(&path)
             {

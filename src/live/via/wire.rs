@@ -16,7 +16,7 @@ use crate::live::{Hold, Put, Selection, Staging, Swap};
 use crate::path::RelPath;
 
 /// Both ends must be of one release, and have the same revision of this file.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
 
 /// How often the helper shows that it is alive, and after how long without a sign it is given up.
 pub(super) const BEAT: Duration = Duration::from_secs(5);

@@ -1,0 +1,65 @@
+//! Mounts inside a root. Files are swapped by renames, which cross no mount point, so a restore changes one mount.
+
+use std::collections::BTreeSet;
+
+use super::plan::{Action, Item};
+use super::planner::Planner;
+use crate::disk::Stat;
+use crate::error::Result;
+use crate::live::Directory;
+use crate::path::RelPath;
+use crate::text::shell_word;
+
+impl Planner<'_> {
+    /// The root, or the mount point that all changes lie beneath. Any other plan is refused.
+    ///
+    /// An inner mount is changed only if `--path` names it or something in it. The snapshot may have
+    /// been made while nothing, or another disk, was mounted there.
+    pub fn choose_base(&self) -> Result<RelPath> {
+        let Some(scan) = self.live.map(|live| &live.scan) else { return Ok(RelPath::root()) };
+        let mut mounts = BTreeSet::new();
+        find_mounts(&RelPath::root(), &scan.stat, &scan.root, &mut mounts);
+        if mounts.is_empty() {
+            return Ok(RelPath::root());
+        }
+        let mount_of = |path: &RelPath| path.ancestors().find(|ancestor| mounts.contains(ancestor));
+        let changes = || self.items.values().filter(|item| !matches!(item.action, Action::Retime));
+        let refusal = |item: &Item, mount: &RelPath, hint: &str| {
+            self.refusal(&item.path, &format!("another filesystem is mounted at {mount}"), hint)
+        };
+        if let Some(item) = changes().find(|item| mounts.contains(&item.path) && !keeps_mount_point(item)) {
+            return Err(refusal(item, &item.path, "unmount it, or restore into another directory with --to"));
+        }
+        let Some((first, base)) = changes().find_map(|item| Some((item, mount_of(&item.path)?))) else {
+            return Ok(RelPath::root());
+        };
+        let asked = &self.restore.options.paths;
+        if asked.is_empty() && !self.plan.is_undo {
+            let hint = format!("restore what is on that filesystem first, with `--path {}`", shell_word(base.as_bytes()));
+            return Err(refusal(first, &base, &hint));
+        }
+        let is_named = self.plan.is_undo || asked.iter().any(|path| path.starts_with(&base));
+        if !is_named || changes().any(|item| mount_of(&item.path).as_ref() != Some(&base)) {
+            let hint = format!("a restore changes one filesystem at a time; restore the paths in {base} by themselves");
+            return Err(refusal(first, &base, &hint));
+        }
+        Ok(base)
+    }
+}
+
+/// A directory that is a mount point can get new attributes, and nothing else.
+fn keeps_mount_point(item: &Item) -> bool {
+    item.action.keeps_the_file() && item.live.as_ref().is_some_and(|live| live.is_dir())
+}
+
+fn find_mounts(path: &RelPath, stat: &Stat, directory: &Directory, mounts: &mut BTreeSet<RelPath>) {
+    for found in &directory.children {
+        // A Btrfs subvolume is no mount, but has a device of its own, and no rename leaves it either.
+        if found.stat.mount || (found.stat.is_dir() && found.stat.device != stat.device) {
+            mounts.insert(path.join(&found.name));
+        }
+        if let Some(inner) = found.directory() {
+            find_mounts(&path.join(&found.name), &found.stat, inner, mounts);
+        }
+    }
+}
