@@ -129,7 +129,7 @@ impl Client {
             let (plan, applied) = machine.restore(&chosen, &target, &Options::default(), &mut |_| Ok(true))?;
             let Applied { safety, unmet, .. } = applied.unwrap_or_default();
             let undo = safety.map(|safety| safety.listing.version.to_string());
-            Ok(Restored { undo, ..Restored::of(plan.gaps, unmet) })
+            Ok(Restored { undo, ..Restored::of(plan.gaps, [plan.unmet, unmet].concat()) })
         })
     }
 

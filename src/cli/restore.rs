@@ -2,24 +2,21 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Exit;
 use super::args::SelectorArgs;
+use super::report::plan::{Detail, changes_json, plan_lines};
 use super::report::source::added;
 use super::report::{age, by_reason, others_note, snapshot_json};
 use super::ui::Ui;
 use crate::error::{At, Error, ErrorKind, Result};
 use crate::live::{LeftOut, Unmet};
 use crate::machine::{Machine, Open, Source, User};
-use crate::manifest::KeyChange;
-use crate::restore::{Action, Applied, Item, Options, Owner, Plan};
-use crate::snapshot::{Entry, Snapshot, SourceRef};
+use crate::restore::{Applied, Options, Owner, Plan};
+use crate::snapshot::{Snapshot, SourceRef};
 use crate::source::{Chosen, ExtractOptions};
 use crate::text::{count, escape, escape_path, shell_word, size};
-
-/// How many paths a plan shows before it asks. `--dry-run` shows them all.
-const SHOWN: usize = 20;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -153,7 +150,7 @@ pub(super) fn in_place(
         let mut lines = vec![format!("{verb} {} in {}", title(snapshot, machine), escape_path(&target.root))];
         let others = others_note(&chosen.trees.store().state(), &snapshot.source);
         lines.extend(others.filter(|_| !plan.is_undo));
-        lines.extend(plan_lines(plan, if asking.dry_run { usize::MAX } else { SHOWN }));
+        lines.extend(plan_lines(plan, if asking.dry_run { Detail::EveryPath } else { Detail::Folded }));
         if asking.dry_run {
             // The plan is what was asked for, so --quiet leaves it.
             lines.iter().for_each(|line| ui.show(line));
@@ -175,6 +172,7 @@ pub(super) fn in_place(
         .for_each(|line| ui.say(line));
     advice.iter().for_each(|advice| ui.say(advice));
     let Applied { safety, unmet, kept, untidy } = &applied.unwrap_or_default();
+    let unmet = &[&plan.unmet[..], unmet].concat();
     if let Some(safety) = safety {
         let verb = if is_undo { "redo" } else { "undo" };
         let settings = &machine.settings;
@@ -193,7 +191,7 @@ pub(super) fn in_place(
         "target": target.name,
         "root": target.root.to_string_lossy(),
         "dry_run": asking.dry_run,
-        "changes": plan.items.iter().filter_map(item_json).collect::<Vec<_>>(),
+        "changes": changes_json(&plan),
         "not_restored": plan.withheld,
         "left_as_it_is": plan.untouched,
         "gaps": plan.gaps,
@@ -203,58 +201,4 @@ pub(super) fn in_place(
         "advice": advice,
     }));
     Ok(Exit::gaps_if(warn_of_gaps(&plan.gaps, unmet, ui)))
-}
-
-/// The word for what happens to a path, and the keys that change in it; `None` if it is not worth showing.
-fn change_of(item: &Item) -> Option<(&'static str, &[KeyChange])> {
-    Some(match &item.action {
-        Action::Add => ("add", &[]),
-        Action::Replace => ("change", &[]),
-        Action::Remove => ("remove", &[]),
-        Action::Retouch => ("attributes", &[]),
-        Action::Retime => return None,
-        Action::Merge(keys) => (if item.live.is_some() { "keys" } else { "add" }, keys),
-        Action::ReplaceBroken(keys) => ("replace", keys),
-        Action::Reinstate { .. } => ("replace", &[]),
-    })
-}
-
-fn item_json(item: &Item) -> Option<Value> {
-    let (action, keys) = change_of(item)?;
-    let keys: Vec<Value> = keys.iter().map(super::report::key_json).collect();
-    Some(json!({ "path": item.path, "action": action, "keys": keys }))
-}
-
-fn plan_lines(plan: &Plan, shown: usize) -> Vec<String> {
-    if plan.items.is_empty() {
-        return vec!["Nothing to change.".to_owned()];
-    }
-    let changes: Vec<_> = plan.items.iter().filter_map(|item| Some((item, change_of(item)?))).collect();
-    if changes.is_empty() {
-        return vec!["Only the times of directories change.".to_owned()];
-    }
-    let mut lines = Vec::new();
-    // Changed keys are always shown, however long the plan is.
-    for (_, (item, (word, keys))) in
-        changes.iter().enumerate().filter(|(at, (_, (_, keys)))| *at < shown || !keys.is_empty())
-    {
-        let slash = if item.wanted.as_ref().or(item.live.as_ref()).is_some_and(Entry::is_dir) { "/" } else { "" };
-        lines.push(format!("  {word:<10} {}{slash}", item.path));
-        let value = |value: &Option<String>| value.as_ref().map_or("(unset)".to_owned(), escape);
-        lines.extend(
-            keys.iter()
-                .map(|key| format!("{:13}  {}: {} -> {}", "", escape(&key.key), value(&key.old), value(&key.new))),
-        );
-    }
-    if changes.len() > shown {
-        lines.push("  ... (--dry-run shows every path)".to_owned());
-    }
-    let number = |words: &[&str]| changes.iter().filter(|(_, (word, _))| words.contains(word)).count();
-    let (added, removed) = (number(&["add"]), number(&["remove"]));
-    let changed = changes.len() - added - removed;
-    lines.push(format!(
-        "{added} to add, {changed} to change, {removed} to remove. Files will belong to {}.",
-        plan.owners.describe()
-    ));
-    lines
 }

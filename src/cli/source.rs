@@ -177,7 +177,8 @@ fn list(machine: &Machine, ui: &Ui) {
 
 fn explain(source: &Source, path: Option<PathBuf>, machine: &Machine, ui: &Ui) -> Result<()> {
     let root = machine.root_of(source)?;
-    let scan = root.scan(&machine.filter_of(source, &*root)?)?;
+    let filter = machine.filter_of(source, &*root)?;
+    let scan = root.scan(&filter)?;
     let left_out = scan.as_ref().map_or(&[][..], |scan| &scan.left_out);
     let mut paths = machine.paths_in(&source.name, path.as_slice())?;
     if paths.is_empty() {
@@ -195,8 +196,8 @@ fn explain(source: &Source, path: Option<PathBuf>, machine: &Machine, ui: &Ui) -
         let walked_past = path.ancestors().find_map(|one| left_out.binary_search_by(|other| other.path.cmp(&one)).ok());
         let entered =
             scan.as_ref().and_then(|scan| scan.find(&path)).is_some_and(|found| matches!(found.detail, Detail::Dir(_)));
-        let mut rule = source.compiled.explain(&path, is_dir);
-        let (kept, verdict) = match (source.compiled.classify(&path, is_dir), walked_past) {
+        let mut rule = filter.compiled.explain(&path, is_dir);
+        let (kept, verdict) = match (filter.compiled.classify(&path, is_dir), walked_past) {
             (Class::Skip(_) | Class::Undeclared, _) if entered => (true, "kept in part".to_owned()),
             (Class::Skip(reason), _) => (false, format!("left out: {}", escape(reason))),
             (Class::Undeclared, _) => (false, "left out: undeclared".to_owned()),

@@ -3,6 +3,7 @@
 //! Below an opened directory, every call is relative to a descriptor and follows no link.
 
 mod attributes;
+mod case;
 mod dir;
 mod file;
 mod process;

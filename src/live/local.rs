@@ -86,6 +86,10 @@ impl Root for LocalRoot {
         disk::unless_gone(looked).at("read", self.path.join(path))
     }
 
+    fn ignores_case(&self) -> Result<Option<bool>> {
+        self.system.disk.ignores_case(&self.path).at("read", &self.path)
+    }
+
     fn scan(&self, filter: &Filter) -> Result<Option<Scan>> {
         self.scratch.sweep(&self.system);
         self.existing()?.map(|dir| scan::scan(dir, &self.path, filter, &self.system)).transpose()

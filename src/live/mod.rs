@@ -117,6 +117,9 @@ pub(crate) trait Root: Send + Sync {
     /// `None` if nothing is at `path`. The empty path asks about the root itself.
     fn stat(&self, path: &RelPath) -> Result<Option<Stat>>;
 
+    /// Whether names that differ only in case are one name. `None` if the root has no name that could show it.
+    fn ignores_case(&self) -> Result<Option<bool>>;
+
     /// Walks what the filter keeps. `None` if the root is missing.
     fn scan(&self, filter: &Filter) -> Result<Option<Scan>>;
 

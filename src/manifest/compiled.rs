@@ -3,6 +3,8 @@
 //! An exclude beats everything. Otherwise the deepest level of a path that any rule matches decides. On a
 //! tie a manifest beats its base, then skip beats keys beats keep. Traits gather from every level.
 
+use std::borrow::Cow;
+
 use super::exclude::{Exclude, Excludes};
 use super::keys::KeyRules;
 use super::matcher::{Cursor, Matcher};
@@ -68,10 +70,12 @@ pub(crate) struct CompiledRules {
     ranked: Vec<Rule>,
     matcher: Matcher,
     elsewhere: Vec<Elsewhere>,
+    /// The patterns in `matcher` are folded, and so is each path before it meets them.
+    ignores_case: bool,
 }
 
 impl CompiledRules {
-    pub(super) fn new(rules: Rules) -> Result<Self> {
+    pub(super) fn new(rules: Rules, ignores_case: bool) -> Result<Self> {
         let mut all = ranked(&rules.base, true);
         all.extend(ranked(&rules.paths, false));
         for text in &rules.excludes.patterns {
@@ -80,16 +84,28 @@ impl CompiledRules {
             let effect = Effect::Exclude { includes, only_dirs };
             all.push((Rule { effect, text: text.clone(), inherited: false }, parts));
         }
-        let (ranked, parts): (Vec<_>, Vec<_>) = all.into_iter().unzip();
+        let (ranked, mut parts): (Vec<_>, Vec<_>) = all.into_iter().unzip();
+        if ignores_case {
+            parts = parts.into_iter().map(|parts| parts.into_iter().map(Part::folded).collect()).collect();
+        }
         let keeps = |rule: &Rule| !matches!(rule.effect, Effect::Lock | Effect::Skip(_) | Effect::Exclude { .. });
         let matcher = Matcher::new(parts.into_iter().zip(ranked.iter().map(keeps)))?;
         let mut elsewhere = rules.base.elsewhere.clone();
         elsewhere.extend(rules.paths.elsewhere.iter().filter(|own| !rules.base.elsewhere.contains(own)).cloned());
-        Ok(Self { rules, ranked, matcher, elsewhere })
+        Ok(Self { rules, ranked, matcher, elsewhere, ignores_case })
     }
 
     pub fn rules(&self) -> &Rules {
         &self.rules
+    }
+
+    pub fn ignores_case(&self) -> bool {
+        self.ignores_case
+    }
+
+    /// Whether any rule is about a name.
+    pub fn has_patterns(&self) -> bool {
+        !self.ranked.is_empty()
     }
 
     /// A manifest's `name/` also matches a link or a file of that name; an exclude's does not.
@@ -107,7 +123,7 @@ impl CompiledRules {
         if dir.is_root() {
             return true;
         }
-        let (verdict, cursor) = self.descend(dir.as_bytes(), true);
+        let (verdict, cursor) = self.descend(self.comparable(dir).as_bytes(), true);
         !verdict.excluded && (cursor.keeps_beneath() || matches!(self.class(verdict, dir, true), Class::Keep(_)))
     }
 
@@ -242,10 +258,15 @@ impl CompiledRules {
         }
     }
 
+    fn comparable<'p>(&self, path: &'p RelPath) -> Cow<'p, RelPath> {
+        if self.ignores_case { Cow::Owned(path.folded()) } else { Cow::Borrowed(path) }
+    }
+
     fn judge(&self, path: &RelPath, is_dir: bool) -> Verdict<'_> {
         if self.ranked.is_empty() || path.is_root() {
             return Verdict::default();
         }
+        let path = self.comparable(path);
         let mut verdict = self.descend(path.as_bytes(), is_dir).0;
         if let Some(database) = database_of(path.as_bytes()).filter(|_| !is_dir && !verdict.excluded) {
             // A journal holds its database's rows, so it is as secret, or as unwanted, as they are.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::input::checked;
 use super::json::MAX_NESTING;
-use crate::path::{Name, RelPath};
+use crate::path::{Name, RelPath, fold_case};
 
 const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
@@ -23,6 +23,25 @@ pub(super) enum Part {
     Glob(Glob),
     /// `**`: any number of directories, or none.
     AnyDepth,
+}
+
+impl Part {
+    /// The part that matches the folded form of every name that this matches in any case.
+    pub fn folded(self) -> Self {
+        match self {
+            Self::Name(name) => Self::Name(Name::new(fold_case(name.as_bytes())).unwrap_or(name)),
+            Self::Glob(glob) => {
+                // The glob compiler ignores the case of ASCII itself, and does so rightly in a range such as `[Z-a]`.
+                let fold = |letter: char| match letter.to_string() {
+                    text if letter.is_ascii() => text,
+                    text => String::from_utf8_lossy(&fold_case(text.as_bytes())).into_owned(),
+                };
+                let text: String = glob.glob().chars().map(fold).collect();
+                Self::Glob(GlobBuilder::new(&text).case_insensitive(true).build().unwrap_or(glob))
+            }
+            Self::AnyName | Self::AnyDepth => self,
+        }
+    }
 }
 
 /// Splits a pattern that has no leading or trailing slash.

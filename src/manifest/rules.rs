@@ -130,7 +130,12 @@ impl Rules {
     }
 
     pub fn compile(&self) -> Result<CompiledRules> {
-        CompiledRules::new(self.clone())
+        self.compile_for(false)
+    }
+
+    /// For a disk that ignores case, a rule matches every spelling of its names.
+    pub fn compile_for(&self, ignores_case: bool) -> Result<CompiledRules> {
+        CompiledRules::new(self.clone(), ignores_case)
     }
 
     /// The base, then the manifest's own paths.

@@ -8,7 +8,8 @@ use crate::path::RelPath;
 
 pub(crate) fn sample() -> Vec<u8> {
     let path = RelPath::new(*b"a/b").expect("a valid path");
-    let staging = Staging { token: 1, base: RelPath::root(), base_inode: 2, base_mode: 0o700, base_mtime: Time::default() };
+    let staging =
+        Staging { token: 1, base: RelPath::root(), base_inode: 2, base_mode: 0o700, base_mtime: Time::default() };
     let step = Step { path: path.clone(), old: Some(Stat::UNKNOWN), new: None, make_dir: false, keep_old: true };
     let swap = Swap { steps: vec![step], touches: vec![Touch { path, old: None, new: None, incidental: true }] };
     encode(&Header { phase: Phase::Swapping, staging, safety: None }, &swap)

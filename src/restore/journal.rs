@@ -10,7 +10,7 @@ use crate::disk::{Dir, Disk, File, Lock, Time};
 use crate::error::{At, Error, ErrorKind, Optional, Result};
 use crate::live::{Kept, Root, Staging, Swap};
 use crate::path::RelPath;
-use crate::store::{Change, Listing, ObjectId, SourceId, Store, Version, codec};
+use crate::store::{Change, Listing, ObjectId, SourceId, Store, Version, codec, unless_damaged};
 use crate::text::escape_path;
 
 const CURRENT: &str = "journal";
@@ -100,8 +100,8 @@ pub(crate) struct Recovered {
 
 /// The place for one root's journal.
 pub(crate) struct Journal {
-    disk: Disk,
-    path: PathBuf,
+    pub(super) disk: Disk,
+    pub(super) path: PathBuf,
 }
 
 impl Journal {
@@ -110,7 +110,7 @@ impl Journal {
         Self { disk: disk.clone(), path: state_dir.join("restores").join(format!("{:.32}", ObjectId::of(root))) }
     }
 
-    fn dir(&self) -> Result<Option<Dir>> {
+    pub(super) fn dir(&self) -> Result<Option<Dir>> {
         self.disk.open_dir(&self.path).optional().at("open", &self.path)
     }
 
@@ -123,7 +123,28 @@ impl Journal {
 
     /// Whether a restore is running or was cut short.
     pub fn exists(&self) -> Result<bool> {
-        Ok(self.dir()?.map(|dir| dir.stat(CURRENT).optional()).transpose().at("read", &self.path)?.flatten().is_some())
+        self.has(CURRENT)
+    }
+
+    /// Whether a restore was cut short in a root that could not be found since.
+    pub fn has_dormant(&self) -> Result<bool> {
+        self.has(DORMANT)
+    }
+
+    fn has(&self, name: &str) -> Result<bool> {
+        let Some(dir) = self.dir()? else { return Ok(false) };
+        Ok(dir.stat(name).optional().at("read", &self.path)?.is_some())
+    }
+
+    /// Whether there is anything to recover: a journal, or a dormant one whose staging directory is back.
+    pub fn is_pending(&self, root: &dyn Root) -> Result<bool> {
+        if self.exists()? {
+            return Ok(true);
+        }
+        match unless_damaged(self.read(DORMANT))?.flatten() {
+            Some((header, _)) => is_staged(root, &header),
+            None => Ok(false),
+        }
     }
 
     pub(super) fn write(&self, header: &Header, swap: &Swap) -> Result<()> {
@@ -145,15 +166,14 @@ impl Journal {
     /// Finishes whatever a journal says was cut short. Call it with the root locked exclusively.
     pub fn recover(&self, root: &dyn Root) -> Result<Recovered> {
         let Some(dir) = self.dir()? else { return Ok(Recovered::default()) };
-        let is_staged = |header: &Header| Ok::<_, Error>(root.stat(&header.staging.path()?)?.is_some());
-        if !self.exists()? && self.read(DORMANT)?.map_or(Ok(false), |(header, _)| is_staged(&header))? {
+        if !self.exists()? && self.read(DORMANT)?.map_or(Ok(false), |(header, _)| is_staged(root, &header))? {
             dir.rename(DORMANT, &dir, CURRENT).at("write", &self.path)?;
         }
         let Some((mut header, swap)) = self.read(CURRENT)? else { return Ok(Recovered::default()) };
         // The process may have died before what it wrote was durable.
         dir.sync().at("sync", &self.path)?;
         let mut recovered = Recovered::default();
-        if header.phase != Phase::Staging && !is_staged(&header)? {
+        if header.phase != Phase::Staging && !is_staged(root, &header)? {
             if header.phase == Phase::Done {
                 root.end_staging(&header.staging, None)?;
             }
@@ -194,6 +214,10 @@ impl Journal {
         })?;
         self.dir()?.map_or(Ok(()), |dir| dir.remove(&name).optional().map(drop)).at("remove", self.path.join(name))
     }
+}
+
+fn is_staged(root: &dyn Root, header: &Header) -> Result<bool> {
+    Ok(root.stat(&header.staging.path()?)?.is_some())
 }
 
 pub(super) fn encode(header: &Header, swap: &Swap) -> Vec<u8> {

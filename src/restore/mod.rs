@@ -13,10 +13,12 @@ mod owners;
 mod permission;
 mod plan;
 mod planner;
+mod presence;
 mod safety;
 mod select;
 mod settings;
 mod steps;
+mod twins;
 
 pub(crate) use apply::{Applied, apply};
 pub(crate) use extract::{Extracted, Extraction};

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use super::planner::Planner;
 use super::safety::{Note, Scope};
 use super::select::select_saved_paths;
+use super::twins::with_live_spellings;
 use super::{Owner, Owners, select_paths};
 use crate::capture::{Capture, Captured, SnapshotWriter};
 use crate::error::{Error, ErrorKind, Result};
-use crate::live::{Filter, Hold, Holding, LeftOut, Root, Selection, StatCache};
+use crate::live::{Filter, Hold, Holding, LeftOut, Root, Selection, StatCache, Unmet};
 use crate::manifest::{CompiledRules, KeyChange};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Form, Node, Snapshot, Trees};
@@ -93,6 +94,8 @@ pub(crate) struct Plan {
     pub untouched: Vec<LeftOut>,
     /// The snapshot's gaps among the selected paths.
     pub gaps: Vec<LeftOut>,
+    /// What the target is known beforehand not to hold.
+    pub unmet: Vec<Unmet>,
     pub owners: Owners,
     /// Whether it takes back a restore of this very source on this host.
     pub is_undo: bool,
@@ -150,12 +153,19 @@ impl Restore<'_> {
     /// Compares the live root with the snapshot. A path changes only if the rules of both allow it.
     pub fn plan(&self) -> Result<Plan> {
         let Snapshot { source, listing, record } = self.snapshot;
-        let made_under = record.rules()?.compile()?;
+        let ignores_case = self.compiled.ignores_case();
+        let made_under = record.rules()?.compile_for(ignores_case)?;
         let (asked, rule_sets) = (&self.options.paths, [&made_under, self.compiled]);
-        let (selection, notes) = match Scope::load(self.trees, record)? {
+        let (mut selection, notes) = match Scope::load(self.trees, record)? {
             Some(Scope { paths, notes }) => (select_saved_paths(paths, asked, &rule_sets)?, Some(notes)),
             None => (select_paths(self.trees, &record.root, asked, &rule_sets)?, None),
         };
+        if ignores_case
+            && selection != Selection::All
+            && let Some(scan) = self.root.scan(&self.filter(Selection::All))?
+        {
+            selection = with_live_spellings(selection, &scan)?;
+        }
         // An undo is spared some rules, so no snapshot of another root may pass for one.
         let notes = notes.filter(|_| source == self.target && listing.version.is_safety());
         let owners = Owners::in_place(self.root.actor()?, self.options.owner, self.same_host())?;
@@ -165,6 +175,7 @@ impl Restore<'_> {
             withheld: Vec::new(),
             untouched: live.as_ref().map(|live| live.scan.left_out.clone()).unwrap_or_default(),
             gaps: Vec::new(),
+            unmet: Vec::new(),
             owners,
             is_undo: notes.is_some(),
             base: RelPath::root(),
@@ -181,9 +192,10 @@ impl Restore<'_> {
         let (mut rules, theirs) = (self.compiled.rules().clone(), &made_under.rules().excludes);
         rules.excludes.caches |= theirs.caches;
         rules.excludes.one_file_system |= theirs.one_file_system;
+        let compiled = Arc::new(rules.compile_for(self.compiled.ignores_case())?);
         let capture = Capture {
             root: self.root,
-            filter: &Filter { compiled: Arc::new(rules.compile()?), ..self.filter(selection) },
+            filter: &Filter { compiled, ..self.filter(selection) },
             writer: &SnapshotWriter::looking(self.trees),
             earlier: self.earlier,
             stat_cache: self.stat_cache,

@@ -27,19 +27,31 @@ pub(super) struct Planner<'a> {
     passages: BTreeSet<RelPath>,
     /// Live paths that stay, and so keep their parents from being removed.
     staying: BTreeSet<RelPath>,
+    /// Twins that were planned for ahead of the comparison.
+    pub settled: BTreeSet<RelPath>,
+    /// Live paths that go, whatever would spare them, because a twin of theirs comes.
+    pub giving_way: BTreeSet<RelPath>,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(restore: &'a Restore<'a>, selection: &'a Selection, live: Option<&'a Captured>, plan: Plan) -> Self {
         let staying = plan.untouched.iter().map(|left_out| left_out.path.clone()).collect();
-        let (items, passed_over, passages) = Default::default();
-        Self { restore, selection, live, plan, items, passed_over, passages, staying }
+        Self {
+            restore,
+            selection,
+            live,
+            plan,
+            items: BTreeMap::new(),
+            passed_over: BTreeSet::new(),
+            passages: BTreeSet::new(),
+            staying,
+            settled: BTreeSet::new(),
+            giving_way: BTreeSet::new(),
+        }
     }
 
     pub fn plan(mut self) -> Result<Plan> {
-        let (trees, wanted) = (self.restore.trees, &self.restore.snapshot.record.root);
-        let live = self.live.map(|live| &live.root);
-        compare(trees, &RelPath::root(), live, Some(wanted), &mut |path, live, wanted| self.visit(path, live, wanted))?;
+        self.compare(&RelPath::root(), self.live.map(|live| &live.root), Some(&self.restore.snapshot.record.root))?;
         self.give_away_the_rest()?;
         self.spare_occupied_directories()?;
         self.drop_empty_passages();
@@ -56,6 +68,19 @@ impl<'a> Planner<'a> {
         self.plan.untouched.retain(|LeftOut { path, .. }| self.selection.covers(path) && !stale.contains(path));
         self.plan.untouched.sort();
         Ok(Plan { items: self.items.into_values().collect(), ..self.plan })
+    }
+
+    /// Plans for `top` and all beneath it.
+    pub fn compare(&mut self, top: &RelPath, live: Option<&Entry>, wanted: Option<&Entry>) -> Result<()> {
+        compare(self.restore.trees, top, live, wanted, &mut |path, live, wanted| {
+            if self.settled.contains(path) || self.visit(path, live, wanted)? == Next::Skip {
+                return Ok(Next::Skip);
+            }
+            if let Some(wanted) = wanted.filter(|wanted| wanted.is_dir() && self.restore.compiled.ignores_case()) {
+                self.settle_twins(path, wanted)?;
+            }
+            Ok(Next::Descend)
+        })
     }
 
     /// The items for `path` and all beneath it.
@@ -82,7 +107,7 @@ impl<'a> Planner<'a> {
         Ok(Next::Skip)
     }
 
-    fn live_stat(&self, path: &RelPath) -> Option<&'a Stat> {
+    pub fn live_stat(&self, path: &RelPath) -> Option<&'a Stat> {
         self.live?.scan.find(path).map(|found| &found.stat)
     }
 
@@ -144,7 +169,10 @@ impl<'a> Planner<'a> {
     }
 
     /// Whether a live path stays although the snapshot lacks it.
-    fn is_spared(&self, path: &RelPath, live: &Entry) -> bool {
+    pub fn is_spared(&self, path: &RelPath, live: &Entry) -> bool {
+        if self.giving_way.contains(path) {
+            return false;
+        }
         let optional = self.rule_sets().iter().any(|compiled| compiled.traits(path, live.is_dir()).optional);
         // A fresh volume comes with this, which belongs to its filesystem.
         let is_the_volumes = path.as_bytes() == b"lost+found" && self.live.is_some_and(|live| live.scan.stat.mount);

@@ -79,9 +79,16 @@ pub(crate) fn missing_root(source: &Source) -> Error {
 }
 
 /// Refuses a walk that must not become a snapshot.
-fn vet(store: &Store, source: &Source, id: &SourceId, options: &CreateOptions, scan: &Scan) -> Result<()> {
+fn vet(
+    store: &Store,
+    source: &Source,
+    filter: &Filter,
+    id: &SourceId,
+    options: &CreateOptions,
+    scan: &Scan,
+) -> Result<()> {
     check_root(source, scan, &BTreeSet::new())?;
-    check_secrets(store, &source.compiled, scan)?;
+    check_secrets(store, &filter.compiled, scan)?;
     let had_files = latest(store.state().snapshots(id)).is_some_and(|listing| listing.files > 0);
     if had_files && scan.root.children.is_empty() && !options.allow_empty {
         let message = format!("{} has nothing to save, though its last snapshot had", escape_path(&source.root));
@@ -101,7 +108,11 @@ impl Machine {
                 format!("{} is one of snapkeep's own directories, which are never sources", escape_path(&source.root));
             return Err(Error::new(ErrorKind::Refused, message));
         }
-        Ok(Filter { compiled: source.compiled.clone(), selection: Selection::All, never, keep_passages: false })
+        let mut compiled = source.compiled.clone();
+        if compiled.has_patterns() && root.ignores_case()? == Some(true) {
+            compiled = compiled.rules().compile_for(true)?.into();
+        }
+        Ok(Filter { compiled, selection: Selection::All, never, keep_passages: false })
     }
 
     /// What a create would take in. It fails where a create would be refused, and stores nothing.
@@ -109,12 +120,13 @@ impl Machine {
         let root = self.root_of(source)?;
         let _entered = self.enter(source, &*root, Lock::Shared, None)?;
         Guards::new(self, source, &*root, Verb::Create).check()?;
-        let scan = root.scan(&self.filter_of(source, &*root)?)?.ok_or_else(|| missing_root(source))?;
+        let filter = &self.filter_of(source, &*root)?;
+        let scan = root.scan(filter)?.ok_or_else(|| missing_root(source))?;
         match store {
             Some(store) => {
                 let id = SourceId { name: source.name.clone(), host: self.reading_host()? };
                 check_name_is_free(&store.state(), &id, options.name.as_ref().map(|name| &name.0))?;
-                vet(store, source, &id, options, &scan)?;
+                vet(store, source, filter, &id, options, &scan)?;
             }
             None => check_root(source, &scan, &BTreeSet::new())?,
         }
@@ -164,15 +176,16 @@ impl Machine {
         let stat_cache = if options.reread { StatCache::default() } else { StatCache::load(store.cache(), id) };
         let (earlier, items) = (latest_root(&trees, id)?, source.compiled.items());
         let allow_partial = options.allow_partial || source.config.allow_partial;
+        let filter = &self.filter_of(source, root)?;
         let capture = Capture {
             root,
-            filter: &self.filter_of(source, root)?,
+            filter,
             writer: &writer,
             earlier: earlier.as_ref(),
             stat_cache: &stat_cache,
             tolerates: &|path| allow_partial && !source.compiled.is_essential(path),
             ignore_constraints: false,
-            vet: &|scan| vet(store, source, id, options, scan),
+            vet: &|scan| vet(store, source, filter, id, options, scan),
         };
         let captured = capture.run("Saving").map_err(|error| match error.kind() {
             ErrorKind::Unreadable if allow_partial || !items.is_empty() => {

@@ -1,6 +1,7 @@
 //! The first step of every verb on a root: lock it, and roll back any restore that was cut short.
+//! Both cover the roots that overlap it.
 
-use crate::disk::Lock;
+use crate::disk::{File, Lock};
 use crate::error::{Error, ErrorKind, Result};
 use crate::live::{Held, Hold, Holding, Root, STAGING};
 use crate::machine::{Machine, Source};
@@ -10,7 +11,10 @@ use crate::text::escape_path;
 
 /// While this lives the root is whole, and no restore but ours touches it.
 pub(crate) struct Entered {
-    _own: Held,
+    /// This user's lock on the root.
+    _own: File,
+    /// Shows commands on overlapping roots that this one runs.
+    announced: Option<File>,
     /// The lock on the root itself, which other users see too. A missing root has none.
     root: Option<Held>,
 }
@@ -55,27 +59,40 @@ impl Machine {
     /// Given the store, it also forgets the safety snapshot of a restore that it rolls back.
     pub fn enter(&self, source: &Source, root: &dyn Root, lock: Lock, store: Option<&Store>) -> Result<Entered> {
         let journal = self.journal_of(source);
-        let take = |lock| {
-            let mut entered =
-                Entered { _own: Box::new(journal.try_lock(lock)?.ok_or_else(|| busy(source, lock))?), root: None };
-            entered.lock_root(source, root, lock).map(|()| entered)
-        };
-        let mut entered = take(lock)?;
-        if journal.exists()? || root.stat(&RelPath::new(STAGING.as_bytes())?)?.is_some() {
+        let announced = journal.announce(&source.real_root(), lock)?;
+        // This comes before the root is opened, since rolling back an outer root can remove this one and make it anew.
+        self.settle_overlapping(source, lock)?;
+        let mut entered = self.lock(source, root, lock)?;
+        if root.stat(&RelPath::new(STAGING.as_bytes())?)?.is_some() || journal.is_pending(root)? {
             if lock == Lock::Shared {
                 drop(entered);
-                entered = take(Lock::Exclusive)?;
+                entered = self.lock(source, root, Lock::Exclusive)?;
             }
-            let recovered =
-                journal.recover(root).map_err(|error| error.within("cannot roll back an interrupted restore"))?;
-            if recovered.rolled_back {
-                self.user.warn(&format!("rolled back an interrupted restore of {}", escape_path(&source.root)));
-            }
-            recovered.kept.iter().for_each(|kept| self.user.warn(&kept.to_string()));
-            root.clear_foreign_staging()?;
+            self.roll_back(source, root)?;
         }
         // A full store must not stand in the way of a restore. Only `undo` insists on this.
         let _ = store.map(|store| journal.forget_needless_safety(store));
+        entered.announced = Some(announced);
         Ok(entered)
+    }
+
+    pub(super) fn lock(&self, source: &Source, root: &dyn Root, lock: Lock) -> Result<Entered> {
+        let own = self.journal_of(source).try_lock(lock)?.ok_or_else(|| busy(source, lock))?;
+        let mut entered = Entered { _own: own, announced: None, root: None };
+        entered.lock_root(source, root, lock)?;
+        Ok(entered)
+    }
+
+    /// Call it with the root locked exclusively.
+    pub(super) fn roll_back(&self, source: &Source, root: &dyn Root) -> Result<()> {
+        let recovered = self.journal_of(source).recover(root);
+        let recovered = recovered.map_err(|error| error.within("cannot roll back an interrupted restore"))?;
+        if recovered.rolled_back {
+            self.user.warn(&format!("rolled back an interrupted restore of {}", escape_path(&source.root)));
+        }
+        for kept in &recovered.kept {
+            self.user.warn(&kept.to_string());
+        }
+        root.clear_foreign_staging()
     }
 }

@@ -99,15 +99,16 @@ impl Machine {
         earlier: Option<&Entry>,
     ) -> Result<Imported> {
         let (root, store) = (self.root_of(source)?, writer.trees.store());
+        let filter = &self.filter_of(source, &*root)?;
         let capture = Capture {
             root: &*root,
-            filter: &self.filter_of(source, &*root)?,
+            filter,
             writer,
             earlier,
             stat_cache: &StatCache::default(),
             tolerates: &|_| false,
             ignore_constraints: false,
-            vet: &|scan| check_root(source, scan, &BTreeSet::new()).and(check_secrets(store, &source.compiled, scan)),
+            vet: &|scan| check_root(source, scan, &BTreeSet::new()).and(check_secrets(store, &filter.compiled, scan)),
         };
         let captured = capture.run("Importing")?.ok_or_else(|| super::missing_root(source))?;
         let vanished = |path: &RelPath| captured.problems.contains(&(path.clone(), Problem::Vanished));

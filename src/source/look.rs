@@ -23,9 +23,10 @@ impl Machine {
         let (store, root) = (trees.store(), self.root_of(source)?);
         let id = SourceId { name: source.name.clone(), host: self.reading_host()? };
         let _entered = self.enter(source, &*root, Lock::Shared, Some(store))?;
+        let filter = &Filter { selection: Selection::beneath([path.clone()]), ..self.filter_of(source, &*root)? };
         let seen = Capture {
             root: &*root,
-            filter: &Filter { selection: Selection::beneath([path.clone()]), ..self.filter_of(source, &*root)? },
+            filter,
             writer: &SnapshotWriter::looking(trees),
             earlier: latest_root(trees, &id)?.as_ref(),
             stat_cache: &StatCache::load(store.cache(), &id),
@@ -35,6 +36,6 @@ impl Machine {
         }
         .run("Comparing")?;
         self.system.progress.end();
-        work(&Side::live(trees, &*root, source.compiled.clone(), seen.ok_or_else(|| missing_root(source))?))
+        work(&Side::live(trees, &*root, filter.compiled.clone(), seen.ok_or_else(|| missing_root(source))?))
     }
 }

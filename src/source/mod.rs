@@ -7,6 +7,7 @@ mod enter;
 mod guards;
 mod import;
 mod look;
+mod overlap;
 mod restore;
 
 #[cfg(test)]

@@ -1,12 +1,13 @@
 //! `snapshot restore` and `undo`: which snapshot, which root, and the order of the steps.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::create::latest_root;
 use super::guards::Guards;
 use crate::disk::Lock;
 use crate::error::{At, Error, ErrorKind, Result};
-use crate::live::{LeftOut, LocalRoot, Root, Scratch, StatCache};
+use crate::live::{Hold, LeftOut, LocalRoot, Root, STAGING, Scratch, StatCache};
 use crate::machine::{Machine, NewSource, Source, SourceConfig};
 use crate::manifest::{Verb, profile};
 use crate::path::RelPath;
@@ -151,28 +152,49 @@ impl Machine {
         let mut guards = Guards::new(self, target, &*root, Verb::Restore);
         guards.check()?;
         let earlier = latest_root(trees, &id)?;
-        let restore = Restore {
+        let never = self.filter_of(target, &*root)?.never;
+        let stat_cache = StatCache::load(store.cache(), &id);
+        let ignores_case = root.ignores_case()?;
+        let compiled = Arc::new(target.compiled.rules().compile_for(ignores_case == Some(true))?);
+        let folded;
+        let mut restore = Restore {
             trees,
             snapshot,
             options,
             root: &*root,
             target: &id,
-            compiled: &target.compiled,
-            never: &self.filter_of(target, &*root)?.never,
+            compiled: &compiled,
+            never: &never,
             earlier: earlier.as_ref(),
-            stat_cache: &StatCache::load(store.cache(), &id),
+            stat_cache: &stat_cache,
         };
-        let mut plan = restore.plan()?;
-        plan.gaps.extend(gaps_outside(snapshot, &options.paths));
-        plan.untouched.retain(|left_out| !guards.made.contains(&left_out.path));
-        drop(restore.hold_databases(&plan)?);
+        let mut plan = make_plan(&restore, &guards)?;
         if !approve(&plan)? || plan.items.is_empty() {
             return Ok((plan, None));
         }
         root.make()?;
         entered.lock_root(target, &*root, Lock::Exclusive)?;
+        if ignores_case.is_none() && proves_to_ignore_case(&*root)? {
+            folded = Arc::new(target.compiled.rules().compile_for(true)?);
+            restore.compiled = &folded;
+            plan = make_plan(&restore, &guards)?;
+        }
         let applied = apply(&restore, &plan, &self.journal_of(target), &mut || guards.check());
         self.system.progress.end();
         Ok((plan, Some(applied?)))
     }
+}
+
+fn make_plan(restore: &Restore<'_>, guards: &Guards<'_>) -> Result<Plan> {
+    let mut plan = restore.plan()?;
+    plan.gaps.extend(gaps_outside(restore.snapshot, &restore.options.paths));
+    plan.untouched.retain(|left_out| !guards.made.contains(&left_out.path));
+    drop(restore.hold_databases(&plan)?);
+    Ok(plan)
+}
+
+/// An empty disk shows whether it ignores case only once something is on it, so this puts a directory there for a moment.
+fn proves_to_ignore_case(root: &dyn Root) -> Result<bool> {
+    let _held = root.hold(&Hold::Directory(RelPath::new(STAGING.as_bytes())?))?;
+    Ok(root.ignores_case()? == Some(true))
 }

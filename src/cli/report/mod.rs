@@ -2,6 +2,8 @@
 
 pub(super) mod created;
 pub(super) mod entry;
+mod fold;
+pub(super) mod plan;
 pub(super) mod source;
 
 use std::collections::BTreeMap;

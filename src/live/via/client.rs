@@ -133,10 +133,15 @@ impl Root for ViaRoot {
         self.sane(&stat).map(|()| stat)
     }
 
+    fn ignores_case(&self) -> Result<Option<bool>> {
+        self.link.ask(Query::IgnoresCase)
+    }
+
     fn scan(&self, filter: &Filter) -> Result<Option<Scan>> {
         let (rules, selection) = (filter.compiled.rules().to_json(), filter.selection.clone());
         let pending = self.link.send(Request::Query(Query::Scan {
             rules,
+            ignores_case: filter.compiled.ignores_case(),
             selection,
             keep_passages: filter.keep_passages,
             never: super::wire::boot_id().map(|kernel| (kernel, filter.never.clone())),

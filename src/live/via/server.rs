@@ -168,9 +168,9 @@ impl<'a> Server<'a> {
         let _together = (!locks_a_database).then(|| self.alone.read().unwrap_or_else(PoisonError::into_inner));
         match query {
             Query::Stat(path) => self.answer(number, self.root.stat(&path)),
-            Query::Scan { rules, selection, keep_passages, never } => {
+            Query::Scan { rules, ignores_case, selection, keep_passages, never } => {
                 let never = never.filter(|(kernel, _)| wire::boot_id().as_ref() == Some(kernel)).unwrap_or_default().1;
-                self.answer(number, self.scan(&rules, selection, keep_passages, never))
+                self.answer(number, self.scan(&rules, ignores_case, selection, keep_passages, never))
             }
             Query::Page(handle) => match self.take(handle) {
                 Some(Slot::Page(page)) => self.answer(number, Ok(page)),
@@ -190,12 +190,20 @@ impl<'a> Server<'a> {
             }
             Query::Changed(handle) => self.answer(number, self.with_file(handle, |file| file.changed())),
             Query::Hold(hold) => self.answer(number, self.hold(&hold)),
+            Query::IgnoresCase => self.answer(number, self.root.ignores_case()),
             Query::Actor => self.answer(number, self.root.actor()),
         }
     }
 
-    fn scan(&self, rules: &str, selection: Selection, keep_passages: bool, never: Vec<(u64, u64)>) -> Result<Page> {
-        let compiled = Rules::from_json(rules)?.compile()?.into();
+    fn scan(
+        &self,
+        rules: &str,
+        ignores_case: bool,
+        selection: Selection,
+        keep_passages: bool,
+        never: Vec<(u64, u64)>,
+    ) -> Result<Page> {
+        let compiled = Rules::from_json(rules)?.compile_for(ignores_case)?.into();
         let filter = Filter { compiled, selection, never, keep_passages };
         thread_pool(0)?.install(|| self.pages(self.root.scan(&filter).map(|scan| scan.into_iter().flat_map(flatten))))
     }

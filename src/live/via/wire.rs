@@ -44,6 +44,7 @@ pub(super) enum Query {
     /// The rules only spare the helper from walking what the host would refuse.
     Scan {
         rules: String,
+        ignores_case: bool,
         selection: Selection,
         keep_passages: bool,
         /// The filter's identities, which mean something only to the kernel with this [`boot_id`].
@@ -59,6 +60,7 @@ pub(super) enum Query {
     Changed(Handle),
     Hold(Hold),
     Actor,
+    IgnoresCase,
 }
 
 /// These are carried out one after another, and to their end even if the host goes away.

@@ -1,0 +1,75 @@
+//! Which roots this user's commands are at work on, kept beside each root's journal.
+//!
+//! A command first announces itself on its own root, and then looks at the roots that overlap it. So of
+//! two that must not run together, at least one sees the other. Looking takes no lock, and disturbs nobody.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use super::Journal;
+use crate::disk::{self, Dir, File, Lock};
+use crate::error::{At, Optional, Result};
+
+/// A symbolic link to the root, since the directory's own name is only a hash.
+const ROOT: &str = "root";
+
+/// The file on which each command that holds the root in this way has a shared record lock.
+fn marker(lock: Lock) -> &'static str {
+    match lock {
+        Lock::Shared => "reading",
+        Lock::Exclusive => "restoring",
+    }
+}
+
+impl Journal {
+    /// Shows other commands, until the file is closed, that this one holds the root at `root`.
+    pub fn announce(&self, root: &Path, lock: Lock) -> Result<File> {
+        let announce = || {
+            let dir = self.disk.make_dirs(&self.path, 0o700)?;
+            match dir.make_symlink(ROOT, root.as_os_str().as_bytes()) {
+                // Without the link, the root is looked for in the config.
+                Err(cause) if disk::is_unsupported(&cause) || cause.kind() == io::ErrorKind::StorageFull => {}
+                Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {}
+                made => made?,
+            }
+            let file = dir.open_or_create(marker(lock))?;
+            file.try_lock_records(Lock::Shared)?;
+            Ok(file)
+        };
+        announce().at("lock", &self.path)
+    }
+
+    /// Whether a command holds the root in a way that rules out `lock` on a root that overlaps it.
+    pub fn conflicts_with(&self, lock: Lock) -> Result<bool> {
+        let Some(dir) = self.dir()? else { return Ok(false) };
+        let is_held = |lock| is_marked(&dir, lock).at("read", &self.path);
+        Ok(is_held(Lock::Exclusive)? || (lock == Lock::Exclusive && is_held(Lock::Shared)?))
+    }
+
+    /// The root's real path. Release 0.1 did not record it.
+    pub fn root(&self) -> Result<Option<PathBuf>> {
+        let Some(dir) = self.dir()? else { return Ok(None) };
+        let link = dir.read_link(ROOT).optional().at("read", &self.path)?;
+        Ok(link.map(|link| OsString::from_vec(link).into()))
+    }
+
+    /// The places of all other roots' journals.
+    pub fn others(&self) -> Result<Vec<Self>> {
+        let Some(parent) = self.path.parent() else { return Ok(Vec::new()) };
+        let names = self.disk.open_dir(parent).and_then(|dir| dir.names()).optional().at("read", parent)?;
+        let ours = names.into_iter().flatten().filter(|name| name.as_bytes().iter().all(u8::is_ascii_hexdigit));
+        let all = ours.map(|name| Self { disk: self.disk.clone(), path: parent.join(name) });
+        Ok(all.filter(|other| !other.is(self)).collect())
+    }
+
+    /// Whether the two are one root's.
+    pub fn is(&self, other: &Self) -> bool {
+        self.path == other.path
+    }
+}
+
+fn is_marked(dir: &Dir, lock: Lock) -> io::Result<bool> {
+    dir.open(marker(lock)).optional()?.map_or(Ok(false), |file| file.has_record_locks())
+}

@@ -1,0 +1,129 @@
+//! Planning for a disk that ignores case. Twins are names that differ only in case, and there they are one name.
+//!
+//! A live path gives way to its twin in the snapshot, so that the snapshot's spelling comes back. If
+//! anything of it has to stay, the twin is restored under the live spelling instead.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::permission::Permission;
+use super::planner::Planner;
+use crate::error::Result;
+use crate::live::{LeftOut, Scan, Selection, Unmet};
+use crate::path::RelPath;
+use crate::snapshot::{Entry, Next, walk};
+
+/// Adds the live spellings of the selected paths, so that a walk finds what has their names.
+pub(super) fn with_live_spellings(selection: Selection, scan: &Scan) -> Result<Selection> {
+    let mut live = HashMap::new();
+    scan.each(&mut |dir, found| {
+        let path = dir.join(&found.name);
+        live.insert(path.folded(), path);
+    });
+    let widen = |paths: BTreeSet<RelPath>| -> Result<BTreeSet<RelPath>> {
+        let mut wider = paths.clone();
+        for path in &paths {
+            for ancestor in path.ancestors() {
+                if let Some(twin) = live.get(&ancestor.folded()) {
+                    let rest = &path.as_bytes()[ancestor.as_bytes().len()..];
+                    wider.insert(RelPath::new([twin.as_bytes(), rest].concat())?);
+                }
+            }
+        }
+        Ok(wider)
+    };
+    Ok(match selection {
+        Selection::All => Selection::All,
+        Selection::Beneath(paths) => Selection::Beneath(widen(paths)?),
+        Selection::Exactly(paths) => Selection::Exactly(widen(paths)?),
+    })
+}
+
+impl Planner<'_> {
+    /// Deals with the twins in one directory, before the comparison meets its names one by one.
+    pub fn settle_twins(&mut self, dir: &RelPath, wanted: &Entry) -> Result<()> {
+        let live = self.live_paths_in(dir);
+        let live_by_fold: HashMap<RelPath, &RelPath> = live.iter().map(|path| (path.folded(), path)).collect();
+        let mut groups: BTreeMap<RelPath, Vec<(RelPath, Entry)>> = BTreeMap::new();
+        for child in self.restore.trees.children(wanted.tree())? {
+            let (name, entry) = child?;
+            let path = dir.join(&name);
+            if self.selection.reaches(&path) {
+                groups.entry(path.folded()).or_default().push((path, entry));
+            }
+        }
+        for (folded, mut group) in groups {
+            // Of the snapshot's own twins, the one that is there now has the name, or else the first.
+            let (path, entry) = group.remove(group.iter().position(|(path, _)| live.contains(path)).unwrap_or(0));
+            for (other, entry) in group {
+                // A directory within may heed case although the root does not.
+                if !live.contains(&other) && !matches!(self.permission(&other, entry.is_dir()), Permission::Denied(_)) {
+                    self.plan.unmet.push(Unmet { path: other.clone(), what: Unmet::NAME_TAKEN.to_owned() });
+                    self.settled.insert(other);
+                }
+            }
+            if let Some(twin) = live_by_fold.get(&folded).filter(|_| !live.contains(&path)) {
+                self.settle_pair(twin, &path, &entry)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What the walk found in `dir`, whether or not it took it in.
+    fn live_paths_in(&self, dir: &RelPath) -> BTreeSet<RelPath> {
+        let Some(scan) = self.live.map(|live| &live.scan) else { return BTreeSet::new() };
+        let directory =
+            if dir.is_root() { Some(&scan.root) } else { scan.find(dir).and_then(|found| found.directory()) };
+        let found = directory.into_iter().flat_map(|directory| &directory.children).map(|found| dir.join(&found.name));
+        let left_out = left_out_within(scan, dir).filter(|path| path.parent().as_ref() == Some(dir));
+        found.chain(left_out.cloned()).collect()
+    }
+
+    fn settle_pair(&mut self, twin: &RelPath, path: &RelPath, wanted: &Entry) -> Result<()> {
+        let Some(captured) = self.live else { return Ok(()) };
+        let live = self.restore.trees.find(&captured.root, twin)?;
+        if let Some(live) = &live
+            && left_out_within(&captured.scan, twin).next().is_none()
+            && self.can_go(twin, live)?
+            && self.can_come_whole(path, wanted)?
+        {
+            self.giving_way.insert(twin.clone());
+            return Ok(());
+        }
+        self.compare(twin, live.as_ref(), Some(wanted))?;
+        if !wanted.is_gap() && !self.passed_over.contains(twin) && self.selection.covers(path) {
+            self.plan.unmet.push(Unmet { path: path.clone(), what: format!("the case of the name (it stays {twin})") });
+        }
+        self.settled.extend([twin.clone(), path.clone()]);
+        Ok(())
+    }
+
+    /// Whether a live path may be removed with all beneath it.
+    fn can_go(&self, top: &RelPath, live: &Entry) -> Result<bool> {
+        self.all_within(top, live, &|path, entry| {
+            self.permission(path, entry.is_dir()) == Permission::Granted
+                && (path == top || !self.is_spared(path, entry))
+                && !self.live_stat(path).is_some_and(|stat| stat.mount)
+        })
+    }
+
+    /// Whether nothing in the snapshot's path says to leave the live one.
+    fn can_come_whole(&self, top: &RelPath, wanted: &Entry) -> Result<bool> {
+        self.all_within(top, wanted, &|path, entry| {
+            !entry.is_gap() && self.permission(path, entry.is_dir()) == Permission::Granted
+        })
+    }
+
+    fn all_within(&self, top: &RelPath, entry: &Entry, test: &dyn Fn(&RelPath, &Entry) -> bool) -> Result<bool> {
+        let mut all = true;
+        walk(self.restore.trees, top, entry, &mut |path, entry| {
+            all = all && test(path, entry);
+            Ok(if all { Next::Descend } else { Next::Skip })
+        })?;
+        Ok(all)
+    }
+}
+
+fn left_out_within<'s>(scan: &'s Scan, top: &'s RelPath) -> impl Iterator<Item = &'s RelPath> {
+    let start = scan.left_out.partition_point(|left_out| left_out.path < *top);
+    scan.left_out[start..].iter().map(|LeftOut { path, .. }| path).take_while(|path| path.starts_with(top))
+}
