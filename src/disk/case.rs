@@ -1,9 +1,11 @@
-//! Finding out whether a filesystem ignores case in names, without writing to it.
+//! Filesystems that ignore case in names. Finding out whether one does writes nothing to it.
 
 use std::io;
 use std::path::Path;
 
-use super::{Dir, Disk};
+use rustix::fs::{AtFlags, StatxFlags, statx};
+
+use super::{Dir, Disk, Stat};
 use crate::path::Name;
 
 /// How many names are tried in one directory. A single one might be deleted just as it is tried.
@@ -11,6 +13,16 @@ const TRIES: usize = 4;
 
 /// How many directories are searched for a name that has a letter.
 const MAX_DIRECTORIES: usize = 64;
+
+impl Dir {
+    /// As [`Self::stat`], but the filesystem itself is asked. Once a file has been seen under
+    /// another spelling, the kernel's cache goes on showing it there for a while after it has moved.
+    pub fn stat_uncached(&self, name: &Path) -> io::Result<Stat> {
+        let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT | AtFlags::STATX_FORCE_SYNC;
+        statx(self, name, flags, StatxFlags::BASIC_STATS)?;
+        self.stat(name)
+    }
+}
 
 impl Disk {
     /// Whether names that differ only in case are one name in the directory at `path`, which may be missing.

@@ -148,6 +148,10 @@ impl Root for LocalRoot {
         Ok(())
     }
 
+    fn has_unfinished_restore(&self, dir: &RelPath) -> Result<bool> {
+        self.dir().and_then(|root| swap::has_unfinished_restore(root, dir)).at("read", self.path.join(dir))
+    }
+
     fn make(&self) -> Result<()> {
         let owner = self.actor()?.root_owner;
         let missing: Vec<&Path> =

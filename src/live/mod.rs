@@ -139,6 +139,9 @@ pub(crate) trait Root: Send + Sync {
     /// Clears away what a restore without a journal left in the root, or fails if that holds displaced files.
     fn clear_foreign_staging(&self) -> Result<()>;
 
+    /// Given a directory that has a staging directory, whether a restore has begun there and not ended.
+    fn has_unfinished_restore(&self, dir: &RelPath) -> Result<bool>;
+
     /// Makes the root, if it is missing.
     fn make(&self) -> Result<()>;
 

@@ -111,6 +111,7 @@ pub(super) struct Stage<'a> {
     pub root: &'a Dir,
     pub shown: &'a Path,
     pub staging: Staging,
+    base: Dir,
     pub new: Dir,
     pub old: Dir,
 }
@@ -129,8 +130,16 @@ impl<'a> Stage<'a> {
     /// `None` if the root has no such staging directory.
     pub fn open(root: &'a Dir, shown: &'a Path, staging: &Staging) -> Result<Option<Self>> {
         let open = || {
-            let own = Cursor::new(root).dir(&staging.base)?.open_dir(STAGING)?.open_dir(staging.name())?;
-            Ok(Self { root, shown, staging: staging.clone(), new: own.open_dir("new")?, old: own.open_dir("old")? })
+            let base = Cursor::new(root).dir(&staging.base)?.open_dir(".")?;
+            let own = base.open_dir(STAGING)?.open_dir(staging.name())?;
+            Ok(Self {
+                root,
+                shown,
+                staging: staging.clone(),
+                base,
+                new: own.open_dir("new")?,
+                old: own.open_dir("old")?,
+            })
         };
         disk::unless_gone(open()).at("open", shown.join(&staging.base).join(STAGING))
     }
@@ -146,7 +155,7 @@ impl<'a> Stage<'a> {
     }
 
     pub fn look(&self, cursor: &mut Cursor<'_>, path: &RelPath) -> Result<Option<Stat>> {
-        match cursor.parent(path).and_then(|(dir, name)| dir.stat(name)) {
+        match cursor.parent(path).and_then(|(dir, name)| dir.stat_uncached(&name)) {
             Err(cause) if disk::is_bad_name(&cause) => Ok(None),
             looked => disk::unless_gone(looked).at("read", self.shown.join(path)),
         }
@@ -157,7 +166,7 @@ impl<'a> Stage<'a> {
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.new.sync_filesystem().at("sync", self.shown)
+        self.base.sync_filesystem().at("sync", self.shown)
     }
 
     pub fn seal(&self, steps: usize) -> Result<Vec<Option<Stat>>> {
@@ -310,6 +319,24 @@ pub(super) fn remove_staging(root: &Dir, staging: &Staging) -> io::Result<()> {
         base.as_file().set_attributes(&Attributes { mode: staging.base_mode, owner: None, mtime, xattrs }, false)?;
     }
     base.sync()
+}
+
+/// Whether a restore has begun in `dir` and not ended, as far as we may look.
+pub(super) fn has_unfinished_restore(root: &Dir, dir: &RelPath) -> io::Result<bool> {
+    let look = || {
+        let top = Cursor::new(root).dir(dir)?.open_dir(STAGING)?;
+        for name in top.names()? {
+            if disk::unless_gone(top.open_dir(name).and_then(|own| own.stat("old")))?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    };
+    match disk::unless_gone(look()) {
+        // Another user's staging directory is closed to us.
+        Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => Ok(true),
+        other => Ok(other?.unwrap_or(false)),
+    }
 }
 
 /// Whether any staging directory in the root holds displaced files.

@@ -146,7 +146,9 @@ impl Machine {
         };
         let journals =
             journals.filter_map(|(journal, database)| is_own(&journal, &database?).then_some(journal)).collect();
-        Ok(Preview { outside: self.state_outside(source, &*root, &scan)?, journals, scan })
+        let mut outside = self.state_outside(source, &*root, &scan)?;
+        outside.extend(self.foreign_restores(source, &*root, &scan.left_out)?);
+        Ok(Preview { outside, journals, scan })
     }
 
     pub fn create(&self, store: &Store, source: &Source, options: &CreateOptions) -> Result<Created> {
@@ -203,7 +205,8 @@ impl Machine {
             .map(|(path, _)| path)
             .collect();
         check_root(source, &captured.scan, &vanished)?;
-        let outside = self.state_outside(source, root, &captured.scan)?;
+        let mut outside = self.state_outside(source, root, &captured.scan)?;
+        outside.extend(self.foreign_restores(source, root, &captured.scan.left_out)?);
         let items = items
             .iter()
             .filter(|item| captured.scan.find(item).is_some() && !vanished.contains(item))

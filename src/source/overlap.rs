@@ -1,9 +1,10 @@
 //! Roots that lie inside a source's root, or around it. A restore of either changes both.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::disk::Lock;
 use crate::error::{Error, ErrorKind, Result};
+use crate::live::{LeftOut, LocalRoot, Root, STAGING, Scratch};
 use crate::machine::{Machine, Source};
 use crate::path::RelPath;
 use crate::restore::Journal;
@@ -30,6 +31,29 @@ impl Machine {
         Ok(())
     }
 
+    /// A sentence for each restore in or around the root that has not ended. Call it once the root is entered:
+    /// they are then other users', or were begun through another command, and we cannot roll them back.
+    pub(super) fn foreign_restores(
+        &self,
+        source: &Source,
+        root: &dyn Root,
+        left_out: &[LeftOut],
+    ) -> Result<Vec<String>> {
+        let mut dirs = unfinished_within(root, left_out)?;
+        if root.is_local() {
+            for ancestor in source.real_root().ancestors().skip(1) {
+                let outer = LocalRoot::new(ancestor, &self.system, Scratch::default());
+                // A directory above the root may be closed to us.
+                if outer.stat(&RelPath::new(STAGING.as_bytes())?).is_ok_and(|stat| stat.is_some())
+                    && outer.has_unfinished_restore(&RelPath::root())?
+                {
+                    dirs.push(ancestor.to_owned());
+                }
+            }
+        }
+        Ok(dirs.iter().map(|dir| half_restored(dir)).collect())
+    }
+
     /// `source` with the journal's root for its own, if the two overlap.
     fn overlapping(&self, source: &Source, journal: &Journal) -> Result<Option<Source>> {
         let configured = || {
@@ -42,6 +66,33 @@ impl Machine {
         // The same path behind another command is another place.
         Ok(Some(Source { root, ..source.clone() }).filter(|other| self.journal_of(other).is(journal)))
     }
+}
+
+/// Refuses to restore around someone else's unfinished restore, whose rollback would then mix the two.
+pub(super) fn check_no_foreign_restore(root: &dyn Root, left_out: &[LeftOut]) -> Result<()> {
+    let Some(dir) = unfinished_within(root, left_out)?.pop() else { return Ok(()) };
+    Err(Error::new(ErrorKind::Refused, half_restored(&dir)).with_hint(format!(
+        "run any snapkeep command on that source as the user who began its restore; \
+         if the journal is lost, move {STAGING} out of that directory"
+    )))
+}
+
+/// The directories beneath the root in which a restore has not ended, by the staging directories that a walk left out.
+fn unfinished_within(root: &dyn Root, left_out: &[LeftOut]) -> Result<Vec<PathBuf>> {
+    let mut dirs = Vec::new();
+    for (dir, name) in left_out.iter().filter_map(|left_out| left_out.path.split()) {
+        if name.as_bytes() == STAGING.as_bytes() && !dir.is_root() && root.has_unfinished_restore(&dir)? {
+            dirs.push(root.path().join(dir));
+        }
+    }
+    Ok(dirs)
+}
+
+fn half_restored(dir: &Path) -> String {
+    format!(
+        "{} may be half restored: it holds the {STAGING} of a restore that this user has no journal of",
+        escape_path(dir)
+    )
 }
 
 /// An inner root that the source's rules leave out altogether is nothing to it.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::create::latest_root;
 use super::guards::Guards;
+use super::overlap::check_no_foreign_restore;
 use crate::disk::Lock;
 use crate::error::{At, Error, ErrorKind, Result};
 use crate::live::{Hold, LeftOut, LocalRoot, Root, STAGING, Scratch, StatCache};
@@ -187,6 +188,7 @@ impl Machine {
 
 fn make_plan(restore: &Restore<'_>, guards: &Guards<'_>) -> Result<Plan> {
     let mut plan = restore.plan()?;
+    check_no_foreign_restore(restore.root, &plan.untouched)?;
     plan.gaps.extend(gaps_outside(restore.snapshot, &restore.options.paths));
     plan.untouched.retain(|left_out| !guards.made.contains(&left_out.path));
     drop(restore.hold_databases(&plan)?);

@@ -192,6 +192,10 @@ impl Root for ViaRoot {
         self.link.wait(self.order(Order::ClearForeignStaging))
     }
 
+    fn has_unfinished_restore(&self, dir: &RelPath) -> Result<bool> {
+        self.link.ask(Query::HasUnfinishedRestore(dir.clone()))
+    }
+
     fn make(&self) -> Result<()> {
         self.link.wait(self.order(Order::Make))
     }

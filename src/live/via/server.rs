@@ -191,6 +191,7 @@ impl<'a> Server<'a> {
             Query::Changed(handle) => self.answer(number, self.with_file(handle, |file| file.changed())),
             Query::Hold(hold) => self.answer(number, self.hold(&hold)),
             Query::IgnoresCase => self.answer(number, self.root.ignores_case()),
+            Query::HasUnfinishedRestore(dir) => self.answer(number, self.root.has_unfinished_restore(&dir)),
             Query::Actor => self.answer(number, self.root.actor()),
         }
     }

@@ -61,6 +61,7 @@ pub(super) enum Query {
     Hold(Hold),
     Actor,
     IgnoresCase,
+    HasUnfinishedRestore(RelPath),
 }
 
 /// These are carried out one after another, and to their end even if the host goes away.

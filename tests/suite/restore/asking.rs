@@ -109,3 +109,36 @@ fn control_characters_in_a_plan_are_escaped() {
 
     assert!(!run.stdout.contains('\x1b'));
 }
+
+#[test]
+fn a_long_plan_shows_removals_first_and_folds_busy_directories() {
+    let machine = Machine::new();
+    machine.sh(
+        "mkdir -p work/app/.git/objects work/app/src; cd work/app; for n in $(seq 60); do echo a > .git/ref$n; done",
+    );
+    machine.write("work/app/README", "saved");
+    machine.ok("snapshot create work");
+    machine.sh("cd work/app; mkdir build; rm README; echo mine > src/thesis
+                for n in $(seq 60); do echo b > .git/ref$n; touch .git/objects/$n build/$n; done");
+
+    let run = machine.ok("snapshot restore work --yes");
+
+    let expected = [
+        "  remove     60 paths in app/.git/objects/",
+        "  remove     app/build/ and the 60 paths in it",
+        "  remove     app/src/thesis",
+        "  change     60 paths in app/.git/",
+        "  add        app/README",
+        "  (--dry-run shows every path)",
+    ];
+    assert_eq!(run.stdout.lines().skip(1).take(expected.len()).collect::<Vec<_>>(), expected);
+    run.prints("1 to add, 60 to change, 122 to remove");
+}
+
+#[test]
+fn removals_that_do_not_fit_are_counted() {
+    let (machine, _) = saved_work();
+    machine.sh("cd work; touch $(seq 100 149)");
+
+    machine.ok("snapshot restore work --yes").prints("remove     139\n  remove     ... and 10 more paths");
+}

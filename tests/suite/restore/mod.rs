@@ -1,14 +1,18 @@
 //! Restores in place, and `undo`.
 
 mod asking;
+mod case;
 mod failures;
 mod mounts;
 mod moving;
 mod netclaw;
 mod openclaw;
+mod overlap;
 mod owners;
 mod pi;
+mod scripts;
 mod settings;
+mod targets;
 mod trees;
 mod undo;
 

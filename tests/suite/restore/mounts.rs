@@ -1,15 +1,7 @@
 //! Roots on filesystems of their own. Each story mounts them in a namespace that ends with it.
 
-use crate::support::{Machine, Run, noise};
-
-/// Runs a script that may mount, and in which `snapkeep` is the built binary.
-#[track_caller]
-fn with_mounts(machine: &Machine, script: &str) -> Run {
-    let script = format!("snapkeep() {{ {:?} \"$@\"; }}\n{script}", machine.binary);
-    let mut unshare = machine.program("unshare");
-    unshare.args(["--map-root-user", "--mount", "sh", "-exc", &script]);
-    Run::of(&script, unshare.output().unwrap()).exits(0)
-}
+use super::scripts::{KILL_AT_RENAME, with_mounts};
+use crate::support::{Machine, noise};
 
 #[test]
 #[ignore = "needs user and mount namespaces"]
@@ -45,6 +37,50 @@ fn a_change_beneath_an_inner_mount_is_refused_by_name() {
         );
         with_mounts(&machine, &script).tells("work/inner/file: another filesystem is mounted at inner");
     }
+}
+
+/// `work/inner` is a mount of `volume`. It and `work/plan` have been edited since their snapshot.
+const EDITED_BENEATH_A_MOUNT: &str = "mkdir -p volume/dir work/inner; mount --bind volume work/inner
+    echo saved | tee work/plan volume/file volume/dir/gone; chmod 750 volume; cp -a volume saved
+    snapkeep snapshot create work
+    echo edited | tee work/plan volume/file volume/extra; rm -r volume/dir; chmod 755 volume; cp -a volume edited";
+
+#[test]
+#[ignore = "needs user and mount namespaces"]
+fn a_path_beneath_an_inner_mount_is_restored_and_undone() {
+    let script = format!(
+        "{EDITED_BENEATH_A_MOUNT}
+         snapkeep snapshot restore work --yes --path inner/file --path plan && exit 1
+         diff -r edited volume
+         snapkeep snapshot restore work --yes --path inner
+         diff -r saved volume; grep edited work/plan; test \"$(stat -c %a.%y saved)\" = \"$(stat -c %a.%y volume)\"
+         snapkeep undo work --yes; diff -r edited volume
+         snapkeep snapshot restore work --yes --path inner/file; grep saved volume/file; test -e volume/extra"
+    );
+    with_mounts(&Machine::new(), &script).tells("one filesystem at a time");
+}
+
+#[test]
+#[ignore = "needs user and mount namespaces, and strace"]
+fn a_killed_restore_beneath_a_mount_is_rolled_back_when_the_mount_is_there() {
+    let script = format!(
+        "{KILL_AT_RENAME}{EDITED_BENEATH_A_MOUNT}
+         kill_at_rename file restore work --yes --path inner; test ! -e volume/file
+         umount work/inner; snapkeep snapshot create work
+         mount --bind volume work/inner; snapkeep snapshot create work
+         diff -r edited volume"
+    );
+    with_mounts(&Machine::new(), &script).tells("rolled back an interrupted restore");
+}
+
+#[test]
+#[ignore = "needs user and mount namespaces"]
+fn a_mount_point_is_never_replaced() {
+    let script = "mkdir work; echo saved > work/file; snapkeep snapshot create work
+                  echo edited > outside; mount --bind outside work/file
+                  snapkeep snapshot restore work --yes --path file && exit 1
+                  grep edited outside";
+    with_mounts(&Machine::new(), script).tells("hint: unmount it");
 }
 
 #[test]

@@ -106,3 +106,21 @@ fn a_directory_of_another_user_stops_the_restore_whole() {
     assert_eq!(work(&machine), edited);
     machine.ok("snapshot create work");
 }
+
+#[test]
+fn a_capability_survives_only_with_its_owner() {
+    const NAME: &str = "security.capability";
+    const SET_UID: [u8; 20] = [1, 0, 0, 2, 0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+    let Some(machine) = someones_work() else { return };
+    rustix::fs::setxattr(machine.path("work/bin/tool"), NAME, &SET_UID, rustix::fs::XattrFlags::empty()).unwrap();
+    let is_capable = |root: &str| rustix::fs::getxattr(machine.path(root).join("bin/tool"), NAME, &mut [0; 64]).is_ok();
+    machine.ok("snapshot create work");
+
+    machine.ok("snapshot restore work --to same --owner 1234");
+    machine.ok("snapshot restore work --to other --owner 4321");
+    machine.ok("snapshot restore work --yes --owner 4321");
+
+    assert_eq!(["same", "other", "work"].map(is_capable), [true, false, false]);
+    machine.ok("undo work --yes");
+    assert!(is_capable("work"));
+}
