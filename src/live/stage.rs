@@ -54,6 +54,17 @@ impl Unmet {
     /// For a name with a character or a length that the filesystem does not allow.
     pub(crate) const BAD_NAME: &str = "the name, so it is left out (the target does not allow it)";
 
+    /// Drops what was said of a staged file whose name, or whose directory's, was then refused.
+    pub(crate) fn without_left_out(mut unmet: Vec<Self>) -> Vec<Self> {
+        let is_about_the_name = |one: &Self| [Self::NAME_TAKEN, Self::BAD_NAME].contains(&one.what.as_str());
+        let refused = Refused::default();
+        for one in unmet.iter().filter(|one| is_about_the_name(one)) {
+            refused.insert(&one.path);
+        }
+        unmet.retain(|one| is_about_the_name(one) || !refused.covers(&one.path));
+        unmet
+    }
+
     pub(crate) fn all(path: &RelPath, whats: Vec<String>) -> impl Iterator<Item = Self> {
         whats.into_iter().map(|what| Self { path: path.clone(), what })
     }
@@ -197,7 +208,7 @@ impl<'a> Putter<'a> {
             dir.remove(name)?;
         }
         dir.make_symlink(name, target).map_err(refused)?;
-        // sshfs makes a link that leads out of the mount, and then lets nobody read it, not even an undo.
+        // sshfs makes a link that could lead out of the mount, and then lets nobody read it, not even an undo.
         if let Err(cause) = dir.read_link(name) {
             dir.remove(name)?;
             return Err(refused(cause));

@@ -68,6 +68,7 @@ impl Applying<'_> {
         last_check()?;
         system.check_interrupt()?;
         let done = self.swap(header, &swap, &mut unmet)?;
+        let mut unmet = Unmet::without_left_out(unmet);
         unmet.sort();
         let closed = self.journal.close(root, &done, &swap);
         let (kept, untidy) = closed.map_or_else(|error| (Vec::new(), Some(error)), |kept| (kept, None));

@@ -217,7 +217,9 @@ impl Journal {
 }
 
 fn is_staged(root: &dyn Root, header: &Header) -> Result<bool> {
-    Ok(root.stat(&header.staging.path()?)?.is_some())
+    // Whether the parent exists is known without a further request to a root behind a command.
+    let path = header.staging.path()?;
+    Ok(root.stat(&path.parent().unwrap_or_default())?.is_some() && root.stat(&path)?.is_some())
 }
 
 pub(super) fn encode(header: &Header, swap: &Swap) -> Vec<u8> {

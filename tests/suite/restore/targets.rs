@@ -62,6 +62,7 @@ fn exfat_gets_all_that_it_can_hold() {
     let check = "cmp twins/BIG ~/work/twins/BIG; test \"$(ls twins/DIR)\" = upper; test ! -e link";
 
     for report in restore_both_ways(&machine, EXFAT, check) {
+        assert!(!report["unmet"].to_string().contains("a:b/first"));
         assert_names(
             &report,
             &[
