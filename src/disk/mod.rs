@@ -3,10 +3,12 @@
 //! Below an opened directory, every call is relative to a descriptor and follows no link.
 
 mod attributes;
+mod case;
 mod dir;
 mod file;
 mod filesystem;
 mod process;
+mod refusal;
 mod stat;
 mod users;
 
@@ -23,6 +25,7 @@ pub(crate) use process::{
     fit_allocator_to_address_limit, holders_of, host_name, mapped_for_writing, own_program, platform,
     raise_open_file_limit, return_large_buffers, widen_pipe,
 };
+pub(crate) use refusal::{is_bad_name, is_unsupported};
 pub(crate) use stat::{FileType, OtherTimes, Stat, Time};
 pub(crate) use users::{group_id, group_name, is_superuser, own_groups, own_ids, user_ids, user_name};
 

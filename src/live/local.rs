@@ -81,6 +81,10 @@ impl Root for LocalRoot {
         disk::unless_gone(looked).at("read", self.path.join(path))
     }
 
+    fn ignores_case(&self) -> Result<Option<bool>> {
+        self.system.disk.ignores_case(&self.path).at("read", &self.path)
+    }
+
     fn scan(&self, filter: &Filter) -> Result<Option<Scan>> {
         self.scratch.sweep(&self.system);
         self.existing()?.map(|dir| walk::scan(self, dir, filter)).transpose()
@@ -141,6 +145,10 @@ impl Root for LocalRoot {
         Ok(())
     }
 
+    fn has_unfinished_restore(&self, dir: &RelPath) -> Result<bool> {
+        self.dir().and_then(|root| swap::has_unfinished_restore(root, dir)).at("read", self.path.join(dir))
+    }
+
     fn make(&self) -> Result<()> {
         let owner = self.actor()?.root_owner;
         let missing: Vec<&Path> =
@@ -160,7 +168,7 @@ impl Root for LocalRoot {
     }
 
     fn stage(&self, staging: &Staging, batch: &[(RelPath, Put<'_>)]) -> Result<Vec<Unmet>> {
-        put_all(&self.expect_stage(staging)?.new, &self.path.join(STAGING), batch)
+        put_all(&self.expect_stage(staging)?.new, &self.path.join(STAGING), batch, None)
     }
 
     fn seal_staging(&self, staging: &Staging, steps: usize) -> Result<Vec<Option<Stat>>> {

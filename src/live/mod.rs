@@ -5,6 +5,7 @@ mod filter;
 mod hold;
 mod local;
 mod quiet;
+mod rollback;
 mod scan;
 mod scratch;
 mod sqlite;
@@ -28,7 +29,7 @@ pub(crate) use scratch::Scratch;
 pub(crate) use sqlite::{
     Database, DatabaseStat, JOURNAL_SUFFIXES, SQLITE_MAGIC, database_of, is_database_header, is_whole_pages,
 };
-pub(crate) use stage::{Put, Unmet, put_all};
+pub(crate) use stage::{Put, Refused, Unmet, put_all};
 pub(crate) use stat_cache::{Fingerprint, StatCache};
 pub(crate) use swap::{Kept, Staging, Step, Swap, Touch};
 #[cfg(any(test, feature = "fuzz"))]
@@ -130,6 +131,9 @@ pub(crate) trait Root: Send + Sync {
     /// `None` if nothing is at `path`. The empty path asks about the root itself.
     fn stat(&self, path: &RelPath) -> Result<Option<Stat>>;
 
+    /// Whether names that differ only in case are one name. `None` if the root has no name that could show it.
+    fn ignores_case(&self) -> Result<Option<bool>>;
+
     /// Walks what the filter keeps. `None` if the root is missing.
     fn scan(&self, filter: &Filter) -> Result<Option<Scan>>;
 
@@ -149,6 +153,9 @@ pub(crate) trait Root: Send + Sync {
 
     /// Clears away what a restore without a journal left in the root, or fails if that holds displaced files.
     fn clear_foreign_staging(&self) -> Result<()>;
+
+    /// Given a directory that has a staging directory, whether a restore has begun there and not ended.
+    fn has_unfinished_restore(&self, dir: &RelPath) -> Result<bool>;
 
     /// Makes the root, if it is missing.
     fn make(&self) -> Result<()>;

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::disk::{Dir, Disk, File, Lock, Time};
 use crate::error::{At, Error, ErrorKind, Optional, Result};
 use crate::live::{Kept, Root, Staging, Swap};
-use crate::store::{Change, Listing, ObjectId, SourceId, Store, Version, codec};
+use crate::path::RelPath;
+use crate::store::{Change, Listing, ObjectId, SourceId, Store, Version, codec, unless_damaged};
 use crate::text::escape_path;
 
 const CURRENT: &str = "journal";
@@ -30,11 +31,38 @@ pub(super) enum Phase {
     Done,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(super) struct Header {
     pub phase: Phase,
     pub staging: Staging,
     pub safety: Option<SafetyMark>,
+}
+
+/// A header as it is stored. The staging directory's base follows it in the record, unless that is the root.
+#[derive(Serialize, Deserialize)]
+struct StoredHeader {
+    phase: Phase,
+    token: u64,
+    base_inode: u64,
+    base_mode: u16,
+    base_mtime: Time,
+    safety: Option<SafetyMark>,
+}
+
+impl Header {
+    fn encode(&self) -> Vec<u8> {
+        let Staging { token, ref base, base_inode, base_mode, base_mtime } = self.staging;
+        let stored =
+            StoredHeader { phase: self.phase, token, base_inode, base_mode, base_mtime, safety: self.safety.clone() };
+        if base.is_root() { codec::encode(&stored) } else { codec::encode(&(stored, base)) }
+    }
+
+    fn parse(record: &[u8]) -> Option<Self> {
+        let in_root = codec::decode(record, "").map(|stored| (stored, RelPath::root()));
+        let (stored, base) = in_root.or_else(|_| codec::decode(record, "")).ok()?;
+        let StoredHeader { phase, token, base_inode, base_mode, base_mtime, safety } = stored;
+        Some(Self { phase, staging: Staging { token, base, base_inode, base_mode, base_mtime }, safety })
+    }
 }
 
 /// Says which safety snapshot is a restore's, from before it is committed.
@@ -72,8 +100,8 @@ pub(crate) struct Recovered {
 
 /// The place for one root's journal.
 pub(crate) struct Journal {
-    disk: Disk,
-    path: PathBuf,
+    pub(super) disk: Disk,
+    pub(super) path: PathBuf,
 }
 
 impl Journal {
@@ -82,7 +110,7 @@ impl Journal {
         Self { disk: disk.clone(), path: state_dir.join("restores").join(format!("{:.32}", ObjectId::of(root))) }
     }
 
-    fn dir(&self) -> Result<Option<Dir>> {
+    pub(super) fn dir(&self) -> Result<Option<Dir>> {
         self.disk.open_dir(&self.path).optional().at("open", &self.path)
     }
 
@@ -95,7 +123,28 @@ impl Journal {
 
     /// Whether a restore is running or was cut short.
     pub fn exists(&self) -> Result<bool> {
-        Ok(self.dir()?.map(|dir| dir.stat(CURRENT).optional()).transpose().at("read", &self.path)?.flatten().is_some())
+        self.has(CURRENT)
+    }
+
+    /// Whether a restore was cut short in a root that could not be found since.
+    pub fn has_dormant(&self) -> Result<bool> {
+        self.has(DORMANT)
+    }
+
+    fn has(&self, name: &str) -> Result<bool> {
+        let Some(dir) = self.dir()? else { return Ok(false) };
+        Ok(dir.stat(name).optional().at("read", &self.path)?.is_some())
+    }
+
+    /// Whether there is anything to recover: a journal, or a dormant one whose staging directory is back.
+    pub fn is_pending(&self, root: &dyn Root) -> Result<bool> {
+        if self.exists()? {
+            return Ok(true);
+        }
+        match unless_damaged(self.read(DORMANT))?.flatten() {
+            Some((header, _)) => is_staged(root, &header),
+            None => Ok(false),
+        }
     }
 
     pub(super) fn write(&self, header: &Header, swap: &Swap) -> Result<()> {
@@ -117,15 +166,14 @@ impl Journal {
     /// Finishes whatever a journal says was cut short. Call it with the root locked exclusively.
     pub fn recover(&self, root: &dyn Root) -> Result<Recovered> {
         let Some(dir) = self.dir()? else { return Ok(Recovered::default()) };
-        let is_staged = |header: &Header| Ok::<_, Error>(root.stat(&header.staging.path()?)?.is_some());
-        if !self.exists()? && self.read(DORMANT)?.map_or(Ok(false), |(header, _)| is_staged(&header))? {
+        if !self.exists()? && self.read(DORMANT)?.map_or(Ok(false), |(header, _)| is_staged(root, &header))? {
             dir.rename(DORMANT, &dir, CURRENT).at("write", &self.path)?;
         }
         let Some((mut header, swap)) = self.read(CURRENT)? else { return Ok(Recovered::default()) };
         // The process may have died before what it wrote was durable.
         dir.sync().at("sync", &self.path)?;
         let mut recovered = Recovered::default();
-        if header.phase != Phase::Staging && !is_staged(&header)? {
+        if header.phase != Phase::Staging && !is_staged(root, &header)? {
             if header.phase == Phase::Done {
                 root.end_staging(&header.staging, None)?;
             }
@@ -168,11 +216,17 @@ impl Journal {
     }
 }
 
+fn is_staged(root: &dyn Root, header: &Header) -> Result<bool> {
+    // Whether the parent exists is known without a further request to a root behind a command.
+    let path = header.staging.path()?;
+    Ok(root.stat(&path.parent().unwrap_or_default())?.is_some() && root.stat(&path)?.is_some())
+}
+
 pub(super) fn encode(header: &Header, swap: &Swap) -> Vec<u8> {
     let steps = swap.steps.chunks(PER_RECORD).map(|steps| Swap { steps: steps.to_vec(), touches: Vec::new() });
     let touches = swap.touches.chunks(PER_RECORD).map(|touches| Swap { steps: Vec::new(), touches: touches.to_vec() });
     let mut bytes = Vec::new();
-    for record in std::iter::once(codec::encode(header)).chain(steps.chain(touches).map(|part| codec::encode(&part))) {
+    for record in std::iter::once(header.encode()).chain(steps.chain(touches).map(|part| codec::encode(&part))) {
         bytes.extend((record.len() as u32).to_le_bytes());
         bytes.extend(record);
     }
@@ -194,5 +248,5 @@ pub(super) fn parse(mut bytes: &[u8]) -> Option<(Header, Swap)> {
         swap.steps.extend(part.steps);
         swap.touches.extend(part.touches);
     }
-    Some((codec::decode(header, "").ok()?, swap))
+    Some((Header::parse(header)?, swap))
 }

@@ -8,14 +8,17 @@ mod fill;
 pub(crate) mod fuzz;
 mod journal;
 mod links;
+mod mounts;
 mod owners;
 mod permission;
 mod plan;
 mod planner;
+mod presence;
 mod safety;
 mod select;
 mod settings;
 mod steps;
+mod twins;
 
 pub(crate) use apply::{Applied, apply};
 pub(crate) use extract::{Extracted, Extraction};

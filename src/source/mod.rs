@@ -8,6 +8,7 @@ mod guards;
 mod import;
 mod look;
 mod lost_excludes;
+mod overlap;
 mod restore;
 
 #[cfg(test)]

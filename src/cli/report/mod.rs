@@ -2,7 +2,9 @@
 
 pub(super) mod created;
 pub(super) mod entry;
+mod fold;
 pub(super) mod keys;
+pub(super) mod plan;
 pub(super) mod source;
 
 use std::collections::BTreeMap;
