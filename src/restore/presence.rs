@@ -9,11 +9,14 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use super::Journal;
-use crate::disk::{self, Dir, File, Lock, WHOLE_FILE};
+use crate::disk::{Dir, File, Lock, WHOLE_FILE};
 use crate::error::{At, Optional, Result};
 
-/// A symbolic link to the root, since the directory's own name is only a hash.
+/// Holds the root's real path, since the directory's own name is only a hash.
 const ROOT: &str = "root";
+
+/// Far above the longest path that can be opened.
+const MAX_PATH: u64 = 1 << 20;
 
 /// The file on which each command that holds the root in this way has a shared record lock.
 fn marker(lock: Lock) -> &'static str {
@@ -28,11 +31,10 @@ impl Journal {
     pub fn announce(&self, root: &Path, lock: Lock) -> Result<File> {
         let announce = || {
             let dir = self.disk.make_dirs(&self.path, 0o700)?;
-            match dir.make_symlink(ROOT, root.as_os_str().as_bytes()) {
-                // Without the link, the root is looked for in the config.
-                Err(cause) if disk::is_unsupported(&cause) || cause.kind() == io::ErrorKind::StorageFull => {}
-                Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {}
-                made => made?,
+            match record_root(&dir, root.as_os_str().as_bytes()) {
+                // A full disk must not stop a snapshot. Without the record, the root is looked for in the config.
+                Err(cause) if matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => {}
+                recorded => recorded?,
             }
             let file = dir.open_or_create(marker(lock))?;
             file.try_lock_bytes(Lock::Shared, WHOLE_FILE)?;
@@ -48,11 +50,11 @@ impl Journal {
         Ok(is_held(Lock::Exclusive)? || (lock == Lock::Exclusive && is_held(Lock::Shared)?))
     }
 
-    /// The root's real path. Release 0.1 did not record it.
+    /// The root's real path. Release 0.1 did not record it, and a power cut can leave the record empty.
     pub fn root(&self) -> Result<Option<PathBuf>> {
         let Some(dir) = self.dir()? else { return Ok(None) };
-        let link = dir.read_link(ROOT).optional().at("read", &self.path)?;
-        Ok(link.map(|link| OsString::from_vec(link).into()))
+        let path = dir.open(ROOT).and_then(|file| file.read_all(MAX_PATH)).optional().at("read", &self.path)?;
+        Ok(path.filter(|path| !path.is_empty()).map(|path| OsString::from_vec(path).into()))
     }
 
     /// The places of all other roots' journals.
@@ -68,6 +70,15 @@ impl Journal {
     pub fn is(&self, other: &Self) -> bool {
         self.path == other.path
     }
+}
+
+/// Commands that do this at once all write the same bytes.
+fn record_root(dir: &Dir, path: &[u8]) -> io::Result<()> {
+    let file = dir.open_or_create(ROOT)?;
+    if file.read_all(MAX_PATH)? != path {
+        file.write_at(path, 0)?;
+    }
+    Ok(())
 }
 
 fn is_marked(dir: &Dir, lock: Lock) -> io::Result<bool> {
