@@ -20,6 +20,10 @@ use crate::store::ObjectId;
 /// How often a file that keeps changing is read.
 const READS: usize = 3;
 
+/// Where times are coarse, a small new file may have the very status of the one whose name it has taken. So only
+/// from this size on is such a file remembered for later rounds.
+const DISTINCTIVE_SIZE: u64 = 1 << 20;
+
 /// What the stat cache binds to a file's status.
 pub(super) fn findings(entry: &Entry) -> impl serde::Serialize + '_ {
     (&entry.node, &entry.meta.xattrs)
@@ -80,7 +84,11 @@ impl Run<'_> {
             Ok(outcome) => Ok(outcome),
             Err(Failure::Store(error)) => Err(error),
             Err(Failure::Read(cause)) if cause.kind() == io::ErrorKind::NotFound => Ok(Outcome::vanished()),
-            Err(Failure::Read(cause)) => self.gap(path, stat, Problem::Unreadable(describe(&cause))),
+            Err(Failure::Read(cause)) => match self.capture.root.stat(path) {
+                // Servers report with any error that a file has gone, or has become a directory.
+                Ok(now) if now.is_none_or(|now| !now.is_the_same_file(stat)) => Ok(Outcome::vanished()),
+                _ => self.gap(path, stat, Problem::Unreadable(describe(&cause))),
+            },
         }
     }
 
@@ -110,8 +118,12 @@ impl Run<'_> {
                 Reading::Steady(outcome, is_quiet) => {
                     // Some filesystems make up inode numbers, and give a file a new one when they have forgotten it.
                     let is_renumbered = is_quiet && found.stat.unchanged(&Stat { inode: found.stat.inode, ..stat });
-                    let key = key(&stat, if is_quiet && found.shows_changes() { None } else { Some(path) });
-                    return Ok((Outcome { has_moved: is_another_file && !is_renumbered, ..outcome }, Some(key)));
+                    let key = match (is_quiet, found.shows_changes()) {
+                        (true, true) => Some(key(&stat, None)),
+                        (false, false) if stat.size < DISTINCTIVE_SIZE => None,
+                        _ => Some(key(&stat, Some(path))),
+                    };
+                    return Ok((Outcome { has_moved: is_another_file && !is_renumbered, ..outcome }, key));
                 }
                 Reading::Unsteady(mut outcome) if reads == READS => {
                     outcome.problems.push(Problem::Unsteady);

@@ -53,6 +53,7 @@ pub(crate) struct Captured {
 pub(super) struct Run<'a> {
     pub capture: &'a Capture<'a>,
     pub system: &'a System,
+    began: Time,
     pub reading_began: Time,
     pub already_read: AlreadyRead,
     /// The databases that were captured before the other files, in this round or an earlier one.
@@ -75,6 +76,7 @@ impl Capture<'_> {
         let mut run = Run {
             capture: self,
             system,
+            began: system.clock.now().into(),
             reading_began: Time::default(),
             already_read: AlreadyRead::default(),
             databases: BTreeMap::new(),
@@ -152,6 +154,9 @@ impl Run<'_> {
         } else {
             thread_pool(cores.max(16.min(4 * cores)))?.install(|| self.capture_files(&scan))?
         };
+        if scan.hides_moves && !self.must_look_again.load(Ordering::Relaxed) {
+            self.look_for_arrivals(&scan)?;
+        }
         self.capture.root.check()?;
 
         let mut totals = std::mem::take(&mut *lock(&self.totals));
@@ -171,6 +176,26 @@ impl Run<'_> {
             self.note(&RelPath::root(), problem);
         }
         Ok(Entry { meta, node: Node::Dir(tree), link: None })
+    }
+
+    /// Where a file can take the name of another unseen, the other shows only under its new name. So this walks
+    /// again after the reading, and looks for files that are older than the capture and that `scan` lacks.
+    fn look_for_arrivals(&self, scan: &Scan) -> Result<()> {
+        let Some(again) = self.capture.root.scan(self.capture.filter)? else { return Ok(()) };
+        again.each(&mut |dir, found| {
+            let path = dir.join(&found.name);
+            if found.directory().is_some() || scan.find(&path).is_some() || self.is_journal_of_a_database(&path) {
+                return;
+            }
+            if found.stat.mtime > self.began {
+                self.look_again_once();
+            } else if self.round < ROUNDS {
+                self.must_look_again.store(true, Ordering::Relaxed);
+            } else {
+                self.note(&path, Problem::Moving);
+            }
+        });
+        Ok(())
     }
 
     pub fn note(&self, path: &RelPath, problem: Problem) {
@@ -194,10 +219,10 @@ impl Run<'_> {
 
     /// Asks for another round if the path has moved. In the last round, it names the path instead.
     pub fn follow_up_on_move(&self, child: &Child<'_>, mut outcome: Outcome) -> Result<Outcome> {
-        if !outcome.has_moved {
+        if !outcome.has_moved && !child.found.has_displaced {
             return Ok(outcome);
         }
-        if child.found.is_new {
+        if child.found.is_new && !child.found.has_displaced {
             self.look_again_once();
         } else if self.round < ROUNDS {
             self.must_look_again.store(true, Ordering::Relaxed);

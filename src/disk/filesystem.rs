@@ -78,6 +78,11 @@ impl Filesystem {
         matches!(self, Self::Fuse | Self::Network { has_change_times: false })
     }
 
+    /// Whether an inode number may belong to a name, and stay with it when the far side puts another file there.
+    pub fn may_number_names(self) -> bool {
+        self == Self::Network { has_change_times: false }
+    }
+
     /// How long after a file's ctime a further change might still leave that as it is.
     pub fn settling_time(self) -> Duration {
         match self {

@@ -138,7 +138,7 @@ impl Disk {
 pub(crate) fn is_gone(cause: &io::Error) -> bool {
     use rustix::io::Errno;
     cause.kind() == io::ErrorKind::NotFound
-        || matches!(Errno::from_io_error(cause), Some(Errno::NOTDIR | Errno::LOOP | Errno::NXIO))
+        || matches!(Errno::from_io_error(cause), Some(Errno::NOTDIR | Errno::LOOP | Errno::NXIO | Errno::STALE))
 }
 
 pub(crate) fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {

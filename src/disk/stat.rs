@@ -148,6 +148,10 @@ impl Stat {
         (self.device, self.inode)
     }
 
+    pub fn is_the_same_file(&self, other: &Self) -> bool {
+        self.identity() == other.identity() && self.file_type == other.file_type
+    }
+
     /// Whether nothing has touched the file between the two looks at it.
     pub fn unchanged(&self, later: &Self) -> bool {
         (self.inode, self.size, self.mtime, self.ctime) == (later.inode, later.size, later.mtime, later.ctime)

@@ -15,6 +15,8 @@ pub(crate) struct Scan {
     pub left_out: Vec<LeftOut>,
     /// By the root's own clock, before anything was looked at.
     pub started: Time,
+    /// Whether some of it is on a filesystem where only a new name shows that a file has moved.
+    pub hides_moves: bool,
 }
 
 pub(crate) struct Directory {
@@ -36,6 +38,8 @@ pub(crate) struct Found {
     pub stat: Stat,
     /// It is known to have been made after the verb began, so a snapshot need not have it.
     pub is_new: bool,
+    /// It has taken the name of a file that the walk could not tell to be moved or removed.
+    pub has_displaced: bool,
     pub detail: Detail,
 }
 

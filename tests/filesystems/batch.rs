@@ -96,7 +96,10 @@ impl Batch<'_> {
         match created.code {
             Some(DONE) => self.report.complete += 1,
             Some(DONE_WITH_GAPS) => self.report.with_gaps += 1,
-            _ => self.report.failed += 1,
+            _ => {
+                println!("a create failed: {}", created.document["error"]["message"]);
+                self.report.failed += 1;
+            }
         }
         let is_in_order = match created.code {
             Some(DONE) => created.paths("not_saved").is_empty(),

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use serde::de::DeserializeOwned;
 
 use super::link::MAX_DECODED;
-use super::listing::{Item, Kind, Rebuild};
+use super::listing::{Item, Kind, Marks, Rebuild};
 use super::wire::{self, Holding, MAX_ANSWER, OpenDatabase, OpenFile, Page, Query, Request};
 use crate::disk::{FileType, Stat, Time};
 use crate::error::{Error, Result};
@@ -17,9 +17,9 @@ pub(crate) fn sample() -> Vec<u8> {
     let (file, name) = (Stat::UNKNOWN, |name: &[u8]| Name::new(name).expect("a valid name"));
     let (dir, mut items) = (Stat { file_type: FileType::Dir, ..file }, Vec::new());
     let listing = [
-        Item::Root(dir, Time::default(), Ok(Vec::new())),
-        Item::Child(name(b"sessions"), dir, false, Kind::Dir(Ok(Vec::new()))),
-        Item::Child(name(b"a"), file, false, Kind::File { shows_changes: true }),
+        Item::Root { stat: dir, started: Time::default(), hides_moves: false, xattrs: Ok(Vec::new()) },
+        Item::Child(name(b"sessions"), dir, Marks::default(), Kind::Dir(Ok(Vec::new()))),
+        Item::Child(name(b"a"), file, Marks::default(), Kind::File { shows_changes: true }),
         Item::End,
         Item::End,
     ];

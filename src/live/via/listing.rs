@@ -23,12 +23,29 @@ const MAX_XATTRS: usize = 1 << 20;
 #[derive(Serialize, Deserialize)]
 pub(super) enum Item {
     /// Comes first, and opens the root as a directory.
-    Root(Stat, Time, Xattrs),
-    /// With whether it is new.
-    Child(Name, Stat, bool, Kind),
+    Root {
+        stat: Stat,
+        started: Time,
+        hides_moves: bool,
+        xattrs: Xattrs,
+    },
+    Child(Name, Stat, Marks, Kind),
     /// Closes the innermost open directory.
     End,
     LeftOut(LeftOut),
+}
+
+/// As in [`Found`].
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Marks {
+    is_new: bool,
+    has_displaced: bool,
+}
+
+impl Marks {
+    fn found(self, name: Name, stat: Stat, detail: Detail) -> Found {
+        Found { name, stat, is_new: self.is_new, has_displaced: self.has_displaced, detail }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,7 +60,7 @@ pub(super) enum Kind {
 pub(super) fn flatten(scan: Scan) -> impl Iterator<Item = Item> {
     let mut open = vec![scan.root.children.into_iter()];
     let beneath = std::iter::from_fn(move || {
-        let Some(Found { name, stat, is_new, detail }) = open.last_mut()?.next() else {
+        let Some(Found { name, stat, is_new, has_displaced, detail }) = open.last_mut()?.next() else {
             return open.pop().map(|_| Item::End);
         };
         let kind = match detail {
@@ -56,9 +73,10 @@ pub(super) fn flatten(scan: Scan) -> impl Iterator<Item = Item> {
             Detail::Special(special) => Kind::Special(special.target.into(), special.xattrs),
             Detail::Unreadable(reason) => Kind::Unreadable(reason.into()),
         };
-        Some(Item::Child(name, stat, is_new, kind))
+        Some(Item::Child(name, stat, Marks { is_new, has_displaced }, kind))
     });
-    let root = Item::Root(scan.stat, scan.started, scan.root.xattrs);
+    let root =
+        Item::Root { stat: scan.stat, started: scan.started, hides_moves: scan.hides_moves, xattrs: scan.root.xattrs };
     std::iter::once(root).chain(beneath).chain(scan.left_out.into_iter().map(Item::LeftOut))
 }
 
@@ -93,7 +111,7 @@ pub(super) fn tamed(xattrs: Xattrs) -> Xattrs {
 struct Open {
     path: RelPath,
     stat: Stat,
-    is_new: bool,
+    marks: Marks,
     directory: Directory,
 }
 
@@ -104,6 +122,7 @@ fn refuse<T>(what: impl std::fmt::Display) -> Result<T> {
 pub(super) struct Rebuild<'a> {
     filter: &'a Filter,
     started: Time,
+    hides_moves: bool,
     /// The directories that are open, outermost first.
     open: Vec<Open>,
     /// Once the root is closed.
@@ -113,7 +132,7 @@ pub(super) struct Rebuild<'a> {
 
 impl<'a> Rebuild<'a> {
     pub fn new(filter: &'a Filter) -> Self {
-        Self { filter, started: Time::default(), open: Vec::new(), scan: None, memory: 0 }
+        Self { filter, started: Time::default(), hides_moves: false, open: Vec::new(), scan: None, memory: 0 }
     }
 
     fn charge(&mut self, bytes: usize) -> Result<()> {
@@ -127,16 +146,19 @@ impl<'a> Rebuild<'a> {
 
     pub fn add(&mut self, item: Item) -> Result<()> {
         match (item, self.open.last(), &mut self.scan) {
-            (Item::Root(stat, started, xattrs), None, None) if stat.is_dir() && is_sane(&stat) && are_sane(&xattrs) => {
+            (Item::Root { stat, started, hides_moves, xattrs }, None, None)
+                if stat.is_dir() && is_sane(&stat) && are_sane(&xattrs) =>
+            {
                 self.started = started;
+                self.hides_moves = hides_moves;
                 let directory = Directory::new(tamed(xattrs));
-                self.open.push(Open { path: RelPath::root(), stat, is_new: false, directory });
+                self.open.push(Open { path: RelPath::root(), stat, marks: Marks::default(), directory });
                 Ok(())
             }
-            (Item::Child(name, stat, is_new, kind), Some(Open { path, directory, .. }), _)
+            (Item::Child(name, stat, marks, kind), Some(Open { path, directory, .. }), _)
                 if directory.children.last().is_none_or(|last| last.name < name) =>
             {
-                self.child(path.join(&name), name, stat, is_new, kind)
+                self.child(path.join(&name), name, stat, marks, kind)
             }
             (Item::End, Some(_), _) => self.close(),
             (Item::LeftOut(LeftOut { path, reason }), None, Some(scan))
@@ -151,7 +173,7 @@ impl<'a> Rebuild<'a> {
         }
     }
 
-    fn child(&mut self, path: RelPath, name: Name, stat: Stat, is_new: bool, kind: Kind) -> Result<()> {
+    fn child(&mut self, path: RelPath, name: Name, stat: Stat, marks: Marks, kind: Kind) -> Result<()> {
         if !self.filter.selection.reaches(&path) || matches!(self.filter.judge(&path, &stat), Verdict::LeaveOut(_)) {
             return refuse(format!("{path}, which the rules leave out"));
         }
@@ -176,7 +198,7 @@ impl<'a> Rebuild<'a> {
             Kind::Moving => Detail::Moving,
             Kind::Dir(xattrs) => {
                 check_depth(&path)?;
-                self.open.push(Open { path, stat, is_new, directory: Directory::new(tamed(xattrs)) });
+                self.open.push(Open { path, stat, marks, directory: Directory::new(tamed(xattrs)) });
                 return Ok(());
             }
             Kind::Special(target, xattrs) => {
@@ -184,7 +206,7 @@ impl<'a> Rebuild<'a> {
             }
             Kind::Unreadable(reason) => Detail::Unreadable(tame(&reason).into()),
         };
-        self.push(Found { name, stat, is_new, detail });
+        self.push(marks.found(name, stat, detail));
         Ok(())
     }
 
@@ -195,10 +217,18 @@ impl<'a> Rebuild<'a> {
     }
 
     fn close(&mut self) -> Result<()> {
-        let Some(Open { path, stat, is_new, mut directory }) = self.open.pop() else { return Ok(()) };
+        let Some(Open { path, stat, marks, mut directory }) = self.open.pop() else { return Ok(()) };
         directory.children.shrink_to_fit();
         match path.split() {
-            None => self.scan = Some(Scan { stat, root: directory, left_out: Vec::new(), started: self.started }),
+            None => {
+                self.scan = Some(Scan {
+                    stat,
+                    root: directory,
+                    left_out: Vec::new(),
+                    started: self.started,
+                    hides_moves: self.hides_moves,
+                })
+            }
             Some(_)
                 if directory.children.is_empty()
                     && !self.filter.keep_passages
@@ -206,7 +236,7 @@ impl<'a> Rebuild<'a> {
             {
                 return refuse(format!("{path}, which the rules leave out"));
             }
-            Some((_, name)) => self.push(Found { name, stat, is_new, detail: Detail::Dir(Box::new(directory)) }),
+            Some((_, name)) => self.push(marks.found(name, stat, Detail::Dir(Box::new(directory)))),
         }
         Ok(())
     }
@@ -228,7 +258,7 @@ mod tests {
     const DIR: Stat = Stat { file_type: FileType::Dir, ..FILE };
 
     fn child(name: &str, stat: Stat, kind: Kind) -> Item {
-        Item::Child(Name::new(name.as_bytes()).unwrap(), stat, false, kind)
+        Item::Child(Name::new(name.as_bytes()).unwrap(), stat, Marks::default(), kind)
     }
 
     fn dir(name: &str) -> Item {
@@ -240,7 +270,10 @@ mod tests {
         let compiled = profile::load("pi")?.rules.compile()?.into();
         let filter = Filter { compiled, selection: Selection::All, never: Vec::new(), keep_passages: false };
         let mut rebuild = Rebuild::new(&filter);
-        let start = [Item::Root(DIR, Time::default(), Ok(Vec::new())), dir("sessions")];
+        let start = [
+            Item::Root { stat: DIR, started: Time::default(), hides_moves: false, xattrs: Ok(Vec::new()) },
+            dir("sessions"),
+        ];
         start.into_iter().chain(items).try_for_each(|item| rebuild.add(item))?;
         rebuild.finish()
     }

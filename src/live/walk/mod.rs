@@ -40,7 +40,8 @@ pub(super) fn scan(root: &LocalRoot, dir: &Dir, filter: &Filter) -> Result<Scan>
     let has_change_times = Mutex::default();
     let mut pass = Pass::new(root, filter, &has_change_times);
     let (stat, directory) = pass.root(dir, None)?.at("read", &root.path)?;
-    let mut scan = Scan { stat, root: directory, left_out: Vec::new(), started };
+    let hides_moves = pass.hides_moves.load(Ordering::Relaxed);
+    let mut scan = Scan { stat, root: directory, left_out: Vec::new(), started, hides_moves };
     let mut lost: HashMap<(u64, u64), Lost> = HashMap::new();
     for number in 1.. {
         // From then on, any change to a directory gives it a ctime other than the one that was seen.
@@ -77,19 +78,27 @@ pub(super) fn scan(root: &LocalRoot, dir: &Dir, filter: &Filter) -> Result<Scan>
     Ok(scan)
 }
 
-/// Marks `path`, or the first directory on the way to it that has gone too. A name that is in use again is left.
+/// Marks `path`, or the first directory on the way to it that has gone too.
 fn mark_as_moving(root: &mut Directory, path: &RelPath, stat: Stat) {
     let mut directory = root;
     let mut names = path.names().peekable();
     while let Some(name) = names.next() {
         match directory.position(&name) {
-            Ok(at) => match &mut directory.children[at].detail {
-                Detail::Dir(inner) => directory = inner,
-                _ => return,
-            },
+            Ok(at) => {
+                let Found { detail, has_displaced, .. } = &mut directory.children[at];
+                match detail {
+                    Detail::Dir(inner) if names.peek().is_some() => directory = inner,
+                    _ => {
+                        *has_displaced = true;
+                        return;
+                    }
+                }
+            }
             Err(at) => {
                 let stat = if names.peek().is_some() { pass::UNKNOWN_DIR } else { stat };
-                return directory.children.insert(at, Found { name, stat, is_new: false, detail: Detail::Moving });
+                return directory
+                    .children
+                    .insert(at, Found { name, stat, is_new: false, has_displaced: false, detail: Detail::Moving });
             }
         }
     }
@@ -117,7 +126,7 @@ impl Finish<'_> {
             }
         }
         directory.children.retain(|found| match found.detail {
-            Detail::Moving => !found.is_new,
+            Detail::Moving => !found.is_new || found.has_displaced,
             _ => !self.is_empty_passage(path, found),
         });
     }

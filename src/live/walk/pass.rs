@@ -40,6 +40,7 @@ pub(super) struct Pass<'a> {
     /// What the pass before found, is not new, and has gone from under its name.
     pub missing: Mutex<Vec<(RelPath, Stat)>>,
     pub calls: AtomicU64,
+    pub hides_moves: AtomicBool,
 }
 
 /// The open directory whose children are being looked at.
@@ -68,6 +69,7 @@ impl<'a> Pass<'a> {
             last_change: Mutex::default(),
             missing: Mutex::default(),
             calls: 0.into(),
+            hides_moves: false.into(),
         }
     }
 
@@ -112,6 +114,9 @@ impl<'a> Pass<'a> {
     fn look(&self, dir: &Dir, before: Option<&Walked>) -> io::Result<Look> {
         let stat = dir.as_file().stat()?;
         let filesystem = self.root.quiet.filesystem(dir.as_file(), &stat);
+        if filesystem.may_number_names() {
+            self.hides_moves.store(true, Ordering::Relaxed);
+        }
         let has_settled = self.root.quiet.has_settled(&stat, filesystem);
         if !has_settled {
             let mut last_change = lock(&self.last_change);
@@ -125,8 +130,10 @@ impl<'a> Pass<'a> {
         }
         let listing = dir.list()?;
         let earlier_hash = unchanged.and_then(|(_, directory)| directory.listing.as_ref()).map(|listing| listing.hash);
-        let is_the_same = earlier_hash == Some(hash_of(&listing)) && stat.unchanged(&dir.as_file().stat()?);
-        if !is_the_same || !filesystem.has_exact_times() {
+        let is_the_same = filesystem.has_exact_times()
+            && earlier_hash == Some(hash_of(&listing))
+            && stat.unchanged(&dir.as_file().stat()?);
+        if !is_the_same {
             self.note_change();
         }
         Ok(Look { stat, filesystem, listing: (!is_the_same).then_some(listing) })
@@ -145,7 +152,7 @@ impl<'a> Pass<'a> {
             match walked {
                 Ok((stat, inner)) => (found.stat, found.detail) = (stat, Detail::Dir(Box::new(inner))),
                 // It stays marked as moving, so the next pass lists this directory again.
-                Err(cause) if disk::is_gone(&cause) => self.note_change(),
+                Err(cause) if has_gone(place, &found.name, &found.stat, &cause) => self.note_change(),
                 Err(cause) => found.detail = Detail::Unreadable(describe(&cause).into()),
             }
             Ok(())
@@ -245,12 +252,16 @@ impl<'a> Pass<'a> {
         let detail = match detail {
             Ok(detail) => detail,
             // The listing may come from a cache, which would also hide the name that the file has now.
-            Err(cause) if disk::is_gone(&cause) && place.filesystem.is_network() => Detail::Moving,
-            Err(cause) if disk::is_gone(&cause) => return Ok(None),
+            Err(cause) if has_gone(place, &name, &stat, &cause) => {
+                if !place.filesystem.is_network() {
+                    return Ok(None);
+                }
+                Detail::Moving
+            }
             Err(cause) => Detail::Unreadable(describe(&cause).into()),
         };
         let is_new = place.filesystem.has_exact_times() && times.born.is_some_and(|born| born > self.root.quiet.began);
-        Ok(Some(Found { name, stat, is_new, detail }))
+        Ok(Some(Found { name, stat, is_new, has_displaced: false, detail }))
     }
 }
 
@@ -259,6 +270,17 @@ struct Look {
     filesystem: Filesystem,
     /// `None` if the directory has the names that it had.
     listing: Option<Vec<Listed>>,
+}
+
+/// Whether a call failed because the name no longer has what was found there. Servers report that with any error.
+fn has_gone(place: &Place<'_>, name: &Name, found: &Stat, cause: &io::Error) -> bool {
+    if disk::is_gone(cause) {
+        return true;
+    }
+    match place.dir.stat(name) {
+        Ok(now) => found.identity() != Stat::UNKNOWN.identity() && !now.is_the_same_file(found),
+        Err(cause) => disk::is_gone(&cause),
+    }
 }
 
 fn hash_of(listing: &[Listed]) -> u64 {
