@@ -99,6 +99,9 @@ impl Run<'_> {
             let jobs = handfuls(&children).into_par_iter().with_max_len(1);
             let outcomes: Vec<Vec<Outcome>> = jobs.map(|handful| self.handful(handful)).collect::<Result<_>>()?;
             for (child, outcome) in children.iter().zip(outcomes.into_iter().flatten()) {
+                if !matches!(child.found.detail, Detail::File { .. } | Detail::Moving) {
+                    entries.journals.remove(&child.found.name);
+                }
                 if !entries.push_journals(Some(&child.found.name))? {
                     self.add(&mut entries, child, outcome)?;
                 }

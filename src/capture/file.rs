@@ -114,7 +114,15 @@ impl Run<'_> {
         loop {
             let stat = *file.stat();
             let is_another_file = stat.identity() != found.stat.identity();
-            match self.read_once(child, &*file, true)? {
+            let mut reading = self.read_once(child, &*file, true)?;
+            if matches!(reading, Reading::Unsteady(_))
+                && reads > 1
+                && is_whole_pages(stat.size)
+                && let Ok(Some(database)) = self.capture.root.watch_for_database(path)?
+            {
+                reading = Reading::Database(database);
+            }
+            match reading {
                 Reading::Steady(outcome, is_quiet) => {
                     // Some filesystems make up inode numbers, and give a file a new one when they have forgotten it.
                     let is_renumbered = is_quiet && found.stat.unchanged(&Stat { inode: found.stat.inode, ..stat });

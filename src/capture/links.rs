@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
-use super::already_read::key;
 use super::directory::Child;
 use super::earlier::Earlier;
 use super::outcome::Outcome;
 use super::pipeline::Run;
+use crate::disk::Stat;
 use crate::error::Result;
-use crate::live::{Fingerprint, Found, Scan};
+use crate::live::{Found, Scan};
 use crate::manifest::Class;
 use crate::path::RelPath;
 
@@ -22,8 +22,10 @@ const GROUP: usize = 4096;
 pub(super) struct Links {
     /// The first path of each group of hard links.
     first_paths: HashMap<(u64, u64), RelPath>,
-    /// By the status that the walk found.
-    outcomes: HashMap<Fingerprint, Outcome>,
+    /// Each with the status that the walk found under the first name.
+    outcomes: HashMap<(u64, u64), (Stat, Outcome)>,
+    /// Whether names with one inode number have to agree in their status too before they count as one file.
+    doubts_inode_numbers: bool,
 }
 
 impl Links {
@@ -32,13 +34,17 @@ impl Links {
     }
 
     pub fn outcome(&self, found: &Found) -> Option<&Outcome> {
-        if found.stat.linked { self.outcomes.get(&key(&found.stat, None)) } else { None }
+        if !found.stat.linked {
+            return None;
+        }
+        let (stat, outcome) = self.outcomes.get(&found.stat.identity())?;
+        if self.doubts_inode_numbers && !stat.unchanged(&found.stat) { None } else { Some(outcome) }
     }
 }
 
 impl Run<'_> {
     pub fn capture_links(&self, scan: &Scan) -> Result<Links> {
-        let mut links = Links::default();
+        let mut links = Links { doubts_inode_numbers: scan.hides_moves, ..Links::default() };
         let mut earlier = Earlier::new(self.capture.writer.trees, self.capture.earlier)?;
         for firsts in first_of_several_names(scan).chunks(GROUP) {
             let mut children = Vec::new();
@@ -55,7 +61,8 @@ impl Run<'_> {
             for (child, outcome) in children.iter().zip(outcomes.into_iter().flatten()) {
                 let is_stored = outcome.entry.as_ref().is_some_and(|entry| entry.content().is_some());
                 if is_stored && !outcome.has_moved && outcome.journals.iter().all(|(_, entry)| entry.is_none()) {
-                    links.outcomes.insert(key(&child.found.stat, None), Outcome { journals: Vec::new(), ..outcome });
+                    let stat = child.found.stat;
+                    links.outcomes.insert(stat.identity(), (stat, Outcome { journals: Vec::new(), ..outcome }));
                 }
             }
         }

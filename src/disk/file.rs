@@ -124,6 +124,17 @@ impl File {
         if outcome == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 
+    /// Whether the filesystem that really holds the file can say where on a disk it lies, which tmpfs cannot.
+    pub fn lies_on_a_disk(&self) -> bool {
+        const FS_IOC_FIEMAP: u32 = 0xc020_660b;
+        // A `struct fiemap` that asks about the first byte, and has room for no extent.
+        let mut request: [u64; 4] = [0, 1, 0, 0];
+        // SAFETY: with room for no extent, the kernel reads and writes these 32 bytes and no others.
+        #[expect(unsafe_code)]
+        let outcome = unsafe { libc::ioctl(self.inner.as_raw_fd(), FS_IOC_FIEMAP as _, request.as_mut_ptr()) };
+        outcome == 0
+    }
+
     /// The first stretch at or after `offset` that is not a hole.
     pub fn next_data(&self, offset: u64) -> io::Result<Option<Range<u64>>> {
         self.before(Op::Read)?;

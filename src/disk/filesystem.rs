@@ -14,7 +14,8 @@ pub(crate) enum Filesystem {
     /// tmpfs. A write through a mapping may show nowhere, but making a mapping counts as an access.
     Memory { has_access_times: bool },
     /// overlayfs and eCryptfs, whose times are those of a disk that they keep us from reaching.
-    Stacked,
+    /// An overlay may hide tmpfs as well.
+    Stacked { is_overlay: bool },
     /// FAT and exFAT, which have no ctime.
     Fat,
     /// A program that serves a local disk, such as ntfs-3g. It may give the mtime for the ctime.
@@ -51,7 +52,8 @@ impl File {
             TMPFS | RAMFS => Filesystem::Memory {
                 has_access_times: facts.f_flags as u64 & fs::StatVfsMountFlags::NOATIME.bits() == 0,
             },
-            OVERLAYFS | ECRYPTFS => Filesystem::Stacked,
+            OVERLAYFS => Filesystem::Stacked { is_overlay: true },
+            ECRYPTFS => Filesystem::Stacked { is_overlay: false },
             FAT | EXFAT => Filesystem::Fat,
             FUSE if has_block_device => Filesystem::Fuse,
             _ if has_block_device => Filesystem::Disk,
@@ -67,7 +69,7 @@ impl Filesystem {
 
     /// Whether this kernel stamps the times, so that changes a tick apart get different ones.
     pub fn has_exact_times(self) -> bool {
-        matches!(self, Self::Disk | Self::Memory { .. } | Self::Stacked)
+        matches!(self, Self::Disk | Self::Memory { .. } | Self::Stacked { .. })
     }
 
     pub fn is_network(self) -> bool {
@@ -86,7 +88,7 @@ impl Filesystem {
     /// How long after a file's ctime a further change might still leave that as it is.
     pub fn settling_time(self) -> Duration {
         match self {
-            Self::Disk | Self::Memory { .. } | Self::Stacked => Duration::from_secs(2),
+            Self::Disk | Self::Memory { .. } | Self::Stacked { .. } => Duration::from_secs(2),
             // FAT counts in steps of two seconds.
             Self::Fat | Self::Fuse => Duration::from_secs(4),
             // Attributes are cached for up to a minute.

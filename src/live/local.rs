@@ -8,8 +8,8 @@ use super::file::LocalFile;
 use super::quiet::Quiet;
 use super::swap::{self, Stage};
 use super::{
-    Actor, Database, Filter, Finding, Hold, Holding, Kept, LiveFile, Opened, Put, Root, STAGING, Scan, Scratch,
-    Staging, Swap, Unmet, put_all, walk,
+    Actor, Database, DatabaseStat, Filter, Finding, Hold, Holding, Kept, LiveFile, Opened, Put, Root, STAGING, Scan,
+    Scratch, Staging, Swap, Unmet, put_all, walk,
 };
 use crate::disk::{self, Cursor, Dir, Stat};
 use crate::error::{At, Error, ErrorKind, Optional, Result, describe};
@@ -62,6 +62,10 @@ impl LocalRoot {
     }
 }
 
+fn finding(looked: io::Result<Option<DatabaseStat>>) -> Finding {
+    disk::unless_gone(looked).map(Option::flatten).map_err(|cause| describe(&cause))
+}
+
 impl Root for LocalRoot {
     fn path(&self) -> &Path {
         &self.path
@@ -96,11 +100,11 @@ impl Root for LocalRoot {
 
     fn find_databases(&self, paths: &[RelPath]) -> Result<Vec<Finding>> {
         let mut cursor = Cursor::new(self.dir().at("open", &self.path)?);
-        let find = |path: &RelPath| match self.find_database(&mut cursor, path) {
-            Err(cause) if disk::is_gone(&cause) => Ok(None),
-            other => other.map_err(|cause| describe(&cause)),
-        };
-        Ok(paths.iter().map(find).collect())
+        Ok(paths.iter().map(|path| finding(self.find_database(&mut cursor, path))).collect())
+    }
+
+    fn watch_for_database(&self, path: &RelPath) -> Result<Finding> {
+        Ok(finding(self.watch_database(path)))
     }
 
     fn open_database(&self, path: &RelPath, copy: bool) -> io::Result<Option<Database<'_>>> {

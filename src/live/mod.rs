@@ -142,6 +142,9 @@ pub(crate) trait Root: Send + Sync {
     /// For each path, its state if it is a SQLite database, or is used like one.
     fn find_databases(&self, paths: &[RelPath]) -> Result<Vec<Finding>>;
 
+    /// As [`Self::find_databases`], but waits a moment for a transaction to give the file away.
+    fn watch_for_database(&self, path: &RelPath) -> Result<Finding>;
+
     /// A consistent view of a database. `copy` asks for a copy even if it seems idle.
     /// `None` if its writers never let one be taken.
     fn open_database(&self, path: &RelPath, copy: bool) -> io::Result<Option<Database<'_>>>;

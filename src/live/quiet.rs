@@ -44,6 +44,9 @@ impl Quiet {
         if stat.size == 0 || (filesystem == Filesystem::Disk && file.expose_mapped_writes().is_ok()) {
             return true;
         }
+        if filesystem == (Filesystem::Stacked { is_overlay: true }) && !file.lies_on_a_disk() {
+            return false;
+        }
         !self.mapped.get_or_init(disk::mapped_for_writing).contains(&stat.inode)
     }
 }

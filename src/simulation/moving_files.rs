@@ -291,3 +291,21 @@ fn attributes_that_cannot_be_listed_cost_only_the_attributes() {
         assert_eq!(saved(&world), b"precious");
     }
 }
+
+#[test]
+fn files_that_are_removed_one_after_another_throughout_are_no_gaps() {
+    let world = World::new();
+    for number in 0..400 {
+        world.write(format!("work/cache/{number}"), "evicted");
+    }
+    world.clock.set(jiff::Timestamp::now());
+    let cache = world.path("work/cache");
+    let next = AtomicU64::new(0);
+    world.disk.hook(move |call| {
+        if call.op == Op::List && call.path == cache {
+            fs::remove_file(cache.join(next.fetch_add(1, Ordering::Relaxed).to_string()))?;
+        }
+        Ok(())
+    });
+    assert_eq!(problems(&world.create("work").unwrap()), []);
+}

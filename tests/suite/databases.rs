@@ -174,16 +174,16 @@ fn a_database_that_a_browser_holds_exclusively_is_saved() {
 
 #[test]
 fn a_database_under_a_writer_that_keeps_no_journal_is_saved_and_named() {
-    let machine = Machine::new();
-    let mut writer = Writer::start(machine.path("app/db"), Journal::Rollback);
-    writer.commit(20);
-    writer
-        .sql("PRAGMA journal_mode = MEMORY; PRAGMA cache_size = 1; BEGIN; UPDATE entries SET note = randomblob(9000)");
-    machine
-        .run("snapshot create app")
-        .exits(3)
-        .prints("1 file,")
-        .tells("db: is locked by a writer that keeps no journal");
+    for left_by_another in ["true", "touch -d yesterday app/db-journal"] {
+        let machine = Machine::new();
+        let mut writer = Writer::start(machine.path("app/db"), Journal::Rollback);
+        writer.commit(20);
+        writer.sql("PRAGMA journal_mode = MEMORY; PRAGMA cache_size = 1");
+        writer.sql("BEGIN; UPDATE entries SET note = randomblob(9000)");
+        machine.sh(left_by_another);
+        let run = machine.run("snapshot create app").exits(3);
+        run.prints("1 file,").tells("db: is locked by a writer that keeps no journal");
+    }
 }
 
 #[test]
@@ -224,4 +224,30 @@ fn an_encrypted_database_comes_back_with_its_journals() {
         let query = "PRAGMA key = 'k'; SELECT count(*), sum(length(x)) FROM t";
         machine.sh(&format!("sqlcipher out/db \"{query}\"")).prints("2|180000");
     }
+}
+
+#[test]
+fn a_directory_or_link_with_the_name_of_a_journal_is_saved() {
+    let machine = Machine::new();
+    ledger(machine.path("app/travel"), Journal::Rollback, 5);
+    machine.write("app/travel-journal/monday", "diary");
+    machine.sh("ln -s travel-journal app/travel-wal");
+    machine.ok("snapshot create app");
+    machine.ok("snapshot restore app --to out");
+    assert_eq!(image(machine.path("out")), image(machine.path("app")));
+}
+
+#[test]
+fn a_journal_that_cannot_be_opened_matters_only_if_it_holds_something() {
+    let machine = Machine::ordinary();
+    machine.mkdir("app");
+    ledger(machine.path("app/db"), Journal::Rollback, 5);
+    machine.write("app/db-journal", "");
+    machine.chmod("app/db-journal", 0);
+    machine.ok("snapshot create app");
+
+    machine.chmod("app/db-journal", 0o600);
+    machine.write("app/db-journal", "anything");
+    machine.chmod("app/db-journal", 0);
+    machine.run("snapshot create app --allow-partial").exits(3).tells("db: not saved: its -journal cannot be opened");
 }

@@ -42,6 +42,10 @@ const TRIES_WITHOUT_LOCKING: u32 = 2;
 /// How many tries wait for a checkpoint, or for a writer that keeps no journal, to end.
 const TRIES_OF_WAITING: u32 = 8;
 
+/// How long a file that keeps changing is watched for SQLite's locks and journals, and how closely.
+const WATCH: Duration = Duration::from_millis(500);
+const WATCH_PAUSE: Duration = Duration::from_micros(100);
+
 pub(crate) struct Database<'a> {
     /// Its status is the original's, but for the size.
     pub file: Box<dyn LiveFile + 'a>,
@@ -67,6 +71,19 @@ impl LocalRoot {
     pub(super) fn find_database(&self, cursor: &mut Cursor<'_>, path: &RelPath) -> io::Result<Option<DatabaseStat>> {
         let original = Original::open(cursor, path, &self.quiet)?;
         if original.is_database()? { original.database_stat(&self.quiet).map(Some) } else { Ok(None) }
+    }
+
+    /// An encrypted database in rollback mode shows what it is only for the moment of each commit.
+    pub(super) fn watch_database(&self, path: &RelPath) -> io::Result<Option<DatabaseStat>> {
+        let mut cursor = Cursor::new(self.dir()?);
+        let deadline = self.system.clock.now() + WATCH;
+        while self.system.clock.now() < deadline {
+            if let Some(stat) = self.find_database(&mut cursor, path)? {
+                return Ok(Some(stat));
+            }
+            self.system.clock.sleep(WATCH_PAUSE);
+        }
+        Ok(None)
     }
 
     pub(super) fn consistent_view(&self, path: &RelPath, must_copy: bool) -> io::Result<Option<Database<'_>>> {

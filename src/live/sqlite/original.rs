@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{INDEX, JOURNAL_SUFFIXES, LOG, ROLLBACK, beside, wal};
-use crate::disk::{self, Cursor, Dir, File, Filesystem, Lock, Stat, WHOLE_FILE};
+use crate::disk::{self, Cursor, Dir, File, Filesystem, Lock, Stat, Time, WHOLE_FILE};
+use crate::error::describe;
 use crate::live::file::open_regular;
 use crate::live::quiet::Quiet;
 use crate::path::RelPath;
@@ -93,10 +94,12 @@ impl DatabaseStat {
 /// What has the name of one of a database's journals.
 pub(super) enum Journal {
     Absent,
-    /// An ordinary file.
+    /// Something that SQLite cannot have made.
     Stranger,
     /// It is empty, or SQLite has zeroed its start.
-    Blank,
+    Blank {
+        written: Time,
+    },
     Valid(ValidJournal),
 }
 
@@ -109,23 +112,39 @@ pub(super) struct ValidJournal {
 impl Journal {
     /// Opening it, unlike asking for its status, gets past the caches of a network filesystem.
     pub fn open(dir: &Dir, database: &Path, kind: usize) -> io::Result<Self> {
-        let (file, stat) = match open_regular(dir, &beside(database, kind)) {
-            Err(cause) if disk::is_gone(&cause) || cause.kind() == io::ErrorKind::InvalidFilename => {
-                return Ok(Self::Absent);
-            }
-            // The log can be read without its index.
-            Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied && kind == INDEX => return Ok(Self::Blank),
-            other => other?,
+        let name = beside(database, kind);
+        let (file, stat) = match open_regular(dir, &name) {
+            Ok(opened) => opened,
+            Err(cause) => return Self::unopened(dir, &name, kind, &cause),
         };
         let header = header_of(&file)?;
         let magic = JOURNAL_MAGICS[kind];
         Ok(if header.starts_with(magic) {
             Self::Valid(ValidJournal { file, stat, header })
         } else if header.iter().zip(magic).all(|(byte, expected)| byte == expected || *byte == 0) {
-            Self::Blank
+            Self::Blank { written: stat.mtime }
         } else {
             Self::Stranger
         })
+    }
+
+    fn unopened(dir: &Dir, name: &Path, kind: usize, cause: &io::Error) -> io::Result<Self> {
+        let stat = match dir.stat(name) {
+            Err(cause) if disk::is_gone(&cause) || cause.kind() == io::ErrorKind::InvalidFilename => {
+                return Ok(Self::Absent);
+            }
+            other => other?,
+        };
+        if !stat.is_file() {
+            Ok(Self::Stranger)
+        } else if disk::is_gone(cause) {
+            Ok(Self::Absent)
+        } else if stat.size == 0 || kind == INDEX {
+            // The log can be read without its index.
+            Ok(Self::Blank { written: stat.mtime })
+        } else {
+            Err(io::Error::other(format!("its {} cannot be opened: {}", JOURNAL_SUFFIXES[kind], describe(cause))))
+        }
     }
 
     pub fn valid(&self) -> Option<&ValidJournal> {
@@ -213,9 +232,14 @@ impl Original {
         if !self.file.is_locked_against(Lock::Shared, SHARED_BYTES)? {
             return Ok(false);
         }
-        let is_absent =
-            |kind| Ok::<_, io::Error>(matches!(self.open_journal(kind)?, Journal::Absent | Journal::Stranger));
-        Ok(is_absent(ROLLBACK)? && is_absent(LOG)?)
+        let file_written = self.file.stat()?.mtime;
+        let has_rollback_journal = match self.open_journal(ROLLBACK)? {
+            Journal::Valid(_) => true,
+            // A commit blanks its journal last. One that is older than the file was left by another connection.
+            Journal::Blank { written } => written >= file_written,
+            Journal::Absent | Journal::Stranger => false,
+        };
+        Ok(!has_rollback_journal && matches!(self.open_journal(LOG)?, Journal::Absent | Journal::Stranger))
     }
 
     /// Whether a writer is preparing a transaction. While we keep writers out, its journal says nothing of the file.

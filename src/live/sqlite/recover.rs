@@ -29,7 +29,7 @@ pub(super) fn recover(path: &Path, header: &[u8]) -> io::Result<Recovery> {
     let Err(cause) = open_and_checkpoint(path) else { return Ok(Recovery::Done) };
     match cause.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => Err(io::ErrorKind::StorageFull.into()),
-        Some(ErrorCode::SystemIoFailure | ErrorCode::CannotOpen | ErrorCode::OutOfMemory) => {
+        Some(ErrorCode::SystemIoFailure | ErrorCode::OutOfMemory) => {
             Err(io::Error::other(format!("SQLite says: {}", escape(cause.to_string()))))
         }
         _ => Ok(Recovery::Failed),

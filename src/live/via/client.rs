@@ -163,6 +163,12 @@ impl Root for ViaRoot {
         self.one_each(found.into_iter().map(|one| one.map_err(|reason| tame(&reason))).collect(), paths.len())
     }
 
+    fn watch_for_database(&self, path: &RelPath) -> Result<Finding> {
+        let found: Finding = self.link.ask(Query::WatchForDatabase(path.clone()))?;
+        self.sane(found.iter().flatten().flat_map(DatabaseStat::all))?;
+        Ok(found.map_err(|reason| tame(&reason)))
+    }
+
     fn open_database(&self, path: &RelPath, copy: bool) -> io::Result<Option<Database<'_>>> {
         let pending = self.link.send(Request::Query(Query::OpenDatabase(path.clone(), copy)));
         let Some(OpenDatabase { file, journals: [log, rollback], in_use, may_be_torn }) =

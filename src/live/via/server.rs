@@ -174,6 +174,7 @@ impl<'a> Server<'a> {
             },
             Query::Open(paths) => self.answer(number, Ok(self.open(&paths))),
             Query::FindDatabases(paths) => self.answer(number, self.root.find_databases(&paths)),
+            Query::WatchForDatabase(path) => self.answer(number, self.root.watch_for_database(&path)),
             Query::OpenDatabase(path, copy) => self.answer(number, self.open_database(&path, copy).map_err(file_error)),
             Query::Read(handle, range) => {
                 let mut bytes = Vec::new();

@@ -53,6 +53,7 @@ pub(super) enum Query {
     Page(Handle),
     Open(Vec<RelPath>),
     FindDatabases(Vec<RelPath>),
+    WatchForDatabase(RelPath),
     OpenDatabase(RelPath, bool),
     Read(Handle, Range<u64>),
     Hash(Handle, Vec<Range<u64>>),

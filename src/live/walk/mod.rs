@@ -43,6 +43,7 @@ pub(super) fn scan(root: &LocalRoot, dir: &Dir, filter: &Filter) -> Result<Scan>
     let hides_moves = pass.hides_moves.load(Ordering::Relaxed);
     let mut scan = Scan { stat, root: directory, left_out: Vec::new(), started, hides_moves };
     let mut lost: HashMap<(u64, u64), Lost> = HashMap::new();
+    let mut has_seen_moves = hides_moves;
     for number in 1.. {
         // From then on, any change to a directory gives it a ctime other than the one that was seen.
         if *lock(&pass.last_change) > Time::from(root.system.clock.now()).minus(Filesystem::TICK) {
@@ -60,14 +61,20 @@ pub(super) fn scan(root: &LocalRoot, dir: &Dir, filter: &Filter) -> Result<Scan>
         let enough = (CALLS_TO_SPARE / pass.calls.load(Ordering::Relaxed).max(1)).clamp(FEWEST_PASSES, MOST_PASSES);
         lost.retain(|_, one| number < one.in_pass + enough);
         if !lost.is_empty() {
-            scan.each(&mut |_, found| drop(lost.remove(&found.stat.identity())));
+            scan.each(&mut |_, found| {
+                let was_lost = lost.remove(&found.stat.identity()).is_some();
+                has_seen_moves |= was_lost && !found.is_new;
+            });
         }
         if (number >= enough && lost.is_empty()) || number >= PATIENCE * enough {
             break;
         }
     }
-    for Lost { path, stat, .. } in lost.into_values() {
-        mark_as_moving(&mut scan.root, &path, stat);
+    // Where files keep going and none ever turns up again, as when a cache is being emptied, they were removed.
+    if has_seen_moves {
+        for Lost { path, stat, .. } in lost.into_values() {
+            mark_as_moving(&mut scan.root, &path, stat);
+        }
     }
     let without_change_times =
         lock(&has_change_times).iter().filter(|(_, has)| !**has).map(|(device, _)| *device).collect();

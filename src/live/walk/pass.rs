@@ -300,7 +300,7 @@ fn take_directory(found: &mut Found) -> Option<Walked> {
 /// Finds that out without asking the other filesystem, which may hang or be another user's.
 fn is_mount_of_another_filesystem(place: &Place<'_>, name: &Name, is_dir: Option<bool>) -> bool {
     // On a stacked filesystem a mere file may have another device than its directory.
-    let may_be_one = is_dir.unwrap_or(place.filesystem != Filesystem::Stacked);
+    let may_be_one = is_dir.unwrap_or(!matches!(place.filesystem, Filesystem::Stacked { .. }));
     may_be_one && place.dir.device_of(name).is_ok_and(|device| device != place.device)
 }
 
@@ -311,7 +311,7 @@ fn shows_changes(filesystem: Filesystem, stat: &Stat, times: &OtherTimes) -> boo
         // Whoever has read it since its last change may have mapped it.
         Filesystem::Memory { has_access_times } => has_access_times && times.accessed <= stat.ctime,
         Filesystem::Fat => false,
-        Filesystem::Disk | Filesystem::Stacked | Filesystem::Fuse | Filesystem::Network { .. } => true,
+        Filesystem::Disk | Filesystem::Stacked { .. } | Filesystem::Fuse | Filesystem::Network { .. } => true,
     }
 }
 
