@@ -52,6 +52,13 @@ pub(crate) struct Swap {
     pub touches: Vec<Touch>,
 }
 
+impl Swap {
+    /// The paths that lose what they hold, with their case folded.
+    fn emptied(&self) -> BTreeSet<RelPath> {
+        self.steps.iter().filter(|step| step.empties()).map(|step| step.path.folded()).collect()
+    }
+}
+
 /// A path that is emptied, filled, or both.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Step {
@@ -211,9 +218,7 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
-    fn check_still_absent(&self, swap: &Swap) -> Result<()> {
-        let emptied: BTreeSet<RelPath> =
-            swap.steps.iter().filter(|step| step.empties()).map(|step| step.path.folded()).collect();
+    fn check_still_absent(&self, swap: &Swap, emptied: &BTreeSet<RelPath>) -> Result<()> {
         let mut cursor = Cursor::new(self.root);
         let mut new_dir = None;
         for step in &swap.steps {
@@ -238,7 +243,8 @@ impl<'a> Stage<'a> {
 
     pub fn swap(&self, swap: &Swap) -> Result<Vec<Unmet>> {
         self.check_unchanged(swap)?;
-        self.check_still_absent(swap)?;
+        let emptied = swap.emptied();
+        self.check_still_absent(swap, &emptied)?;
         self.unlock(swap)?;
         let mut cursor = Cursor::new(self.root);
         for (number, step) in swap.steps.iter().enumerate().rev().filter(|(_, step)| step.empties()) {
@@ -251,7 +257,7 @@ impl<'a> Stage<'a> {
         let mut unmet = Vec::new();
         for (number, step) in swap.steps.iter().enumerate().filter(|(_, step)| step.fills()) {
             if !refused.covers(&step.path)
-                && let Some(what) = self.fill(&mut cursor, number, step)?
+                && let Some(what) = self.fill(&mut cursor, number, step, &emptied)?
             {
                 refused.insert(&step.path);
                 unmet.push(Unmet { path: step.path.clone(), what: what.to_owned() });
@@ -268,22 +274,46 @@ impl<'a> Stage<'a> {
     }
 
     /// Puts a step's new file or directory in place, or says why the filesystem does not take its name.
-    fn fill(&self, cursor: &mut Cursor<'_>, number: usize, step: &Step) -> Result<Option<&'static str>> {
+    fn fill(
+        &self,
+        cursor: &mut Cursor<'_>,
+        number: usize,
+        step: &Step,
+        emptied: &BTreeSet<RelPath>,
+    ) -> Result<Option<&'static str>> {
         let shown = self.shown.join(&step.path);
         let (dir, name) = cursor.parent(&step.path).at("change", &shown)?;
         let filled =
-            if step.make_dir { dir.make_dir(name, 0o700) } else { self.new.rename(number.to_string(), dir, name) };
+            if step.make_dir { dir.make_dir(&name, 0o700) } else { self.new.rename(number.to_string(), dir, &name) };
         let Err(cause) = filled else { return Ok(None) };
-        // A name that held a file a moment ago is one that the filesystem takes.
-        if step.old.is_none() {
-            if cause.kind() == io::ErrorKind::AlreadyExists && !self.is_listed(&step.path)? {
-                return Ok(Some(Unmet::NAME_TAKEN));
-            }
-            if disk::is_bad_name(&cause) && self.has_both_ends(number, step)? {
-                return Ok(Some(Unmet::BAD_NAME));
-            }
+        let failure = Error::io("change", &shown, &cause);
+        if step.old.is_some() {
+            return Err(failure);
         }
-        Err(Error::io("change", &shown, &cause))
+        // A name that held a file a moment ago, in whatever case, is one that the filesystem takes.
+        // To go on without it would remove that file and put nothing in its place.
+        let folded = step.path.folded();
+        let was_in_use = emptied.contains(&folded);
+        let may_have_been_in_use = folded.ancestors().any(|path| emptied.contains(&path));
+        if cause.kind() == io::ErrorKind::AlreadyExists && !may_have_been_in_use && !self.is_listed(&step.path)? {
+            return Ok(Some(Unmet::NAME_TAKEN));
+        }
+        if !disk::is_bad_name(&cause) || !self.has_both_ends(number, step)? {
+            return Err(failure);
+        }
+        if was_in_use || (may_have_been_in_use && !self.is_refused_anywhere(number, &name)?) {
+            return Err(
+                failure.with_hint("a program may have it open under another spelling; stop that, then restore again")
+            );
+        }
+        Ok(Some(Unmet::BAD_NAME))
+    }
+
+    /// Whether the filesystem refuses a name even in a new directory, where no file has ever had it.
+    fn is_refused_anywhere(&self, number: usize, name: &Path) -> Result<bool> {
+        let trial = self.new.ensure_dir(format!("trial-{number}"), 0o700);
+        let trial = trial.at("write in", self.shown.join(&self.staging.base).join(STAGING))?;
+        Ok(trial.make_dir(name, 0o700).is_err_and(|cause| disk::is_bad_name(&cause)))
     }
 
     /// Whether the staged file and the directory for it are still there, so that "not found" was about the name.

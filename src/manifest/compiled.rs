@@ -258,7 +258,8 @@ impl CompiledRules {
         }
     }
 
-    fn comparable<'p>(&self, path: &'p RelPath) -> Cow<'p, RelPath> {
+    /// The path in a form that is equal for all spellings that the disk takes for one.
+    pub fn comparable<'p>(&self, path: &'p RelPath) -> Cow<'p, RelPath> {
         if self.ignores_case { Cow::Owned(path.folded()) } else { Cow::Borrowed(path) }
     }
 

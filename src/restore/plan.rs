@@ -122,9 +122,14 @@ impl Plan {
         self.items.binary_search_by(|item| item.path.cmp(path)).ok().map(|at| &self.items[at])
     }
 
-    /// The paths at which a database is added, replaced or removed.
-    fn databases(&self) -> Vec<RelPath> {
-        self.items.iter().filter(|item| item.involves_a_database()).map(|item| item.path.clone()).collect()
+    /// The live files that are databases and go, or that a database replaces, as the walk spelled them.
+    /// FUSE refuses to make a name while a file that had it in another case is open under that name.
+    fn databases(&self, compiled: &CompiledRules) -> Vec<RelPath> {
+        let on_disk = |item: &Item| compiled.comparable(&item.path).into_owned();
+        let names: BTreeSet<RelPath> =
+            self.items.iter().filter(|item| item.involves_a_database()).map(on_disk).collect();
+        let live = self.items.iter().filter(|item| item.live.is_some() && names.contains(&on_disk(item)));
+        live.map(|item| item.path.clone()).collect()
     }
 }
 
@@ -210,7 +215,7 @@ impl Restore<'_> {
 
     /// Locks the databases that the plan replaces, or fails if a process has one open.
     pub fn hold_databases(&self, plan: &Plan) -> Result<Holding> {
-        match self.root.hold(&Hold::Databases(plan.databases()))? {
+        match self.root.hold(&Hold::Databases(plan.databases(self.compiled)))? {
             Holding::Taken(path, holder) => {
                 let message = format!("the database {} is open in {holder}", escape_path(&self.root.path().join(path)));
                 Err(Error::new(ErrorKind::Busy, message).with_hint("stop that program, then restore again"))

@@ -85,6 +85,48 @@ fn a_killed_restore_is_rolled_back_to_the_live_spellings() {
 }
 
 #[test]
+#[ignore = "needs root and exfat-fuse"]
+fn a_database_that_was_renamed_in_case_comes_back() {
+    let script = r#"db() { python3 -c "import sqlite3; sqlite3.connect('$1').execute('create table $2(a)')"; }
+         mkdir -p disk/work/Data; db disk/work/App.db saved; db disk/work/Data/x.db saved; snapkeep snapshot create disk/work
+         rm -r disk/work/*; mkdir disk/work/data; db disk/work/app.db later; db disk/work/data/x.db later
+         snapkeep snapshot restore work --yes
+         holds disk/work 'App.db Data Data/x.db'; grep saved disk/work/App.db; grep saved disk/work/Data/x.db
+         snapkeep undo work --yes
+         holds disk/work 'app.db data data/x.db'; grep later disk/work/app.db; grep later disk/work/data/x.db
+         snapkeep snapshot restore work --yes --no-delete --no-undo --path App.db
+         holds disk/work 'App.db data data/x.db'; grep saved disk/work/App.db"#;
+    on_exfat(&Machine::new(), script);
+}
+
+#[test]
+#[ignore = "needs root and exfat-fuse"]
+fn a_file_that_is_open_under_the_saved_spelling_is_not_lost() {
+    for (saved, live) in [("Docs/Notes", "Docs/notes"), ("Docs/notes", "docs/notes")] {
+        // The descriptor is closed only after the checks, since exfat-fuse may not survive that.
+        let script = format!(
+            "mkdir -p disk/work/Docs; echo saved > disk/work/{saved}; snapkeep snapshot create disk/work
+             rm -r disk/work/*; mkdir $(dirname disk/work/{live}); echo later > disk/work/{live}
+             exec 3< disk/work/{saved}; trap 'cd; umount --lazy disk; losetup --detach $device' EXIT
+             if snapkeep snapshot restore work --yes --no-undo
+             then grep saved disk/work/{saved}
+             else test $? = 1; holds disk/work \"$(dirname {live}) {live}\"; grep later disk/work/{live}
+             fi"
+        );
+        on_exfat(&Machine::new(), &script);
+    }
+}
+
+#[test]
+#[ignore = "needs root and exfat-fuse"]
+fn a_forbidden_name_does_not_stop_a_directory_from_getting_its_spelling_back() {
+    let script = "mkdir -p work/Docs disk/app/docs; touch work/Docs/a:b work/Docs/guide disk/app/docs/guide
+         snapkeep snapshot create work; snapkeep source add app disk/app
+         exits 3 snapshot restore work --into app --yes; holds disk/app 'Docs Docs/guide'";
+    on_exfat(&Machine::new(), script).tells("does not allow it): Docs/a:b");
+}
+
+#[test]
 fn where_case_matters_it_matters_to_the_rules() {
     let machine = Machine::new();
     machine.sh("mkdir work; touch work/auth.json work/Auth.json");
