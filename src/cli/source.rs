@@ -182,8 +182,8 @@ fn list(machine: &Machine, ui: &Ui) {
 
 fn explain(source: &Source, path: Option<PathBuf>, machine: &Machine, ui: &Ui) -> Result<()> {
     let root = machine.root_of(source)?;
-    let filter = machine.filter_of(source, &*root)?;
-    let scan = root.scan(&filter)?;
+    let mut filter = machine.filter_of(source, &*root)?;
+    let scan = filter.scan(&*root)?;
     machine.report_ineffective_excludes(source, scan.as_ref());
     let left_out = scan.as_ref().map_or(&[][..], |scan| &scan.left_out);
     let mut paths = machine.paths_in(&source.name, path.as_slice())?;

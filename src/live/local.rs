@@ -81,8 +81,9 @@ impl Root for LocalRoot {
         disk::unless_gone(looked).at("read", self.path.join(path))
     }
 
-    fn ignores_case(&self) -> Result<Option<bool>> {
-        self.system.disk.ignores_case(&self.path).at("read", &self.path)
+    fn ignores_case(&self, dir: &RelPath) -> Result<Option<bool>> {
+        let path = if dir.is_root() { self.path.clone() } else { self.path.join(dir) };
+        self.system.disk.ignores_case(&path).at("read", &path)
     }
 
     fn scan(&self, filter: &Filter) -> Result<Option<Scan>> {

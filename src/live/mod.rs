@@ -1,5 +1,6 @@
 //! A root as it is now. All that a verb does to one goes through [`Root`], which follows no link below it.
 
+mod case;
 mod file;
 mod filter;
 mod hold;
@@ -21,6 +22,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use case::{CaseCheck, fitting_rules_to_mounts};
 pub(crate) use filter::{Filter, LeftOut, STAGING, Selection, kept_path, reserved};
 pub(crate) use hold::{Held, Hold, Holding};
 pub(crate) use local::LocalRoot;
@@ -131,8 +133,8 @@ pub(crate) trait Root: Send + Sync {
     /// `None` if nothing is at `path`. The empty path asks about the root itself.
     fn stat(&self, path: &RelPath) -> Result<Option<Stat>>;
 
-    /// Whether names that differ only in case are one name. `None` if the root has no name that could show it.
-    fn ignores_case(&self) -> Result<Option<bool>>;
+    /// Whether names that differ only in case are one name in `dir`. `None` if it has no name that could show it.
+    fn ignores_case(&self, dir: &RelPath) -> Result<Option<bool>>;
 
     /// Walks what the filter keeps. `None` if the root is missing.
     fn scan(&self, filter: &Filter) -> Result<Option<Scan>>;

@@ -70,12 +70,14 @@ pub(crate) struct CompiledRules {
     ranked: Vec<Rule>,
     matcher: Matcher,
     elsewhere: Vec<Elsewhere>,
-    /// The patterns in `matcher` are folded, and so is each path before it meets them.
-    ignores_case: bool,
+    /// The root, or mount points in it. A path beneath one is folded, and meets `folded` in place of `matcher`.
+    ignores_case_in: Vec<RelPath>,
+    /// The same patterns with their case folded, if any path needs them.
+    folded: Option<Matcher>,
 }
 
 impl CompiledRules {
-    pub(super) fn new(rules: Rules, ignores_case: bool) -> Result<Self> {
+    pub(super) fn new(rules: Rules, ignores_case_in: &[RelPath]) -> Result<Self> {
         let mut all = ranked(&rules.base, true);
         all.extend(ranked(&rules.paths, false));
         for text in &rules.excludes.patterns {
@@ -84,23 +86,37 @@ impl CompiledRules {
             let effect = Effect::Exclude { includes, only_dirs };
             all.push((Rule { effect, text: text.clone(), inherited: false }, parts));
         }
-        let (ranked, mut parts): (Vec<_>, Vec<_>) = all.into_iter().unzip();
-        if ignores_case {
-            parts = parts.into_iter().map(|parts| parts.into_iter().map(Part::folded).collect()).collect();
-        }
+        let (ranked, parts): (Vec<_>, Vec<_>) = all.into_iter().unzip();
         let keeps = |rule: &Rule| !matches!(rule.effect, Effect::Lock | Effect::Skip(_) | Effect::Exclude { .. });
+        let folded = if ignores_case_in.is_empty() {
+            None
+        } else {
+            let parts = parts.iter().map(|parts| parts.iter().cloned().map(Part::folded).collect());
+            Some(Matcher::new(parts.zip(ranked.iter().map(keeps)))?)
+        };
         let matcher = Matcher::new(parts.into_iter().zip(ranked.iter().map(keeps)))?;
         let mut elsewhere = rules.base.elsewhere.clone();
         elsewhere.extend(rules.paths.elsewhere.iter().filter(|own| !rules.base.elsewhere.contains(own)).cloned());
-        Ok(Self { rules, ranked, matcher, elsewhere, ignores_case })
+        Ok(Self { rules, ranked, matcher, elsewhere, ignores_case_in: ignores_case_in.to_vec(), folded })
     }
 
     pub fn rules(&self) -> &Rules {
         &self.rules
     }
 
-    pub fn ignores_case(&self) -> bool {
-        self.ignores_case
+    pub fn where_case_is_ignored(&self) -> &[RelPath] {
+        &self.ignores_case_in
+    }
+
+    /// Whether names that differ only in case are one name in `dir`.
+    pub fn ignores_case_in(&self, dir: &RelPath) -> bool {
+        self.ignores_case_in.iter().any(|top| dir.starts_with(top))
+    }
+
+    /// The same rules, matching in any case beneath these directories too.
+    pub fn ignoring_case_in(&self, mut dirs: Vec<RelPath>) -> Result<Self> {
+        dirs.extend_from_slice(&self.ignores_case_in);
+        self.rules.compile_for(&dirs)
     }
 
     /// Whether any rule is about a name.
@@ -123,7 +139,8 @@ impl CompiledRules {
         if dir.is_root() {
             return true;
         }
-        let (verdict, cursor) = self.descend(self.comparable(dir).as_bytes(), true);
+        let (matcher, comparable) = self.matcher_for(dir, self.ignores_case_in(dir));
+        let (verdict, cursor) = self.descend(matcher, comparable.as_bytes(), true);
         !verdict.excluded && (cursor.keeps_beneath() || matches!(self.class(verdict, dir, true), Class::Keep(_)))
     }
 
@@ -260,18 +277,30 @@ impl CompiledRules {
 
     /// The path in a form that is equal for all spellings that the disk takes for one.
     pub fn comparable<'p>(&self, path: &'p RelPath) -> Cow<'p, RelPath> {
-        if self.ignores_case { Cow::Owned(path.folded()) } else { Cow::Borrowed(path) }
+        self.matcher_for(path, self.ignores_case_of(path)).1
+    }
+
+    /// A mount point's own name belongs to the disk around it.
+    fn ignores_case_of(&self, path: &RelPath) -> bool {
+        self.ignores_case_in.iter().any(|top| path != top && path.starts_with(top))
+    }
+
+    fn matcher_for<'p>(&self, path: &'p RelPath, ignores_case: bool) -> (&Matcher, Cow<'p, RelPath>) {
+        match &self.folded {
+            Some(folded) if ignores_case => (folded, Cow::Owned(path.folded())),
+            _ => (&self.matcher, Cow::Borrowed(path)),
+        }
     }
 
     fn judge(&self, path: &RelPath, is_dir: bool) -> Verdict<'_> {
         if self.ranked.is_empty() || path.is_root() {
             return Verdict::default();
         }
-        let path = self.comparable(path);
-        let mut verdict = self.descend(path.as_bytes(), is_dir).0;
+        let (matcher, path) = self.matcher_for(path, self.ignores_case_of(path));
+        let mut verdict = self.descend(matcher, path.as_bytes(), is_dir).0;
         if let Some(database) = database_of(path.as_bytes()).filter(|_| !is_dir && !verdict.excluded) {
             // A journal holds its database's rows, so it is as secret, or as unwanted, as they are.
-            let (theirs, depth) = (self.descend(database, false).0, path.depth());
+            let (theirs, depth) = (self.descend(matcher, database, false).0, path.depth());
             let named = theirs.rule.filter(|rule| theirs.depth == depth && !rule.text.ends_with('/'));
             let follows = named.is_some_and(|rule| match rule.effect {
                 Effect::Skip(_) | Effect::Exclude { .. } => true,
@@ -286,8 +315,8 @@ impl CompiledRules {
         verdict
     }
 
-    fn descend(&self, path: &[u8], is_dir: bool) -> (Verdict<'_>, Cursor<'_>) {
-        let (mut verdict, mut cursor) = (Verdict::default(), self.matcher.root());
+    fn descend<'a>(&'a self, matcher: &'a Matcher, path: &[u8], is_dir: bool) -> (Verdict<'a>, Cursor<'a>) {
+        let (mut verdict, mut cursor) = (Verdict::default(), matcher.root());
         let mut names = path.split(|byte| *byte == b'/').zip(1..).peekable();
         while let Some((name, depth)) = names.next() {
             cursor.step(name);

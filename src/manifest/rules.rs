@@ -130,12 +130,12 @@ impl Rules {
     }
 
     pub fn compile(&self) -> Result<CompiledRules> {
-        self.compile_for(false)
+        self.compile_for(&[])
     }
 
-    /// For a disk that ignores case, a rule matches every spelling of its names.
-    pub fn compile_for(&self, ignores_case: bool) -> Result<CompiledRules> {
-        CompiledRules::new(self.clone(), ignores_case)
+    /// Beneath the directories that ignore case, a rule matches every spelling of its names.
+    pub fn compile_for(&self, ignores_case_in: &[RelPath]) -> Result<CompiledRules> {
+        CompiledRules::new(self.clone(), ignores_case_in)
     }
 
     /// The base, then the manifest's own paths.

@@ -1,12 +1,8 @@
 //! Mounts inside a root. Files are swapped by renames, which cross no mount point, so a restore changes one mount.
 
-use std::collections::BTreeSet;
-
 use super::plan::{Action, Item};
 use super::planner::Planner;
-use crate::disk::Stat;
 use crate::error::Result;
-use crate::live::Directory;
 use crate::path::RelPath;
 use crate::text::shell_word;
 
@@ -17,8 +13,7 @@ impl Planner<'_> {
     /// been made while nothing, or another disk, was mounted there.
     pub fn choose_base(&self) -> Result<RelPath> {
         let Some(scan) = self.live.map(|live| &live.scan) else { return Ok(RelPath::root()) };
-        let mut mounts = BTreeSet::new();
-        find_mounts(&RelPath::root(), &scan.stat, &scan.root, &mut mounts);
+        let mounts = scan.mounts();
         if mounts.is_empty() {
             return Ok(RelPath::root());
         }
@@ -51,16 +46,4 @@ impl Planner<'_> {
 /// A directory that is a mount point can get new attributes, and nothing else.
 fn keeps_mount_point(item: &Item) -> bool {
     item.action.keeps_the_file() && item.live.as_ref().is_some_and(|live| live.is_dir())
-}
-
-fn find_mounts(path: &RelPath, stat: &Stat, directory: &Directory, mounts: &mut BTreeSet<RelPath>) {
-    for found in &directory.children {
-        // A Btrfs subvolume is no mount, but has a device of its own, and no rename leaves it either.
-        if found.stat.mount || (found.stat.is_dir() && found.stat.device != stat.device) {
-            mounts.insert(path.join(&found.name));
-        }
-        if let Some(inner) = found.directory() {
-            find_mounts(&path.join(&found.name), &found.stat, inner, mounts);
-        }
-    }
 }

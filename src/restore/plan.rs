@@ -11,7 +11,7 @@ use super::twins::with_live_spellings;
 use super::{Owner, Owners, select_paths};
 use crate::capture::{Capture, Captured, SnapshotWriter};
 use crate::error::{Error, ErrorKind, Result};
-use crate::live::{Filter, Hold, Holding, LeftOut, Root, Selection, StatCache, Unmet};
+use crate::live::{CaseCheck, Filter, Hold, Holding, LeftOut, Root, Selection, StatCache, Unmet};
 use crate::manifest::{CompiledRules, KeyChange};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Form, Node, Snapshot, Trees};
@@ -100,7 +100,7 @@ pub(crate) struct Plan {
     /// Whether it takes back a restore of this very source on this host.
     pub is_undo: bool,
     /// The root, or the mount point inside it that all changes lie beneath.
-    pub(super) base: RelPath,
+    pub base: RelPath,
     /// The rules that the snapshot was made under.
     pub(super) made_under: CompiledRules,
     /// The journals that must not outlive the databases that are replaced, whether or not they exist.
@@ -156,25 +156,25 @@ impl Restore<'_> {
     }
 
     /// Compares the live root with the snapshot. A path changes only if the rules of both allow it.
-    pub fn plan(&self) -> Result<Plan> {
+    pub fn plan(&self, check: &CaseCheck<'_>) -> Result<Plan> {
         let Snapshot { source, listing, record } = self.snapshot;
-        let ignores_case = self.compiled.ignores_case();
-        let made_under = record.rules()?.compile_for(ignores_case)?;
+        let ignores_case_in = self.compiled.where_case_is_ignored();
+        let made_under = record.rules()?.compile_for(ignores_case_in)?;
         let (asked, rule_sets) = (&self.options.paths, [&made_under, self.compiled]);
         let (mut selection, notes) = match Scope::load(self.trees, record)? {
             Some(Scope { paths, notes }) => (select_saved_paths(paths, asked, &rule_sets)?, Some(notes)),
             None => (select_paths(self.trees, &record.root, asked, &rule_sets)?, None),
         };
-        if ignores_case
+        if !ignores_case_in.is_empty()
             && selection != Selection::All
             && let Some(scan) = self.root.scan(&self.filter(Selection::All))?
         {
-            selection = with_live_spellings(selection, &scan)?;
+            selection = with_live_spellings(selection, &scan, self.compiled)?;
         }
         // An undo is spared some rules, so no snapshot of another root may pass for one.
         let notes = notes.filter(|_| source == self.target && listing.version.is_safety());
         let owners = Owners::in_place(self.root.actor()?, self.options.owner, self.same_host())?;
-        let live = self.look(selection.clone(), &made_under)?;
+        let live = self.look(selection.clone(), &made_under, check)?;
         let plan = Plan {
             items: Vec::new(),
             withheld: Vec::new(),
@@ -192,12 +192,17 @@ impl Restore<'_> {
     }
 
     /// The live root as a snapshot would have it. Nothing is stored, and only changed files are read.
-    fn look(&self, selection: Selection, made_under: &CompiledRules) -> Result<Option<Captured>> {
+    fn look(
+        &self,
+        selection: Selection,
+        made_under: &CompiledRules,
+        check: &CaseCheck<'_>,
+    ) -> Result<Option<Captured>> {
         // Caches and other filesystems are known by no path, so only the walk can spare the snapshot's.
         let (mut rules, theirs) = (self.compiled.rules().clone(), &made_under.rules().excludes);
         rules.excludes.caches |= theirs.caches;
         rules.excludes.one_file_system |= theirs.one_file_system;
-        let compiled = Arc::new(rules.compile_for(self.compiled.ignores_case())?);
+        let compiled = Arc::new(rules.compile_for(self.compiled.where_case_is_ignored())?);
         let capture = Capture {
             root: self.root,
             filter: &Filter { compiled, ..self.filter(selection) },
@@ -206,7 +211,7 @@ impl Restore<'_> {
             stat_cache: self.stat_cache,
             tolerates: &|_, _| true,
             ignore_constraints: true,
-            vet: &|_| Ok(()),
+            vet: check,
         };
         let live = capture.run("Comparing");
         self.system().progress.end();

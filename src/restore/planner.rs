@@ -76,7 +76,8 @@ impl<'a> Planner<'a> {
             if self.settled.contains(path) || self.visit(path, live, wanted)? == Next::Skip {
                 return Ok(Next::Skip);
             }
-            if let Some(wanted) = wanted.filter(|wanted| wanted.is_dir() && self.restore.compiled.ignores_case()) {
+            if let Some(wanted) = wanted.filter(|wanted| wanted.is_dir() && self.restore.compiled.ignores_case_in(path))
+            {
                 self.settle_twins(path, wanted)?;
             }
             Ok(Next::Descend)

@@ -9,21 +9,22 @@ use super::permission::Permission;
 use super::planner::Planner;
 use crate::error::Result;
 use crate::live::{LeftOut, Scan, Selection, Unmet};
+use crate::manifest::CompiledRules;
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Next, walk};
 
 /// Adds the live spellings of the selected paths, so that a walk finds what has their names.
-pub(super) fn with_live_spellings(selection: Selection, scan: &Scan) -> Result<Selection> {
+pub(super) fn with_live_spellings(selection: Selection, scan: &Scan, compiled: &CompiledRules) -> Result<Selection> {
     let mut live = HashMap::new();
     scan.each(&mut |dir, found| {
         let path = dir.join(&found.name);
-        live.insert(path.folded(), path);
+        live.insert(compiled.comparable(&path).into_owned(), path);
     });
     let widen = |paths: BTreeSet<RelPath>| -> Result<BTreeSet<RelPath>> {
         let mut wider = paths.clone();
         for path in &paths {
             for ancestor in path.ancestors() {
-                if let Some(twin) = live.get(&ancestor.folded()) {
+                if let Some(twin) = live.get(&*compiled.comparable(&ancestor)) {
                     let rest = &path.as_bytes()[ancestor.as_bytes().len()..];
                     wider.insert(RelPath::new([twin.as_bytes(), rest].concat())?);
                 }

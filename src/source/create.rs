@@ -110,8 +110,8 @@ impl Machine {
             return Err(Error::new(ErrorKind::Refused, message));
         }
         let mut compiled = source.compiled.clone();
-        if compiled.has_patterns() && root.ignores_case()? == Some(true) {
-            compiled = compiled.rules().compile_for(true)?.into();
+        if compiled.has_patterns() && root.ignores_case(&RelPath::root())? == Some(true) {
+            compiled = compiled.ignoring_case_in(vec![RelPath::root()])?.into();
         }
         Ok(Filter { compiled, selection: Selection::All, never, keep_passages: false })
     }
@@ -121,8 +121,8 @@ impl Machine {
         let root = self.root_of(source)?;
         let _entered = self.enter(source, &*root, Lock::Shared, None)?;
         Guards::new(self, source, &*root, Verb::Create).check()?;
-        let filter = &self.filter_of(source, &*root)?;
-        let scan = root.scan(filter)?.ok_or_else(|| missing_root(source))?;
+        let filter = &mut self.filter_of(source, &*root)?;
+        let scan = filter.scan(&*root)?.ok_or_else(|| missing_root(source))?;
         self.report_ineffective_excludes(source, Some(&scan));
         match store {
             Some(store) => {
@@ -198,21 +198,23 @@ impl Machine {
         let stat_cache = if options.reread { StatCache::default() } else { StatCache::load(store.cache(), id) };
         let (earlier, items) = (latest_root(&trees, id)?, source.compiled.items());
         let allow_partial = options.allow_partial || source.config.allow_partial;
-        let filter = &self.filter_of(source, root)?;
-        let capture = Capture {
-            root,
-            filter,
-            writer: &writer,
-            earlier: earlier.as_ref(),
-            stat_cache: &stat_cache,
-            // What other programs do to their files is nothing that the user can mend, so it never costs the rest.
-            tolerates: &|path, problem| {
-                (allow_partial || !matches!(problem, Problem::Unreadable(_))) && !source.compiled.is_essential(path)
-            },
-            ignore_constraints: false,
-            vet: &|scan| vet(store, source, filter, id, options, scan),
-        };
-        let captured = capture.run("Saving").map_err(|error| match error.kind() {
+        let captured = self.filter_of(source, root)?.fitting_to_mounts(root, |filter, check| {
+            let capture = Capture {
+                root,
+                filter,
+                writer: &writer,
+                earlier: earlier.as_ref(),
+                stat_cache: &stat_cache,
+                // What other programs do to their files is nothing that the user can mend, so it never costs the rest.
+                tolerates: &|path, problem| {
+                    (allow_partial || !matches!(problem, Problem::Unreadable(_))) && !source.compiled.is_essential(path)
+                },
+                ignore_constraints: false,
+                vet: &|scan| check(scan).and_then(|()| vet(store, source, filter, id, options, scan)),
+            };
+            capture.run("Saving")
+        });
+        let captured = captured.map_err(|error| match error.kind() {
             _ if error.hint().is_some() => error,
             ErrorKind::Unreadable if allow_partial || !items.is_empty() => {
                 error.with_hint("nothing was saved; make it readable")

@@ -122,18 +122,24 @@ impl Machine {
         allow_partial: bool,
     ) -> Result<Imported> {
         let (root, store) = (self.root_of(source)?, writer.trees.store());
-        let filter = &self.filter_of(source, &*root)?;
-        let capture = Capture {
-            root: &*root,
-            filter,
-            writer,
-            earlier,
-            stat_cache: &StatCache::default(),
-            tolerates: &|path, _| allow_partial && !source.compiled.is_essential(path),
-            ignore_constraints: false,
-            vet: &|scan| check_root(source, scan, &BTreeSet::new()).and(check_secrets(store, &filter.compiled, scan)),
-        };
-        let captured = capture.run("Importing")?.ok_or_else(|| super::missing_root(source))?;
+        let captured = self.filter_of(source, &*root)?.fitting_to_mounts(&*root, |filter, check| {
+            let capture = Capture {
+                root: &*root,
+                filter,
+                writer,
+                earlier,
+                stat_cache: &StatCache::default(),
+                tolerates: &|path, _| allow_partial && !source.compiled.is_essential(path),
+                ignore_constraints: false,
+                vet: &|scan| {
+                    check(scan)?;
+                    check_root(source, scan, &BTreeSet::new())?;
+                    check_secrets(store, &filter.compiled, scan)
+                },
+            };
+            capture.run("Importing")
+        });
+        let captured = captured?.ok_or_else(|| super::missing_root(source))?;
         let vanished = |path: &RelPath| captured.problems.contains(&(path.clone(), Problem::Vanished));
         let declared = source
             .compiled

@@ -23,18 +23,20 @@ impl Machine {
         let (store, root) = (trees.store(), self.root_of(source)?);
         let id = SourceId { name: source.name.clone(), host: self.reading_host()? };
         let _entered = self.enter(source, &*root, Lock::Shared, Some(store))?;
-        let filter = &Filter { selection: Selection::beneath([path.clone()]), ..self.filter_of(source, &*root)? };
-        let seen = Capture {
-            root: &*root,
-            filter,
-            writer: &SnapshotWriter::looking(trees),
-            earlier: latest_root(trees, &id)?.as_ref(),
-            stat_cache: &StatCache::load(store.cache(), &id),
-            tolerates: &|_, _| true,
-            ignore_constraints: false,
-            vet: &|_| Ok(()),
-        }
-        .run("Comparing")?;
+        let mut filter = Filter { selection: Selection::beneath([path.clone()]), ..self.filter_of(source, &*root)? };
+        let seen = filter.fitting_to_mounts(&*root, |filter, check| {
+            Capture {
+                root: &*root,
+                filter,
+                writer: &SnapshotWriter::looking(trees),
+                earlier: latest_root(trees, &id)?.as_ref(),
+                stat_cache: &StatCache::load(store.cache(), &id),
+                tolerates: &|_, _| true,
+                ignore_constraints: false,
+                vet: check,
+            }
+            .run("Comparing")
+        })?;
         self.system.progress.end();
         work(&Side::live(trees, &*root, filter.compiled.clone(), seen.ok_or_else(|| missing_root(source))?))
     }

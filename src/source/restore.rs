@@ -8,10 +8,10 @@ use super::guards::Guards;
 use super::overlap::check_no_foreign_restore;
 use crate::disk::Lock;
 use crate::error::{At, Error, ErrorKind, Result};
-use crate::live::{Hold, LeftOut, LocalRoot, Root, STAGING, Scratch, StatCache};
+use crate::live::{CaseCheck, Hold, LeftOut, LocalRoot, Root, STAGING, Scratch, StatCache, fitting_rules_to_mounts};
 use crate::machine::{Machine, NewSource, Source, SourceConfig};
-use crate::manifest::{Verb, profile};
-use crate::path::RelPath;
+use crate::manifest::{CompiledRules, Verb, profile};
+use crate::path::{Name, RelPath};
 use crate::restore::{Applied, Extracted, Extraction, Options, Owner, Owners, Plan, Restore, apply, select_paths};
 use crate::snapshot::{Selector, Snapshot, SourceRef, Trees, select};
 use crate::store::{Label, SourceId, Store, Version};
@@ -156,39 +156,46 @@ impl Machine {
         let earlier = latest_root(trees, &id)?;
         let never = self.filter_of(target, &*root)?.never;
         let stat_cache = StatCache::load(store.cache(), &id);
-        let ignores_case = root.ignores_case()?;
-        let compiled = Arc::new(target.compiled.rules().compile_for(ignores_case == Some(true))?);
-        let folded;
-        let mut restore = Restore {
+        let ignores_case = root.ignores_case(&RelPath::root())?;
+        let mut compiled = target.compiled.clone();
+        if ignores_case == Some(true) {
+            compiled = Arc::new(compiled.ignoring_case_in(vec![RelPath::root()])?);
+        }
+        let restore = Restore {
             trees,
             snapshot,
             options,
             root: &*root,
             target: &id,
-            compiled: &compiled,
+            compiled: &target.compiled,
             never: &never,
             earlier: earlier.as_ref(),
             stat_cache: &stat_cache,
         };
-        let mut plan = make_plan(&restore, &guards)?;
+        let plan_under = |compiled: &Arc<CompiledRules>, check: &CaseCheck<'_>| {
+            make_plan(&Restore { compiled, ..restore }, &guards, check)
+        };
+        let mut plan = fitting_rules_to_mounts(&*root, &mut compiled, plan_under)?;
         if !approve(&plan)? || plan.items.is_empty() {
             return Ok((plan, None));
         }
         root.make()?;
         entered.lock_root(target, &*root, Lock::Exclusive)?;
-        if ignores_case.is_none() && proves_to_ignore_case(&*root)? {
-            folded = Arc::new(target.compiled.rules().compile_for(true)?);
-            restore.compiled = &folded;
-            plan = make_plan(&restore, &guards)?;
+        let base = plan.base.clone();
+        let ignores_case = if base.is_root() { ignores_case } else { root.ignores_case(&base)? };
+        if ignores_case.is_none() && proves_to_ignore_case(&*root, &base)? {
+            compiled = Arc::new(compiled.ignoring_case_in(vec![base])?);
+            plan = fitting_rules_to_mounts(&*root, &mut compiled, plan_under)?;
         }
+        let restore = Restore { compiled: &compiled, ..restore };
         let applied = apply(&restore, &plan, &self.journal_of(target), &mut || guards.check());
         self.system.progress.end();
         Ok((plan, Some(applied?)))
     }
 }
 
-fn make_plan(restore: &Restore<'_>, guards: &Guards<'_>) -> Result<Plan> {
-    let mut plan = restore.plan()?;
+fn make_plan(restore: &Restore<'_>, guards: &Guards<'_>, check: &CaseCheck<'_>) -> Result<Plan> {
+    let mut plan = restore.plan(check)?;
     check_no_foreign_restore(restore.root, &plan.untouched)?;
     plan.gaps.extend(gaps_outside(restore.snapshot, &restore.options.paths));
     plan.untouched.retain(|left_out| !guards.made.contains(&left_out.path));
@@ -197,7 +204,7 @@ fn make_plan(restore: &Restore<'_>, guards: &Guards<'_>) -> Result<Plan> {
 }
 
 /// An empty disk shows whether it ignores case only once something is on it, so this puts a directory there for a moment.
-fn proves_to_ignore_case(root: &dyn Root) -> Result<bool> {
-    let _held = root.hold(&Hold::Directory(RelPath::new(STAGING.as_bytes())?))?;
-    Ok(root.ignores_case()? == Some(true))
+fn proves_to_ignore_case(root: &dyn Root, dir: &RelPath) -> Result<bool> {
+    let _held = root.hold(&Hold::Directory(dir.join(&Name::new(STAGING.as_bytes())?)))?;
+    Ok(root.ignores_case(dir)? == Some(true))
 }

@@ -133,15 +133,15 @@ impl Root for ViaRoot {
         self.sane(&stat).map(|()| stat)
     }
 
-    fn ignores_case(&self) -> Result<Option<bool>> {
-        self.link.ask(Query::IgnoresCase)
+    fn ignores_case(&self, dir: &RelPath) -> Result<Option<bool>> {
+        self.link.ask(Query::IgnoresCase(dir.clone()))
     }
 
     fn scan(&self, filter: &Filter) -> Result<Option<Scan>> {
         let (rules, selection) = (filter.compiled.rules().to_json(), filter.selection.clone());
         let pending = self.link.send(Request::Query(Query::Scan {
             rules,
-            ignores_case: filter.compiled.ignores_case(),
+            ignores_case_in: filter.compiled.where_case_is_ignored().to_vec(),
             selection,
             keep_passages: filter.keep_passages,
             never: super::wire::boot_id().map(|kernel| (kernel, filter.never.clone())),

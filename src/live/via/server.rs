@@ -164,9 +164,9 @@ impl<'a> Server<'a> {
     fn query(&self, number: u64, query: Query) {
         match query {
             Query::Stat(path) => self.answer(number, self.root.stat(&path)),
-            Query::Scan { rules, ignores_case, selection, keep_passages, never } => {
+            Query::Scan { rules, ignores_case_in, selection, keep_passages, never } => {
                 let never = never.filter(|(kernel, _)| wire::boot_id().as_ref() == Some(kernel)).unwrap_or_default().1;
-                self.answer(number, self.scan(&rules, ignores_case, selection, keep_passages, never))
+                self.answer(number, self.scan(&rules, ignores_case_in, selection, keep_passages, never))
             }
             Query::Page(handle) => match self.take(handle) {
                 Some(Slot::Page(page)) => self.answer(number, Ok(page)),
@@ -186,7 +186,7 @@ impl<'a> Server<'a> {
             }
             Query::Changed(handle) => self.answer(number, self.with_file(handle, |file| file.changed())),
             Query::Hold(hold) => self.answer(number, self.hold(&hold)),
-            Query::IgnoresCase => self.answer(number, self.root.ignores_case()),
+            Query::IgnoresCase(dir) => self.answer(number, self.root.ignores_case(&dir)),
             Query::HasUnfinishedRestore(dir) => self.answer(number, self.root.has_unfinished_restore(&dir)),
             Query::Actor => self.answer(number, self.root.actor()),
         }
@@ -195,12 +195,12 @@ impl<'a> Server<'a> {
     fn scan(
         &self,
         rules: &str,
-        ignores_case: bool,
+        ignores_case_in: Vec<RelPath>,
         selection: Selection,
         keep_passages: bool,
         never: Vec<(u64, u64)>,
     ) -> Result<Page> {
-        let compiled = Rules::from_json(rules)?.compile_for(ignores_case)?.into();
+        let compiled = Rules::from_json(rules)?.compile_for(&ignores_case_in)?.into();
         let filter = Filter { compiled, selection, never, keep_passages };
         thread_pool(0)?.install(|| self.pages(self.root.scan(&filter).map(|scan| scan.into_iter().flat_map(flatten))))
     }

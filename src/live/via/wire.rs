@@ -44,7 +44,7 @@ pub(super) enum Query {
     /// The rules only spare the helper from walking what the host would refuse.
     Scan {
         rules: String,
-        ignores_case: bool,
+        ignores_case_in: Vec<RelPath>,
         selection: Selection,
         keep_passages: bool,
         /// The filter's identities, which mean something only to the kernel with this [`boot_id`].
@@ -60,7 +60,7 @@ pub(super) enum Query {
     Changed(Handle),
     Hold(Hold),
     Actor,
-    IgnoresCase,
+    IgnoresCase(RelPath),
     HasUnfinishedRestore(RelPath),
 }
 

@@ -183,7 +183,7 @@ proptest! {
 #[test]
 fn where_case_is_ignored_a_rule_matches_every_spelling() {
     let rules = rules("skip.credential = ['auth.json', 'État/', 'Ö*.key', 'n.db']", &["*.LOG"]);
-    let (exact, folded) = (rules.compile().unwrap(), rules.compile_for(true).unwrap());
+    let (exact, folded) = (rules.compile().unwrap(), rules.compile_for(&[RelPath::root()]).unwrap());
     for path in ["Auth.JSON", "éTAT/inner", "öl.KEY", "N.db-WAL", "deep/a.log"] {
         let path = RelPath::new(path.as_bytes()).unwrap();
         assert!(matches!(exact.classify(&path, false), Class::Keep(_)), "{path}");

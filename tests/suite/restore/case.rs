@@ -126,6 +126,44 @@ fn a_forbidden_name_does_not_stop_a_directory_from_getting_its_spelling_back() {
     on_exfat(&Machine::new(), script).tells("does not allow it): Docs/a:b");
 }
 
+/// As [`on_exfat`], with the disk at `work/usb` too.
+#[track_caller]
+fn with_exfat_inside(machine: &Machine, script: &str) -> crate::support::Run {
+    let mount = r#"mkdir -p work/usb; mount --bind disk work/usb
+                   trap 'cd; umount work/usb disk; losetup --detach "$device"' EXIT"#;
+    on_exfat(machine, &format!("{mount}\n{script}"))
+}
+
+#[test]
+#[ignore = "needs root and exfat-fuse"]
+fn rules_match_every_spelling_on_a_mount_inside_the_root_and_only_there() {
+    for via in ["", "--via env"] {
+        let script = format!(
+            r#"echo saved | tee work/Auth.json work/usb/README; echo token > work/usb/Auth.json
+               snapkeep source add work "$PWD/work" --exclude auth.json {via}; snapkeep snapshot create work
+               snapkeep snapshot restore work --to out; holds out 'Auth.json usb usb/README'
+               snapkeep snapshot create work --dry-run --json > preview; grep -c usb/README preview
+               snapkeep diff work > changes; grep Auth.json changes && exit 1
+               snapkeep snapshot restore work --path usb --yes; holds work/usb 'Auth.json README'
+               rm work/usb/README; echo later > work/usb/readme
+               snapkeep snapshot restore work --path usb/README --yes
+               holds work/usb 'Auth.json README'; grep saved work/usb/README
+               snapkeep undo work --yes; holds work/usb 'Auth.json readme'; grep later work/usb/readme"#
+        );
+        with_exfat_inside(&Machine::new(), &script);
+    }
+}
+
+#[test]
+#[ignore = "needs root and exfat-fuse"]
+fn a_credential_in_another_case_is_not_brought_to_an_empty_mount_inside_the_root() {
+    let script =
+        "mkdir -p other/usb; echo planted | tee other/usb/Auth.json other/usb/notes; snapkeep snapshot create other
+                  snapkeep source add work work --exclude auth.json
+                  exits 3 snapshot restore other --into work --path usb --yes; holds work/usb notes";
+    with_exfat_inside(&Machine::new(), script);
+}
+
 #[test]
 fn where_case_matters_it_matters_to_the_rules() {
     let machine = Machine::new();
