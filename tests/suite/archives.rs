@@ -219,6 +219,58 @@ fn an_archive_that_ends_between_members_is_imported_on_request_with_a_gap() {
 }
 
 #[test]
+#[ignore = "needs bsdtar"]
+fn what_bsdtar_compresses_into_a_pipe_is_imported() {
+    let machine = Machine::new();
+    machine.write("d/file", "content");
+    for flag in ["gzip", "zstd"] {
+        machine.sh(&format!("bsdtar --{flag} -cf - -C d . | cat > made"));
+        machine.ok("import made made");
+        machine.ok(&format!("snapshot restore made --to {flag}"));
+        assert_eq!(machine.read(format!("{flag}/file")), "content");
+    }
+}
+
+#[test]
+fn only_zeros_may_follow_the_last_whole_member_or_frame() {
+    let machine = Machine::new();
+    machine.write("d/file", noise(1, 100_000));
+    machine.ok("snapshot create d");
+    for kind in ["gz", "zst"] {
+        machine.ok(&format!("export d --output whole.{kind}"));
+        let import = |script: &str| {
+            machine.sh(&format!("zeros() {{ head -c $1 /dev/zero; }}; whole=whole.{kind}; ({script}) > made"));
+            machine.run("import made made")
+        };
+        import("cat $whole; zeros 1").exits(0);
+        import("cat $whole; zeros 300000").exits(0);
+        import("cat $whole; zeros 300000; echo").exits(1).tells("more data follows");
+        import("cat $whole; zeros 512; cat $whole").exits(1).tells("more data follows");
+        import("cat $whole $whole").exits(1).tells("more data follows");
+        import("cat $whole; echo rubbish").exits(1);
+        import("head -c -8 $whole").exits(1).tells("cut short");
+        import("head -c -8 $whole; zeros 10240").exits(1);
+    }
+}
+
+#[test]
+fn an_archive_may_be_compressed_in_several_pieces() {
+    let machine = Machine::new();
+    machine.write("d/file", noise(1, 100_000));
+    machine.sh("tar -cf whole.tar -C d file");
+    let tar = fs::read(machine.path("whole.tar")).unwrap();
+    let skippable = b"\x50\x2a\x4d\x18\x02\0\0\0no".to_vec();
+    let frame = |piece| [skippable.clone(), zstd::encode_all(piece, 1).unwrap()].concat();
+    machine.write("made.zst", tar.chunks(30_000).flat_map(frame).chain([0; 100]).collect::<Vec<_>>());
+    machine.sh("(split -b 30000 --filter gzip whole.tar; head -c 100 /dev/zero) > made.gz");
+    for kind in ["gz", "zst"] {
+        machine.ok(&format!("import made made.{kind}"));
+        machine.ok(&format!("snapshot restore made --to {kind}"));
+        machine.sh(&format!("cmp d/file {kind}/file"));
+    }
+}
+
+#[test]
 fn members_come_in_any_order_without_parents_and_a_later_one_wins() {
     let machine = Machine::new();
     craft(

@@ -1,5 +1,6 @@
 //! Snapshots as tar archives, and archives as snapshots. Both stream, and neither unpacks to disk.
 
+mod decompress;
 mod export;
 mod fields;
 mod import;

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use tar::Header;
 
+use super::decompress::Decompressor;
 use super::pax::{self, Records};
 use super::sparse::{Layout, MapError};
 use super::{BLOCK, fields, padding};
@@ -63,9 +64,9 @@ impl<'a> Archive<'a> {
         input.by_ref().take(4).read_to_end(&mut magic)?;
         let input = BufReader::with_capacity(BUFFER, io::Cursor::new(magic.clone()).chain(input));
         let input: Box<dyn BufRead + Send> = match magic[..] {
-            [0x1f, 0x8b, ..] => Box::new(BufReader::new(flate2::bufread::MultiGzDecoder::new(input))),
+            [0x1f, 0x8b, ..] => Box::new(BufReader::new(Decompressor::gzip(input))),
             [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
-                Box::new(BufReader::new(zstd::Decoder::with_buffer(input)?))
+                Box::new(BufReader::new(Decompressor::zstd(input)?))
             }
             _ => Box::new(input),
         };
