@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Content, Entry, Trees};
 use crate::disk::Time;
 use crate::error::{Error, Result};
+use crate::live::LeftOut;
 use crate::manifest::Rules;
 use crate::path::RelPath;
 use crate::store::{Label, Listing, ObjectId, SourceId, Version, codec};
@@ -50,6 +51,11 @@ pub(crate) enum Origin {
 }
 
 impl Record {
+    /// The gaps that have no path in the tree, which whatever gives out the whole snapshot has to name.
+    pub fn gaps_outside(&self) -> impl Iterator<Item = LeftOut> {
+        self.outside.iter().map(|gap| LeftOut { path: RelPath::root(), reason: format!("when it was saved, {gap}") })
+    }
+
     pub fn load(trees: &Trees, id: &ObjectId) -> Result<Self> {
         Self::decode(&trees.get(id)?)
     }

@@ -51,8 +51,7 @@ fn paths_at(root: Option<&Path>, typed: &[PathBuf]) -> Result<Vec<RelPath>> {
 
 /// The state that had been moved out of the root, which a restore of the whole snapshot lacks.
 fn gaps_outside(snapshot: &Snapshot, paths: &[RelPath]) -> impl Iterator<Item = LeftOut> {
-    let outside = snapshot.record.outside.iter().filter(|_| paths.is_empty());
-    outside.map(|gap| LeftOut { path: RelPath::root(), reason: format!("when it was saved, {gap}") })
+    snapshot.record.gaps_outside().filter(|_| paths.is_empty())
 }
 
 impl Machine {

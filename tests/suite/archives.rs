@@ -209,6 +209,7 @@ fn an_archive_that_ends_between_members_is_imported_on_request_with_a_gap() {
         machine.run("import made made.tar").exits(1).tells("--allow-partial");
         machine.run("import made made.tar --allow-partial").exits(3).tells("no end mark after \"b\"");
         machine.run("snapshot restore made --to back").exits(3).tells("no end mark");
+        machine.run("export made --output -").exits(3).tells("no end mark");
         assert_eq!(machine.read("back/a") + &machine.read("back/b"), "one\ntwo\n");
     }
     for inside_a_member in ["head -c 1100 whole.tar", "head -c 1538 whole.tar"] {

@@ -37,7 +37,7 @@ pub(crate) fn export(
     write: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<Exported> {
     let (compiled, progress) = (record.rules()?.compile()?, &trees.system().progress);
-    let mut exported = Exported::default();
+    let mut exported = Exported { gaps: record.gaps_outside().collect(), ..Exported::default() };
     let mut first_names: HashMap<RelPath, (RelPath, Entry)> = HashMap::new();
     progress.begin("Exporting", record.bytes);
     walk(trees, &RelPath::root(), &record.root, &mut |path, entry| {
