@@ -8,8 +8,8 @@ use super::file::LocalFile;
 use super::quiet::Quiet;
 use super::swap::{self, Stage};
 use super::{
-    Actor, Database, Filter, Finding, Hold, Holding, Kept, LiveFile, Opened, Put, Root, STAGING, Scan, Scratch,
-    Staging, Swap, Unmet, put_all, walk,
+    Actor, Database, Filter, Finding, Hold, Holding, Kept, LiveFile, Names, Opened, Put, Refused, Root, STAGING, Scan,
+    Scratch, Staging, Swap, Unmet, put_all, walk,
 };
 use crate::disk::{self, Cursor, Dir, Stat};
 use crate::error::{At, Error, ErrorKind, Optional, Result, describe};
@@ -23,12 +23,21 @@ pub(crate) struct LocalRoot {
     pub(super) scratch: Scratch,
     pub(super) quiet: Quiet,
     dir: OnceLock<Dir>,
+    /// The files that the restore under way could not stage.
+    refused: Refused,
 }
 
 impl LocalRoot {
     pub fn new(path: &Path, system: &System, scratch: Scratch) -> Self {
         let quiet = Quiet::new(system.clock.now().into());
-        Self { path: path.to_owned(), system: system.clone(), scratch, quiet, dir: OnceLock::new() }
+        Self {
+            path: path.to_owned(),
+            system: system.clone(),
+            scratch,
+            quiet,
+            dir: OnceLock::new(),
+            refused: Refused::default(),
+        }
     }
 
     pub(super) fn dir(&self) -> io::Result<&Dir> {
@@ -165,11 +174,12 @@ impl Root for LocalRoot {
     }
 
     fn begin_staging(&self, staging: &Staging) -> Result<()> {
+        self.refused.clear();
         self.dir().and_then(|dir| Stage::begin(dir, staging)).at("make", self.path.join(STAGING))
     }
 
     fn stage(&self, staging: &Staging, batch: &[(RelPath, Put<'_>)]) -> Result<Vec<Unmet>> {
-        put_all(&self.expect_stage(staging)?.new, &self.path.join(STAGING), batch, None)
+        put_all(&self.expect_stage(staging)?.new, &self.path.join(STAGING), batch, Names::Own, &self.refused)
     }
 
     fn seal_staging(&self, staging: &Staging, steps: usize) -> Result<Vec<Option<Stat>>> {

@@ -31,7 +31,7 @@ pub(crate) use scratch::Scratch;
 pub(crate) use sqlite::{
     Database, DatabaseStat, JOURNAL_SUFFIXES, SQLITE_MAGIC, database_of, is_database_header, is_whole_pages,
 };
-pub(crate) use stage::{Put, Refused, Unmet, put_all};
+pub(crate) use stage::{Names, Put, Refused, Unmet, put_all};
 pub(crate) use stat_cache::{Fingerprint, StatCache};
 pub(crate) use swap::{Kept, Staging, Step, Swap, Touch};
 #[cfg(any(test, feature = "fuzz"))]

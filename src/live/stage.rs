@@ -54,6 +54,8 @@ impl Unmet {
     /// For a name with a character or a length that the filesystem does not allow.
     pub(crate) const BAD_NAME: &str = "the name, so it is left out (the target does not allow it)";
 
+    const TOO_LARGE: &str = "a file of this size, so it is left out";
+
     /// Drops what was said of a staged file whose name, or whose directory's, was then refused.
     pub(crate) fn without_left_out(mut unmet: Vec<Self>) -> Vec<Self> {
         let is_about_the_name = |one: &Self| [Self::NAME_TAKEN, Self::BAD_NAME].contains(&one.what.as_str());
@@ -81,8 +83,13 @@ impl Refused {
         lock(&self.0).range(..=path).next_back().is_some_and(|refused| path.starts_with(refused))
     }
 
-    pub fn insert(&self, path: &RelPath) {
-        lock(&self.0).insert(path.clone());
+    /// Whether it is new here.
+    pub fn insert(&self, path: &RelPath) -> bool {
+        lock(&self.0).insert(path.clone())
+    }
+
+    pub fn clear(&self) {
+        lock(&self.0).clear();
     }
 
     pub fn paths(&self) -> Vec<RelPath> {
@@ -90,20 +97,27 @@ impl Refused {
     }
 }
 
+/// Where the names in a batch come from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Names {
+    Saved,
+    /// We chose them, or have made them already, so to refuse one is a failure.
+    Own,
+}
+
 /// Carries out `batch` beneath `stage`. `shown` stands for `stage` in errors.
-///
-/// Pass `refused` if the names come from a snapshot. Without it they are our own, and to refuse one is a failure.
 pub(crate) fn put_all(
     stage: &Dir,
     shown: &Path,
     batch: &[(RelPath, Put<'_>)],
-    refused: Option<&Refused>,
+    names: Names,
+    refused: &Refused,
 ) -> Result<Vec<Unmet>> {
     let mut cursor = Cursor::new(stage);
     let mut putter = Putter { stage, filling: None, links_have_attributes: None };
     let mut unmet = Vec::new();
     for (path, put) in batch {
-        if refused.is_some_and(|refused| refused.covers(path)) {
+        if refused.covers(path) {
             continue;
         }
         let failed = |cause: io::Error| Error::io("write", &shown.join(path), &cause);
@@ -114,12 +128,20 @@ pub(crate) fn put_all(
                 continue;
             }
             Err(NotMade::Unsupported(what)) => what,
-            Err(NotMade::Name(what, _)) if refused.is_some() => what.to_owned(),
+            Err(NotMade::Name(what, _)) if names == Names::Saved => what.to_owned(),
+            Err(NotMade::Failed(cause)) if cause.kind() == io::ErrorKind::FileTooLarge => {
+                if !refused.insert(path) {
+                    continue;
+                }
+                putter.filling = None;
+                dir.remove(&name).map_err(failed)?;
+                Unmet::TOO_LARGE.to_owned()
+            }
+            // Another thread has just found the file too large, and removed it.
+            Err(_) if refused.covers(path) => continue,
             Err(NotMade::Name(_, cause) | NotMade::Failed(cause)) => return Err(failed(cause)),
         };
-        if let Some(refused) = refused {
-            refused.insert(path);
-        }
+        refused.insert(path);
         unmet.push(Unmet { path: path.clone(), what });
     }
     Ok(unmet)

@@ -233,7 +233,7 @@ impl<'a> Stage<'a> {
             }
             // It may be another file's name in another case. That is harmless if the file is about to go.
             // If it stays, the new file is refused and named; but a journal must not stay beside a new database.
-            let may_be_harmless = step.fills() || emptied.contains(&step.path.folded());
+            let may_be_harmless = step.fills() || step.keep_old || emptied.contains(&step.path.folded());
             if !may_be_harmless || self.is_listed(&step.path)? {
                 return Err(self.changed(&step.path));
             }

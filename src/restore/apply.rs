@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use super::fill::Filler;
 use super::journal::{Header, Journal, Phase, SafetyMark};
-use super::plan::{Item, Plan, Restore};
+use super::plan::{Plan, Restore};
 use super::safety::{self, Saved};
 use super::settings::SettingsFile;
 use super::steps;
+use super::unstaged::keep_what_has_no_replacement;
 use crate::disk::Stat;
 use crate::error::{Error, Result};
 use crate::live::{Holding, Kept, Put, Refused, Staging, Step, Swap, Touch, Unmet};
@@ -62,8 +63,8 @@ impl Applying<'_> {
         let staged = root.seal_staging(&staging, swap.steps.len())?;
         for (step, new) in swap.steps.iter_mut().zip(staged) {
             step.new = new;
-            step.keep_old |= self.has_no_replacement(step);
         }
+        unmet.extend(keep_what_has_no_replacement(self.restore, self.plan, &saved, &mut swap)?);
 
         last_check()?;
         system.check_interrupt()?;
@@ -73,16 +74,6 @@ impl Applying<'_> {
         let closed = self.journal.close(root, &done, &swap);
         let (kept, untidy) = closed.map_or_else(|error| (Vec::new(), Some(error)), |kept| (kept, None));
         Ok(Applied { safety: saved.safety, unmet, kept, untidy })
-    }
-
-    /// Whether the target could not hold what was to replace a file, which then stays.
-    /// A database goes all the same, since its journals do.
-    fn has_no_replacement(&self, step: &Step) -> bool {
-        let is_replaced = |item: &Item| item.wanted.is_some() && !item.involves_a_database();
-        step.new.is_none()
-            && !step.make_dir
-            && step.old.is_some_and(|old| !old.is_dir())
-            && self.plan.item(&step.path).is_some_and(is_replaced)
     }
 
     fn roll_back(&self, error: Error) -> Error {

@@ -8,7 +8,7 @@ use super::Owners;
 use super::fill::Filler;
 use crate::disk::{self, Attributes, Dir, Lock};
 use crate::error::{At, Error, ErrorKind, Optional, Result};
-use crate::live::{LeftOut, Put, Refused, STAGING, Selection, Unmet, put_all};
+use crate::live::{LeftOut, Names, Put, Refused, STAGING, Selection, Unmet, put_all};
 use crate::path::{Name, RelPath, check_depth};
 use crate::snapshot::{Entry, Next, Node, Snapshot, Trees, walk};
 use crate::store::{ObjectId, is_damage};
@@ -81,7 +81,7 @@ impl Extraction<'_> {
         let outcome = self.fill(&stage).and_then(|(mut extracted, mut dirs)| {
             // A directory that moves to another parent has to be writable, so the outermost ones wait.
             let last: Vec<_> = dirs.extract_if(.., |(path, _)| !is_new && path.depth() <= 1).collect();
-            extracted.unmet.extend(put_all(&stage, self.to, &dirs, None)?);
+            extracted.unmet.extend(put_all(&stage, self.to, &dirs, Names::Own, &Refused::default())?);
             stage.sync_filesystem().at("sync", self.to)?;
             self.system().check_interrupt()?;
             match final_name {
@@ -148,7 +148,7 @@ impl Extraction<'_> {
     /// Makes everything in `stage`. Returns what is left to do to the directories, innermost first.
     fn fill(&self, stage: &Dir) -> Result<(Extracted, Vec<(RelPath, Put<'static>)>)> {
         let refused = Refused::default();
-        let put = |batch: &[(RelPath, Put<'_>)]| put_all(stage, self.to, batch, Some(&refused));
+        let put = |batch: &[(RelPath, Put<'_>)]| put_all(stage, self.to, batch, Names::Saved, &refused);
         let on_damage = |path: &RelPath, error| self.tolerate(path, error);
         let filler = Filler::new(self.trees, self.owners, &put, &on_damage);
         let mut walk = Walk { extraction: self, filler, extracted: Extracted::default(), dirs: Vec::new() };
@@ -181,7 +181,7 @@ impl Extraction<'_> {
                 stage.rename(name, target, name).at("make", self.to.join(name))?;
                 moved += 1;
             }
-            let unmet = put_all(target, self.to, &last, None)?;
+            let unmet = put_all(target, self.to, &last, Names::Own, &Refused::default())?;
             target.sync_filesystem().at("sync", self.to).map(|()| unmet)
         };
         let outcome = move_all();

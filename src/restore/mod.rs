@@ -19,6 +19,7 @@ mod select;
 mod settings;
 mod steps;
 mod twins;
+mod unstaged;
 
 pub(crate) use apply::{Applied, apply};
 pub(crate) use extract::{Extracted, Extraction};

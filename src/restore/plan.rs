@@ -122,13 +122,18 @@ impl Plan {
         self.items.binary_search_by(|item| item.path.cmp(path)).ok().map(|at| &self.items[at])
     }
 
+    /// The paths at which a database is added, replaced or removed, as the disk compares them.
+    pub(super) fn database_names(&self, compiled: &CompiledRules) -> BTreeSet<RelPath> {
+        let databases = self.items.iter().filter(|item| item.involves_a_database());
+        databases.map(|item| compiled.comparable(&item.path).into_owned()).collect()
+    }
+
     /// The live files that are databases and go, or that a database replaces, as the walk spelled them.
     /// FUSE refuses to make a name while a file that had it in another case is open under that name.
     fn databases(&self, compiled: &CompiledRules) -> Vec<RelPath> {
-        let on_disk = |item: &Item| compiled.comparable(&item.path).into_owned();
-        let names: BTreeSet<RelPath> =
-            self.items.iter().filter(|item| item.involves_a_database()).map(on_disk).collect();
-        let live = self.items.iter().filter(|item| item.live.is_some() && names.contains(&on_disk(item)));
+        let names = self.database_names(compiled);
+        let live =
+            self.items.iter().filter(|item| item.live.is_some() && names.contains(&*compiled.comparable(&item.path)));
         live.map(|item| item.path.clone()).collect()
     }
 }

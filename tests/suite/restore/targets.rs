@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use rustix::fs::{XattrFlags, setxattr};
 use serde_json::Value;
 
-use super::scripts::{EXFAT, SSHFS, with_disk};
+use super::scripts::{EXFAT, SSHFS, with_disk, with_mounts};
 use crate::support::{Machine, noise};
 
 /// A snapshot of `work`, with one of each thing that some filesystem refuses.
@@ -129,4 +129,61 @@ fn a_name_that_is_too_long_is_named_and_not_counted() {
     }
     machine.ok("undo work --yes");
     assert_eq!(machine.sh("ls -A work").stdout, "");
+}
+
+#[test]
+fn a_file_that_is_too_large_is_named_and_what_it_would_replace_stays() {
+    for via in ["", "--via env"] {
+        let machine = Machine::new();
+        machine.write("work/large", noise(1, 3_000_000));
+        machine.sh(
+            r#"cd work; echo saved > small; ln large twin; cp large new; cp large was-a-dir; truncate -s 1T sparse
+               python3 -c "import sqlite3; sqlite3.connect('app.db').execute('create table t as select zeroblob(3000000)')"
+               mkdir -p ../root/was-a-dir; cd ../root; echo mine | tee large small extra was-a-dir/inner
+               python3 -c "import os, sqlite3; db = sqlite3.connect('app.db'); db.execute('pragma journal_mode=wal')
+db.execute('create table mine(a)'); os._exit(0)"
+               cp -a . ../before"#,
+        );
+        machine.ok("snapshot create work");
+        let script = format!(
+            r#"snapkeep source add other "$PWD/root" {via}; ulimit -f 2000
+               exits 3 snapshot restore work --to out --json > to.json; test "$(ls -A out)" = small
+               exits 3 snapshot restore work --into other --yes --json > in-place.json
+               grep saved root/small; test ! -e root/extra; test -s root/app.db-wal; diff -r -x small -x extra before root
+               snapkeep undo other --yes; diff -r -x 'app.db*' before root"#
+        );
+        with_mounts(&machine, &script);
+
+        for report in ["to.json", "in-place.json"] {
+            let names = ["app.db", "large", "new", "sparse", "was-a-dir"].map(|path| (path, "this size"));
+            let report = serde_json::from_str(&machine.read(report)).unwrap();
+            assert_names(&report, &names);
+            assert_names(&report, &[("twin", "")]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs root and loop devices"]
+fn a_sparse_file_that_is_too_large_for_ext4_is_named() {
+    let mount = "mkdir disk work; truncate -s 32M image; mkfs.ext4 -q -b 4096 image; mount -o loop image disk\n";
+    let script =
+        "mount -t tmpfs volume work; echo small > work/small; echo start > work/huge; truncate -s 17T work/huge
+                  snapkeep snapshot create work; snapkeep source add other disk/root
+                  exits 3 snapshot restore work --to disk/out; test $(ls -A disk/out) = small
+                  exits 3 snapshot restore work --into other --yes; test $(ls -A disk/root) = small";
+    with_disk(&Machine::new(), mount, script).tells("a file of this size, so it is left out: huge");
+}
+
+#[test]
+#[ignore = "needs root and exfat-fuse"]
+fn a_live_file_stays_if_the_target_cannot_hold_its_other_spelling() {
+    let script = "mkdir -p work/Docs disk/root/docs; truncate -s 3M work/Large work/Docs/large; echo saved > work/small
+                  echo mine | tee disk/root/large disk/root/docs/large
+                  snapkeep snapshot create work; snapkeep source add other disk/root; ulimit -f 2000
+                  exits 1 snapshot restore work --into other --yes; grep mine disk/root/docs/large
+                  mv disk/root/docs disk/root/moved; mv disk/root/moved disk/root/Docs
+                  exits 3 snapshot restore work --into other --yes
+                  grep mine disk/root/large; grep mine disk/root/Docs/large; grep saved disk/root/small";
+    with_disk(&Machine::new(), EXFAT, script).tells("spell its directory as the snapshot does");
 }
