@@ -10,7 +10,7 @@ use crate::restore::{Action, Item, Plan};
 use crate::snapshot::Entry;
 use crate::text::{count, escape};
 
-/// How many lines the removals may take in a folded plan, and how many each other kind of change.
+/// How many lines the removals are folded to, if they can be, and how many each other kind of change may take.
 const REMOVAL_LINES: usize = 40;
 const OTHER_LINES: usize = 10;
 
@@ -130,8 +130,10 @@ pub(crate) fn plan_lines(plan: &Plan, detail: Detail) -> Vec<String> {
 fn folded_lines(kind: Kind, changes: &[&Change<'_>], room: usize) -> Vec<String> {
     let paths: Vec<&RelPath> = changes.iter().map(|change| &change.item.path).collect();
     let groups = fold(&paths, room);
+    // Any removal may be the one that matters, so none is cut off.
+    let shown = if kind == Kind::Remove { groups.len() } else { room };
     let mut lines = Vec::new();
-    for group in groups.iter().take(room) {
+    for group in groups.iter().take(shown) {
         let first = changes[group.members.start];
         let beneath = group.members.len() - usize::from(first.item.path == group.path);
         if group.members.len() == 1 {
@@ -142,7 +144,7 @@ fn folded_lines(kind: Kind, changes: &[&Change<'_>], room: usize) -> Vec<String>
             lines.push(line(kind.word(), &format!("{} in {}/", count(beneath, "path"), group.path)));
         }
     }
-    let unshown: usize = groups.iter().skip(room).map(|group| group.members.len()).sum();
+    let unshown: usize = groups.iter().skip(shown).map(|group| group.members.len()).sum();
     if unshown > 0 {
         lines.push(line(kind.word(), &format!("... and {}", count(unshown, "more path"))));
     }

@@ -136,9 +136,12 @@ fn a_long_plan_shows_removals_first_and_folds_busy_directories() {
 }
 
 #[test]
-fn removals_that_do_not_fit_are_counted() {
+fn no_removal_is_cut_off_but_additions_are() {
     let (machine, _) = saved_work();
-    machine.sh("cd work; touch $(seq 100 149)");
+    machine.sh("cd work; touch $(seq -f core.%g 45) thesis.tex");
 
-    machine.ok("snapshot restore work --yes").prints("remove     139\n  remove     ... and 10 more paths");
+    let run = machine.ok("snapshot restore work --yes").prints("remove     thesis.tex\n");
+
+    assert_eq!(run.stdout.matches("remove     core.").count(), 45);
+    machine.ok("undo work --yes").prints("add        ... and 36 more paths");
 }
