@@ -1,10 +1,10 @@
 //! Paths that exist only for one command, such as `/dev/fd/63`. None is ever written to the config or a schedule.
 
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::places::link_chain;
-use super::{Machine, SourceConfig};
+use super::{Machine, SourceConfig, real_path};
 use crate::error::{At, Error, ErrorKind, Result};
 use crate::manifest::{Excludes, MAX_TEXT, Manifest};
 use crate::store::Label;
@@ -24,12 +24,20 @@ pub(crate) fn is_one_time(path: &Path) -> bool {
 
 fn belongs_to_a_process(path: &Path) -> bool {
     let names = Vec::from_iter(path.iter().map(|name| name.as_encoded_bytes()));
-    matches!(
-        names[..],
-        [b"/", b"dev", b"fd" | b"stdin" | b"stdout" | b"stderr", ..]
-            | [b"/", b"proc", b"self" | b"thread-self", ..]
-            | [b"/", b"proc", _, b"fd", ..]
-    )
+    match names[..] {
+        [b"/", b"dev", b"fd" | b"stdin" | b"stdout" | b"stderr", ..] => true,
+        [b"/", b"proc", b"self" | b"thread-self", ..] => true,
+        [b"/", b"proc", process, ..] => process.iter().all(u8::is_ascii_digit),
+        _ => false,
+    }
+}
+
+/// The real path of a one-time path. `/proc/N/root` reads as a link to `/` even where it leads into a container,
+/// so a real path that is another file is refused.
+pub(super) fn lasting_equivalent(path: &Path) -> Result<PathBuf> {
+    let identity = |path: &Path| path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
+    let existing = path.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(path);
+    if identity(existing) == identity(&real_path(existing)) { Ok(real_path(path)) } else { Err(refusal(path)) }
 }
 
 /// Refuses a path that would mean nothing to a later command.

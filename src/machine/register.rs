@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use toml_edit::{Array, ArrayOfTables, Item, Table, value};
 
 use super::edit::{path_text, remove_from, section};
+use super::one_time::lasting_equivalent;
 use super::{Machine, Source, SourceConfig, check_lasting_command, is_one_time, real_path};
 use crate::error::{At, Error, ErrorKind, Result};
 use crate::manifest::{Manifest, Rules, parse_toml, profile};
@@ -137,7 +138,10 @@ impl Machine {
         }
         let full = std::path::absolute(path).at("find", path)?;
         let has_dots = full.components().any(|component| component == std::path::Component::ParentDir);
-        Ok(if has_dots || is_one_time(&full) { real_path(&full) } else { full.components().collect() })
+        if is_one_time(&full) {
+            return lasting_equivalent(&full);
+        }
+        Ok(if has_dots { real_path(&full) } else { full.components().collect() })
     }
 
     /// Adding the very same source again changes nothing.

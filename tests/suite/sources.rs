@@ -135,6 +135,7 @@ fn the_patterns_of_an_exclude_file_that_exists_only_once_are_saved_in_its_place(
         "snapkeep source add work work --exclude-file <(echo '*.o')",
         "echo '*.o' | snapkeep source add work work --exclude-file /dev/stdin",
         "echo '*.o' > list; snapkeep source add work work --exclude-file /proc/self/fd/3 3< list",
+        "echo '*.o' > list; snapkeep source add work work --exclude-file /proc/$$/cwd/list; true",
         "ln -s /dev/stdin link; echo '*.o' > list; snapkeep source add work work --exclude-file link < list",
         "mkfifo fifo; echo '*.o' > fifo & snapkeep source add work work --exclude-file fifo",
     ] {
@@ -166,6 +167,17 @@ fn a_key_that_exists_only_once_is_used_and_not_saved() {
         machine.set("SNAPKEEP_PASSWORD", "a long pass phrase");
         machine.ok("snapshot create work");
     }
+}
+
+#[test]
+fn a_directory_behind_a_process_is_saved_by_its_real_path_only_if_that_is_the_same_one() {
+    let machine = with_work();
+    bash(&machine, "snapkeep source add work /proc/$$/cwd/work; exit").exits(0);
+    assert_eq!(machine.json("source list")[0]["root"], machine.path("work").to_str().unwrap());
+    let in_a_container = r#"mkdir inner; mkfifo ready done
+        unshare --map-root-user --mount sh -c 'mount -t tmpfs volume inner; echo > ready; read line < done' &
+        read line < ready; code=0; snapkeep source add box /proc/$!/root$PWD/inner || code=$?; echo > done; exit $code"#;
+    bash(&machine, in_a_container).exits(2).tells("only for this command");
 }
 
 #[test]
