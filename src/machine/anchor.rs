@@ -8,12 +8,15 @@ use std::io::ErrorKind::InvalidInput;
 use std::path::{Path, PathBuf};
 
 use super::real_path;
+use crate::manifest::Excludes;
 use crate::text::escape_path;
 
 const HOME_SPELLINGS: [&str; 3] = ["~", "$HOME", "${HOME}"];
 
 /// The characters that a backslash has to make literal.
 const SPECIAL: [char; 5] = ['*', '?', '[', ']', '\\'];
+
+const WILDCARD_ABOVE: &str = "it starts outside the root, and has a wildcard above it; write it from the root";
 
 pub(super) struct Anchor<'a> {
     root: &'a Path,
@@ -54,10 +57,16 @@ impl<'a> Anchor<'a> {
             (local, None) => match (self.after_root(pattern), local) {
                 (Some(inside), _) if inside == pattern => Anchored::AsWritten,
                 (Some(inside), _) => Anchored::Also(inside.to_owned()),
+                (None, _) if self.has_wildcard_above_root(pattern) => Anchored::Ineffective(WILDCARD_ABOVE.to_owned()),
                 (None, Some(local)) => local.follow(Path::new("/"), &pattern[1..]).unwrap_or(Anchored::AsWritten),
                 (None, None) => Anchored::AsWritten,
             },
         }
+    }
+
+    fn has_wildcard_above_root(&self, absolute: &str) -> bool {
+        let real_root = self.local.as_ref().map(|local| &*local.real_root);
+        real_root.into_iter().chain([self.root]).any(|root| Excludes::leads_through(absolute, root))
     }
 
     fn locate_in_home(&self, local: &Local, rest: &str) -> Anchored {
@@ -108,7 +117,13 @@ impl Local {
                 Err(cause) if cause.kind() == InvalidInput || self.real_root.starts_with(&step) => step.clone(),
                 Err(_) => return None,
             };
-            let Ok(inside) = here.strip_prefix(&self.real_root) else { continue };
+            let Ok(inside) = here.strip_prefix(&self.real_root) else {
+                let from_here = here.to_str().filter(|_| here != step).map(|here| format!("{}/{rest}", literal(here)));
+                if from_here.is_some_and(|pattern| Excludes::leads_through(&pattern, &self.real_root)) {
+                    return Some(Anchored::Ineffective(WILDCARD_ABOVE.to_owned()));
+                }
+                continue;
+            };
             if !inside.as_os_str().is_empty() {
                 let why = format!(
                     "the link {} is not followed; write `/{}` in its place",

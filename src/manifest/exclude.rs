@@ -1,5 +1,6 @@
 //! What the user leaves out on top of a manifest, with patterns that behave as in `.gitignore`.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,13 @@ impl Excludes {
         Exclude::new(pattern).is_ok()
     }
 
+    /// Whether a pattern, read from the start of `dir`, leads through all of `dir` to something in it, with a wildcard
+    /// on the way. It has to spell one of those names out, or `/*/build` would lead through any `dir` of one name.
+    pub fn leads_through(pattern: &str, dir: &Path) -> bool {
+        let names: Vec<&OsStr> = dir.iter().filter(|name| *name != "/").collect();
+        Exclude::new(pattern).is_ok_and(|exclude| leads_through(&exclude.parts, &names, false, false))
+    }
+
     /// The patterns of an exclude file, without its comments and blank lines.
     pub fn lines(bytes: &[u8], origin: &Path) -> Result<Vec<String>> {
         let input = Input::new(bytes, origin)?;
@@ -46,6 +54,23 @@ impl Excludes {
             offset += line.len();
         }
         Ok(patterns)
+    }
+}
+
+/// `named` and `wild` say whether a plain name and a wildcard have matched so far.
+fn leads_through(parts: &[Part], names: &[&OsStr], named: bool, wild: bool) -> bool {
+    let Some((part, later_parts)) = parts.split_first() else { return false };
+    let Some((name, later_names)) = names.split_first() else { return named && wild };
+    match part {
+        Part::Name(own) => {
+            own.as_bytes() == name.as_encoded_bytes() && leads_through(later_parts, later_names, true, wild)
+        }
+        Part::AnyName => leads_through(later_parts, later_names, named, true),
+        Part::Glob(glob) => {
+            glob.compile_matcher().is_match(name) && leads_through(later_parts, later_names, named, true)
+        }
+        // One at the start means any depth in the root, and a last one is only there to say "all that is in it".
+        Part::AnyDepth => named && later_parts != [Part::AnyName],
     }
 }
 

@@ -84,6 +84,30 @@ fn an_exclude_that_cannot_reach_its_path_is_named() {
 }
 
 #[test]
+fn an_absolute_exclude_with_a_wildcard_above_the_root_is_named() {
+    let machine = with_secret();
+    let home = machine.home.to_str().unwrap();
+    let top = home.split('/').nth(1).unwrap();
+    let below_top = &home[1 + top.len()..];
+    for root in ["data/work", "alias/work"] {
+        for pattern in [
+            format!("{home}/data/*/private"),
+            format!("{home}/alias/w?rk/private"),
+            format!("{home}/*/work/private/"),
+            format!("{home}/**/private"),
+            format!("/*{below_top}/data/work/private"),
+        ] {
+            machine.ok(&format!("snapshot create {root} --dry-run --exclude '{pattern}'")).tells("wildcard above it");
+        }
+    }
+    for ordinary in
+        ["/*/other", "/**/other", "/*.o", &format!("/{top}/*"), &format!("/{top}/**"), &format!("{home}/x*/y/z")]
+    {
+        assert!(saves_the_secret(&machine, &format!("data/work --exclude '{ordinary}'")));
+    }
+}
+
+#[test]
 fn the_nightly_job_names_an_exclude_that_cannot_work_but_not_one_for_another_source() {
     let machine = with_secret();
     machine.ok("source add work data/work --exclude '$WORK/private' --exclude '~/.cache'").tells("$WORK");
