@@ -39,7 +39,8 @@ pub(super) fn keep_what_has_no_replacement(
     Ok(held_back)
 }
 
-/// The paths that get no new file, as the disk compares them. A database and its journals change together or not at all.
+/// The paths that get no new file, as the disk compares them.
+/// A database and its journals change together or not at all.
 fn names_that_stay(restore: &Restore<'_>, plan: &Plan, swap: &Swap) -> Result<BTreeSet<RelPath>> {
     let is_lacking = |step: &&Step| {
         step.new.is_none() && !step.make_dir && plan.item(&step.path).is_some_and(|item| item.wanted.is_some())

@@ -176,7 +176,8 @@ fn a_directory_behind_a_process_is_saved_by_its_real_path_only_if_that_is_the_sa
     assert_eq!(machine.json("source list")[0]["root"], machine.path("work").to_str().unwrap());
     let in_a_container = r#"mkdir inner; mkfifo ready done
         unshare --map-root-user --mount sh -c 'mount -t tmpfs volume inner; echo > ready; read line < done' &
-        read line < ready; code=0; snapkeep source add box /proc/$!/root$PWD/inner || code=$?; echo > done; exit $code"#;
+        read line < ready; code=0; snapkeep source add box /proc/$!/root$PWD/inner || code=$?
+        echo > done; exit $code"#;
     bash(&machine, in_a_container).exits(2).tells("only for this command");
 }
 

@@ -88,7 +88,8 @@ fn a_killed_restore_is_rolled_back_to_the_live_spellings() {
 #[ignore = "needs root and exfat-fuse"]
 fn a_database_that_was_renamed_in_case_comes_back() {
     let script = r#"db() { python3 -c "import sqlite3; sqlite3.connect('$1').execute('create table $2(a)')"; }
-         mkdir -p disk/work/Data; db disk/work/App.db saved; db disk/work/Data/x.db saved; snapkeep snapshot create disk/work
+         mkdir -p disk/work/Data; db disk/work/App.db saved; db disk/work/Data/x.db saved
+         snapkeep snapshot create disk/work
          rm -r disk/work/*; mkdir disk/work/data; db disk/work/app.db later; db disk/work/data/x.db later
          snapkeep snapshot restore work --yes
          holds disk/work 'App.db Data Data/x.db'; grep saved disk/work/App.db; grep saved disk/work/Data/x.db

@@ -138,7 +138,8 @@ fn a_file_that_is_too_large_is_named_and_what_it_would_replace_stays() {
         machine.write("work/large", noise(1, 3_000_000));
         machine.sh(
             r#"cd work; echo saved > small; ln large twin; cp large new; cp large was-a-dir; truncate -s 1T sparse
-               python3 -c "import sqlite3; sqlite3.connect('app.db').execute('create table t as select zeroblob(3000000)')"
+               python3 -c "import sqlite3
+sqlite3.connect('app.db').execute('create table t as select zeroblob(3000000)')"
                mkdir -p ../root/was-a-dir; cd ../root; echo mine | tee large small extra was-a-dir/inner
                python3 -c "import os, sqlite3; db = sqlite3.connect('app.db'); db.execute('pragma journal_mode=wal')
 db.execute('create table mine(a)'); os._exit(0)"
@@ -149,7 +150,8 @@ db.execute('create table mine(a)'); os._exit(0)"
             r#"snapkeep source add other "$PWD/root" {via}; ulimit -f 2000
                exits 3 snapshot restore work --to out --json > to.json; test "$(ls -A out)" = small
                exits 3 snapshot restore work --into other --yes --json > in-place.json
-               grep saved root/small; test ! -e root/extra; test -s root/app.db-wal; diff -r -x small -x extra before root
+               grep saved root/small; test ! -e root/extra; test -s root/app.db-wal
+               diff -r -x small -x extra before root
                snapkeep undo other --yes; diff -r -x 'app.db*' before root"#
         );
         with_mounts(&machine, &script);
