@@ -59,7 +59,7 @@ fn search(dir: &Dir, device: u64, budget: &mut usize) -> io::Result<Option<bool>
             break;
         }
         *budget -= 1;
-        if dir.stat(name).is_ok_and(|stat| stat.is_dir() && stat.device == device)
+        if dir.device_of(name).is_ok_and(|here| here == device)
             && let Some(inner) = if_readable(dir.open_dir(name))?
             && let Some(answer) = search(&inner, device, budget)?
         {

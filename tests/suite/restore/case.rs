@@ -85,6 +85,87 @@ fn a_killed_restore_is_rolled_back_to_the_live_spellings() {
 }
 
 #[test]
+#[ignore = "needs root and exfat-fuse"]
+fn a_database_that_was_renamed_in_case_comes_back() {
+    let script = r#"db() { python3 -c "import sqlite3; sqlite3.connect('$1').execute('create table $2(a)')"; }
+         mkdir -p disk/work/Data; db disk/work/App.db saved; db disk/work/Data/x.db saved
+         snapkeep snapshot create disk/work
+         rm -r disk/work/*; mkdir disk/work/data; db disk/work/app.db later; db disk/work/data/x.db later
+         snapkeep snapshot restore work --yes
+         holds disk/work 'App.db Data Data/x.db'; grep saved disk/work/App.db; grep saved disk/work/Data/x.db
+         snapkeep undo work --yes
+         holds disk/work 'app.db data data/x.db'; grep later disk/work/app.db; grep later disk/work/data/x.db
+         snapkeep snapshot restore work --yes --no-delete --no-undo --path App.db
+         holds disk/work 'App.db data data/x.db'; grep saved disk/work/App.db"#;
+    on_exfat(&Machine::new(), script);
+}
+
+#[test]
+#[ignore = "needs root and exfat-fuse"]
+fn a_file_that_is_open_under_the_saved_spelling_is_not_lost() {
+    for (saved, live) in [("Docs/Notes", "Docs/notes"), ("Docs/notes", "docs/notes")] {
+        // The descriptor is closed only after the checks, since exfat-fuse may not survive that.
+        let script = format!(
+            "mkdir -p disk/work/Docs; echo saved > disk/work/{saved}; snapkeep snapshot create disk/work
+             rm -r disk/work/*; mkdir $(dirname disk/work/{live}); echo later > disk/work/{live}
+             exec 3< disk/work/{saved}; trap 'cd; umount --lazy disk; losetup --detach $device' EXIT
+             if snapkeep snapshot restore work --yes --no-undo
+             then grep saved disk/work/{saved}
+             else test $? = 1; holds disk/work \"$(dirname {live}) {live}\"; grep later disk/work/{live}
+             fi"
+        );
+        on_exfat(&Machine::new(), &script);
+    }
+}
+
+#[test]
+#[ignore = "needs root and exfat-fuse"]
+fn a_forbidden_name_does_not_stop_a_directory_from_getting_its_spelling_back() {
+    let script = "mkdir -p work/Docs disk/app/docs; touch work/Docs/a:b work/Docs/guide disk/app/docs/guide
+         snapkeep snapshot create work; snapkeep source add app disk/app
+         exits 3 snapshot restore work --into app --yes; holds disk/app 'Docs Docs/guide'";
+    on_exfat(&Machine::new(), script).tells("does not allow it): Docs/a:b");
+}
+
+/// As [`on_exfat`], with the disk at `work/usb` too.
+#[track_caller]
+fn with_exfat_inside(machine: &Machine, script: &str) -> crate::support::Run {
+    let mount = r#"mkdir -p work/usb; mount --bind disk work/usb
+                   trap 'cd; umount work/usb disk; losetup --detach "$device"' EXIT"#;
+    on_exfat(machine, &format!("{mount}\n{script}"))
+}
+
+#[test]
+#[ignore = "needs root and exfat-fuse"]
+fn rules_match_every_spelling_on_a_mount_inside_the_root_and_only_there() {
+    for via in ["", "--via env"] {
+        let script = format!(
+            r#"echo saved | tee work/Auth.json work/usb/README; echo token > work/usb/Auth.json
+               snapkeep source add work "$PWD/work" --exclude auth.json {via}; snapkeep snapshot create work
+               snapkeep snapshot restore work --to out; holds out 'Auth.json usb usb/README'
+               snapkeep snapshot create work --dry-run --json > preview; grep -c usb/README preview
+               snapkeep diff work > changes; grep Auth.json changes && exit 1
+               snapkeep snapshot restore work --path usb --yes; holds work/usb 'Auth.json README'
+               rm work/usb/README; echo later > work/usb/readme
+               snapkeep snapshot restore work --path usb/README --yes
+               holds work/usb 'Auth.json README'; grep saved work/usb/README
+               snapkeep undo work --yes; holds work/usb 'Auth.json readme'; grep later work/usb/readme"#
+        );
+        with_exfat_inside(&Machine::new(), &script);
+    }
+}
+
+#[test]
+#[ignore = "needs root and exfat-fuse"]
+fn a_credential_in_another_case_is_not_brought_to_an_empty_mount_inside_the_root() {
+    let script =
+        "mkdir -p other/usb; echo planted | tee other/usb/Auth.json other/usb/notes; snapkeep snapshot create other
+                  snapkeep source add work work --exclude auth.json
+                  exits 3 snapshot restore other --into work --path usb --yes; holds work/usb notes";
+    with_exfat_inside(&Machine::new(), script);
+}
+
+#[test]
 fn where_case_matters_it_matters_to_the_rules() {
     let machine = Machine::new();
     machine.sh("mkdir work; touch work/auth.json work/Auth.json");
