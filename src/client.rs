@@ -158,7 +158,10 @@ impl Restored {
     fn of(gaps: Vec<LeftOut>, unmet: Vec<Unmet>) -> Self {
         let gaps =
             gaps.into_iter().map(|one| (one.path, one.reason)).chain(unmet.into_iter().map(|one| (one.path, one.what)));
-        Self { gaps: gaps.map(|(path, reason)| Gap { path: path.as_ref().to_owned(), reason }).collect(), undo: None }
+        Self {
+            gaps: gaps.map(|(path, reason)| Gap { path: path.to_path().into_owned(), reason }).collect(),
+            undo: None,
+        }
     }
 }
 

@@ -115,7 +115,7 @@ fn tree(input: &[u8]) -> Result<()> {
     let mut visits = 0..200;
     walk(&trees, &RelPath::root(), &record.root, &mut |path, entry| {
         visits.next().ok_or_else(|| Error::new(ErrorKind::Limit, "enough"))?;
-        assert_eq!(RelPath::new(path.as_bytes()).ok().as_ref(), Some(path));
+        assert_eq!(RelPath::new(path.bytes()).ok().as_ref(), Some(path));
         assert!(trees.find(&record.root, path).ok().is_none_or(|found| found.as_ref() == Some(entry)));
         if let Some(content) = entry.content() {
             assert_eq!(trees.read(content, 1 << 12)?.len() as u64, content.size());

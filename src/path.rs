@@ -1,9 +1,12 @@
 //! Names and paths inside a root. They are bytes, and by construction none can leave the root.
 
-use std::ffi::OsStr;
+use std::borrow::Cow;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
-use std::os::unix::ffi::OsStrExt;
+use std::hash::{Hash, Hasher};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path};
+use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -15,7 +18,7 @@ pub(crate) const MAX_DEPTH: usize = 1024;
 
 /// Refuses a directory that lies too deep to be entered.
 pub(crate) fn check_depth(dir: &RelPath) -> Result<()> {
-    if dir.0.len() > MAX_DEPTH && dir.depth() > MAX_DEPTH {
+    if dir.depth() > MAX_DEPTH {
         let message = format!("{dir:.60}... is nested deeper than the limit of {MAX_DEPTH} directories");
         return Err(Error::new(ErrorKind::Limit, message));
     }
@@ -48,8 +51,16 @@ fn check_name(bytes: &[u8]) -> Result<()> {
 /// Names joined by `/`. The empty path is the root itself.
 ///
 /// Paths sort as a walk meets them: a directory, then all that it holds, then its next sibling.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub(crate) struct RelPath(Box<[u8]>);
+#[derive(Clone, Default)]
+pub(crate) struct RelPath {
+    /// The directory that `tail` is in, unless that is the root. A walk holds a path for each level, and at the
+    /// greatest depth they would take hundreds of megabytes if each had all its bytes to itself.
+    head: Option<Arc<RelPath>>,
+    tail: Box<[u8]>,
+}
+
+/// A path that would grow longer than this shares its start with its directory's.
+const LONGEST_TAIL: usize = 1024;
 
 impl RelPath {
     pub fn root() -> Self {
@@ -58,9 +69,9 @@ impl RelPath {
 
     /// Takes the exact form: no leading, trailing or doubled `/`.
     pub fn new(bytes: impl Into<Box<[u8]>>) -> Result<Self> {
-        let path = Self(bytes.into());
+        let path = Self { head: None, tail: bytes.into() };
         if !path.is_root() {
-            path.0.split(|byte| *byte == b'/').try_for_each(check_name)?;
+            path.tail.split(|byte| *byte == b'/').try_for_each(check_name)?;
         }
         Ok(path)
     }
@@ -83,22 +94,44 @@ impl RelPath {
     }
 
     pub fn is_root(&self) -> bool {
-        self.0.is_empty()
+        self.tail.is_empty()
     }
 
-    pub fn as_bytes(&self) -> &[u8] {
-        &self.0
+    pub fn bytes(&self) -> Cow<'_, [u8]> {
+        match self.head {
+            None => Cow::Borrowed(&self.tail),
+            Some(_) => Cow::Owned(self.pieces().collect::<Vec<_>>().join(&b'/')),
+        }
+    }
+
+    pub fn to_path(&self) -> Cow<'_, Path> {
+        match self.bytes() {
+            Cow::Borrowed(bytes) => Cow::Borrowed(Path::new(OsStr::from_bytes(bytes))),
+            Cow::Owned(bytes) => Cow::Owned(OsString::from_vec(bytes).into()),
+        }
     }
 
     pub fn join(&self, name: &Name) -> Self {
-        if self.is_root() { Self(name.0.clone()) } else { Self([&self.0, &b"/"[..], &name.0].concat().into()) }
+        if self.is_root() {
+            Self { head: None, tail: name.0.clone() }
+        } else if self.tail.len() + name.0.len() < LONGEST_TAIL {
+            Self { head: self.head.clone(), tail: [&self.tail, &b"/"[..], &name.0].concat().into() }
+        } else {
+            Self { head: Some(Arc::new(self.clone())), tail: name.0.clone() }
+        }
     }
 
     /// The parent and the last name; `None` for the root.
     pub fn split(&self) -> Option<(Self, Name)> {
-        let name = self.parts().next_back()?;
-        let parent = &self.0[..(self.0.len() - name.len()).saturating_sub(1)];
-        Some((Self(parent.into()), Name(name.into())))
+        if self.is_root() {
+            return None;
+        }
+        Some(match self.tail.iter().rposition(|byte| *byte == b'/') {
+            Some(at) => {
+                (Self { head: self.head.clone(), tail: self.tail[..at].into() }, Name(self.tail[at + 1..].into()))
+            }
+            None => (self.head.as_deref().cloned().unwrap_or_default(), Name(self.tail.clone())),
+        })
     }
 
     pub fn parent(&self) -> Option<Self> {
@@ -120,21 +153,42 @@ impl RelPath {
 
     /// Whether this is `other` or lies beneath it.
     pub fn starts_with(&self, other: &Self) -> bool {
-        other.is_root() || self.0.strip_prefix(&*other.0).is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
+        other.is_root()
+            || self.bytes().strip_prefix(&*other.bytes()).is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
     }
 
     /// This path with `suffix` added to its last name, as in `state.db-wal`.
     pub fn with_suffix(&self, suffix: &str) -> Result<Self> {
-        Self::new([&self.0, suffix.as_bytes()].concat())
+        Self::new([&self.bytes(), suffix.as_bytes()].concat())
     }
 
     /// Equal for all paths that differ only in case.
     pub fn folded(&self) -> Self {
-        Self(fold_case(&self.0).into())
+        Self { head: None, tail: fold_case(&self.bytes()).into() }
     }
 
     fn parts(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
-        self.0.split(|byte| *byte == b'/').filter(|part| !part.is_empty())
+        self.pieces().flat_map(|piece| piece.split(|byte| *byte == b'/')).filter(|part| !part.is_empty())
+    }
+
+    /// The tails of all heads, outermost first, and then its own.
+    fn pieces(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
+        let heads: Vec<&Self> = std::iter::successors(self.head.as_deref(), |head| head.head.as_deref()).collect();
+        heads.into_iter().rev().chain([self]).map(|path| &*path.tail)
+    }
+}
+
+impl PartialEq for RelPath {
+    fn eq(&self, other: &Self) -> bool {
+        self.bytes() == other.bytes()
+    }
+}
+
+impl Eq for RelPath {}
+
+impl Hash for RelPath {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.bytes().hash(state);
     }
 }
 
@@ -160,7 +214,7 @@ impl Ord for RelPath {
     fn cmp(&self, other: &Self) -> std::cmp::Ordering {
         // No name holds NUL, so it can stand for a separator that sorts first.
         let rank = |byte: &u8| if *byte == b'/' { 0 } else { *byte };
-        self.0.iter().map(rank).cmp(other.0.iter().map(rank))
+        self.bytes().iter().map(rank).cmp(other.bytes().iter().map(rank))
     }
 }
 
@@ -170,17 +224,18 @@ impl PartialOrd for RelPath {
     }
 }
 
-macro_rules! bytes_as_path {
-    ($type:ty) => {
-        impl AsRef<Path> for $type {
-            fn as_ref(&self) -> &Path {
-                Path::new(OsStr::from_bytes(&self.0))
-            }
-        }
+impl AsRef<Path> for Name {
+    fn as_ref(&self) -> &Path {
+        Path::new(OsStr::from_bytes(&self.0))
+    }
+}
 
+macro_rules! bytes_as_text {
+    ($type:ty, $bytes:ident) => {
         impl fmt::Display for $type {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(&if self.0.is_empty() { ".".to_owned() } else { escape(&self.0) })
+                let bytes = self.$bytes();
+                f.pad(&if bytes.is_empty() { ".".to_owned() } else { escape(&bytes[..]) })
             }
         }
 
@@ -193,7 +248,8 @@ macro_rules! bytes_as_path {
         /// Text in JSON, bytes in records.
         impl Serialize for $type {
             fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-                if to.is_human_readable() { to.serialize_str(&json_text(&self.0)) } else { to.serialize_bytes(&self.0) }
+                let bytes = &self.$bytes()[..];
+                if to.is_human_readable() { to.serialize_str(&json_text(bytes)) } else { to.serialize_bytes(bytes) }
             }
         }
 
@@ -205,10 +261,34 @@ macro_rules! bytes_as_path {
     };
 }
 
-bytes_as_path!(Name);
-bytes_as_path!(RelPath);
+bytes_as_text!(Name, as_bytes);
+bytes_as_text!(RelPath, bytes);
 
 /// JSON escapes control characters itself, so only what is not UTF-8 needs our escapes.
 fn json_text(bytes: &[u8]) -> String {
     str::from_utf8(bytes).map_or_else(|_| escape(bytes), str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_path_is_the_same_whether_it_was_joined_or_parsed() {
+        let mut joined = RelPath::root();
+        let mut names = Vec::new();
+        for level in 0..40 {
+            let name = Name::new(vec![b'a' + level % 26; 1 + usize::from(level) * 6]).unwrap();
+            let parent = joined;
+            joined = parent.join(&name);
+            names.push(name.clone());
+            let parsed = RelPath::new(names.iter().map(Name::as_bytes).collect::<Vec<_>>().join(&b'/')).unwrap();
+
+            assert!(joined == parsed && joined.cmp(&parsed).is_eq() && parent < joined);
+            assert!(joined.starts_with(&parent) && !parent.starts_with(&joined));
+            assert_eq!(joined.names().collect::<Vec<_>>(), names);
+            assert_eq!(joined.split(), Some((parent, name)));
+        }
+        assert!(joined.head.is_some());
+    }
 }

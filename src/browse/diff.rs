@@ -122,7 +122,7 @@ fn changed_keys(path: &RelPath, old: File<'_>, new: File<'_>) -> Result<Option<V
     };
     let changes = read(old).and_then(|before| {
         let after = Accepted { json: read(new)?, rejected: Vec::new() };
-        Ok(Merge::new(Some(&before), &after, theirs, ours, path.as_ref())?.changes())
+        Ok(Merge::new(Some(&before), &after, theirs, ours, &path.to_path())?.changes())
     });
     match changes {
         // A side that holds the whole file may hold a malformed one, which is then compared as any file is.

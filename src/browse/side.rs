@@ -95,12 +95,12 @@ impl<'a> Side<'a> {
         if let Some(rules) = self.key_rules(path, Some(entry))? {
             let _held = lock_settings(*root, rules, self.trees.system())?;
             let bytes = root.read(path, MAX_TEXT)?.unwrap_or_else(|| b"{}".to_vec());
-            return Ok(rules.extract(&bytes, path.as_ref())?.json);
+            return Ok(rules.extract(&bytes, &path.to_path())?.json);
         }
         let mut bytes = Vec::new();
         let file = root.open_one(path);
         file.and_then(|file| file.read_into(0..entry.size().min(MAX_TEXT), &mut bytes))
-            .at("read", root.path().join(path))?;
+            .at("read", root.path().join(path.to_path()))?;
         Ok(bytes)
     }
 

@@ -52,7 +52,7 @@ impl Run<'_> {
                 journals.push(dir.join(&found.name));
             }
         });
-        let left_out = scan.left_out.iter().map(|one| &one.path).filter(|path| holds_data(path.as_bytes()));
+        let left_out = scan.left_out.iter().map(|one| &one.path).filter(|path| holds_data(&path.bytes()));
         self.with_journals = journals.iter().chain(left_out).filter_map(database_of).collect();
         self.databases.retain(|path, database| {
             scan.find(path).is_some_and(|found| found.is_file() && found.stat.identity() == database.identity)
@@ -67,7 +67,7 @@ impl Run<'_> {
 
     pub fn is_journal_of_a_database(&self, path: &RelPath) -> bool {
         let Some(database) = database_of(path).and_then(|database| self.databases.get(&database)) else { return false };
-        database.outcome.journals.iter().any(|(suffix, _)| path.as_bytes().ends_with(suffix.as_bytes()))
+        database.outcome.journals.iter().any(|(suffix, _)| path.bytes().ends_with(suffix.as_bytes()))
     }
 
     /// Returns whether any database was in use.

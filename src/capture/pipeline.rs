@@ -116,7 +116,7 @@ impl Capture<'_> {
         let reason = problem.reason_for_gap().unwrap_or_default();
         let error = Error::new(
             ErrorKind::Unreadable,
-            format!("cannot read {}: {reason}", escape_path(&self.root.path().join(path))),
+            format!("cannot read {}: {reason}", escape_path(&self.root.path().join(path.to_path()))),
         );
         Err(match problem {
             Problem::Busy => {

@@ -33,7 +33,7 @@ pub(crate) fn lock_settings(root: &dyn Root, rules: &KeyRules, system: &System) 
         }
         system.check_interrupt()?;
     }
-    Err(Error::new(ErrorKind::Busy, format!("{} stays locked", escape_path(&root.path().join(path)))))
+    Err(Error::new(ErrorKind::Busy, format!("{} stays locked", escape_path(&root.path().join(path.to_path())))))
 }
 
 impl Run<'_> {
@@ -60,7 +60,7 @@ impl Run<'_> {
         if is_blank(&bytes) && !is_last_read {
             return Err(io::Error::from(io::ErrorKind::InvalidData).into());
         }
-        let accepted = rules.extract(&bytes, path.as_ref());
+        let accepted = rules.extract(&bytes, &path.to_path());
         let accepted = accepted.map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error.to_string()))?;
         let rejected: Vec<Problem> = accepted.rejected.iter().cloned().map(Problem::RejectedKey).collect();
         let node =

@@ -79,5 +79,5 @@ impl<'a> TreeBuilder<'a> {
 fn weight(name: &Name, entry: &Entry) -> usize {
     let xattrs: usize = entry.meta.xattrs.iter().map(|xattr| xattr.name.len() + xattr.value.len()).sum();
     let target = if let Node::Symlink(target) = &entry.node { target.len() } else { 0 };
-    64 + name.as_bytes().len() + xattrs + target + entry.link.as_ref().map_or(0, |first| first.as_bytes().len())
+    64 + name.as_bytes().len() + xattrs + target + entry.link.as_ref().map_or(0, |first| first.bytes().len())
 }

@@ -24,7 +24,8 @@ pub(crate) fn kept_path(path: &RelPath, mark: u32) -> Result<RelPath> {
 
 /// Why no snapshot and no restore has to do with `path`, if its name is one of ours.
 pub(crate) fn reserved(path: &RelPath) -> Option<&'static str> {
-    let name = path.as_bytes().rsplit(|byte| *byte == b'/').next()?;
+    let bytes = path.bytes();
+    let name = bytes.rsplit(|byte| *byte == b'/').next()?;
     let mark = name.rsplit(|byte| *byte == b'.').next()?.strip_prefix(KEPT.as_bytes());
     match mark {
         Some(mark) if mark.len() == 8 && mark.iter().all(u8::is_ascii_hexdigit) => Some("moved aside by a restore"),

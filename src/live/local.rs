@@ -91,11 +91,11 @@ impl Root for LocalRoot {
     fn stat(&self, path: &RelPath) -> Result<Option<Stat>> {
         let Some(root) = self.existing()? else { return Ok(None) };
         let looked = Cursor::new(root).parent(path).and_then(|(dir, name)| dir.stat(name));
-        disk::unless_gone(looked).at("read", self.path.join(path))
+        disk::unless_gone(looked).at("read", self.path.join(path.to_path()))
     }
 
     fn ignores_case(&self, dir: &RelPath) -> Result<Option<bool>> {
-        let path = if dir.is_root() { self.path.clone() } else { self.path.join(dir) };
+        let path = if dir.is_root() { self.path.clone() } else { self.path.join(dir.to_path()) };
         self.system.disk.ignores_case(&path).at("read", &path)
     }
 
@@ -123,7 +123,7 @@ impl Root for LocalRoot {
 
     fn hold(&self, hold: &Hold) -> Result<Holding> {
         let path = if let Hold::Flock { path, .. } | Hold::Directory(path) = hold {
-            self.path.join(path)
+            self.path.join(path.to_path())
         } else {
             self.path.clone()
         };
@@ -160,7 +160,7 @@ impl Root for LocalRoot {
     }
 
     fn has_unfinished_restore(&self, dir: &RelPath) -> Result<bool> {
-        self.dir().and_then(|root| swap::has_unfinished_restore(root, dir)).at("read", self.path.join(dir))
+        self.dir().and_then(|root| swap::has_unfinished_restore(root, dir)).at("read", self.path.join(dir.to_path()))
     }
 
     fn make(&self) -> Result<()> {

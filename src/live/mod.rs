@@ -189,7 +189,7 @@ impl dyn Root + '_ {
     /// The whole of a small file; `None` if there is no regular file at `path`.
     pub fn read(&self, path: &RelPath, limit: u64) -> Result<Option<Vec<u8>>> {
         let read = || self.open_one(path).and_then(|file| read_whole(&*file, limit));
-        read().optional().at("read", self.path().join(path))
+        read().optional().at("read", self.path().join(path.to_path()))
     }
 
     /// As [`Self::read`], but a link there is an error: its program would follow it, so it is not absent.
@@ -197,7 +197,7 @@ impl dyn Root + '_ {
         let bytes = self.read(path, limit)?;
         for path in path.ancestors().filter(|path| bytes.is_none() && !path.is_root()) {
             if self.stat(&path)?.is_some_and(|stat| stat.file_type == crate::disk::FileType::Symlink) {
-                return Err(io::Error::other("it is a symbolic link")).at("read", self.path().join(&path));
+                return Err(io::Error::other("it is a symbolic link")).at("read", self.path().join(path.to_path()));
             }
         }
         Ok(bytes)

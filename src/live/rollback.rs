@@ -69,7 +69,7 @@ impl Stage<'_> {
             }
             for number in used {
                 let path = &swap.steps[number].path;
-                let (dir, name) = cursor.parent(path).at("change", self.shown.join(path))?;
+                let (dir, name) = cursor.parent(path).at("change", self.shown.join(path.to_path()))?;
                 kept.push(self.keep(dir, &name, number, path)?);
             }
         }
@@ -119,11 +119,11 @@ impl Stage<'_> {
                 .then(|| self.keep(&self.old, number.to_string().as_ref(), number, &step.path))
                 .transpose();
         }
-        let (dir, name) = cursor.parent(&step.path).at("change", self.shown.join(&step.path))?;
+        let (dir, name) = cursor.parent(&step.path).at("change", self.shown.join(step.path.to_path()))?;
         let kept = now.map(|_| self.keep(dir, &name, number, &step.path)).transpose()?;
         let returned =
             if old.is_dir() { dir.make_dir(&name, 0o700) } else { self.old.rename(number.to_string(), dir, &name) };
-        returned.at("put back", self.shown.join(&step.path))?;
+        returned.at("put back", self.shown.join(step.path.to_path()))?;
         Ok(kept)
     }
 
@@ -137,7 +137,7 @@ impl Stage<'_> {
         };
         let fallback = kept_path(&self.staging.base.join(&Name::new(number.to_string().into_bytes())?), mark)?;
         let moved: io::Result<Kept> = move_to(kept_path(path, mark)?).or_else(|_| move_to(fallback));
-        moved.at("move aside", self.shown.join(path))
+        moved.at("move aside", self.shown.join(path.to_path()))
     }
 
     /// Brings back into the root the displaced files that were written to after the safety snapshot.

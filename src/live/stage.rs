@@ -120,7 +120,7 @@ pub(crate) fn put_all(
         if refused.covers(path) {
             continue;
         }
-        let failed = |cause: io::Error| Error::io("write", &shown.join(path), &cause);
+        let failed = |cause: io::Error| Error::io("write", &shown.join(path.to_path()), &cause);
         let (dir, name) = cursor.parent(path).map_err(failed)?;
         let what = match putter.put(dir, &name, path, put) {
             Ok(whats) => {

@@ -148,7 +148,7 @@ impl<'a> Stage<'a> {
                 old: own.open_dir("old")?,
             })
         };
-        disk::unless_gone(open()).at("open", shown.join(&staging.base).join(STAGING))
+        disk::unless_gone(open()).at("open", shown.join(staging.base.to_path()).join(STAGING))
     }
 
     /// Acts on `path` through its directory and its name in that.
@@ -158,18 +158,18 @@ impl<'a> Stage<'a> {
         path: &RelPath,
         act: impl FnOnce(&Dir, &Path) -> io::Result<T>,
     ) -> Result<T> {
-        cursor.parent(path).and_then(|(dir, name)| act(dir, &name)).at("change", self.shown.join(path))
+        cursor.parent(path).and_then(|(dir, name)| act(dir, &name)).at("change", self.shown.join(path.to_path()))
     }
 
     pub fn look(&self, cursor: &mut Cursor<'_>, path: &RelPath) -> Result<Option<Stat>> {
         match cursor.parent(path).and_then(|(dir, name)| dir.stat_uncached(&name)) {
             Err(cause) if disk::is_bad_name(&cause) => Ok(None),
-            looked => disk::unless_gone(looked).at("read", self.shown.join(path)),
+            looked => disk::unless_gone(looked).at("read", self.shown.join(path.to_path())),
         }
     }
 
     pub fn waiting(&self, dir: &Dir, step: usize) -> Result<Option<Stat>> {
-        dir.stat(step.to_string()).optional().at("read", self.shown.join(&self.staging.base).join(STAGING))
+        dir.stat(step.to_string()).optional().at("read", self.shown.join(self.staging.base.to_path()).join(STAGING))
     }
 
     pub fn sync(&self) -> Result<()> {
@@ -187,7 +187,7 @@ impl<'a> Stage<'a> {
         for Touch { path, .. } in &swap.touches {
             match cursor.parent(path).and_then(|(dir, name)| dir.open_dir_for_changes(name)) {
                 Err(cause) if disk::is_gone(&cause) || disk::is_bad_name(&cause) => {}
-                opened => drop(opened.at("change", self.shown.join(path))?),
+                opened => drop(opened.at("change", self.shown.join(path.to_path()))?),
             }
         }
         Ok(())
@@ -197,11 +197,12 @@ impl<'a> Stage<'a> {
     fn is_listed(&self, path: &RelPath) -> Result<bool> {
         let Some((parent, name)) = path.split() else { return Ok(true) };
         let names = Cursor::new(self.root).dir(&parent).and_then(|dir| dir.open_dir(".")?.names());
-        Ok(names.at("read", self.shown.join(&parent))?.contains(&name))
+        Ok(names.at("read", self.shown.join(parent.to_path()))?.contains(&name))
     }
 
     fn changed(&self, path: &RelPath) -> Error {
-        let message = format!("{} changed while the restore was being prepared", escape_path(&self.shown.join(path)));
+        let message =
+            format!("{} changed while the restore was being prepared", escape_path(&self.shown.join(path.to_path())));
         Error::new(ErrorKind::Busy, message).with_hint("stop whatever writes to it, then restore again")
     }
 
@@ -281,7 +282,7 @@ impl<'a> Stage<'a> {
         step: &Step,
         emptied: &BTreeSet<RelPath>,
     ) -> Result<Option<&'static str>> {
-        let shown = self.shown.join(&step.path);
+        let shown = self.shown.join(step.path.to_path());
         let (dir, name) = cursor.parent(&step.path).at("change", &shown)?;
         let filled =
             if step.make_dir { dir.make_dir(&name, 0o700) } else { self.new.rename(number.to_string(), dir, &name) };
@@ -312,7 +313,7 @@ impl<'a> Stage<'a> {
     /// Whether the filesystem refuses a name even in a new directory, where no file has ever had it.
     fn is_refused_anywhere(&self, number: usize, name: &Path) -> Result<bool> {
         let trial = self.new.ensure_dir(format!("trial-{number}"), 0o700);
-        let trial = trial.at("write in", self.shown.join(&self.staging.base).join(STAGING))?;
+        let trial = trial.at("write in", self.shown.join(self.staging.base.to_path()).join(STAGING))?;
         Ok(trial.make_dir(name, 0o700).is_err_and(|cause| disk::is_bad_name(&cause)))
     }
 

@@ -140,7 +140,7 @@ impl CompiledRules {
             return true;
         }
         let (matcher, comparable) = self.matcher_for(dir, self.ignores_case_in(dir));
-        let (verdict, cursor) = self.descend(matcher, comparable.as_bytes(), true);
+        let (verdict, cursor) = self.descend(matcher, &comparable.bytes(), true);
         !verdict.excluded && (cursor.keeps_beneath() || matches!(self.class(verdict, dir, true), Class::Keep(_)))
     }
 
@@ -297,8 +297,8 @@ impl CompiledRules {
             return Verdict::default();
         }
         let (matcher, path) = self.matcher_for(path, self.ignores_case_of(path));
-        let mut verdict = self.descend(matcher, path.as_bytes(), is_dir).0;
-        if let Some(database) = database_of(path.as_bytes()).filter(|_| !is_dir && !verdict.excluded) {
+        let mut verdict = self.descend(matcher, &path.bytes(), is_dir).0;
+        if let Some(database) = database_of(&path.bytes()).filter(|_| !is_dir && !verdict.excluded) {
             // A journal holds its database's rows, so it is as secret, or as unwanted, as they are.
             let (theirs, depth) = (self.descend(matcher, database, false).0, path.depth());
             let named = theirs.rule.filter(|rule| theirs.depth == depth && !rule.text.ends_with('/'));

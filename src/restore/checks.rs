@@ -9,7 +9,8 @@ use crate::text::escape_path;
 
 impl Planner<'_> {
     pub fn refusal(&self, path: &RelPath, problem: &str, hint: &str) -> Error {
-        let message = format!("cannot restore {}: {problem}", escape_path(&self.restore.root.path().join(path)));
+        let message =
+            format!("cannot restore {}: {problem}", escape_path(&self.restore.root.path().join(path.to_path())));
         Error::new(ErrorKind::Refused, message).with_hint(hint)
     }
 

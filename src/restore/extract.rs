@@ -112,7 +112,7 @@ impl Extraction<'_> {
             if self.selection.reaches(&path) && is_taken(&dir, &path).at("read", self.to)? {
                 return Err(Error::new(
                     ErrorKind::Conflict,
-                    format!("{} already exists", escape_path(&self.to.join(path))),
+                    format!("{} already exists", escape_path(&self.to.join(path.to_path()))),
                 )
                 .with_hint("--to never overwrites: choose a new directory, or leave it out to restore in place"));
             }
@@ -193,7 +193,7 @@ impl Extraction<'_> {
 }
 
 fn is_taken(dir: &Dir, name: &RelPath) -> io::Result<bool> {
-    match dir.stat(name) {
+    match dir.stat(name.to_path()) {
         Err(cause) if disk::is_bad_name(&cause) => Ok(false),
         other => other.map(|_| true),
     }

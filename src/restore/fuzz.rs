@@ -18,7 +18,7 @@ pub(crate) fn sample() -> Vec<u8> {
 pub(crate) fn journal(input: &[u8]) -> Result<()> {
     let (header, swap) = parse(input).ok_or_else(|| Error::damaged("the journal is malformed"))?;
     for path in swap.steps.iter().map(|step| &step.path).chain(swap.touches.iter().map(|touch| &touch.path)) {
-        assert_eq!(RelPath::new(path.as_bytes()).ok().as_ref(), Some(path));
+        assert_eq!(RelPath::new(path.bytes()).ok().as_ref(), Some(path));
     }
     assert_eq!(parse(&encode(&header, &swap)).map(|(_, again)| again), Some(swap));
     header.staging.path().map(drop)

@@ -30,8 +30,7 @@ impl Planner<'_> {
         };
         let asked = &self.restore.options.paths;
         if asked.is_empty() && !self.plan.is_undo {
-            let hint =
-                format!("restore what is on that filesystem first, with `--path {}`", shell_word(base.as_bytes()));
+            let hint = format!("restore what is on that filesystem first, with `--path {}`", shell_word(base.bytes()));
             return Err(refusal(first, &base, &hint));
         }
         let is_named = self.plan.is_undo || asked.iter().any(|path| path.starts_with(&base));

@@ -148,7 +148,8 @@ impl Restore<'_> {
     }
 
     pub(super) fn outdated(&self, path: &RelPath) -> Error {
-        let message = format!("{} has changed since the plan was made", escape_path(&self.root.path().join(path)));
+        let message =
+            format!("{} has changed since the plan was made", escape_path(&self.root.path().join(path.to_path())));
         Error::new(ErrorKind::Busy, message).with_hint("nothing was changed; restore again")
     }
 
@@ -227,7 +228,8 @@ impl Restore<'_> {
     pub fn hold_databases(&self, plan: &Plan) -> Result<Holding> {
         match self.root.hold(&Hold::Databases(plan.databases(self.compiled)))? {
             Holding::Taken(path, holder) => {
-                let message = format!("the database {} is open in {holder}", escape_path(&self.root.path().join(path)));
+                let message =
+                    format!("the database {} is open in {holder}", escape_path(&self.root.path().join(path.to_path())));
                 Err(Error::new(ErrorKind::Busy, message).with_hint("stop that program, then restore again"))
             }
             holding => Ok(holding),

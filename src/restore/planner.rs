@@ -176,7 +176,7 @@ impl<'a> Planner<'a> {
         }
         let optional = self.rule_sets().iter().any(|compiled| compiled.traits(path, live.is_dir()).optional);
         // A fresh volume comes with this, which belongs to its filesystem.
-        let is_the_volumes = path.as_bytes() == b"lost+found" && self.live.is_some_and(|live| live.scan.stat.mount);
+        let is_the_volumes = *path.bytes() == *b"lost+found" && self.live.is_some_and(|live| live.scan.stat.mount);
         self.restore.options.no_delete || ((optional || is_the_volumes) && !self.plan.is_undo)
     }
 

@@ -97,7 +97,7 @@ impl<'a> SettingsFile<'a> {
             Class::Keys(rules) => Some(rules.clone()),
             _ => None,
         };
-        let shown = restore.root.path().join(path);
+        let shown = restore.root.path().join(path.to_path());
         Self { restore, plan, path, shown, theirs: rules_in(&plan.made_under), ours: rules_in(restore.compiled) }
     }
 
@@ -121,7 +121,7 @@ impl<'a> SettingsFile<'a> {
                 attributes: Attributes::of(&stat, file.xattrs().map_err(std::io::Error::other)?),
             })
         });
-        read.optional().at("read", self.restore.root.path().join(path))
+        read.optional().at("read", self.restore.root.path().join(path.to_path()))
     }
 
     fn stored(&self, wanted: Option<&Entry>) -> Result<Accepted> {

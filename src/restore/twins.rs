@@ -25,8 +25,8 @@ pub(super) fn with_live_spellings(selection: Selection, scan: &Scan, compiled: &
         for path in &paths {
             for ancestor in path.ancestors() {
                 if let Some(twin) = live.get(&*compiled.comparable(&ancestor)) {
-                    let rest = &path.as_bytes()[ancestor.as_bytes().len()..];
-                    wider.insert(RelPath::new([twin.as_bytes(), rest].concat())?);
+                    let rest = &path.bytes()[ancestor.bytes().len()..];
+                    wider.insert(RelPath::new([&twin.bytes(), rest].concat())?);
                 }
             }
         }

@@ -84,6 +84,6 @@ fn check_parents_stay(restore: &Restore<'_>, swap: &Swap) -> Result<()> {
 }
 
 fn refusal(restore: &Restore<'_>, path: &RelPath, problem: &str) -> Error {
-    let message = format!("cannot restore {}: {problem}", escape_path(&restore.root.path().join(path)));
+    let message = format!("cannot restore {}: {problem}", escape_path(&restore.root.path().join(path.to_path())));
     Error::new(ErrorKind::Refused, message)
 }

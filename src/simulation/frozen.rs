@@ -177,7 +177,7 @@ fn contents(store: &Store) -> Result<String> {
                 Node::BlockDevice(number) => format!("block device {number}"),
                 Node::Gap(reason) => format!("gap: {reason}"),
             };
-            let (path, Time { seconds, nanos }) = (path.as_bytes().escape_ascii(), meta.mtime);
+            let (path, Time { seconds, nanos }) = (path.bytes().escape_ascii().to_string(), meta.mtime);
             write!(text, "  /{path} {:o} {}:{} {seconds}.{nanos:09} {what}", meta.mode, meta.uid, meta.gid).unwrap();
             for Xattr { name, value } in &meta.xattrs {
                 write!(text, " {}={}", name.escape_ascii(), hex::encode(value)).unwrap();

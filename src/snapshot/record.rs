@@ -74,7 +74,11 @@ impl Record {
 
     /// A safety snapshot's scope as it is stored: each path followed by NUL, then `/` and the notes, if it has any.
     pub fn scope_bytes(paths: &BTreeSet<RelPath>, notes: &[u8]) -> Vec<u8> {
-        let mut bytes: Vec<u8> = paths.iter().flat_map(|path| path.as_bytes().iter().copied().chain([0])).collect();
+        let mut bytes = Vec::new();
+        for path in paths {
+            bytes.extend_from_slice(&path.bytes());
+            bytes.push(0);
+        }
         if !notes.is_empty() {
             bytes.push(b'/');
             bytes.extend(notes);

@@ -55,7 +55,7 @@ pub(super) fn check_needs(
 }
 
 fn shown(source: &Source, path: &RelPath) -> String {
-    escape_path(&source.root.join(path))
+    escape_path(&source.root.join(path.to_path()))
 }
 
 pub(super) fn check_specials(source: &Source, specials: &[Special]) -> Result<()> {

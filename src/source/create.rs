@@ -144,7 +144,7 @@ impl Machine {
         });
         let journals = journals.into_iter().zip(root.find_databases(&owners)?);
         let is_own = |journal: &RelPath, database: &DatabaseStat| {
-            database.own_suffixes().any(|suffix| journal.as_bytes().ends_with(suffix.as_bytes()))
+            database.own_suffixes().any(|suffix| journal.bytes().ends_with(suffix.as_bytes()))
         };
         let journals =
             journals.filter_map(|(journal, database)| is_own(&journal, &database.ok()??).then_some(journal)).collect();

@@ -19,7 +19,7 @@ impl Machine {
         let (mut moved, mut gaps) = (Vec::new(), Vec::new());
         for Elsewhere { file, key } in source.compiled.elsewhere() {
             let read = root.read_setting(file, MAX_TEXT);
-            match read.and_then(|bytes| bytes.map(|bytes| json_setting(&bytes, key, file.as_ref())).transpose()) {
+            match read.and_then(|bytes| bytes.map(|bytes| json_setting(&bytes, key, &file.to_path())).transpose()) {
                 Ok(Some(Some(serde_json::Value::String(dir)))) if !dir.trim().is_empty() => {
                     moved.push((format!("{} in {file}", escape(key)), PathBuf::from(dir)));
                 }

@@ -58,7 +58,7 @@ impl<'a> Guards<'a> {
     fn shown(&self, place: &Place) -> PathBuf {
         match place {
             Place::Host(path) => path.clone(),
-            Place::Root(path) => self.root.path().join(path),
+            Place::Root(path) => self.root.path().join(path.to_path()),
         }
     }
 

@@ -84,7 +84,7 @@ fn unfinished_within(root: &dyn Root, left_out: &[LeftOut]) -> Result<Vec<PathBu
     let mut dirs = Vec::new();
     for (dir, name) in left_out.iter().filter_map(|left_out| left_out.path.split()) {
         if name.as_bytes() == STAGING.as_bytes() && !dir.is_root() && root.has_unfinished_restore(&dir)? {
-            dirs.push(root.path().join(dir));
+            dirs.push(root.path().join(dir.to_path()));
         }
     }
     Ok(dirs)

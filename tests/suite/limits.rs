@@ -126,3 +126,21 @@ fn a_small_job_on_eight_threads_needs_little_address_space() {
     }
     machine.sh("diff -r work out");
 }
+
+#[test]
+fn the_deepest_directories_take_little_memory_even_with_the_longest_names() {
+    use rustix::fs::{Mode, OFlags, mkdirat, open, openat};
+
+    let machine = Machine::new();
+    machine.mkdir("deep");
+    let name = "n".repeat(255);
+    let mut dir = open(machine.path("deep"), OFlags::CLOEXEC, Mode::empty()).unwrap();
+    for _ in 0..1024 {
+        openat(&dir, "file", OFlags::CREATE | OFlags::CLOEXEC, Mode::RWXU).unwrap();
+        mkdirat(&dir, &name, Mode::RWXU).unwrap();
+        dir = openat(&dir, &name, OFlags::CLOEXEC, Mode::empty()).unwrap();
+    }
+    capped(&machine, "snapshot create deep").exits(0).prints("1,024 files");
+    capped(&machine, "snapshot restore deep --to out").exits(0).prints("1,024 files");
+    machine.sh("rm -r deep out");
+}

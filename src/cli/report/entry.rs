@@ -62,7 +62,7 @@ impl Described {
     pub fn new(path: &RelPath, entry: &Entry) -> Self {
         Self {
             path: path.clone(),
-            path_hex: str::from_utf8(path.as_bytes()).is_err().then(|| hex::encode(path.as_bytes())),
+            path_hex: str::from_utf8(&path.bytes()).is_err().then(|| hex::encode(path.bytes())),
             r#type: type_of(entry).0,
             size: entry.size(),
             mode: format!("{:04o}", entry.meta.mode),

@@ -58,7 +58,7 @@ pub(crate) struct Database<'a> {
 
 /// The database that a path would be a journal of.
 pub(crate) fn database_of(journal: &RelPath) -> Option<RelPath> {
-    JOURNAL_SUFFIXES.iter().find_map(|suffix| RelPath::new(journal.as_bytes().strip_suffix(suffix.as_bytes())?).ok())
+    JOURNAL_SUFFIXES.iter().find_map(|suffix| RelPath::new(journal.bytes().strip_suffix(suffix.as_bytes())?).ok())
 }
 
 fn beside(name: &Path, journal: usize) -> std::path::PathBuf {

@@ -67,14 +67,14 @@ impl ViaRoot {
     }
 
     fn unmet(&self, pending: Pending, paths: usize) -> Result<Vec<Unmet>> {
-        let unmet = self.remarks(pending, paths, |one: &Unmet| one.path.as_bytes().len() + one.what.len())?;
+        let unmet = self.remarks(pending, paths, |one: &Unmet| one.path.bytes().len() + one.what.len())?;
         Ok(unmet.into_iter().map(|one| Unmet { what: tame(&one.what), ..one }).collect())
     }
 
     fn kept(&self, order: Order<'_>, swap: Option<&Swap>) -> Result<Vec<Kept>> {
         *lock(&self.staged) = Staged::default();
         let steps = swap.map_or(0, |swap| swap.steps.len());
-        self.remarks(self.order(order), steps, |one: &Kept| one.path.as_bytes().len() + one.now_at.as_bytes().len())
+        self.remarks(self.order(order), steps, |one: &Kept| one.path.bytes().len() + one.now_at.bytes().len())
     }
 
     /// Waits until no more than `allowed` batches are unanswered.
@@ -127,7 +127,7 @@ impl Root for ViaRoot {
         let glance = lock(&self.glance).filter(|(sent, _)| *sent == self.link.sent());
         let stat = match glance {
             Some((_, [root, _])) if path.is_root() => root,
-            Some((_, [_, staging])) if path.as_bytes() == STAGING.as_bytes() => staging,
+            Some((_, [_, staging])) if path.bytes() == STAGING.as_bytes() => staging,
             _ => self.link.ask(Query::Stat(path.clone()))?,
         };
         self.sane(&stat).map(|()| stat)

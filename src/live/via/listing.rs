@@ -165,7 +165,7 @@ impl<'a> Rebuild<'a> {
                 if scan.left_out.last().is_none_or(|last| last.path < path) =>
             {
                 let reason = tame(&reason);
-                let bytes = path.as_bytes().len() + reason.len();
+                let bytes = path.bytes().len() + reason.len();
                 scan.left_out.push(LeftOut { path, reason });
                 self.charge(bytes)
             }
@@ -192,7 +192,7 @@ impl<'a> Rebuild<'a> {
             return refuse(format!("{path} as something that no file can be"));
         }
         // Those who use a walk make whole paths of its names.
-        self.charge(path.as_bytes().len() + bytes)?;
+        self.charge(path.bytes().len() + bytes)?;
         let detail = match kind {
             Kind::File { shows_changes } => Detail::File { shows_changes },
             Kind::Moving => Detail::Moving,

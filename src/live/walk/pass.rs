@@ -23,7 +23,7 @@ pub(super) const UNKNOWN_DIR: Stat = Stat { file_type: FileType::Dir, ..Stat::UN
 const GROUP: usize = 4096;
 
 /// How many local calls one call to a network filesystem counts for.
-const NETWORK_CALL: u64 = 100;
+const NETWORK_CALL: u64 = 1000;
 
 /// A directory's status just before it was listed, and what it held.
 type Walked = (Stat, Directory);

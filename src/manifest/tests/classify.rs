@@ -173,7 +173,7 @@ proptest! {
         let compiled = compiled(&format!("undeclared = 'report'\nkeep = {keep:?}\nskip.no = {skip:?}"));
         for text in all_paths() {
             let expected = path(&text).ancestors().filter(|level| !level.is_root()).find_map(|level| {
-                skips.is_match(&level).then_some("no").or(keeps.is_match(&level).then_some("keep"))
+                skips.is_match(level.to_path()).then_some("no").or(keeps.is_match(level.to_path()).then_some("keep"))
             });
             prop_assert_eq!(class(&compiled, &text), expected.unwrap_or("undeclared"), "{}", text);
         }

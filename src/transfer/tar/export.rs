@@ -77,7 +77,7 @@ pub(crate) fn export(
 fn headers(path: &RelPath, entry: &Entry, first: Option<&RelPath>, record: &Record) -> Vec<u8> {
     let (meta, mut header, mut records) = (&entry.meta, Header::new_ustar(), Vec::new());
     let (kind, target, device): (_, &[u8], _) = match (first, &entry.node) {
-        (Some(first), _) => (EntryType::Link, first.as_bytes(), 0),
+        (Some(first), _) => (EntryType::Link, &first.bytes(), 0),
         (_, Node::Dir(_)) => (EntryType::Directory, b"", 0),
         (_, Node::Symlink(target)) => (EntryType::Symlink, target, 0),
         (_, Node::Fifo) => (EntryType::Fifo, b"", 0),
@@ -85,7 +85,8 @@ fn headers(path: &RelPath, entry: &Entry, first: Option<&RelPath>, record: &Reco
         (_, Node::BlockDevice(device)) => (EntryType::Block, b"", *device),
         (_, Node::File(..) | Node::Gap(_)) => (EntryType::Regular, b"", 0),
     };
-    let name = [if path.is_root() { b"." } else { path.as_bytes() }, if entry.is_dir() { b"/" } else { b"" }].concat();
+    let bytes = path.bytes();
+    let name = [if path.is_root() { b"." } else { &bytes[..] }, if entry.is_dir() { b"/" } else { b"" }].concat();
     let [user, group] = [record.users.get(&meta.uid), record.groups.get(&meta.gid)]
         .map(|name| name.map_or(&b""[..], |name| name.as_bytes()));
 

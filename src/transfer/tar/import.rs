@@ -229,7 +229,7 @@ impl Run<'_> {
         let mut bytes = Vec::new();
         let read = Sequential::new(&mut *archive, layout).read_into(0..layout.size, &mut bytes);
         read.map_err(|cause| archive.failure(&cause))?;
-        let accepted = rules.extract(&bytes, path.as_ref())?;
+        let accepted = rules.extract(&bytes, &path.to_path())?;
         self.problems.extend(accepted.rejected.iter().map(|key| (path.clone(), Problem::RejectedKey(key.clone()))));
         let content = self.job.writer.bytes(&accepted.json, None)?;
         Ok(Node::File(content, Form::Keys { rejected: accepted.rejected }))
