@@ -121,6 +121,19 @@ impl RelPath {
         }
     }
 
+    /// The same path, holding no copy of the directories that it has in common with `other`.
+    pub fn sharing_with(self, other: &Self) -> Self {
+        if self.tail.len() < LONGEST_TAIL {
+            return self;
+        }
+        let common = self.parts().zip(other.parts()).take_while(|(ours, theirs)| ours == theirs).count();
+        let mut path = other.ancestors().nth(other.depth() - common).unwrap_or_default();
+        for name in self.names().skip(common) {
+            path = path.join(&name);
+        }
+        path
+    }
+
     /// The parent and the last name; `None` for the root.
     pub fn split(&self) -> Option<(Self, Name)> {
         if self.is_root() {
@@ -212,9 +225,12 @@ pub(crate) fn fold_case(bytes: &[u8]) -> Vec<u8> {
 
 impl Ord for RelPath {
     fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        if self.head.is_some() || other.head.is_some() {
+            return self.parts().cmp(other.parts());
+        }
         // No name holds NUL, so it can stand for a separator that sorts first.
         let rank = |byte: &u8| if *byte == b'/' { 0 } else { *byte };
-        self.bytes().iter().map(rank).cmp(other.bytes().iter().map(rank))
+        self.tail.iter().map(rank).cmp(other.tail.iter().map(rank))
     }
 }
 
@@ -285,6 +301,7 @@ mod tests {
             let parsed = RelPath::new(names.iter().map(Name::as_bytes).collect::<Vec<_>>().join(&b'/')).unwrap();
 
             assert!(joined == parsed && joined.cmp(&parsed).is_eq() && parent < joined);
+            assert_eq!(parsed.sharing_with(&parent.join(&Name::new(*b"sibling").unwrap())), joined);
             assert!(joined.starts_with(&parent) && !parent.starts_with(&joined));
             assert_eq!(joined.names().collect::<Vec<_>>(), names);
             assert_eq!(joined.split(), Some((parent, name)));

@@ -197,7 +197,12 @@ impl<'a> SnapshotWriter<'a> {
 
     /// Stores bytes that are already in memory.
     pub fn bytes(&self, bytes: &[u8], earlier: Option<&Content>) -> Result<Content> {
-        match self.chunks(&bytes, bytes.len() as u64, Cut::ByContent, earlier) {
+        self.readable(&bytes, bytes.len() as u64, earlier)
+    }
+
+    /// Stores `size` bytes that are made in memory.
+    pub fn readable(&self, bytes: &dyn Readable, size: u64, earlier: Option<&Content>) -> Result<Content> {
+        match self.chunks(bytes, size, Cut::ByContent, earlier) {
             Ok(extents) => self.content(extents, earlier),
             Err(Failure::Store(error)) => Err(error),
             Err(Failure::Read(cause)) => Err(Error::new(ErrorKind::Io, cause.to_string())),

@@ -104,23 +104,36 @@ impl Disk {
 
     /// Replaces the owner-only file at `path` atomically and durably, making its directory if need be.
     pub fn save(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        self.save_with(path, bytes, |temporary, dir, name| temporary.replace(dir, name).and_then(|_| dir.sync()))
+        self.save_in_pieces(path, |file| file.write_at(bytes, 0))
+    }
+
+    /// As [`Self::save`], with whatever `write` puts in the file.
+    pub fn save_in_pieces(&self, path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
+        self.save_with(path, write, |temporary, dir, name| temporary.replace(dir, name).and_then(|_| dir.sync()))
     }
 
     /// As [`Self::save`], but a power cut may bring the earlier file back.
     pub fn save_lazily(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        self.save_with(path, bytes, |temporary, dir, name| temporary.replace(dir, name).map(drop))
+        self.save_with(
+            path,
+            |file| file.write_at(bytes, 0),
+            |temporary, dir, name| temporary.replace(dir, name).map(drop),
+        )
     }
 
     /// As [`Self::save`], but fails with `AlreadyExists` rather than replace anything.
     pub fn save_new(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        self.save_with(path, bytes, |temporary, dir, name| temporary.publish(dir, name).and_then(|()| dir.sync()))
+        self.save_with(
+            path,
+            |file| file.write_at(bytes, 0),
+            |temporary, dir, name| temporary.publish(dir, name).and_then(|()| dir.sync()),
+        )
     }
 
     fn save_with(
         &self,
         path: &Path,
-        bytes: &[u8],
+        write: impl FnOnce(&File) -> io::Result<()>,
         name_it: fn(Temporary, &Dir, &Path) -> io::Result<()>,
     ) -> io::Result<()> {
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
@@ -128,7 +141,7 @@ impl Disk {
         };
         let dir = self.make_dirs(parent, 0o700)?;
         let temporary = dir.temporary(parent)?;
-        temporary.file().write_at(bytes, 0)?;
+        write(temporary.file())?;
         temporary.file().sync()?;
         name_it(temporary, &dir, name.as_ref())
     }

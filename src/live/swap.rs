@@ -13,6 +13,7 @@ use super::{Refused, STAGING, Unmet};
 use crate::disk::{self, Attributes, Cursor, Dir, Stat, Time};
 use crate::error::{At, Error, ErrorKind, Optional, Result};
 use crate::path::{Name, RelPath};
+use crate::store::ObjectId;
 use crate::text::escape_path;
 
 /// One restore's directory in a root.
@@ -53,10 +54,15 @@ pub(crate) struct Swap {
 }
 
 impl Swap {
-    /// The paths that lose what they hold, with their case folded.
-    fn emptied(&self) -> BTreeSet<RelPath> {
-        self.steps.iter().filter(|step| step.empties()).map(|step| step.path.folded()).collect()
+    /// The paths that lose what they hold, as [`any_spelling`] has them.
+    fn emptied(&self) -> BTreeSet<ObjectId> {
+        self.steps.iter().filter(|step| step.empties()).map(|step| any_spelling(&step.path)).collect()
     }
+}
+
+/// Equal for all paths that differ only in case, and short however long they are.
+fn any_spelling(path: &RelPath) -> ObjectId {
+    ObjectId::of(&path.folded().bytes())
 }
 
 /// A path that is emptied, filled, or both.
@@ -219,7 +225,7 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
-    fn check_still_absent(&self, swap: &Swap, emptied: &BTreeSet<RelPath>) -> Result<()> {
+    fn check_still_absent(&self, swap: &Swap, emptied: &BTreeSet<ObjectId>) -> Result<()> {
         let mut cursor = Cursor::new(self.root);
         let mut new_dir = None;
         for step in &swap.steps {
@@ -234,7 +240,7 @@ impl<'a> Stage<'a> {
             }
             // It may be another file's name in another case. That is harmless if the file is about to go.
             // If it stays, the new file is refused and named; but a journal must not stay beside a new database.
-            let may_be_harmless = step.fills() || step.keep_old || emptied.contains(&step.path.folded());
+            let may_be_harmless = step.fills() || step.keep_old || emptied.contains(&any_spelling(&step.path));
             if !may_be_harmless || self.is_listed(&step.path)? {
                 return Err(self.changed(&step.path));
             }
@@ -280,7 +286,7 @@ impl<'a> Stage<'a> {
         cursor: &mut Cursor<'_>,
         number: usize,
         step: &Step,
-        emptied: &BTreeSet<RelPath>,
+        emptied: &BTreeSet<ObjectId>,
     ) -> Result<Option<&'static str>> {
         let shown = self.shown.join(step.path.to_path());
         let (dir, name) = cursor.parent(&step.path).at("change", &shown)?;
@@ -293,9 +299,8 @@ impl<'a> Stage<'a> {
         }
         // A name that held a file a moment ago, in whatever case, is one that the filesystem takes.
         // To go on without it would remove that file and put nothing in its place.
-        let folded = step.path.folded();
-        let was_in_use = emptied.contains(&folded);
-        let may_have_been_in_use = folded.ancestors().any(|path| emptied.contains(&path));
+        let was_in_use = emptied.contains(&any_spelling(&step.path));
+        let may_have_been_in_use = step.path.ancestors().any(|path| emptied.contains(&any_spelling(&path)));
         if cause.kind() == io::ErrorKind::AlreadyExists && !may_have_been_in_use && !self.is_listed(&step.path)? {
             return Ok(Some(Unmet::NAME_TAKEN));
         }

@@ -2,6 +2,7 @@
 //!
 //! It is durable before the root is touched, and gone only once the root is wholly old or wholly new.
 
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -18,8 +19,11 @@ const CURRENT: &str = "journal";
 /// A journal whose root could not be found. It may only have been unmounted.
 const DORMANT: &str = "dormant";
 
-/// How many steps or touches go in one record, which keeps each below the limit on records.
-const PER_RECORD: usize = 256;
+/// How many steps or touches go in one record, which keeps each small even with the longest paths.
+const PER_RECORD: usize = 32;
+
+/// How much of a journal is written at a time.
+const BUFFER: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Phase {
@@ -148,9 +152,17 @@ impl Journal {
     }
 
     pub(super) fn write(&self, header: &Header, swap: &Swap) -> Result<()> {
-        let mut bytes = encode(header, swap);
-        bytes.extend(ObjectId::of(&bytes).0);
-        self.disk.save(&self.path.join(CURRENT), &bytes).at("write", self.path.join(CURRENT))
+        let write = |file: &File| {
+            let mut file = BufWriter::with_capacity(BUFFER, file);
+            let mut checksum = blake3::Hasher::new();
+            for record in encode(header, swap) {
+                checksum.update(&record);
+                file.write_all(&record)?;
+            }
+            file.write_all(checksum.finalize().as_bytes())?;
+            file.flush()
+        };
+        self.disk.save_in_pieces(&self.path.join(CURRENT), write).at("write", self.path.join(CURRENT))
     }
 
     fn read(&self, name: &str) -> Result<Option<(Header, Swap)>> {
@@ -222,15 +234,12 @@ fn is_staged(root: &dyn Root, header: &Header) -> Result<bool> {
     Ok(root.stat(&path.parent().unwrap_or_default())?.is_some() && root.stat(&path)?.is_some())
 }
 
-pub(super) fn encode(header: &Header, swap: &Swap) -> Vec<u8> {
+/// The records of a journal, each after its length.
+pub(super) fn encode(header: &Header, swap: &Swap) -> impl Iterator<Item = Vec<u8>> {
     let steps = swap.steps.chunks(PER_RECORD).map(|steps| Swap { steps: steps.to_vec(), touches: Vec::new() });
     let touches = swap.touches.chunks(PER_RECORD).map(|touches| Swap { steps: Vec::new(), touches: touches.to_vec() });
-    let mut bytes = Vec::new();
-    for record in std::iter::once(header.encode()).chain(steps.chain(touches).map(|part| codec::encode(&part))) {
-        bytes.extend((record.len() as u32).to_le_bytes());
-        bytes.extend(record);
-    }
-    bytes
+    let records = std::iter::once(header.encode()).chain(steps.chain(touches).map(|part| codec::encode(&part)));
+    records.map(|record| [&(record.len() as u32).to_le_bytes()[..], &record].concat())
 }
 
 pub(super) fn parse(mut bytes: &[u8]) -> Option<(Header, Swap)> {

@@ -3,6 +3,8 @@
 //! Like any snapshot, it holds no more of a settings file than its accepted keys.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,10 +13,10 @@ use super::settings::{self, Rewrites};
 use crate::capture::{Capture, Draft, SnapshotWriter, check_secrets};
 use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
-use crate::live::{Filter, Scan, Selection, StatCache};
+use crate::live::{Filter, Readable, Scan, Selection, StatCache};
 use crate::manifest::Edit;
 use crate::path::RelPath;
-use crate::snapshot::{Origin, Record, Snapshot, Trees};
+use crate::snapshot::{Content, Origin, Record, Snapshot, Trees};
 use crate::store::{Reader, codec, until_not_overtaken};
 
 /// What an undo has to know about a settings file, beyond its accepted keys.
@@ -42,9 +44,44 @@ impl Scope {
         Ok(Some(Self { paths, notes }))
     }
 
-    fn to_bytes(&self) -> Vec<u8> {
-        let notes = if self.notes.is_empty() { Vec::new() } else { codec::encode(&self.notes) };
-        Record::scope_bytes(&self.paths, &notes)
+    fn store(&self, writer: &SnapshotWriter<'_>) -> Result<Content> {
+        let mut paths = Vec::with_capacity(self.paths.len());
+        let mut end = 0;
+        for path in &self.paths {
+            end += path.bytes().len() as u64 + 1;
+            paths.push((end, path));
+        }
+        let notes =
+            if self.notes.is_empty() { Vec::new() } else { [b"/".to_vec(), codec::encode(&self.notes)].concat() };
+        let size = end + notes.len() as u64;
+        writer.readable(&StoredScope { paths, notes }, size, None)
+    }
+}
+
+/// A scope as it is stored: each path followed by NUL, then `/` and the notes, if it has any.
+/// The paths can be long and many, so their bytes are made only as they are read.
+struct StoredScope<'a> {
+    /// Each with the offset at which it ends.
+    paths: Vec<(u64, &'a RelPath)>,
+    notes: Vec<u8>,
+}
+
+impl Readable for StoredScope<'_> {
+    fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
+        let before = buffer.len();
+        let mut take = |start: u64, bytes: &[u8]| {
+            bytes.read_into(range.start.saturating_sub(start)..range.end.saturating_sub(start), buffer)
+        };
+        let first = self.paths.partition_point(|(end, _)| *end <= range.start);
+        for (end, path) in &self.paths[first..] {
+            let bytes = [&path.bytes()[..], &[0]].concat();
+            take(end - bytes.len() as u64, &bytes)?;
+            if *end >= range.end {
+                break;
+            }
+        }
+        take(self.paths.last().map_or(0, |(end, _)| *end), &self.notes)?;
+        Ok(buffer.len() - before)
     }
 }
 
@@ -96,7 +133,7 @@ fn commit(
         source: restore.target.clone(),
         name: None,
         created,
-        origin: Origin::Safety(writer.bytes(&Scope { paths, notes }.to_bytes(), None).map_err(explain)?),
+        origin: Origin::Safety(Scope { paths, notes }.store(&writer).map_err(explain)?),
         root: captured.root,
         totals: captured.totals,
         outside: Vec::new(),

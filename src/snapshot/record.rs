@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Content, Entry, Trees};
 use crate::disk::Time;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::live::LeftOut;
 use crate::manifest::Rules;
 use crate::path::RelPath;
@@ -72,29 +72,28 @@ impl Record {
         Rules::from_json(&self.rules)
     }
 
-    /// A safety snapshot's scope as it is stored: each path followed by NUL, then `/` and the notes, if it has any.
-    pub fn scope_bytes(paths: &BTreeSet<RelPath>, notes: &[u8]) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        for path in paths {
-            bytes.extend_from_slice(&path.bytes());
-            bytes.push(0);
-        }
-        if !notes.is_empty() {
-            bytes.push(b'/');
-            bytes.extend(notes);
-        }
-        bytes
-    }
-
     /// The paths that a safety snapshot speaks for, and the bytes of its notes; `None` for any other snapshot.
     pub fn safety_scope(&self, trees: &Trees) -> Result<Option<(BTreeSet<RelPath>, Vec<u8>)>> {
         let Origin::Safety(scope) = &self.origin else { return Ok(None) };
-        let bytes = trees.read(scope, MAX_SCOPE)?;
-        let (mut paths, mut rest) = (BTreeSet::new(), &bytes[..]);
-        while rest.first().is_some_and(|byte| *byte != b'/') {
-            let mut parts = rest.splitn(2, |byte| *byte == 0);
-            paths.insert(RelPath::new(parts.next().unwrap_or_default())?);
-            rest = parts.next().unwrap_or_default();
+        if scope.size() > MAX_SCOPE {
+            return Err(Error::new(ErrorKind::Limit, "a safety snapshot's paths take more than the limit of 1 GiB"));
+        }
+        let mut paths = BTreeSet::new();
+        let mut last = RelPath::root();
+        // The start of the next path or, from a `/` on, the notes.
+        let mut rest = Vec::new();
+        trees.stream(scope, &mut |piece| {
+            for part in piece.split_inclusive(|byte| *byte == 0) {
+                rest.extend_from_slice(part);
+                if rest[0] != b'/' && rest.pop_if(|byte| *byte == 0).is_some() {
+                    last = RelPath::new(std::mem::take(&mut rest))?.sharing_with(&last);
+                    paths.insert(last.clone());
+                }
+            }
+            Ok(())
+        })?;
+        if rest.first().is_some_and(|byte| *byte != b'/') {
+            paths.insert(RelPath::new(std::mem::take(&mut rest))?);
         }
         Ok(Some((paths, rest.get(1..).unwrap_or_default().to_vec())))
     }

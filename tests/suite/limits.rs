@@ -3,6 +3,8 @@
 use std::fs;
 use std::io::Write;
 
+use rustix::fs::{Mode, OFlags, mkdirat, open, openat};
+
 use crate::support::{Machine, Run, noise};
 
 /// Beside the one worker's stack, which is reserved and hardly touched, this leaves 96 MiB.
@@ -127,20 +129,35 @@ fn a_small_job_on_eight_threads_needs_little_address_space() {
     machine.sh("diff -r work out");
 }
 
-#[test]
-fn the_deepest_directories_take_little_memory_even_with_the_longest_names() {
-    use rustix::fs::{Mode, OFlags, mkdirat, open, openat};
-
-    let machine = Machine::new();
+/// Nests directories with the longest names in `deep`, and puts a file beside each.
+fn nest_long_names(machine: &Machine, depth: usize) {
     machine.mkdir("deep");
     let name = "n".repeat(255);
     let mut dir = open(machine.path("deep"), OFlags::CLOEXEC, Mode::empty()).unwrap();
-    for _ in 0..1024 {
+    for _ in 0..depth {
         openat(&dir, "file", OFlags::CREATE | OFlags::CLOEXEC, Mode::RWXU).unwrap();
         mkdirat(&dir, &name, Mode::RWXU).unwrap();
         dir = openat(&dir, &name, OFlags::CLOEXEC, Mode::empty()).unwrap();
     }
+}
+
+#[test]
+fn the_deepest_directories_take_little_memory_even_with_the_longest_names() {
+    let machine = Machine::new();
+    nest_long_names(&machine, 1024);
     capped(&machine, "snapshot create deep").exits(0).prints("1,024 files");
     capped(&machine, "snapshot restore deep --to out").exits(0).prints("1,024 files");
     machine.sh("rm -r deep out");
+}
+
+#[test]
+fn a_restore_of_very_long_paths_is_undone() {
+    let machine = Machine::new();
+    nest_long_names(&machine, 80);
+    machine.ok("snapshot create deep");
+    machine.sh("rm -r deep/*");
+    machine.ok("snapshot restore deep --yes");
+    assert_eq!(machine.sh("find deep -type f -printf x").stdout.len(), 80);
+    machine.ok("undo deep --yes");
+    assert_eq!(machine.sh("find deep").stdout, "deep\n");
 }
