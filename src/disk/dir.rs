@@ -119,10 +119,7 @@ impl Dir {
             };
             listing.push(Listed { name, inode: entry.ino(), is_dir });
         }
-        listing.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        // A name that is removed and made again during the listing can come twice.
-        listing.dedup_by(|a, b| a.name == b.name);
-        Ok(listing)
+        Ok(sorted_without_repeats(listing))
     }
 
     /// The names of [`Self::list`].
@@ -253,6 +250,13 @@ impl Dir {
     }
 }
 
+/// A name that is removed and made again while its directory is being listed can come twice.
+fn sorted_without_repeats(mut listing: Vec<Listed>) -> Vec<Listed> {
+    listing.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    listing.dedup_by(|a, b| a.name == b.name);
+    listing
+}
+
 /// Reaches directories beneath a root one name at a time, so that no link is followed and
 /// no path is too long. It remembers the last one, as neighbours are usually wanted next.
 pub(crate) struct Cursor<'a> {
@@ -285,5 +289,17 @@ impl<'a> Cursor<'a> {
             Some((parent, name)) => Ok((self.dir(&parent)?, PathBuf::from(name.as_ref()))),
             None => Ok((self.root, PathBuf::from("."))),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_is_listed_twice_counts_once() {
+        let listed = |name: &str, inode| Listed { name: Name::new(name.as_bytes()).unwrap(), inode, is_dir: None };
+        let listing = sorted_without_repeats(vec![listed("remade", 1), listed("other", 2), listed("remade", 3)]);
+        assert_eq!(listing.iter().map(|one| one.name.to_string()).collect::<Vec<_>>(), ["other", "remade"]);
     }
 }
