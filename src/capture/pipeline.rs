@@ -222,7 +222,9 @@ impl Run<'_> {
         if !outcome.has_moved && !child.found.has_displaced {
             return Ok(outcome);
         }
-        if child.found.is_new && !child.found.has_displaced {
+        // A name that is never free belongs in the snapshot, however new each thing is that has it.
+        let is_name_missed = outcome.entry.is_none() && self.capture.root.stat(&child.path)?.is_some();
+        if child.found.is_new && !child.found.has_displaced && !is_name_missed {
             self.look_again_once();
         } else if self.round < ROUNDS {
             self.must_look_again.store(true, Ordering::Relaxed);

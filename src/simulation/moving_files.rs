@@ -309,3 +309,22 @@ fn files_that_are_removed_one_after_another_throughout_are_no_gaps() {
     });
     assert_eq!(problems(&world.create("work").unwrap()), []);
 }
+
+#[test]
+fn a_name_that_changes_its_type_at_every_look_is_named_however_new_its_file_is() {
+    let world = world_with(b"first");
+    world.clock.set(jiff::Timestamp::UNIX_EPOCH);
+    let (path, next) = (world.path(FILE), world.path("next"));
+    world.disk.hook(move |call| {
+        if call.path == path && matches!(call.op, Op::Open | Op::Read) {
+            if path.is_symlink() {
+                fs::write(&next, "text")?;
+            } else {
+                std::os::unix::fs::symlink("nowhere", &next)?;
+            }
+            fs::rename(&next, &path)?;
+        }
+        Ok(())
+    });
+    assert_eq!(problems(&world.create("work").unwrap()), [Problem::Moving]);
+}

@@ -90,23 +90,30 @@ impl LocalRoot {
         let deadline = self.system.clock.now() + DEADLINE;
         let mut pause = Duration::from_millis(1);
         let mut tries = 0;
-        while tries < FEWEST_TRIES || self.system.clock.now() < deadline {
+        loop {
             self.system.check_interrupt().map_err(io::Error::other)?;
-            if let Some(database) = self.try_view(path, must_copy, tries)? {
-                return Ok(Some(database));
+            let is_last = tries + 1 >= FEWEST_TRIES && self.system.clock.now() >= deadline;
+            let is_waiting = tries < TRIES_OF_WAITING && !is_last;
+            let database = self.try_view(path, must_copy, tries, is_waiting)?;
+            if database.is_some() || is_last {
+                return Ok(database);
             }
             self.system.clock.sleep(pause);
             pause = LONGEST_PAUSE.min(2 * pause);
             tries += 1;
         }
-        Ok(None)
     }
 
     /// `None` if a writer got in the way.
-    fn try_view(&self, path: &RelPath, must_copy: bool, tries: u32) -> io::Result<Option<Database<'_>>> {
+    fn try_view(
+        &self,
+        path: &RelPath,
+        must_copy: bool,
+        tries: u32,
+        is_waiting: bool,
+    ) -> io::Result<Option<Database<'_>>> {
         let original = Original::open(&mut Cursor::new(self.dir()?), path, &self.quiet)?;
         let in_use = must_copy || tries > 0 || original.is_open_elsewhere()? || original.has_data_in_journals();
-        let is_waiting = tries < TRIES_OF_WAITING;
         let uncopied = |original, bytes| {
             let file = Box::new(View::new(self, original, bytes)?);
             Ok(Some(Database { file, journals: [None, None], in_use, may_be_torn: false }))

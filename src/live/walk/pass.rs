@@ -125,12 +125,13 @@ impl<'a> Pass<'a> {
         let unchanged = before.filter(|(earlier, directory)| {
             earlier.unchanged(&stat) && !directory.children.iter().any(|found| matches!(found.detail, Detail::Moving))
         });
-        if unchanged.is_some() && has_settled {
+        // Elsewhere a rename need not change the times of its directories. On exfat-fuse it does not.
+        if unchanged.is_some() && has_settled && filesystem.has_exact_times() {
             return Ok(Look { stat, filesystem, listing: None });
         }
         let listing = dir.list()?;
         let earlier_hash = unchanged.and_then(|(_, directory)| directory.listing.as_ref()).map(|listing| listing.hash);
-        let is_the_same = filesystem.has_exact_times()
+        let is_the_same = (has_settled || filesystem.has_exact_times())
             && earlier_hash == Some(hash_of(&listing))
             && stat.unchanged(&dir.as_file().stat()?);
         if !is_the_same {
@@ -152,7 +153,10 @@ impl<'a> Pass<'a> {
             match walked {
                 Ok((stat, inner)) => (found.stat, found.detail) = (stat, Detail::Dir(Box::new(inner))),
                 // It stays marked as moving, so the next pass lists this directory again.
-                Err(cause) if has_gone(place, &found.name, &found.stat, &cause) => self.note_change(),
+                Err(cause) if has_gone(place, &found.name, &found.stat, &cause) => {
+                    found.is_new &= place.dir.stat(&found.name).is_err();
+                    self.note_change();
+                }
                 Err(cause) => found.detail = Detail::Unreadable(describe(&cause).into()),
             }
             Ok(())
@@ -251,12 +255,12 @@ impl<'a> Pass<'a> {
         };
         let detail = match detail {
             Ok(detail) => detail,
-            // The listing may come from a cache, which would also hide the name that the file has now.
             Err(cause) if has_gone(place, &name, &stat, &cause) => {
-                if !place.filesystem.is_network() {
-                    return Ok(None);
-                }
-                Detail::Moving
+                // Something of another type may have the name by now. Or the listing may come from a cache, which
+                // would also hide the name that the file has now.
+                let is_in_doubt = place.filesystem.is_network() || place.dir.stat(&name).is_ok();
+                let moving = Found { name, stat, is_new: false, has_displaced: false, detail: Detail::Moving };
+                return Ok(is_in_doubt.then_some(moving));
             }
             Err(cause) => Detail::Unreadable(describe(&cause).into()),
         };
