@@ -200,6 +200,9 @@ pub(super) fn in_place(
         "undo": safety.as_ref().map(|safety| safety.listing.version.to_string()),
         "advice": advice,
     });
-    ui.document(&WithChanges { document, changes: changes_json(&plan) });
+    // The changes spell out every path, which can take far more memory than the plan does.
+    if ui.json {
+        ui.document(&WithChanges { document, changes: changes_json(&plan) });
+    }
     Ok(Exit::gaps_if(warn_of_gaps(&plan.gaps, unmet, ui)))
 }

@@ -112,13 +112,17 @@ stories!(
 #[test]
 #[ignore = "slow"]
 fn without_any_one_sync_some_power_cut_does_harm() {
-    let (mut sites, mut needed) = (BTreeSet::new(), BTreeSet::new());
-    for story in STORIES.iter().map(|story| story()) {
-        for (site, first) in story.timeline.sites() {
-            if !needed.contains(&site) && story.first_fault(first, &[0, 5, 8], Some(&site)).is_some() {
-                needed.insert(site.clone());
+    let mut sites = BTreeSet::new();
+    let mut needed = BTreeSet::new();
+    // Some harm needs one change to survive and its neighbours not, which takes many draws to come up.
+    for lucks in [vec![0, 5, 8], [3, 5, 7].repeat(20)] {
+        for story in STORIES.iter().map(|story| story()) {
+            for (site, first) in story.timeline.sites() {
+                if !needed.contains(&site) && story.first_fault(first, &lucks, Some(&site)).is_some() {
+                    needed.insert(site.clone());
+                }
+                sites.insert(site);
             }
-            sites.insert(site);
         }
     }
     assert!(needed.len() >= 10, "{needed:#?}");
