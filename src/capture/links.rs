@@ -60,7 +60,7 @@ impl Run<'_> {
             let outcomes: Vec<Vec<Outcome>> = handfuls.collect::<Result<_>>()?;
             for (child, outcome) in children.iter().zip(outcomes.into_iter().flatten()) {
                 let is_stored = outcome.entry.as_ref().is_some_and(|entry| entry.content().is_some());
-                if is_stored && !outcome.has_moved && outcome.journals.iter().all(|(_, entry)| entry.is_none()) {
+                if is_stored && !outcome.has_moved && !outcome.has_stored_journals() {
                     let stat = child.found.stat;
                     links.outcomes.insert(stat.identity(), (stat, Outcome { journals: Vec::new(), ..outcome }));
                 }

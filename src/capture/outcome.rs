@@ -74,9 +74,12 @@ impl Outcome {
         Self { problems: vec![Problem::Vanished], has_moved: true, ..Self::default() }
     }
 
+    pub fn has_stored_journals(&self) -> bool {
+        self.journals.iter().any(|(_, entry)| entry.is_some())
+    }
+
     /// Its entry, if there is nothing more to say of the path.
     pub fn flawless_entry(&self) -> Option<&Entry> {
-        let needs_no_journal = self.journals.iter().all(|(_, entry)| entry.is_none());
-        self.entry.as_ref().filter(|_| self.problems.is_empty() && needs_no_journal)
+        self.entry.as_ref().filter(|_| self.problems.is_empty() && !self.has_stored_journals())
     }
 }

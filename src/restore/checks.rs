@@ -2,16 +2,13 @@
 
 use super::plan::{Action, Item};
 use super::planner::Planner;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::path::RelPath;
 use crate::snapshot::{Entry, Node};
-use crate::text::escape_path;
 
 impl Planner<'_> {
     pub fn refusal(&self, path: &RelPath, problem: &str, hint: &str) -> Error {
-        let message =
-            format!("cannot restore {}: {problem}", escape_path(&self.restore.root.path().join(path.to_path())));
-        Error::new(ErrorKind::Refused, message).with_hint(hint)
+        self.restore.refusal(path, problem).with_hint(hint)
     }
 
     pub fn unreadable(&self, path: &RelPath, live: &Entry) -> Error {

@@ -147,6 +147,11 @@ impl Restore<'_> {
         Error::io("restore into", self.root.path(), &io::ErrorKind::NotFound.into())
     }
 
+    pub(super) fn refusal(&self, path: &RelPath, problem: &str) -> Error {
+        let message = format!("cannot restore {}: {problem}", escape_path(&self.root.path().join(path.to_path())));
+        Error::new(ErrorKind::Refused, message)
+    }
+
     pub(super) fn outdated(&self, path: &RelPath) -> Error {
         let message =
             format!("{} has changed since the plan was made", escape_path(&self.root.path().join(path.to_path())));

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use super::plan::{Plan, Restore};
 use super::safety::Saved;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::live::{JOURNAL_SUFFIXES, Step, Swap, Unmet, database_of};
 use crate::path::RelPath;
-use crate::text::escape_path;
 
 /// Takes out of a swap the steps that must not happen without a file that could not be staged.
 /// Returns the staged files that this holds back.
@@ -64,7 +63,7 @@ fn names_that_stay(restore: &Restore<'_>, plan: &Plan, swap: &Swap) -> Result<BT
 fn check_settings_are_staged(restore: &Restore<'_>, saved: &Saved, swap: &Swap) -> Result<()> {
     let is_rewritten = |step: &Step| saved.rewrites.get(&step.path).is_some_and(|rewrite| rewrite.file.is_some());
     match swap.steps.iter().find(|step| step.new.is_none() && is_rewritten(step)) {
-        Some(step) => Err(refusal(restore, &step.path, "it is too large for the target")),
+        Some(step) => Err(restore.refusal(&step.path, "it is too large for the target")),
         None => Ok(()),
     }
 }
@@ -77,13 +76,9 @@ fn check_parents_stay(restore: &Restore<'_>, swap: &Swap) -> Result<()> {
     };
     let mut staying = swap.steps.iter().filter(|step| step.keep_old && step.old.is_some() && step.new.is_none());
     match staying.find(|step| step.path.parent().is_some_and(|parent| goes(&parent))) {
-        Some(step) => Err(refusal(restore, &step.path, "the target cannot hold what would replace it")
+        Some(step) => Err(restore
+            .refusal(&step.path, "the target cannot hold what would replace it")
             .with_hint("nothing was changed; spell its directory as the snapshot does, then restore again")),
         None => Ok(()),
     }
-}
-
-fn refusal(restore: &Restore<'_>, path: &RelPath, problem: &str) -> Error {
-    let message = format!("cannot restore {}: {problem}", escape_path(&restore.root.path().join(path.to_path())));
-    Error::new(ErrorKind::Refused, message)
 }

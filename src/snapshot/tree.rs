@@ -104,9 +104,13 @@ impl Trees {
     }
 
     pub fn tree(&self, id: &ObjectId) -> Result<Tree> {
-        let tree = match codec::decode(&self.get(id)?, "a tree")? {
-            Tree::Leaf(entries) if !entries.is_sorted_by(|a, b| a.0 < b.0) => Tree::Leaf(without_repeats(entries)),
-            tree => tree,
+        let tree: Tree = codec::decode(&self.get(id)?, "a tree")?;
+        if tree.is_in_order() {
+            return Ok(tree);
+        }
+        let tree = match tree {
+            Tree::Leaf(entries) => Tree::Leaf(without_repeats(entries)),
+            split => split,
         };
         if tree.is_in_order() { Ok(tree) } else { Err(malformed(id, "its names are out of order")) }
     }

@@ -12,7 +12,7 @@ use super::sparse::Layout;
 use crate::capture::{Cut, Failure, Problem, SnapshotWriter, Totals, secret_refusal, takes_secrets};
 use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
-use crate::live::{JOURNAL_SUFFIXES, LeftOut, Readable, SQLITE_MAGIC, reserved};
+use crate::live::{JOURNAL_SUFFIXES, LeftOut, Readable, SQLITE_MAGIC, is_whole_pages, reserved};
 use crate::manifest::{Class, CompiledRules, KeyRules, MAX_TEXT};
 use crate::path::{Name, RelPath, check_depth};
 use crate::snapshot::{Entry, Form, Meta, Node};
@@ -205,7 +205,7 @@ impl Run<'_> {
         archive.take(SQLITE_MAGIC.len() as u64).read_to_end(&mut start).map_err(|cause| archive.failure(&cause))?;
         let starts_with_data =
             layout.stretches.first().is_some_and(|first| first.start == 0 && first.end >= start.len() as u64);
-        let is_database = starts_with_data && start == SQLITE_MAGIC && layout.size.is_multiple_of(512);
+        let is_database = starts_with_data && start == SQLITE_MAGIC && is_whole_pages(layout.size);
         let (cut, form) = if is_database { (Cut::ByPages, Form::Database) } else { (Cut::ByContent, Form::Plain) };
         let stored = writer.chunks(&Sequential::new(start.chain(&mut *archive), layout), layout.size, cut, earlier);
         match stored {
