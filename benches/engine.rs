@@ -13,7 +13,7 @@ use std::path::Path;
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
 use image::{noise, prose};
 use snapkeep::Client;
-use snapkeep::bench::{chunks, pack};
+use snapkeep::testing::bench::{chunks, pack};
 use tempfile::{TempDir, tempdir};
 
 const SIZE: usize = 32 << 20;

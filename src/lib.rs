@@ -22,36 +22,32 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod api;
 mod backend;
-#[cfg(feature = "bench")]
-#[doc(hidden)]
-pub mod bench;
+mod base;
 mod browse;
 mod capture;
-mod carrier;
 #[doc(hidden)]
 pub mod cli;
-mod client;
-mod disk;
-mod error;
-#[cfg(any(test, feature = "fuzz"))]
-#[doc(hidden)]
-pub mod fuzz;
-mod job;
-mod live;
-mod machine;
+mod config;
+mod format;
 mod maintain;
 mod manifest;
-mod path;
+mod nightly;
+mod ops;
+mod os;
 mod restore;
-#[cfg(test)]
-mod simulation;
+mod root;
 mod snapshot;
-mod source;
 mod store;
-mod system;
-mod text;
+#[cfg(any(test, feature = "bench", feature = "fuzz"))]
+#[doc(hidden)]
+pub mod testing;
 mod transfer;
 
-pub use client::{Client, Gap, Restored, Snapshot};
-pub use error::{Error, ErrorKind, Result};
+pub use api::{Client, Gap, Restored, Snapshot};
+pub use base::error::{Error, ErrorKind, Result};
+pub use base::path::RelPath;
+pub use base::remedy::Remedy;
+pub use format::Label;
+pub use os::{CancelToken, Phase};

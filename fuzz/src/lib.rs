@@ -1,9 +1,9 @@
-//! What every fuzz target shares. Each runs the entry of `snapkeep::fuzz::TARGETS` that has its name.
+//! What every fuzz target shares. Each runs the entry of `snapkeep::testing::fuzz::TARGETS` that has its name.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::path::Path;
 
-use snapkeep::fuzz::{TARGETS, Target};
+use snapkeep::testing::fuzz::{TARGETS, Target};
 
 /// A little above the limit on one decoded block.
 const LARGEST_ALLOCATION: usize = 65 << 20;

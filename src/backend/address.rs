@@ -6,8 +6,8 @@ use std::net::Ipv6Addr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::error::{At, Error, ErrorKind, Result};
-use crate::text::{escape, escape_path};
+use crate::base::error::{At, Error, ErrorKind, Result};
+use crate::base::text::{escape, escape_path};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Address {

@@ -9,15 +9,14 @@ mod proxy;
 mod servers;
 mod setup;
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Barrier};
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Access, Address, Backend, Creation, S3Access, UNFINISHED, connect, connect_new};
-use crate::error::{ErrorKind, Result};
-use crate::system::System;
+use crate::base::error::{ErrorKind, Result};
+use crate::os::System;
 use servers::Place;
 
 const ALL: std::ops::Range<u64> = 0..u64::MAX;
@@ -58,7 +57,7 @@ impl Site {
     }
 
     fn interrupt(&self) {
-        self.system.interrupt.store(2, Ordering::Relaxed);
+        self.system.interrupt.cancel();
     }
 }
 

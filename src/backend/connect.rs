@@ -9,8 +9,8 @@ use super::s3::S3;
 use super::sftp::Sftp;
 use super::watch::Line;
 use super::{Address, Backend, Local, S3Access};
-use crate::error::{At, Result};
-use crate::system::System;
+use crate::base::error::{At, Result};
+use crate::os::System;
 
 /// How long a server may let a request make no progress.
 const PATIENCE: Duration = Duration::from_secs(60);

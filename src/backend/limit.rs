@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::watch::TICK;
 use super::{Backend, Creation, Listed, Local, SMALL, Upload};
-use crate::error::Result;
-use crate::system::{System, lock};
+use crate::base::error::Result;
+use crate::base::threads::lock;
+use crate::os::System;
 
 pub(super) struct Throttle {
     rate: u64,

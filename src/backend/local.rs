@@ -9,10 +9,10 @@ use std::sync::{Arc, Mutex};
 use jiff::Timestamp;
 
 use super::{Backend, Creation, Listed, UNFINISHED, Upload};
-use crate::disk::{Cursor, Dir, Disk, Temporary};
-use crate::error::{At, Error, Optional, Result};
-use crate::path::RelPath;
-use crate::system::lock;
+use crate::base::error::{At, Error, Optional, Result};
+use crate::base::path::RelPath;
+use crate::base::threads::lock;
+use crate::os::{Cursor, Dir, Disk, Temporary};
 
 /// How much is written before the kernel is asked to start flushing it.
 const WRITEBACK_STEP: u64 = 4 << 20;

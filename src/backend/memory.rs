@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 use jiff::Timestamp;
 
 use super::{Backend, Creation, Listed, Upload};
-use crate::error::{Error, ErrorKind, Result};
-use crate::system::lock;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::threads::lock;
 
 /// Is given each call to make, once or not at all, with the time to stamp new files with.
 pub(crate) type Gate = dyn Fn(&mut dyn FnMut(Timestamp)) -> Result<()> + Send + Sync;

@@ -30,7 +30,7 @@ pub(crate) use local::Local;
 pub(crate) use memory::Memory;
 pub(crate) use s3::S3Access;
 
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// The folder for unfinished uploads, on backends that cannot hide them. Only gc looks in it.
 pub(crate) const UNFINISHED: &str = "tmp";

@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::watch::{Failure, Line, OnInterrupt, Watch};
 use super::{Backend, Creation, Listed, SMALL, Upload};
-use crate::error::{ErrorKind, Result};
+use crate::base::error::{ErrorKind, Result};
 
 /// Part of a listing, in any order, and the token that asks for the next part.
 pub(super) type Page = (Vec<Listed>, Option<String>);
@@ -76,7 +76,7 @@ impl Backend for Remote {
     }
 
     fn upload(&self, name: &str) -> Result<Box<dyn Upload>> {
-        Ok(Box::new(Held { remote: self.clone(), name: name.to_owned(), bytes: Vec::new() }))
+        Ok(Box::new(HeldLock { remote: self.clone(), name: name.to_owned(), bytes: Vec::new() }))
     }
 
     fn create(&self, name: &str, bytes: &[u8]) -> Result<Creation> {
@@ -117,13 +117,13 @@ impl Backend for Remote {
 }
 
 /// An upload stays in memory, as its only copy, and is sent by `finish`, which may have to send it again.
-struct Held {
+struct HeldLock {
     remote: Remote,
     name: String,
     bytes: Vec<u8>,
 }
 
-impl Upload for Held {
+impl Upload for HeldLock {
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.bytes.extend_from_slice(bytes);
         Ok(())

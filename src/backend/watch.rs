@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 
 use super::Address;
 use super::limit::Throttle;
-use crate::error::{Error, ErrorKind, Result};
-use crate::system::{System, lock};
-use crate::text::{count, escape};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::text::{count, escape};
+use crate::base::threads::lock;
+use crate::os::System;
 
 /// How often a wait looks up to see whether it should end.
 pub(super) const TICK: Duration = Duration::from_millis(50);

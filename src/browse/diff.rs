@@ -4,9 +4,9 @@ use std::mem::discriminant;
 
 use super::Side;
 use super::same::same_bytes;
-use crate::error::{ErrorKind, Result};
+use crate::base::error::{ErrorKind, Result};
+use crate::base::path::RelPath;
 use crate::manifest::{Accepted, KeyChange, Merge};
-use crate::path::RelPath;
 use crate::snapshot::{Entry, Form, Next, Node, compare};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

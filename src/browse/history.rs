@@ -1,10 +1,11 @@
 //! The snapshots in which a path changed. One that cannot be read hides nothing about the others.
 
 use super::{Kind, Side, diff};
-use crate::error::{Error, ErrorKind, Result};
-use crate::path::RelPath;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::format::SourceId;
 use crate::snapshot::{Entry, Snapshot, Trees};
-use crate::store::{Listing, SourceId, Version};
+use crate::store::{Listing, Version};
 
 pub(crate) struct Revision {
     pub listing: Listing,

@@ -6,10 +6,10 @@ use similar::udiff::UnifiedHunkHeader;
 use similar::{Algorithm, ChangeTag, capture_diff_slices_deadline, group_diff_ops};
 
 use super::{Difference, Kind, Side};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::text::escape_lines;
 use crate::manifest::MAX_TEXT;
 use crate::snapshot::{Entry, Form, Node};
-use crate::text::escape_lines;
 
 const MAX_LINES: usize = 500_000;
 
@@ -51,7 +51,7 @@ pub(crate) fn patch(old: &Side<'_>, new: &Side<'_>, difference: &Difference<'_>)
     let [before, after] =
         texts.each_ref().map(|text| Vec::from_iter(text.split_inclusive(|byte| *byte == b'\n').take(MAX_LINES + 1)));
     if before.len().max(after.len()) > MAX_LINES {
-        return withheld(format!("more than {}", crate::text::count(MAX_LINES, "line")));
+        return withheld(format!("more than {}", crate::base::text::count(MAX_LINES, "line")));
     }
     Ok(Some(Patch::Text(hunks(&before, &after))))
 }

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::Side;
-use crate::error::Result;
-use crate::path::RelPath;
+use crate::base::error::Result;
+use crate::base::path::RelPath;
+use crate::format::ObjectId;
 use crate::snapshot::{Content, Extent};
-use crate::store::ObjectId;
 
 /// A file's chunks and holes, from some point on.
 struct Rest<'a> {

@@ -3,11 +3,12 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
+use crate::base::error::{At, Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::remedy::Remedy;
 use crate::capture::{Captured, lock_settings};
-use crate::error::{At, Error, ErrorKind, Result};
-use crate::live::{LiveFile, Root, Selection};
 use crate::manifest::{Class, CompiledRules, KeyRules, MAX_TEXT};
-use crate::path::RelPath;
+use crate::root::{LiveFile, Root, Selection};
 use crate::snapshot::{Content, Entry, Form, Node, Record, Trees};
 
 pub(crate) struct Side<'a> {
@@ -54,13 +55,13 @@ impl<'a> Side<'a> {
     pub fn get(&self, path: &RelPath) -> Result<Entry> {
         let error = match self.find(path)? {
             Some(Entry { node: Node::Gap(reason), .. }) => {
-                let reason = crate::text::escape(reason);
+                let reason = crate::base::text::escape(reason);
                 Error::new(ErrorKind::Unreadable, format!("{path} could not be read for this snapshot: {reason}"))
             }
             Some(entry) => return Ok(entry),
             None => Error::new(ErrorKind::NotFound, format!("{path} is not in this snapshot")),
         };
-        Err(error.with_hint("`snapkeep history` shows which snapshots hold a path"))
+        Err(error.with_remedy(Remedy::SeeHistory))
     }
 
     /// Whether the rules kept the look at a live root away from `path`.

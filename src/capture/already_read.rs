@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use crate::disk::{Stat, Xattr};
-use crate::live::Fingerprint;
-use crate::path::RelPath;
+use crate::base::path::RelPath;
+use crate::base::threads::lock;
+use crate::format::{Xattr, codec};
+use crate::os::Stat;
+use crate::root::Fingerprint;
 use crate::snapshot::{Entry, Node};
-use crate::store::codec;
-use crate::system::lock;
 
 type Contents = (Node, Vec<Xattr>);
 

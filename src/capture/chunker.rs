@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use mincdc::{Cdc, MinCdcHash4};
 
-use crate::live::Readable;
+use crate::root::Readable;
 
 const MIN_CHUNK: usize = 128 << 10;
 const MAX_CHUNK: usize = 384 << 10;

@@ -10,12 +10,13 @@ use super::file::findings;
 use super::outcome::{Outcome, Problem};
 use super::pipeline::Run;
 use super::writer::Failure;
-use crate::error::Result;
-use crate::live::{
+use crate::base::error::Result;
+use crate::base::path::RelPath;
+use crate::manifest::Class;
+use crate::os::FileId;
+use crate::root::{
     Database, DatabaseStat, Finding, Fingerprint, Found, JOURNAL_SUFFIXES, LiveFile, Scan, database_of, is_whole_pages,
 };
-use crate::manifest::Class;
-use crate::path::RelPath;
 use crate::snapshot::{Content, Entry, Form, Node};
 
 /// What the stat cache notes of a file that can wait its turn while it has no journal: it is no database, or
@@ -28,7 +29,7 @@ const BATCH: usize = 1024;
 pub(super) struct CapturedDatabase {
     pub outcome: Outcome,
     /// Of the file that was read.
-    pub identity: (u64, u64),
+    pub identity: FileId,
     pub in_use: bool,
 }
 

@@ -11,14 +11,15 @@ use super::outcome::{Outcome, Problem};
 use super::pipeline::Run;
 use super::tree_builder::TreeBuilder;
 use super::writer::Totals;
-use crate::disk::{FileType, Stat};
-use crate::error::Result;
-use crate::live::{Detail, Directory, Found};
+use crate::base::error::Result;
+use crate::base::path::{Name, RelPath};
+use crate::base::threads::{lock, with_room_on_the_stack};
+use crate::format::ObjectId;
 use crate::manifest::Class;
-use crate::path::{Name, RelPath};
+use crate::os::{FileType, Stat};
+use crate::root::{Detail, Directory, Found};
 use crate::snapshot::{Entry, Node};
-use crate::store::{ObjectId, unless_damaged};
-use crate::system::{lock, with_room_on_the_stack};
+use crate::store::unless_damaged;
 
 /// How many entries of one directory are in memory at once.
 const GROUP: usize = 4096;

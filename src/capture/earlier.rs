@@ -1,7 +1,7 @@
 //! Looking up many paths in the previous snapshot, with each of its trees read once.
 
-use crate::error::Result;
-use crate::path::RelPath;
+use crate::base::error::Result;
+use crate::base::path::RelPath;
 use crate::snapshot::{Children, Entry, Trees};
 use crate::store::unless_damaged;
 

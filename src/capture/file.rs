@@ -10,12 +10,12 @@ use super::directory::Child;
 use super::outcome::{Outcome, Problem};
 use super::pipeline::Run;
 use super::writer::Failure;
-use crate::disk::Stat;
-use crate::error::{Result, describe};
-use crate::live::{DatabaseStat, Fingerprint, LiveFile, Readable, SQLITE_MAGIC, is_database_header, is_whole_pages};
-use crate::path::RelPath;
+use crate::base::error::{Result, describe};
+use crate::base::path::RelPath;
+use crate::format::ObjectId;
+use crate::os::Stat;
+use crate::root::{DatabaseStat, Fingerprint, LiveFile, Readable, SQLITE_MAGIC, is_database_header, is_whole_pages};
 use crate::snapshot::{Entry, Extent, Form, Node};
-use crate::store::ObjectId;
 
 /// How often a file that keeps changing is read.
 const READS: usize = 3;
@@ -249,8 +249,8 @@ impl Readable for Watched<'_> {
         self.file.next_data(offset)
     }
 
-    fn is_far(&self) -> bool {
-        self.file.is_far()
+    fn is_remote(&self) -> bool {
+        self.file.is_remote()
     }
 
     fn hash(&self, stretches: &[Range<u64>]) -> io::Result<Vec<ObjectId>> {

@@ -8,11 +8,11 @@ use super::directory::Child;
 use super::earlier::Earlier;
 use super::outcome::Outcome;
 use super::pipeline::Run;
-use crate::disk::Stat;
-use crate::error::Result;
-use crate::live::{Found, Scan};
+use crate::base::error::Result;
+use crate::base::path::RelPath;
 use crate::manifest::Class;
-use crate::path::RelPath;
+use crate::os::{FileId, Stat};
+use crate::root::{Found, Scan};
 
 /// How many such files are opened together, and how many are looked up at a time.
 const HANDFUL: usize = 16;
@@ -21,9 +21,9 @@ const GROUP: usize = 4096;
 #[derive(Default)]
 pub(super) struct Links {
     /// The first path of each group of hard links.
-    first_paths: HashMap<(u64, u64), RelPath>,
+    first_paths: HashMap<FileId, RelPath>,
     /// Each with the status that the walk found under the first name.
-    outcomes: HashMap<(u64, u64), (Stat, Outcome)>,
+    outcomes: HashMap<FileId, (Stat, Outcome)>,
     /// Whether names with one inode number have to agree in their status too before they count as one file.
     doubts_inode_numbers: bool,
 }
@@ -72,7 +72,7 @@ impl Run<'_> {
 
 /// The first name of each file that has more than one in the walk, in the order of the walk.
 fn first_of_several_names(scan: &Scan) -> Vec<(RelPath, &Found)> {
-    let mut counts: HashMap<(u64, u64), usize> = HashMap::new();
+    let mut counts: HashMap<FileId, usize> = HashMap::new();
     scan.each(&mut |_, found| {
         if found.stat.linked {
             *counts.entry(found.stat.identity()).or_default() += 1;

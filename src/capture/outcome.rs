@@ -1,7 +1,7 @@
 //! What came of capturing one path, and what the user has to be told about it.
 
-use crate::disk::Stat;
-use crate::live::Xattrs;
+use crate::os::Stat;
+use crate::root::Xattrs;
 use crate::snapshot::{Entry, Meta, Node};
 
 /// Something about a path that the user should know.

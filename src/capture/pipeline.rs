@@ -14,13 +14,15 @@ use super::directory::Child;
 use super::links::Links;
 use super::outcome::{Outcome, Problem};
 use super::writer::Totals;
-use crate::disk::{self, Stat, Time};
-use crate::error::{Error, ErrorKind, Result};
-use crate::live::{Detail, Filter, Root, Scan, StatCache};
-use crate::path::RelPath;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::remedy::Remedy;
+use crate::base::text::escape_path;
+use crate::base::threads::{lock, thread_pool};
+use crate::format::Time;
+use crate::os::{self, Phase, Stat, System};
+use crate::root::{Detail, Filter, Root, Scan, StatCache};
 use crate::snapshot::{Entry, Node};
-use crate::system::{System, lock, thread_pool};
-use crate::text::escape_path;
 
 /// What still moves in the last round is a gap.
 const ROUNDS: u32 = 5;
@@ -71,7 +73,7 @@ pub(super) struct Run<'a> {
 
 impl Capture<'_> {
     /// `None` if the root is missing.
-    pub fn run(&self, phase: &str) -> Result<Option<Captured>> {
+    pub fn run(&self, phase: Phase) -> Result<Option<Captured>> {
         let system = self.writer.trees.system();
         let mut run = Run {
             capture: self,
@@ -88,7 +90,7 @@ impl Capture<'_> {
             must_look_again: false.into(),
         };
         loop {
-            let Some(captured) = run.next_round(phase)? else { return Ok(None) };
+            let Some(captured) = run.next_round(phase.clone())? else { return Ok(None) };
             if !std::mem::take(run.must_look_again.get_mut()) {
                 return Ok(Some(captured));
             }
@@ -119,9 +121,7 @@ impl Capture<'_> {
             format!("cannot read {}: {reason}", escape_path(&self.root.path().join(path.to_path()))),
         );
         Err(match problem {
-            Problem::Busy => {
-                error.with_hint("stop its program, or reach the root with --via if that runs across a mount")
-            }
+            Problem::Busy => error.with_remedy(Remedy::ReachDatabaseInside),
             Problem::Moving => error.with_hint("try again"),
             _ => error,
         })
@@ -130,7 +130,7 @@ impl Capture<'_> {
 
 impl Run<'_> {
     /// `None` if the root is missing.
-    fn next_round(&mut self, phase: &str) -> Result<Option<Captured>> {
+    fn next_round(&mut self, phase: Phase) -> Result<Option<Captured>> {
         self.round += 1;
         let Some(mut scan) = self.capture.walk()? else { return Ok(None) };
         self.reading_began = scan.started;
@@ -260,10 +260,10 @@ impl Totals {
     fn name_owners(&mut self, is_local: bool) {
         if is_local {
             for (uid, name) in &mut self.users {
-                *name = disk::user_name(*uid).unwrap_or_default();
+                *name = os::user_name(*uid).unwrap_or_default();
             }
             for (gid, name) in &mut self.groups {
-                *name = disk::group_name(*gid).unwrap_or_default();
+                *name = os::group_name(*gid).unwrap_or_default();
             }
         }
         self.users.retain(|_, name| !name.is_empty());

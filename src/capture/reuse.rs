@@ -7,7 +7,7 @@ use std::io;
 use std::ops::Range;
 
 use super::chunker::Cut;
-use crate::live::Readable;
+use crate::root::Readable;
 use crate::snapshot::Extent;
 
 /// A file in which the chunks that need not be read look like holes.
@@ -78,7 +78,7 @@ impl Readable for Remainder<'_> {
 mod tests {
     use super::super::chunker::Pieces;
     use super::*;
-    use crate::store::ObjectId;
+    use crate::format::ObjectId;
 
     fn extents(file: &dyn Readable, size: usize, cut: Cut) -> Vec<Extent> {
         let mut extents = Vec::new();

@@ -1,8 +1,9 @@
 //! Secret paths never go to a store that is both on another machine and unencrypted.
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::live::Scan;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::remedy::Remedy;
 use crate::manifest::CompiledRules;
+use crate::root::Scan;
 use crate::store::Store;
 
 /// Whether a snapshot with secret paths may be written to this store.
@@ -13,7 +14,7 @@ pub(crate) fn takes_secrets(store: &Store) -> bool {
 /// `what` names the secret path, or the snapshot that has one.
 pub(crate) fn secret_refusal(store: &Store, what: &str) -> Error {
     Error::new(ErrorKind::Refused, format!("{what} is secret, and the store at {} is not encrypted", store.address()))
-        .with_hint("use an encrypted store: `snapkeep remote add NAME STORE --create` makes one")
+        .with_remedy(Remedy::UseEncryptedRemote)
 }
 
 pub(crate) fn check_secrets(store: &Store, compiled: &CompiledRules, scan: &Scan) -> Result<()> {

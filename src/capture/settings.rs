@@ -6,14 +6,14 @@ use std::time::Duration;
 use super::outcome::{Outcome, Problem};
 use super::pipeline::Run;
 use super::writer::Failure;
-use crate::disk::Stat;
-use crate::error::{Error, ErrorKind, Result};
-use crate::live::{Hold, Holding, Root, read_whole};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::text::escape_path;
 use crate::manifest::{KeyRules, MAX_TEXT, is_blank};
-use crate::path::RelPath;
+use crate::os::Stat;
+use crate::os::System;
+use crate::root::{LockOutcome, LockRequest, Root, read_whole};
 use crate::snapshot::{Form, Node};
-use crate::system::System;
-use crate::text::escape_path;
 
 const PAUSE: Duration = Duration::from_millis(50);
 
@@ -24,11 +24,11 @@ const LOCK_TRIES: u32 = 240;
 const READS: u32 = 3;
 
 /// Takes the lock that the program takes around its own reads and writes of a settings file.
-pub(crate) fn lock_settings(root: &dyn Root, rules: &KeyRules, system: &System) -> Result<Holding> {
-    let Some(path) = &rules.lock_dir else { return Ok(Holding::Moot) };
+pub(crate) fn lock_settings(root: &dyn Root, rules: &KeyRules, system: &System) -> Result<LockOutcome> {
+    let Some(path) = &rules.lock_dir else { return Ok(LockOutcome::NotNeeded) };
     for _ in 0..LOCK_TRIES {
-        match root.hold(&Hold::Directory(path.clone()))? {
-            Holding::Taken(..) => system.clock.sleep(PAUSE),
+        match root.lock(&LockRequest::Directory(path.clone()))? {
+            LockOutcome::Taken(..) => system.clock.sleep(PAUSE),
             holding => return Ok(holding),
         }
         system.check_interrupt()?;

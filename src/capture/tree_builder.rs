@@ -3,10 +3,10 @@
 
 use super::SnapshotWriter;
 use super::writer::unreadable;
-use crate::error::Result;
-use crate::path::Name;
+use crate::base::error::Result;
+use crate::base::path::Name;
+use crate::format::{ObjectId, ObjectKind, codec};
 use crate::snapshot::{Entry, Node, Shard, Tree};
-use crate::store::{ObjectId, ObjectKind, codec};
 
 /// A shard has at least this many entries, and ends after one in `SPREAD` of the names beyond.
 const MIN_ENTRIES: usize = 512;

@@ -13,15 +13,15 @@ use rayon::prelude::*;
 use super::chunker::{Cut, Piece, Pieces};
 use super::reuse::Remainder;
 use super::tree_builder::TreeBuilder;
-use crate::disk::Time;
-use crate::error::{Error, ErrorKind, Result};
-use crate::live::Readable;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::format::{Label, ObjectId, ObjectKind, SourceId, Time, codec};
 use crate::manifest::Rules;
+use crate::root::Readable;
 use crate::snapshot::{
-    Content, Entry, Extent, Origin, Predecessors, Record, Snapshot, Trees, check_list_depth, check_name_is_free,
+    Content, DeltaBases, Entry, Extent, Origin, Record, Snapshot, Trees, check_list_depth, check_name_is_free,
     check_present, latest,
 };
-use crate::store::{Change, Label, ObjectId, ObjectKind, SourceId, Version, Writer, codec, unless_damaged};
+use crate::store::{Change, Version, Writer, unless_damaged};
 
 /// A file of more bytes than this is shared among all threads.
 const PARALLEL_SIZE: u64 = 8 << 20;
@@ -132,9 +132,8 @@ impl<'a> SnapshotWriter<'a> {
     ) -> Result<Vec<Extent>, Failure> {
         let system = self.trees.system();
         let predecessors = OnceLock::new();
-        let predecessors = || {
-            predecessors.get_or_init(|| Predecessors::of(self.trees, earlier, |one| matches!(one, Extent::Chunk(..))))
-        };
+        let predecessors =
+            || predecessors.get_or_init(|| DeltaBases::of(self.trees, earlier, |one| matches!(one, Extent::Chunk(..))));
         let store = |piece: io::Result<Piece>| -> Result<(u64, Vec<Extent>), Failure> {
             system.check_interrupt()?;
             let piece = piece?;
@@ -148,7 +147,7 @@ impl<'a> SnapshotWriter<'a> {
             Ok((piece.offset, extents))
         };
         let remainder =
-            if file.is_far() { Some(Remainder::of(file, size, cut, self.present(predecessors())?)?) } else { None };
+            if file.is_remote() { Some(Remainder::of(file, size, cut, self.present(predecessors())?)?) } else { None };
         let pieces = Pieces::new(remainder.as_ref().map_or(file, |remainder| remainder), size, cut);
         let mut stored: Vec<(u64, Vec<Extent>)> = if size > PARALLEL_SIZE {
             pieces.par_bridge().map(store).collect::<Result<_, _>>()?
@@ -161,15 +160,14 @@ impl<'a> SnapshotWriter<'a> {
     }
 
     /// Those of a file's earlier chunks that can be named again.
-    fn present(&self, chunks: &Predecessors) -> Result<Vec<(u64, Extent)>> {
+    fn present(&self, chunks: &DeltaBases) -> Result<Vec<(u64, Extent)>> {
         let keep = |chunk: &(u64, Extent)| Ok(self.can_reuse(&Content(vec![chunk.1]))?.then_some(*chunk));
         chunks.0.iter().map(keep).filter_map(Result::transpose).collect()
     }
 
     /// Folds a long row of extents into lists, cut where their ids say, until few enough are left.
     pub fn content(&self, mut extents: Vec<Extent>, earlier: Option<&Content>) -> Result<Content> {
-        let predecessors =
-            LazyCell::new(|| Predecessors::of(self.trees, earlier, |one| matches!(one, Extent::List(..))));
+        let predecessors = LazyCell::new(|| DeltaBases::of(self.trees, earlier, |one| matches!(one, Extent::List(..))));
         let mut depth = 0;
         while extents.len() > MAX_INLINE {
             check_list_depth(depth).map_err(unreadable)?;

@@ -9,11 +9,12 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use super::ui::Ui;
-use crate::error::{Error, ErrorKind, Result};
-use crate::machine::{KeySetting, Machine, Rate, Settings, SourceConfig, User};
-use crate::path::RelPath;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::config::{KeySetting, Machine, Rate, Settings, SourceConfig, User};
+use crate::format::Label;
 use crate::snapshot::{Moment, Selector, SourceRef};
-use crate::store::{Compression, Label, Secret};
+use crate::store::{Compression, Secret};
 
 const EXAMPLES: &str = "\
 Examples:

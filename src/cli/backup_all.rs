@@ -3,15 +3,14 @@
 use serde_json::{Value, json};
 
 use super::Exit;
-use super::report::created;
-use super::report::{gc_summary, sent_summary, verified_json};
+use super::report::{created, gc_summary, sent_summary, verified_json};
 use super::ui::Ui;
-use crate::error::{Error, ErrorKind, Result};
-use crate::job::{Event, Failed, Job, Report, Step, notify, trial};
-use crate::machine::{Machine, User};
-use crate::source::Created;
-use crate::store::Label;
-use crate::text::{count, size};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::text::{count, size};
+use crate::config::{Machine, User};
+use crate::format::Label;
+use crate::nightly::{Event, Failed, Job, Report, Step, notify, trial};
+use crate::ops::Created;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -10,14 +10,14 @@ use super::args::SelectorArgs;
 use super::args::one_path;
 use super::report::entry::{Described, caveat, link_target, type_of};
 use super::ui::Ui;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::text::escape_lines;
 use crate::browse::Side;
-use crate::error::{Error, ErrorKind, Result};
-use crate::machine::{Machine, Open, User};
+use crate::config::{Machine, Open, User};
 use crate::manifest::MAX_TEXT;
-use crate::path::RelPath;
+use crate::ops::Chosen;
 use crate::snapshot::{Content, Entry, SourceRef, Trees};
-use crate::source::Chosen;
-use crate::text::escape_lines;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

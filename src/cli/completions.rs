@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Exit;
 use super::args::Cli;
 use super::ui::Ui;
-use crate::error::{At, Result};
+use crate::base::error::{At, Result};
 
 #[derive(clap::Args)]
 #[command(after_help = "\

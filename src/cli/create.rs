@@ -10,13 +10,13 @@ use super::args::ExcludeArgs;
 use super::report::created::{account, summary, to_json, warnings};
 use super::report::source::added;
 use super::ui::Ui;
-use crate::error::{At, Error, ErrorKind, Result};
-use crate::live::Detail;
-use crate::machine::{Machine, NewSource, Open, Source, SourceConfig, User};
+use crate::base::error::{At, Error, ErrorKind, Result};
+use crate::base::text::{count, escape, escape_path, size};
+use crate::config::{Machine, NewSource, Open, Source, SourceConfig, User};
 use crate::manifest::profile;
+use crate::ops::{CreateOptions, Preview};
+use crate::root::Detail;
 use crate::snapshot::{SnapshotName, SourceRef};
-use crate::source::{CreateOptions, Preview};
-use crate::text::{count, escape, escape_path, size};
 
 #[derive(clap::Args)]
 #[command(after_help = "\

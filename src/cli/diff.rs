@@ -12,14 +12,14 @@ use super::report::entry::{Described, caveat, link_target, shown, type_of};
 use super::report::keys::{WithChanges, WithKeys, shown_value};
 use super::report::snapshot_json;
 use super::ui::Ui;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::text::{escape, size};
 use crate::browse::{Difference, Kind, Patch, Side, diff, patch};
-use crate::error::{Error, ErrorKind, Result};
-use crate::machine::{Machine, Open};
+use crate::config::{Machine, Open};
 use crate::manifest::KeyChange;
-use crate::path::RelPath;
 use crate::snapshot::{Entry, Selector, Snapshot, SourceRef};
 use crate::store::Version;
-use crate::text::{escape, size};
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -10,12 +10,12 @@ use super::Exit;
 use super::args::SelectorArgs;
 use super::report::snapshot_json;
 use super::ui::Ui;
-use crate::error::{At, Error, ErrorKind, Result};
-use crate::machine::{Machine, Open, User};
-use crate::path::RelPath;
+use crate::base::error::{At, Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::text::{count, escape, escape_path, size, some_of};
+use crate::config::{Machine, Open, User};
+use crate::ops::Chosen;
 use crate::snapshot::SourceRef;
-use crate::source::Chosen;
-use crate::text::{count, escape, escape_path, size, some_of};
 use crate::transfer::{Exported, export};
 
 #[derive(clap::Args)]

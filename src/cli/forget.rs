@@ -8,12 +8,13 @@ use super::Exit;
 use super::report::snapshot_json;
 use super::table::table;
 use super::ui::Ui;
-use crate::error::{Error, ErrorKind, Result};
-use crate::machine::{Machine, Open};
-use crate::maintain::{Counts, Reason, Retention, forget, judge};
-use crate::snapshot::{Moment, Selector, SourceRef, printed_times, select};
-use crate::store::{Listing, ObjectId, SourceId, State};
-use crate::text::count;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::text::count;
+use crate::config::{Machine, Open};
+use crate::format::{ObjectId, SourceId};
+use crate::maintain::forget;
+use crate::snapshot::{Counts, KeepReason, Moment, Retention, Selector, SourceRef, judge, printed_times, select};
+use crate::store::{Listing, State};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -61,7 +62,7 @@ struct Keep {
 }
 
 /// A snapshot that the command is about, and the reasons to keep it.
-type Judged<'a> = (&'a Listing, Vec<Reason>);
+type Judged<'a> = (&'a Listing, Vec<KeepReason>);
 
 pub(super) fn run(args: &Args, machine: &Machine, ui: &Ui) -> Result<Exit> {
     let selectors: Vec<Selector> =

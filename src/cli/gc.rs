@@ -5,10 +5,10 @@ use serde_json::json;
 use super::Exit;
 use super::report::gc_summary;
 use super::ui::Ui;
-use crate::error::Result;
-use crate::machine::{Machine, Open};
+use crate::base::error::Result;
+use crate::base::text::size;
+use crate::config::{Machine, Open};
 use crate::maintain::{GcOptions, gc};
-use crate::text::size;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

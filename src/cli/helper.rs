@@ -11,9 +11,9 @@ use std::sync::atomic::AtomicBool;
 
 use signal_hook::consts::SIGXFSZ;
 
-use crate::error::describe;
-use crate::live::{Scratch, hash_of_program, serve};
-use crate::system::System;
+use crate::base::error::describe;
+use crate::os::System;
+use crate::root::{Scratch, hash_of_program, serve};
 
 /// `None` unless the process was started as a helper.
 pub(super) fn intercept() -> Option<ExitCode> {
@@ -35,14 +35,14 @@ pub(super) fn intercept() -> Option<ExitCode> {
 
 /// `place` is a private directory outside the root, or empty if there is none.
 fn run(mark: &OsString, place: &Path) -> io::Result<()> {
-    crate::disk::raise_open_file_limit();
-    crate::disk::fit_allocator_to_address_limit();
+    crate::os::raise_open_file_limit();
+    crate::os::fit_allocator_to_address_limit();
     // A limit on file size then fails the write, and does not kill us.
     signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)))?;
     let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    crate::disk::widen_pipe(&input);
-    crate::disk::widen_pipe(&output);
+    crate::os::widen_pipe(&input);
+    crate::os::widen_pipe(&output);
     let scratch = Scratch(place.is_absolute().then(|| place.join("scratch")).into_iter().collect());
     serve(input, output, &mark.to_string_lossy(), scratch, &System::real())
 }

@@ -10,12 +10,12 @@ use super::report::entry::{Described, caveat};
 use super::report::{age, snapshot_json};
 use super::table::table;
 use super::ui::Ui;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::text::{count, size};
 use crate::browse::{Kind, Revision, history};
-use crate::error::{Error, ErrorKind, Result};
-use crate::machine::{Machine, Open, User};
+use crate::config::{Machine, Open, User};
 use crate::snapshot::{SourceRef, Trees, printed_times};
 use crate::store::Listing;
-use crate::text::{count, size};
 
 #[derive(clap::Args)]
 #[command(after_help = "\

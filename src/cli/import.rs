@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use super::Exit;
 use super::report::created;
 use super::ui::Ui;
-use crate::error::{At, Error, ErrorKind, Result};
-use crate::machine::{Machine, Open, User};
+use crate::base::error::{At, Error, ErrorKind, Result};
+use crate::config::{Machine, Open, User};
+use crate::ops::{ImportOptions, Input};
 use crate::snapshot::{Moment, SnapshotName, SourceRef};
-use crate::source::{ImportOptions, Input};
 
 #[derive(clap::Args)]
 #[command(after_help = "\

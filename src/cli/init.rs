@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::Exit;
 use super::ui::Ui;
-use crate::error::Result;
-use crate::machine::{Machine, User};
+use crate::base::error::Result;
+use crate::config::{Machine, User};
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -9,10 +9,10 @@ use serde_json::json;
 use super::Exit;
 use super::table::table;
 use super::ui::Ui;
-use crate::error::{Error, ErrorKind, Result};
-use crate::machine::{KeySetting, Machine, Open, User};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::text::escape;
+use crate::config::{KeySetting, Machine, Open, User};
 use crate::store::Secret;
-use crate::text::escape;
 
 #[derive(Subcommand)]
 pub(super) enum Command {

@@ -4,12 +4,13 @@ use super::Exit;
 use super::report::{age, others_note, overdue, snapshot_json};
 use super::table::table;
 use super::ui::Ui;
-use crate::error::Result;
-use crate::job::{MAX_AGE, is_overdue};
-use crate::machine::{Machine, User};
+use crate::base::error::Result;
+use crate::base::text::{count, size};
+use crate::config::{Machine, User};
+use crate::format::SourceId;
+use crate::nightly::{MAX_AGE, is_overdue};
 use crate::snapshot::{SourceRef, latest, other_hosts, printed_times};
-use crate::store::{Listing, SourceId, State, Version};
-use crate::text::{count, size};
+use crate::store::{Listing, State, Version};
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -6,13 +6,13 @@ use super::Exit;
 use super::args::{SelectorArgs, one_path};
 use super::report::entry::{Described, caveat, link_target, shown, type_of};
 use super::ui::Ui;
+use crate::base::error::Result;
+use crate::base::path::RelPath;
+use crate::base::text::escape;
 use crate::browse::Side;
-use crate::error::Result;
-use crate::machine::{Machine, Open};
-use crate::path::RelPath;
+use crate::config::{Machine, Open};
+use crate::ops::Chosen;
 use crate::snapshot::{Entry, Next, Record, SourceRef, walk};
-use crate::source::Chosen;
-use crate::text::escape;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -10,6 +10,7 @@ mod export;
 mod forget;
 mod gc;
 mod helper;
+pub(crate) mod hints;
 mod history;
 mod import;
 mod init;
@@ -41,9 +42,10 @@ use signal_hook::flag;
 
 use self::args::{Cli, Command, SnapshotCommand};
 use self::ui::Ui;
-use crate::error::{Error, ErrorKind, Result};
-use crate::machine::{Machine, Places, User};
-use crate::system::{System, thread_pool};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::threads::thread_pool;
+use crate::config::{Machine, Places, User};
+use crate::os::System;
 
 /// How a command that did not fail outright ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,18 +80,19 @@ pub fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    crate::disk::raise_open_file_limit();
-    crate::disk::fit_allocator_to_address_limit();
-    crate::disk::return_large_buffers();
+    crate::os::raise_open_file_limit();
+    crate::os::fit_allocator_to_address_limit();
+    crate::os::return_large_buffers();
     let mut system = System::real();
-    catch_signals(&system);
+    let (signal, cancelled) = catch_signals();
+    system.interrupt = cancelled.into();
     if !cli.global.quiet {
         system.progress = Arc::new(progress::Bars::default());
     }
     let ui = Arc::new(Ui::new(cli.global.json, cli.global.quiet, system.clone()));
     let outcome = run(cli, &ui, &system).and_then(|exit| ui.finish().map(|()| exit));
     system.progress.end();
-    ExitCode::from(match (outcome, system.interrupt.load(Ordering::Relaxed)) {
+    ExitCode::from(match (outcome, signal.load(Ordering::Relaxed)) {
         (Ok(Exit::Interrupted), signal) => Exit::Interrupted as u8 + signal as u8,
         (Ok(exit), _) => exit as u8,
         (Err(error), signal) => {
@@ -105,15 +108,19 @@ pub fn main() -> ExitCode {
 }
 
 /// A signal asks the work to roll back. A second Ctrl-C ends the process at once, which is safe too.
-fn catch_signals(system: &System) {
+fn catch_signals() -> (Arc<std::sync::atomic::AtomicUsize>, Arc<AtomicBool>) {
+    let caught = Arc::<std::sync::atomic::AtomicUsize>::default();
+    let cancelled = Arc::<AtomicBool>::default();
     let insisting = Arc::new(AtomicBool::new(false));
     let _ = flag::register_conditional_shutdown(SIGINT, 130, insisting.clone());
     let _ = flag::register(SIGINT, insisting);
     for signal in [SIGINT, SIGTERM] {
-        let _ = flag::register_usize(signal, system.interrupt.clone(), signal as usize);
+        let _ = flag::register_usize(signal, caught.clone(), signal as usize);
+        let _ = flag::register(signal, cancelled.clone());
     }
     // A file that may grow no further is then an error like a full disk.
     let _ = flag::register(SIGXFSZ, Arc::default());
+    (caught, cancelled)
 }
 
 fn run(cli: Cli, ui: &Arc<Ui>, system: &System) -> Result<Exit> {

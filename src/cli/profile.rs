@@ -6,7 +6,7 @@ use serde_json::json;
 use super::Exit;
 use super::table::table;
 use super::ui::Ui;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::manifest::profile;
 
 #[derive(Subcommand)]

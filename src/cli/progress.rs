@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::system::{Progress, lock};
+use crate::base::threads::lock;
+use crate::os::{Phase, Progress};
 
 const TEMPLATE: &str = "{msg} {wide_bar} {decimal_bytes} / {decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left";
 const DELAY: Duration = Duration::from_millis(300);
@@ -14,12 +15,12 @@ const DELAY: Duration = Duration::from_millis(300);
 pub(super) struct Bars(Mutex<Option<ProgressBar>>);
 
 impl Progress for Bars {
-    fn begin(&self, phase: &str, total: u64) {
+    fn begin(&self, phase: Phase, total: u64) {
         self.end();
         if !ProgressDrawTarget::stderr().is_hidden() {
             let style = ProgressStyle::with_template(TEMPLATE).expect("the template is valid");
             let bar = ProgressBar::with_draw_target(Some(total), ProgressDrawTarget::hidden());
-            *lock(&self.0) = Some(bar.with_style(style).with_message(phase.to_owned()));
+            *lock(&self.0) = Some(bar.with_style(style).with_message(phase.to_string()));
         }
     }
 

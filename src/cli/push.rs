@@ -5,12 +5,13 @@ use serde_json::json;
 use super::Exit;
 use super::report::sent_summary;
 use super::ui::Ui;
-use crate::error::{Error, ErrorKind, Result};
-use crate::machine::{Machine, Open, User};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::text::some_of;
+use crate::config::{Machine, Open, User};
+use crate::format::{Label, SourceId};
 use crate::maintain::check_packs_exist;
 use crate::snapshot::{SourceRef, latest};
-use crate::store::{Label, SourceId, Store};
-use crate::text::some_of;
+use crate::store::Store;
 use crate::transfer::{Sent, not_listed, send};
 
 pub(super) const PUSH_EXAMPLES: &str = "\

@@ -9,10 +9,11 @@ use super::Exit;
 use super::table::table;
 use super::ui::Ui;
 use crate::backend::Address;
-use crate::error::Result;
-use crate::machine::{Machine, NewRemote, RemoteConfig, StoreSpec, User, is_one_time};
-use crate::store::{Label, Store};
-use crate::text::{count, escape, escape_path, shell_word};
+use crate::base::error::Result;
+use crate::base::text::{count, escape, escape_path, shell_word};
+use crate::config::{Machine, NewRemote, RemoteConfig, StoreSpec, User, is_one_time};
+use crate::format::Label;
+use crate::store::Store;
 
 #[derive(Subcommand)]
 pub(super) enum Command {

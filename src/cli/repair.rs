@@ -4,10 +4,10 @@ use std::ffi::OsString;
 
 use super::Exit;
 use super::ui::Ui;
-use crate::error::Result;
-use crate::machine::{Machine, Open, User};
+use crate::base::error::Result;
+use crate::base::text::count;
+use crate::config::{Machine, Open, User};
 use crate::maintain::{Repaired, repair};
-use crate::text::count;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

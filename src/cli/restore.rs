@@ -11,13 +11,14 @@ use super::report::plan::{Detail, changes_json, plan_lines};
 use super::report::source::added;
 use super::report::{age, by_reason, others_note, snapshot_json};
 use super::ui::Ui;
-use crate::error::{At, Error, ErrorKind, Result};
-use crate::live::{LeftOut, Unmet};
-use crate::machine::{Machine, Open, Source, User};
+use crate::base::error::{At, Error, ErrorKind, Result};
+use crate::base::text::{count, escape, escape_path, shell_word, size};
+use crate::config::{Machine, Open, Source, User};
+use crate::manifest::LeftOut;
+use crate::ops::{Chosen, ExtractOptions};
 use crate::restore::{Applied, Options, Owner, Plan};
+use crate::root::Unmet;
 use crate::snapshot::{Snapshot, SourceRef};
-use crate::source::{Chosen, ExtractOptions};
-use crate::text::{count, escape, escape_path, shell_word, size};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -104,7 +105,7 @@ fn title(snapshot: &Snapshot, machine: &Machine) -> String {
 fn warn_of_gaps(gaps: &[LeftOut], unmet: &[Unmet], ui: &Ui) -> bool {
     gaps.iter().for_each(|LeftOut { path, reason }| ui.warn(&format!("{path}: {}", escape(reason))));
     let unmet: Vec<LeftOut> =
-        unmet.iter().map(|Unmet { path, what }| LeftOut { path: path.clone(), reason: what.clone() }).collect();
+        unmet.iter().map(|Unmet { path, what }| LeftOut { path: path.clone(), reason: what.clone().into() }).collect();
     let lines = by_reason("the target cannot hold everything", &unmet);
     if !lines.is_empty() {
         ui.warn(&lines.join("\n"));

@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::Exit;
 use super::ui::Ui;
-use crate::error::Result;
-use crate::job::schedule::{self, Installed, Scheduler};
-use crate::machine::Machine;
+use crate::base::error::Result;
+use crate::config::Machine;
+use crate::nightly::schedule::{self, Installed, Scheduler};
 
 #[derive(Subcommand)]
 pub(super) enum Command {

@@ -10,14 +10,14 @@ use super::args::ExcludeArgs;
 use super::report::source::{added, place_of, rules_of};
 use super::table::table;
 use super::ui::Ui;
-use crate::error::{Error, ErrorKind, Result};
-use crate::live::Detail;
-use crate::machine::{Machine, NewSource, Open, Source, SourceConfig, User};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::text::{escape, escape_path};
+use crate::config::{Machine, NewSource, Open, Source, SourceConfig, User};
+use crate::format::Label;
 use crate::manifest::{Class, profile};
-use crate::path::RelPath;
+use crate::root::Detail;
 use crate::snapshot::{Selector, SourceRef};
-use crate::store::Label;
-use crate::text::{escape, escape_path};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -204,8 +204,9 @@ fn explain(source: &Source, path: Option<PathBuf>, machine: &Machine, ui: &Ui) -
             scan.as_ref().and_then(|scan| scan.find(&path)).is_some_and(|found| matches!(found.detail, Detail::Dir(_)));
         let mut rule = filter.compiled.explain(&path, is_dir);
         let (kept, verdict) = match (filter.compiled.classify(&path, is_dir), walked_past) {
-            (Class::Skip(_) | Class::Undeclared, _) if entered => (true, "kept in part".to_owned()),
+            (Class::Skip(_) | Class::Excluded | Class::Undeclared, _) if entered => (true, "kept in part".to_owned()),
             (Class::Skip(reason), _) => (false, format!("left out: {}", escape(reason))),
+            (Class::Excluded, _) => (false, "left out: excluded".to_owned()),
             (Class::Undeclared, _) => (false, "left out: undeclared".to_owned()),
             (_, Some(at)) => {
                 rule.clear();

@@ -7,11 +7,11 @@ use super::Exit;
 use super::report::{age, snapshot_json};
 use super::table::table;
 use super::ui::Ui;
-use crate::error::Result;
-use crate::job::{MAX_AGE, Outcome, SourceStatus, Status, status};
-use crate::machine::{Machine, User};
+use crate::base::error::Result;
+use crate::base::text::{count, escape, size};
+use crate::config::{Machine, User};
+use crate::nightly::{MAX_AGE, Outcome, SourceStatus, Status, status};
 use crate::store::Listing;
-use crate::text::{count, escape, size};
 
 #[derive(clap::Args)]
 #[command(after_help = "\

@@ -9,10 +9,11 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::error::{At, Error, ErrorKind, Result};
-use crate::machine::User;
+use crate::base::error::{At, Error, ErrorKind, Result};
+use crate::base::threads::lock;
+use crate::config::User;
+use crate::os::System;
 use crate::store::Secret;
-use crate::system::{System, lock};
 
 pub(super) struct Ui {
     pub json: bool,

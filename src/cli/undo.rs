@@ -3,8 +3,8 @@
 use super::Exit;
 use super::restore::{Asking, in_place};
 use super::ui::Ui;
-use crate::error::Result;
-use crate::machine::{Machine, Open};
+use crate::base::error::Result;
+use crate::config::{Machine, Open};
 use crate::restore::Options;
 use crate::snapshot::{Selector, SourceRef};
 use crate::store::Version;

@@ -7,13 +7,14 @@ use serde_json::json;
 use super::Exit;
 use super::report::verified_json;
 use super::ui::Ui;
-use crate::error::Result;
-use crate::job::note_verify;
-use crate::machine::{Machine, Open, User};
+use crate::base::error::Result;
+use crate::base::text::{count, size, some_of};
+use crate::config::{Machine, Open, User};
+use crate::format::ObjectId;
 use crate::maintain::{Affected, DamagedFile, Depth, Verified, verify};
+use crate::nightly::note_verify;
 use crate::snapshot::{Moment, Selector, SourceRef, select};
-use crate::store::{ObjectId, Store};
-use crate::text::{count, size, some_of};
+use crate::store::Store;
 
 #[derive(clap::Args)]
 #[command(after_help = "\

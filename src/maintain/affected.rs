@@ -8,11 +8,12 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 
 use super::needs::Needs;
-use crate::error::{ErrorKind, Result};
-use crate::path::{RelPath, check_depth};
+use crate::base::error::{ErrorKind, Result};
+use crate::base::path::{RelPath, check_depth};
+use crate::base::threads::lock;
+use crate::format::{FileName, Label, ObjectId, SourceId};
 use crate::snapshot::{Content, Entry, Extent, Origin, Record, Tree, Trees, check_list_depth};
-use crate::store::{Change, FileName, Index, Label, Listing, ObjectId, SourceId, Version, is_damage};
-use crate::system::lock;
+use crate::store::{Change, Index, Listing, Version, is_damage};
 
 /// How many paths are named in all, though at least [`FEWEST_NAMED`] for each snapshot.
 const MOST_NAMED: usize = 100_000;

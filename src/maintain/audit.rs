@@ -8,9 +8,11 @@ use rayon::prelude::*;
 
 use super::inventory::Inventory;
 use super::verify::DamagedFile;
-use crate::error::{Error, ErrorKind, Optional, Result};
-use crate::store::{FileName, Folder, Index, ObjectId, PackInfo, Reader, Store, is_damage};
-use crate::system::lock;
+use crate::base::error::{Error, ErrorKind, Optional, Result};
+use crate::base::threads::lock;
+use crate::format::{FileName, Folder, ObjectId};
+use crate::os::Phase;
+use crate::store::{Index, PackInfo, Reader, Store, is_damage};
 
 /// How many log entries, and how many deltas, are in hand at a time.
 const ENTRY_WINDOW: usize = 1024;
@@ -180,7 +182,7 @@ impl<'a> Audit<'a> {
         let known: BTreeSet<FileName> = lock(&self.faults).packs.keys().copied().collect();
         let packs = (0..).zip(index.packs()).filter(|(_, (name, _))| chosen(name) && !known.contains(name));
         let packs: Vec<(u32, &(FileName, PackInfo))> = packs.collect();
-        let phase = if data { "Verifying" } else { "Checking" };
+        let phase = if data { Phase::Verifying } else { Phase::Checking };
         self.store.system().progress.begin(phase, packs.iter().map(|(_, (_, info))| info.size).sum());
         let check = |&(at, (name, info)): &(u32, &(FileName, PackInfo))| {
             self.check_pack(&index, at, data).or_else(|error| {

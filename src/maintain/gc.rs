@@ -8,7 +8,7 @@ use super::inventory::Inventory;
 use super::retire::Collector;
 use super::survey::{Grace, Survey};
 use super::usage::{WASTE_PARTS, to_gather};
-use crate::error::{ErrorKind, Result};
+use crate::base::error::{ErrorKind, Result};
 use crate::store::{State, Store, is_damage};
 
 /// One round writes about this much, and what earlier rounds freed, before it deletes.
@@ -164,7 +164,7 @@ impl Run<'_> {
         self.store.cache().remove(LAST_SIGNS);
         if self.options.full {
             // Its fingerprints could confirm a guess about a file that is forgotten by now.
-            crate::live::StatCache::clear(self.store.cache());
+            crate::root::StatCache::clear(self.store.cache());
         }
         Collected {
             freed_bytes: self.freed(),
@@ -175,10 +175,10 @@ impl Run<'_> {
     }
 }
 
-/// A number that grows whenever data may have died: a snapshot was forgotten, or a writer's checkpoints lapsed.
+/// A number that grows whenever data may have died: a snapshot was forgotten, or a writer's resume points lapsed.
 fn signs_of_waste(state: &State, spared: usize) -> u64 {
     let given = state.histories.values().flat_map(|history| [history.last_saved, history.last_safety]);
     let forgotten = given.fold(0, u64::wrapping_add).wrapping_sub(state.all_snapshots().count() as u64);
-    let lapsed = state.packs.values().filter(|pack| pack.checkpoint.is_some()).count() - spared;
+    let lapsed = state.packs.values().filter(|pack| pack.resume_point.is_some()).count() - spared;
     forgotten.wrapping_add(lapsed as u64)
 }

@@ -8,8 +8,10 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use crate::backend::{Listed, UNFINISHED};
-use crate::error::Result;
-use crate::store::{FileName, Folder, LOG, State, Store};
+use crate::base::error::Result;
+use crate::base::remedy::Remedy;
+use crate::format::{FileName, Folder};
+use crate::store::{LOG, State, Store};
 
 pub(super) struct Inventory {
     /// From before the listing, so each of its files was there to be listed unless it was retired since.
@@ -99,8 +101,7 @@ pub(crate) fn mark_lost_packs(store: &Store) -> Result<Vec<String>> {
 pub(crate) fn check_packs_exist(store: &Store) -> Result<()> {
     let faults = mark_lost_packs(store)?;
     let Some(fault) = faults.first() else { return Ok(()) };
-    let hint = "run `snapkeep repair` with that store as --store, and a sound one as --from";
-    Err(crate::Error::damaged(format!("in {}, {fault}", store.address())).with_hint(hint))
+    Err(crate::Error::damaged(format!("in {}, {fault}", store.address())).with_remedy(Remedy::RepairDestination))
 }
 
 /// The bytes in the store's packs, index, log and unfinished uploads, waste included.

@@ -5,8 +5,9 @@
 
 use std::collections::HashMap;
 
-use crate::error::Result;
-use crate::store::{Index, MAX_DELTA_DEPTH, ObjectId, ObjectKind, Reader, Row, State, Wanted};
+use crate::base::error::Result;
+use crate::format::{ObjectId, ObjectKind};
+use crate::store::{Index, MAX_DELTA_DEPTH, Reader, Row, State, Wanted};
 
 /// An object that can be built on.
 #[derive(Clone, Copy)]

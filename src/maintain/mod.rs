@@ -2,12 +2,12 @@
 
 mod affected;
 mod audit;
+mod forget;
 mod gc;
 mod inventory;
 mod lineage;
 mod needs;
 mod repair;
-mod retention;
 mod retire;
 mod salvage;
 mod survey;
@@ -15,8 +15,8 @@ mod usage;
 mod verify;
 
 pub(crate) use affected::Affected;
+pub(crate) use forget::{apply_retention, forget};
 pub(crate) use gc::{Collected, GcOptions, gc, gc_if_worthwhile};
 pub(crate) use inventory::{check_packs_exist, mark_lost_packs, space_used};
 pub(crate) use repair::{Repaired, repair};
-pub(crate) use retention::{Counts, Reason, Retention, apply_retention, forget, judge};
 pub(crate) use verify::{DamagedFile, Depth, Verified, verify, verify_share};

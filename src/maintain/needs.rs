@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::format::{ObjectId, ObjectKind, SourceId};
 use crate::snapshot::{Reach, Trees};
-use crate::store::{Index, Listing, ObjectId, ObjectKind, Reader, SourceId, State};
+use crate::store::{Index, Listing, Reader, State};
 
 #[derive(Default)]
 pub(super) struct Needs {

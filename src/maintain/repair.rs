@@ -17,11 +17,10 @@ use super::retire::Collector;
 use super::salvage::{self, Orphan};
 use super::verify::{DamagedFile, assess};
 use crate::backend::Creation;
-use crate::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::format::{FileName, ObjectId};
 use crate::snapshot::{Trees, check_present};
-use crate::store::{
-    Change, FileName, Index, ObjectId, PackInfo, Reader, Store, Wanted, Writer, copy, until_not_overtaken,
-};
+use crate::store::{Change, Index, PackInfo, Reader, Store, Wanted, Writer, copy, retry_if_overtaken};
 
 /// The most entries that are written in place of a log's lost end.
 const MAX_LOST_TAIL: u64 = 100_000;
@@ -55,12 +54,12 @@ pub(crate) fn repair(store: &Store, other: Option<&Store>) -> Result<Repaired> {
     let report = Repaired { damaged_files: faults.described(), ..Repaired::default() };
     let mut repair = Repair { store, other, faults, named: salvage::named_snapshots(store)?, report };
     // A tree that comes back may show more that is lost beneath it.
-    while until_not_overtaken(|| repair.recover())? {}
+    while retry_if_overtaken(|| repair.recover())? {}
     repair.make_up_the_tail()?;
 
     let mut collector = Collector::new(store);
     collector.rebuild_index()?;
-    until_not_overtaken(|| drop_damaged_packs(store, &mut collector))?;
+    retry_if_overtaken(|| drop_damaged_packs(store, &mut collector))?;
     store.prune_cache();
     let (_, affected) = assess(store, &mut Faults::default(), None)?;
     Ok(Repaired { affected, ..repair.report })
@@ -83,7 +82,9 @@ impl Repair<'_> {
         let known = Arc::new(inventory.state.after(&self.marks()));
         let strays: Vec<Change> = inventory
             .stray_packs()
-            .map(|(name, file)| Change::AddPack(*name, PackInfo { size: file.size, checkpoint: None, damaged: false }))
+            .map(|(name, file)| {
+                Change::AddPack(*name, PackInfo { size: file.size, resume_point: None, damaged: false })
+            })
             .collect();
         let everything = Arc::new(Reader::at(store, Arc::new(known.after(&strays)))?);
         let (trees, sound) = (Trees::new(everything.clone()), Arc::new(Index::open(store, known.clone())?));
@@ -92,7 +93,7 @@ impl Repair<'_> {
         let snapshots = newest_first(&known).into_iter().chain(orphans.iter().map(|orphan| orphan.listing.id));
         let needs = Needs::of(&trees, snapshots)?;
         let absent = with_predecessors(&needs.absent_from(&sound)?, &everything, &sound)?;
-        let writer = Writer::copying(store, sound, &everything).checkpoint_every(None);
+        let writer = Writer::copying(store, sound, &everything).resume_point_every(None);
         let (recovered, fetched, mut lost) = self.copy_absent(&everything, &writer, &absent)?;
 
         lost.extend(&needs.unreadable);

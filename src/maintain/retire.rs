@@ -11,8 +11,10 @@ use super::lineage::with_predecessors;
 use super::needs::{Needs, Proof};
 use super::survey::snapshots_damaged;
 use crate::backend::Listed;
-use crate::error::{Error, Result};
-use crate::store::{Change, FileName, Folder, Index, Reader, State, Store, Writer, copy, is_damage};
+use crate::base::error::{Error, Result};
+use crate::format::{FileName, Folder};
+use crate::os::Phase;
+use crate::store::{Change, Index, Reader, State, Store, Writer, copy, is_damage};
 
 /// Makes the changes, and counts them.
 pub(super) struct Collector<'a> {
@@ -89,9 +91,9 @@ impl<'a> Collector<'a> {
         for (id, _) in &moving {
             bytes += index.copies(id)?.first().map_or(0, |row| u64::from(row.size));
         }
-        store.system().progress.begin("Repacking", bytes);
+        store.system().progress.begin(Phase::Repacking, bytes);
         let wanted = with_predecessors(&moving, reader, &staying.index())?;
-        let writer = Writer::copying(store, staying.index(), reader).checkpoint_every(None);
+        let writer = Writer::copying(store, staying.index(), reader).resume_point_every(None);
         if !copy(reader, &writer, &wanted)?.is_empty() {
             store.mark_damaged(reader.failed_packs())?;
             return Err(snapshots_damaged());

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 
 use rayon::prelude::*;
 
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::format::{ObjectId, ObjectKind, SourceId};
 use crate::snapshot::{Origin, Record, Trees};
-use crate::store::{Change, Listing, ObjectId, ObjectKind, SourceId, State, Store, Version, unless_damaged};
+use crate::store::{Change, Listing, State, Store, Version, unless_damaged};
 
 pub(super) struct Orphan {
     pub source: SourceId,

@@ -9,9 +9,11 @@ use super::inventory::Inventory;
 use super::needs::{Needs, newest_first};
 use super::usage::Usage;
 use crate::backend::Listed;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::remedy::Remedy;
+use crate::format::{FileName, Folder};
 use crate::snapshot::Trees;
-use crate::store::{FileName, Folder, Reader, State, Store};
+use crate::store::{Reader, State, Store};
 
 /// What gc leaves alone, because a writer may still be at work on it. This spares effort, not data.
 #[derive(Clone, Copy)]
@@ -22,12 +24,15 @@ impl Grace {
         self.0.is_some_and(|now| now.duration_since(time).abs() < SignedDuration::from_hours(24))
     }
 
-    /// Every checkpoint of a writer whose last one is recent.
+    /// Every resume point of a writer whose last one is recent.
     pub fn spared_packs(self, state: &State) -> BTreeSet<FileName> {
-        let checkpoints = || state.packs.iter().filter_map(|(name, pack)| Some((*name, pack.checkpoint?)));
-        let recent = checkpoints().filter(|(_, checkpoint)| self.covers(checkpoint.time.timestamp()));
-        let active: HashSet<u64> = recent.map(|(_, checkpoint)| checkpoint.writer).collect();
-        checkpoints().filter(|(_, checkpoint)| active.contains(&checkpoint.writer)).map(|(name, _)| name).collect()
+        let resume_points = || state.packs.iter().filter_map(|(name, pack)| Some((*name, pack.resume_point?)));
+        let recent = resume_points().filter(|(_, resume_point)| self.covers(resume_point.time.timestamp()));
+        let active: HashSet<u64> = recent.map(|(_, resume_point)| resume_point.writer).collect();
+        resume_points()
+            .filter(|(_, resume_point)| active.contains(&resume_point.writer))
+            .map(|(name, _)| name)
+            .collect()
     }
 
     pub fn leftovers(self, inventory: &Inventory) -> Leftovers {
@@ -99,7 +104,5 @@ impl Survey {
 }
 
 pub(super) fn snapshots_damaged() -> Error {
-    Error::damaged("data that a listed snapshot needs cannot be read").with_hint(
-        "`snapkeep verify` names the snapshots; mend them with `snapkeep repair --from STORE`, or forget them",
-    )
+    Error::damaged("data that a listed snapshot needs cannot be read").with_remedy(Remedy::RepairOrForget)
 }

@@ -6,8 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::needs::Needs;
-use crate::error::Result;
-use crate::store::{FileName, Index, PackInfo};
+use crate::base::error::Result;
+use crate::format::FileName;
+use crate::store::{Index, PackInfo};
 
 /// Repacking starts when more than one part in this many is waste, and goes on to half of that.
 pub(super) const WASTE_PARTS: u64 = 10;

@@ -9,10 +9,12 @@ use serde::Serialize;
 use super::affected::{Affected, affected, lost_objects};
 use super::audit::{Audit, Faults, Share};
 use super::needs::Needs;
-use crate::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::remedy::Remedy;
+use crate::base::text::count;
+use crate::format::{FileName, ObjectId, SourceId};
 use crate::snapshot::Trees;
-use crate::store::{FileName, Listing, ObjectId, Reader, SourceId, State, Store, is_damage};
-use crate::text::count;
+use crate::store::{Listing, Reader, State, Store, is_damage};
 
 /// How much is read. Listings, the config, the keys and the trees always are.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,8 +54,7 @@ impl Verified {
         let (files, snapshots) =
             (count(self.damaged_files.len(), "damaged file"), count(self.affected.len(), "snapshot"));
         let error = Error::new(ErrorKind::Damaged, format!("the store has {files}, affecting {snapshots}"));
-        (!self.is_sound())
-            .then(|| error.with_hint("`snapkeep repair` mends what it can, and with --from fetches the rest"))
+        (!self.is_sound()).then(|| error.with_remedy(Remedy::Repair))
     }
 }
 

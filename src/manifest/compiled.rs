@@ -5,14 +5,15 @@
 
 use std::borrow::Cow;
 
-use super::exclude::{Exclude, Excludes};
+use super::exclude::Exclude;
 use super::keys::KeyRules;
+use super::left_out::Reason;
 use super::matcher::{Cursor, Matcher};
 use super::pattern::{Literal, Part};
 use super::rules::{Elsewhere, Layer, Rules, Undeclared};
-use crate::error::{Error, ErrorKind, Result};
-use crate::path::RelPath;
-use crate::text::escape;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::text::escape;
 
 /// What a snapshot does with a path.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,8 +22,22 @@ pub(crate) enum Class<'a> {
     Keys(&'a KeyRules),
     /// With the reason to show.
     Skip(&'a str),
+    /// One of the user's exclude patterns matches.
+    Excluded,
     /// No rule matches, and the manifest has such paths left out and named.
     Undeclared,
+}
+
+impl Class<'_> {
+    /// Why a path of this class is left out, if it is.
+    pub fn reason(&self) -> Option<Reason> {
+        match self {
+            Self::Keep(_) | Self::Keys(_) => None,
+            Self::Skip(words) => Some(Reason::from(*words)),
+            Self::Excluded => Some(Reason::Excluded),
+            Self::Undeclared => Some(Reason::Undeclared),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -266,7 +281,7 @@ impl CompiledRules {
     fn class<'a>(&self, verdict: Verdict<'a>, path: &RelPath, is_dir: bool) -> Class<'a> {
         match verdict.rule.map(|rule| &rule.effect) {
             None if self.rules.undeclared == Undeclared::Report && !path.is_root() => Class::Undeclared,
-            Some(Effect::Exclude { .. }) => Class::Skip(Excludes::REASON),
+            Some(Effect::Exclude { .. }) => Class::Excluded,
             Some(Effect::Skip(reason)) => Class::Skip(reason),
             Some(Effect::Lock) => Class::Skip("transient"),
             Some(Effect::Keys(rules)) if !is_dir && verdict.depth == path.depth() => Class::Keys(rules),

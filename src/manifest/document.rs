@@ -11,8 +11,8 @@ use super::keys::KeyRules;
 use super::pattern::{Literal, Pattern};
 use super::profile;
 use super::rules::{Elsewhere, Layer, Links, Rules, Undeclared};
-use crate::error::Result;
-use crate::text::escape_path;
+use crate::base::error::Result;
+use crate::base::text::escape_path;
 
 /// A program's declared state. The default keeps everything.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::input::{Input, is_default};
 use super::pattern::{Part, parts};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// The exclude flags of a source.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,8 +27,6 @@ pub(crate) struct Excludes {
 }
 
 impl Excludes {
-    pub const REASON: &str = "excluded";
-
     pub fn is_valid(pattern: &str) -> bool {
         Exclude::new(pattern).is_ok()
     }

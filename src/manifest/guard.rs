@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::input::{Scalar, checked};
 use super::pattern::KeyName;
-use crate::path::RelPath;
+use crate::base::path::RelPath;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);

@@ -9,8 +9,8 @@ use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::text::{escape, escape_path, nearest};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::text::{escape, escape_path, nearest};
 
 /// The most bytes in a manifest, a config file, an exclude file or a file with accepted keys.
 pub(crate) const MAX_TEXT: u64 = 16 << 20;

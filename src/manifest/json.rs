@@ -9,7 +9,7 @@ use std::path::Path;
 use super::input::{BOM, Input};
 use super::lexer::SPACES;
 use super::syntax::{self, Member, Object, Shape, Value};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// An object without members, laid out so that each new one gets a line of its own.
 pub(super) const NO_KEYS: &str = "{\n}\n";

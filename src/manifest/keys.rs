@@ -10,8 +10,8 @@ use super::json::{NO_KEYS, Settings, scalar};
 use super::pattern::{KeyName, Literal};
 use super::splice::{self, Splice};
 use super::syntax::{Shape, Value};
-use crate::error::{Error, ErrorKind, Result};
-use crate::path::RelPath;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
 
 /// Each changed key costs one pass over the file, so this bounds the work.
 pub(super) const MAX_KEYS: usize = 256;

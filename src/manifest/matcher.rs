@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use globset::{Candidate, Glob, GlobSet};
 
 use super::pattern::Part;
-use crate::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 
 #[derive(Default)]
 struct Node {

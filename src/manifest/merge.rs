@@ -12,7 +12,7 @@ use super::keys::{Accepted, KeyRules, MAX_KEYS};
 use super::pattern::KeyName;
 use super::splice::{self, MAX_SPLICES, Splice};
 use super::syntax::{Value, tokens};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// One more than the keys take, which turns a blank file into an object.
 const MAX_EDITS: usize = MAX_SPLICES * MAX_KEYS + 1;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::input::checked;
 use super::syntax::MAX_NESTING;
-use crate::path::{Name, RelPath, fold_case};
+use crate::base::path::{Name, RelPath, fold_case};
 
 const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use super::document::Manifest;
-use crate::error::{Error, ErrorKind, Result};
-use crate::text::{escape, nearest};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::remedy::Remedy;
+use crate::base::text::{escape, nearest};
 
 macro_rules! profiles {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("profiles/", $name, ".toml")))),*] };
@@ -20,11 +21,11 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
 
 pub(crate) fn text(name: &str) -> Result<&'static str> {
     PROFILES.into_iter().find(|(known, _)| *known == name).map(|(_, text)| text).ok_or_else(|| {
-        let hint = match nearest(name, names()) {
-            Some(known) => format!("did you mean `{known}`?"),
-            None => "`snapkeep profile list` shows them all".to_owned(),
-        };
-        Error::new(ErrorKind::NotFound, format!("there is no profile named `{}`", escape(name))).with_hint(hint)
+        let error = Error::new(ErrorKind::NotFound, format!("there is no profile named `{}`", escape(name)));
+        match nearest(name, names()) {
+            Some(known) => error.with_hint(format!("did you mean `{known}`?")),
+            None => error.with_remedy(Remedy::ListProfiles),
+        }
     })
 }
 

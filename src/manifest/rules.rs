@@ -12,9 +12,9 @@ use super::exclude::Excludes;
 use super::input::is_default;
 use super::keys::KeyRules;
 use super::pattern::{KeyName, Literal, Pattern};
-use crate::error::{Error, ErrorKind, Result};
-use crate::path::RelPath;
-use crate::text::escape;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::text::escape;
 
 /// What a manifest and the exclude flags keep. The default keeps everything.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::json::Settings;
 use super::lexer::{Lexer, Token};
 use super::syntax::{Member, Object};
-use crate::error::Result;
+use crate::base::error::Result;
 
 const BLANKS: [char; 2] = [' ', '\t'];
 

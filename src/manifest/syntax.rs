@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use super::input::Input;
 use super::lexer::{Lexer, Token};
-use crate::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 
 /// How many objects and arrays may lie inside one another.
 pub(super) const MAX_NESTING: usize = 128;

@@ -9,10 +9,11 @@ use super::safety::{self, Saved};
 use super::settings::SettingsFile;
 use super::steps;
 use super::unstaged::keep_what_has_no_replacement;
-use crate::disk::Stat;
-use crate::error::{Error, Result};
-use crate::live::{Holding, Kept, Put, Refused, Staging, Step, Swap, Touch, Unmet};
-use crate::path::RelPath;
+use crate::base::error::{Error, Result};
+use crate::base::path::RelPath;
+use crate::base::remedy::Remedy;
+use crate::os::Stat;
+use crate::root::{Kept, LockOutcome, Put, Refused, Staging, Step, Swap, Touch, Unmet};
 use crate::snapshot::{Entry, Snapshot};
 
 #[derive(Default)]
@@ -60,7 +61,7 @@ impl Applying<'_> {
         let mut swap = steps::lay_out(self.restore, self.plan, &saved)?;
         root.begin_staging(&staging)?;
         let mut unmet = self.stage(&staging, &swap.steps, &saved)?;
-        let staged = root.seal_staging(&staging, swap.steps.len())?;
+        let staged = root.sync_staging(&staging, swap.steps.len())?;
         for (step, new) in swap.steps.iter_mut().zip(staged) {
             step.new = new;
         }
@@ -96,15 +97,13 @@ impl Applying<'_> {
             step.map_or(at, |step| &step.path).clone()
         };
         let put = |batch: &[(RelPath, Put<'_>)]| root.stage(staging, batch);
-        let on_damage = |at: &RelPath, error: Error| {
-            let hint = "nothing was changed; `--to DIR --allow-partial` gets all that is undamaged";
-            Err(error.within(real_path(at)).with_hint(hint))
-        };
+        let on_damage =
+            |at: &RelPath, error: Error| Err(error.within(real_path(at)).with_remedy(Remedy::ExtractUndamaged));
         let wanted = |step: &Step| {
             self.plan.item(&step.path).filter(|item| !item.is_settings && !step.make_dir)?.wanted.as_ref()
         };
         let bytes = steps.iter().filter_map(wanted).map(Entry::size).fold(0, u64::saturating_add);
-        self.restore.system().progress.begin("Restoring", bytes);
+        self.restore.system().progress.begin(crate::os::Phase::Restoring, bytes);
         let mut filler = Filler::new(trees, &self.plan.owners, &put, &on_damage);
         let mut unmet = Vec::new();
         for (number, step) in steps.iter().enumerate() {
@@ -120,7 +119,7 @@ impl Applying<'_> {
     }
 
     /// Keeps other programs away from the databases and settings files that are swapped.
-    fn lock(&self) -> Result<Vec<Holding>> {
+    fn lock(&self) -> Result<Vec<LockOutcome>> {
         let (mut held, mut taken) = (vec![self.restore.hold_databases(self.plan)?], BTreeSet::new());
         // A lock directory would keep a file's directory from being removed with it.
         for item in self.plan.items.iter().filter(|item| item.is_settings && !item.action.removes()) {

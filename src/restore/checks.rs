@@ -2,8 +2,9 @@
 
 use super::plan::{Action, Item};
 use super::planner::Planner;
-use crate::error::{Error, Result};
-use crate::path::RelPath;
+use crate::base::error::{Error, Result};
+use crate::base::path::RelPath;
+use crate::base::remedy::Remedy;
 use crate::snapshot::{Entry, Node};
 
 impl Planner<'_> {
@@ -13,12 +14,9 @@ impl Planner<'_> {
 
     pub fn unreadable(&self, path: &RelPath, live: &Entry) -> Error {
         let reason = if let Node::Gap(reason) = &live.node { reason.as_str() } else { "" };
-        let hint = if self.is_live_dir(path, live) {
-            "make it readable, or choose other paths with --path"
-        } else {
-            "make it readable; --no-undo replaces it without saving it first"
-        };
-        self.refusal(path, &format!("what is there now cannot be read ({reason})"), hint)
+        let remedy =
+            if self.is_live_dir(path, live) { Remedy::MakeReadableOrNarrow } else { Remedy::MakeReadableOrSkipUndo };
+        self.restore.refusal(path, &format!("what is there now cannot be read ({reason})")).with_remedy(remedy)
     }
 
     /// Refuses to write one of a group of paths that go together without the others.
@@ -43,7 +41,7 @@ impl Planner<'_> {
                     compiled.companions(&lacking).into_iter().filter(|path| !lacking.starts_with(path));
                 if let Some(path) = companions.find(is_written) {
                     let problem = format!("it goes together with {lacking}, which this snapshot cannot give");
-                    return Err(self.refusal(&path, &problem, "choose another snapshot, or other paths with --path"));
+                    return Err(self.restore.refusal(&path, &problem).with_remedy(Remedy::ChooseOtherPaths));
                 }
             }
         }

@@ -6,14 +6,16 @@ use std::path::{Path, PathBuf};
 
 use super::Owners;
 use super::fill::Filler;
-use crate::disk::{self, Attributes, Dir, Lock};
-use crate::error::{At, Error, ErrorKind, Optional, Result};
-use crate::live::{LeftOut, Names, Put, Refused, STAGING, Selection, Unmet, put_all};
-use crate::path::{Name, RelPath, check_depth};
+use crate::base::error::{At, Error, ErrorKind, Optional, Result};
+use crate::base::path::{Name, RelPath, check_depth};
+use crate::base::remedy::Remedy;
+use crate::base::text::escape_path;
+use crate::format::ObjectId;
+use crate::manifest::LeftOut;
+use crate::os::{self, Attributes, Dir, Lock, Phase, System};
+use crate::root::{Names, Put, Refused, STAGING, Selection, Unmet, put_all};
 use crate::snapshot::{Entry, Next, Node, Snapshot, Trees, walk};
-use crate::store::{ObjectId, is_damage};
-use crate::system::System;
-use crate::text::escape_path;
+use crate::store::is_damage;
 
 #[derive(Default)]
 pub(crate) struct Extracted {
@@ -64,7 +66,7 @@ impl Extraction<'_> {
     }
 
     pub fn run(&self) -> Result<Extracted> {
-        self.system().progress.begin("Restoring", self.preview()?.bytes);
+        self.system().progress.begin(Phase::Restoring, self.preview()?.bytes);
         let existing = self.existing_target()?;
         let is_new = existing.is_none();
         let (parent, name, final_name) = match existing {
@@ -114,7 +116,7 @@ impl Extraction<'_> {
                     ErrorKind::Conflict,
                     format!("{} already exists", escape_path(&self.to.join(path.to_path()))),
                 )
-                .with_hint("--to never overwrites: choose a new directory, or leave it out to restore in place"));
+                .with_remedy(Remedy::ChooseNewDirectory));
             }
         }
         Ok(Some(dir))
@@ -138,9 +140,7 @@ impl Extraction<'_> {
     fn tolerate(&self, path: &RelPath, error: Error) -> Result<Error> {
         match is_damage(&error) {
             true if self.allow_partial => Ok(error),
-            true => Err(error
-                .within(path)
-                .with_hint("--allow-partial restores all that is undamaged; `snapkeep verify` lists the rest")),
+            true => Err(error.within(path).with_remedy(Remedy::AllowPartialRestore)),
             false => Err(error),
         }
     }
@@ -162,7 +162,7 @@ impl Extraction<'_> {
             extracted.bytes = extracted.bytes.saturating_sub(absent.bytes);
         }
         for (path, error) in shortfall.lost {
-            extracted.gaps.push(LeftOut { path, reason: error.to_string() });
+            extracted.gaps.push(LeftOut::new(path, error.to_string()));
         }
         dirs.retain(|(path, _)| !refused.covers(path));
         extracted.gaps.sort();
@@ -194,7 +194,7 @@ impl Extraction<'_> {
 
 fn is_taken(dir: &Dir, name: &RelPath) -> io::Result<bool> {
     match dir.stat(name.to_path()) {
-        Err(cause) if disk::is_bad_name(&cause) => Ok(false),
+        Err(cause) if os::is_bad_name(&cause) => Ok(false),
         other => other.map(|_| true),
     }
 }
@@ -225,7 +225,7 @@ impl Walk<'_> {
                 Ok((name, entry)) => (path.join(&name), entry),
                 Err(error) => {
                     let reason = self.extraction.tolerate(&path, error)?.to_string();
-                    self.extracted.gaps.push(LeftOut { path: path.clone(), reason });
+                    self.extracted.gaps.push(LeftOut::new(path.clone(), reason));
                     continue;
                 }
             };

@@ -6,13 +6,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 
 use super::Owners;
-use crate::disk::{Attributes, FileType};
-use crate::error::{Error, Result};
-use crate::live::{Put, Refused, Unmet};
-use crate::path::RelPath;
+use crate::base::error::{Error, Result};
+use crate::base::path::RelPath;
+use crate::base::threads::lock;
+use crate::format::ObjectId;
+use crate::os::{Attributes, FileType};
+use crate::root::{Put, Refused, Unmet};
 use crate::snapshot::{Content, Entry, Extent, Node, Trees, of_size};
-use crate::store::{Batch, ObjectId, is_damage};
-use crate::system::lock;
+use crate::store::{Batch, is_damage};
 
 const WINDOW: usize = 16_384;
 

@@ -1,10 +1,11 @@
 //! The restore journal behind its checksum, for the fuzzer.
 
 use super::journal::{Header, Phase, encode, parse};
-use crate::disk::{Stat, Time};
-use crate::error::{Error, Result};
-use crate::live::{Staging, Step, Swap, Touch};
-use crate::path::RelPath;
+use crate::base::error::{Error, Result};
+use crate::base::path::RelPath;
+use crate::format::Time;
+use crate::os::Stat;
+use crate::root::{Staging, Step, Swap, Touch};
 
 pub(crate) fn sample() -> Vec<u8> {
     let path = RelPath::new(*b"a/b").expect("a valid path");

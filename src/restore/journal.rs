@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{Dir, Disk, File, Lock, Time};
-use crate::error::{At, Error, ErrorKind, Optional, Result};
-use crate::live::{Kept, Root, Staging, Swap};
-use crate::path::RelPath;
-use crate::store::{Change, Listing, ObjectId, SourceId, Store, Version, codec, unless_damaged};
-use crate::text::escape_path;
+use crate::base::error::{At, Error, ErrorKind, Optional, Result};
+use crate::base::path::RelPath;
+use crate::base::text::escape_path;
+use crate::format::{ObjectId, SourceId, Time, codec};
+use crate::os::{Dir, Disk, File, Lock};
+use crate::root::{Kept, Staging, Swap, WritableRoot};
+use crate::store::{Change, Listing, Store, Version, unless_damaged};
 
 const CURRENT: &str = "journal";
 
@@ -141,7 +142,7 @@ impl Journal {
     }
 
     /// Whether there is anything to recover: a journal, or a dormant one whose staging directory is back.
-    pub fn is_pending(&self, root: &dyn Root) -> Result<bool> {
+    pub fn is_pending(&self, root: &dyn WritableRoot) -> Result<bool> {
         if self.exists()? {
             return Ok(true);
         }
@@ -176,7 +177,7 @@ impl Journal {
     }
 
     /// Finishes whatever a journal says was cut short. Call it with the root locked exclusively.
-    pub fn recover(&self, root: &dyn Root) -> Result<Recovered> {
+    pub fn recover(&self, root: &dyn WritableRoot) -> Result<Recovered> {
         let Some(dir) = self.dir()? else { return Ok(Recovered::default()) };
         if !self.exists()? && self.read(DORMANT)?.map_or(Ok(false), |(header, _)| is_staged(root, &header))? {
             dir.rename(DORMANT, &dir, CURRENT).at("write", &self.path)?;
@@ -204,7 +205,7 @@ impl Journal {
     }
 
     /// Removes the staging directory, and then the journal.
-    pub(super) fn close(&self, root: &dyn Root, header: &Header, swap: &Swap) -> Result<Vec<Kept>> {
+    pub(super) fn close(&self, root: &dyn WritableRoot, header: &Header, swap: &Swap) -> Result<Vec<Kept>> {
         let kept = root.end_staging(&header.staging, (header.phase == Phase::Done).then_some(swap))?;
         let Some(dir) = self.dir()? else { return Ok(kept) };
         let closed = match header.safety.as_ref().filter(|_| header.phase != Phase::Done) {
@@ -228,7 +229,7 @@ impl Journal {
     }
 }
 
-fn is_staged(root: &dyn Root, header: &Header) -> Result<bool> {
+fn is_staged(root: &dyn WritableRoot, header: &Header) -> Result<bool> {
     // Whether the parent exists is known without a further request to a root behind a command.
     let path = header.staging.path()?;
     Ok(root.stat(&path.parent().unwrap_or_default())?.is_some() && root.stat(&path)?.is_some())

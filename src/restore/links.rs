@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use super::permission::Permission;
 use super::plan::{Action, Item};
 use super::planner::Planner;
-use crate::error::Result;
-use crate::path::RelPath;
+use crate::base::error::Result;
+use crate::base::path::RelPath;
 use crate::snapshot::{Entry, Next, walk};
 
 /// The hard-linked files of one tree that the restore may change.

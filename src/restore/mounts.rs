@@ -2,9 +2,9 @@
 
 use super::plan::{Action, Item};
 use super::planner::Planner;
-use crate::error::Result;
-use crate::path::RelPath;
-use crate::text::shell_word;
+use crate::base::error::Result;
+use crate::base::path::RelPath;
+use crate::base::remedy::Remedy;
 
 impl Planner<'_> {
     /// The root, or the mount point that all changes lie beneath. Any other plan is refused.
@@ -18,25 +18,26 @@ impl Planner<'_> {
             return Ok(RelPath::root());
         }
         let mount_of = |path: &RelPath| path.ancestors().find(|ancestor| mounts.contains(ancestor));
-        let changes = || self.items.values().filter(|item| !matches!(item.action, Action::Retime));
-        let refusal = |item: &Item, mount: &RelPath, hint: &str| {
-            self.refusal(&item.path, &format!("another filesystem is mounted at {mount}"), hint)
+        let changes = || self.items.values().filter(|item| !matches!(item.action, Action::SetMtime));
+        let refusal = |item: &Item, mount: &RelPath| {
+            self.restore.refusal(&item.path, &format!("another filesystem is mounted at {mount}"))
         };
         if let Some(item) = changes().find(|item| mounts.contains(&item.path) && !keeps_mount_point(item)) {
-            return Err(refusal(item, &item.path, "unmount it, or restore into another directory with --to"));
+            return Err(refusal(item, &item.path).with_remedy(Remedy::UnmountOrExtract));
         }
         let Some((first, base)) = changes().find_map(|item| Some((item, mount_of(&item.path)?))) else {
             return Ok(RelPath::root());
         };
         let asked = &self.restore.options.paths;
         if asked.is_empty() && !self.plan.is_undo {
-            let hint = format!("restore what is on that filesystem first, with `--path {}`", shell_word(base.bytes()));
-            return Err(refusal(first, &base, &hint));
+            return Err(
+                refusal(first, &base).with_remedy(Remedy::RestoreMountFirst { mount: base.bytes().into_owned() })
+            );
         }
         let is_named = self.plan.is_undo || asked.iter().any(|path| path.starts_with(&base));
         if !is_named || changes().any(|item| mount_of(&item.path).as_ref() != Some(&base)) {
             let hint = format!("a restore changes one filesystem at a time; restore the paths in {base} by themselves");
-            return Err(refusal(first, &base, &hint));
+            return Err(refusal(first, &base).with_hint(hint));
         }
         Ok(base)
     }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use crate::disk::{self, Attributes};
-use crate::error::{Error, ErrorKind, Result};
-use crate::live::Actor;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::text::escape;
+use crate::os::{self, Attributes};
+use crate::root::Actor;
 use crate::snapshot::{Entry, Record};
-use crate::text::escape;
 
 /// `USER[:GROUP]`, by name or number.
 #[derive(Clone, Copy, Debug)]
@@ -23,12 +23,12 @@ impl FromStr for Owner {
         let unknown =
             |what, name: &str| Error::new(ErrorKind::Usage, format!("there is no {what} \"{}\"", escape(name)));
         let (user, group) = text.split_once(':').unwrap_or((text, ""));
-        let by_number = |uid| disk::user_name(uid).and_then(|name| disk::user_ids(&name)).unwrap_or((uid, uid));
+        let by_number = |uid| os::user_name(uid).and_then(|name| os::user_ids(&name)).unwrap_or((uid, uid));
         let (uid, gid) =
-            disk::user_ids(user).or_else(|| user.parse().ok().map(by_number)).ok_or_else(|| unknown("user", user))?;
+            os::user_ids(user).or_else(|| user.parse().ok().map(by_number)).ok_or_else(|| unknown("user", user))?;
         let gid = match group {
             "" => gid,
-            _ => disk::group_id(group).or(group.parse().ok()).ok_or_else(|| unknown("group", group))?,
+            _ => os::group_id(group).or(group.parse().ok()).ok_or_else(|| unknown("group", group))?,
         };
         Ok(Self { uid, gid })
     }
@@ -58,8 +58,8 @@ impl Owners {
         let ids = |names: &BTreeMap<u32, String>, id: fn(&str) -> Option<u32>| {
             names.iter().filter(|_| !same_host).filter_map(|(recorded, name)| Some((*recorded, id(name)?))).collect()
         };
-        let users = ids(&record.users, |name| disk::user_ids(name).map(|(uid, _)| uid));
-        Self::new(actor, asked, Rule::Recorded { users, groups: ids(&record.groups, disk::group_id) })
+        let users = ids(&record.users, |name| os::user_ids(name).map(|(uid, _)| uid));
+        Self::new(actor, asked, Rule::Recorded { users, groups: ids(&record.groups, os::group_id) })
     }
 
     pub fn in_place(actor: Actor, asked: Option<Owner>, same_host: bool) -> Result<Self> {

@@ -1,9 +1,9 @@
 //! Whether a restore may change a path: only if both the snapshot's rules and the target's allow it.
 
 use super::planner::Planner;
-use crate::live::{LeftOut, database_of, reserved};
-use crate::manifest::{Class, CompiledRules};
-use crate::path::RelPath;
+use crate::base::path::RelPath;
+use crate::manifest::{Class, CompiledRules, Reason};
+use crate::root::{database_of, reserved};
 
 /// What both sets of rules together say about a path.
 #[derive(PartialEq)]
@@ -12,7 +12,7 @@ pub(super) enum Permission {
     /// Only its accepted keys may change.
     KeysOnly,
     /// A directory that is not restored itself, but on the way to something that is.
-    Passage,
+    Ancestor,
     Denied(String),
 }
 
@@ -37,27 +37,28 @@ impl Planner<'_> {
         {
             return Permission::Granted;
         }
-        let mut permission = if self.selection.covers(path) { Permission::Granted } else { Permission::Passage };
+        let mut permission = if self.selection.covers(path) { Permission::Granted } else { Permission::Ancestor };
         for compiled in self.rule_sets() {
             let reason = match compiled.classify(path, is_dir) {
                 _ if compiled.traits(path, is_dir).host_only && !self.restore.same_host() && !self.plan.is_undo => {
                     return Permission::Denied("belongs to the host that it came from".to_owned());
                 }
                 Class::Keep(_) => continue,
-                Class::Keys(_) if permission == Permission::Passage => continue,
+                Class::Keys(_) if permission == Permission::Ancestor => continue,
                 Class::Keys(_) => {
                     permission = Permission::KeysOnly;
                     continue;
                 }
                 Class::Skip(reason) => reason,
-                Class::Undeclared => LeftOut::UNDECLARED,
+                Class::Excluded => Reason::Excluded.as_str(),
+                Class::Undeclared => Reason::Undeclared.as_str(),
             };
             if !(is_dir && compiled.may_keep_beneath(path)) {
                 return Permission::Denied(reason.to_owned());
             }
             // An undo takes back the passages that its restore made.
             if !self.plan.is_undo {
-                permission = Permission::Passage;
+                permission = Permission::Ancestor;
             }
         }
         permission

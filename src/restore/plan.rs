@@ -9,15 +9,15 @@ use super::safety::{Note, Scope};
 use super::select::select_saved_paths;
 use super::twins::with_live_spellings;
 use super::{Owner, Owners, select_paths};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::text::escape_path;
 use crate::capture::{Capture, Captured, SnapshotWriter};
-use crate::error::{Error, ErrorKind, Result};
-use crate::live::{CaseCheck, Filter, Hold, Holding, LeftOut, Root, Selection, StatCache, Unmet};
-use crate::manifest::{CompiledRules, KeyChange};
-use crate::path::RelPath;
+use crate::format::SourceId;
+use crate::manifest::{CompiledRules, KeyChange, LeftOut};
+use crate::os::{FileId, Phase, System};
+use crate::root::{CaseCheck, Filter, LockOutcome, LockRequest, Selection, StatCache, Unmet, WritableRoot};
 use crate::snapshot::{Entry, Form, Node, Snapshot, Trees};
-use crate::store::SourceId;
-use crate::system::System;
-use crate::text::escape_path;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
@@ -33,11 +33,11 @@ pub(crate) struct Restore<'a> {
     pub trees: &'a Trees,
     pub snapshot: &'a Snapshot,
     pub options: &'a Options,
-    pub root: &'a dyn Root,
+    pub root: &'a dyn WritableRoot,
     /// The target's history on this host, its rules, and what its walks never enter.
     pub target: &'a SourceId,
     pub compiled: &'a Arc<CompiledRules>,
-    pub never: &'a [(u64, u64)],
+    pub own_files: &'a [FileId],
     /// The target's latest root entry and its stat cache, which spare reading what has not changed.
     pub earlier: Option<&'a Entry>,
     pub stat_cache: &'a StatCache,
@@ -49,9 +49,9 @@ pub(crate) enum Action {
     Replace,
     Remove,
     /// Only the attributes differ.
-    Retouch,
+    SetAttributes,
     /// Only a directory's time differs, which is not worth showing.
-    Retime,
+    SetMtime,
     /// These accepted keys change in a settings file, which is made if it is missing.
     Merge(Vec<KeyChange>),
     /// A malformed settings file is moved aside for a new one.
@@ -64,7 +64,7 @@ pub(crate) enum Action {
 
 impl Action {
     pub(super) fn keeps_the_file(&self) -> bool {
-        matches!(self, Self::Retouch | Self::Retime)
+        matches!(self, Self::SetAttributes | Self::SetMtime)
     }
 
     pub(super) fn removes(&self) -> bool {
@@ -163,7 +163,12 @@ impl Restore<'_> {
     }
 
     pub(super) fn filter(&self, selection: Selection) -> Filter {
-        Filter { compiled: self.compiled.clone(), selection, never: self.never.to_vec(), keep_passages: true }
+        Filter {
+            compiled: self.compiled.clone(),
+            selection,
+            own_files: self.own_files.to_vec(),
+            keep_empty_ancestors: true,
+        }
     }
 
     /// Compares the live root with the snapshot. A path changes only if the rules of both allow it.
@@ -224,15 +229,15 @@ impl Restore<'_> {
             ignore_constraints: true,
             vet: check,
         };
-        let live = capture.run("Comparing");
+        let live = capture.run(Phase::Comparing);
         self.system().progress.end();
         live
     }
 
     /// Locks the databases that the plan replaces, or fails if a process has one open.
-    pub fn hold_databases(&self, plan: &Plan) -> Result<Holding> {
-        match self.root.hold(&Hold::Databases(plan.databases(self.compiled)))? {
-            Holding::Taken(path, holder) => {
+    pub fn hold_databases(&self, plan: &Plan) -> Result<LockOutcome> {
+        match self.root.lock(&LockRequest::Databases(plan.databases(self.compiled)))? {
+            LockOutcome::Taken(path, holder) => {
                 let message =
                     format!("the database {} is open in {holder}", escape_path(&self.root.path().join(path.to_path())));
                 Err(Error::new(ErrorKind::Busy, message).with_hint("stop that program, then restore again"))

@@ -6,12 +6,13 @@ use super::permission::Permission;
 use super::plan::{Action, Item, Plan, Restore};
 use super::safety::Note;
 use super::settings::SettingsFile;
+use crate::base::error::Result;
+use crate::base::path::RelPath;
 use crate::capture::Captured;
-use crate::disk::{Stat, Xattr};
-use crate::error::Result;
-use crate::live::{JOURNAL_SUFFIXES, LeftOut, Selection};
-use crate::manifest::Rules;
-use crate::path::RelPath;
+use crate::format::Xattr;
+use crate::manifest::{LeftOut, Rules};
+use crate::os::Stat;
+use crate::root::{JOURNAL_SUFFIXES, Selection};
 use crate::snapshot::{Entry, Next, Node, compare, walk};
 
 pub(super) struct Planner<'a> {
@@ -61,7 +62,7 @@ impl<'a> Planner<'a> {
         self.plan.base = self.choose_base()?;
         self.check_readable()?;
         // Whatever the rules leave out changes the root's time too, so that alone is no difference.
-        if self.items.values().all(|item| item.path.is_root() && matches!(item.action, Action::Retime)) {
+        if self.items.values().all(|item| item.path.is_root() && matches!(item.action, Action::SetMtime)) {
             self.items.clear();
         }
         let stale = &self.plan.stale_journals;
@@ -97,7 +98,7 @@ impl<'a> Planner<'a> {
     /// Leaves a path as it is, and says why.
     fn pass_over(&mut self, path: &RelPath, wanted: Option<&Entry>, reason: &str) -> Result<Next> {
         let list = if wanted.is_some() { &mut self.plan.withheld } else { &mut self.plan.untouched };
-        list.push(LeftOut { path: path.clone(), reason: reason.to_owned() });
+        list.push(LeftOut::new(path.clone(), reason));
         self.staying.insert(path.clone());
         self.passed_over.insert(path.clone());
         Ok(Next::Skip)
@@ -137,11 +138,11 @@ impl<'a> Planner<'a> {
         }
         let of_live = live.map(|live| self.permission(path, self.is_live_dir(path, live)));
         let of_wanted = wanted.map(|wanted| self.permission(path, wanted.is_dir()));
-        if let (Some(Permission::Passage), Some(Permission::Denied(reason)), Some(false)) =
+        if let (Some(Permission::Ancestor), Some(Permission::Denied(reason)), Some(false)) =
             (&of_live, &of_wanted, wanted.map(Entry::is_dir))
         {
             // The snapshot's file is withheld, but it still says that nothing lay beneath this path.
-            self.plan.withheld.push(LeftOut { path: path.clone(), reason: reason.clone() });
+            self.plan.withheld.push(LeftOut::new(path.clone(), reason.as_str()));
             return self.visit_passage(path, live, None);
         }
         if let (_, Some(Permission::Denied(reason))) | (Some(Permission::Denied(reason)), _) = (&of_live, &of_wanted) {
@@ -155,7 +156,7 @@ impl<'a> Planner<'a> {
         if is(Permission::KeysOnly) || was_set_aside {
             return self.visit_settings(path, live, wanted, was_set_aside);
         }
-        if is(Permission::Passage) {
+        if is(Permission::Ancestor) {
             return self.visit_passage(path, live, wanted);
         }
         match (live, wanted) {
@@ -188,7 +189,7 @@ impl<'a> Planner<'a> {
         }
         match (live, wanted) {
             (Some(live), Some(wanted)) if self.is_ours(live) => self.make_equal(&root, live, wanted),
-            (None, _) => self.push(&root, Action::Retouch, None, wanted),
+            (None, _) => self.push(&root, Action::SetAttributes, None, wanted),
             _ => {}
         }
     }
@@ -237,8 +238,7 @@ impl<'a> Planner<'a> {
                 self.items.insert(path.clone(), Item { path: path.clone(), action, live, wanted, is_settings: true });
             }
             None if was_set_aside => {
-                return self
-                    .gap(LeftOut { path: path.clone(), reason: "the file that was moved aside is gone".to_owned() });
+                return self.gap(LeftOut::new(path.clone(), "the file that was moved aside is gone"));
             }
             None => {}
         }
@@ -270,9 +270,9 @@ impl<'a> Planner<'a> {
         let reversible = same_xattrs && attributes.mode & 0o400 != 0;
         match &live.node {
             _ if same_access && attributes.mtime == live.meta.mtime => None,
-            Node::Dir(_) if same_access => self.is_ours(live).then_some(Action::Retime),
-            Node::Dir(_) => Some(Action::Retouch),
-            Node::File(..) if self.is_ours(live) && !linked && reversible => Some(Action::Retouch),
+            Node::Dir(_) if same_access => self.is_ours(live).then_some(Action::SetMtime),
+            Node::Dir(_) => Some(Action::SetAttributes),
+            Node::File(..) if self.is_ours(live) && !linked && reversible => Some(Action::SetAttributes),
             _ => Some(Action::Replace),
         }
     }

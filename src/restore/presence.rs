@@ -9,8 +9,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use super::Journal;
-use crate::disk::{Dir, File, Lock, WHOLE_FILE};
-use crate::error::{At, Optional, Result};
+use crate::base::error::{At, Optional, Result};
+use crate::os::{Dir, File, Lock, WHOLE_FILE};
 
 /// Holds the root's real path, since the directory's own name is only a hash.
 const ROOT: &str = "root";

@@ -10,14 +10,16 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::{Plan, Restore};
 use super::settings::{self, Rewrites};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::remedy::Remedy;
 use crate::capture::{Capture, Draft, SnapshotWriter, check_secrets};
-use crate::disk::Time;
-use crate::error::{Error, ErrorKind, Result};
-use crate::live::{Filter, Readable, Scan, Selection, StatCache};
+use crate::format::{Time, codec};
 use crate::manifest::Edit;
-use crate::path::RelPath;
+use crate::os::Phase;
+use crate::root::{Filter, Readable, Scan, Selection, StatCache};
 use crate::snapshot::{Content, Origin, Record, Snapshot, Trees};
-use crate::store::{Reader, codec, until_not_overtaken};
+use crate::store::{Reader, retry_if_overtaken};
 
 /// What an undo has to know about a settings file, beyond its accepted keys.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -101,7 +103,7 @@ pub(super) fn save(restore: &Restore<'_>, plan: &Plan, created: Time, mark: u32)
         let scan = restore.root.scan(&filter)?.ok_or_else(|| restore.root_gone())?;
         return Ok(Saved { safety: None, scan, rewrites: settings::rewrite_all(restore, plan)? });
     }
-    until_not_overtaken(|| commit(restore, plan, &filter, paths.clone(), created, mark))
+    retry_if_overtaken(|| commit(restore, plan, &filter, paths.clone(), created, mark))
 }
 
 fn commit(
@@ -126,7 +128,7 @@ fn commit(
         ignore_constraints: true,
         vet: &|scan| check_secrets(store, &filter.compiled, scan),
     };
-    let captured = capture.run("Saving what is there now").map_err(explain)?.ok_or_else(|| restore.root_gone())?;
+    let captured = capture.run(Phase::SavingForUndo).map_err(explain)?.ok_or_else(|| restore.root_gone())?;
     let rewrites = settings::rewrite_all(restore, plan)?;
     let notes = rewrites.iter().filter_map(|(path, rewrite)| Some((path.clone(), rewrite.note(mark)?))).collect();
     let draft = Draft {
@@ -147,5 +149,5 @@ fn explain(error: Error) -> Error {
     if error.kind() == ErrorKind::Interrupted {
         return error;
     }
-    error.within("cannot take the safety snapshot").with_hint("nothing was changed; --no-undo restores without one")
+    error.within("cannot take the safety snapshot").with_remedy(Remedy::SkipSafetySnapshot)
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::live::{JOURNAL_SUFFIXES, Selection};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::remedy::Remedy;
 use crate::manifest::CompiledRules;
-use crate::path::RelPath;
+use crate::root::{JOURNAL_SUFFIXES, Selection};
 use crate::snapshot::{Entry, Trees};
 
 /// The paths, each of which has to be in the snapshot, with all that must not be parted from them.
@@ -47,5 +48,5 @@ pub(super) fn select_saved_paths(
 
 fn not_in_snapshot(path: &RelPath) -> Error {
     Error::new(ErrorKind::NotFound, format!("{path} is not in this snapshot"))
-        .with_hint("`snapkeep ls` shows what a snapshot holds, and `snapkeep history` which ones hold a path")
+        .with_remedy(Remedy::SeeContentsAndHistory)
 }

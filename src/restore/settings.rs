@@ -8,12 +8,13 @@ use std::path::PathBuf;
 
 use super::plan::{Action, Plan, Restore};
 use super::safety::Note;
+use crate::base::error::{At, ErrorKind, Optional, Result};
+use crate::base::path::RelPath;
+use crate::base::remedy::Remedy;
 use crate::capture::lock_settings;
-use crate::disk::{Attributes, Stat};
-use crate::error::{At, ErrorKind, Optional, Result};
-use crate::live::{Holding, kept_path, read_whole};
 use crate::manifest::{Accepted, Class, CompiledRules, Edit, KeyChange, KeyRules, MAX_TEXT, Merge, is_blank, unmerge};
-use crate::path::RelPath;
+use crate::os::{Attributes, Stat};
+use crate::root::{LockOutcome, kept_path, read_whole};
 use crate::snapshot::{Entry, Form, Node};
 
 /// What becomes of a settings file.
@@ -108,7 +109,7 @@ impl<'a> SettingsFile<'a> {
         self.ours.as_ref().or(self.theirs.as_ref().filter(is_usual))
     }
 
-    pub fn lock(&self) -> Result<Option<Holding>> {
+    pub fn lock(&self) -> Result<Option<LockOutcome>> {
         self.locking().map(|rules| lock_settings(self.restore.root, rules, self.restore.system())).transpose()
     }
 
@@ -179,7 +180,7 @@ impl<'a> SettingsFile<'a> {
         } else if self.plan.is_undo {
             Err(broken.with_hint("mend the file, then undo again"))
         } else {
-            Err(broken.with_hint("mend the file, or let --replace-broken move it aside"))
+            Err(broken.with_remedy(Remedy::ReplaceBrokenSettings))
         }
     }
 

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::plan::{Action, Item, Plan, Restore};
 use super::safety::Saved;
-use crate::disk::{Attributes, Stat};
-use crate::error::Result;
-use crate::live::{Step, Swap, Touch};
-use crate::path::RelPath;
+use crate::base::error::Result;
+use crate::base::path::RelPath;
+use crate::os::{Attributes, Stat};
+use crate::root::{Step, Swap, Touch};
 use crate::snapshot::Entry;
 
 /// The swap for a plan, but for the status of the files that are yet to be staged.
@@ -73,7 +73,7 @@ impl Layout<'_> {
             let new = wanted.as_ref().filter(|wanted| action.keeps_the_file() || wanted.is_dir());
             let new = new.map(|wanted| self.plan.owners.attributes(wanted));
             if old.is_some() || new.is_some() {
-                let incidental = matches!(action, Action::Retime);
+                let incidental = matches!(action, Action::SetMtime);
                 touches.insert(path.clone(), Touch { path: path.clone(), old, new, incidental });
             }
         }

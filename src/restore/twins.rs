@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::permission::Permission;
 use super::planner::Planner;
-use crate::error::Result;
-use crate::live::{LeftOut, Scan, Selection, Unmet};
-use crate::manifest::CompiledRules;
-use crate::path::RelPath;
+use crate::base::error::Result;
+use crate::base::path::RelPath;
+use crate::manifest::{CompiledRules, LeftOut};
+use crate::root::{Scan, Selection, Unmet};
 use crate::snapshot::{Entry, Next, walk};
 
 /// Adds the live spellings of the selected paths, so that a walk finds what has their names.

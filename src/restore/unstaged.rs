@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::plan::{Plan, Restore};
 use super::safety::Saved;
-use crate::error::Result;
-use crate::live::{JOURNAL_SUFFIXES, Step, Swap, Unmet, database_of};
-use crate::path::RelPath;
+use crate::base::error::Result;
+use crate::base::path::RelPath;
+use crate::root::{JOURNAL_SUFFIXES, Step, Swap, Unmet, database_of};
 
 /// Takes out of a swap the steps that must not happen without a file that could not be staged.
 /// Returns the staged files that this holds back.

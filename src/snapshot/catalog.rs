@@ -8,9 +8,11 @@ use jiff::tz::TimeZone;
 
 use super::Selector;
 use super::selector::could_be_id;
-use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Label, Listing, SourceId, State, Version};
-use crate::text::nearest;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::remedy::Remedy;
+use crate::base::text::nearest;
+use crate::format::{Label, SourceId};
+use crate::store::{Listing, State, Version};
 
 /// A source as a user names it: `NAME` or `NAME@HOST`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,11 +55,11 @@ impl SourceRef {
             [] if !state.snapshots(&exact).is_empty() => Ok(exact),
             [] => {
                 let names = state.all_snapshots().map(|(source, _)| source.name.as_str());
-                let hint = match nearest(self.name.as_str(), names) {
-                    Some(name) => format!("did you mean `{name}`?"),
-                    None => "`snapkeep snapshot list` shows what there is".to_owned(),
-                };
-                Err(Error::new(ErrorKind::NotFound, format!("the store has no snapshots of {self}")).with_hint(hint))
+                let error = Error::new(ErrorKind::NotFound, format!("the store has no snapshots of {self}"));
+                Err(match nearest(self.name.as_str(), names) {
+                    Some(name) => error.with_hint(format!("did you mean `{name}`?")),
+                    None => error.with_remedy(Remedy::ListSnapshots),
+                })
             }
             _ => {
                 let kind = if self.host.is_none() { ErrorKind::Ambiguous } else { ErrorKind::NotFound };
@@ -118,7 +120,7 @@ pub(crate) fn select<'a>(
             let before = saved(all).filter(|one| moment.ends_after(one.created.timestamp(), zone));
             (
                 before.max_by_key(|one| (one.created, one.version)).into_iter().collect(),
-                format!("--as-of {}", moment.text),
+                format!("the end of {}", moment.text),
             )
         }
     };
@@ -128,7 +130,7 @@ pub(crate) fn select<'a>(
         _ => (ErrorKind::Ambiguous, "more than one snapshot", matches),
     };
     let message = format!("{problem} of {source} matches {words}{}", describe(&candidates, zone));
-    Err(Error::new(kind, message).with_hint(format!("`snapkeep snapshot list {source} --all` shows them all")))
+    Err(Error::new(kind, message).with_remedy(Remedy::ListAllSnapshots { source: source.to_string() }))
 }
 
 fn describe(candidates: &[&Listing], zone: &TimeZone) -> String {
@@ -165,6 +167,6 @@ pub(crate) fn check_name_is_free(state: &State, source: &SourceId, name: Option<
     let holder = state.snapshots(source).iter().find(|other| name.is_some() && other.name.as_ref() == name);
     holder.zip(name).map_or(Ok(()), |(holder, name)| {
         Err(Error::new(ErrorKind::Conflict, format!("{} {} is already named {name}", source.name, holder.version))
-            .with_hint("choose another --name"))
+            .with_remedy(Remedy::ChooseAnotherName))
     })
 }

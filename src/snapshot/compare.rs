@@ -1,8 +1,8 @@
 //! Walking two trees side by side. Equal entries are passed over, and equal subtrees never read.
 
 use super::{Entry, Trees};
-use crate::error::{Error, Result};
-use crate::path::{RelPath, check_depth};
+use crate::base::error::{Error, Result};
+use crate::base::path::{RelPath, check_depth};
 
 /// Whether to look inside a directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

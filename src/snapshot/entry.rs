@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{Stat, Time, Xattr};
-use crate::path::RelPath;
-use crate::store::ObjectId;
+use crate::base::path::RelPath;
+use crate::format::{ObjectId, Time, Xattr};
+use crate::os::Stat;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Entry {

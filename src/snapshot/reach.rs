@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use super::tree::check_list_depth;
 use super::{Content, Entry, Extent, Origin, Record, Tree, Trees};
-use crate::error::{Error, Result};
-use crate::path::{RelPath, check_depth};
-use crate::store::{ObjectId, ObjectKind, Prospect, unless_damaged};
+use crate::base::error::{Error, Result};
+use crate::base::path::{RelPath, check_depth};
+use crate::format::{ObjectId, ObjectKind};
+use crate::store::{PendingCommit, unless_damaged};
 
 pub(crate) type Visitor<'a> = dyn FnMut(ObjectId, ObjectKind) -> Result<()> + 'a;
 
@@ -90,7 +91,7 @@ impl<'a> Reach<'a> {
 }
 
 /// Fails as overtaken unless all that the snapshots with these records need would be present after the commit.
-pub(crate) fn check_present(prospect: &Prospect<'_>, records: &[ObjectId]) -> Result<()> {
+pub(crate) fn check_present(prospect: &PendingCommit<'_>, records: &[ObjectId]) -> Result<()> {
     let trees = Trees::new(prospect.reader_after(&[])?.into());
     let index = trees.reader().index();
     let mut reach = Reach::new(&trees);

@@ -5,12 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Content, Entry, Trees};
-use crate::disk::Time;
-use crate::error::{Error, ErrorKind, Result};
-use crate::live::LeftOut;
-use crate::manifest::Rules;
-use crate::path::RelPath;
-use crate::store::{Label, Listing, ObjectId, SourceId, Version, codec};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::format::{Label, ObjectId, SourceId, Time, codec};
+use crate::manifest::{LeftOut, Rules};
+use crate::store::{Listing, Version};
 
 /// The most that a safety snapshot's paths and notes may take.
 const MAX_SCOPE: u64 = 1 << 30;
@@ -53,7 +52,7 @@ pub(crate) enum Origin {
 impl Record {
     /// The gaps that have no path in the tree, which whatever gives out the whole snapshot has to name.
     pub fn gaps_outside(&self) -> impl Iterator<Item = LeftOut> {
-        self.outside.iter().map(|gap| LeftOut { path: RelPath::root(), reason: format!("when it was saved, {gap}") })
+        self.outside.iter().map(|gap| LeftOut::new(RelPath::root(), format!("when it was saved, {gap}")))
     }
 
     pub fn load(trees: &Trees, id: &ObjectId) -> Result<Self> {

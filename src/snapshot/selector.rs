@@ -7,9 +7,10 @@ use jiff::civil::DateTime;
 use jiff::tz::{Offset, TimeZone};
 use jiff::{Span, Timestamp};
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::store::{Label, Version};
-use crate::text::escape;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::text::escape;
+use crate::format::Label;
+use crate::store::Version;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Selector {

@@ -4,8 +4,9 @@ use jiff::Timestamp;
 use jiff::tz::{TimeZone, offset};
 
 use super::{Selector, SnapshotName, select};
-use crate::error::{ErrorKind, Result};
-use crate::store::{Change, Listing, ObjectId, SourceId, State, Version};
+use crate::base::error::{ErrorKind, Result};
+use crate::format::{ObjectId, SourceId};
+use crate::store::{Change, Listing, State, Version};
 
 /// The version that a selector picks, two hours east of Greenwich.
 fn pick(selector: Result<Selector>) -> Result<String> {

@@ -7,10 +7,13 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 use super::{Content, Entry, Extent};
-use crate::error::{Error, ErrorKind, Result};
-use crate::path::{Name, RelPath};
-use crate::store::{ObjectId, Reader, Store, codec};
-use crate::system::{System, lock};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::{Name, RelPath};
+use crate::base::text::binary_size;
+use crate::base::threads::lock;
+use crate::format::{ObjectId, codec};
+use crate::os::System;
+use crate::store::{Reader, Store};
 
 /// How many lists may lie inside one another.
 const MAX_LIST_DEPTH: usize = 8;
@@ -207,7 +210,7 @@ impl Trees {
     /// A whole file, if it is no larger than `limit`.
     pub fn read(&self, content: &Content, limit: u64) -> Result<Vec<u8>> {
         if content.size() > limit {
-            let message = format!("the file is larger than the limit of {}", indicatif::BinaryBytes(limit));
+            let message = format!("the file is larger than the limit of {}", binary_size(limit));
             return Err(Error::new(ErrorKind::Limit, message));
         }
         let mut bytes = Vec::new();

@@ -4,8 +4,9 @@ use rayon::prelude::*;
 
 use super::pack::{Row, damaged};
 use super::reader::checked;
-use super::{FileName, Folder, Store, compress};
-use crate::error::Result;
+use super::{Store, compress};
+use crate::base::error::Result;
+use crate::format::{FileName, Folder};
 
 impl Store {
     /// Checks every frame that a pack's directory gave `rows` for, and every whole object in them.

@@ -10,9 +10,9 @@ use super::compress;
 use super::index::{Chain, Index, unless_damaged};
 use super::pack::Row;
 use super::reader::{Reader, member};
-use super::{Folder, ObjectId};
-use crate::error::{Error, Result};
-use crate::system::lock;
+use crate::base::error::{Error, Result};
+use crate::base::threads::lock;
+use crate::format::{Folder, ObjectId};
 
 /// How many bytes of decoded deltas are gathered before they are handed over.
 const MAX_DELTA_BYTES: usize = 2 << 20;

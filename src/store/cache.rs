@@ -4,7 +4,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::disk::{Dir, Disk, File, Temporary};
+use crate::os::{Dir, Disk, File, Temporary};
 
 #[derive(Clone)]
 pub(crate) struct Cache {

@@ -8,7 +8,8 @@ use super::entry::{LogEntry, folder_of, hash_of, name_of};
 use super::log::{Log, SUMMARY_INTERVAL};
 use super::state::{Change, State};
 use crate::backend::Creation;
-use crate::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::remedy::Remedy;
 
 /// How often one entry is sent before its outcome is given up as unknown.
 const SENDS: u32 = 3;
@@ -86,9 +87,7 @@ impl Store {
             Ok(None) if !self.backend().is_remote() || always_refused => Err(error),
             _ => {
                 Err(Error::new(ErrorKind::OutcomeUnknown, format!("whether the change was saved is unknown: {error}"))
-                    .with_hint(
-                        "nothing was deleted; `snapkeep snapshot list` shows the outcome once the store answers",
-                    ))
+                    .with_remedy(Remedy::CheckOutcome))
             }
         }
     }
@@ -97,7 +96,7 @@ impl Store {
 fn refuse_lost_entries(log: &Log, changes: &[Change]) -> Result<()> {
     match log.lost.iter().find(|gap| !changes.contains(&Change::RecordLoss(**gap))) {
         Some(gap) => Err(Error::new(ErrorKind::Damaged, format!("log entry {gap} is missing or damaged"))
-            .with_hint("run `snapkeep repair`; until then the store can be read but not changed")),
+            .with_remedy(Remedy::RepairLog)),
         None => Ok(()),
     }
 }
@@ -108,7 +107,7 @@ fn refuse_fenced(state: &State, changes: &[Change]) -> Result<()> {
 }
 
 /// Runs work that ends in a commit, and runs it again, twice at most, if gc or damage overtakes it.
-pub(crate) fn until_not_overtaken<T>(mut work: impl FnMut() -> Result<T>) -> Result<T> {
+pub(crate) fn retry_if_overtaken<T>(mut work: impl FnMut() -> Result<T>) -> Result<T> {
     let again = |outcome: &Result<T>| outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Overtaken);
     (0..2).fold(work(), |outcome, _| if again(&outcome) { work() } else { outcome })
 }

@@ -7,8 +7,8 @@ use std::cell::RefCell;
 use serde::Deserialize;
 use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
 
-use super::codec::MAX_OBJECT;
 use super::seal::TAG;
+use crate::format::codec::MAX_OBJECT;
 
 const RAW: u8 = 0;
 const ZSTD: u8 = 1;

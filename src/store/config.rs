@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::seal::Sealer;
 use crate::backend::{Backend, Creation};
-use crate::error::{Error, ErrorKind, Optional, Result};
-use crate::text::escape;
+use crate::base::error::{Error, ErrorKind, Optional, Result};
+use crate::base::text::escape;
 
 const FORMAT: u64 = 1;
 const NAME: &str = "config";

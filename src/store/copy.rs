@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 
-use super::{ObjectId, ObjectKind, Reader, Writer, is_damage};
-use crate::error::{Error, Result};
-use crate::system::lock;
+use super::{Reader, Writer, is_damage};
+use crate::base::error::{Error, Result};
+use crate::base::threads::lock;
+use crate::format::{ObjectId, ObjectKind};
 
 /// How many objects are planned at a time.
 const WINDOW: usize = 65_536;

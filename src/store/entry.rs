@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::Store;
-use super::codec::{self, MAX_OBJECT};
 use super::compress::{self, Compression};
 use super::index::unless_damaged;
 use super::state::{Change, State};
-use crate::disk::Time;
-use crate::error::{Error, ErrorKind, Optional, Result};
+use crate::base::error::{Error, ErrorKind, Optional, Result};
+use crate::format::Time;
+use crate::format::codec::{self, MAX_OBJECT};
 
 const SALT: usize = 32;
 

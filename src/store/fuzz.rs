@@ -6,14 +6,11 @@ use super::entry::{LogEntry, name_of};
 use super::pack::{Base, Block, Member, Row, rows_of};
 use super::seal::TAG;
 use super::state::SegmentInfo;
-use super::{
-    Change, Compression, FileName, Folder, Listing, ObjectId, ObjectKind, PackInfo, Reader, Site, SourceId, Store,
-    Version, codec,
-};
+use super::{Change, Compression, Listing, Location, PackInfo, Reader, Store, Version};
 use crate::backend::Memory;
-use crate::disk::{Disk, Time};
-use crate::error::{Error, Result};
-use crate::system::System;
+use crate::base::error::{Error, Result};
+use crate::format::{FileName, Folder, ObjectId, ObjectKind, SourceId, Time, codec};
+use crate::os::{Disk, System};
 
 /// Parts one piece of an input from the next.
 pub(crate) const GAP: &[u8] = b"\n----\n";
@@ -32,7 +29,7 @@ pub(crate) fn pieces(mut input: &[u8]) -> Vec<&[u8]> {
     pieces
 }
 
-impl Site {
+impl Location {
     /// Nothing local outlasts a command there: no cache, and no pin.
     pub fn in_memory(backend: Memory, system: System) -> Self {
         let disk = Disk::simulated(Arc::new(|_, _, _| Err(std::io::ErrorKind::NotFound.into())));
@@ -67,7 +64,7 @@ pub(crate) fn pack_sample() -> Vec<u8> {
 
 /// A store of one pack. Each piece is the inside of a block, but for the last, which is the directory.
 fn with_pack(input: &[u8]) -> Result<(Store, u64)> {
-    let store = Site::in_memory(Memory::new(), System::real()).init(None)?;
+    let store = Location::in_memory(Memory::new(), System::real()).init(None)?;
     let (seal, pieces, mut pack) = (store.seal_for(Folder::Packs, &FILE), pieces(input), Vec::new());
     for (number, piece) in (1..).zip(&pieces) {
         let mut frame = if number == pieces.len() { raw(piece) } else { piece.to_vec() };
@@ -76,7 +73,7 @@ fn with_pack(input: &[u8]) -> Result<(Store, u64)> {
         pack.extend(frame);
     }
     let (size, _) = (pack.len() as u64, store.backend().create(&Folder::Packs.path(&FILE), &pack)?);
-    store.commit(|_| Ok(vec![Change::AddPack(FILE, PackInfo { size, checkpoint: None, damaged: false })]))?;
+    store.commit(|_| Ok(vec![Change::AddPack(FILE, PackInfo { size, resume_point: None, damaged: false })]))?;
     Ok((store, size))
 }
 

@@ -8,12 +8,13 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::Store;
 use super::pack::{MAX_DELTA_DEPTH, Row};
 use super::segment::Segment;
 use super::state::{PackInfo, State};
 use super::table::LastPage;
-use super::{FileName, ObjectId, Store};
-use crate::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::format::{FileName, ObjectId};
 
 /// Bounds the search for a chain in a store that was crafted to have countless dead ends.
 const MAX_LOOKUPS: u32 = 4096;

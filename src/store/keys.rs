@@ -6,15 +6,16 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
+use super::Store;
 use super::config::copies;
 use super::index::unless_damaged;
 use super::seal::{Key, Sealer};
 use super::state::{Change, State};
-use super::{Store, codec};
 use crate::backend::{Backend, Creation};
-use crate::disk::Time;
-use crate::error::{Error, ErrorKind, Result};
-use crate::system::System;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::remedy::Remedy;
+use crate::format::{Time, codec};
+use crate::os::System;
 
 const MAX_MEMORY_KIB: u32 = 1 << 20;
 const MAX_PASSES: u32 = 16;
@@ -163,8 +164,8 @@ fn listed(backend: &dyn Backend) -> Result<BTreeSet<KeyId>> {
 
 /// Finds the slot that `secret` opens.
 pub(super) fn unlock(backend: &dyn Backend, store_id: [u8; 16], secret: &Secret) -> Result<(KeyId, Key)> {
-    let mut problem = Error::new(ErrorKind::Key, "this key or password does not open the store")
-        .with_hint("check --key-file, --password-command or SNAPKEEP_PASSWORD");
+    let mut problem =
+        Error::new(ErrorKind::Key, "this key or password does not open the store").with_remedy(Remedy::CheckKey);
     for id in listed(backend)? {
         let Some(slot) = Slot::load(backend, id)?.filter(|slot| slot.store_id == store_id) else { continue };
         match slot.unwrap_master(secret) {
@@ -178,7 +179,7 @@ pub(super) fn unlock(backend: &dyn Backend, store_id: [u8; 16], secret: &Secret)
 
 fn not_encrypted() -> Error {
     Error::new(ErrorKind::Refused, "the store is not encrypted, so it has no keys")
-        .with_hint("make an encrypted one with `snapkeep init --encrypt --store PATH`, and push to it")
+        .with_remedy(Remedy::MakeEncryptedStore)
 }
 
 impl Store {
@@ -212,7 +213,7 @@ impl Store {
         self.commit(|state| {
             if self.keys_in(state)?.iter().all(|slot| slot.id == id) {
                 return Err(Error::new(ErrorKind::Refused, format!("key {id} is the store's last key"))
-                    .with_hint("add another first, with `snapkeep key add`"));
+                    .with_remedy(Remedy::AddKeyFirst));
             }
             Ok(vec![Change::RemoveKey(id)])
         })?;

@@ -7,12 +7,13 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::thread::ScopedJoinHandle;
 
+use super::Store;
 use super::entry::{EntryHash, LogEntry, hash_of};
 use super::state::{Change, PackInfo, State};
-use super::{Folder, Store};
 use crate::backend::Listed;
-use crate::error::{Error, ErrorKind, Result};
-use crate::system::lock;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::threads::lock;
+use crate::format::Folder;
 
 /// Every entry whose number is a multiple of this holds a summary.
 pub(super) const SUMMARY_INTERVAL: u64 = 100;
@@ -69,7 +70,7 @@ impl Store {
         }
         let add = |file: Listed| {
             let name = Folder::Packs.parse(&file.name).filter(|name| !state.packs.contains_key(name))?;
-            Some(Change::AddPack(name, PackInfo { size: file.size, checkpoint: None, damaged: false }))
+            Some(Change::AddPack(name, PackInfo { size: file.size, resume_point: None, damaged: false }))
         };
         let unlisted: Vec<Change> =
             self.backend().list(Folder::Packs.name(), "")?.into_iter().filter_map(add).collect();
@@ -139,7 +140,7 @@ impl Store {
         let missing = |number: &u64| *number == head || self.0.cache.get(&cache_name(*number)).is_none();
         let numbers: Vec<u64> = (first..=head).filter(missing).collect();
         let fetch = |number: &u64| Ok(self.fetch_entry(*number)?.map(|bytes| (*number, bytes)));
-        // Not on a pool: a worker that waits there takes up other work, which may need a lock that a checkpoint holds.
+        // Not on a pool: a worker that waits there takes up other work, which may need a lock that a resume point holds.
         let fetched: Vec<_> = std::thread::scope(|scope| {
             let shares = numbers.chunks(numbers.len().div_ceil(super::REQUESTS_IN_FLIGHT).max(1));
             let threads: Vec<_> = shares.map(|share| scope.spawn(|| share.iter().map(fetch).collect())).collect();

@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
+use super::Store;
 use super::index::placed_rows;
 use super::pack::Row;
 use super::segment::Segment;
 use super::state::SegmentInfo;
-use super::{FileName, Store};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::format::FileName;
 
 /// This many segments of one tier become one of the next.
 const FAN_IN: u64 = 8;

@@ -5,7 +5,6 @@
 mod audit;
 mod bulk;
 mod cache;
-pub(crate) mod codec;
 mod commit;
 mod compress;
 mod config;
@@ -13,10 +12,8 @@ mod copy;
 mod entry;
 #[cfg(any(test, feature = "fuzz"))]
 pub(crate) mod fuzz;
-mod id;
 mod index;
 mod keys;
-mod label;
 mod log;
 mod merge;
 mod open;
@@ -39,28 +36,28 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 pub(crate) use bulk::Batch;
 pub(crate) use cache::Cache;
-pub(crate) use commit::until_not_overtaken;
+pub(crate) use commit::retry_if_overtaken;
 pub(crate) use compress::Compression;
 pub(crate) use copy::{Wanted, copy};
 #[cfg(test)]
 pub(crate) use entry::LogEntry;
 pub(crate) use entry::{LOG, name_of as entry_name};
-pub(crate) use id::{FileName, Folder, ObjectId, ObjectKind};
 pub(crate) use index::{Index, is_damage, unless_damaged};
 pub(crate) use keys::{KeyId, Secret};
-pub(crate) use label::{Label, SourceId};
-pub(crate) use open::Site;
+pub(crate) use open::Location;
 pub(crate) use pack::{MAX_DELTA_DEPTH, Row};
 pub(crate) use pin::check_never_pinned;
 pub(crate) use reader::Reader;
 #[cfg(test)]
-pub(crate) use state::Checkpoint;
+pub(crate) use state::ResumePoint;
 pub(crate) use state::{Change, History, Listing, PackInfo, State, Version};
-pub(crate) use writer::{Prospect, Writer};
+pub(crate) use writer::{PendingCommit, Writer};
 
 use crate::backend::Backend;
-use crate::error::Result;
-use crate::system::{System, lock};
+use crate::base::error::Result;
+use crate::base::threads::lock;
+use crate::format::{FileName, Folder};
+use crate::os::System;
 
 /// How many requests to a remote store may be in flight.
 const REQUESTS_IN_FLIGHT: usize = 12;
@@ -123,7 +120,7 @@ impl Store {
     pub fn overlapped<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         let pool = self.0.requests.get_or_init(|| {
             let threads = REQUESTS_IN_FLIGHT.max(rayon::current_num_threads());
-            self.backend().is_remote().then(|| crate::system::thread_pool(threads).ok()).flatten()
+            self.backend().is_remote().then(|| crate::base::threads::thread_pool(threads).ok()).flatten()
         });
         match pool {
             Some(pool) => pool.install(work),

@@ -9,12 +9,12 @@ use super::pin::{self, Pin};
 use super::seal::{Key, Sealer};
 use super::{Cache, Compression, Inner, KeyId, Secret, Store};
 use crate::backend::{Backend, Creation, UNFINISHED};
-use crate::error::{Error, ErrorKind, Result};
-use crate::system::System;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::os::System;
 
 /// A place where a store is or will be, and what this machine keeps about it.
 #[derive(Clone)]
-pub(crate) struct Site {
+pub(crate) struct Location {
     pub backend: Arc<dyn Backend>,
     /// Printable, and the same whenever the place is.
     pub address: String,
@@ -26,7 +26,7 @@ pub(crate) struct Site {
     pub accept_change: bool,
 }
 
-impl Site {
+impl Location {
     /// Opens the store, asking for `secret` only if it is encrypted. `NotFound` means that there is none.
     pub fn open(&self, secret: &dyn Fn() -> Result<Secret>) -> Result<Store> {
         let pin = self.pin()?;
@@ -58,7 +58,7 @@ impl Site {
             return Err(self.taken());
         }
         if !self.backend.list(super::LOG, "")?.is_empty()
-            || !self.backend.list(super::Folder::Packs.name(), "")?.is_empty()
+            || !self.backend.list(crate::format::Folder::Packs.name(), "")?.is_empty()
         {
             return Err(Error::new(
                 ErrorKind::Conflict,

@@ -14,10 +14,11 @@ use jiff::Timestamp;
 use super::index::unless_damaged;
 use super::pack::{Base, Block, Member, OpenPack, rows_of};
 use super::segment::Segment;
-use super::state::{Change, Checkpoint, PackInfo, SegmentInfo, State};
-use super::{FileName, Folder, Store, merge};
-use crate::error::{Error, ErrorKind, Result};
-use crate::system::lock;
+use super::state::{Change, PackInfo, ResumePoint, SegmentInfo, State};
+use super::{Store, merge};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::threads::lock;
+use crate::format::{FileName, Folder};
 
 /// The size at which a pack of chunks, or of structure, is closed.
 const PACK_SIZE: [u64; 2] = [32 << 20, 4 << 20];
@@ -42,7 +43,7 @@ struct Files {
     packs: BTreeMap<FileName, u64>,
     segments: BTreeMap<FileName, SegmentInfo>,
     /// Committed without a snapshot, so gc is free to retire them.
-    checkpointed: Vec<FileName>,
+    resume_pointed: Vec<FileName>,
     /// All that may exist and is not committed.
     begun: Vec<String>,
     added_bytes: u64,
@@ -52,25 +53,25 @@ struct Files {
 
 pub(super) struct Outbox {
     pub store: Store,
-    pub checkpoint_interval: Option<Duration>,
+    pub resume_point_interval: Option<Duration>,
     writer: u64,
     /// The open pack of chunks and of structure, each with its number of rows.
     open: [Mutex<Option<(OpenPack, usize)>>; 2],
     files: Mutex<Files>,
-    last_checkpoint: Mutex<Timestamp>,
-    checkpoint_due: AtomicBool,
+    last_resume_point: Mutex<Timestamp>,
+    resume_point_due: AtomicBool,
 }
 
 impl Outbox {
     pub fn new(store: &Store) -> Self {
         Self {
             store: store.clone(),
-            checkpoint_interval: Some(Duration::from_secs(180)),
+            resume_point_interval: Some(Duration::from_secs(180)),
             writer: u64::from_le_bytes(store.system().random_bytes()),
             open: Default::default(),
             files: Mutex::default(),
-            last_checkpoint: Mutex::new(store.system().clock.now()),
-            checkpoint_due: AtomicBool::new(false),
+            last_resume_point: Mutex::new(store.system().clock.now()),
+            resume_point_due: AtomicBool::new(false),
         }
     }
 
@@ -127,15 +128,15 @@ impl Outbox {
         Ok(())
     }
 
-    /// A checkpoint is due once the interval is over and there is something to keep.
+    /// A resume point is due once the interval is over and there is something to keep.
     fn note_arrivals(&self, files: &Files) {
         let finished = files.uploading.iter().any(|(_, thread)| thread.is_finished());
-        if let Some(interval) = self.checkpoint_interval
+        if let Some(interval) = self.resume_point_interval
             && (finished || !files.unindexed.is_empty() || !files.packs.is_empty())
         {
-            // A clock that steps back must not put checkpoints off for good.
-            let waited = self.store.system().clock.now().duration_since(*lock(&self.last_checkpoint)).unsigned_abs();
-            self.checkpoint_due.store(waited >= interval, Ordering::Relaxed);
+            // A clock that steps back must not put resume points off for good.
+            let waited = self.store.system().clock.now().duration_since(*lock(&self.last_resume_point)).unsigned_abs();
+            self.resume_point_due.store(waited >= interval, Ordering::Relaxed);
         }
     }
 
@@ -179,8 +180,8 @@ impl Outbox {
         Ok(replaced)
     }
 
-    pub fn checkpoint_if_due(&self) -> Result<()> {
-        if self.checkpoint_due.load(Ordering::Relaxed) && self.checkpoint_due.swap(false, Ordering::Relaxed) {
+    pub fn resume_point_if_due(&self) -> Result<()> {
+        if self.resume_point_due.load(Ordering::Relaxed) && self.resume_point_due.swap(false, Ordering::Relaxed) {
             let mut files = lock(&self.files);
             files.wait_for_uploads(MAX_UPLOADS)?;
             self.commit_arrived(&mut files)?;
@@ -189,7 +190,7 @@ impl Outbox {
     }
 
     /// Waits for the packs that are on their way, and commits each as it arrives.
-    pub fn checkpoint(&self) -> Result<()> {
+    pub fn resume_point(&self) -> Result<()> {
         let mut files = lock(&self.files);
         loop {
             // A failure is remembered, and the packs that did arrive are still worth keeping.
@@ -208,16 +209,16 @@ impl Outbox {
             return Ok(());
         }
         let time = self.store.system().clock.now();
-        *lock(&self.last_checkpoint) = time;
-        let checkpoint = Some(Checkpoint { writer: self.writer, time: time.into() });
+        *lock(&self.last_resume_point) = time;
+        let resume_point = Some(ResumePoint { writer: self.writer, time: time.into() });
         let packs: Vec<FileName> = files.packs.keys().copied().collect();
-        self.commit_files(files, checkpoint, &[], |_, _, _| Ok(Vec::new()))?;
-        files.checkpointed.extend(packs);
+        self.commit_files(files, resume_point, &[], |_, _, _| Ok(Vec::new()))?;
+        files.resume_pointed.extend(packs);
         Ok(())
     }
 
-    pub fn checkpointed(&self) -> Vec<FileName> {
-        lock(&self.files).checkpointed.clone()
+    pub fn resume_pointed(&self) -> Vec<FileName> {
+        lock(&self.files).resume_pointed.clone()
     }
 
     /// Commits every file. `decide` gets the state, the changes for the files, and all bytes added.
@@ -236,12 +237,12 @@ impl Outbox {
     fn commit_files(
         &self,
         files: &mut Files,
-        checkpoint: Option<Checkpoint>,
+        resume_point: Option<ResumePoint>,
         replaced: &[FileName],
         mut decide: impl FnMut(&State, &[Change], u64) -> Result<Vec<Change>>,
     ) -> Result<Arc<State>> {
         let add_pack = |(name, size): (&FileName, &u64)| {
-            Change::AddPack(*name, PackInfo { size: *size, checkpoint, damaged: false })
+            Change::AddPack(*name, PackInfo { size: *size, resume_point, damaged: false })
         };
         let mut added: Vec<Change> = files.packs.iter().map(add_pack).collect();
         added.extend(files.segments.iter().map(|(name, info)| Change::AddSegment(*name, *info)));

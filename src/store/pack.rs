@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::codec::{self, MAX_OBJECT};
+use super::Store;
 use super::compress::{self, Compression};
 use super::seal::Seal;
-use super::{FileName, Folder, ObjectId, ObjectKind, Store};
 use crate::backend::Upload;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::format::codec::{self, MAX_OBJECT};
+use crate::format::{FileName, Folder, ObjectId, ObjectKind};
 
 /// The longest chain of deltas.
 pub(crate) const MAX_DELTA_DEPTH: u8 = 8;

@@ -8,9 +8,10 @@ use super::Store;
 use super::config::Config;
 use super::entry::EntryHash;
 use super::log::Log;
-use crate::disk::Disk;
-use crate::error::{At, Error, ErrorKind, Optional, Result};
-use crate::text::escape_path;
+use crate::base::error::{At, Error, ErrorKind, Optional, Result};
+use crate::base::remedy::Remedy;
+use crate::base::text::escape_path;
+use crate::os::Disk;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Pin {
@@ -33,9 +34,7 @@ pub(crate) fn check_never_pinned(disk: &Disk, state_dir: &Path, address: &str) -
 }
 
 fn changed(address: &str, how: &str) -> Error {
-    Error::new(ErrorKind::StoreChanged, format!("the store at {address} {how}")).with_hint(
-        "check that the right disk is mounted; if the change is expected, run this once with --accept-store-change",
-    )
+    Error::new(ErrorKind::StoreChanged, format!("the store at {address} {how}")).with_remedy(Remedy::AcceptStoreChange)
 }
 
 impl Pin {
@@ -65,10 +64,7 @@ impl Store {
         if let Some(pin) = pin.filter(|pin| pin.head > 0) {
             if log.head < pin.head {
                 let error = changed(&pin.address, "has lost its newest log entries, or was put back to an older copy");
-                return Err(error.with_hint(
-                    "check that the right disk is mounted; `snapkeep repair --accept-store-change` takes the store as it is, \
-                     and salvages the snapshots of lost entries",
-                ));
+                return Err(error.with_remedy(Remedy::AcceptRollback));
             }
             let hash = if seen.is_some() { seen } else { self.read_entry(pin.head)?.map(|(_, hash)| hash) };
             // An entry that does not open at all is damage, which has its own remedy.

@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::compress;
 use super::index::{Index, is_damage};
 use super::pack::{self, MAX_DELTA_DEPTH, Row};
 use super::state::State;
-use super::{FileName, Folder, ObjectId, Store};
-use crate::error::{Error, Result};
-use crate::system::lock;
+use super::{Store, compress};
+use crate::base::error::{Error, Result};
+use crate::base::threads::lock;
+use crate::format::{FileName, Folder, ObjectId};
 
 /// Bounds the work on one object in a store that was crafted to have countless bad copies.
 const MAX_TRIES: u32 = 1024;

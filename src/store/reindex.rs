@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::Store;
 use super::index::{Index, unless_damaged};
 use super::segment::Segment;
 use super::state::{Change, State};
-use super::{FileName, Folder, Store};
-use crate::error::{ErrorKind, Result};
+use crate::base::error::{ErrorKind, Result};
+use crate::format::{FileName, Folder};
 
 impl Store {
     /// Merges the segments of `index` and commits the result. Returns its size, and the state afterwards.

@@ -2,15 +2,16 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::codec::{self, MAX_OBJECT};
+use super::Store;
 use super::compress::{self, Compression};
 use super::pack::Row;
 use super::state::SegmentInfo;
 use super::table::{Corrupt, Table, TableBuilder};
-use super::{FileName, Folder, Store};
 use crate::backend::Creation;
-use crate::error::{Error, Result};
-use crate::system::lock;
+use crate::base::error::{Error, Result};
+use crate::base::threads::lock;
+use crate::format::codec::{self, MAX_OBJECT};
+use crate::format::{FileName, Folder};
 
 const ROWS_PER_FRAME: usize = 4096;
 

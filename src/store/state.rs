@@ -7,8 +7,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{FileName, KeyId, Label, ObjectId, SourceId};
-use crate::disk::Time;
+use super::KeyId;
+use crate::format::{FileName, Label, ObjectId, SourceId, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) enum Version {
@@ -66,8 +66,8 @@ pub(crate) struct History {
 
 /// Marks the packs that a long run committed before it had a snapshot to name them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Checkpoint {
-    /// Random, and the same for all of one writer's checkpoints.
+pub(crate) struct ResumePoint {
+    /// Random, and the same for all of one writer's resume points.
     pub writer: u64,
     pub time: Time,
 }
@@ -75,7 +75,7 @@ pub(crate) struct Checkpoint {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct PackInfo {
     pub size: u64,
-    pub checkpoint: Option<Checkpoint>,
+    pub resume_point: Option<ResumePoint>,
     /// Readers still try a damaged pack; writers count nothing in it as present.
     pub damaged: bool,
 }

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use super::cache::Draft;
 use super::pack::{Base, Row};
 use super::seal::{TAG, checksum};
-use super::{FileName, ObjectId, ObjectKind, codec};
-use crate::disk::File;
+use crate::format::{FileName, ObjectId, ObjectKind, codec};
+use crate::os::File;
 
 const PAGE: usize = 4096;
 const ROW: usize = 86;

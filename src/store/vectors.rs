@@ -5,10 +5,10 @@ use super::config::Config;
 use super::entry::{LogEntry, name_of};
 use super::pack::{Base, Block, Member, rows_of};
 use super::seal::{Key, Sealer};
-use super::state::{Checkpoint, PackInfo, SegmentInfo};
-use super::{Change, FileName, Folder, ObjectId, ObjectKind, Secret, State, codec, keys};
-use crate::disk::Time;
-use crate::simulation::World;
+use super::state::{PackInfo, ResumePoint, SegmentInfo};
+use super::{Change, Secret, State, keys};
+use crate::format::{FileName, Folder, ObjectId, ObjectKind, Time, codec};
+use crate::testing::World;
 
 const STORE_ID: [u8; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
 const FILE: FileName = FileName { seen: 7, salt: [0x22; 32] };
@@ -92,7 +92,10 @@ fn log_entries_keep_their_names_and_bytes() {
     assert_eq!(name_of(1234), "log/000000001/000000001234");
     let time = Time { seconds: 1, nanos: 2 };
     let changes = vec![
-        Change::AddPack(FILE, PackInfo { size: 3, checkpoint: Some(Checkpoint { writer: 4, time }), damaged: false }),
+        Change::AddPack(
+            FILE,
+            PackInfo { size: 3, resume_point: Some(ResumePoint { writer: 4, time }), damaged: false },
+        ),
         Change::AddSegment(FILE, SegmentInfo { size: 5, rows: 6 }),
         Change::RemoveKey(codec::decode(&bytes("00 08 5555555555555555"), "it").unwrap()),
     ];
@@ -108,7 +111,7 @@ fn log_entries_keep_their_names_and_bytes() {
 
 #[test]
 fn a_log_entry_of_a_later_version_stops_readers_and_writers_by_name() {
-    let site = super::Site::in_memory(crate::backend::Memory::new(), crate::system::System::real());
+    let site = super::Location::in_memory(crate::backend::Memory::new(), crate::os::System::real());
     let store = site.init(None).unwrap();
     let mut frame = vec![1, 0];
     store.0.sealer.for_file(&name_of(1), &[0; 32]).seal(32, &mut frame);
@@ -123,7 +126,9 @@ fn a_log_entry_of_a_later_version_stops_readers_and_writers_by_name() {
 
 #[test]
 fn a_stored_label_may_have_letters_that_this_build_does_not_know_but_nothing_that_acts_on_a_terminal() {
-    let decodes = |text: &str| super::codec::decode::<super::Label>(&super::codec::encode(&text), "it").is_ok();
-    assert!(decodes("\u{50000}-a") && "\u{50000}-a".parse::<super::Label>().is_err());
+    let decodes = |text: &str| {
+        crate::format::codec::decode::<crate::format::Label>(&crate::format::codec::encode(&text), "it").is_ok()
+    };
+    assert!(decodes("\u{50000}-a") && "\u{50000}-a".parse::<crate::format::Label>().is_err());
     assert!(!["a\u{9b}", "a\u{202e}", "a/b", "-a", ""].into_iter().any(decodes));
 }

@@ -5,14 +5,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::codec::MAX_OBJECT;
 use super::index::{Index, unless_damaged};
 use super::outbox::Outbox;
 use super::pack::{Base, MAX_DELTA_DEPTH, Member};
 use super::state::{Change, State};
-use super::{ObjectId, ObjectKind, Reader, Store};
-use crate::error::{Error, ErrorKind, Result};
-use crate::system::lock;
+use super::{Reader, Store};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::threads::lock;
+use crate::format::codec::MAX_OBJECT;
+use crate::format::{ObjectId, ObjectKind};
 
 /// The plain size at which any block is closed.
 const LARGEST_BLOCK: usize = 4 << 20;
@@ -66,18 +67,18 @@ pub(crate) struct Writer {
 }
 
 /// What a writer is about to commit.
-pub(crate) struct Prospect<'a> {
+pub(crate) struct PendingCommit<'a> {
     store: &'a Store,
     /// The store's state now, before this commit.
     pub state: &'a State,
     files: &'a [Change],
-    /// Whether something that was present when the writer began, or that it has checkpointed, may be so no longer.
+    /// Whether something that was present when the writer began, or that it has resume pointed, may be so no longer.
     pub lost_packs: bool,
     /// All that the writer has added to the store.
     pub added_bytes: u64,
 }
 
-impl Prospect<'_> {
+impl PendingCommit<'_> {
     /// The store as it would be after the writer's files and `changes` were committed.
     pub fn reader_after(&self, changes: &[Change]) -> Result<Reader> {
         Reader::at(self.store, Arc::new(self.state.after(self.files.iter().chain(changes))))
@@ -104,8 +105,8 @@ impl Writer {
     }
 
     /// Sets how often finished packs are committed, so that a rerun resumes; `None` for never.
-    pub fn checkpoint_every(mut self, interval: Option<Duration>) -> Self {
-        self.outbox.checkpoint_interval = interval;
+    pub fn resume_point_every(mut self, interval: Option<Duration>) -> Self {
+        self.outbox.resume_point_interval = interval;
         self
     }
 
@@ -191,7 +192,7 @@ impl Writer {
         };
         drop(lane);
         lock(self.shard(&id)).insert(id, depth);
-        self.outbox.checkpoint_if_due()
+        self.outbox.resume_point_if_due()
     }
 
     /// The predecessor as a base or, if its chain is full, the whole object at the start of that chain.
@@ -218,13 +219,13 @@ impl Writer {
     }
 
     /// Commits the packs that are already whole, without a snapshot, so that a rerun need not send them.
-    pub fn checkpoint(&self) -> Result<()> {
-        self.outbox.checkpoint()
+    pub fn resume_point(&self) -> Result<()> {
+        self.outbox.resume_point()
     }
 
     /// Makes all objects durable, then commits them in one entry with the changes that `decide` makes.
     /// `decide` is asked again whenever another writer was quicker.
-    pub fn commit(mut self, mut decide: impl FnMut(&Prospect<'_>) -> Result<Vec<Change>>) -> Result<Arc<State>> {
+    pub fn commit(mut self, mut decide: impl FnMut(&PendingCommit<'_>) -> Result<Vec<Change>>) -> Result<Arc<State>> {
         for lane in std::mem::take(&mut self.lanes) {
             (0..2).try_for_each(|class| self.close_block(&mut lock(&lane), class))?;
         }
@@ -236,11 +237,11 @@ impl Writer {
         if !is_whole {
             return Err(Error::overtaken());
         }
-        let checkpointed = self.outbox.checkpointed();
+        let resume_pointed = self.outbox.resume_pointed();
         self.outbox.commit(|state, files, added_bytes| {
-            let lost_packs =
-                state.has_lost_packs_since(self.index.state()) || !checkpointed.iter().all(|pack| state.is_sound(pack));
-            decide(&Prospect { store: &store, state, files, lost_packs, added_bytes })
+            let lost_packs = state.has_lost_packs_since(self.index.state())
+                || !resume_pointed.iter().all(|pack| state.is_sound(pack));
+            decide(&PendingCommit { store: &store, state, files, lost_packs, added_bytes })
         })
     }
 }

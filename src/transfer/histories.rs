@@ -5,8 +5,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::store::{History, Listing, ObjectId, SourceId, State, Version};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::remedy::Remedy;
+use crate::format::{ObjectId, SourceId};
+use crate::store::{History, Listing, State, Version};
 
 /// How many of a source's snapshots `to` lacks. If its history there is another one, that is all of them.
 pub(crate) fn pending(from: &State, to: &State, source: &SourceId) -> usize {
@@ -33,7 +35,7 @@ pub(super) fn unsent<'a>(ours: &'a History, to: &State, target: &SourceId) -> Re
             ErrorKind::Conflict,
             format!("the destination has another history of {target}: {difference}"),
         )
-        .with_hint("nothing was changed; `--as-host LABEL` files this one under another host"));
+        .with_remedy(Remedy::CopyAsOtherHost));
     }
     let given_out = theirs.map_or(0, |theirs| theirs.last_saved);
     let mut new: Vec<_> = saved(ours).filter(|(number, _)| *number > given_out).collect();

@@ -4,10 +4,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::error::{Error, Result};
-use crate::path::RelPath;
-use crate::snapshot::{Content, Entry, Extent, Next, Predecessors, Reach, Record, Trees, compare};
-use crate::store::{Index, ObjectId, Wanted, unless_damaged};
+use crate::base::error::{Error, Result};
+use crate::base::path::RelPath;
+use crate::format::ObjectId;
+use crate::snapshot::{Content, DeltaBases, Entry, Extent, Next, Reach, Record, Trees, compare};
+use crate::store::{Index, Wanted, unless_damaged};
 
 /// For an object, what was at the same place in the previous snapshot.
 type Forerunners = HashMap<ObjectId, ObjectId>;
@@ -83,8 +84,8 @@ fn forerunners(trees: &Trees, old: &Entry, new: &Entry) -> Result<Forerunners> {
 }
 
 fn pair_extents(trees: &Trees, old: &Content, new: &Content, found: &mut Forerunners) -> Result<()> {
-    let chunks = Predecessors::of(trees, Some(old), |extent| matches!(extent, Extent::Chunk(..)));
-    let lists = Predecessors::of(trees, Some(old), |extent| matches!(extent, Extent::List(..)));
+    let chunks = DeltaBases::of(trees, Some(old), |extent| matches!(extent, Extent::Chunk(..)));
+    let lists = DeltaBases::of(trees, Some(old), |extent| matches!(extent, Extent::List(..)));
     trees.extents(new, &mut |offset, extent| {
         let earlier = if matches!(extent, Extent::List(..)) { &lists } else { &chunks };
         found.extend(extent.id().zip(earlier.at(offset, extent.size())).filter(|(new, old)| new != old));

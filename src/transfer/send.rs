@@ -11,14 +11,16 @@ use serde::Serialize;
 
 use super::histories::{saved, unsent};
 use super::lacking::Lacking;
+use crate::base::error::{Error, Result};
+use crate::base::text::{count, some_of};
 use crate::capture::{secret_refusal, takes_secrets};
-use crate::error::{Error, Result};
+use crate::format::{Label, SourceId};
+use crate::os::Phase;
 use crate::snapshot::{Entry, Record, Trees, check_present};
 use crate::store::{
-    Change, History, Label, Listing, Reader, SourceId, State, Store, Version, Writer, copy, is_damage, unless_damaged,
-    until_not_overtaken,
+    Change, History, Listing, Reader, State, Store, Version, Writer, copy, is_damage, retry_if_overtaken,
+    unless_damaged,
 };
-use crate::text::{count, some_of};
 
 /// Snapshots go in one commit until they need this many objects, which bounds the memory for a long history.
 const MAX_OBJECTS: usize = 500_000;
@@ -48,7 +50,7 @@ pub(crate) fn send(from: &Store, to: &Store, source: &SourceId, as_host: Option<
     let trees = Trees::open(from)?;
     let mut transfer = Transfer { trees, to, source, history, target, one_by_one: false, damaged: BTreeMap::new() };
     transfer.check_secrets()?;
-    let outcome = until_not_overtaken(|| {
+    let outcome = retry_if_overtaken(|| {
         while transfer.next_batch(&mut sent)? {}
         Ok(())
     });
@@ -137,10 +139,10 @@ impl<'a> Transfer<'a> {
 
         // A local disk is sent to so quickly that a commit for each pack would only get in the way.
         let interval = Duration::from_secs(if self.to.backend().is_remote() { 0 } else { 1 });
-        let writer = Writer::copying(self.to, index.clone(), self.trees.reader()).checkpoint_every(Some(interval));
-        self.to.system().progress.begin(&format!("Copying {}", self.source), lacking.bytes);
+        let writer = Writer::copying(self.to, index.clone(), self.trees.reader()).resume_point_every(Some(interval));
+        self.to.system().progress.begin(Phase::Copying(self.source.to_string()), lacking.bytes);
         let copied = copy(self.trees.reader(), &writer, &lacking.objects);
-        let kept = writer.checkpoint();
+        let kept = writer.resume_point();
         if let Some((_, error)) = copied?.into_iter().next() {
             return self.give_up(first, error);
         }

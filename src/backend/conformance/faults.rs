@@ -5,7 +5,8 @@ use std::sync::Mutex;
 
 use super::proxy::{Fault, Proxy};
 use super::*;
-use crate::system::{Clock, lock};
+use crate::base::threads::lock;
+use crate::os::Clock;
 
 /// Adds up the pauses between tries, in place of sitting through them.
 #[derive(Default)]

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use reqwest::Url;
 
 use crate::backend::address::is_word;
-use crate::disk::Disk;
-use crate::error::{At, Error, ErrorKind, Optional, Result};
-use crate::text::{escape, escape_path};
+use crate::base::error::{At, Error, ErrorKind, Optional, Result};
+use crate::base::text::{escape, escape_path};
+use crate::os::Disk;
 
 const FILE_LIMIT: u64 = 16 << 20;
 

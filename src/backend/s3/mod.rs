@@ -24,9 +24,9 @@ use transport::{Refusal, Transport};
 use super::remote::{Page, Server};
 use super::watch::{Failure, TICK, Watch};
 use super::{Creation, Listed};
-use crate::disk::Disk;
-use crate::error::{Error, ErrorKind, Result};
-use crate::text::escape;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::text::escape;
+use crate::os::Disk;
 
 /// The most memory that is set aside on the server's word for how much it will send.
 const RESERVE_LIMIT: u64 = 64 << 20;

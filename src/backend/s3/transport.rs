@@ -14,8 +14,8 @@ use object_store::client::{
 };
 
 use crate::backend::watch::{Failure, Watch};
-use crate::error::{Error, ErrorKind, describe};
-use crate::text::escape;
+use crate::base::error::{Error, ErrorKind, describe};
+use crate::base::text::escape;
 
 /// How much of an upload is handed over at a time.
 const PIECE: usize = 128 << 10;

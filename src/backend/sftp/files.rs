@@ -9,7 +9,7 @@ use super::session::{Handle, Pending, Session};
 use super::wire::{Attributes, BAD_MESSAGE, END, FAILURE, NO_SUCH_FILE, Reply, Request, UNSUPPORTED};
 use crate::backend::limit::sleep_until;
 use crate::backend::watch::{Failure, Watch};
-use crate::system::lock;
+use crate::base::threads::lock;
 
 /// The size of read and write that every server must take.
 const PIECE: usize = 32 << 10;

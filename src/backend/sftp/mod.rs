@@ -24,9 +24,10 @@ use super::address::Login;
 use super::remote::{Page, Server};
 use super::watch::{Failure, Line, OnInterrupt, Watch};
 use super::{Access, Creation, Listed, UNFINISHED};
-use crate::error::{Error, ErrorKind, Result};
-use crate::path::MAX_DEPTH;
-use crate::system::{System, lock};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::MAX_DEPTH;
+use crate::base::threads::lock;
+use crate::os::System;
 
 /// How many folders are listed side by side.
 const FOLDERS_AT_ONCE: usize = 64;

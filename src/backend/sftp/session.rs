@@ -15,8 +15,8 @@ use super::wire::{self, Reply, Request};
 use crate::backend::Access;
 use crate::backend::address::Login;
 use crate::backend::watch::{Failure, TICK, Watch};
-use crate::carrier::Carrier;
-use crate::system::lock;
+use crate::base::threads::lock;
+use crate::os::ChildProcess;
 
 /// Four times what OpenSSH ever sends.
 const PACKET_LIMIT: u32 = 1 << 20;
@@ -24,7 +24,7 @@ const PACKET_LIMIT: u32 = 1 << 20;
 pub(super) struct Session {
     shared: Arc<Shared>,
     extensions: Vec<Bytes>,
-    ssh: Carrier,
+    ssh: ChildProcess,
 }
 
 #[derive(Default)]

@@ -5,9 +5,10 @@ use std::process::{ChildStdin, ChildStdout, Command};
 
 use crate::backend::Access;
 use crate::backend::address::Login;
-use crate::carrier::Carrier;
-use crate::error::{Error, ErrorKind, Result, describe};
-use crate::text::escape;
+use crate::base::error::{Error, ErrorKind, Result, describe};
+use crate::base::remedy::Remedy;
+use crate::base::text::escape;
+use crate::os::ChildProcess;
 
 /// A session needs no terminal and forwards nothing, whatever the user's configuration asks of logins.
 const OPTIONS: [&str; 7] = [
@@ -20,12 +21,11 @@ const OPTIONS: [&str; 7] = [
     "-oConnectTimeout=30",
 ];
 
-pub(super) fn start(login: &Login, access: &Access) -> Result<(Carrier, ChildStdin, ChildStdout)> {
+pub(super) fn start(login: &Login, access: &Access) -> Result<(ChildProcess, ChildStdin, ChildStdout)> {
     let mut command = command(login, access);
-    Carrier::start(&mut command).map_err(|cause| {
+    ChildProcess::start(&mut command).map_err(|cause| {
         let program = escape(command.get_program().as_encoded_bytes());
-        Error::new(ErrorKind::Io, format!("cannot run {program}: {}", describe(&cause)))
-            .with_hint("install OpenSSH's client, or name one with --ssh-command")
+        Error::new(ErrorKind::Io, format!("cannot run {program}: {}", describe(&cause))).with_remedy(Remedy::InstallSsh)
     })
 }
 

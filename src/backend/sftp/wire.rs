@@ -6,8 +6,8 @@
 use bytes::{Buf, BufMut, Bytes};
 
 use crate::backend::watch::Failure;
-use crate::error::{Error, ErrorKind};
-use crate::text::escape;
+use crate::base::error::{Error, ErrorKind};
+use crate::base::text::escape;
 
 pub(super) const FSYNC: &str = "fsync@openssh.com";
 pub(super) const HARD_LINK: &str = "hardlink@openssh.com";

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{by_reason, snapshot_json};
+use crate::base::path::RelPath;
+use crate::base::text::{count, escape, size};
 use crate::capture::Problem;
-use crate::live::LeftOut;
-use crate::machine::Source;
-use crate::path::RelPath;
-use crate::source::Created;
-use crate::text::{count, escape, size};
+use crate::config::Source;
+use crate::manifest::{LeftOut, Reason};
+use crate::ops::Created;
 
 /// "Saved pi v3: 12 files, 1.20 MB, 3.10 kB added".
 pub(crate) fn summary(created: &Created) -> String {
@@ -23,7 +23,7 @@ pub(crate) fn summary(created: &Created) -> String {
 /// What the rules left out and why, with what the manifest has to say about that.
 pub(crate) fn account(source: &Source, left_out: &[LeftOut]) -> Vec<String> {
     let rules = source.compiled.rules();
-    let undeclared = left_out.iter().any(|one| one.reason == LeftOut::UNDECLARED);
+    let undeclared = left_out.iter().any(|one| one.reason == Reason::Undeclared);
     let remarks = rules.hint.iter().filter(|_| undeclared).chain(&rules.note).map(escape);
     by_reason("Left out", left_out).into_iter().chain(remarks).collect()
 }
@@ -61,9 +61,13 @@ pub(crate) fn to_json(created: &Created) -> Value {
         .problems
         .iter()
         .filter(|(_, problem)| problem.reason_for_gap().is_some() || matches!(problem, Problem::RejectedKey(_)));
-    let lacking = lacking.map(|(path, problem)| LeftOut { path: path.clone(), reason: in_words(problem) });
-    let outside =
-        created.snapshot.record.outside.iter().map(|reason| LeftOut { path: RelPath::root(), reason: reason.clone() });
+    let lacking = lacking.map(|(path, problem)| LeftOut { path: path.clone(), reason: in_words(problem).into() });
+    let outside = created
+        .snapshot
+        .record
+        .outside
+        .iter()
+        .map(|reason| LeftOut { path: RelPath::root(), reason: reason.clone().into() });
     let mut document = snapshot_json(&created.snapshot.source, &created.snapshot.listing);
     let not_saved: Vec<LeftOut> = lacking.chain(outside).collect();
     document["left_out"] = json!(created.left_out.iter().chain(&not_saved).collect::<Vec<_>>());

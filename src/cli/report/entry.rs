@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::path::RelPath;
+use crate::base::path::RelPath;
+use crate::base::text::escape;
 use crate::snapshot::{Entry, Form, Node};
-use crate::text::escape;
 
 /// A path, with a slash after it if it is a directory's.
 pub(crate) fn shown(path: &RelPath, entry: &Entry) -> String {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::path::RelPath;
+use crate::base::path::RelPath;
 
 /// A path, and those of the list that lie at or beneath it.
 pub(super) struct Group {

@@ -5,8 +5,8 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::base::text::{escape, size};
 use crate::manifest::KeyChange;
-use crate::text::{escape, size};
 
 /// How many bytes of a value are shown as text. Nobody reads more than this on a terminal.
 const MAX_SHOWN: usize = 64 << 10;

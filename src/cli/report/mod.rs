@@ -12,12 +12,12 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::disk::Time;
-use crate::live::LeftOut;
+use crate::base::text::{count, escape, size, some_of};
+use crate::format::{Label, SourceId, Time};
 use crate::maintain::{Collected, Verified};
+use crate::manifest::LeftOut;
 use crate::snapshot::other_hosts;
-use crate::store::{Label, Listing, SourceId, State, Version};
-use crate::text::{count, escape, size, some_of};
+use crate::store::{Listing, State, Version};
 use crate::transfer::Sent;
 
 pub(super) fn snapshot_json(source: &SourceId, listing: &Listing) -> Value {
@@ -70,7 +70,7 @@ pub(super) fn overdue(source: &Label, latest: Option<&Listing>, now: Timestamp) 
 pub(super) fn by_reason(heading: &str, paths: &[LeftOut]) -> Vec<String> {
     let mut groups: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for LeftOut { path, reason } in paths {
-        groups.entry(reason).or_default().push(path.to_string());
+        groups.entry(reason.as_str()).or_default().push(path.to_string());
     }
     let lines = groups.iter().map(|(reason, paths)| format!("  {}: {}", escape(reason), some_of(paths)));
     (!paths.is_empty()).then(|| format!("{heading}:")).into_iter().chain(lines).collect()

@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::fold::fold;
 use super::keys::{WithKeys, shown_value};
+use crate::base::path::RelPath;
+use crate::base::text::{count, escape};
 use crate::manifest::KeyChange;
-use crate::path::RelPath;
 use crate::restore::{Action, Item, Plan};
 use crate::snapshot::Entry;
-use crate::text::{count, escape};
 
 /// How many lines the removals are folded to, if they can be, and how many each other kind of change may take.
 const REMOVAL_LINES: usize = 40;
@@ -56,8 +56,8 @@ impl<'a> Change<'a> {
             Action::Add => (Kind::Add, "add", &[]),
             Action::Replace => (Kind::Change, "change", &[]),
             Action::Remove => (Kind::Remove, "remove", &[]),
-            Action::Retouch => (Kind::Change, "attributes", &[]),
-            Action::Retime => return None,
+            Action::SetAttributes => (Kind::Change, "attributes", &[]),
+            Action::SetMtime => return None,
             Action::Merge(keys) if item.live.is_some() => (Kind::Change, "keys", keys),
             Action::Merge(keys) => (Kind::Add, "add", keys),
             Action::ReplaceBroken(keys) => (Kind::Change, "replace", keys),

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crate::machine::{Source, SourceConfig};
-use crate::text::{escape, escape_path};
+use crate::base::text::{escape, escape_path};
+use crate::config::{Source, SourceConfig};
 
 pub(crate) fn rules_of(config: &SourceConfig) -> String {
     match (&config.profile, &config.manifest) {

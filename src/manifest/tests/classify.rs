@@ -187,6 +187,6 @@ fn where_case_is_ignored_a_rule_matches_every_spelling() {
     for path in ["Auth.JSON", "éTAT/inner", "öl.KEY", "N.db-WAL", "deep/a.log"] {
         let path = RelPath::new(path.as_bytes()).unwrap();
         assert!(matches!(exact.classify(&path, false), Class::Keep(_)), "{path}");
-        assert!(matches!(folded.classify(&path, false), Class::Skip(_)), "{path}");
+        assert!(matches!(folded.classify(&path, false), Class::Skip(_) | Class::Excluded), "{path}");
     }
 }

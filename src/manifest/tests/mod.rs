@@ -11,7 +11,7 @@ use std::path::Path;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::{Class, CompiledRules, Manifest, Rules};
-use crate::path::RelPath;
+use crate::base::path::RelPath;
 
 fn manifest(text: &str) -> Manifest {
     Manifest::parse(text.as_bytes(), Path::new("m.toml")).unwrap()
@@ -40,6 +40,7 @@ fn class(compiled: &CompiledRules, text: &str) -> String {
             if words.is_empty() { "keep".to_owned() } else { words.join("+") }
         }
         Class::Keys(_) => "keys".to_owned(),
+        Class::Excluded => "excluded".to_owned(),
         Class::Skip(reason) => reason.to_owned(),
         Class::Undeclared => "undeclared".to_owned(),
     }

@@ -7,9 +7,10 @@ use serde::Serialize;
 use tar::{EntryType, Header};
 
 use super::{BLOCK, padding, pax};
-use crate::error::Result;
-use crate::live::LeftOut;
-use crate::path::RelPath;
+use crate::base::error::Result;
+use crate::base::path::RelPath;
+use crate::manifest::LeftOut;
+use crate::os::Phase;
 use crate::snapshot::{Entry, Form, Next, Node, Record, Trees, walk};
 
 /// The room that a header has for a name, for an owner's name, for an id, and for a size or a time.
@@ -39,7 +40,7 @@ pub(crate) fn export(
     let (compiled, progress) = (record.rules()?.compile()?, &trees.system().progress);
     let mut exported = Exported { gaps: record.gaps_outside().collect(), ..Exported::default() };
     let mut first_names: HashMap<RelPath, (RelPath, Entry)> = HashMap::new();
-    progress.begin("Exporting", record.bytes);
+    progress.begin(Phase::Exporting, record.bytes);
     walk(trees, &RelPath::root(), &record.root, &mut |path, entry| {
         if compiled.traits(path, entry.is_dir()).secret {
             let is_outermost = !exported.secrets.last().is_some_and(|outer| path.starts_with(outer));

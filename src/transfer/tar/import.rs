@@ -9,15 +9,16 @@ use std::iter::Peekable;
 use super::reader::{Archive, Kind, Member, refusal};
 use super::sequential::Sequential;
 use super::sparse::Layout;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::{Name, RelPath, check_depth};
+use crate::base::remedy::Remedy;
+use crate::base::text::escape;
 use crate::capture::{Cut, Failure, Problem, SnapshotWriter, Totals, secret_refusal, takes_secrets};
-use crate::disk::Time;
-use crate::error::{Error, ErrorKind, Result};
-use crate::live::{JOURNAL_SUFFIXES, LeftOut, Readable, SQLITE_MAGIC, is_whole_pages, reserved};
-use crate::manifest::{Class, CompiledRules, KeyRules, MAX_TEXT};
-use crate::path::{Name, RelPath, check_depth};
+use crate::format::{ObjectId, Time};
+use crate::manifest::{Class, CompiledRules, KeyRules, LeftOut, MAX_TEXT, Reason};
+use crate::root::{JOURNAL_SUFFIXES, Readable, SQLITE_MAGIC, is_whole_pages, reserved};
 use crate::snapshot::{Entry, Form, Meta, Node};
-use crate::store::{ObjectId, unless_damaged};
-use crate::text::escape;
+use crate::store::unless_damaged;
 
 pub(crate) struct Import<'a> {
     pub writer: &'a SnapshotWriter<'a>,
@@ -89,8 +90,7 @@ impl Import<'_> {
         let Some(last) = archive.unmarked_end() else { return Ok(None) };
         let gap = format!("the archive had no end mark after \"{:.200}\", so it may have been cut short", escape(last));
         if !self.allow_partial {
-            return Err(Error::new(ErrorKind::Invalid, gap)
-                .with_hint("nothing was saved; --allow-partial imports the members that are there"));
+            return Err(Error::new(ErrorKind::Invalid, gap).with_remedy(Remedy::ImportWhatIsThere));
         }
         Ok(Some(gap))
     }
@@ -105,12 +105,11 @@ impl Import<'_> {
     }
 
     /// Why a path is left out, if it is.
-    fn reason<'s>(&'s self, path: &RelPath, is_dir: bool) -> Option<&'s str> {
-        path.ancestors().find_map(|path| reserved(&path)).or(match self.compiled.classify(path, is_dir) {
-            Class::Skip(reason) => Some(reason),
-            Class::Undeclared => Some(LeftOut::UNDECLARED),
-            Class::Keep(_) | Class::Keys(_) => None,
-        })
+    fn reason(&self, path: &RelPath, is_dir: bool) -> Option<Reason> {
+        match path.ancestors().find_map(|path| reserved(&path)) {
+            Some(words) => Some(words.into()),
+            None => self.compiled.classify(path, is_dir).reason(),
+        }
     }
 
     fn implied(&self, like: &Meta) -> Meta {
@@ -300,7 +299,7 @@ impl Run<'_> {
                 }
                 Slot::Dir(_) | Slot::LeftOut => {
                     while slots.next_if(|(inner, _)| inner.starts_with(&path)).is_some() {}
-                    let reason = reason.unwrap_or("not a settings file").to_owned();
+                    let reason = reason.unwrap_or_else(|| "not a settings file".into());
                     self.left_out.push(LeftOut { path: path.clone(), reason });
                     None
                 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::disk::Time;
+use crate::format::Time;
 
 pub(super) type Records = BTreeMap<Vec<u8>, Vec<u8>>;
 

@@ -12,10 +12,10 @@ use super::decompress::Decompressor;
 use super::pax::{self, Records};
 use super::sparse::{Layout, MapError};
 use super::{BLOCK, fields, padding};
-use crate::disk::{Time, Xattr};
-use crate::error::{Error, ErrorKind, Result, describe};
+use crate::base::error::{Error, ErrorKind, Result, describe};
+use crate::base::text::escape;
+use crate::format::{Time, Xattr};
 use crate::snapshot::{Meta, Node};
-use crate::text::escape;
 
 /// The most that the extended headers of one entry may take, and that all global ones may.
 const MAX_EXTENSIONS: u64 = 16 << 20;

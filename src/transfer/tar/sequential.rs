@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use super::sparse::Layout;
-use crate::live::Readable;
-use crate::system::lock;
+use crate::base::threads::lock;
+use crate::root::Readable;
 
 pub(super) struct Sequential<'a, R> {
     /// Gives the layout's stretches, one after another.

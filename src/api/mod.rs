@@ -1,0 +1,5 @@
+//! The library's interface.
+
+mod client;
+
+pub use client::{Client, Gap, Restored, Snapshot};

@@ -1,0 +1,93 @@
+//! Bytes and counts as text. Whatever a user, a root or a store supplied stays inert on a terminal.
+
+use std::fmt::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use thousands::Separable;
+use unit_prefix::NumberPrefix;
+
+/// Shows bytes as one line: control characters and invalid UTF-8 become escapes.
+pub(crate) fn escape(bytes: impl AsRef<[u8]>) -> String {
+    let mut text = String::new();
+    for piece in bytes.as_ref().utf8_chunks() {
+        for character in piece.valid().chars() {
+            let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            if character.is_control() || reorders {
+                text.extend(character.escape_default());
+            } else {
+                text.push(character);
+            }
+        }
+        for byte in piece.invalid() {
+            let _ = write!(text, "\\x{byte:02x}");
+        }
+    }
+    text
+}
+
+/// As [`escape`], but line feeds and tabs stay what they are.
+pub(crate) fn escape_lines(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\t')) {
+        match piece {
+            [rest @ .., last @ (b'\n' | b'\t')] => text.extend([escape(rest), char::from(*last).to_string()]),
+            _ => text += &escape(piece),
+        }
+    }
+    text
+}
+
+pub(crate) fn escape_path(path: &Path) -> String {
+    escape(path.as_os_str().as_bytes())
+}
+
+/// One word of a command that we suggest, safe to paste into a shell.
+pub(crate) fn shell_word(bytes: impl AsRef<[u8]>) -> String {
+    let text = escape(bytes);
+    shlex::try_quote(&text).map_or_else(|_| text.clone(), String::from)
+}
+
+/// "1 file", "2 files".
+pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    let number = number.try_into().unwrap_or(u64::MAX);
+    format!("{} {noun}{}", number.separate_with_commas(), if number == 1 { "" } else { "s" })
+}
+
+/// "1.50 MB".
+pub(crate) fn size(bytes: u64) -> String {
+    with_unit(NumberPrefix::decimal(bytes as f64))
+}
+
+/// "16.00 MiB", for limits, which are powers of two.
+pub(crate) fn binary_size(bytes: u64) -> String {
+    with_unit(NumberPrefix::binary(bytes as f64))
+}
+
+fn with_unit(bytes: NumberPrefix<f64>) -> String {
+    match bytes {
+        NumberPrefix::Standalone(number) => format!("{number:.0} B"),
+        NumberPrefix::Prefixed(prefix, number) => format!("{number:.2} {prefix}B"),
+    }
+}
+
+/// The candidate that `word` is most likely a misspelling of.
+pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(word, candidate), candidate))
+        .filter(|(likeness, _)| *likeness > 0.7)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+/// "a, b, c and 7 more".
+pub(crate) fn some_of(items: &[String]) -> String {
+    const SHOWN: usize = 8;
+    match items.split_at_checked(SHOWN) {
+        Some((first, rest)) if !rest.is_empty() => {
+            format!("{} and {} more", first.join(", "), rest.len().separate_with_commas())
+        }
+        _ => items.join(", "),
+    }
+}

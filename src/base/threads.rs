@@ -1,0 +1,27 @@
+//! Thread pools, their stacks, and mutexes.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::error::{Error, ErrorKind, Result};
+
+/// Locks a mutex. A panic in another thread already ends the work, so poisoning adds nothing.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Room for any walk to the greatest depth that stays on one thread. Address space may be limited, so it is no larger.
+const STACK: usize = 8 << 20;
+
+/// A parallel walk nests the scheduler's frames, and other threads' work, between its own levels. So it
+/// moves to a new stack of `STACK` bytes when less than this is left.
+const STACK_RESERVE: usize = 1 << 20;
+
+/// Runs one level of a parallel walk.
+pub(crate) fn with_room_on_the_stack<T>(level: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(STACK_RESERVE, STACK, level)
+}
+
+pub(crate) fn thread_pool(threads: usize) -> Result<rayon::ThreadPool> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK).build();
+    pool.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start threads: {cause}")))
+}

@@ -1,0 +1,84 @@
+//! Paths that exist only for one command, such as `/dev/fd/63`. None is ever written to the config or a schedule.
+
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use super::places::link_chain;
+use super::{Machine, SourceConfig, real_path};
+use crate::base::error::{At, Error, ErrorKind, Result};
+use crate::base::text::escape_path;
+use crate::format::Label;
+use crate::manifest::{Excludes, MAX_TEXT, Manifest};
+
+/// A command can open the descriptors below this one for itself. A shell's `<(…)` takes a higher one.
+const FIRST_SUBSTITUTED: u32 = 10;
+
+/// Whether a path names a pipe, a terminal, or something that belongs to one process.
+pub(crate) fn is_one_time(path: &Path) -> bool {
+    let is_stream = path.metadata().is_ok_and(|metadata| {
+        let kind = metadata.file_type();
+        kind.is_fifo() || kind.is_socket() || (kind.is_char_device() && path != Path::new("/dev/null"))
+    });
+    is_stream || link_chain(path).iter().any(|step| belongs_to_a_process(step))
+}
+
+fn belongs_to_a_process(path: &Path) -> bool {
+    let names = Vec::from_iter(path.iter().map(|name| name.as_encoded_bytes()));
+    match names[..] {
+        [b"/", b"dev", b"fd" | b"stdin" | b"stdout" | b"stderr", ..] => true,
+        [b"/", b"proc", b"self" | b"thread-self", ..] => true,
+        [b"/", b"proc", process, ..] => process.iter().all(u8::is_ascii_digit),
+        _ => false,
+    }
+}
+
+/// The real path of a one-time path. `/proc/N/root` reads as a link to `/` even where it leads into a container,
+/// so a real path that is another file is refused.
+pub(super) fn lasting_equivalent(path: &Path) -> Result<PathBuf> {
+    let identity = |path: &Path| path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
+    let existing = path.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(path);
+    if identity(existing) == identity(&real_path(existing)) { Ok(real_path(path)) } else { Err(refusal(path)) }
+}
+
+/// Refuses a path that would mean nothing to a later command.
+pub(crate) fn check_lasting(path: &Path) -> Result<()> {
+    if is_one_time(path) { Err(refusal(path)) } else { Ok(()) }
+}
+
+/// Refuses a command line into which the user's shell has put the path of a `<(…)`.
+pub(crate) fn check_lasting_command(command: &str) -> Result<()> {
+    for word in command.split(|character: char| character.is_whitespace() || "'\"=<;|)".contains(character)) {
+        let descriptor = word.strip_prefix("/dev/fd/").or(word.strip_prefix("/proc/self/fd/"));
+        if descriptor.is_some_and(|number| number.parse::<u32>().is_ok_and(|number| number >= FIRST_SUBSTITUTED)) {
+            return Err(refusal(word.as_ref()));
+        }
+    }
+    Ok(())
+}
+
+fn refusal(path: &Path) -> Error {
+    Error::new(ErrorKind::Usage, format!("{} exists only for this command", escape_path(path)))
+        .with_hint("name a file or directory that later commands will find too")
+}
+
+impl Machine {
+    /// Reads the exclude files that can be read only once, and puts their patterns in their place.
+    pub fn keep_one_time_excludes(&self, config: &mut SourceConfig) -> Result<()> {
+        let one_time: Vec<PathBuf> = config.exclude_file.extract_if(.., |path| is_one_time(path)).collect();
+        let mut patterns = Vec::new();
+        for path in one_time {
+            patterns.extend(Excludes::lines(&self.system.disk.read(&path, MAX_TEXT).at("read", &path)?, &path)?);
+        }
+        config.exclude.splice(0..0, patterns);
+        Ok(())
+    }
+
+    /// Copies a manifest that can be read only once to a file beside the config.
+    pub fn keep_one_time_manifest(&self, name: &Label, config: &mut SourceConfig) -> Result<()> {
+        let Some(path) = config.manifest.take_if(|path| is_one_time(path)) else { return Ok(()) };
+        let bytes = self.read_manifest(&path)?;
+        Manifest::parse(&bytes, &path)?;
+        config.manifest = Some(self.save_manifest(name, &String::from_utf8_lossy(&bytes))?);
+        Ok(())
+    }
+}

@@ -1,0 +1,38 @@
+//! Taking snapshots off the list. Their data stays until gc.
+
+use jiff::tz::TimeZone;
+
+use crate::base::error::Result;
+use crate::format::SourceId;
+use crate::snapshot::{Retention, judge};
+use crate::store::{Change, Listing, Store};
+
+/// Forgets the snapshots that `choose` picks from the history as it is at the commit, and returns them.
+pub(crate) fn forget(
+    store: &Store,
+    source: &SourceId,
+    mut choose: impl FnMut(&[Listing]) -> Vec<Listing>,
+) -> Result<Vec<Listing>> {
+    let mut chosen = Vec::new();
+    store.commit(|state| {
+        store.system().check_interrupt()?;
+        chosen = choose(state.snapshots(source));
+        Ok(chosen.iter().map(|listing| Change::Forget(source.clone(), listing.id)).collect())
+    })?;
+    Ok(chosen)
+}
+
+/// Forgets what the policy does not keep, and returns it. Without one, only old safety snapshots go.
+pub(crate) fn apply_retention(
+    store: &Store,
+    source: &SourceId,
+    policy: Option<&Retention>,
+    zone: &TimeZone,
+) -> Result<Vec<Listing>> {
+    let unkept = |snapshots: &[Listing]| -> Vec<Listing> {
+        let judged = snapshots.iter().zip(judge(snapshots, policy, zone, store.system().clock.now()));
+        judged.filter(|(_, reasons)| reasons.is_empty()).map(|(listing, _)| listing.clone()).collect()
+    };
+    // Most nights there is nothing to forget, and that is worth no request.
+    if unkept(store.state().snapshots(source)).is_empty() { Ok(Vec::new()) } else { forget(store, source, unkept) }
+}

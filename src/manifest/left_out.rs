@@ -1,0 +1,71 @@
+//! A path that a snapshot or a restore passes over, and why.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::path::RelPath;
+
+/// A path that was not taken in. Nothing beneath it is named again.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct LeftOut {
+    pub path: RelPath,
+    pub reason: Reason,
+}
+
+impl LeftOut {
+    pub fn new(path: RelPath, reason: impl Into<Reason>) -> Self {
+        Self { path, reason: reason.into() }
+    }
+
+    /// What a snapshot has a gap for.
+    pub fn gap(path: &RelPath, reason: &str) -> Self {
+        Self::new(path.clone(), format!("not saved: {reason}"))
+    }
+}
+
+/// Each reason that some decision depends on has a variant. The others are only ever shown.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Reason {
+    /// No rule of the manifest matches the path.
+    Undeclared,
+    /// One of the user's exclude patterns matches it.
+    Excluded,
+    Socket,
+    Other(String),
+}
+
+impl Reason {
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Undeclared => "undeclared",
+            Self::Excluded => "excluded",
+            Self::Socket => "socket",
+            Self::Other(words) => words,
+        }
+    }
+}
+
+impl AsRef<[u8]> for Reason {
+    fn as_ref(&self) -> &[u8] {
+        self.as_str().as_bytes()
+    }
+}
+
+impl From<String> for Reason {
+    fn from(words: String) -> Self {
+        Self::Other(words)
+    }
+}
+
+impl From<&str> for Reason {
+    fn from(words: &str) -> Self {
+        Self::Other(words.to_owned())
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}

@@ -1,0 +1,115 @@
+//! Roots that lie inside a source's root, or around it. A restore of either changes both.
+
+use std::path::{Path, PathBuf};
+
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::text::escape_path;
+use crate::config::{Machine, Source};
+use crate::manifest::LeftOut;
+use crate::os::Lock;
+use crate::restore::Journal;
+use crate::root::{LocalRoot, Root, STAGING, Scratch};
+
+impl Machine {
+    /// Fails if a command on an overlapping root rules out `lock`, and rolls back any restore of one that was cut short.
+    pub(super) fn settle_overlapping(&self, source: &Source, lock: Lock) -> Result<()> {
+        for journal in self.journal_of(source).others()? {
+            let conflicts = journal.conflicts_with(lock)?;
+            if !conflicts && !journal.exists()? && !journal.has_dormant()? {
+                continue;
+            }
+            let Some(other) = self.overlapping(source, &journal)? else { continue };
+            if conflicts {
+                return Err(busy(&other, source, lock));
+            }
+            let root = self.root_of(&other)?;
+            if journal.is_pending(&*root)? {
+                let _locked = self.lock(&other, &*root, Lock::Exclusive)?;
+                self.roll_back(&other, &*root)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A sentence for each restore in or around the root that has not ended. Call it once the root is entered:
+    /// they are then other users', or were begun through another command, and we cannot roll them back.
+    pub(super) fn foreign_restores(
+        &self,
+        source: &Source,
+        root: &dyn Root,
+        left_out: &[LeftOut],
+    ) -> Result<Vec<String>> {
+        let mut dirs = unfinished_within(root, left_out)?;
+        if root.is_local() {
+            for ancestor in source.real_root().ancestors().skip(1) {
+                let outer = LocalRoot::new(ancestor, &self.system, Scratch::default());
+                // A directory above the root may be closed to us.
+                if outer.stat(&RelPath::new(STAGING.as_bytes())?).is_ok_and(|stat| stat.is_some())
+                    && outer.has_unfinished_restore(&RelPath::root())?
+                {
+                    dirs.push(ancestor.to_owned());
+                }
+            }
+        }
+        Ok(dirs.iter().map(|dir| half_restored(dir)).collect())
+    }
+
+    /// `source` with the journal's root for its own, if the two overlap.
+    fn overlapping(&self, source: &Source, journal: &Journal) -> Result<Option<Source>> {
+        let configured = || {
+            let mut sources = self.config.sources.keys().filter_map(|name| self.source(name).ok());
+            sources.find(|other| self.journal_of(other).is(journal)).map(|other| other.real_root())
+        };
+        let Some(root) = journal.root()?.or_else(configured).filter(|root| overlaps(source, root)) else {
+            return Ok(None);
+        };
+        // The same path behind another command is another place.
+        let mut other = source.clone();
+        other.root = root;
+        Ok(Some(other).filter(|other| self.journal_of(other).is(journal)))
+    }
+}
+
+/// Refuses to restore around someone else's unfinished restore, whose rollback would then mix the two.
+pub(super) fn check_no_foreign_restore(root: &dyn Root, left_out: &[LeftOut]) -> Result<()> {
+    let Some(dir) = unfinished_within(root, left_out)?.pop() else { return Ok(()) };
+    Err(Error::new(ErrorKind::Refused, half_restored(&dir)).with_hint(format!(
+        "run any snapkeep command on that source as the user who began its restore; \
+         if the journal is lost, move {STAGING} out of that directory"
+    )))
+}
+
+/// The directories beneath the root in which a restore has not ended, by the staging directories that a walk left out.
+fn unfinished_within(root: &dyn Root, left_out: &[LeftOut]) -> Result<Vec<PathBuf>> {
+    let mut dirs = Vec::new();
+    for (dir, name) in left_out.iter().filter_map(|left_out| left_out.path.split()) {
+        if name.as_bytes() == STAGING.as_bytes() && !dir.is_root() && root.has_unfinished_restore(&dir)? {
+            dirs.push(root.path().join(dir.to_path()));
+        }
+    }
+    Ok(dirs)
+}
+
+fn half_restored(dir: &Path) -> String {
+    format!(
+        "{} may be half restored: it holds the {STAGING} of a restore that this user has no journal of",
+        escape_path(dir)
+    )
+}
+
+/// An inner root that the source's rules leave out altogether is nothing to it.
+fn overlaps(source: &Source, other: &Path) -> bool {
+    let own = source.real_root();
+    match other.strip_prefix(&own) {
+        Ok(inside) => RelPath::typed(inside, None).map_or(true, |inside| source.compiled.may_keep_beneath(&inside)),
+        Err(_) => own.starts_with(other),
+    }
+}
+
+fn busy(other: &Source, source: &Source, lock: Lock) -> Error {
+    let verb = if lock == Lock::Shared { "a restore" } else { "a restore or a snapshot" };
+    let (theirs, ours) = (escape_path(&other.root), escape_path(&source.root));
+    Error::new(ErrorKind::Busy, format!("{verb} of {theirs}, which overlaps {ours}, is running"))
+        .with_hint("try again when it has ended")
+}

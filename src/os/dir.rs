@@ -1,0 +1,305 @@
+//! An open directory. Each call takes one name in it and follows no link.
+
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{self, AtFlags, Mode, OFlags};
+use rustix::io::Errno;
+
+use super::file::Temporary;
+use super::{Disk, File, FileType, Op, OtherTimes, Stat};
+use crate::base::error::Optional;
+use crate::base::path::{Name, RelPath};
+
+pub(crate) struct Dir(File);
+
+/// A name in a directory, with what the listing says of it without touching the file.
+#[derive(Hash)]
+pub(crate) struct Listed {
+    pub name: Name,
+    pub inode: u64,
+    /// Some filesystems do not say.
+    pub is_dir: Option<bool>,
+}
+
+impl AsFd for Dir {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl Dir {
+    pub(super) fn open_path(disk: &Disk, path: &Path) -> io::Result<Self> {
+        disk.before(Op::Open, fs::CWD, path)?;
+        let fd = fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+        Ok(Self(File { disk: disk.clone(), inner: fd.into() }))
+    }
+
+    pub(super) fn before(&self, op: Op, name: &Path) -> io::Result<()> {
+        self.0.disk.before(op, self.as_fd(), name)
+    }
+
+    fn open_with(&self, op: Op, name: &Path, flags: OFlags, mode: u32) -> io::Result<File> {
+        self.before(op, name)?;
+        let flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NOCTTY;
+        let fd: OwnedFd = fs::openat(self, name, flags, Mode::from_raw_mode(mode))?;
+        Ok(File { disk: self.0.disk.clone(), inner: fd.into() })
+    }
+
+    /// The directory itself, for its status, attributes and lock.
+    pub fn as_file(&self) -> &File {
+        &self.0
+    }
+
+    /// Another descriptor of this opening.
+    pub fn duplicate(&self) -> io::Result<Self> {
+        Ok(Self(File { disk: self.0.disk.clone(), inner: self.0.inner.try_clone()? }))
+    }
+
+    /// A path to `name` that goes through this descriptor, for calls that take only paths.
+    pub fn path_to(&self, name: impl AsRef<Path>) -> PathBuf {
+        Path::new("/proc/self/fd").join(self.as_fd().as_raw_fd().to_string()).join(name)
+    }
+
+    pub fn open_dir(&self, name: impl AsRef<Path>) -> io::Result<Self> {
+        self.open_with(Op::Open, name.as_ref(), OFlags::DIRECTORY, 0).map(Self)
+    }
+
+    /// Opens for reading. It never blocks, should the name have become a FIFO.
+    pub fn open(&self, name: impl AsRef<Path>) -> io::Result<File> {
+        self.open_with(Op::Open, name.as_ref(), OFlags::NONBLOCK, 0)
+    }
+
+    /// As [`Self::open`], but reading leaves the access time alone, if the file is ours to ask that for.
+    pub fn open_unnoticed(&self, name: impl AsRef<Path>) -> io::Result<File> {
+        match self.open_with(Op::Open, name.as_ref(), OFlags::NONBLOCK | OFlags::NOATIME, 0) {
+            Err(cause) if Errno::from_io_error(&cause) == Some(Errno::PERM) => self.open(name),
+            other => other,
+        }
+    }
+
+    pub fn open_for_writing(&self, name: impl AsRef<Path>) -> io::Result<File> {
+        self.open_with(Op::Open, name.as_ref(), OFlags::RDWR | OFlags::NONBLOCK, 0)
+    }
+
+    /// Makes a new file, or fails with `AlreadyExists`.
+    pub fn create(&self, name: impl AsRef<Path>, mode: u32) -> io::Result<File> {
+        self.open_with(Op::Create, name.as_ref(), OFlags::RDWR | OFlags::CREATE | OFlags::EXCL, mode)
+    }
+
+    /// Opens an owner-only file, making it if need be.
+    pub fn open_or_create(&self, name: impl AsRef<Path>) -> io::Result<File> {
+        self.open_with(Op::Create, name.as_ref(), OFlags::RDWR | OFlags::CREATE | OFlags::NONBLOCK, 0o600)
+    }
+
+    /// Makes a temporary file here. `path` is this directory's.
+    pub fn temporary(&self, path: &Path) -> io::Result<Temporary> {
+        self.before(Op::Create, Path::new(""))?;
+        Temporary::new(&self.0.disk, path)
+    }
+
+    /// What is in the directory, sorted by name. Call it once for each opening.
+    pub fn list(&self) -> io::Result<Vec<Listed>> {
+        self.0.before(Op::List)?;
+        let mut buffer = vec![MaybeUninit::uninit(); 32 * 1024];
+        let mut entries = fs::RawDir::new(self, &mut buffer);
+        let mut listing = Vec::new();
+        while let Some(entry) = entries.next() {
+            let entry = entry?;
+            let name = match entry.file_name().to_bytes() {
+                b"." | b".." => continue,
+                name => Name::new(name).map_err(io::Error::other)?,
+            };
+            let is_dir = match entry.file_type() {
+                fs::FileType::Unknown => None,
+                file_type => Some(file_type == fs::FileType::Directory),
+            };
+            listing.push(Listed { name, inode: entry.ino(), is_dir });
+        }
+        Ok(sorted_without_repeats(listing))
+    }
+
+    /// The names of [`Self::list`].
+    pub fn names(&self) -> io::Result<Vec<Name>> {
+        Ok(self.list()?.into_iter().map(|listed| listed.name).collect())
+    }
+
+    pub fn stat(&self, name: impl AsRef<Path>) -> io::Result<Stat> {
+        Ok(self.stat_with_times(name)?.0)
+    }
+
+    pub fn stat_with_times(&self, name: impl AsRef<Path>) -> io::Result<(Stat, OtherTimes)> {
+        self.before(Op::Stat, name.as_ref())?;
+        Stat::of(self.as_fd(), name.as_ref())
+    }
+
+    /// The device that `name` is on. If it is a mount, that filesystem is not asked.
+    pub fn device_of(&self, name: impl AsRef<Path>) -> io::Result<u64> {
+        self.before(Op::Stat, name.as_ref())?;
+        super::stat::device_of(self.as_fd(), name.as_ref())
+    }
+
+    /// Anything but a link counts as not found.
+    pub fn read_link(&self, name: impl AsRef<Path>) -> io::Result<Vec<u8>> {
+        self.before(Op::Read, name.as_ref())?;
+        match fs::readlinkat(self, name.as_ref(), Vec::new()) {
+            Err(Errno::INVAL) => Err(io::ErrorKind::NotFound.into()),
+            target => Ok(target?.into_bytes()),
+        }
+    }
+
+    pub fn make_dir(&self, name: impl AsRef<Path>, mode: u32) -> io::Result<()> {
+        self.before(Op::Create, name.as_ref())?;
+        Ok(fs::mkdirat(self, name.as_ref(), Mode::from_raw_mode(mode))?)
+    }
+
+    /// Opens a directory, making it if need be.
+    pub fn ensure_dir(&self, name: impl AsRef<Path>, mode: u32) -> io::Result<Self> {
+        match self.make_dir(&name, mode) {
+            Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => Err(cause),
+            _ => self.open_dir(name),
+        }
+    }
+
+    pub fn make_symlink(&self, name: impl AsRef<Path>, target: &[u8]) -> io::Result<()> {
+        self.before(Op::Create, name.as_ref())?;
+        Ok(fs::symlinkat(std::ffi::OsStr::from_bytes(target), self, name.as_ref())?)
+    }
+
+    /// Makes an owner-only FIFO or device.
+    pub fn make_special(&self, name: impl AsRef<Path>, file_type: FileType, device: u64) -> io::Result<()> {
+        self.before(Op::Create, name.as_ref())?;
+        let file_type = match file_type {
+            FileType::CharDevice => fs::FileType::CharacterDevice,
+            FileType::BlockDevice => fs::FileType::BlockDevice,
+            _ => fs::FileType::Fifo,
+        };
+        Ok(fs::mknodat(self, name.as_ref(), file_type, Mode::from_raw_mode(0o600), device)?)
+    }
+
+    pub fn hard_link(&self, name: impl AsRef<Path>, to: &Self, new_name: impl AsRef<Path>) -> io::Result<()> {
+        to.before(Op::Create, new_name.as_ref())?;
+        Ok(fs::linkat(self, name.as_ref(), to, new_name.as_ref(), AtFlags::empty())?)
+    }
+
+    /// Moves a file or a directory, or fails with `AlreadyExists`: it never replaces anything.
+    pub fn rename(&self, name: impl AsRef<Path>, to: &Self, new_name: impl AsRef<Path>) -> io::Result<()> {
+        let (name, new_name) = (name.as_ref(), new_name.as_ref());
+        to.before(Op::Rename, new_name)?;
+        match fs::renameat_with(self, name, to, new_name, fs::RenameFlags::NOREPLACE) {
+            // NFS and some FUSE filesystems take no flags, so there the check is a call of its own.
+            Err(Errno::INVAL) => match to.stat(new_name).optional()? {
+                Some(_) => Err(io::ErrorKind::AlreadyExists.into()),
+                None => Ok(fs::renameat(self, name, to, new_name)?),
+            },
+            other => Ok(other?),
+        }
+    }
+
+    pub fn remove(&self, name: impl AsRef<Path>) -> io::Result<()> {
+        self.before(Op::Remove, name.as_ref())?;
+        Ok(fs::unlinkat(self, name.as_ref(), AtFlags::empty())?)
+    }
+
+    pub fn remove_dir(&self, name: impl AsRef<Path>) -> io::Result<()> {
+        self.before(Op::Remove, name.as_ref())?;
+        Ok(fs::unlinkat(self, name.as_ref(), AtFlags::REMOVEDIR)?)
+    }
+
+    /// Removes `name` and all beneath it, read-only directories too. It may be absent.
+    pub fn remove_tree(&self, name: impl AsRef<Path>) -> io::Result<()> {
+        let name = name.as_ref();
+        match self.remove(name).optional() {
+            Err(cause) if cause.kind() == io::ErrorKind::IsADirectory => {}
+            other => return other.map(drop),
+        }
+        let dir = self.open_dir_for_changes(name)?;
+        dir.names()?.iter().try_for_each(|child| dir.remove_tree(child))?;
+        self.remove_dir(name)
+    }
+
+    /// Opens a directory of ours, first giving its owner whatever access the mode withholds.
+    pub fn open_dir_for_changes(&self, name: impl AsRef<Path>) -> io::Result<Self> {
+        let name = name.as_ref();
+        let dir = match self.open_dir(name) {
+            Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
+                let handle = Self(self.open_with(Op::SetAttributes, name, OFlags::PATH | OFlags::DIRECTORY, 0)?);
+                let mode = handle.0.stat()?.mode | 0o700;
+                fs::chmod(handle.path_to(""), Mode::from_raw_mode(mode.into())).map_err(|_| cause)?;
+                self.open_dir(name)?
+            }
+            other => other?,
+        };
+        let stat = dir.0.stat()?;
+        if stat.mode & 0o700 != 0o700 && stat.uid == rustix::process::geteuid().as_raw() {
+            dir.0.set_mode(stat.mode | 0o700)?;
+        }
+        Ok(dir)
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        self.0.sync()
+    }
+
+    /// Makes everything on this directory's filesystem durable.
+    pub fn sync_filesystem(&self) -> io::Result<()> {
+        self.0.disk.sync(Op::SyncFilesystem, self.as_fd(), || Ok(fs::syncfs(self)?))
+    }
+}
+
+/// A name that is removed and made again while its directory is being listed can come twice.
+fn sorted_without_repeats(mut listing: Vec<Listed>) -> Vec<Listed> {
+    listing.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    listing.dedup_by(|a, b| a.name == b.name);
+    listing
+}
+
+/// Reaches directories beneath a root one name at a time, so that no link is followed and
+/// no path is too long. It remembers the last one, as neighbours are usually wanted next.
+pub(crate) struct Cursor<'a> {
+    root: &'a Dir,
+    last: Option<(RelPath, Dir)>,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(root: &'a Dir) -> Self {
+        Self { root, last: None }
+    }
+
+    pub fn dir(&mut self, path: &RelPath) -> io::Result<&Dir> {
+        if self.last.as_ref().is_none_or(|(at, _)| at != path) {
+            let (known, mut dir) = match self.last.take() {
+                Some((at, dir)) if path.starts_with(&at) => (at.depth(), Some(dir)),
+                _ => (0, None),
+            };
+            for name in path.names().skip(known) {
+                dir = Some(dir.as_ref().unwrap_or(self.root).open_dir(name)?);
+            }
+            self.last = dir.map(|dir| (path.clone(), dir));
+        }
+        Ok(self.last.as_ref().map_or(self.root, |(_, dir)| dir))
+    }
+
+    /// The directory that holds `path`, and the name in it. The root is `.` in itself.
+    pub fn parent(&mut self, path: &RelPath) -> io::Result<(&Dir, PathBuf)> {
+        match path.split() {
+            Some((parent, name)) => Ok((self.dir(&parent)?, PathBuf::from(name.as_ref()))),
+            None => Ok((self.root, PathBuf::from("."))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_that_is_listed_twice_counts_once() {
+        let listed = |name: &str, inode| Listed { name: Name::new(name.as_bytes()).unwrap(), inode, is_dir: None };
+        let listing = sorted_without_repeats(vec![listed("remade", 1), listed("other", 2), listed("remade", 3)]);
+        assert_eq!(listing.iter().map(|one| one.name.to_string()).collect::<Vec<_>>(), ["other", "remade"]);
+    }
+}

@@ -1,0 +1,63 @@
+//! Letting SQLite fold the journals of a private copy into it, as it would after a crash.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use rusqlite::{Connection, ErrorCode};
+
+use super::original::{ROLLBACK_MAGIC, is_database_header};
+use crate::base::text::escape;
+use crate::os::File;
+
+/// Where a database's header says how many bytes of each page belong to an extension, such as a cipher.
+const RESERVED_SPACE: usize = 20;
+
+pub(super) enum Recovery {
+    Done,
+    /// Only the database's own program can be trusted to read its journals.
+    NotTried,
+    Failed,
+}
+
+/// `header` is that of the database at `path`.
+pub(super) fn recover(path: &Path, header: &[u8]) -> io::Result<Recovery> {
+    if !is_database_header(header) || header[RESERVED_SPACE] != 0 {
+        return Ok(Recovery::NotTried);
+    }
+    let Err(cause) = open_and_checkpoint(path) else { return Ok(Recovery::Done) };
+    match cause.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => Err(io::ErrorKind::StorageFull.into()),
+        Some(ErrorCode::SystemIoFailure | ErrorCode::OutOfMemory) => {
+            Err(io::Error::other(format!("SQLite says: {}", escape(cause.to_string()))))
+        }
+        _ => Ok(Recovery::Failed),
+    }
+}
+
+fn open_and_checkpoint(path: &Path) -> rusqlite::Result<()> {
+    let connection = Connection::open(path)?;
+    // Recovery moves whole pages, so a schema in another dialect need not stop it. The first read recovers.
+    connection.execute_batch("PRAGMA writable_schema = ON; PRAGMA trusted_schema = OFF; PRAGMA synchronous = OFF")?;
+    connection.query_row("PRAGMA schema_version", [], |_| Ok(()))?;
+    // Unlike the checkpoint on closing, this one reports a full disk.
+    connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
+    connection.close().map_err(|(_, cause)| cause)
+}
+
+/// The journal of a transaction over several databases ends with the path of a super-journal in the source,
+/// which SQLite would go and delete. This takes that path out of a copy. It returns false if the super-journal
+/// is gone, which says that the transaction was committed and that the journal is void.
+pub(super) fn detach_from_super_journal(journal: &File) -> io::Result<bool> {
+    /// After the path come its length, a checksum and the magic number.
+    const TRAILER: u64 = 16;
+    const LONGEST_PATH: u64 = 4096;
+    let size = journal.stat()?.size;
+    let mut end = Vec::new();
+    journal.read_into(size.saturating_sub(LONGEST_PATH + TRAILER)..size, &mut end)?;
+    let Some([before @ .., a, b, c, d, _, _, _, _]) = end.strip_suffix(&ROLLBACK_MAGIC) else { return Ok(true) };
+    let Some(start) = before.len().checked_sub(u32::from_be_bytes([*a, *b, *c, *d]) as usize) else { return Ok(true) };
+    journal.write_at(&[0; TRAILER as usize], size - TRAILER)?;
+    Ok(Path::new(OsStr::from_bytes(&before[start..])).symlink_metadata().is_ok())
+}

@@ -1,0 +1,168 @@
+//! The disk, clock, randomness and user of a simulated machine.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rustix::io::Errno;
+
+use crate::base::error::Result;
+use crate::base::threads::lock;
+use crate::config::User;
+use crate::os::{Clock, Disk, Op, Random};
+use crate::store::Secret;
+
+/// A disk call that is about to be made.
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    /// From 1, since the disk was last given a hook or healed.
+    pub number: usize,
+    pub op: Op,
+    /// For a rename, the new name.
+    pub path: PathBuf,
+}
+
+type Hook = dyn Fn(&Call) -> io::Result<()> + Send + Sync;
+
+/// The real filesystem, with one hook that sees every call first and may fail it.
+#[derive(Default)]
+pub(crate) struct SimulatedDisk {
+    count: AtomicUsize,
+    hook: Mutex<Option<Arc<Hook>>>,
+}
+
+impl SimulatedDisk {
+    pub fn as_disk(self: &Arc<Self>) -> Disk {
+        let disk = self.clone();
+        Disk::simulated(Arc::new(move |op, fd, name| {
+            let number = disk.count.fetch_add(1, Ordering::Relaxed) + 1;
+            let Some(hook) = lock(&disk.hook).clone() else { return Ok(()) };
+            let dir = std::fs::read_link(Path::new("/proc/self/fd").join(fd.as_raw_fd().to_string()));
+            hook(&Call { number, op, path: dir.unwrap_or_default().join(name).components().collect() })
+        }))
+    }
+
+    /// Replaces the hook, and counts from 1 again.
+    pub fn hook(&self, hook: impl Fn(&Call) -> io::Result<()> + Send + Sync + 'static) {
+        self.heal();
+        *lock(&self.hook) = Some(Arc::new(hook));
+    }
+
+    /// Drops the hook. Returns how many calls there were since the last hook or healing.
+    pub fn heal(&self) -> usize {
+        *lock(&self.hook) = None;
+        self.count.swap(0, Ordering::Relaxed)
+    }
+
+    /// Fails the call with this number, and no other.
+    pub fn fail_once(&self, number: usize) {
+        self.hook(move |call| if call.number == number { Err(Errno::IO.into()) } else { Ok(()) });
+    }
+
+    /// Fails every call from this one on, so that the process can change nothing more, as if it had died.
+    pub fn kill_at(&self, number: usize) {
+        self.hook(move |call| if call.number >= number { Err(Errno::IO.into()) } else { Ok(()) });
+    }
+
+    /// Does `action` once, just before the first call that `when` picks.
+    pub fn before(&self, when: impl Fn(&Call) -> bool + Send + Sync + 'static, action: impl FnOnce() + Send + 'static) {
+        let action = Mutex::new(Some(action));
+        self.hook(move |call| {
+            let due = lock(&action).take_if(|_| when(call));
+            // On a thread of its own, since a worker that waits for another pool takes up further work meanwhile.
+            due.into_iter().for_each(|action| std::thread::spawn(action).join().unwrap());
+            Ok(())
+        });
+    }
+
+    /// The calls that `work` makes.
+    pub fn calls_of(&self, work: impl FnOnce()) -> Vec<Call> {
+        let calls = Arc::new(Mutex::new(Vec::new()));
+        let record = calls.clone();
+        self.hook(move |call| {
+            lock(&record).push(call.clone());
+            Ok(())
+        });
+        work();
+        self.heal();
+        std::mem::take(&mut *lock(&calls))
+    }
+}
+
+/// Starts at the real time, as files' ctimes do, and then moves only when it is set or slept on.
+pub(crate) struct SimulatedClock(Mutex<Timestamp>);
+
+impl Default for SimulatedClock {
+    fn default() -> Self {
+        Self(Mutex::new(Timestamp::now()))
+    }
+}
+
+impl SimulatedClock {
+    pub fn set(&self, time: Timestamp) {
+        *lock(&self.0) = time;
+    }
+
+    pub fn advance(&self, duration: Duration) {
+        *lock(&self.0) += duration;
+    }
+}
+
+impl Clock for SimulatedClock {
+    fn now(&self) -> Timestamp {
+        *lock(&self.0)
+    }
+
+    fn sleep(&self, duration: Duration) {
+        self.advance(duration);
+    }
+}
+
+/// One seed always gives the same bytes.
+pub(crate) struct Seeded(Mutex<blake3::OutputReader>);
+
+impl Seeded {
+    pub fn new(seed: u64) -> Self {
+        Self(Mutex::new(blake3::Hasher::new().update(b"random").update(&seed.to_le_bytes()).finalize_xof()))
+    }
+
+    /// A number below `limit`.
+    pub fn below(&self, limit: usize) -> usize {
+        let mut bytes = [0; 8];
+        self.fill(&mut bytes);
+        (u64::from_le_bytes(bytes) % limit as u64) as usize
+    }
+}
+
+impl Random for Seeded {
+    fn fill(&self, bytes: &mut [u8]) {
+        lock(&self.0).fill(bytes);
+    }
+}
+
+/// Has no variables, answers nothing, and keeps what it is told.
+#[derive(Default)]
+pub(super) struct Silent(pub Mutex<String>);
+
+impl User for Silent {
+    fn variable(&self, _name: &str) -> Option<OsString> {
+        None
+    }
+
+    fn note(&self, message: &str) {
+        lock(&self.0).extend([message, "\n"]);
+    }
+
+    fn warn(&self, message: &str) {
+        lock(&self.0).extend(["warning: ", message, "\n"]);
+    }
+
+    fn password(&self, _prompt: &str, _is_new: bool) -> Option<Result<Secret>> {
+        None
+    }
+}

@@ -1,0 +1,215 @@
+//! Each file of a store, damaged in each way: what verify says, what still restores, and what repair brings back.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::base::error::Result;
+use crate::config::Open;
+use crate::maintain::{Repaired, repair};
+use crate::os::Op;
+use crate::store::{Store, Version};
+use crate::testing::tests::upkeep::{FULL, with_waste};
+use crate::testing::{Image, World, noise};
+use crate::transfer::send;
+
+#[derive(Clone, Copy, Debug)]
+enum Harm {
+    Flip,
+    Truncate,
+    Empty,
+    Swap,
+    Delete,
+    BadSector,
+}
+
+impl Harm {
+    /// `other` is the file whose bytes a swap puts in its place.
+    fn do_to(self, world: &World, file: &Path, other: &Path) {
+        let mut bytes = fs::read(file).unwrap();
+        let middle = bytes.len() / 2;
+        match self {
+            Self::Flip => bytes[middle] ^= 1,
+            Self::Truncate => bytes.truncate(middle),
+            Self::Empty => bytes.clear(),
+            Self::Swap => bytes = fs::read(other).unwrap(),
+            Self::Delete => return fs::remove_file(file).unwrap(),
+            Self::BadSector => {
+                let (bad, is_there) = (file.to_owned(), AtomicBool::new(true));
+                return world.disk.hook(move |call| {
+                    is_there.fetch_and(call.op != Op::Remove || call.path != bad, Ordering::Relaxed);
+                    let fails = call.op == Op::Read && call.path == bad && is_there.load(Ordering::Relaxed);
+                    if fails { Err(rustix::io::Errno::IO.into()) } else { Ok(()) }
+                });
+            }
+        }
+        fs::write(file, bytes).unwrap();
+    }
+}
+
+impl World {
+    pub fn repair(&self, other: Option<&Store>) -> Result<Repaired> {
+        self.run(|machine| repair(&machine.store(Open::Existing)?, other))
+    }
+
+    /// The same host after it has lost its cache and its pins.
+    fn forgetful(&self) -> &Self {
+        [".cache", ".local/state/snapkeep/pins"].iter().for_each(|dir| drop(fs::remove_dir_all(self.path(dir))));
+        self
+    }
+
+    /// What every listed snapshot of `app` restores as, whether or not it has a version.
+    pub fn all_restored(&self) -> Vec<Image> {
+        let state = self.store().unwrap().state();
+        let listed = state.snapshots(&self.source_id("app")).iter().filter(|one| !one.version.is_safety());
+        listed.map(|one| self.restored("app", &one.id.to_string()).unwrap()).collect()
+    }
+}
+
+/// An encrypted store with three snapshots, and a copy of it.
+fn saved_twice() -> (World, Vec<Image>, World) {
+    let (world, copy, mut saved) = (World::encrypted(), World::new(), Vec::new());
+    for night in 0..3 {
+        world.write(format!("app/deep/er/{night}"), noise(night, 3000));
+        world.write("app/growing", noise(8, 3000 + 100 * night as usize));
+        world.create("app").unwrap();
+        saved.push(world.image("app"));
+    }
+    world.run(|machine| send(&machine.store(Open::Existing)?, &copy.store()?, &world.source_id("app"), None)).unwrap();
+    (world, saved, copy)
+}
+
+#[test]
+fn any_harm_to_any_file_is_named_spares_the_other_snapshots_and_is_mended() {
+    let count = saved_twice().0.store_files("").len();
+    for (at, harm) in (0..count).flat_map(|at| {
+        [Harm::Flip, Harm::Truncate, Harm::Empty, Harm::Swap, Harm::Delete, Harm::BadSector].map(|harm| (at, harm))
+    }) {
+        let (world, saved, copy) = saved_twice();
+        let files = world.store_files("");
+        let (file, store) = (&files[at], world.store_path());
+        // The next but one is never a file's own twin.
+        harm.do_to(&world, &store.join(file), &store.join(&files[(at + 2) % count]));
+        let (case, is_lost_head) = (format!("{harm:?} {file}"), matches!(harm, Harm::Delete) && file.ends_with("0003"));
+        if is_lost_head {
+            assert_eq!(world.store().err().unwrap().kind(), crate::ErrorKind::StoreChanged);
+        }
+
+        let verified = world.forgetful().verify().unwrap();
+
+        assert!(
+            is_lost_head || verified.damaged_files.iter().any(|damaged| damaged.file == *file),
+            "{case}: {verified:?}"
+        );
+        let hit: BTreeSet<String> = verified.affected.iter().map(|one| one.selector.clone()).collect();
+        for version in world.versions("app") {
+            let expected = (!hit.contains(&version)).then(|| saved[version[1..].parse::<usize>().unwrap() - 1].clone());
+            assert_eq!(world.restored("app", &version).ok(), expected, "{case}: {version}");
+        }
+        assert!(world.repair(Some(&copy.store().unwrap())).unwrap().affected.is_empty(), "{case}");
+        world.gc(FULL).unwrap();
+        assert!(world.forgetful().verify().unwrap().is_sound(), "{case}");
+        assert_eq!(BTreeSet::from_iter(world.all_restored()), BTreeSet::from_iter(saved), "{case}");
+        assert!(world.create("app").unwrap().snapshot.listing.version > Version::Saved(3), "{case}");
+    }
+}
+
+#[test]
+fn gc_deletes_nothing_while_a_tree_or_an_entry_cannot_be_read() {
+    for folder in ["log", "packs"] {
+        let (world, _) = with_waste();
+        let (files, store) = (world.store_files(folder), world.store_path());
+        let size = |file: &&String| store.join(file).metadata().unwrap().len();
+        // The last snapshot's trees are in the smaller of its two packs.
+        let file = files.iter().filter(|file| file.contains("/2-") || file.ends_with("0002")).min_by_key(size).unwrap();
+        let mut bytes = fs::read(store.join(file)).unwrap();
+        bytes[40] ^= 1;
+        fs::write(store.join(file), bytes).unwrap();
+        let before = world.store_files("");
+
+        assert_eq!(world.gc(FULL).unwrap_err().kind(), crate::ErrorKind::Damaged);
+
+        assert_eq!(world.store_files(""), before);
+    }
+}
+
+#[test]
+fn when_the_entries_of_a_repack_are_lost_a_new_client_deletes_nothing_and_repair_finds_the_data() {
+    let (world, saved) = with_waste();
+    let entries = world.store_files("log");
+    world.gc(FULL).unwrap();
+    let lost = world.store_files("log").split_off(entries.len());
+    lost.iter().for_each(|entry| fs::remove_file(world.store_path().join(entry)).unwrap());
+    let before = world.store_files("");
+
+    assert!(world.forgetful().gc(FULL).is_err());
+    assert_eq!(world.store_files(""), before);
+
+    assert!(world.repair(None).unwrap().salvaged.is_empty());
+    world.gc(FULL).unwrap();
+    assert_eq!(world.all_restored(), saved[1..]);
+    assert!(world.verify().unwrap().is_sound());
+}
+
+fn largest_pack(world: &World) -> std::path::PathBuf {
+    let packs = world.store_files("packs").into_iter().map(|pack| world.store_path().join(pack));
+    packs.max_by_key(|pack| pack.metadata().unwrap().len()).unwrap()
+}
+
+#[test]
+fn a_safety_snapshot_does_not_rest_on_damage() {
+    for harm in [Harm::Flip, Harm::Delete, Harm::BadSector] {
+        let world = World::new();
+        world.write("old/small", "small");
+        world.create("old").unwrap();
+        world.write("app/only-copy", noise(1, 100_000));
+        world.create("app").unwrap();
+        harm.do_to(&world, &largest_pack(&world), Path::new(""));
+
+        world.restore_into("old", "app", &Default::default()).unwrap();
+        assert!(!world.path("app/only-copy").exists());
+        world.undo_restore("app").unwrap();
+
+        assert!(fs::read(world.path("app/only-copy")).unwrap() == noise(1, 100_000), "{harm:?}");
+    }
+}
+
+#[test]
+fn before_any_repair_a_snapshot_restores_from_the_packs_of_a_lost_entry() {
+    let (world, saved, _) = saved_twice();
+    fs::remove_file(world.store_path().join(crate::store::entry_name(1))).unwrap();
+
+    assert_eq!(world.restored("app", "v3").unwrap(), saved[2]);
+    assert!(world.told().contains("log entry 1 in"));
+}
+
+#[test]
+fn a_snapshot_that_has_lost_its_entry_and_a_block_is_salvaged_for_what_is_left() {
+    for harm in [Harm::Flip, Harm::Delete] {
+        let world = World::new();
+        (0..5).for_each(|file| world.write(format!("app/{file}"), noise(file, 2 << 20)));
+        world.create("app").unwrap();
+        Harm::Flip.do_to(&world, &largest_pack(&world), Path::new(""));
+        harm.do_to(&world, &world.store_path().join(crate::store::entry_name(1)), Path::new(""));
+
+        let repaired = world.forgetful().repair(None).unwrap();
+
+        assert_eq!((repaired.salvaged.len(), repaired.affected.len()), (1, 1), "{harm:?}");
+        assert!((1..5).contains(&repaired.affected[0].path_count), "{repaired:?}");
+        assert_eq!(world.gc(FULL).unwrap_err().kind(), crate::ErrorKind::Damaged);
+    }
+}
+
+#[test]
+fn with_the_whole_log_and_index_gone_every_snapshot_is_salvaged() {
+    let (world, saved, _) = saved_twice();
+    ["log", "index"].iter().for_each(|folder| fs::remove_dir_all(world.store_path().join(folder)).unwrap());
+    assert!(world.forgetful().gc(FULL).is_err());
+
+    assert_eq!(world.repair(None).unwrap().salvaged.len(), 3);
+
+    world.gc(FULL).unwrap();
+    assert_eq!(BTreeSet::from_iter(world.all_restored()), BTreeSet::from_iter(saved));
+    assert_eq!(world.create("app").unwrap().snapshot.listing.version, Version::Saved(4));
+}

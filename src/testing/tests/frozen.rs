@@ -1,0 +1,255 @@
+//! The stores in `fixtures/format-1`, which every release has to open whole. Never change or replace them.
+//!
+//! `FREEZE=DIR` has the test of today's writer leave its stores there, for a later format's fixtures.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::base::error::Result;
+use crate::base::path::{Name, RelPath};
+use crate::config::Open;
+use crate::format::{ObjectId, ObjectKind, Time, Xattr, codec};
+use crate::restore::Options;
+use crate::snapshot::{Content, Entry, Extent, Form, Next, Node, Origin, Reach, Record, Shard, Tree, Trees, walk};
+use crate::store::{Change, Reader, Secret, Store, Version, Writer};
+use crate::testing::tests::upkeep::FULL;
+use crate::testing::{World, entry, label, noise, prose};
+
+const STORES: [(&str, Option<&str>); 2] = [("plain", None), ("encrypted", Some("encrypted.key"))];
+const PASSWORD: &str = "correct horse";
+
+fn fixtures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/format-1")
+}
+
+fn copy(from: &Path, to: &Path) {
+    assert!(std::process::Command::new("cp").arg("-rT").args([from, to]).status().unwrap().success());
+}
+
+/// Snapshots, deltas, accepted keys, a database, and a safety snapshot with each kind of note.
+fn live_a_little(world: &World) {
+    world.declare(&[(
+        "app",
+        "[keys.'settings.json']\naccept.theme = { type = 'string' }\naccept.size = { type = 'integer' }",
+    )]);
+    world.write("app/settings.json", r#"{"theme": "dark", "size": "rejected"}"#);
+    world.write_database("app/memory.db", "a row");
+    for night in 0..4 {
+        world.write("app/sessions/first.jsonl", [prose(1, 3000), noise(2, 600 + 20 * night)].concat());
+        world.create("app").unwrap();
+    }
+    world.forget("app", "v1").unwrap();
+    world.gc(FULL).unwrap();
+    for settings in [r#"{ "theme":"light" }"#, "{ broken"] {
+        world.write("app/settings.json", settings);
+        world.restore_into("app", "app", &Options { replace_broken: true, ..Options::default() }).unwrap();
+    }
+    world.undo_restore("app").unwrap();
+}
+
+/// Secrets, state outside the root, and rules that have every field between them.
+fn follow_profiles(world: &World) -> Result<()> {
+    let manifest = "extends = 'netclaw'\nrequired = ['a']\noptional = ['b/']\nhost_only = ['c']\ntogether = [['a', 'c']]\n\
+        needs = { c = 'a' }\nlinks = 'refuse'\nnote = 'A note.'";
+    world.write(".config/snapkeep/claw.toml", manifest);
+    for path in ["claw/a", "claw/c", "pi/sessions/one.jsonl", "pi/auth.json", "pi/prompts/draft.tmp"] {
+        world.write(path, path);
+    }
+    world.write("claw/config/netclaw.json", r#"{"Workspaces": {"Directory": "/elsewhere"}}"#);
+    world.write("pi/themes/cache/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55");
+    let sources = "[sources.claw]\nroot = '~/claw'\nmanifest = 'claw.toml'\n\
+        [sources.pi]\nroot = '~/pi'\nprofile = 'pi'\nexclude = ['*.tmp']\nexclude_caches = true\none_file_system = true\n";
+    world.write(".config/snapkeep/config.toml", world.text_of(".config/snapkeep/config.toml") + sources);
+    assert_eq!(world.create("claw")?.snapshot.record.outside.len(), 1);
+    assert!(world.create("pi")?.snapshot.record.secret);
+    Ok(())
+}
+
+/// What a test cannot find on a disk: devices, a gap, and split trees and nested lists that are still small.
+fn craft_oddities(world: &World) {
+    world.craft("odd", "{}", |crafter| {
+        let chunk = Extent::Chunk(crafter.object(ObjectKind::Chunk, b"data"), 4);
+        let list = |extents: Vec<Extent>| {
+            let content = Content(extents);
+            Extent::List(crafter.object(ObjectKind::List, &codec::encode(&content)), content.size())
+        };
+        let nested = Content(vec![list(vec![list(vec![chunk, Extent::Hole(8192)]), chunk])]);
+        let mut linked = Entry { link: Some(RelPath::new(*b"linked").unwrap()), ..crafter.file("twice") };
+        linked.meta.xattrs = vec![Xattr { name: b"user.note".to_vec(), value: vec![0, 255] }];
+        linked.meta.mtime = Time { seconds: -2, nanos: 300 };
+        let leaf = |name: &[u8]| {
+            let first = Name::new(name).unwrap();
+            let tree = Tree::Leaf(vec![(first.clone(), crafter.file(name))]);
+            Shard { first, leaf: crafter.object(ObjectKind::Tree, &codec::encode(&tree)) }
+        };
+        let split = codec::encode(&Tree::Split(vec![leaf(b"a"), leaf(b"\xff not UTF-8")]));
+        crafter.dir(&[
+            ("block", entry(Node::BlockDevice(0x0700))),
+            ("character", entry(Node::CharDevice(0x0103))),
+            ("empty", crafter.dir(&[])),
+            ("fifo", entry(Node::Fifo)),
+            ("gap", entry(Node::Gap("permission denied".to_owned()))),
+            ("linked", linked.clone()),
+            ("linked too", linked),
+            ("sparse", entry(Node::File(nested, Form::Unsteady))),
+            ("split", entry(Node::Dir(crafter.object(ObjectKind::Tree, &split)))),
+            ("symlink", entry(Node::Symlink(b"linked".to_vec()))),
+        ])
+    });
+}
+
+fn fill(world: &World) -> Result<()> {
+    live_a_little(world);
+    follow_profiles(world)?;
+    craft_oddities(world);
+    world.write("old/note", "from before");
+    world.run(|machine| {
+        let options = crate::ops::ImportOptions {
+            allow_partial: false,
+            source: world.source_id("odd"),
+            from: world.path("old"),
+            name: Some(label("imported")),
+            created: Time { seconds: 1, nanos: 0 },
+            profile: None,
+            manifest: None,
+        };
+        let (store, source) = (machine.store(Open::Existing)?, machine.import_source(&options)?);
+        machine.import(&store, &source, crate::ops::Input::Directory, &options).map(drop)
+    })?;
+
+    world.create("old")?;
+    world.create("old")?;
+    let lost = world.store()?.log().head;
+    fs::write(world.store_path().join(crate::store::entry_name(lost)), "damaged").unwrap();
+    world.repair(None)?;
+
+    world.run(|machine| {
+        let store = machine.store(Open::Existing)?;
+        if store.is_encrypted() {
+            store.add_key(&Secret::new(PASSWORD.into())?)?;
+            store.remove_key(store.add_key(&Secret::new(vec![b'8'; 64])?)?)?;
+        }
+        let writer = Writer::new(&Reader::open(&store)?.into())?;
+        writer.put(ObjectId::of(b"spare"), ObjectKind::Chunk, b"spare", || None)?;
+        let before = store.state();
+        let after = writer.commit(|_| Ok(Vec::new()))?;
+        let (spare, mut info) =
+            after.packs.clone().into_iter().find(|(name, _)| !before.packs.contains_key(name)).unwrap();
+        info.resume_point = Some(crate::store::ResumePoint { writer: 7, time: Time::default() });
+        let inherit = Change::Inherit(world.source_id("copied"), ObjectId::of(b"elsewhere"));
+        // Recording the loss again brings a summary, which then has a value in every field.
+        let changes = [
+            Change::AddPack(spare, info),
+            Change::MarkDamaged(spare),
+            inherit,
+            Change::Fence(1),
+            Change::RecordLoss(lost),
+        ];
+        store.commit(|_| Ok(changes.to_vec()))?;
+        store.commit(|_| Ok(vec![Change::RetirePack(spare)])).map(drop)
+    })?;
+    world.create("old").map(drop)
+}
+
+/// Every snapshot, path, attribute and byte, as text.
+fn contents(store: &Store) -> Result<String> {
+    let (trees, mut text) = (Trees::open(store)?, String::new());
+    for (source, listing) in store.state().all_snapshots() {
+        let record = Record::load(&trees, &listing.id)?;
+        record.rules()?.compile()?;
+        let name = listing.name.as_ref().map_or("-", |name| name.as_str());
+        writeln!(text, "{source} {} {name} {} {}", listing.version, listing.created.seconds, listing.id).unwrap();
+        let Record { files, bytes, gaps, secret, outside, users, groups, rules, .. } = &record;
+        writeln!(text, "  {files} {bytes} {gaps} {secret} {outside:?} {users:?} {groups:?} {rules}").unwrap();
+        walk(&trees, &RelPath::root(), &record.root, &mut |path, Entry { meta, node, link }| {
+            let what = match node {
+                Node::File(content, form) => format!(
+                    "file {} {}",
+                    hex::encode(codec::encode(form)),
+                    blake3::hash(&trees.read(content, 1 << 20)?)
+                ),
+                Node::Dir(_) => "directory".to_owned(),
+                Node::Symlink(target) => format!("link to {}", target.escape_ascii()),
+                Node::Fifo => "fifo".to_owned(),
+                Node::CharDevice(number) => format!("character device {number}"),
+                Node::BlockDevice(number) => format!("block device {number}"),
+                Node::Gap(reason) => format!("gap: {reason}"),
+            };
+            let (path, Time { seconds, nanos }) = (path.bytes().escape_ascii().to_string(), meta.mtime);
+            write!(text, "  /{path} {:o} {}:{} {seconds}.{nanos:09} {what}", meta.mode, meta.uid, meta.gid).unwrap();
+            for Xattr { name, value } in &meta.xattrs {
+                write!(text, " {}={}", name.escape_ascii(), hex::encode(value)).unwrap();
+            }
+            text.extend(link.iter().map(|first| format!(" = {first}")).chain(["\n".to_owned()]));
+            Ok(Next::Descend)
+        })?;
+    }
+    Ok(text)
+}
+
+/// The store has every kind of change, version and origin, and summaries, deltas and every kind of object.
+fn assert_has_everything(store: &Store) -> Result<()> {
+    let entries: Vec<_> = (1..=store.log().head).filter_map(|number| store.read_entry(number).unwrap()).collect();
+    let kinds = |values: Vec<Vec<u8>>| values.iter().map(|record| record[1]).collect::<BTreeSet<u8>>().len();
+    let changes = entries.iter().flat_map(|(entry, _)| &entry.changes).map(codec::encode);
+    assert_eq!(kinds(changes.collect()), if store.is_encrypted() { 12 } else { 11 });
+    assert!(entries[1..].iter().any(|(entry, _)| entry.previous == [0; 32]));
+    let summary = entries.iter().rev().find_map(|(entry, _)| entry.summary.as_ref()).unwrap();
+    assert!(summary.fence > 0 && summary.packs.values().any(|pack| pack.damaged && pack.resume_point.is_some()));
+    assert_eq!((summary.lost_entries.len(), summary.removed_keys.len()), (1, store.is_encrypted().into()));
+
+    let (trees, state) = (Trees::open(store)?, store.state());
+    let (versions, origins): (Vec<Version>, Vec<Origin>) =
+        state.all_snapshots().map(|(_, one)| (one.version, Record::load(&trees, &one.id).unwrap().origin)).unzip();
+    assert_eq!(kinds(versions.iter().map(codec::encode).collect()), 3);
+    assert_eq!(kinds(origins.iter().map(codec::encode).collect()), 3);
+    let (mut reach, mut objects) = (Reach::new(&trees), BTreeSet::new());
+    for (_, listing) in state.all_snapshots() {
+        reach.snapshot(listing.id, &mut |_, kind| {
+            objects.insert(kind);
+            Ok(())
+        })?;
+    }
+    assert_eq!(objects, ObjectKind::ALL.into());
+    assert!(trees.reader().index().rows().any(|row| row.unwrap().depth() > 1));
+    Ok(())
+}
+
+#[test]
+fn todays_writer_makes_every_kind_of_record() {
+    for (name, key) in STORES {
+        let world = if key.is_some() { World::encrypted() } else { World::new() };
+        fill(&world).unwrap();
+        assert_has_everything(&world.store().unwrap()).unwrap();
+        if let Some(to) = std::env::var_os("FREEZE").map(PathBuf::from) {
+            copy(&world.store_path(), &to.join(name));
+            fs::write(to.join(name).with_extension("txt"), contents(&world.store().unwrap()).unwrap()).unwrap();
+            key.inspect(|key| fs::write(to.join(key), "7".repeat(64)).unwrap());
+        }
+    }
+}
+
+#[test]
+fn the_stores_of_format_1_open_whole_and_can_be_written_to() {
+    let (plain, key) = (("plain", None), fs::read(fixtures().join("encrypted.key")).unwrap());
+    for (name, secret) in [plain, ("encrypted", Some(key)), ("encrypted", Some(PASSWORD.into()))] {
+        let mut world = World::new();
+        copy(&fixtures().join(name), &world.path("frozen"));
+        world.settings.store = Some(world.path("frozen").into());
+        world.settings.key.password = secret.map(|secret| Secret::new(secret).unwrap());
+        let expected = fs::read_to_string(fixtures().join(name).with_extension("txt")).unwrap();
+        let store = world.store().unwrap();
+        assert_eq!(contents(&store).unwrap(), expected);
+        assert_has_everything(&store).unwrap();
+        assert!(crate::maintain::verify(&store, None, crate::maintain::Depth::Everything).unwrap().is_sound());
+
+        crate::maintain::gc(&store, FULL).unwrap();
+        assert_eq!(contents(&store).unwrap(), expected);
+        world.write("app/new", "written by a later release");
+        assert_eq!(world.create("app").unwrap().snapshot.listing.version, Version::Saved(5));
+        world.undo_restore("app").unwrap();
+        assert_eq!(world.text_of("app/new"), "written by a later release");
+    }
+}

@@ -1,0 +1,17 @@
+//! Tests that need the crate's inside: a simulated disk, clock and randomness, or a crafted store.
+
+mod commits;
+mod crafted_trees;
+mod create_faults;
+mod crowd;
+mod damage;
+mod databases;
+mod declared;
+mod format;
+mod frozen;
+mod histories;
+mod layout;
+mod moving_files;
+mod power;
+mod restore;
+mod upkeep;

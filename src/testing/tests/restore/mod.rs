@@ -1,0 +1,75 @@
+//! Restores in place: on a disk that fails, against random trees, and from snapshots that no create would make.
+
+mod crafted;
+mod faults;
+mod model;
+mod races;
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use crate::base::error::Result;
+use crate::config::Open;
+use crate::os::Op;
+use crate::restore::{Applied, Options, Plan};
+use crate::testing::{Call, World, label};
+
+type Restored = (Plan, Option<Applied>);
+
+impl World {
+    /// Configures sources, each with a manifest and with the home's directory of its name as its root.
+    pub(super) fn declare(&self, sources: &[(&str, &str)]) {
+        let mut config = String::new();
+        for (name, manifest) in sources {
+            let file = self.path(format!(".config/snapkeep/{name}.toml"));
+            self.write(&file, manifest);
+            config += &format!("[sources.{name}]\nroot = {:?}\nmanifest = {file:?}\n", self.path(name));
+        }
+        self.write(".config/snapkeep/config.toml", config);
+    }
+
+    /// Restores the latest snapshot of one source into another, or into itself.
+    pub(super) fn restore_into(&self, from: &str, into: &str, options: &Options) -> Result<Restored> {
+        self.run(|machine| {
+            let chosen = machine.choose(&machine.store(Open::Existing)?, &from.parse()?, &"latest".parse()?)?;
+            machine.restore(&chosen, &machine.source(&label(into))?, options, &mut |_| Ok(true))
+        })
+    }
+
+    pub(super) fn restore_in_place(&self, name: &str) -> Result<Restored> {
+        self.restore_into(name, name, &Options::default())
+    }
+
+    pub(super) fn undo_restore(&self, name: &str) -> Result<Restored> {
+        self.run(|machine| {
+            let (store, source) = (machine.store(Open::Existing)?, machine.source(&label(name))?);
+            machine.recover(&source, Some(&store))?;
+            let chosen = machine.choose_undo(&store, &name.parse()?, None)?;
+            machine.restore(&chosen, &source, &Options::default(), &mut |_| Ok(true))
+        })
+    }
+
+    /// What any command on the source does first.
+    pub(super) fn recover_root(&self, name: &str) -> Result<()> {
+        self.run(|machine| machine.recover(&machine.source(&label(name))?, Some(&machine.store(Open::Existing)?)))
+    }
+
+    pub(super) fn text_of(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap_or_else(|cause| panic!("{path}: {cause}"))
+    }
+
+    fn set_mode(&self, path: &str, mode: u32) {
+        fs::set_permissions(self.path(path), fs::Permissions::from_mode(mode)).unwrap();
+    }
+
+    pub(super) fn write_database(&self, path: &str, row: &str) {
+        let connection = rusqlite::Connection::open(self.path(path)).unwrap();
+        let sql = format!("CREATE TABLE IF NOT EXISTS rows(text); INSERT INTO rows VALUES ('{row}')");
+        connection.execute_batch(&sql).unwrap();
+    }
+}
+
+/// The sync that ends the staging, or the one that ends the swap.
+fn syncs_the_root(call: &Call, root: &str) -> bool {
+    call.op == Op::SyncFilesystem && call.path.ends_with(root)
+}

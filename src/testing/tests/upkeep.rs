@@ -1,0 +1,218 @@
+//! Retention and gc: over many nights, beside other processes, and cut short.
+
+use std::time::Duration;
+
+use rustix::io::Errno;
+
+use crate::base::error::Result;
+use crate::config::Open;
+use crate::maintain::{
+    Collected, Depth, GcOptions, Verified, apply_retention, forget, gc, gc_if_worthwhile, space_used, verify,
+};
+use crate::os::{Clock, Op};
+use crate::snapshot::Counts;
+use crate::testing::{Call, Image, Seeded, World, noise, prose};
+use crate::transfer::send;
+
+pub(super) const DAY: Duration = Duration::from_secs(86_400);
+pub(super) const NOW: GcOptions = GcOptions { now: true, full: false, dry_run: false };
+pub(super) const FULL: GcOptions = GcOptions { full: true, ..NOW };
+
+impl World {
+    pub fn gc(&self, options: GcOptions) -> Result<Collected> {
+        self.run(|machine| gc(&machine.store(Open::Existing)?, options))
+    }
+
+    pub fn verify(&self) -> Result<Verified> {
+        self.run(|machine| verify(&machine.store(Open::Existing)?, None, Depth::Everything))
+    }
+
+    pub fn forget(&self, source: &str, version: &str) -> Result<()> {
+        self.run(|machine| {
+            let choose = |all: &[crate::store::Listing]| {
+                all.iter().filter(|one| one.version.to_string() == version).cloned().collect()
+            };
+            forget(&machine.store(Open::Existing)?, &self.source_id(source), choose).map(drop)
+        })
+    }
+
+    /// A night of the job for `app`. Returns what was saved.
+    fn night(&self, counts: Counts) -> Image {
+        self.create("app").unwrap();
+        let upkeep = self.run(|machine| {
+            let store = machine.store(Open::Existing)?;
+            apply_retention(&store, &self.source_id("app"), Some(&counts.try_into()?), &machine.zone)?;
+            gc_if_worthwhile(&store)
+        });
+        upkeep.unwrap();
+        self.clock.advance(DAY);
+        self.image("app")
+    }
+
+    /// Every listed version of `app` restores as `saved` has it, from v1 on.
+    #[track_caller]
+    pub fn assert_restores(&self, saved: &[Image]) {
+        for version in self.versions("app") {
+            assert_eq!(
+                self.restored("app", &version).unwrap(),
+                saved[version[1..].parse::<usize>().unwrap() - 1],
+                "{version}"
+            );
+        }
+    }
+}
+
+/// Three versions of `app`, of which the first is forgotten: some of it is dead, some needed, and some a base.
+pub(super) fn with_waste() -> (World, Vec<Image>) {
+    let (world, mut saved) = (World::new(), Vec::new());
+    world.write("app/steady", noise(9, 2000));
+    for night in 0..3 {
+        world.write("app/changing", noise(night, 5000));
+        world.write("app/growing", noise(8, 3000 + 100 * night as usize));
+        world.create("app").unwrap();
+        saved.push(world.image("app"));
+    }
+    world.forget("app", "v1").unwrap();
+    (world, saved)
+}
+
+#[test]
+fn after_400_nights_every_kept_snapshot_restores_and_the_store_is_near_a_fresh_one() {
+    let (world, random) = (World::new(), Seeded::new(1));
+    let mut files: Vec<Vec<u8>> = (0..12).map(|seed| noise(seed, 60_000)).collect();
+    let night = |night: u64| {
+        files[random.below(6)].extend(prose(night, 2000));
+        let (file, at) = (6 + random.below(5), random.below(50_000));
+        files[file][at..at + 4000].copy_from_slice(&noise(1000 + night, 4000));
+        files[11] = noise(2000 + night, 30_000);
+        files.iter().enumerate().for_each(|(number, bytes)| world.write(format!("app/{number}"), bytes));
+        world.night(Counts { daily: 7, weekly: 4, monthly: 12, ..Counts::default() })
+    };
+    let saved: Vec<Image> = (0..400).map(night).collect();
+
+    assert!((17..=23).contains(&world.versions("app").len()));
+    world.assert_restores(&saved);
+    let (store, other) = (world.store().unwrap(), World::new());
+    let fresh = other.store().unwrap();
+    send(&store, &fresh, &world.source_id("app"), None).unwrap();
+    let (aged, fresh) = (space_used(&store).unwrap(), space_used(&fresh).unwrap());
+    println!("{aged} bytes, against {fresh} in a fresh store");
+    assert!(aged * 100 <= fresh * 125, "{aged} against {fresh}");
+}
+
+#[test]
+fn the_last_snapshot_before_a_wipe_outlives_any_policy() {
+    let (world, policy) = (World::new(), Counts { last: 2, ..Counts::default() });
+    for size in [1000, 1000, 1000, 400, 410, 420, 900, 1000, 1000, 1000] {
+        world.write("app/state", noise(1, size));
+        world.night(policy);
+    }
+    let kept = world.versions("app");
+    assert!(kept[0] == "v3" && kept.len() <= 4, "{kept:?}");
+}
+
+#[test]
+fn neither_a_date_years_ahead_nor_months_of_silence_ages_out_good_snapshots() {
+    let (world, policy) = (World::new(), Counts { daily: 3, ..Counts::default() });
+    world.write("app/state", "state");
+    world.night(policy);
+    let today = world.clock.now();
+    world.clock.advance(DAY * 3000);
+    world.night(policy);
+    world.clock.set(today);
+    world.night(policy);
+    world.clock.advance(DAY * 200);
+    world.night(policy);
+    assert_eq!(world.versions("app"), ["v1", "v2", "v3", "v4"]);
+}
+
+#[test]
+fn only_the_last_ten_safety_snapshots_stay() {
+    let world = World::new();
+    world.write("app/state", "state");
+    world.create("app").unwrap();
+    for round in 0..12 {
+        world.write("app/state", noise(round, 5));
+        world.restore_in_place("app").unwrap();
+    }
+    world.night(Counts { last: 5, ..Counts::default() });
+    assert_eq!(world.versions("app").join(" "), "v1 u3 u4 u5 u6 u7 u8 u9 u10 u11 u12 v2");
+}
+
+/// The numbers of the calls of `work` that involve the store.
+pub(super) fn store_calls(world: &World, work: impl FnOnce()) -> Vec<usize> {
+    let matters = |call: &&Call| {
+        call.path.starts_with(world.store_path()) && matches!(call.op, Op::Read | Op::Rename | Op::Remove)
+    };
+    world.disk.calls_of(work).iter().filter(matters).map(|call| call.number).collect()
+}
+
+#[test]
+fn a_gc_that_is_killed_anywhere_loses_nothing_and_the_next_one_finishes() {
+    let (world, _) = with_waste();
+    for number in store_calls(&world, || _ = world.gc(FULL).unwrap()) {
+        let (world, saved) = with_waste();
+        world.disk.kill_at(number);
+        let _ = world.gc(FULL);
+        world.disk.heal();
+        world.assert_restores(&saved);
+        assert_eq!(world.gc(FULL).unwrap().waste_bytes, 0);
+        assert!(world.verify().unwrap().is_sound(), "call {number}");
+    }
+}
+
+#[test]
+fn gc_at_any_point_of_a_create_a_restore_or_another_gc_loses_nothing() {
+    type Work = fn(&World, &mut Vec<Image>);
+    let works: [Work; 3] = [
+        |world, saved| {
+            // It returns to what was forgotten, and is about to be collected.
+            world.write("app/changing", noise(0, 5000));
+            world.create("app").unwrap();
+            saved.push(world.image("app"));
+        },
+        |world, saved| assert_eq!(world.restored("app", "v3").unwrap(), saved[2]),
+        |world, _| _ = world.gc(FULL).unwrap(),
+    ];
+    for work in works {
+        let (world, mut saved) = with_waste();
+        for number in store_calls(&world, || work(&world, &mut saved)) {
+            let (world, mut saved) = with_waste();
+            let other = world.neighbour("collector");
+            world.disk.before(move |call| call.number == number, move || _ = other.gc(FULL).unwrap());
+            work(&world, &mut saved);
+            world.disk.heal();
+            world.assert_restores(&saved);
+            assert!(world.verify().unwrap().is_sound(), "call {number}");
+        }
+    }
+}
+
+#[test]
+fn a_create_at_any_point_of_a_gc_keeps_what_it_has_come_to_need() {
+    let (world, _) = with_waste();
+    for number in store_calls(&world, || _ = world.gc(FULL).unwrap()) {
+        let (world, mut saved) = with_waste();
+        world.write("app/changing", noise(0, 5000));
+        saved.push(world.image("app"));
+        let other = world.other_process();
+        world.disk.before(move |call| call.number == number, move || drop(other.create("app").unwrap()));
+        world.gc(FULL).unwrap();
+        world.disk.heal();
+        world.assert_restores(&saved);
+    }
+}
+
+#[test]
+fn on_a_full_disk_gc_frees_the_wholly_dead_packs_before_it_needs_room() {
+    let (world, saved) = with_waste();
+    world.forget("app", "v3").unwrap();
+    let (before, packs) = (world.store_files("packs").len(), world.store_path().join("packs"));
+    world.disk.hook(move |call| {
+        if call.op == Op::Rename && call.path.starts_with(&packs) { Err(Errno::NOSPC.into()) } else { Ok(()) }
+    });
+    assert!(world.gc(NOW).is_err());
+    world.disk.heal();
+    assert!(world.store_files("packs").len() <= before - 2);
+    world.assert_restores(&saved);
+}

@@ -1,0 +1,206 @@
+//! A [`World`] is one machine's home in a temporary directory. Each [`World::run`] stands for one
+//! process: it reads the config and opens the store afresh.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use jiff::tz::TimeZone;
+
+use super::image::{Image, image};
+use super::surroundings::{Seeded, Silent, SimulatedClock, SimulatedDisk};
+use crate::base::error::Result;
+use crate::base::threads::{lock, thread_pool};
+use crate::config::{Machine, NewSource, Open, Places, Settings, SourceConfig};
+use crate::format::{Label, SourceId};
+use crate::ops::{Chosen, CreateOptions, Created, ExtractOptions};
+use crate::os::{CancelToken, System};
+use crate::restore::Extracted;
+use crate::store::{LogEntry, Secret, State, Store, entry_name};
+
+/// Clones are the same machine.
+#[derive(Clone)]
+pub(crate) struct World {
+    dir: Arc<Scrap>,
+    pub home: PathBuf,
+    /// Names the host, and a store beside the homes.
+    pub settings: Settings,
+    /// With one, which is the default, disk calls come in nearly the same order every time.
+    pub threads: usize,
+    pub clock: Arc<SimulatedClock>,
+    pub disk: Arc<SimulatedDisk>,
+    pub interrupt: CancelToken,
+    random: Arc<Seeded>,
+    user: Arc<Silent>,
+}
+
+struct Scrap(tempfile::TempDir);
+
+impl Drop for Scrap {
+    fn drop(&mut self) {
+        // Read-only directories would otherwise outlive the test.
+        if fs::remove_dir_all(self.0.path()).is_err() {
+            let _ = std::process::Command::new("chmod").args(["-R", "u+rwX"]).arg(self.0.path()).status();
+        }
+    }
+}
+
+impl Store {
+    /// Makes an empty log begin with a summary under this number, as if it had a long past.
+    pub(super) fn start_log_at(&self, number: u64) -> Result<()> {
+        let summary = Some(State { lost_entries: (1..number).collect(), ..State::default() });
+        let entry = LogEntry { previous: [0; 32], time: Default::default(), changes: Vec::new(), summary };
+        self.backend().create(&entry_name(number), &self.seal_entry(number, &entry)?).map(drop)
+    }
+}
+
+pub(crate) fn label(text: &str) -> Label {
+    text.parse().unwrap()
+}
+
+impl World {
+    /// The host `here`, with an empty plain store.
+    pub fn new() -> Self {
+        Self::with_store(None)
+    }
+
+    /// As [`Self::new`], with an encrypted store whose key needs no stretching.
+    pub fn encrypted() -> Self {
+        Self::with_store(Some(Secret::new(vec![b'7'; 64]).unwrap()))
+    }
+
+    fn with_store(secret: Option<Secret>) -> Self {
+        let dir = Arc::new(Scrap(tempfile::tempdir().unwrap()));
+        let store = dir.0.path().canonicalize().unwrap().join("store");
+        let mut settings = Settings { store: Some(store.into()), unattended: true, ..Settings::default() };
+        settings.key.password = secret;
+        let world = Self::at(dir, "here", settings, Arc::new(Seeded::new(0)));
+        world.run(|machine| machine.init_store(&machine.store_spec()?, machine.settings.key.is_set())).unwrap();
+        world
+    }
+
+    /// Another machine that uses the same store, with a home, a disk and a clock of its own.
+    pub fn neighbour(&self, host: &str) -> Self {
+        Self::at(self.dir.clone(), host, self.settings.clone(), self.random.clone())
+    }
+
+    /// This machine as another process sees it: its calls are neither counted nor failed with ours.
+    pub fn other_process(&self) -> Self {
+        Self { disk: Arc::default(), interrupt: CancelToken::new(), ..self.clone() }
+    }
+
+    fn at(dir: Arc<Scrap>, host: &str, settings: Settings, random: Arc<Seeded>) -> Self {
+        let home = dir.0.path().canonicalize().unwrap().join(host);
+        fs::create_dir_all(&home).unwrap();
+        let (clock, disk, interrupt, user) = Default::default();
+        let settings = Settings { host: Some(label(host)), ..settings };
+        Self { dir, home, settings, threads: 1, clock, disk, interrupt, random, user }
+    }
+
+    pub fn system(&self) -> System {
+        System {
+            disk: self.disk.as_disk(),
+            clock: self.clock.clone(),
+            random: self.random.clone(),
+            interrupt: self.interrupt.clone(),
+            ..System::real()
+        }
+    }
+
+    /// Does one process's work.
+    pub fn run<T: Send>(&self, work: impl FnOnce(&mut Machine) -> Result<T> + Send) -> Result<T> {
+        let places = Places::new(self.home.clone(), &|_| None);
+        let mut machine = Machine::new(places, self.settings.clone(), self.system(), TimeZone::UTC, self.user.clone())?;
+        thread_local! {
+            /// New threads, each with its compression contexts, would cost more than most tests do.
+            static POOLS: Mutex<HashMap<usize, Arc<rayon::ThreadPool>>> = Mutex::default();
+        }
+        let start = || Arc::new(thread_pool(self.threads).unwrap());
+        let pool = POOLS.with(|pools| lock(pools).entry(self.threads).or_insert_with(start).clone());
+        pool.install(|| work(&mut machine))
+    }
+
+    pub fn store(&self) -> Result<Store> {
+        self.run(|machine| machine.store(Open::Existing))
+    }
+
+    pub fn store_path(&self) -> PathBuf {
+        self.settings.store.clone().unwrap().into()
+    }
+
+    /// The names of the files in a folder of the store, or with `""` in all of it, sorted.
+    pub fn store_files(&self, folder: &str) -> Vec<String> {
+        let store = self.store_path();
+        let files = walkdir::WalkDir::new(store.join(folder)).into_iter().flatten();
+        let files = files.filter(|file| file.file_type().is_file());
+        let mut names: Vec<_> =
+            files.map(|file| file.path().strip_prefix(&store).unwrap().display().to_string()).collect();
+        names.sort();
+        names
+    }
+
+    /// The notes and warnings since the last call, a line for each.
+    pub fn told(&self) -> String {
+        std::mem::take(&mut *lock(&self.user.0))
+    }
+
+    /// A path in the home.
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.home.join(path)
+    }
+
+    /// Writes a file in the home, making its parents.
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    pub fn image(&self, path: impl AsRef<Path>) -> Image {
+        image(self.path(path))
+    }
+
+    /// This host's history of a source.
+    pub fn source_id(&self, name: &str) -> SourceId {
+        SourceId { name: label(name), host: self.settings.host.clone().unwrap() }
+    }
+
+    /// Snapshots a source. If the config lacks it, it is added with the home's directory of that name as its root.
+    pub fn create(&self, name: &str) -> Result<Created> {
+        self.create_with(name, &CreateOptions::default())
+    }
+
+    pub fn create_with(&self, name: &str, options: &CreateOptions) -> Result<Created> {
+        self.run(|machine| {
+            if !machine.config.sources.contains_key(&label(name)) {
+                let config = SourceConfig { root: Some(self.path(name)), ..SourceConfig::default() };
+                machine.add_source(&label(name), &NewSource { config, ..NewSource::default() })?;
+            }
+            machine.create(&machine.store(Open::Existing)?, &machine.source(&label(name))?, options)
+        })
+    }
+
+    /// The versions of this host's history of a source, such as `v1`, in commit order.
+    pub fn versions(&self, name: &str) -> Vec<String> {
+        let state = self.store().unwrap().state();
+        state.snapshots(&self.source_id(name)).iter().map(|listing| listing.version.to_string()).collect()
+    }
+
+    pub fn choose(&self, source: &str, selector: &str) -> Result<Chosen> {
+        self.run(|machine| machine.choose(&machine.store(Open::Existing)?, &source.parse()?, &selector.parse()?))
+    }
+
+    /// `restore --to` a path in the home.
+    pub fn extract(&self, source: &str, selector: &str, to: &str) -> Result<Extracted> {
+        let chosen = self.choose(source, selector)?;
+        self.run(|machine| machine.extract(&chosen, &self.path(to), &ExtractOptions::default()))
+    }
+
+    /// What a snapshot restores as. It leaves nothing behind.
+    pub fn restored(&self, source: &str, selector: &str) -> Result<Image> {
+        let scrap = Scrap(tempfile::tempdir_in(self.dir.0.path()).unwrap());
+        let to = scrap.0.path().join("restored");
+        self.extract(source, selector, to.to_str().unwrap()).map(|_| image(to))
+    }
+}
