@@ -51,3 +51,5 @@ pub use base::path::RelPath;
 pub use base::remedy::Remedy;
 pub use format::Label;
 pub use os::{CancelToken, Phase};
+pub use restore::Owner;
+pub use store::{Compression, Secret};

@@ -147,8 +147,8 @@ pub(super) struct Global {
 }
 
 fn compression() -> impl TypedValueParser<Value = Compression> {
-    let named = |name: String| Compression::ALL.into_iter().find(|level| level.name() == name).unwrap_or_default();
-    PossibleValuesParser::new(Compression::ALL.map(Compression::name)).map(named)
+    let named = |name: String| Compression::ALL.iter().copied().find(|level| level.name() == name).unwrap_or_default();
+    PossibleValuesParser::new(Compression::ALL.iter().map(|level| level.name())).map(named)
 }
 
 impl Global {

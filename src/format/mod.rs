@@ -6,8 +6,11 @@
 
 pub(crate) mod codec;
 mod id;
+pub(crate) mod journal;
 mod label;
 mod metadata;
+pub(crate) mod snapshot;
+pub(crate) mod store;
 
 pub(crate) use id::{FileName, Folder, ObjectId, ObjectKind};
 pub use label::Label;

@@ -24,6 +24,7 @@ mod unstaged;
 pub(crate) use apply::{Applied, apply};
 pub(crate) use extract::{Extracted, Extraction};
 pub(crate) use journal::Journal;
-pub(crate) use owners::{Owner, Owners};
+pub use owners::Owner;
+pub(crate) use owners::Owners;
 pub(crate) use plan::{Action, Item, Options, Plan, Restore};
 pub(crate) use select::select_paths;

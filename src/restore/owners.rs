@@ -9,9 +9,9 @@ use crate::os::{self, Attributes};
 use crate::root::Actor;
 use crate::snapshot::{Entry, Record};
 
-/// `USER[:GROUP]`, by name or number.
+/// Whom restored files are given to. It is parsed from `USER[:GROUP]`, by name or number.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Owner {
+pub struct Owner {
     uid: u32,
     gid: u32,
 }

@@ -13,13 +13,17 @@ use crate::format::codec::MAX_OBJECT;
 const RAW: u8 = 0;
 const ZSTD: u8 = 1;
 
-/// How hard to try. Every setting can be read back alike.
+/// How hard to compress new data. Every setting can be read back alike.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Compression {
+#[non_exhaustive]
+pub enum Compression {
+    /// The least time, for somewhat more bytes.
     Fast,
+    /// What suits most data.
     #[default]
     Default,
+    /// The fewest bytes, for several times the time.
     Max,
 }
 
@@ -29,8 +33,10 @@ thread_local! {
 }
 
 impl Compression {
-    pub const ALL: [Self; 3] = [Self::Fast, Self::Default, Self::Max];
+    /// Every setting.
+    pub const ALL: &[Self] = &[Self::Fast, Self::Default, Self::Max];
 
+    /// Its name in the config.
     pub fn name(self) -> &'static str {
         match self {
             Self::Fast => "fast",
@@ -38,6 +44,7 @@ impl Compression {
             Self::Max => "max",
         }
     }
+
     fn level(self) -> i32 {
         match self {
             Self::Fast => 1,

@@ -20,9 +20,15 @@ use crate::os::System;
 const MAX_MEMORY_KIB: u32 = 1 << 20;
 const MAX_PASSES: u32 = 16;
 
-/// A password, or the content of a key file.
+/// A password, or the content of a key file. It is wiped from memory when dropped, and never shown.
 #[derive(Clone)]
-pub(crate) struct Secret(Zeroizing<Vec<u8>>);
+pub struct Secret(Zeroizing<Vec<u8>>);
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret")
+    }
+}
 
 impl Secret {
     /// Ignores what editors and shells add: a byte-order mark and final line ends.
@@ -39,7 +45,7 @@ impl Secret {
     }
 
     /// The text of a new key file.
-    pub fn generate(system: &System) -> Zeroizing<String> {
+    pub(crate) fn generate(system: &System) -> Zeroizing<String> {
         Zeroizing::new(hex::encode(system.random_bytes::<32>()) + "\n")
     }
 

@@ -37,13 +37,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub(crate) use bulk::Batch;
 pub(crate) use cache::Cache;
 pub(crate) use commit::retry_if_overtaken;
-pub(crate) use compress::Compression;
+pub use compress::Compression;
 pub(crate) use copy::{Wanted, copy};
 #[cfg(test)]
 pub(crate) use entry::LogEntry;
 pub(crate) use entry::{LOG, name_of as entry_name};
 pub(crate) use index::{Index, is_damage, unless_damaged};
-pub(crate) use keys::{KeyId, Secret};
+pub(crate) use keys::KeyId;
+pub use keys::Secret;
 pub(crate) use open::Location;
 pub(crate) use pack::{MAX_DELTA_DEPTH, Row};
 pub(crate) use pin::check_never_pinned;
