@@ -19,6 +19,7 @@ mod nightly;
 mod profiles;
 mod push;
 mod recovery;
+mod release_0_1;
 mod restore;
 mod restore_to;
 mod round_trip;
