@@ -1,186 +1,225 @@
-//! The library's interface: the main verbs, on the config, state and stores that the command has when only `HOME` is set.
+//! Whose config and stores are used, and the settings that override that config.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::base::error::{At, Result};
-use crate::base::threads::thread_pool;
-use crate::config::{Machine, NewSource, Open, Places, Settings, SourceConfig, User};
-use crate::manifest::LeftOut;
-use crate::ops::{Chosen, CreateOptions, ExtractOptions};
+use jiff::tz::TimeZone;
+
+use crate::base::error::{At, Error, ErrorKind, Result};
+use crate::base::notice::Notice;
+use crate::base::remedy::Remedy;
+use crate::config::{Config, Context, KeySource, Listener, PasswordPrompt, Places, Rate, Settings, Variables, Wording};
+use crate::format::Label;
 use crate::os::System;
-use crate::restore::{Applied, Options};
-use crate::root::Unmet;
-use crate::store::{Listing, Secret, Version};
+use crate::store::{Compression, Secret};
 
 /// Saves and restores the sources of one home directory.
 ///
-/// It never prints, prompts or reads a variable. A source is `NAME` or, where snapshots are only read, `NAME@HOST`.
-/// A selector is `latest`, a version such as `v3`, a name or a timestamp in UTC.
+/// [`call`](Self::call) leads to every verb. The client's own `create`, `list`, `restore` and the like are short
+/// forms of the commonest ones, which take text and no options.
+///
+/// A client never prints, and prompts only if it is given the means. It holds only settings: each call reads the
+/// config and opens the store afresh. So it is cheap to clone, and any number of threads can use it at once.
+#[derive(Clone)]
 pub struct Client {
-    machine: Machine,
-    threads: rayon::ThreadPool,
-}
-
-/// A snapshot, as the store lists it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Snapshot {
-    /// It counts from 1 for each source and host.
-    pub version: u64,
-    pub name: Option<String>,
-    pub created: SystemTime,
-    /// 64 hexadecimal digits, the same in every store. It works as a selector.
-    pub id: String,
-    /// How many entries are not directories, and the bytes in them.
-    pub files: u64,
-    pub bytes: u64,
-    /// What it added to the store.
-    pub added_bytes: u64,
-    /// How much of what belongs in it could not be saved.
-    pub gaps: u64,
-}
-
-/// The outcome of a restore that succeeded.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Restored {
-    pub gaps: Vec<Gap>,
-    /// If it changed a root, the selector of the safety snapshot. Restoring that one undoes it.
-    pub undo: Option<String>,
-}
-
-/// A restored path that is not as it was when it was saved.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Gap {
-    /// Relative to the root.
-    pub path: PathBuf,
-    pub reason: String,
+    home: PathBuf,
+    settings: Settings,
+    variables: Arc<Variables>,
+    zone: TimeZone,
+    prompt: Option<Arc<PasswordPrompt>>,
+    listener: Arc<Listener>,
+    wording: Wording,
 }
 
 impl Client {
     /// Keeps its config, state, cache and default store in their usual places beneath `home`.
+    ///
+    /// It reads no environment variable, and its time zone is UTC. It fails if the config is malformed.
     pub fn new(home: impl AsRef<Path>) -> Result<Self> {
-        let places = Places::new(std::path::absolute(&home).at("find", &home)?, &|_| None);
-        let settings = Settings { unattended: true, ..Settings::default() };
-        let machine = Machine::new(places, settings, System::real(), jiff::tz::TimeZone::UTC, Arc::new(Nobody))?;
-        let threads = thread_pool(machine.config.threads.map_or(0, |threads| threads.get().into()))?;
-        Ok(Self { machine, threads })
+        let client = Self::in_home(std::path::absolute(&home).at("find", &home)?);
+        client.context(System::real())?;
+        Ok(client)
+    }
+
+    /// Uses the same config, stores, host label and time zone as the user's own `snapkeep` command.
+    ///
+    /// It takes `HOME` and the `XDG_*`, `SNAPKEEP_*` and `AWS_*` variables from this process, as they are now. What
+    /// is then set on the client beats them, as the command's flags do.
+    pub fn from_environment() -> Result<Self> {
+        let Some(home) = std::env::home_dir().filter(|home| home.is_absolute()) else {
+            return Err(Error::new(ErrorKind::Usage, "HOME is not set to an absolute path"));
+        };
+        let mut client = Self::in_home(home).with_time_zone(TimeZone::system());
+        for (name, value) in std::env::vars_os() {
+            client = client.with_variable(name, value);
+        }
+        Ok(client)
+    }
+
+    fn in_home(home: PathBuf) -> Self {
+        Self {
+            home,
+            settings: Settings::default(),
+            variables: Arc::default(),
+            zone: TimeZone::UTC,
+            prompt: None,
+            listener: Arc::new(log_notice),
+            wording: Remedy::to_string,
+        }
     }
 
     /// Uses this store in place of the config's: a path, an S3 or SFTP address, or a remote's name.
     pub fn with_store(mut self, store: impl Into<OsString>) -> Self {
-        self.machine.settings.store = Some(store.into());
+        self.settings.store = Some(store.into());
         self
     }
 
     /// Opens the store with the key in this file.
-    pub fn with_key_file(mut self, path: impl Into<PathBuf>) -> Self {
-        self.machine.settings.key.file = Some(path.into());
+    pub fn with_key_file(self, path: impl Into<PathBuf>) -> Self {
+        self.with_key(KeySource::File(path.into()))
+    }
+
+    /// Opens the store with this key file, password or password command.
+    ///
+    /// A client that has a key never makes a store that is not encrypted. Make the store first, with
+    /// [`init`](Self::init).
+    pub fn with_key(mut self, key: KeySource) -> Self {
+        self.settings.key = Some(key);
         self
     }
 
-    /// Makes the store, encrypted if a key is set. A key file that is absent is made. The default store needs no `init`.
-    pub fn init(&self) -> Result<()> {
-        let spec = self.machine.store_spec()?;
-        self.machine.init_store(&spec, spec.key.is_set()).map(drop)
+    /// Makes a plain store when asked to although it has a key, which may be meant for a remote. It warns instead.
+    pub fn allowing_plain_store_despite_key(mut self) -> Self {
+        self.settings.key_may_be_for_remote = true;
+        self
     }
 
-    /// Adds a source to the config, which keeps what a built-in profile declares or else everything.
-    /// Adding the same one again changes nothing.
-    pub fn add_source(&mut self, name: &str, root: impl Into<PathBuf>, profile: Option<&str>) -> Result<()> {
-        let config = SourceConfig { root: Some(root.into()), profile: profile.map(String::from), ..Default::default() };
-        self.machine.add_source(&name.parse()?, &NewSource { config, shields: None }).map(drop)
+    /// Files snapshots under this label in place of the machine's own.
+    pub fn with_host(mut self, host: Label) -> Self {
+        self.settings.host = Some(host);
+        self
     }
 
-    /// Saves a source, all or nothing.
-    pub fn create(&self, source: &str) -> Result<Snapshot> {
-        self.run(|machine| {
-            let source = machine.source(&source.parse()?)?;
-            let created = machine.create(&machine.store(Open::ToWrite)?, &source, &CreateOptions::default())?;
-            Ok(Snapshot::of(&created.snapshot.listing).expect("a create gives a version"))
+    /// Runs this command line in place of `ssh` for an SFTP store.
+    pub fn with_ssh_command(mut self, command: impl Into<String>) -> Self {
+        self.settings.ssh_command = Some(command.into());
+        self
+    }
+
+    /// Limits the bytes a second that each call sends to a store, or fetches from one.
+    pub fn with_limit_rate(mut self, rate: Rate) -> Self {
+        self.settings.limit_rate = Some(rate);
+        self
+    }
+
+    /// Gives each call this many threads. By default it has one for each core.
+    pub fn with_threads(mut self, threads: NonZeroU16) -> Self {
+        self.settings.threads = Some(threads);
+        self
+    }
+
+    /// Compresses new data this hard.
+    pub fn with_compression(mut self, compression: Compression) -> Self {
+        self.settings.compression = Some(compression);
+        self
+    }
+
+    /// Uses a store although it is not the one that was last seen at its address.
+    pub fn accepting_store_change(mut self) -> Self {
+        self.settings.accept_store_change = true;
+        self
+    }
+
+    /// Says where a `snapkeep` command of this release is.
+    ///
+    /// That is what a schedule runs, and what is sent into a sandbox whose source has `via` and no `helper`. Without
+    /// it both are refused: the program that embeds the library is never used in its place.
+    pub fn with_snapkeep_program(mut self, path: impl Into<PathBuf>) -> Self {
+        self.settings.program = Some(path.into());
+        self
+    }
+
+    /// Behaves as if this environment variable were set, such as `AWS_ACCESS_KEY_ID` or `XDG_STATE_HOME`.
+    ///
+    /// The programs that a call runs, such as hooks, get the process's own environment and not this.
+    pub fn with_variable(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        Arc::make_mut(&mut self.variables).set(name.into(), value.into());
+        self
+    }
+
+    /// Reads selectors, counts retention's days and runs the schedule in this zone.
+    pub fn with_time_zone(mut self, zone: TimeZone) -> Self {
+        self.zone = zone;
+        self
+    }
+
+    /// Says that a user is at the terminal. `ask` is called when a store needs a password that was not given, with
+    /// the prompt and whether the password is a new one. `ssh` may then prompt too.
+    pub fn with_password_prompt(mut self, ask: impl Fn(&str, bool) -> Result<Secret> + Send + Sync + 'static) -> Self {
+        self.prompt = Some(Arc::new(ask));
+        self
+    }
+
+    /// Hears the notices of every call that has no listener of its own. By default they go to `tracing`.
+    pub fn on_notice(mut self, listener: impl Fn(&Notice) + Send + Sync + 'static) -> Self {
+        self.listener = Arc::new(listener);
+        self
+    }
+
+    /// Has hints and notices word each remedy in this front end's own terms, such as its flags or its buttons.
+    pub fn with_wording(mut self, wording: fn(&Remedy) -> String) -> Self {
+        self.wording = wording;
+        self
+    }
+
+    /// The client's time zone.
+    pub fn time_zone(&self) -> &TimeZone {
+        &self.zone
+    }
+
+    /// The store that the client or a variable names in place of the config's.
+    pub fn store_override(&self) -> Option<OsString> {
+        self.settings.store.clone().or(self.variables.get("SNAPKEEP_STORE").map(OsStr::to_owned))
+    }
+
+    /// The key file that the client or a variable names in place of the config's.
+    pub fn key_file_override(&self) -> Option<PathBuf> {
+        self.settings.clone().or_variables(&self.variables).ok()?.key_file().cloned()
+    }
+
+    /// Reads the config, for one call.
+    pub(super) fn context(&self, system: System) -> Result<Context> {
+        let settings = self.settings.clone().or_variables(&self.variables)?;
+        let places = Places::new(self.home.clone(), |name| self.variables.get(name).map(PathBuf::from));
+        let config = Config::load(&system.disk, &places.config_file()).map_err(|error| error.reworded(self.wording))?;
+        Ok(Context {
+            places,
+            settings,
+            variables: self.variables.clone(),
+            config,
+            system,
+            zone: self.zone.clone(),
+            prompt: self.prompt.clone(),
+            listener: self.listener.clone(),
+            wording: self.wording,
         })
-    }
-
-    /// A source's snapshots that have a version, oldest first.
-    pub fn list(&self, source: &str) -> Result<Vec<Snapshot>> {
-        self.run(|machine| {
-            let store = machine.store(Open::Existing)?;
-            let source = machine.history(&store, &source.parse()?)?;
-            Ok(store.state().snapshots(&source).iter().filter_map(Snapshot::of).collect())
-        })
-    }
-
-    /// Restores into a directory, overwriting nothing.
-    pub fn restore_to(&self, source: &str, selector: &str, to: impl AsRef<Path>) -> Result<Restored> {
-        let to = to.as_ref();
-        self.run(|machine| {
-            let extracted = machine.extract(&choose(machine, source, selector)?, to, &ExtractOptions::default())?;
-            Ok(Restored::of(extracted.gaps, extracted.unmet))
-        })
-    }
-
-    /// Restores a source in place, all or nothing, after taking a safety snapshot.
-    pub fn restore(&self, source: &str, selector: &str) -> Result<Restored> {
-        self.run(|machine| {
-            let chosen = choose(machine, source, selector)?;
-            let target = machine.source(&chosen.snapshot.source.name)?;
-            let (plan, applied) = machine.restore(&chosen, &target, &Options::default(), &mut |_| Ok(true))?;
-            let Applied { safety, unmet, .. } = applied.unwrap_or_default();
-            let undo = safety.map(|safety| safety.listing.version.to_string());
-            Ok(Restored { undo, ..Restored::of(plan.gaps, [plan.unmet, unmet].concat()) })
-        })
-    }
-
-    pub(crate) fn run<T: Send>(&self, work: impl FnOnce(&Machine) -> Result<T> + Send) -> Result<T> {
-        self.threads.install(|| work(&self.machine))
     }
 }
 
-fn choose(machine: &Machine, source: &str, selector: &str) -> Result<Chosen> {
-    machine.choose(&machine.store(Open::Existing)?, &source.parse()?, &selector.parse()?)
-}
-
-impl Snapshot {
-    fn of(listing: &Listing) -> Option<Self> {
-        let Listing { version: Version::Saved(version), files, bytes, added_bytes, gaps, .. } = *listing else {
-            return None;
-        };
-        let (name, since) = (listing.name.as_ref().map(ToString::to_string), listing.created.timestamp().as_duration());
-        let created =
-            if since.is_negative() { UNIX_EPOCH - since.unsigned_abs() } else { UNIX_EPOCH + since.unsigned_abs() };
-        Some(Self { version, name, created, id: listing.id.to_string(), files, bytes, added_bytes, gaps })
+/// Settings and variables may hold secrets, so only the home is shown.
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("home", &self.home).finish_non_exhaustive()
     }
 }
 
-impl Restored {
-    fn of(gaps: Vec<LeftOut>, unmet: Vec<Unmet>) -> Self {
-        let gaps = gaps
-            .into_iter()
-            .map(|one| (one.path, one.reason.to_string()))
-            .chain(unmet.into_iter().map(|one| (one.path, one.what)));
-        Self {
-            gaps: gaps.map(|(path, reason)| Gap { path: path.to_path().into_owned(), reason }).collect(),
-            undo: None,
-        }
-    }
-}
-
-struct Nobody;
-
-impl User for Nobody {
-    fn variable(&self, _name: &str) -> Option<OsString> {
-        None
-    }
-
-    fn note(&self, _message: &str) {}
-
-    fn warn(&self, _message: &str) {}
-
-    fn password(&self, _prompt: &str, _is_new: bool) -> Option<Result<Secret>> {
-        None
+fn log_notice(notice: &Notice) {
+    if notice.is_warning {
+        tracing::warn!("{notice}");
+    } else {
+        tracing::info!("{notice}");
     }
 }

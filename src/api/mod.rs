@@ -1,5 +1,17 @@
-//! The library's interface.
+//! The library's interface: a [`Client`] holds settings, and each [`Call`] has one method for each verb.
+//!
+//! Nothing is decided here. `ops/` and `nightly/` have the steps of each verb, and `report/` the results.
 
+mod call;
 mod client;
+mod open_snapshot;
+pub mod options;
+#[doc(hidden)]
+pub mod process;
+mod runner;
+mod shortcuts;
 
-pub use client::{Client, Gap, Restored, Snapshot};
+pub use call::Call;
+pub use client::Client;
+pub use open_snapshot::{OpenSnapshot, SnapshotFile};
+pub use shortcuts::{Gap, Restored, Snapshot};

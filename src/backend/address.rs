@@ -15,7 +15,7 @@ pub(crate) enum Address {
     Local(PathBuf),
     /// The prefix may be empty, and has no `/` at either end.
     S3 { bucket: String, prefix: String },
-    /// The path is absolute, or else relative to the user's home.
+    /// The path is absolute, or else starts with `.` and is relative to the user's home.
     Sftp { login: Login, path: String },
 }
 
@@ -30,15 +30,12 @@ pub(crate) struct Login {
 impl Address {
     pub fn parse(text: &OsStr) -> Result<Self> {
         let parsed = match split_scheme(text.as_bytes()) {
+            Some((scheme, rest)) => parse_url(&scheme, rest),
             None if text.is_empty() => Err("it is empty".to_owned()),
-            None => return Ok(Self::Local(std::path::absolute(text).at("resolve", text)?.components().collect())),
-            Some((scheme, rest)) => match (scheme.as_str(), str::from_utf8(rest).map(|rest| rest.strip_prefix("//"))) {
-                (_, Err(_)) => Err("it is not UTF-8".to_owned()),
-                (_, Ok(None)) => Err(format!("`{scheme}:` must be followed by `//`")),
-                ("s3", Ok(Some(rest))) => parse_s3(rest),
-                ("sftp", Ok(Some(rest))) => parse_sftp(rest),
-                _ => Err(format!("the scheme `{scheme}` is unknown")),
-            },
+            None => {
+                let path = std::path::absolute(text).at("resolve", text)?;
+                return Ok(Self::Local(path.components().collect()));
+            }
         };
         // The address is not repeated whole, since a mistaken one may hold a password.
         parsed.map_err(|why| {
@@ -58,9 +55,26 @@ impl Address {
 /// A path may hold a colon, but `s3:bucket` is a slip that must not become a local directory.
 fn split_scheme(text: &[u8]) -> Option<(String, &[u8])> {
     let colon = text.iter().position(|byte| *byte == b':')?;
-    let (scheme, rest) = (str::from_utf8(&text[..colon]).ok()?.to_ascii_lowercase(), &text[colon + 1..]);
-    let is_scheme = matches!(&*scheme, "s3" | "sftp") || rest.starts_with(b"//") && is_word(&scheme, "+-.");
-    is_scheme.then_some((scheme, rest))
+    let scheme = str::from_utf8(&text[..colon]).ok()?.to_ascii_lowercase();
+    let rest = &text[colon + 1..];
+    let is_known = matches!(&*scheme, "s3" | "sftp");
+    let looks_like_url = rest.starts_with(b"//") && is_word(&scheme, "+-.");
+    if is_known || looks_like_url { Some((scheme, rest)) } else { None }
+}
+
+/// `rest` is what follows the colon. Here and below, an error says what is wrong with the address.
+fn parse_url(scheme: &str, rest: &[u8]) -> Result<Address, String> {
+    let Ok(rest) = str::from_utf8(rest) else {
+        return Err("it is not UTF-8".to_owned());
+    };
+    let Some(rest) = rest.strip_prefix("//") else {
+        return Err(format!("`{scheme}:` must be followed by `//`"));
+    };
+    match scheme {
+        "s3" => parse_s3(rest),
+        "sftp" => parse_sftp(rest),
+        _ => Err(format!("the scheme `{scheme}` is unknown")),
+    }
 }
 
 fn parse_s3(text: &str) -> Result<Address, String> {
@@ -68,13 +82,13 @@ fn parse_s3(text: &str) -> Result<Address, String> {
     if !is_word(bucket, "-._") || bucket.starts_with('.') {
         return Err("a bucket's name has letters, digits, `-`, `.` and `_`".to_owned());
     }
-    Ok(Address::S3 { bucket: bucket.to_owned(), prefix: tidy(prefix)? })
+    Ok(Address::S3 { bucket: bucket.to_owned(), prefix: normalise(prefix)? })
 }
 
 fn parse_sftp(text: &str) -> Result<Address, String> {
     let (authority, path) = text.split_once('/').ok_or("it names no directory on the server")?;
     let login = Login::parse(authority)?;
-    let path = tidy(path)?;
+    let path = normalise(path)?;
     let path = match path.strip_prefix('~') {
         Some("") => ".".to_owned(),
         Some(rest) if rest.starts_with('/') => format!(".{rest}"),
@@ -86,7 +100,10 @@ fn parse_sftp(text: &str) -> Result<Address, String> {
 impl Login {
     /// `ssh` may put the user and the host in a `ProxyCommand`, so neither holds what a shell would act on.
     fn parse(text: &str) -> Result<Self, String> {
-        let (user, server) = text.rsplit_once('@').map_or((None, text), |(user, server)| (Some(user), server));
+        let (user, server) = match text.rsplit_once('@') {
+            Some((user, server)) => (Some(user), server),
+            None => (None, text),
+        };
         match user {
             Some(user) if user.contains(':') => return Err("it cannot hold a password; use an ssh key".to_owned()),
             Some(user) if !is_word(user, "-._@+") => return Err(format!("\"{}\" is not a user name", escape(user))),
@@ -99,7 +116,8 @@ impl Login {
             }
             _ => (server, None),
         };
-        let host = match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).map(str::parse::<Ipv6Addr>) {
+        let in_brackets = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+        let host = match in_brackets.map(str::parse::<Ipv6Addr>) {
             Some(Ok(address)) => address.to_string(),
             None if is_word(host, "-._") => host.to_owned(),
             _ => return Err(format!("\"{}\" is not a host name", escape(host))),
@@ -114,7 +132,7 @@ pub(super) fn is_word(text: &str, marks: &str) -> bool {
 }
 
 /// Drops empty and `.` names, so that one place has one spelling.
-fn tidy(path: &str) -> Result<String, String> {
+fn normalise(path: &str) -> Result<String, String> {
     let names: Vec<_> = path.split('/').filter(|name| !matches!(*name, "" | ".")).collect();
     if names.contains(&"..") || escape(path) != path {
         return Err(format!("the path \"{}\" holds `..` or a control character", escape(path)));
@@ -146,7 +164,10 @@ impl fmt::Display for Login {
         } else {
             f.write_str(&self.host)?;
         }
-        self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
+        if let Some(port) = self.port {
+            write!(f, ":{port}")?;
+        }
+        Ok(())
     }
 }
 

@@ -3,68 +3,70 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::limit::{Limited, Throttle};
-use super::remote::Remote;
-use super::s3::S3;
-use super::sftp::Sftp;
-use super::watch::Line;
-use super::{Address, Backend, Local, S3Access};
+use tracing::debug;
+
+use super::access::Access;
+use super::address::Address;
+use super::deadline::RequestLimits;
+use super::interface::Backend;
+use super::local::LocalBackend;
+use super::logged::LoggedBackend;
+use super::remote::RemoteBackend;
+use super::retry::Retrier;
+use super::s3::S3Server;
+use super::sftp::SftpServer;
+use super::throttle::Throttle;
+use super::throttled::ThrottledBackend;
 use crate::base::error::{At, Result};
 use crate::os::System;
 
-/// How long a server may let a request make no progress.
-const PATIENCE: Duration = Duration::from_secs(60);
-
-/// All that it takes to reach an address.
-#[derive(Clone, Default)]
-pub(crate) struct Access {
-    pub s3: S3Access,
-    /// The program and its first arguments, in place of `ssh`.
-    pub ssh_command: Option<Vec<String>>,
-    /// Never let `ssh` prompt.
-    pub batch: bool,
-    /// Bytes a second, shared by all reads and uploads of one backend.
-    pub limit_rate: Option<u64>,
-}
+/// How long a request to a server may make no progress. It leaves time for a sleeping disk to spin up.
+const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A missing directory is `ErrorKind::NotFound`. S3 has none, and is not contacted yet.
 pub(crate) fn connect(address: &Address, access: &Access, system: &System) -> Result<Arc<dyn Backend>> {
-    open(address, access, system, false, PATIENCE)
+    open(address, access, system, false, STALL_TIMEOUT)
 }
 
 /// First makes the directory and its missing parents, owner-only. A bucket is never made.
 pub(crate) fn connect_new(address: &Address, access: &Access, system: &System) -> Result<Arc<dyn Backend>> {
-    open(address, access, system, true, PATIENCE)
+    open(address, access, system, true, STALL_TIMEOUT)
 }
 
 pub(super) fn open(
     address: &Address,
     access: &Access,
     system: &System,
-    make: bool,
-    patience: Duration,
+    make_directory: bool,
+    stall_timeout: Duration,
 ) -> Result<Arc<dyn Backend>> {
+    debug!(make_directory, "connecting to the store at {address}");
     let throttle = access.limit_rate.and_then(Throttle::new);
-    let line = |throttle| Line::new(address, system, throttle, patience);
-    Ok(match address {
+    let retrier = |throttle| Retrier::new(address, RequestLimits { system: system.clone(), throttle, stall_timeout });
+    match address {
         Address::Local(path) => {
-            if make {
+            if make_directory {
                 system.disk.make_dirs(path, 0o700).at("make the store", path)?;
             }
-            let local = Local::open(&system.disk, path)?;
+            let local = LocalBackend::open(&system.disk, path)?;
             match throttle {
-                Some(throttle) => Arc::new(Limited::new(local, throttle, system)),
-                None => Arc::new(local),
+                Some(throttle) => Ok(logged(ThrottledBackend::new(local, throttle, system))),
+                None => Ok(logged(local)),
             }
         }
         Address::S3 { bucket, prefix } => {
-            let s3 = S3::new(bucket, prefix, &access.s3, &system.disk)
+            let server = S3Server::new(bucket, prefix, &access.s3, &system.disk)
                 .map_err(|error| error.within(format_args!("cannot open {address}")))?;
-            Arc::new(Remote::new(s3, line(throttle)))
+            Ok(logged(RemoteBackend::new(server, retrier(throttle))))
         }
         Address::Sftp { login, path } => {
-            let line = line(throttle);
-            Arc::new(Remote::new(Sftp::open(login, path, access, &line, make)?, line))
+            let retrier = retrier(throttle);
+            let server = SftpServer::open(login, path, access, &retrier, make_directory)?;
+            Ok(logged(RemoteBackend::new(server, retrier)))
         }
-    })
+    }
+}
+
+fn logged(backend: impl Backend + 'static) -> Arc<dyn Backend> {
+    Arc::new(LoggedBackend(backend))
 }

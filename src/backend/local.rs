@@ -8,23 +8,25 @@ use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
-use super::{Backend, Creation, Listed, UNFINISHED, Upload};
+use super::interface::{Backend, Creation, Listed, UNFINISHED, Upload};
+use super::names::{self, may_hold_names_from};
 use crate::base::error::{At, Error, Optional, Result};
 use crate::base::path::RelPath;
 use crate::base::threads::lock;
 use crate::os::{Cursor, Dir, Disk, Temporary};
 
-/// How much is written before the kernel is asked to start flushing it.
+/// How much is written before the kernel is asked to start flushing it, so that the disk works while we do
+/// and the final sync finds little left.
 const WRITEBACK_STEP: u64 = 4 << 20;
 
-pub(crate) struct Local {
+pub(super) struct LocalBackend {
     path: PathBuf,
     root: Arc<Dir>,
     /// The folders that are known to be durable in their parents.
     folders: Mutex<HashMap<String, Arc<Dir>>>,
 }
 
-impl Local {
+impl LocalBackend {
     /// Opens a directory that exists.
     pub fn open(disk: &Disk, path: &Path) -> Result<Self> {
         let root = Arc::new(disk.open_dir(path).at("open the store", path)?);
@@ -40,7 +42,7 @@ impl Local {
         if let Some(known) = lock(&self.folders).get(name) {
             return Ok(known.clone());
         }
-        let (parent, last) = split(name);
+        let (parent, last) = names::split(name);
         let parent = self.folder(parent)?;
         let folder = Arc::new(parent.ensure_dir(last, 0o700)?);
         parent.sync()?;
@@ -48,6 +50,7 @@ impl Local {
         Ok(folder)
     }
 
+    /// Calls `act` with the folder that holds `name`, reached without following a link, and the last part of `name`.
     fn in_folder_of<T>(&self, name: &str, act: impl FnOnce(&Dir, &Path) -> io::Result<T>) -> io::Result<T> {
         let mut cursor = Cursor::new(&self.root);
         let (folder, name) = cursor.parent(&RelPath::new(name.as_bytes()).map_err(io::Error::other)?)?;
@@ -55,15 +58,16 @@ impl Local {
     }
 
     fn walk(&self, folder: &str, from: &str) -> io::Result<Vec<Listed>> {
+        // The walk below would follow a link in place of the folder. Opening it this way refuses one.
         self.in_folder_of(folder, |parent, name| parent.open_dir(name))?;
         let mut files = Vec::new();
         let mut walk = walkdir::WalkDir::new(self.path.join(folder)).min_depth(1).into_iter();
         while let Some(entry) = walk.next() {
+            // Another process may delete a file at any point of the walk.
             let Some(entry) = entry.map_err(io::Error::from).optional()? else { continue };
             let name = entry.path().strip_prefix(&self.path).ok().and_then(Path::to_str).unwrap_or_default();
             if entry.file_type().is_dir() {
-                // Every name beneath a folder sorts before its name followed by `0`, the byte after `/`.
-                if format!("{name}0").as_str() <= from {
+                if !may_hold_names_from(name, from) {
                     walk.skip_current_dir();
                 }
             } else if entry.file_type().is_file() && !name.is_empty() && name >= from {
@@ -77,29 +81,28 @@ impl Local {
     }
 }
 
-fn split(name: &str) -> (&str, &str) {
-    name.rsplit_once('/').unwrap_or(("", name))
-}
-
-impl Backend for Local {
+impl Backend for LocalBackend {
     fn read(&self, name: &str, range: Range<u64>) -> Result<Vec<u8>> {
-        let (path, mut bytes) = (self.path.join(name), Vec::new());
+        let path = self.path.join(name);
         let file = self.in_folder_of(name, |folder, name| folder.open(name)).at("read", &path)?;
-        match file.read_into(range.start..range.end.min(file.stat().at("read", &path)?.size), &mut bytes) {
-            // That is how a bad sector shows, and a block that fails the filesystem's own checksum.
+        let size = file.stat().at("read", &path)?.size;
+        let mut bytes = Vec::new();
+        match file.read_into(range.start..range.end.min(size), &mut bytes) {
+            Ok(_) => Ok(bytes),
+            // A bad sector shows as EIO, and so does a block that fails the filesystem's own checksum.
             Err(cause) if cause.raw_os_error() == Some(libc::EIO) => {
-                Err(Error::damaged(Error::io("read", &path, &cause).to_string()))
+                let message = Error::io("read", &path, &cause).to_string();
+                Err(Error::damaged(message).with_path(&path).with_cause(&cause))
             }
-            read => read.map(|_| bytes).at("read", &path),
+            Err(cause) => Err(Error::io("read", &path, &cause)),
         }
     }
 
     fn upload(&self, name: &str) -> Result<Box<dyn Upload>> {
         let path = self.path.join(name);
-        let (folder, last) = split(name);
-        let temporary =
-            self.root.ensure_dir(UNFINISHED, 0o700).and_then(|dir| dir.temporary(&self.path.join(UNFINISHED)));
-        let temporary = temporary.at("write", &path)?;
+        let (folder, last) = names::split(name);
+        let unfinished = self.root.ensure_dir(UNFINISHED, 0o700).at("write", &path)?;
+        let temporary = unfinished.temporary(&self.path.join(UNFINISHED)).at("write", &path)?;
         let folder = self.folder(folder).at("write", &path)?;
         Ok(Box::new(LocalUpload { temporary, folder, name: last.to_owned(), path, written: 0, flushing: 0 }))
     }
@@ -128,6 +131,7 @@ struct LocalUpload {
     name: String,
     path: PathBuf,
     written: u64,
+    /// The kernel has been asked to flush all that lies before this offset.
     flushing: u64,
 }
 
@@ -145,12 +149,13 @@ impl Upload for LocalUpload {
     fn finish(self: Box<Self>) -> Result<Creation> {
         self.temporary.file().sync().at("write", &self.path)?;
         let created = match self.temporary.publish(&self.folder, &self.name) {
+            Ok(()) => Creation::New,
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Creation::Taken,
-            // `gc --now` took the file for a dead writer's.
+            // A gc without a grace period has deleted the temporary file, taking its writer for dead.
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Err(Error::overtaken()),
-            other => other.map(|()| Creation::New).at("write", &self.path)?,
+            Err(cause) => return Err(Error::io("write", &self.path, &cause)),
         };
-        // Also when the name is taken: that may be by our own earlier try, whose sync failed.
+        // A taken name is synced too, since it may come from an earlier attempt of ours whose sync failed.
         self.folder.sync().at("write", &self.path)?;
         Ok(created)
     }

@@ -6,18 +6,24 @@ use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
-use super::{Backend, Creation, Listed, Upload};
+use super::interface::{Backend, Creation, Listed, Upload};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::threads::lock;
 
-/// Is given each call to make, once or not at all, with the time to stamp new files with.
+/// Stands between a client and the files, so that a simulation can delay or fail each call. It makes the call
+/// at most once, passing the time that new files get.
 pub(crate) type Gate = dyn Fn(&mut dyn FnMut(Timestamp)) -> Result<()> + Send + Sync;
 
-type Files = BTreeMap<String, (Vec<u8>, Timestamp)>;
+type FilesByName = BTreeMap<String, MemoryFile>;
+
+struct MemoryFile {
+    bytes: Vec<u8>,
+    modified: Timestamp,
+}
 
 #[derive(Clone)]
 pub(crate) struct Memory {
-    files: Arc<Mutex<Files>>,
+    files: Arc<Mutex<FilesByName>>,
     gate: Arc<Gate>,
 }
 
@@ -36,7 +42,7 @@ impl Memory {
         Self { files: self.files.clone(), gate }
     }
 
-    fn call<T>(&self, mut work: impl FnMut(&mut Files, Timestamp) -> T) -> Result<T> {
+    fn call<T>(&self, mut work: impl FnMut(&mut FilesByName, Timestamp) -> T) -> Result<T> {
         let mut answer = None;
         (self.gate)(&mut |now| answer = Some(work(&mut lock(&self.files), now)))?;
         Ok(answer.expect("a gate fails the calls that it does not make"))
@@ -45,32 +51,35 @@ impl Memory {
 
 impl Backend for Memory {
     fn read(&self, name: &str, range: Range<u64>) -> Result<Vec<u8>> {
-        let part =
-            |bytes: &[u8]| bytes[bytes.len().min(range.start as usize)..bytes.len().min(range.end as usize)].to_vec();
-        let found = self.call(|files, _| files.get(name).map(|(bytes, _)| part(bytes)))?;
+        let found = self.call(|files, _| {
+            let bytes = &files.get(name)?.bytes;
+            let start = bytes.len().min(range.start as usize);
+            let end = bytes.len().min(range.end as usize);
+            Some(bytes[start..end].to_vec())
+        })?;
         found.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{name} is missing")))
     }
 
     fn upload(&self, name: &str) -> Result<Box<dyn Upload>> {
-        Ok(Box::new(Arriving { memory: self.clone(), name: name.to_owned(), bytes: Vec::new(), outcome: None }))
+        Ok(Box::new(MemoryUpload { memory: self.clone(), name: name.to_owned(), bytes: Vec::new(), outcome: None }))
     }
 
     fn list(&self, folder: &str, from: &str) -> Result<Vec<Listed>> {
+        let prefix = format!("{folder}/");
         self.call(|files, _| {
-            let wanted =
-                files.iter().filter(|(name, _)| name.starts_with(&format!("{folder}/")) && name.as_str() >= from);
-            wanted
-                .map(|(name, (bytes, modified))| Listed {
-                    name: name.clone(),
-                    size: bytes.len() as u64,
-                    modified: *modified,
-                })
-                .collect()
+            let mut listed = Vec::new();
+            for (name, file) in files {
+                if name.starts_with(&prefix) && name.as_str() >= from {
+                    listed.push(Listed { name: name.clone(), size: file.bytes.len() as u64, modified: file.modified });
+                }
+            }
+            listed
         })
     }
 
     fn delete(&self, name: &str) -> Result<()> {
-        self.call(|files, _| drop(files.remove(name)))
+        self.call(|files, _| files.remove(name))?;
+        Ok(())
     }
 
     fn sync(&self, _folder: &str) -> Result<()> {
@@ -82,36 +91,46 @@ impl Backend for Memory {
     }
 }
 
-struct Arriving {
+struct MemoryUpload {
     memory: Memory,
     name: String,
     bytes: Vec<u8>,
+    /// Set if the file was stored before `finish`.
     outcome: Option<Result<Creation>>,
 }
 
-impl Arriving {
+impl MemoryUpload {
     fn store(&self) -> Result<Creation> {
-        self.memory.call(|files, now| match files.contains_key(&self.name) {
-            true => Creation::Taken,
-            false => {
-                files.insert(self.name.clone(), (self.bytes.clone(), now)).map_or(Creation::New, |_| Creation::Taken)
+        self.memory.call(|files, now| {
+            if files.contains_key(&self.name) {
+                return Creation::Taken;
             }
+            files.insert(self.name.clone(), MemoryFile { bytes: self.bytes.clone(), modified: now });
+            Creation::New
         })
     }
 }
 
-impl Upload for Arriving {
-    /// A pack is finished on a thread of its own, whose timing no seed decides. So it arrives with its
-    /// directory, which is the piece that ends in its own length.
+impl Upload for MemoryUpload {
+    /// `finish` is called for a pack on a background thread, whose timing would make a seeded simulation differ
+    /// from run to run. So a pack is stored as soon as its last piece is written.
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.bytes.extend_from_slice(bytes);
-        if self.name.starts_with("packs/") && bytes.ends_with(&(bytes.len() as u32).wrapping_sub(4).to_le_bytes()) {
+        if self.name.starts_with("packs/") && is_pack_directory(bytes) {
             self.outcome = Some(self.store());
         }
         Ok(())
     }
 
     fn finish(mut self: Box<Self>) -> Result<Creation> {
-        self.outcome.take().unwrap_or_else(|| self.store())
+        match self.outcome.take() {
+            Some(outcome) => outcome,
+            None => self.store(),
+        }
     }
+}
+
+/// The last piece of a pack is its directory, followed by the directory's length in four bytes.
+fn is_pack_directory(piece: &[u8]) -> bool {
+    piece.split_last_chunk().is_some_and(|(directory, length)| directory.len() as u32 == u32::from_le_bytes(*length))
 }

@@ -1,114 +1,138 @@
-//! A backend made from a server whose every request can fail. All retrying happens here, and each
+//! A backend made from a server whose every request can fail. All retrying starts here, and each
 //! kind of request is safe to repeat.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use tracing::debug;
 
-use super::watch::{Failure, Line, OnInterrupt, Watch};
-use super::{Backend, Creation, Listed, SMALL, Upload};
+use super::attempt::{Attempt, AttemptError};
+use super::deadline::{Deadline, OnInterrupt};
+use super::interface::{Backend, Creation, Listed, MAX_ROLLBACK_WRITE, Upload};
+use super::names::parent;
+use super::retry::Retrier;
 use crate::base::error::{ErrorKind, Result};
+use crate::base::text::escape;
 
-/// Part of a listing, in any order, and the token that asks for the next part.
-pub(super) type Page = (Vec<Listed>, Option<String>);
+/// Servers take offsets as signed numbers.
+const MAX_OFFSET: u64 = i64::MAX as u64;
 
-/// One try at each request of a [`Backend`].
-pub(super) trait Server: Send + Sync + 'static {
+/// Part of a listing.
+pub(super) struct ListingPage {
+    /// In any order.
+    pub files: Vec<Listed>,
+    /// Asks for the next page, if there is one.
+    pub next_token: Option<String>,
+}
+
+/// One attempt at each request of a [`Backend`].
+pub(super) trait StoreServer: Send + Sync + 'static {
     /// Appends to `bytes` as the data arrives. The range is not empty.
-    fn read(&self, name: &str, range: Range<u64>, bytes: &mut Vec<u8>, watch: &Watch) -> Result<(), Failure>;
+    fn read(&self, name: &str, range: Range<u64>, bytes: &mut Vec<u8>, deadline: &Deadline) -> Attempt<()>;
 
-    fn create(&self, name: &str, bytes: &Bytes, watch: &Watch) -> Result<Creation, Failure>;
+    fn create(&self, name: &str, bytes: &Bytes, deadline: &Deadline) -> Attempt<Creation>;
 
     /// The page may hold names from before `from`.
-    fn list(&self, folder: &str, from: &str, token: Option<&str>, watch: &Watch) -> Result<Page, Failure>;
+    fn list(&self, folder: &str, from: &str, token: Option<&str>, deadline: &Deadline) -> Attempt<ListingPage>;
 
-    fn delete(&self, name: &str, watch: &Watch) -> Result<(), Failure>;
+    fn delete(&self, name: &str, deadline: &Deadline) -> Attempt<()>;
 
-    fn sync(&self, folder: &str, watch: &Watch) -> Result<(), Failure>;
+    fn sync(&self, folder: &str, deadline: &Deadline) -> Attempt<()>;
 }
 
 #[derive(Clone)]
-pub(super) struct Remote {
-    server: Arc<dyn Server>,
-    line: Arc<Line>,
+pub(super) struct RemoteBackend {
+    server: Arc<dyn StoreServer>,
+    retrier: Arc<Retrier>,
 }
 
-impl Remote {
-    pub fn new(server: impl Server, line: Arc<Line>) -> Self {
-        Self { server: Arc::new(server), line }
+impl RemoteBackend {
+    pub fn new(server: impl StoreServer, retrier: Retrier) -> Self {
+        Self { server: Arc::new(server), retrier: Arc::new(retrier) }
     }
 
     fn send(&self, name: &str, bytes: Bytes, on_interrupt: OnInterrupt) -> Result<Creation> {
-        let mut repeated = false;
-        self.line.persist("write", name, on_interrupt, |watch| {
-            // The last try may have landed unanswered. Looking is cheaper than sending it all again, and
-            // a server that refuses a taken name may hang up before we can hear why.
-            if std::mem::replace(&mut repeated, true) && self.exists(name, watch)? {
-                self.server.sync(name.rsplit_once('/').map_or("", |(folder, _)| folder), watch)?;
+        let mut attempts = 0;
+        self.retrier.retry("write", name, on_interrupt, |deadline| {
+            attempts += 1;
+            // The last attempt may have landed although its answer was lost. Looking is cheaper than sending it
+            // all again, and a server that refuses a taken name may hang up before we can hear why.
+            if attempts > 1 && self.exists(name, deadline)? {
+                debug!(name = %escape(name), "the file is there after a failed attempt, so it is not sent again");
+                self.server.sync(parent(name), deadline)?;
                 return Ok(Creation::Taken);
             }
-            self.server.create(name, &bytes, watch)
+            self.server.create(name, &bytes, deadline)
         })
     }
 
-    fn exists(&self, name: &str, watch: &Watch) -> Result<bool, Failure> {
-        match self.server.read(name, 0..1, &mut Vec::new(), watch) {
-            Err(Failure::Lasting(error)) if error.kind() == ErrorKind::NotFound => Ok(false),
-            other => other.map(|()| true),
+    fn exists(&self, name: &str, deadline: &Deadline) -> Attempt<bool> {
+        match self.server.read(name, 0..1, &mut Vec::new(), deadline) {
+            Ok(()) => Ok(true),
+            Err(AttemptError::Permanent(error)) if error.kind() == ErrorKind::NotFound => Ok(false),
+            Err(failure) => Err(failure),
         }
+    }
+
+    fn list_page(&self, folder: &str, from: &str, token: Option<&str>) -> Result<ListingPage> {
+        self.retrier.retry("list", folder, OnInterrupt::StopSoon, |deadline| {
+            let page = self.server.list(folder, from, token, deadline)?;
+            // Following a token that leads back to the same page would never end.
+            if token.is_some() && page.next_token.as_deref() == token {
+                return Err(AttemptError::Busy("the server repeats a page".into()));
+            }
+            Ok(page)
+        })
     }
 }
 
-impl Backend for Remote {
+impl Backend for RemoteBackend {
     fn read(&self, name: &str, range: Range<u64>) -> Result<Vec<u8>> {
-        // Servers count in signed numbers and cannot be asked for nothing, yet must say if the file is missing.
-        let wanted = range.end.min(i64::MAX as u64).saturating_sub(range.start);
-        let asked = if wanted == 0 { 0..1 } else { range.start..range.start + wanted };
+        let length = range.end.min(MAX_OFFSET).saturating_sub(range.start);
+        // A server cannot be asked for no bytes, yet an empty read must still find out if the file is missing.
+        let asked = if length == 0 { 0..1 } else { range.start..range.start + length };
         let mut bytes = Vec::new();
-        self.line.persist("read", name, OnInterrupt::Hurry, |watch| {
+        self.retrier.retry("read", name, OnInterrupt::StopSoon, |deadline| {
             // Files never change, so a read that was cut goes on from where it got to.
             let rest = asked.start + bytes.len() as u64..asked.end;
-            if rest.is_empty() { Ok(()) } else { self.server.read(name, rest, &mut bytes, watch) }
+            if rest.is_empty() { Ok(()) } else { self.server.read(name, rest, &mut bytes, deadline) }
         })?;
-        bytes.truncate(wanted.try_into().unwrap_or(usize::MAX));
+        bytes.truncate(length.try_into().unwrap_or(usize::MAX));
         Ok(bytes)
     }
 
     fn upload(&self, name: &str) -> Result<Box<dyn Upload>> {
-        Ok(Box::new(HeldLock { remote: self.clone(), name: name.to_owned(), bytes: Vec::new() }))
+        Ok(Box::new(BufferedUpload { backend: self.clone(), name: name.to_owned(), bytes: Vec::new() }))
     }
 
     fn create(&self, name: &str, bytes: &[u8]) -> Result<Creation> {
-        let on_interrupt = if bytes.len() <= SMALL { OnInterrupt::Finish } else { OnInterrupt::Stop };
+        let on_interrupt = if bytes.len() <= MAX_ROLLBACK_WRITE { OnInterrupt::Finish } else { OnInterrupt::Stop };
         self.send(name, Bytes::copy_from_slice(bytes), on_interrupt)
     }
 
     fn list(&self, folder: &str, from: &str) -> Result<Vec<Listed>> {
-        let (mut files, mut token) = (Vec::new(), None);
+        let mut files = Vec::new();
+        let mut token = None;
         loop {
-            let (page, next) = self.line.persist("list", folder, OnInterrupt::Hurry, |watch| {
-                match self.server.list(folder, from, token.as_deref(), watch)? {
-                    (_, next @ Some(_)) if next == token => Err(Failure::Busy("the server repeats a page".into())),
-                    page => Ok(page),
-                }
-            })?;
-            files.extend(page.into_iter().filter(|file| file.name.as_str() >= from));
-            token = next;
+            let page = self.list_page(folder, from, token.as_deref())?;
+            files.extend(page.files.into_iter().filter(|file| file.name.as_str() >= from));
+            token = page.next_token;
             if token.is_none() {
-                files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-                return Ok(files);
+                break;
             }
-            self.line.system.check_interrupt()?;
+            self.retrier.system().check_interrupt()?;
         }
+        files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(files)
     }
 
     fn delete(&self, name: &str) -> Result<()> {
-        self.line.persist("delete", name, OnInterrupt::Finish, |watch| self.server.delete(name, watch))
+        self.retrier.retry("delete", name, OnInterrupt::Finish, |deadline| self.server.delete(name, deadline))
     }
 
     fn sync(&self, folder: &str) -> Result<()> {
-        self.line.persist("sync", folder, OnInterrupt::Finish, |watch| self.server.sync(folder, watch))
+        self.retrier.retry("sync", folder, OnInterrupt::Finish, |deadline| self.server.sync(folder, deadline))
     }
 
     fn is_remote(&self) -> bool {
@@ -116,20 +140,20 @@ impl Backend for Remote {
     }
 }
 
-/// An upload stays in memory, as its only copy, and is sent by `finish`, which may have to send it again.
-struct HeldLock {
-    remote: Remote,
+/// An upload stays in memory until `finish` sends it, because a retry has to send it again.
+struct BufferedUpload {
+    backend: RemoteBackend,
     name: String,
     bytes: Vec<u8>,
 }
 
-impl Upload for HeldLock {
+impl Upload for BufferedUpload {
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.bytes.extend_from_slice(bytes);
         Ok(())
     }
 
     fn finish(self: Box<Self>) -> Result<Creation> {
-        self.remote.send(&self.name, self.bytes.into(), OnInterrupt::Stop)
+        self.backend.send(&self.name, self.bytes.into(), OnInterrupt::Stop)
     }
 }

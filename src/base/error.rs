@@ -13,8 +13,9 @@ use super::text::escape_path;
 /// The result of every fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong, for programs. `--json` prints it in snake case.
+/// What went wrong, for programs. JSON has it in snake case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -60,9 +61,13 @@ pub enum ErrorKind {
 ///
 /// As JSON it has `kind`, `message` and `hint`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Error {
+    /// What went wrong, for programs.
     kind: ErrorKind,
+    /// What went wrong, for people. Its wording may change in any release.
     message: String,
+    /// What to do next, if there is an obvious step.
     hint: Option<String>,
     #[serde(skip)]
     details: Option<Box<Details>>,
@@ -74,6 +79,7 @@ struct Details {
     path: Option<PathBuf>,
     cause: Option<Arc<io::Error>>,
     remedy: Option<Remedy>,
+    printed: Option<String>,
 }
 
 impl Error {
@@ -115,9 +121,27 @@ impl Error {
 
     /// For a hint that a front end would word with its own commands and flags.
     pub(crate) fn with_remedy(mut self, remedy: Remedy) -> Self {
-        self.hint = Some(crate::cli::hints::in_words(&remedy));
+        self.hint = Some(remedy.to_string());
         self.details.get_or_insert_default().remedy = Some(remedy);
         self
+    }
+
+    /// Words the remedy, if there is one, as a front end does.
+    pub(crate) fn reworded(mut self, wording: fn(&Remedy) -> String) -> Self {
+        if let Some(remedy) = self.remedy() {
+            self.hint = Some(wording(remedy));
+        }
+        self
+    }
+
+    /// Records what another program printed as it failed.
+    pub(crate) fn with_printed(mut self, printed: impl Into<String>) -> Self {
+        self.details.get_or_insert_default().printed = Some(printed.into());
+        self
+    }
+
+    pub(crate) fn printed(&self) -> Option<&str> {
+        self.details.as_ref()?.printed.as_deref()
     }
 
     /// Records the file that the message is about.

@@ -48,7 +48,9 @@ fn check_name(bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
-/// Names joined by `/`. The empty path is the root itself.
+/// A path inside a root: names joined by `/`. The empty path is the root itself.
+///
+/// `Display` is safe to print on a terminal, and shows the root as `.`.
 ///
 /// Paths sort as a walk meets them: a directory, then all that it holds, then its next sibling.
 #[derive(Clone, Default)]
@@ -93,18 +95,21 @@ impl RelPath {
         Self::new(names.join(&b'/'))
     }
 
-    pub(crate) fn is_root(&self) -> bool {
+    /// Whether it is the root itself.
+    pub fn is_root(&self) -> bool {
         self.tail.is_empty()
     }
 
-    pub(crate) fn bytes(&self) -> Cow<'_, [u8]> {
+    /// Its exact bytes.
+    pub fn bytes(&self) -> Cow<'_, [u8]> {
         match self.head {
             None => Cow::Borrowed(&self.tail),
             Some(_) => Cow::Owned(self.pieces().collect::<Vec<_>>().join(&b'/')),
         }
     }
 
-    pub(crate) fn to_path(&self) -> Cow<'_, Path> {
+    /// The same as a relative [`Path`]. The root is the empty one.
+    pub fn to_path(&self) -> Cow<'_, Path> {
         match self.bytes() {
             Cow::Borrowed(bytes) => Cow::Borrowed(Path::new(OsStr::from_bytes(bytes))),
             Cow::Owned(bytes) => Cow::Owned(OsString::from_vec(bytes).into()),
@@ -147,7 +152,8 @@ impl RelPath {
         })
     }
 
-    pub(crate) fn parent(&self) -> Option<Self> {
+    /// The directory that it is in; `None` for the root.
+    pub fn parent(&self) -> Option<Self> {
         self.split().map(|(parent, _)| parent)
     }
 
@@ -156,16 +162,27 @@ impl RelPath {
         std::iter::successors(Some(self.clone()), Self::parent)
     }
 
+    /// The path that is made of its first `depth` names; `None` if it has fewer.
+    pub fn prefix(&self, depth: usize) -> Option<Self> {
+        let mut names = self.names();
+        let mut prefix = Self::root();
+        for _ in 0..depth {
+            prefix = prefix.join(&names.next()?);
+        }
+        Some(prefix)
+    }
+
     pub(crate) fn names(&self) -> impl DoubleEndedIterator<Item = Name> + '_ {
         self.parts().map(|part| Name(part.into()))
     }
 
-    pub(crate) fn depth(&self) -> usize {
+    /// How many names it has.
+    pub fn depth(&self) -> usize {
         self.parts().count()
     }
 
     /// Whether this is `other` or lies beneath it.
-    pub(crate) fn starts_with(&self, other: &Self) -> bool {
+    pub fn starts_with(&self, other: &Self) -> bool {
         other.is_root()
             || self.bytes().strip_prefix(&*other.bytes()).is_some_and(|rest| matches!(rest, [] | [b'/', ..]))
     }

@@ -171,6 +171,25 @@ pub enum Remedy {
     ReadBytes,
     /// Export does not write that compression.
     ChooseArchiveName,
+    /// Packs are missing from the store that a snapshot is saved in.
+    FindAffected,
+    /// A database that never held still was left as a gap.
+    ReachRootInside,
+    /// An agent keeps some of its state in a directory that no source covers.
+    AddSourceFor {
+        /// A name for the new source.
+        name: String,
+        /// The directory.
+        dir: PathBuf,
+        /// The command that leads to it, if it is not on this machine.
+        via: Option<String>,
+        /// The snapkeep that is installed at the other end of that command.
+        helper: Option<PathBuf>,
+    },
+    /// There is no `crontab` command.
+    InstallCron,
+    /// systemd did not take the units.
+    UseCron,
     /// Another nightly job is running.
     SeeStatus,
 }
@@ -270,6 +289,11 @@ impl fmt::Display for Remedy {
             Self::SeeContentsAndRules => "list a snapshot's entries, or have the source's rules explained",
             Self::ReadBytes => "read its bytes instead",
             Self::ChooseArchiveName => "end the name in .tar, .tar.zst or .tar.gz, or export to a stream",
+            Self::FindAffected => "verifying the store shows which earlier ones are affected",
+            Self::ReachRootInside => "if its program runs on the far side of a mount, reach the root there with `via`",
+            Self::AddSourceFor { .. } => "add it as a source of its own",
+            Self::InstallCron => "install cron, or choose systemd",
+            Self::UseCron => "nothing was installed; cron needs no systemd",
             Self::SeeStatus => "this one has done nothing; the status shows whether the sources are current",
         };
         f.write_str(words)

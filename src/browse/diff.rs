@@ -1,12 +1,10 @@
-//! What differs between two sides. How a file was cut, and a directory's time, are no difference.
+//! What differs between two sides. How a file was cut into chunks is no difference, and neither is a directory's time.
 
-use std::mem::discriminant;
-
-use super::Side;
 use super::same::same_bytes;
+use super::side::{NO_SETTINGS, Side};
 use crate::base::error::{ErrorKind, Result};
 use crate::base::path::RelPath;
-use crate::manifest::{Accepted, KeyChange, Merge};
+use crate::manifest::{Accepted, KeyChange, KeyRules, Merge};
 use crate::snapshot::{Entry, Form, Next, Node, compare};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,20 +22,6 @@ pub(crate) enum Kind {
     LeftOut,
 }
 
-impl Kind {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Added => "added",
-            Self::Removed => "removed",
-            Self::Changed => "changed",
-            Self::Attributes => "attributes",
-            Self::Touched => "touched",
-            Self::Unreadable => "unreadable",
-            Self::LeftOut => "excluded",
-        }
-    }
-}
-
 pub(crate) struct Difference<'a> {
     pub path: &'a RelPath,
     pub kind: Kind,
@@ -47,6 +31,13 @@ pub(crate) struct Difference<'a> {
     pub keys: Option<Vec<KeyChange>>,
 }
 
+impl Difference<'_> {
+    /// The accepted keys whose new values break their constraints, and so are not known.
+    pub fn rejected(&self) -> &[String] {
+        self.new.map_or(&[], rejected_keys)
+    }
+}
+
 /// Visits each difference at or beneath `path`, in path order.
 pub(crate) fn diff<'a>(
     old: &'a Side<'a>,
@@ -54,79 +45,104 @@ pub(crate) fn diff<'a>(
     path: &RelPath,
     visit: &mut dyn FnMut(Difference<'_>) -> Result<()>,
 ) -> Result<()> {
-    compare(new.trees, path, old.find(path)?.as_ref(), new.find(path)?.as_ref(), &mut |path, before, after| {
+    let old_entry = old.find(path)?;
+    let new_entry = new.find(path)?;
+    compare(new.trees, path, old_entry.as_ref(), new_entry.as_ref(), &mut |path, before, after| {
+        // Outside its scope a safety snapshot says nothing, so a path that it lacks there is no difference.
         if !old.scope.covers(path) || !new.scope.covers(path) {
-            return Ok(if old.scope.reaches(path) && new.scope.reaches(path) { Next::Descend } else { Next::Skip });
+            let leads_into_both = old.scope.reaches(path) && new.scope.reaches(path);
+            return Ok(if leads_into_both { Next::Descend } else { Next::Skip });
         }
-        let keys = changed_keys(path, (old, before), (new, after))?;
-        let kind = match (before, after) {
-            _ if before.into_iter().chain(after).any(Entry::is_gap) => Some(Kind::Unreadable),
-            (_, None) if new.leaves_out(path) => Some(Kind::LeftOut),
-            (_, None) => Some(Kind::Removed),
-            (None, _) => Some(Kind::Added),
-            (Some(before), Some(after)) => {
-                let same = match (&keys, before.content().zip(after.content())) {
-                    (Some(keys), Some(_)) => keys.is_empty() && rejected(before) == rejected(after),
-                    (_, Some((one, other))) => {
-                        same_bytes(path, (old, one), (new, other)).map_err(|error| error.within(path))?
-                    }
-                    _ => before.holds_the_same(after),
-                };
-                // A settings file's time also moves when a key that is not ours does.
-                if same { outward(before, after, keys.is_none()) } else { Some(Kind::Changed) }
-            }
-        };
-        if let Some(kind) = kind {
-            visit(Difference { path, kind, old: before, new: after, keys })?;
-        }
-        Ok(if matches!(kind, Some(Kind::Unreadable | Kind::LeftOut)) { Next::Skip } else { Next::Descend })
+        let pair = EntryPair { path, old, new, before, after };
+        let keys = pair.changed_keys()?;
+        let Some(kind) = pair.kind(keys.as_deref())? else { return Ok(Next::Descend) };
+        visit(Difference { path, kind, old: before, new: after, keys })?;
+        // One side knows nothing of what lies beneath such a path.
+        Ok(if matches!(kind, Kind::Unreadable | Kind::LeftOut) { Next::Skip } else { Next::Descend })
     })
 }
 
-impl Difference<'_> {
-    /// The accepted keys whose new values break their constraints, and so are not known.
-    pub fn rejected(&self) -> &[String] {
-        self.new.map_or(&[], rejected)
+/// A path whose entries are not equal. That alone does not make it a difference.
+struct EntryPair<'a> {
+    path: &'a RelPath,
+    old: &'a Side<'a>,
+    new: &'a Side<'a>,
+    before: Option<&'a Entry>,
+    after: Option<&'a Entry>,
+}
+
+impl EntryPair<'_> {
+    /// How the two differ, if they do. `keys` is what [`Self::changed_keys`] gave.
+    fn kind(&self, keys: Option<&[KeyChange]>) -> Result<Option<Kind>> {
+        if self.before.is_some_and(Entry::is_gap) || self.after.is_some_and(Entry::is_gap) {
+            return Ok(Some(Kind::Unreadable));
+        }
+        let (before, after) = match (self.before, self.after) {
+            (_, None) if self.new.leaves_out(self.path) => return Ok(Some(Kind::LeftOut)),
+            (_, None) => return Ok(Some(Kind::Removed)),
+            (None, _) => return Ok(Some(Kind::Added)),
+            (Some(before), Some(after)) => (before, after),
+        };
+        if !self.hold_the_same(before, after, keys)? {
+            return Ok(Some(Kind::Changed));
+        }
+        if !have_the_same_attributes(before, after) {
+            return Ok(Some(Kind::Attributes));
+        }
+        // A settings file's time also moves when a key changes that is not accepted, so it says nothing.
+        let time_counts = keys.is_none() && !after.is_dir();
+        Ok(if time_counts && before.meta.mtime != after.meta.mtime { Some(Kind::Touched) } else { None })
     }
 
-    pub fn changes_type(&self) -> bool {
-        self.old.zip(self.new).is_some_and(|(old, new)| discriminant(&old.node) != discriminant(&new.node))
+    fn hold_the_same(&self, before: &Entry, after: &Entry, keys: Option<&[KeyChange]>) -> Result<bool> {
+        let (Some(old_content), Some(new_content)) = (before.content(), after.content()) else {
+            return Ok(before.holds_the_same(after));
+        };
+        if let Some(keys) = keys {
+            return Ok(keys.is_empty() && rejected_keys(before) == rejected_keys(after));
+        }
+        same_bytes(self.path, (self.old, old_content), (self.new, new_content)).map_err(|error| error.within(self.path))
+    }
+
+    /// The accepted keys that differ, or `None` if this is no settings file. If either side holds only a file's
+    /// accepted keys, no other part of it can be compared.
+    fn changed_keys(&self) -> Result<Option<Vec<KeyChange>>> {
+        let old_rules = self.old.key_rules(self.path, self.before)?;
+        let new_rules = self.new.key_rules(self.path, self.after)?;
+        if old_rules.is_none() && new_rules.is_none() {
+            return Ok(None);
+        }
+        match self.compare_keys(old_rules, new_rules) {
+            Ok(changes) => Ok(Some(changes)),
+            // A side that holds the whole file may hold a malformed one, which is then compared as any file is.
+            Err(error) if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Limit) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The keys that differ are those that a restore of the new file over the old one would change.
+    fn compare_keys(&self, old_rules: Option<&KeyRules>, new_rules: Option<&KeyRules>) -> Result<Vec<KeyChange>> {
+        let before = read_settings(self.old, self.path, self.before)?;
+        let after = Accepted { json: read_settings(self.new, self.path, self.after)?, rejected: Vec::new() };
+        Ok(Merge::new(Some(&before), &after, old_rules, new_rules, &self.path.to_path())?.changes())
     }
 }
 
-fn rejected(entry: &Entry) -> &[String] {
+fn read_settings(side: &Side<'_>, path: &RelPath, entry: Option<&Entry>) -> Result<Vec<u8>> {
+    match entry {
+        Some(entry) if entry.content().is_some() => side.read(path, entry),
+        _ => Ok(NO_SETTINGS.to_vec()),
+    }
+}
+
+fn rejected_keys(entry: &Entry) -> &[String] {
     if let Node::File(_, Form::Keys { rejected }) = &entry.node { rejected } else { &[] }
 }
 
-/// How two entries with the same content differ.
-fn outward(old: &Entry, new: &Entry, with_time: bool) -> Option<Kind> {
-    let (was, is) = (&old.meta, &new.meta);
-    if (was.mode, was.uid, was.gid, &was.xattrs, old.link.is_some())
-        != (is.mode, is.uid, is.gid, &is.xattrs, new.link.is_some())
-    {
-        return Some(Kind::Attributes);
-    }
-    (with_time && !new.is_dir() && was.mtime != is.mtime).then_some(Kind::Touched)
-}
-
-type File<'a> = (&'a Side<'a>, Option<&'a Entry>);
-
-/// If either side holds only a file's accepted keys, no other part of it can be compared.
-fn changed_keys(path: &RelPath, old: File<'_>, new: File<'_>) -> Result<Option<Vec<KeyChange>>> {
-    let (theirs, ours) = (old.0.key_rules(path, old.1)?, new.0.key_rules(path, new.1)?);
-    if theirs.or(ours).is_none() {
-        return Ok(None);
-    }
-    let read = |(side, entry): File<'_>| {
-        entry.filter(|entry| entry.content().is_some()).map_or(Ok(b"{}".to_vec()), |entry| side.read(path, entry))
-    };
-    let changes = read(old).and_then(|before| {
-        let after = Accepted { json: read(new)?, rejected: Vec::new() };
-        Ok(Merge::new(Some(&before), &after, theirs, ours, &path.to_path())?.changes())
-    });
-    match changes {
-        // A side that holds the whole file may hold a malformed one, which is then compared as any file is.
-        Err(error) if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Limit) => Ok(None),
-        changes => changes.map(Some),
-    }
+fn have_the_same_attributes(old: &Entry, new: &Entry) -> bool {
+    old.meta.mode == new.meta.mode
+        && old.meta.uid == new.meta.uid
+        && old.meta.gid == new.meta.gid
+        && old.meta.xattrs == new.meta.xattrs
+        && old.link.is_some() == new.link.is_some()
 }

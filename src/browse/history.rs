@@ -1,12 +1,14 @@
-//! The snapshots in which a path changed. One that cannot be read hides nothing about the others.
+//! The snapshots in which a path changed. A damaged snapshot is reported and passed over, so it hides no other.
 
-use super::{Kind, Side, diff};
+use super::diff::{Kind, diff};
+use super::side::Side;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::format::SourceId;
 use crate::snapshot::{Entry, Snapshot, Trees};
 use crate::store::{Listing, Version};
 
+/// A snapshot in which a path differs from the snapshot before.
 pub(crate) struct Revision {
     pub listing: Listing,
     pub kind: Kind,
@@ -19,56 +21,95 @@ pub(crate) struct Revision {
 /// The revisions of `path`, oldest first, and the damage that kept any snapshot from being looked at.
 pub(crate) fn history(trees: &Trees, source: &SourceId, path: &RelPath) -> Result<(Vec<Revision>, Vec<Error>)> {
     let store = trees.store();
-    let (mut revisions, mut damage, mut last) = (Vec::new(), Vec::new(), None);
+    let mut revisions = Vec::new();
+    let mut damage = Vec::new();
+    let mut previous = None;
     for listing in in_order(store.state().snapshots(source)) {
         store.system().check_interrupt()?;
-        let looked = Snapshot::load(trees, source, listing).and_then(|snapshot| {
-            let side = Side::stored(trees, &snapshot.record)?;
-            let revision = revise(last.as_ref(), &side, listing, path);
-            Ok((revision.map_err(|error| error.within(listing.version))?, side))
-        });
-        match looked {
-            Ok((revision, side)) => {
-                // A gap says nothing, so the next snapshot is compared with the one before it.
-                if revision.as_ref().is_none_or(|revision| revision.kind != Kind::Unreadable) {
-                    last = Some(side);
-                }
-                revisions.extend(revision);
+        let (side, revision) = match look_at(trees, source, listing, previous.as_ref(), path) {
+            Ok(looked) => looked,
+            Err(error) if error.kind() == ErrorKind::Damaged => {
+                damage.push(error);
+                continue;
             }
-            Err(error) if error.kind() == ErrorKind::Damaged => damage.push(error),
             Err(error) => return Err(error),
+        };
+        // A gap says nothing of the path, so the next snapshot is compared with the one before the gap.
+        let is_gap = revision.as_ref().is_some_and(|revision| revision.kind == Kind::Unreadable);
+        if !is_gap {
+            previous = Some(side);
+        }
+        if let Some(revision) = revision {
+            revisions.push(revision);
         }
     }
     Ok((revisions, damage))
 }
 
-fn revise(last: Option<&Side<'_>>, side: &Side<'_>, listing: &Listing, path: &RelPath) -> Result<Option<Revision>> {
-    let (entry, mut kind, mut beneath) = (side.find(path)?, None, 0);
-    match last {
-        _ if entry.as_ref().is_some_and(Entry::is_gap) => kind = Some(Kind::Unreadable),
-        None => kind = entry.is_some().then_some(Kind::Added),
-        Some(last) => diff(last, side, path, &mut |difference| {
-            match difference.kind {
-                Kind::Touched => {}
-                own if difference.path == path => kind = Some(own),
-                _ => beneath += 1,
+/// Opens a snapshot, and finds out whether `path` changed in it.
+fn look_at<'a>(
+    trees: &'a Trees,
+    source: &SourceId,
+    listing: &Listing,
+    previous: Option<&Side<'_>>,
+    path: &RelPath,
+) -> Result<(Side<'a>, Option<Revision>)> {
+    let snapshot = Snapshot::load(trees, source, listing)?;
+    let side = Side::stored(trees, &snapshot.record)?;
+    let revision = revision_in(&side, listing, previous, path).map_err(|error| error.within(listing.version))?;
+    Ok((side, revision))
+}
+
+/// `None` if `path` is as it was in the `previous` snapshot, times aside.
+fn revision_in(
+    side: &Side<'_>,
+    listing: &Listing,
+    previous: Option<&Side<'_>>,
+    path: &RelPath,
+) -> Result<Option<Revision>> {
+    let entry = side.find(path)?;
+    let mut kind = None;
+    let mut beneath = 0;
+    if entry.as_ref().is_some_and(Entry::is_gap) {
+        kind = Some(Kind::Unreadable);
+    } else if let Some(previous) = previous {
+        diff(previous, side, path, &mut |difference| {
+            if difference.kind == Kind::Touched {
+                return Ok(());
+            }
+            if difference.path == path {
+                kind = Some(difference.kind);
+            } else {
+                beneath += 1;
             }
             Ok(())
-        })?,
+        })?;
+    } else if entry.is_some() {
+        kind = Some(Kind::Added);
     }
+    // A directory has changed if anything in it has.
     if beneath > 0 && matches!(kind, None | Some(Kind::Attributes)) {
         kind = Some(Kind::Changed);
     }
     Ok(kind.map(|kind| Revision { listing: listing.clone(), kind, entry, beneath }))
 }
 
-/// By version, with backdated imports and salvaged snapshots where their dates put them.
+/// By version, since a clock can be wrong. But the versions of backdated imports and of salvaged snapshots say nothing
+/// of their age, so they go where their dates put them. Safety snapshots hold only a part of the root, and are omitted.
 fn in_order(snapshots: &[Listing]) -> Vec<&Listing> {
-    let whole = snapshots.iter().filter(|one| !one.version.is_safety());
-    let (dated, mut order): (Vec<_>, Vec<_>) = whole.partition(|one| one.backdated || one.version == Version::Salvaged);
-    order.sort_by_key(|one| one.version);
-    for one in dated {
-        order.insert(order.iter().position(|other| other.created > one.created).unwrap_or(order.len()), one);
+    let mut order = Vec::new();
+    let mut placed_by_date = Vec::new();
+    for listing in snapshots.iter().filter(|listing| !listing.version.is_safety()) {
+        if listing.backdated || listing.version == Version::Salvaged {
+            placed_by_date.push(listing);
+        } else {
+            order.push(listing);
+        }
+    }
+    order.sort_by_key(|listing| listing.version);
+    for listing in placed_by_date {
+        let first_newer = order.iter().position(|other| other.created > listing.created);
+        order.insert(first_newer.unwrap_or(order.len()), listing);
     }
     order
 }

@@ -1,65 +1,86 @@
-//! A text file's changes as a unified diff, in bounded time and memory, and inert on a terminal.
+//! A text file's changes as a unified diff. Time and memory are bounded, and control characters are escaped, so that
+//! a file cannot send commands to the terminal that shows it.
 
 use std::time::{Duration, Instant};
 
 use similar::udiff::UnifiedHunkHeader;
 use similar::{Algorithm, ChangeTag, capture_diff_slices_deadline, group_diff_ops};
 
-use super::{Difference, Kind, Side};
+use super::diff::{Difference, Kind};
+use super::side::Side;
 use crate::base::error::Result;
-use crate::base::text::escape_lines;
+use crate::base::path::RelPath;
+use crate::base::text::{count, escape_lines};
 use crate::manifest::MAX_TEXT;
 use crate::snapshot::{Entry, Form, Node};
 
+/// The search keeps several words of memory for each line, so the limit on bytes alone would not bound it.
 const MAX_LINES: usize = 500_000;
 
 /// After this long, the search settles for a patch that is right but longer than it need be.
-const PATIENCE: Duration = Duration::from_secs(1);
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(1);
 
-const CONTEXT: usize = 3;
+/// The unchanged lines around each change, as many as `diff -u` shows.
+const CONTEXT_LINES: usize = 3;
+
+const BINARY: &str = "binary file";
 
 pub(crate) enum Patch {
     /// Whole lines, in hunks.
     Text(String),
-    /// Why there is none.
+    /// No patch is shown, for this reason.
     Withheld(String),
 }
 
-/// `None` where no file's content changed, and for a settings file, whose keys say it all.
+/// `None` where no file's content changed, and for a settings file, whose changed keys are shown instead.
 pub(crate) fn patch(old: &Side<'_>, new: &Side<'_>, difference: &Difference<'_>) -> Result<Option<Patch>> {
-    let is_file = |entry: &&Entry| entry.content().is_some();
-    let (before, after) = (difference.old.filter(is_file), difference.new.filter(is_file));
-    let files = || before.into_iter().chain(after);
-    if !matches!(difference.kind, Kind::Added | Kind::Removed | Kind::Changed)
-        || difference.keys.is_some()
-        || files().all(|file| file.size() == 0)
-    {
+    if !matches!(difference.kind, Kind::Added | Kind::Removed | Kind::Changed) || difference.keys.is_some() {
         return Ok(None);
     }
-    let withheld = |reason: String| Ok(Some(Patch::Withheld(reason)));
-    if files().any(|file| matches!(file.node, Node::File(_, Form::Database))) {
-        return withheld("binary file".to_owned());
+    let old_file = difference.old.filter(|entry| entry.content().is_some());
+    let new_file = difference.new.filter(|entry| entry.content().is_some());
+    let files = [old_file, new_file];
+    if files.iter().flatten().all(|file| file.size() == 0) {
+        return Ok(None);
     }
-    if files().any(|file| file.size() > MAX_TEXT) {
-        return withheld(format!("larger than {} MiB", MAX_TEXT >> 20));
+    if files.iter().flatten().any(|file| matches!(file.node, Node::File(_, Form::Database))) {
+        return Ok(Some(Patch::Withheld(BINARY.to_owned())));
     }
-    let read = |side: &Side<'_>, file: Option<&Entry>| file.map(|file| side.read(difference.path, file)).transpose();
-    let texts = [read(old, before)?.unwrap_or_default(), read(new, after)?.unwrap_or_default()];
-    if texts.iter().any(|text| text.contains(&0)) {
-        return withheld("binary file".to_owned());
+    if files.iter().flatten().any(|file| file.size() > MAX_TEXT) {
+        return Ok(Some(Patch::Withheld(format!("larger than {} MiB", MAX_TEXT >> 20))));
     }
-    let [before, after] =
-        texts.each_ref().map(|text| Vec::from_iter(text.split_inclusive(|byte| *byte == b'\n').take(MAX_LINES + 1)));
-    if before.len().max(after.len()) > MAX_LINES {
-        return withheld(format!("more than {}", crate::base::text::count(MAX_LINES, "line")));
+    let old_text = read_or_empty(old, difference.path, old_file)?;
+    let new_text = read_or_empty(new, difference.path, new_file)?;
+    Ok(Some(patch_of_texts(&old_text, &new_text)))
+}
+
+fn read_or_empty(side: &Side<'_>, path: &RelPath, file: Option<&Entry>) -> Result<Vec<u8>> {
+    match file {
+        Some(file) => side.read(path, file),
+        None => Ok(Vec::new()),
     }
-    Ok(Some(Patch::Text(hunks(&before, &after))))
+}
+
+fn patch_of_texts(old: &[u8], new: &[u8]) -> Patch {
+    if old.contains(&0) || new.contains(&0) {
+        return Patch::Withheld(BINARY.to_owned());
+    }
+    match (lines(old), lines(new)) {
+        (Some(old), Some(new)) => Patch::Text(hunks(&old, &new)),
+        _ => Patch::Withheld(format!("more than {}", count(MAX_LINES, "line"))),
+    }
+}
+
+/// The lines with their line ends, or `None` if there are too many.
+fn lines(text: &[u8]) -> Option<Vec<&[u8]>> {
+    let lines: Vec<&[u8]> = text.split_inclusive(|byte| *byte == b'\n').take(MAX_LINES + 1).collect();
+    if lines.len() > MAX_LINES { None } else { Some(lines) }
 }
 
 fn hunks(old: &[&[u8]], new: &[&[u8]]) -> String {
-    let steps = capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE));
+    let steps = capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + SEARCH_TIMEOUT));
     let mut text = String::new();
-    for hunk in group_diff_ops(steps, CONTEXT) {
+    for hunk in group_diff_ops(steps, CONTEXT_LINES) {
         text += &format!("{}\n", UnifiedHunkHeader::new(&hunk));
         for change in hunk.iter().flat_map(|step| step.iter_changes(old, new)) {
             text.push(match change.tag() {

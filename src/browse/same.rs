@@ -1,88 +1,132 @@
-//! Whether two files hold the same bytes, however each was cut. Only the stretches whose ids leave that open are read.
+//! Whether two files hold the same bytes, however each was cut into chunks.
+//!
+//! Where both have a chunk in the same place, the ids decide. Bytes are read only where the cuts differ.
 
 use std::ops::Range;
 
-use super::Side;
+use super::side::Side;
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::format::ObjectId;
 use crate::snapshot::{Content, Extent};
 
-/// A file's chunks and holes, from some point on.
-struct Rest<'a> {
+/// A chunk or a hole, and where it is in its file.
+#[derive(Clone, Copy)]
+struct PlacedExtent {
+    offset: u64,
+    extent: Extent,
+}
+
+impl PlacedExtent {
+    fn end(&self) -> u64 {
+        self.offset.saturating_add(self.extent.size())
+    }
+}
+
+/// What a file has in some range.
+enum Stretch<'a> {
+    Hole,
+    Bytes(&'a [u8]),
+    /// A live file no longer has what was seen there, so it counts as different.
+    Unknown,
+}
+
+/// Goes through one file from front to back.
+struct ExtentCursor<'a> {
     side: &'a Side<'a>,
     path: &'a RelPath,
-    /// Each with its offset, the next one last.
-    extents: Vec<(u64, Extent)>,
-    /// The bytes of the next one, once they have been read.
+    /// The extents that are still to be compared. The current one is last.
+    remaining: Vec<PlacedExtent>,
+    /// The bytes of the current one, once they have been read.
     bytes: Vec<u8>,
 }
 
-impl<'a> Rest<'a> {
+impl<'a> ExtentCursor<'a> {
     fn new(side: &'a Side<'a>, path: &'a RelPath, content: &Content) -> Result<Self> {
-        let mut extents = Vec::new();
+        let mut remaining = Vec::new();
         side.trees.extents(content, &mut |offset, extent| {
-            extents.extend((!matches!(extent, Extent::List(..))).then_some((offset, extent)));
+            if !matches!(extent, Extent::List(..)) {
+                remaining.push(PlacedExtent { offset, extent });
+            }
             Ok(())
         })?;
-        extents.reverse();
-        Ok(Self { side, path, extents, bytes: Vec::new() })
+        remaining.reverse();
+        Ok(Self { side, path, remaining, bytes: Vec::new() })
     }
 
-    /// This part of the next extent: nothing for a hole, and `None` if a live file no longer has what was seen.
-    fn part(&mut self, range: Range<u64>) -> Result<Option<&[u8]>> {
-        let Some(&(offset, extent @ Extent::Chunk(id, size))) = self.extents.last() else { return Ok(Some(&[])) };
+    fn current(&self) -> Option<PlacedExtent> {
+        self.remaining.last().copied()
+    }
+
+    /// `range` lies within the current extent.
+    fn read(&mut self, range: &Range<u64>) -> Result<Stretch<'_>> {
+        let Some(PlacedExtent { offset, extent: Extent::Chunk(id, size) }) = self.current() else {
+            return Ok(Stretch::Hole);
+        };
         if self.bytes.is_empty() {
-            match self.side.open(self.path) {
-                None => self.bytes = self.side.trees.read(&Content(vec![extent]), size)?,
-                Some(file) => {
-                    let read = file.and_then(|file| file.read_into(offset..offset + size, &mut self.bytes));
+            match self.side.open_live(self.path) {
+                None => self.bytes = self.side.trees.read(&Content(vec![Extent::Chunk(id, size)]), size)?,
+                Some(Err(_)) => return Ok(Stretch::Unknown),
+                Some(Ok(file)) => {
+                    let read = file.read_into(offset..offset + size, &mut self.bytes);
                     if read.is_err() || ObjectId::of(&self.bytes) != id {
-                        return Ok(None);
+                        return Ok(Stretch::Unknown);
                     }
                 }
             }
         }
-        Ok(self.bytes.get((range.start - offset) as usize..(range.end - offset) as usize))
+        match self.bytes.get((range.start - offset) as usize..(range.end - offset) as usize) {
+            Some(bytes) => Ok(Stretch::Bytes(bytes)),
+            None => Ok(Stretch::Unknown),
+        }
     }
 
+    /// Moves on to the next extent if the current one ends by `position`.
     fn advance_to(&mut self, position: u64) {
-        if self.extents.pop_if(|next| end_of(*next) <= position).is_some() {
+        if self.current().is_some_and(|current| current.end() <= position) {
+            self.remaining.pop();
             self.bytes.clear();
         }
     }
 }
 
-fn end_of((offset, extent): (u64, Extent)) -> u64 {
-    offset.saturating_add(extent.size())
-}
-
+/// Compares the file at `path`, given each side and the content that the file has there.
 pub(super) fn same_bytes<'a>(
     path: &'a RelPath,
     (old_side, old): (&'a Side<'a>, &Content),
     (new_side, new): (&'a Side<'a>, &Content),
 ) -> Result<bool> {
-    if old == new || old.size() != new.size() {
-        return Ok(old == new);
+    if old == new {
+        return Ok(true);
     }
-    let (mut old, mut new) = (Rest::new(old_side, path, old)?, Rest::new(new_side, path, new)?);
-    while let (Some(&before), Some(&after)) = (old.extents.last(), new.extents.last()) {
-        let shared = before.0.max(after.0)..end_of(before).min(end_of(after));
-        let same = match (before.1, after.1) {
-            (Extent::Chunk(one, size), Extent::Chunk(other, length)) if (before.0, size) == (after.0, length) => {
-                one == other
-            }
-            _ => match (old.part(shared.clone())?, new.part(shared.clone())?) {
-                (Some([]), Some(bytes)) | (Some(bytes), Some([])) => bytes.iter().all(|byte| *byte == 0),
-                (Some(one), Some(other)) => one == other,
-                _ => false,
-            },
+    if old.size() != new.size() {
+        return Ok(false);
+    }
+    let mut old = ExtentCursor::new(old_side, path, old)?;
+    let mut new = ExtentCursor::new(new_side, path, new)?;
+    while let (Some(before), Some(after)) = (old.current(), new.current()) {
+        let overlap = before.offset.max(after.offset)..before.end().min(after.end());
+        let is_same_place = before.offset == after.offset && before.extent.size() == after.extent.size();
+        let is_same = match (before.extent, after.extent) {
+            (Extent::Chunk(old_id, _), Extent::Chunk(new_id, _)) if is_same_place => old_id == new_id,
+            _ => are_equal(old.read(&overlap)?, new.read(&overlap)?),
         };
-        if !same {
+        if !is_same {
             return Ok(false);
         }
-        old.advance_to(shared.end);
-        new.advance_to(shared.end);
+        old.advance_to(overlap.end);
+        new.advance_to(overlap.end);
     }
     Ok(true)
+}
+
+fn are_equal(one: Stretch<'_>, other: Stretch<'_>) -> bool {
+    match (one, other) {
+        (Stretch::Unknown, _) | (_, Stretch::Unknown) => false,
+        (Stretch::Hole, Stretch::Hole) => true,
+        (Stretch::Hole, Stretch::Bytes(bytes)) | (Stretch::Bytes(bytes), Stretch::Hole) => {
+            bytes.iter().all(|byte| *byte == 0)
+        }
+        (Stretch::Bytes(one), Stretch::Bytes(other)) => one == other,
+    }
 }

@@ -1,4 +1,4 @@
-//! The files that a capture has read, so that looking again costs no second reading.
+//! The files that a capture has read, so that a further round does not read them again unless they have changed.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -10,18 +10,24 @@ use crate::os::Stat;
 use crate::root::Fingerprint;
 use crate::snapshot::{Entry, Node};
 
+/// What reading a file found.
 type Contents = (Node, Vec<Xattr>);
 
 #[derive(Default)]
 pub(super) struct AlreadyRead {
-    /// Few captures look again, so this round's files are only kept encoded, a handful in each.
+    /// Few captures have a further round. So to save memory this round's files stay encoded, one handful in each item.
     this_round: Mutex<Vec<Box<[u8]>>>,
     earlier_rounds: HashMap<Fingerprint, Contents>,
 }
 
-/// Without `path`, the status alone has to tell the file from every other.
-pub(super) fn key(stat: &Stat, path: Option<&RelPath>) -> Fingerprint {
-    Fingerprint::new([stat], &(stat.device, path))
+/// The key for a file whose status tells it from every other. It is recognised even after a rename of its directory.
+pub(super) fn key_by_status(stat: &Stat) -> Fingerprint {
+    Fingerprint::new([stat], &(stat.device, None::<&RelPath>))
+}
+
+/// The key for a file that is recognised only if both its status and its path are the same.
+pub(super) fn key_by_path(stat: &Stat, path: &RelPath) -> Fingerprint {
+    Fingerprint::new([stat], &(stat.device, Some(path)))
 }
 
 impl AlreadyRead {
@@ -31,18 +37,21 @@ impl AlreadyRead {
         lock(&self.this_round).push(encoded);
     }
 
+    /// Makes what this round has added visible to [`Self::find`].
     pub fn end_round(&mut self) {
         for encoded in lock(&self.this_round).drain(..) {
-            // A handful that is too large to decode is simply read again.
+            // If a handful is too large for the decoder, its files are read again.
             let files: Vec<(Fingerprint, Contents)> = codec::decode(&encoded, "files").unwrap_or_default();
             self.earlier_rounds.extend(files);
         }
     }
 
+    /// What an earlier round found in this file.
     pub fn find(&self, stat: &Stat, path: &RelPath) -> Option<&Contents> {
+        // This spares the first round two hashes for each file.
         if self.earlier_rounds.is_empty() {
             return None;
         }
-        self.earlier_rounds.get(&key(stat, None)).or_else(|| self.earlier_rounds.get(&key(stat, Some(path))))
+        self.earlier_rounds.get(&key_by_status(stat)).or_else(|| self.earlier_rounds.get(&key_by_path(stat, path)))
     }
 }

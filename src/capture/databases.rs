@@ -1,97 +1,108 @@
-//! Capturing SQLite databases, before all other files, so that what their rows name is captured too.
+//! Finding the SQLite databases of a root, and capturing them before all other files.
+//!
+//! A row may name a file, and programs write the file before they commit the row. So if the databases are captured
+//! first, the snapshot has every file that their rows name. `database.rs` captures each one.
 
 use std::collections::{BTreeMap, HashSet};
 
 use rayon::prelude::*;
 
-use super::chunker::Cut;
-use super::earlier::Earlier;
-use super::file::findings;
-use super::outcome::{Outcome, Problem};
-use super::pipeline::Run;
-use super::writer::Failure;
+use super::database::{CAN_WAIT, CapturedDatabase, capture_database};
+use super::outcome::PathOutcome;
+use super::previous::PreviousSnapshot;
+use super::round::{Child, Round};
 use crate::base::error::Result;
 use crate::base::path::RelPath;
-use crate::manifest::Class;
-use crate::os::FileId;
-use crate::root::{
-    Database, DatabaseStat, Finding, Fingerprint, Found, JOURNAL_SUFFIXES, LiveFile, Scan, database_of, is_whole_pages,
-};
-use crate::snapshot::{Content, Entry, Form, Node};
+use crate::root::{DatabaseStat, Finding, Fingerprint, Found, JOURNAL_SUFFIXES, Scan, database_of, is_whole_pages};
 
-/// What the stat cache notes of a file that can wait its turn while it has no journal: it is no database, or
-/// one whose content the cache knows.
-const CAN_WAIT: &str = "can wait";
+/// How many files one request to the root probes. A remote root then costs one round trip for that many.
+const PROBES_PER_REQUEST: usize = 1024;
 
-/// How many files one request looks into.
-const BATCH: usize = 1024;
+/// The suffixes `-wal` and `-journal`. The third one, `-shm`, is of a file that is only an index.
+const SUFFIXES_WITH_DATA: &[&str] = JOURNAL_SUFFIXES.split_at(2).0;
 
-pub(super) struct CapturedDatabase {
-    pub outcome: Outcome,
-    /// Of the file that was read.
-    pub identity: FileId,
-    pub in_use: bool,
+/// What a capture knows of the root's databases.
+#[derive(Default)]
+pub(super) struct Databases {
+    /// Those that were captured before the other files, in this round or an earlier one.
+    captured: BTreeMap<RelPath, CapturedDatabase>,
+    /// The paths that had a `-wal` or a `-journal` beside them in the latest walk.
+    with_journals: HashSet<RelPath>,
 }
 
-pub(super) type Captures = BTreeMap<RelPath, CapturedDatabase>;
-
-/// A file that has turned out to be a database.
-struct Candidate<'a> {
-    path: RelPath,
-    found: &'a Found,
+/// A file that has turned out to be a database, and is still to be captured.
+struct FoundDatabase<'a> {
+    child: Child<'a>,
     stat: DatabaseStat,
-    earlier: Option<Entry>,
 }
 
-impl Run<'_> {
+impl Databases {
     /// Notes which files have journals, and forgets the databases that are no longer under their names.
-    pub fn take_note_of_walk(&mut self, scan: &Scan) {
-        let mut journals: Vec<RelPath> = Vec::new();
-        let holds_data = |name: &[u8]| JOURNAL_SUFFIXES[..2].iter().any(|suffix| name.ends_with(suffix.as_bytes()));
+    pub fn update_from_walk(&mut self, scan: &Scan) {
+        let mut journals = Vec::new();
         scan.each(&mut |dir, found| {
-            if holds_data(found.name.as_bytes()) {
+            if is_named_like_a_journal(found.name.as_bytes()) {
                 journals.push(dir.join(&found.name));
             }
         });
-        let left_out = scan.left_out.iter().map(|one| &one.path).filter(|path| holds_data(&path.bytes()));
-        self.with_journals = journals.iter().chain(left_out).filter_map(database_of).collect();
-        self.databases.retain(|path, database| {
+        for left_out in &scan.left_out {
+            if is_named_like_a_journal(&left_out.path.bytes()) {
+                journals.push(left_out.path.clone());
+            }
+        }
+        self.with_journals = journals.iter().filter_map(database_of).collect();
+        self.captured.retain(|path, database| {
             scan.find(path).is_some_and(|found| found.is_file() && found.stat.identity() == database.identity)
         });
     }
 
-    /// A walk of selected files does not see what is beside them.
-    pub fn may_have_journal(&self, path: &RelPath) -> bool {
-        let selection = &self.capture.filter.selection;
-        self.with_journals.contains(path) || path.parent().is_some_and(|parent| !selection.covers(&parent))
-    }
-
-    pub fn is_journal_of_a_database(&self, path: &RelPath) -> bool {
-        let Some(database) = database_of(path).and_then(|database| self.databases.get(&database)) else { return false };
-        database.outcome.journals.iter().any(|(suffix, _)| path.bytes().ends_with(suffix.as_bytes()))
-    }
-
-    /// Returns whether any database was in use.
-    pub fn capture_databases(&mut self, scan: &Scan) -> Result<bool> {
-        let candidates = self.find_databases(scan)?;
-        let capture = |Candidate { path, found, stat, earlier }: &Candidate<'_>| {
-            self.database(path, found, stat, earlier.as_ref())
-        };
-        let captured: Vec<CapturedDatabase> =
-            candidates.par_iter().with_max_len(1).map(capture).collect::<Result<_>>()?;
+    /// Captures the databases that no earlier round has. Returns whether any of them was in use.
+    pub fn capture_new(&mut self, round: &Round<'_>, scan: &Scan) -> Result<bool> {
+        let found = probe(round, self.files_to_probe(round, scan))?;
+        let captured: Vec<CapturedDatabase> = found
+            .par_iter()
+            .with_max_len(1)
+            .map(|database| capture_database(round, &database.child, &database.stat))
+            .collect::<Result<_>>()?;
         let mut any_in_use = false;
-        for (candidate, database) in candidates.into_iter().zip(captured) {
+        for (found, database) in found.into_iter().zip(captured) {
             any_in_use |= database.in_use;
-            // One that has moved is met again among the other files, which follow up on that.
+            // One that has moved is met again among the other files, where a move leads to another round.
             if !database.outcome.has_moved {
-                self.databases.insert(candidate.path, database);
+                self.captured.insert(found.child.path, database);
             }
         }
         Ok(any_in_use)
     }
 
-    fn find_databases<'s>(&self, scan: &'s Scan) -> Result<Vec<Candidate<'s>>> {
-        let mut files: Vec<(RelPath, &Found)> = Vec::new();
+    /// The outcome for a database that has been captured, or for one of its journals.
+    pub fn outcome(&self, path: &RelPath) -> Option<PathOutcome> {
+        if self.captured.is_empty() {
+            return None;
+        }
+        if let Some(database) = self.captured.get(path) {
+            return Some(database.outcome.clone());
+        }
+        if self.owns_journal(path) { Some(PathOutcome::default()) } else { None }
+    }
+
+    /// Whether `path` is a journal of a database that has been captured.
+    pub fn owns_journal(&self, path: &RelPath) -> bool {
+        let Some(database) = database_of(path).and_then(|database| self.captured.get(&database)) else { return false };
+        database.outcome.journals.iter().any(|journal| path.bytes().ends_with(journal.suffix.as_bytes()))
+    }
+
+    /// Whether a journal may lie beside `path`. If so, the file's own status does not show every change.
+    pub fn may_have_journal(&self, round: &Round<'_>, path: &RelPath) -> bool {
+        // A walk of selected files does not see what lies beside them.
+        let selection = &round.capture.filter.selection;
+        self.with_journals.contains(path) || path.parent().is_some_and(|parent| !selection.covers(&parent))
+    }
+
+    /// The files that may be databases and that have to be opened to find out, in the order of the walk.
+    fn files_to_probe<'s>(&self, round: &Round<'_>, scan: &'s Scan) -> Vec<(RelPath, &'s Found)> {
+        let capture = round.capture;
+        let mut files = Vec::new();
         let mut linked = HashSet::new();
         scan.each(&mut |dir, found| {
             if !found.is_file() || !is_whole_pages(found.stat.size) {
@@ -99,128 +110,43 @@ impl Run<'_> {
             }
             let path = dir.join(&found.name);
             let is_known =
-                found.shows_changes() && self.capture.stat_cache.confirm(Fingerprint::new([&found.stat], &CAN_WAIT));
+                found.shows_changes() && capture.stat_cache.confirm(Fingerprint::new([&found.stat], &CAN_WAIT));
             let is_further_name = found.stat.linked && !linked.insert(found.stat.identity());
-            let can_wait = (is_known || is_further_name) && !self.may_have_journal(&path);
-            let is_settings = || matches!(self.capture.filter.compiled.classify(&path, false), Class::Keys(_));
-            if !can_wait && !self.databases.contains_key(&path) && !is_settings() {
+            let can_wait = (is_known || is_further_name) && !self.may_have_journal(round, &path);
+            if !can_wait && !self.captured.contains_key(&path) && capture.key_rules(&path).is_none() {
                 files.push((path, found));
             }
         });
-        let look = |batch: &[(RelPath, &Found)]| {
-            self.system.check_interrupt()?;
-            self.capture.root.find_databases(&batch.iter().map(|(path, _)| path.clone()).collect::<Vec<_>>())
-        };
-        let stats: Vec<Vec<Finding>> = files.par_chunks(BATCH).map(look).collect::<Result<_>>()?;
-        let mut earlier = Earlier::new(self.capture.writer.trees, self.capture.earlier)?;
-        let mut candidates = Vec::new();
-        for ((path, found), stat) in files.into_iter().zip(stats.into_iter().flatten()) {
-            match stat {
-                Ok(Some(stat)) => candidates.push(Candidate { earlier: earlier.entry(&path)?, path, found, stat }),
-                Ok(None) => self.capture.stat_cache.learn([&found.stat], &CAN_WAIT, self.reading_began),
-                // The attempt to read it among the other files will report that.
-                Err(_) => {}
-            }
-        }
-        Ok(candidates)
+        files
     }
+}
 
-    pub fn database(
-        &self,
-        path: &RelPath,
-        found: &Found,
-        stat: &DatabaseStat,
-        earlier: Option<&Entry>,
-    ) -> Result<CapturedDatabase> {
-        let without_content = |outcome| CapturedDatabase { outcome, identity: stat.file.identity(), in_use: false };
-        let mut database = match self.unchanged_database(found, stat, earlier)? {
-            Some(outcome) => without_content(outcome),
-            None => match self.read_database(path, stat, earlier.and_then(Entry::content)) {
-                Ok(Some(database)) => database,
-                Ok(None) => without_content(self.gap(path, &stat.file, Problem::Busy)?),
-                Err(failure) => without_content(self.settle(path, &stat.file, Err(failure))?),
-            },
-        };
-        database.outcome.has_moved |= database.identity != found.stat.identity();
-        for suffix in stat.own_suffixes() {
-            if database.outcome.journals.iter().all(|(stored, _)| *stored != suffix) {
-                database.outcome.journals.push((suffix, None));
+fn is_named_like_a_journal(name: &[u8]) -> bool {
+    SUFFIXES_WITH_DATA.iter().any(|suffix| name.ends_with(suffix.as_bytes()))
+}
+
+/// Asks the root which of these files are databases.
+fn probe<'s>(round: &Round<'_>, files: Vec<(RelPath, &'s Found)>) -> Result<Vec<FoundDatabase<'s>>> {
+    let findings: Vec<Vec<Finding>> =
+        files.par_chunks(PROBES_PER_REQUEST).map(|batch| probe_batch(round, batch)).collect::<Result<_>>()?;
+    let mut previous = PreviousSnapshot::of(round.capture);
+    let mut databases = Vec::new();
+    for ((path, found), finding) in files.into_iter().zip(findings.into_iter().flatten()) {
+        match finding {
+            Ok(Some(stat)) => {
+                let child = Child { previous: previous.entry(&path)?, path, found };
+                databases.push(FoundDatabase { child, stat });
             }
-        }
-        Ok(database)
-    }
-
-    fn unchanged_database(
-        &self,
-        found: &Found,
-        stat: &DatabaseStat,
-        earlier: Option<&Entry>,
-    ) -> Result<Option<Outcome>> {
-        let Some(earlier) = earlier.filter(|earlier| matches!(earlier.node, Node::File(_, Form::Database))) else {
-            return Ok(None);
-        };
-        let fingerprint = if stat.is_one_file() {
-            Fingerprint::new([&stat.file], &findings(earlier))
-        } else {
-            Fingerprint::new(stat.telling(), &(&stat.commit, findings(earlier)))
-        };
-        if found.shows_changes() && self.capture.stat_cache.confirm(fingerprint) {
-            self.reused(&stat.file, earlier)
-        } else {
-            Ok(None)
+            Ok(None) => round.capture.stat_cache.learn([&found.stat], &CAN_WAIT, round.began),
+            // The file cannot be read. It is tried again among the other files, and reported there.
+            Err(_) => {}
         }
     }
+    Ok(databases)
+}
 
-    /// `None` if it never held still.
-    fn read_database(
-        &self,
-        path: &RelPath,
-        stat: &DatabaseStat,
-        earlier: Option<&Content>,
-    ) -> Result<Option<CapturedDatabase>, Failure> {
-        for must_copy in [false, true] {
-            let Some(Database { file, journals, in_use, may_be_torn }) =
-                self.capture.root.open_database(path, must_copy)?
-            else {
-                break;
-            };
-            let extents = self.capture.writer.chunks(&*file, file.stat().size, Cut::ByPages, earlier)?;
-            let xattrs = file.xattrs();
-            if file.changed()?.is_some() {
-                continue;
-            }
-            let form = if may_be_torn { Form::Unsteady } else { Form::Database };
-            let node = Node::File(self.capture.writer.content(extents, earlier)?, form);
-            let mut outcome = Outcome::stored(file.stat(), xattrs, node);
-            if may_be_torn {
-                outcome.problems.push(Problem::MayBeTorn);
-            }
-            for (suffix, journal) in JOURNAL_SUFFIXES.into_iter().zip(journals) {
-                if let Some(journal) = journal {
-                    outcome.journals.push((suffix, self.journal(&*journal)?.entry));
-                }
-            }
-            if let Some(entry) = outcome.flawless_entry() {
-                self.learn_database(stat, entry);
-            }
-            return Ok(Some(CapturedDatabase { outcome, identity: file.stat().identity(), in_use }));
-        }
-        Ok(None)
-    }
-
-    fn journal(&self, copy: &dyn LiveFile) -> Result<Outcome, Failure> {
-        let extents = self.capture.writer.chunks(copy, copy.stat().size, Cut::ByContent, None)?;
-        let node = Node::File(self.capture.writer.content(extents, None)?, Form::Plain);
-        Ok(Outcome::stored(copy.stat(), copy.xattrs(), node))
-    }
-
-    fn learn_database(&self, stat: &DatabaseStat, entry: &Entry) {
-        let cache = self.capture.stat_cache;
-        if stat.has_settled && stat.is_one_file() {
-            cache.learn([&stat.file], &findings(entry), self.reading_began);
-            cache.learn([&stat.file], &CAN_WAIT, self.reading_began);
-        } else if stat.has_settled {
-            cache.learn(stat.telling(), &(&stat.commit, findings(entry)), self.reading_began);
-        }
-    }
+fn probe_batch(round: &Round<'_>, batch: &[(RelPath, &Found)]) -> Result<Vec<Finding>> {
+    round.system.check_interrupt()?;
+    let paths: Vec<RelPath> = batch.iter().map(|(path, _)| path.clone()).collect();
+    round.capture.root.find_databases(&paths)
 }

@@ -1,37 +1,197 @@
-//! Building the trees of a walked root on all cores.
+//! Going through the directories of a walk on all cores, and building a tree for each.
 //!
 //! Each thread takes a directory, a handful of files or a piece of a large one, and carries it from
 //! the disk to the pack. Nothing queues between stages, so memory is a few blocks for each thread.
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use super::outcome::{Outcome, Problem};
-use super::pipeline::Run;
-use super::tree_builder::TreeBuilder;
-use super::writer::Totals;
+use super::handful::RoundFiles;
+use super::hard_links::HardLinks;
+use super::outcome::{JournalOutcome, PathOutcome, Problem, new_entry};
+use super::previous::PreviousDirectory;
+use super::round::{Child, Round};
+use super::settings::capture_settings;
+use super::write::{Totals, TreeBuilder};
 use crate::base::error::Result;
 use crate::base::path::{Name, RelPath};
 use crate::base::threads::{lock, with_room_on_the_stack};
 use crate::format::ObjectId;
-use crate::manifest::Class;
 use crate::os::{FileType, Stat};
-use crate::root::{Detail, Directory, Found};
+use crate::root::{Detail, Directory, Scan};
 use crate::snapshot::{Entry, Node};
-use crate::store::unless_damaged;
 
-/// How many entries of one directory are in memory at once.
-const GROUP: usize = 4096;
+/// How many entries of one directory are worked on at once. It bounds the memory that a huge directory takes.
+const ENTRIES_PER_BATCH: usize = 4096;
 
-/// A handful of files is at most this many, and ends once it has this many bytes.
-const HANDFUL: (usize, u64) = (64, 1 << 20);
+/// A handful ends at this many files or bytes. That is enough to make up for the cost of a job and of a request to a
+/// remote root, and little enough that all threads find work.
+const FILES_PER_HANDFUL: usize = 64;
+const BYTES_PER_HANDFUL: u64 = 1 << 20;
 
-/// Something that the walk found, with what the previous snapshot had under its name.
-pub(super) struct Child<'a> {
-    pub path: RelPath,
-    pub found: &'a Found,
-    pub earlier: Option<Entry>,
+/// Captures all that the walk found. Returns the root's entry, and the totals of the whole snapshot.
+pub(super) fn capture_trees(files: &RoundFiles<'_>, hard_links: &HardLinks, scan: &Scan) -> Result<(Entry, Totals)> {
+    let round = files.round;
+    let descent = Descent { round, files, hard_links, totals: Mutex::default() };
+    let path = RelPath::root();
+    let tree = descent.capture_directory(&path, &scan.root, round.capture.earlier.and_then(Entry::tree))?;
+    let (root, problems) = new_entry(&scan.stat, scan.root.xattrs.clone(), Node::Dir(tree));
+    for problem in problems {
+        round.report(&path, problem);
+    }
+    let mut totals = std::mem::take(&mut *lock(&descent.totals));
+    totals.count(&root);
+    Ok((root, totals))
+}
+
+/// What all threads share on the way down from the root.
+struct Descent<'a> {
+    round: &'a Round<'a>,
+    files: &'a RoundFiles<'a>,
+    hard_links: &'a HardLinks,
+    /// The totals of the directories that are finished.
+    totals: Mutex<Totals>,
+}
+
+impl Descent<'_> {
+    /// Returns the directory's tree. `previous_tree` is the one that it has in the previous snapshot.
+    fn capture_directory(
+        &self,
+        path: &RelPath,
+        directory: &Directory,
+        previous_tree: Option<ObjectId>,
+    ) -> Result<ObjectId> {
+        self.round.system.check_interrupt()?;
+        let writer = self.round.capture.writer;
+        let mut previous = PreviousDirectory::open(writer.trees, path, previous_tree)?;
+        let mut entries = Entries::new(writer.tree(previous_tree, previous.shards()));
+        for batch in directory.children.chunks(ENTRIES_PER_BATCH) {
+            let mut children = Vec::with_capacity(batch.len());
+            for found in batch {
+                children.push(Child { path: path.join(&found.name), found, previous: previous.entry(&found.name)? });
+            }
+            let outcomes: Vec<Vec<PathOutcome>> = handfuls(&children)
+                .into_par_iter()
+                .with_max_len(1)
+                .map(|handful| self.files.capture_handful(handful, |child| self.without_reading(child)))
+                .collect::<Result<_>>()?;
+            for (child, outcome) in children.iter().zip(outcomes.into_iter().flatten()) {
+                self.add_child(&mut entries, child, outcome)?;
+            }
+        }
+        entries.push_journals_before(None)?;
+        lock(&self.totals).add(entries.totals);
+        entries.tree.finish()
+    }
+
+    /// Captures anything but an ordinary file whose bytes have to be read, for which it returns `None`.
+    fn without_reading(&self, child: &Child<'_>) -> Result<Option<PathOutcome>> {
+        let Child { path, found, previous } = child;
+        let outcome = match &found.detail {
+            Detail::Dir(directory) => {
+                let previous_tree = previous.as_ref().and_then(Entry::tree);
+                let tree = with_room_on_the_stack(|| self.capture_directory(path, directory, previous_tree))?;
+                PathOutcome::stored(&found.stat, directory.xattrs.clone(), Node::Dir(tree))
+            }
+            Detail::Special(special) => {
+                PathOutcome::stored(&found.stat, special.xattrs.clone(), special_node(&found.stat, &special.target))
+            }
+            Detail::Unreadable(reason) => self.round.gap(path, &found.stat, Problem::Unreadable(reason.to_string()))?,
+            Detail::Moving => PathOutcome::vanished(),
+            Detail::File { .. } => match self.round.capture.key_rules(path) {
+                Some(rules) => capture_settings(self.round, path, &found.stat, rules)?,
+                None => return self.known_file(child),
+            },
+        };
+        Ok(Some(outcome))
+    }
+
+    /// The outcome for a file that has been read already: as a database, under another name, or at an earlier time.
+    fn known_file(&self, child: &Child<'_>) -> Result<Option<PathOutcome>> {
+        if let Some(outcome) = self.files.databases.outcome(&child.path) {
+            return Ok(Some(outcome));
+        }
+        if let Some(outcome) = self.hard_links.outcome(child.found)
+            && !self.files.may_have_journal(&child.path)
+        {
+            self.round.system.progress.advance(child.found.stat.size);
+            return Ok(Some(outcome.clone()));
+        }
+        self.files.reuse_if_unchanged(child)
+    }
+
+    /// Puts a child into its directory's tree, and reports its problems. Children come in the order of their names.
+    fn add_child(&self, entries: &mut Entries<'_>, child: &Child<'_>, outcome: PathOutcome) -> Result<()> {
+        let Child { path, found, .. } = child;
+        entries.push_journals_before(Some(&found.name))?;
+        // What a database says of its journal overrules what was read under that name. But if the name is that of a
+        // directory, say, then it is no journal.
+        if let Some(journal) = entries.journals.remove(&found.name)
+            && matches!(found.detail, Detail::File { .. } | Detail::Moving)
+        {
+            return entries.push(found.name.clone(), journal);
+        }
+
+        let PathOutcome { mut entry, problems, journals, .. } = self.round.follow_up_on_move(child, outcome)?;
+        for problem in problems {
+            self.round.report(path, problem);
+        }
+        for journal in journals {
+            self.queue_journal(entries, path, journal)?;
+        }
+        if let Some(entry) = &mut entry {
+            entry.link = self.hard_links.first_path(found);
+        }
+        entries.totals.secret |= !found.stat.is_dir() && self.round.capture.filter.compiled.traits(path, false).secret;
+        entries.push(found.name.clone(), entry)
+    }
+
+    fn queue_journal(&self, entries: &mut Entries<'_>, database: &RelPath, journal: JournalOutcome) -> Result<()> {
+        let path = database.with_suffix(journal.suffix)?;
+        if let Some((_, name)) = path.split()
+            && self.round.capture.filter.selection.covers(&path)
+        {
+            for problem in journal.problems {
+                self.round.report(&path, problem);
+            }
+            entries.journals.insert(name, journal.entry);
+        }
+        Ok(())
+    }
+}
+
+/// One directory's tree while it is being built, and its totals so far.
+struct Entries<'a> {
+    tree: TreeBuilder<'a>,
+    totals: Totals,
+    /// A journal's name sorts after its database's, and other names may lie between the two. So its entry waits here
+    /// for its turn. `None` says that the snapshot has nothing under that name.
+    journals: BTreeMap<Name, Option<Entry>>,
+}
+
+impl<'a> Entries<'a> {
+    fn new(tree: TreeBuilder<'a>) -> Self {
+        Self { tree, totals: Totals::default(), journals: BTreeMap::new() }
+    }
+
+    fn push(&mut self, name: Name, entry: Option<Entry>) -> Result<()> {
+        let Some(entry) = entry else { return Ok(()) };
+        self.totals.count(&entry);
+        self.tree.push(name, entry)
+    }
+
+    /// Adds the waiting journals whose names sort before `limit`, or all of them if there is none.
+    fn push_journals_before(&mut self, limit: Option<&Name>) -> Result<()> {
+        while let Some(first) = self.journals.first_entry()
+            && limit.is_none_or(|limit| first.key() < limit)
+        {
+            let (name, entry) = first.remove_entry();
+            self.push(name, entry)?;
+        }
+        Ok(())
+    }
 }
 
 /// Cuts a directory's children into jobs: each subdirectory alone, and the rest in handfuls.
@@ -41,8 +201,9 @@ fn handfuls<'a, 'b>(children: &'a [Child<'b>]) -> Vec<&'a [Child<'b>]> {
     let mut bytes = 0u64;
     for (at, child) in children.iter().enumerate() {
         bytes = bytes.saturating_add(child.found.stat.size);
-        let is_full = at + 1 - start == HANDFUL.0 || bytes >= HANDFUL.1;
-        if is_full || child.found.stat.is_dir() || children.get(at + 1).is_none_or(|next| next.found.stat.is_dir()) {
+        let is_full = at + 1 - start == FILES_PER_HANDFUL || bytes >= BYTES_PER_HANDFUL;
+        let is_followed_by_a_file = children.get(at + 1).is_some_and(|next| !next.found.stat.is_dir());
+        if is_full || child.found.stat.is_dir() || !is_followed_by_a_file {
             handfuls.push(&children[start..=at]);
             start = at + 1;
             bytes = 0;
@@ -51,139 +212,8 @@ fn handfuls<'a, 'b>(children: &'a [Child<'b>]) -> Vec<&'a [Child<'b>]> {
     handfuls
 }
 
-/// One directory's tree, and what is added up on the way.
-struct Entries<'a> {
-    tree: TreeBuilder<'a>,
-    totals: Totals,
-    /// What the databases so far say of their journals, whose names come after their own.
-    journals: BTreeMap<Name, Option<Entry>>,
-}
-
-impl Entries<'_> {
-    fn push(&mut self, name: Name, entry: Option<Entry>) -> Result<()> {
-        let Some(entry) = entry else { return Ok(()) };
-        self.totals.count(&entry);
-        self.tree.push(name, entry)
-    }
-
-    /// Adds the journals up to this name, or all of them. Returns whether the name is one of theirs.
-    fn push_journals(&mut self, up_to: Option<&Name>) -> Result<bool> {
-        let mut is_journal = false;
-        while let Some(first) = self.journals.first_entry()
-            && up_to.is_none_or(|name| first.key() <= name)
-        {
-            let (name, entry) = first.remove_entry();
-            is_journal = up_to == Some(&name);
-            self.push(name, entry)?;
-        }
-        Ok(is_journal)
-    }
-}
-
-impl Run<'_> {
-    pub fn directory(&self, path: &RelPath, directory: &Directory, earlier: Option<ObjectId>) -> Result<ObjectId> {
-        self.system.check_interrupt()?;
-        // A damaged earlier tree only means that its files are read again.
-        let mut before = unless_damaged(self.capture.writer.trees.children(earlier))?;
-        let tree = self.capture.writer.tree(earlier, before.as_ref().map_or(&[], |before| before.shards()));
-        let mut entries = Entries { tree, totals: Totals::default(), journals: BTreeMap::new() };
-        for group in directory.children.chunks(GROUP) {
-            let mut children = Vec::with_capacity(group.len());
-            for found in group {
-                let sought = before.as_mut().map_or(Ok(None), |before| before.seek(&found.name));
-                children.push(Child {
-                    path: path.join(&found.name),
-                    found,
-                    earlier: unless_damaged(sought)?.flatten(),
-                });
-            }
-            let jobs = handfuls(&children).into_par_iter().with_max_len(1);
-            let outcomes: Vec<Vec<Outcome>> = jobs.map(|handful| self.handful(handful)).collect::<Result<_>>()?;
-            for (child, outcome) in children.iter().zip(outcomes.into_iter().flatten()) {
-                if !matches!(child.found.detail, Detail::File { .. } | Detail::Moving) {
-                    entries.journals.remove(&child.found.name);
-                }
-                if !entries.push_journals(Some(&child.found.name))? {
-                    self.add(&mut entries, child, outcome)?;
-                }
-            }
-        }
-        entries.push_journals(None)?;
-        lock(&self.totals).add(entries.totals);
-        entries.tree.finish()
-    }
-
-    fn add(&self, entries: &mut Entries<'_>, child: &Child<'_>, outcome: Outcome) -> Result<()> {
-        let Child { path, found, .. } = child;
-        let Outcome { mut entry, problems, journals, .. } = self.follow_up_on_move(child, outcome)?;
-        for problem in problems {
-            self.note(path, problem);
-        }
-        for (suffix, journal) in journals {
-            let journal_path = path.with_suffix(suffix)?;
-            if let Some((_, name)) = journal_path.split()
-                && self.capture.filter.selection.covers(&journal_path)
-            {
-                entries.journals.insert(name, journal);
-            }
-        }
-        if let Some(entry) = &mut entry {
-            entry.link = self.links.first_path(found);
-        }
-        entries.totals.secret |= !found.stat.is_dir() && self.capture.filter.compiled.traits(path, false).secret;
-        entries.push(found.name.clone(), entry)
-    }
-
-    /// One outcome for each child.
-    pub fn handful(&self, children: &[Child<'_>]) -> Result<Vec<Outcome>> {
-        let mut outcomes = Vec::with_capacity(children.len());
-        let mut to_read = Vec::new();
-        for (at, child) in children.iter().enumerate() {
-            let outcome = self.without_opening(child)?;
-            if outcome.is_none() {
-                to_read.push(at);
-            }
-            outcomes.push(outcome.unwrap_or_default());
-        }
-        if to_read.is_empty() {
-            return Ok(outcomes);
-        }
-        let paths: Vec<RelPath> = to_read.iter().map(|at| children[*at].path.clone()).collect();
-        let mut keys = Vec::new();
-        for (at, opened) in to_read.into_iter().zip(self.capture.root.open(&paths)) {
-            let (outcome, key) = self.file(&children[at], opened)?;
-            outcomes[at] = outcome;
-            keys.extend(key.map(|key| (key, at)));
-        }
-        let read: Vec<_> = keys.iter().filter_map(|(key, at)| Some((*key, outcomes[*at].flawless_entry()?))).collect();
-        self.already_read.add(&read);
-        Ok(outcomes)
-    }
-
-    /// `None` for a file that has to be read.
-    fn without_opening(&self, child: &Child<'_>) -> Result<Option<Outcome>> {
-        let Child { path, found, earlier } = child;
-        let outcome = match &found.detail {
-            Detail::Dir(directory) => {
-                let earlier = earlier.as_ref().and_then(Entry::tree);
-                let tree = with_room_on_the_stack(|| self.directory(path, directory, earlier))?;
-                Outcome::stored(&found.stat, directory.xattrs.clone(), Node::Dir(tree))
-            }
-            Detail::Special(special) => {
-                Outcome::stored(&found.stat, special.xattrs.clone(), special_node(&found.stat, &special.target))
-            }
-            Detail::Unreadable(reason) => self.gap(path, &found.stat, Problem::Unreadable(reason.to_string()))?,
-            Detail::Moving => Outcome::vanished(),
-            Detail::File { .. } => match self.capture.filter.compiled.classify(path, false) {
-                Class::Keys(rules) => self.settings(path, &found.stat, rules)?,
-                _ => return self.known_file(child),
-            },
-        };
-        Ok(Some(outcome))
-    }
-}
-
 fn special_node(stat: &Stat, target: &[u8]) -> Node {
+    // The status of a device has its number in place of a size.
     match stat.file_type {
         FileType::Symlink => Node::Symlink(target.to_vec()),
         FileType::CharDevice => Node::CharDevice(stat.size),

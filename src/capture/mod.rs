@@ -1,23 +1,29 @@
-//! Turning a root into objects: cutting files into chunks, building trees, and committing a snapshot.
+//! Turning a root into objects: reading its files, cutting them into chunks, building trees and committing a snapshot.
+//!
+//! Start at `pipeline.rs`, which has the steps of a capture in order. `request.rs` is what a caller asks for, and
+//! `write/` is where the bytes go. The other files each take one step, or one kind of file.
 
 mod already_read;
-mod chunker;
+mod database;
 mod databases;
 mod directory;
-mod earlier;
 mod file;
-mod links;
+mod handful;
+mod hard_links;
+mod header_watch;
 mod outcome;
 mod pipeline;
-mod reuse;
+mod previous;
+mod request;
+mod round;
 mod secrets;
 mod settings;
-mod tree_builder;
-mod writer;
+#[cfg(test)]
+mod tests;
+mod write;
 
-pub(crate) use chunker::Cut;
 pub(crate) use outcome::Problem;
-pub(crate) use pipeline::{Capture, Captured};
+pub(crate) use request::{Capture, Captured};
 pub(crate) use secrets::{check_secrets, secret_refusal, takes_secrets};
 pub(crate) use settings::lock_settings;
-pub(crate) use writer::{Draft, Failure, SnapshotWriter, Totals};
+pub(crate) use write::{Cut, Draft, Failure, SnapshotWriter, Totals};

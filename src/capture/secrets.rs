@@ -17,14 +17,22 @@ pub(crate) fn secret_refusal(store: &Store, what: &str) -> Error {
         .with_remedy(Remedy::UseEncryptedRemote)
 }
 
+/// Refuses a walk that has a secret path, unless the store takes secrets.
 pub(crate) fn check_secrets(store: &Store, compiled: &CompiledRules, scan: &Scan) -> Result<()> {
-    let mut secret = None;
-    if !takes_secrets(store) {
-        scan.each(&mut |dir, found| {
-            if secret.is_none() && !found.stat.is_dir() {
-                secret = Some(dir.join(&found.name)).filter(|path| compiled.traits(path, false).secret);
-            }
-        });
+    if takes_secrets(store) {
+        return Ok(());
     }
-    secret.map_or(Ok(()), |path| Err(secret_refusal(store, &path.to_string())))
+    let mut first_secret = None;
+    scan.each(&mut |dir, found| {
+        if first_secret.is_none() && !found.stat.is_dir() {
+            let path = dir.join(&found.name);
+            if compiled.traits(&path, false).secret {
+                first_secret = Some(path);
+            }
+        }
+    });
+    match first_secret {
+        Some(path) => Err(secret_refusal(store, &path.to_string()).with_path(path.to_path())),
+        None => Ok(()),
+    }
 }

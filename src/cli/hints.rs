@@ -1,9 +1,9 @@
 //! Each remedy in the command's own terms: which command to run, or which flag to pass.
 
-use crate::Remedy;
-use crate::base::text::{escape_path, shell_word};
+use snapkeep::Remedy;
+use snapkeep::text::{escape_path, shell_word};
 
-pub(crate) fn in_words(remedy: &Remedy) -> String {
+pub(super) fn in_words(remedy: &Remedy) -> String {
     let words = match remedy {
         Remedy::VerifyAndRepair => "`snapkeep verify` shows what is affected, and `snapkeep repair` mends what it can",
         Remedy::Repair => "`snapkeep repair` mends what it can, and with --from fetches the rest",
@@ -111,7 +111,22 @@ pub(crate) fn in_words(remedy: &Remedy) -> String {
         Remedy::ChooseArchiveName => {
             "end the name in .tar, .tar.zst or .tar.gz, or pipe `--output -` through another tool"
         }
+        Remedy::FindAffected => "`snapkeep verify` shows which earlier ones are affected",
+        Remedy::ReachRootInside => "if its program runs on the far side of a mount, reach the root there with --via",
+        Remedy::AddSourceFor { name, dir, via, helper } => {
+            let mut command = format!("snapkeep source add {name} {}", shell_word(dir.as_os_str().as_encoded_bytes()));
+            if let Some(via) = via {
+                command += &format!(" --via {}", shell_word(via));
+            }
+            if let Some(helper) = helper {
+                command += &format!(" --helper {}", shell_word(helper.as_os_str().as_encoded_bytes()));
+            }
+            &format!("add it with `{command}`")
+        }
+        Remedy::InstallCron => "install cron, or use --systemd",
+        Remedy::UseCron => "nothing was installed; --cron needs no systemd",
         Remedy::SeeStatus => "this one has done nothing; `snapkeep status` shows whether the sources are current",
+        _ => &remedy.to_string(),
     };
     words.to_owned()
 }

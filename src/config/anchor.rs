@@ -7,7 +7,7 @@
 use std::io::ErrorKind::InvalidInput;
 use std::path::{Path, PathBuf};
 
-use super::real_path;
+use super::links::real_path;
 use crate::base::text::escape_path;
 use crate::manifest::Excludes;
 
@@ -53,15 +53,21 @@ impl<'a> Anchor<'a> {
         match (&self.local, in_home) {
             (None, Some(_)) => Anchored::Ineffective("the home behind `via` is unknown; spell the path out".to_owned()),
             (Some(local), Some(rest)) => self.locate_in_home(local, rest),
-            (_, None) if !pattern.starts_with('/') => Anchored::AsWritten,
-            (local, None) => match (self.after_root(pattern), local) {
-                (Some(inside), _) if inside == pattern => Anchored::AsWritten,
-                (Some(inside), _) => Anchored::Also(inside.to_owned()),
-                (None, _) if self.has_wildcard_above_root(pattern) => Anchored::Ineffective(WILDCARD_ABOVE.to_owned()),
-                (None, Some(local)) => local.follow(Path::new("/"), &pattern[1..]).unwrap_or(Anchored::AsWritten),
-                (None, None) => Anchored::AsWritten,
-            },
+            (_, None) if pattern.starts_with('/') => self.locate_absolute(pattern),
+            (_, None) => Anchored::AsWritten,
         }
+    }
+
+    /// A leading `/` means the root, as in `.gitignore`, but users also write whole paths of the machine.
+    fn locate_absolute(&self, pattern: &str) -> Anchored {
+        if let Some(inside) = self.after_root(pattern) {
+            return if inside == pattern { Anchored::AsWritten } else { Anchored::Also(inside.to_owned()) };
+        }
+        if self.has_wildcard_above_root(pattern) {
+            return Anchored::Ineffective(WILDCARD_ABOVE.to_owned());
+        }
+        let followed = self.local.as_ref().and_then(|local| local.follow(Path::new("/"), &pattern[1..]));
+        followed.unwrap_or(Anchored::AsWritten)
     }
 
     fn has_wildcard_above_root(&self, absolute: &str) -> bool {

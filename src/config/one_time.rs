@@ -3,12 +3,9 @@
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use super::places::link_chain;
-use super::{Machine, SourceConfig, real_path};
-use crate::base::error::{At, Error, ErrorKind, Result};
+use super::links::{link_chain, real_path};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::escape_path;
-use crate::format::Label;
-use crate::manifest::{Excludes, MAX_TEXT, Manifest};
 
 /// A command can open the descriptors below this one for itself. A shell's `<(…)` takes a higher one.
 const FIRST_SUBSTITUTED: u32 = 10;
@@ -58,27 +55,6 @@ pub(crate) fn check_lasting_command(command: &str) -> Result<()> {
 
 fn refusal(path: &Path) -> Error {
     Error::new(ErrorKind::Usage, format!("{} exists only for this command", escape_path(path)))
+        .with_path(path)
         .with_hint("name a file or directory that later commands will find too")
-}
-
-impl Machine {
-    /// Reads the exclude files that can be read only once, and puts their patterns in their place.
-    pub fn keep_one_time_excludes(&self, config: &mut SourceConfig) -> Result<()> {
-        let one_time: Vec<PathBuf> = config.exclude_file.extract_if(.., |path| is_one_time(path)).collect();
-        let mut patterns = Vec::new();
-        for path in one_time {
-            patterns.extend(Excludes::lines(&self.system.disk.read(&path, MAX_TEXT).at("read", &path)?, &path)?);
-        }
-        config.exclude.splice(0..0, patterns);
-        Ok(())
-    }
-
-    /// Copies a manifest that can be read only once to a file beside the config.
-    pub fn keep_one_time_manifest(&self, name: &Label, config: &mut SourceConfig) -> Result<()> {
-        let Some(path) = config.manifest.take_if(|path| is_one_time(path)) else { return Ok(()) };
-        let bytes = self.read_manifest(&path)?;
-        Manifest::parse(&bytes, &path)?;
-        config.manifest = Some(self.save_manifest(name, &String::from_utf8_lossy(&bytes))?);
-        Ok(())
-    }
 }

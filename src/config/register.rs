@@ -1,86 +1,89 @@
-//! Adding sources to the config, finding the one that a directory belongs to, and removing them.
+//! Adding sources to the config and removing them. What is saved means the same to any later call.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use toml_edit::{Array, ArrayOfTables, Item, Table, value};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 
-use super::edit::{path_text, remove_from, section};
-use super::one_time::lasting_equivalent;
-use super::{Machine, Source, SourceConfig, check_lasting_command, is_one_time, real_path};
+use super::context::Context;
+use super::edit::{edit_config, path_text, remove_from, save_unless_present, section};
+use super::file::SourceConfig;
+use super::links::real_path;
+use super::one_time::{check_lasting_command, is_one_time, lasting_equivalent};
+use super::source::Source;
+use super::sources::Sources;
+use super::usual_roots::usual_root;
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
-use crate::base::text::{escape_path, shell_word};
+use crate::base::text::{escape, escape_path};
 use crate::format::Label;
-use crate::manifest::{Manifest, Rules, parse_toml, profile};
+use crate::manifest::{Excludes, MAX_TEXT, Manifest, Rules, parse_toml, profile};
 
 /// A source that is to be added. Its paths are absolute, or relative to the working directory.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct NewSource {
     pub config: SourceConfig,
-    /// The NemoClaw sandbox whose Shields guard it.
-    pub shields: Option<Label>,
+    /// Its guards, each as the TOML of one table.
+    pub guards: Vec<String>,
 }
 
-impl Machine {
-    /// Where a manifest's program keeps its state here.
-    pub fn usual_root(&self, manifest: &Manifest) -> Option<PathBuf> {
-        let set = manifest.root_env.as_ref().and_then(|name| self.user.variable(name)).map(PathBuf::from);
-        let set = set.and_then(|path| if path.starts_with("~") { Some(path) } else { std::path::absolute(path).ok() });
-        Some(self.places.resolve(set.or(manifest.root.clone().map(PathBuf::from))?))
+impl From<SourceConfig> for NewSource {
+    fn from(config: SourceConfig) -> Self {
+        Self { config, guards: Vec::new() }
+    }
+}
+
+/// Changes the config's list of sources.
+pub(crate) struct Registry<'a> {
+    context: &'a Context,
+    sources: Sources<'a>,
+}
+
+impl<'a> Registry<'a> {
+    pub fn new(context: &'a Context) -> Self {
+        Self { context, sources: Sources::new(context) }
     }
 
-    /// The built-in profiles with their usual roots here. Of two with one root, the preferred comes first.
-    fn usual_roots(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
-        profile::names().filter_map(|name| Some((name, self.usual_root(&profile::load(name).ok()?)?)))
+    /// The source as it would be. Nothing is saved.
+    pub fn draft(&self, name: &Label, new: &NewSource) -> Result<Source> {
+        self.load_table(name, self.table_for(name, new)?)
     }
 
-    /// The source whose root this is, on this machine.
-    pub fn source_at(&self, dir: &Path) -> Option<Label> {
-        let root_of = |name: &Label, config: &SourceConfig| match &config.root {
-            Some(root) => Some(self.places.resolve(root)),
-            None => self.source(name).ok().map(|source| source.root),
-        };
-        let dir = real_path(dir);
-        let has_root = |(name, config): &(&Label, &SourceConfig)| {
-            config.via.is_none() && root_of(name, config).is_some_and(|root| real_path(&root) == dir)
-        };
-        self.config.sources.iter().find(has_root).map(|(name, _)| name.clone())
-    }
-
-    /// The name and profile under which a directory that is no source yet would become one.
-    pub fn identify(&self, dir: &Path) -> Result<(Label, Option<&'static str>)> {
-        let real = real_path(dir);
-        let name = dir.file_name().or(real.file_name()).map_or("root".into(), |name| name.to_string_lossy());
-        let name = Label::closest_to(&name, usize::MAX).map_or_else(|| "files".parse(), Ok)?;
-        if self.config.sources.contains_key(&name) {
-            let add = format!("snapkeep source add NAME {}", shell_word(dir.as_os_str().as_encoded_bytes()));
-            return Err(Error::new(ErrorKind::Conflict, format!("the name {name} belongs to another directory"))
-                .with_hint(format!("give this one a name of its own with `{add}`")));
-        }
-        let profile = self.usual_roots().find(|(_, root)| real_path(root) == real).map(|(profile, _)| profile);
-        let namesake =
-            self.usual_roots().find(|(other, root)| *other == name.as_str() && real_path(root).starts_with(&real));
-        if let (None, Some((_, root))) = (profile, namesake) {
-            let message = format!(
-                "{} would be saved whole, credentials too, under the name of the {name} profile",
-                escape_path(dir)
-            );
-            return Err(Error::new(ErrorKind::Conflict, message).with_hint(format!(
-        "`snapkeep snapshot create {name}` saves the state in {}; for all of it, use `snapkeep source add` with another name", escape_path(&root))));
-        }
-        Ok((name, profile))
-    }
-
-    /// The agents that are installed here and are no sources yet.
-    pub fn detect(&self) -> Vec<(&'static str, PathBuf)> {
-        let mut found: Vec<(&str, PathBuf)> = Vec::new();
-        for (name, root) in self.usual_roots().filter(|(_, root)| root.is_dir()) {
-            if !found.iter().any(|(_, other)| root.starts_with(other)) {
-                found.push((name, root));
+    /// Adding the very same source again changes nothing.
+    pub fn add(&self, name: &Label, new: &NewSource) -> Result<Source> {
+        let table = self.table_for(name, new)?;
+        let source = self.load_table(name, table.clone())?;
+        edit_config(self.context, |current, document| match current.sources.get(name) {
+            None => {
+                section(document, "sources")?.insert(name.as_str(), Item::Table(table));
+                Ok(())
             }
+            Some(other) if *other == source.config => Ok(()),
+            Some(_) => Err(Error::new(ErrorKind::Conflict, format!("there is already a source named {name}"))
+                .with_remedy(Remedy::RemoveSourceFirst { name: name.to_string() })),
+        })?;
+        Ok(source)
+    }
+
+    /// Its snapshots stay in the store.
+    pub fn remove(&self, name: &Label) -> Result<()> {
+        edit_config(self.context, |_, document| {
+            if !remove_from(document, "sources", name.as_str())? {
+                return Err(self.sources.not_found(name).with_remedy(Remedy::ListSources));
+            }
+            Ok(())
+        })
+    }
+
+    /// A source of the config with further excludes, for one run.
+    pub fn narrowed(&self, name: &Label, extra: &SourceConfig) -> Result<Source> {
+        let mut config = self.context.config.sources.get(name).ok_or_else(|| self.sources.not_found(name))?.clone();
+        config.exclude.extend(extra.exclude.iter().cloned());
+        for path in &extra.exclude_file {
+            config.exclude_file.push(self.lasting_spelling(path)?);
         }
-        found.retain(|(_, root)| self.source_at(root).is_none());
-        found
+        config.exclude_caches |= extra.exclude_caches;
+        config.one_file_system |= extra.one_file_system;
+        self.sources.load(name, config)
     }
 
     /// Takes on a snapshot's rules. Those that are no built-in profile's are written out as a manifest.
@@ -97,117 +100,128 @@ impl Machine {
         Ok(())
     }
 
+    /// Reads the exclude files that can be read only once, and puts their patterns in their place.
+    pub fn keep_one_time_excludes(&self, config: &mut SourceConfig) -> Result<()> {
+        let mut patterns = Vec::new();
+        for path in config.exclude_file.extract_if(.., |path| is_one_time(path)) {
+            let bytes = self.context.system.disk.read(&path, MAX_TEXT).at("read", &path)?;
+            patterns.extend(Excludes::lines(&bytes, &path)?);
+        }
+        config.exclude.splice(0..0, patterns);
+        Ok(())
+    }
+
+    /// Copies a manifest that can be read only once to a file beside the config.
+    pub fn keep_one_time_manifest(&self, name: &Label, config: &mut SourceConfig) -> Result<()> {
+        let Some(path) = config.manifest.take_if(|path| is_one_time(path)) else { return Ok(()) };
+        let bytes = self.sources.read_manifest(&path)?;
+        Manifest::parse(&bytes, &path)?;
+        config.manifest = Some(self.save_manifest(name, &String::from_utf8_lossy(&bytes))?);
+        Ok(())
+    }
+
     /// Writes a source's manifest beside the config, and returns its path.
-    pub(super) fn save_manifest(&self, name: &Label, text: &str) -> Result<PathBuf> {
-        let path = self.places.config.join(format!("{name}.manifest.toml"));
-        if super::save_first(&self.system.disk, &path, text).at("write", &path)? != text.as_bytes() {
+    fn save_manifest(&self, name: &Label, text: &str) -> Result<PathBuf> {
+        let path = self.context.places.config.join(format!("{name}.manifest.toml"));
+        if save_unless_present(&self.context.system.disk, &path, text).at("write", &path)? != text.as_bytes() {
             return Err(Error::new(ErrorKind::Conflict, format!("{} already exists", escape_path(&path)))
+                .with_path(&path)
                 .with_remedy(Remedy::UseExistingManifest));
         }
         Ok(path)
     }
 
-    /// The source as it would be, and its table in the config. Nothing is saved.
-    pub fn draft_source(&self, name: &Label, new: &NewSource) -> Result<(Source, Table)> {
-        let absolute = |path: &PathBuf| self.lasting_spelling(path);
+    /// The source's table in the config, with its root settled and every path spelled to last.
+    fn table_for(&self, name: &Label, new: &NewSource) -> Result<Table> {
         let mut config = new.config.clone();
-        config.manifest = config.manifest.as_ref().map(absolute).transpose()?;
-        config.exclude_file = config.exclude_file.iter().map(absolute).collect::<Result<_>>()?;
-        let usual = self.usual_root(&self.manifest_of(name, &config)?);
-        let given = match &config.via {
-            Some(_) => Some(root_inside(config.root.as_deref())?),
-            None => config.root.as_ref().map(absolute).transpose()?,
+        for path in config.manifest.iter_mut().chain(&mut config.exclude_file) {
+            *path = self.lasting_spelling(path)?;
+        }
+        let manifest = self.sources.manifest_of(name, &config)?;
+        let root = match &config.root {
+            root if config.via.is_some() => root_inside(root.as_deref())?,
+            Some(root) => self.lasting_spelling(root)?,
+            None => usual_root(self.context, &manifest).ok_or_else(|| needs_directory(name))?,
         };
-        let root = given.or(usual).ok_or_else(|| {
-            let profiles = profile::names().collect::<Vec<_>>().join(", ");
-            Error::new(ErrorKind::Usage, format!("source {name} needs a directory"))
-                .with_hint(format!("give one after the name; only these profiles have a usual root: {profiles}"))
-        })?;
         config.root = Some(root);
-        let table = table_of(&config, new.shields.as_ref())?;
-        let saved =
-            parse_toml(toml_edit::DocumentMut::from(table.clone()).to_string().as_bytes(), &self.places.config_file())?;
-        let source = self.load_source(name, saved)?;
+        table_of(&config, &new.guards)
+    }
+
+    /// Loads a source from the very text that would be saved, so that a later call cannot read it otherwise.
+    fn load_table(&self, name: &Label, table: Table) -> Result<Source> {
+        let text = DocumentMut::from(table).to_string();
+        let source = self.sources.load(name, parse_toml(text.as_bytes(), &self.context.places.config_file())?)?;
         source.check_exclude_files()?;
-        Ok((source, table))
-    }
-
-    /// A path from the command line, spelled so that it means the same to any later command.
-    fn lasting_spelling(&self, path: &Path) -> Result<PathBuf> {
-        if path.starts_with("~") {
-            return Ok(self.places.resolve(path));
-        }
-        let full = std::path::absolute(path).at("find", path)?;
-        let has_dots = full.components().any(|component| component == std::path::Component::ParentDir);
-        if is_one_time(&full) {
-            return lasting_equivalent(&full);
-        }
-        Ok(if has_dots { real_path(&full) } else { full.components().collect() })
-    }
-
-    /// Adding the very same source again changes nothing.
-    pub fn add_source(&mut self, name: &Label, new: &NewSource) -> Result<Source> {
-        let (source, table) = self.draft_source(name, new)?;
-        self.edit_config(|current, document| {
-            match current.sources.get(name) {
-                None => drop(section(document, "sources")?.insert(name.as_str(), Item::Table(table))),
-                Some(other) if *other == source.config => {}
-                Some(_) => {
-                    return Err(Error::new(ErrorKind::Conflict, format!("there is already a source named {name}"))
-                        .with_hint(format!("choose another name, or run `snapkeep source remove {name}` first")));
-                }
-            }
-            Ok(())
-        })?;
         Ok(source)
     }
 
-    /// Its snapshots stay in the store.
-    pub fn remove_source(&mut self, name: &Label) -> Result<()> {
-        let unknown = self.no_such_source(name).with_remedy(Remedy::ListSources);
-        self.edit_config(|_, document| remove_from(document, "sources", name.as_str())?.then_some(()).ok_or(unknown))
-    }
-
-    /// A source with further excludes, for one run.
-    pub fn narrowed(&self, source: &Source, extra: &SourceConfig) -> Result<Source> {
-        let mut config = source.config.clone();
-        config.exclude.extend(extra.exclude.iter().cloned());
-        for path in &extra.exclude_file {
-            config.exclude_file.push(self.lasting_spelling(path)?);
+    /// A path from the caller, spelled so that it means the same in any other process and working directory.
+    fn lasting_spelling(&self, path: &Path) -> Result<PathBuf> {
+        if path.starts_with("~") {
+            return Ok(self.context.places.resolve(path));
         }
-        config.exclude_caches |= extra.exclude_caches;
-        config.one_file_system |= extra.one_file_system;
-        self.load_source(&source.name, config)
+        let full = std::path::absolute(path).at("find", path)?;
+        if is_one_time(&full) {
+            lasting_equivalent(&full)
+        } else if full.components().any(|component| component == Component::ParentDir) {
+            Ok(real_path(&full))
+        } else {
+            Ok(full.components().collect())
+        }
     }
+}
+
+fn needs_directory(name: &Label) -> Error {
+    let profiles = profile::names().collect::<Vec<_>>().join(", ");
+    Error::new(ErrorKind::Usage, format!("source {name} needs a directory"))
+        .with_hint(format!("give one with the name; only these profiles have a usual root: {profiles}"))
 }
 
 /// Neither this machine's home nor its working directory means anything in a sandbox.
 fn root_inside(typed: Option<&Path>) -> Result<PathBuf> {
-    typed.filter(|root| root.is_absolute()).map(|root| root.components().collect()).ok_or_else(|| {
-        Error::new(ErrorKind::Usage, "with --via, the directory has to be given as its absolute path inside")
-            .with_remedy(Remedy::GiveRootInside)
-    })
+    match typed {
+        Some(root) if root.is_absolute() => Ok(root.components().collect()),
+        _ => Err(Error::new(ErrorKind::Usage, "with `via`, the directory has to be given as its absolute path inside")
+            .with_remedy(Remedy::GiveRootInside)),
+    }
 }
 
-fn table_of(config: &SourceConfig, shields: Option<&Label>) -> Result<Table> {
+fn table_of(config: &SourceConfig, guards: &[String]) -> Result<Table> {
     let mut table = Table::new();
     for (key, path) in [("root", &config.root), ("helper", &config.helper), ("manifest", &config.manifest)] {
-        table.extend(path.as_deref().map(path_text).transpose()?.map(|text| (key, value(text))));
+        if let Some(path) = path {
+            table.insert(key, value(path_text(path)?));
+        }
     }
-    config.via.as_deref().map(check_lasting_command).transpose()?;
-    table.extend(config.via.as_ref().map(|via| ("via", value(via))));
-    table.extend(config.profile.as_ref().map(|profile| ("profile", value(profile))));
-    let files = config.exclude_file.iter().map(|path| path_text(path)).collect::<Result<Array>>()?;
-    for (key, list) in [("exclude", config.exclude.iter().collect::<Array>()), ("exclude_file", files)] {
-        table.extend((!list.is_empty()).then(|| (key, value(list))));
+    if let Some(via) = &config.via {
+        check_lasting_command(via)?;
+        table.insert("via", value(via));
     }
-    for (key, set) in [("exclude_caches", config.exclude_caches), ("one_file_system", config.one_file_system)] {
-        table.extend(set.then(|| (key, value(true))));
+    if let Some(profile) = &config.profile {
+        table.insert("profile", value(profile));
     }
-    if let Some(sandbox) = shields {
-        let text = include_str!("shields.toml").replace("SANDBOX", sandbox.as_str());
-        let guard = text.parse::<toml_edit::DocumentMut>().expect("a label needs no quoting");
-        table.insert("guard", Item::ArrayOfTables(ArrayOfTables::from_iter([guard.into_table()])));
+    if !config.exclude.is_empty() {
+        table.insert("exclude", value(config.exclude.iter().collect::<Array>()));
+    }
+    if !config.exclude_file.is_empty() {
+        let files = config.exclude_file.iter().map(|path| path_text(path)).collect::<Result<Array>>()?;
+        table.insert("exclude_file", value(files));
+    }
+    for (key, is_set) in [("exclude_caches", config.exclude_caches), ("one_file_system", config.one_file_system)] {
+        if is_set {
+            table.insert(key, value(true));
+        }
+    }
+    if !guards.is_empty() {
+        let tables = guards.iter().map(|text| guard_table(text)).collect::<Result<ArrayOfTables>>()?;
+        table.insert("guard", Item::ArrayOfTables(tables));
     }
     Ok(table)
+}
+
+fn guard_table(text: &str) -> Result<Table> {
+    match text.parse::<DocumentMut>() {
+        Ok(document) => Ok(document.into_table()),
+        Err(cause) => Err(Error::new(ErrorKind::Invalid, format!("a guard is not TOML: {}", escape(cause.message())))),
+    }
 }

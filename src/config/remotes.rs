@@ -2,99 +2,144 @@
 //! and with all that it takes to open it again where only `HOME` is set.
 
 use std::ffi::OsStr;
+use std::path::PathBuf;
 
 use toml_edit::{Item, Table, value};
 
-use super::config::Config;
-use super::edit::{path_text, remove_from, section};
-use super::{Machine, RemoteConfig, StoreSpec, check_lasting_command, is_one_time};
+use super::context::Context;
+use super::edit::{edit_config, path_text, remove_from, section};
+use super::file::{Config, RemoteConfig};
+use super::one_time::{check_lasting_command, is_one_time};
+use super::settings::KeySource;
+use super::store_spec::{Precedence, StoreSpec};
+use super::stores::Stores;
 use crate::backend::Address;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::format::Label;
 use crate::store::Store;
 
-/// A remote that is to be added.
-pub(crate) struct NewRemote<'a> {
-    pub store: &'a OsStr,
-    /// Make the store, instead of joining one.
+/// How [`Call::add_remote`](crate::Call::add_remote) reaches a store, and whether it makes one.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RemoteOptions {
+    /// Make a new store, instead of joining one. Without a key of the client's, it gets a new key file.
     pub create: bool,
-    pub encrypt: bool,
-    /// Each beats its `AWS_*` variable.
+    /// Leave the new store unencrypted.
+    pub plain: bool,
+    /// The S3 server. It beats `AWS_ENDPOINT_URL`.
     pub endpoint: Option<String>,
+    /// The bucket's region. It beats `AWS_REGION`.
     pub region: Option<String>,
+    /// The profile in `~/.aws/credentials`. It beats `AWS_PROFILE`.
     pub aws_profile: Option<String>,
 }
 
-impl Machine {
-    pub fn add_remote(&mut self, name: &Label, new: NewRemote<'_>) -> Result<(Store, StoreSpec)> {
-        check_name_is_free(&self.config, name)?;
-        let NewRemote { store, create, encrypt, endpoint, region, aws_profile } = new;
-        let given = RemoteConfig { endpoint, region, aws_profile, ..RemoteConfig::default() };
-        let mut spec = self.spec_of(Address::parse(store)?, &given, true)?;
-        spec.key = self.settings.key.clone();
-        if create && encrypt && !spec.key.is_set() {
-            spec.key.file = Some(self.places.config.join(format!("{name}.key")));
-        }
-        // What the config cannot hold is refused before any store is made.
-        let mut table = self.remote_table(&spec)?;
-        let store = if create { self.init_store(&spec, encrypt) } else { self.open_store(&spec) };
-        let store = store.map_err(|error| match error.kind() {
-            ErrorKind::NotFound if !create => error.with_remedy(Remedy::CreateRemote),
-            ErrorKind::Conflict if error.hint().is_none() => error.with_remedy(Remedy::JoinRemote),
-            _ => error,
-        })?;
-        if !store.is_encrypted() {
-            table.retain(|key, _| !matches!(key, "key_file" | "password_command"));
-        }
-        self.edit_config(|config, document| {
-            check_name_is_free(config, name)?;
-            section(document, "remotes")?.insert(name.as_str(), Item::Table(table));
-            Ok(())
-        })?;
-        Ok((store, spec))
-    }
+pub(crate) struct AddedRemote {
+    pub store: Store,
+    pub spec: StoreSpec,
+    /// What the config now says of it.
+    pub saved: RemoteConfig,
+}
 
-    fn remote_table(&self, spec: &StoreSpec) -> Result<Table> {
-        let address = spec.address.to_string();
-        let mut fields = vec![("store", Some(spec.address.local_path().map_or(Ok(&*address), path_text)?))];
-        let s3 = &spec.access.s3;
-        match spec.address {
-            Address::Local(_) => {}
-            Address::S3 { .. } => fields.extend([
-                ("endpoint", s3.endpoint.as_deref()),
-                ("region", s3.region.as_deref()),
-                ("aws_profile", s3.profile.as_deref().filter(|_| s3.credentials.is_none())),
-            ]),
-            Address::Sftp { .. } => {
-                let command = self.settings.ssh_command.as_deref();
-                command.map(check_lasting_command).transpose()?;
-                fields.push(("ssh_command", command));
+pub(crate) fn add_remote(
+    context: &Context,
+    name: &Label,
+    address: &OsStr,
+    options: &RemoteOptions,
+) -> Result<AddedRemote> {
+    check_name_is_free(&context.config, name)?;
+    let RemoteOptions { create, plain, endpoint, region, aws_profile } = options.clone();
+    let given = RemoteConfig { endpoint, region, aws_profile, ..RemoteConfig::default() };
+    let mut spec = StoreSpec::at(context, Address::parse(address)?, &given, Precedence::ConfigFirst)?;
+    spec.key = context.settings.key.clone();
+    if create && !plain && spec.key.is_none() {
+        spec.key = Some(KeySource::File(context.places.config.join(format!("{name}.key"))));
+    }
+    // What the config cannot hold is refused before any store is made.
+    let mut saved = settings_to_save(context, &spec)?;
+
+    let stores = Stores::new(context);
+    let store = if create { stores.init(&spec, !plain) } else { stores.open(&spec) };
+    let store = store.map_err(|error| match error.kind() {
+        ErrorKind::NotFound if !create => error.with_remedy(Remedy::CreateRemote),
+        ErrorKind::Conflict if error.hint().is_none() => error.with_remedy(Remedy::JoinRemote),
+        _ => error,
+    })?;
+    if !store.is_encrypted() {
+        saved.key_file = None;
+        saved.password_command = None;
+    }
+    edit_config(context, |config, document| {
+        check_name_is_free(config, name)?;
+        section(document, "remotes")?.insert(name.as_str(), Item::Table(table_of(&saved)));
+        Ok(())
+    })?;
+    Ok(AddedRemote { store, spec, saved })
+}
+
+/// Neither the store nor its key file is touched.
+pub(crate) fn remove_remote(context: &Context, name: &Label) -> Result<()> {
+    context.config.remote(name)?;
+    edit_config(context, |_, document| {
+        remove_from(document, "remotes", name.as_str())?;
+        Ok(())
+    })
+}
+
+/// A password, or a key that can be read only once, is not saved.
+fn settings_to_save(context: &Context, spec: &StoreSpec) -> Result<RemoteConfig> {
+    let mut saved = RemoteConfig { store: spec.address.to_string(), ..RemoteConfig::default() };
+    match &spec.address {
+        Address::Local(path) => saved.store = path_text(path)?.to_owned(),
+        Address::S3 { .. } => {
+            let s3 = &spec.access.s3;
+            saved.endpoint = s3.endpoint.clone();
+            saved.region = s3.region.clone();
+            if s3.credentials.is_none() {
+                saved.aws_profile = s3.profile.clone();
             }
         }
-        match (&spec.key.file, &spec.key.password) {
-            (Some(path), _) if is_one_time(path) => {}
-            (Some(path), _) => fields.push(("key_file", Some(path_text(path)?))),
-            (None, Some(_)) => {}
-            (None, None) => {
-                let command = spec.key.command.as_deref().filter(|command| check_lasting_command(command).is_ok());
-                fields.push(("password_command", command));
+        Address::Sftp { .. } => {
+            if let Some(command) = &context.settings.ssh_command {
+                check_lasting_command(command)?;
+                saved.ssh_command = Some(command.clone());
             }
         }
-        Ok(fields.into_iter().filter_map(|(key, text)| Some((key, value(text?)))).collect())
     }
+    match &spec.key {
+        Some(KeySource::File(path)) if !is_one_time(path) => saved.key_file = Some(PathBuf::from(path_text(path)?)),
+        Some(KeySource::Command(command)) if check_lasting_command(command).is_ok() => {
+            saved.password_command = Some(command.clone());
+        }
+        _ => {}
+    }
+    Ok(saved)
+}
 
-    /// Neither the store nor its key file is touched.
-    pub fn remove_remote(&mut self, name: &Label) -> Result<()> {
-        self.remote_config(name)?;
-        self.edit_config(|_, document| remove_from(document, "remotes", name.as_str()).map(drop))
+fn table_of(remote: &RemoteConfig) -> Table {
+    let fields = [
+        ("store", Some(remote.store.as_str())),
+        ("endpoint", remote.endpoint.as_deref()),
+        ("region", remote.region.as_deref()),
+        ("aws_profile", remote.aws_profile.as_deref()),
+        ("ssh_command", remote.ssh_command.as_deref()),
+        ("key_file", remote.key_file.as_ref().and_then(|path| path.to_str())),
+        ("password_command", remote.password_command.as_deref()),
+    ];
+    let mut table = Table::new();
+    for (key, text) in fields {
+        if let Some(text) = text {
+            table.insert(key, value(text));
+        }
     }
+    table
 }
 
 fn check_name_is_free(config: &Config, name: &Label) -> Result<()> {
     if config.remotes.contains_key(name) {
         return Err(Error::new(ErrorKind::Conflict, format!("there is already a remote named {name}"))
-            .with_hint(format!("choose another name, or first run `snapkeep remote remove {name}`")));
+            .with_remedy(Remedy::RemoveRemoteFirst { name: name.to_string() }));
     }
     Ok(())
 }

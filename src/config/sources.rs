@@ -1,163 +1,191 @@
-//! A source of the config, with its manifest read and the way to its root.
+//! Finding and loading the sources of the config. What is wrong with one of them does not stop the others.
 
-use super::Machine;
-use super::config::SourceConfig;
-use super::excludes::Written;
-use super::places::real_path;
-use crate::base::error::{At, Error, ErrorKind, Result};
-use crate::base::text::{escape_path, nearest};
-use crate::format::Label;
-use crate::manifest::{CompiledRules, Excludes, Guard, MAX_TEXT, Manifest, profile, toml_position};
-use crate::os::command;
-use crate::restore::Journal;
-use crate::root::{LocalRoot, Scratch, Via, ViaRoot, WritableRoot};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+
+use super::context::Context;
+use super::excludes::{anchored_excludes, read_excludes};
+use super::file::{SourceConfig, read_config};
+use super::links::real_path;
+use super::source::Source;
+use crate::base::error::{At, Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::remedy::Remedy;
+use crate::base::text::{escape_path, nearest};
+use crate::format::Label;
+use crate::manifest::{Excludes, MAX_TEXT, Manifest, profile, toml_position};
+use crate::os;
+use crate::root::Via;
 
 /// What a root behind a command may cost in one run, unless its config says otherwise.
 const MAX_WAIT: Duration = Duration::from_secs(2 * 60 * 60);
 const MAX_READ_GB: u32 = 100;
 
-/// A source, with its manifest read.
-#[derive(Clone)]
-pub(crate) struct Source {
-    pub name: Label,
-    pub root: PathBuf,
-    /// `None` if the root is on this machine.
-    pub via: Option<Via>,
-    pub compiled: Arc<CompiledRules>,
-    pub guards: Vec<Guard>,
-    pub config: SourceConfig,
-    pub(super) written: Written,
+const GIGABYTE: u64 = 1_000_000_000;
+
+/// The sources of one call.
+#[derive(Clone, Copy)]
+pub(crate) struct Sources<'a> {
+    context: &'a Context,
 }
 
-impl Source {
-    /// The command that leads to the root. Two sources' paths can be compared only if this is the same.
-    pub fn way(&self) -> Option<&[String]> {
-        self.via.as_ref().map(|via| &via.command[..])
+impl<'a> Sources<'a> {
+    pub fn new(context: &'a Context) -> Self {
+        Self { context }
     }
 
-    /// Links inside a sandbox cannot be followed from here.
-    pub fn real_root(&self) -> PathBuf {
-        if self.via.is_some() { self.root.clone() } else { real_path(&self.root) }
-    }
-}
-
-impl Machine {
-    pub fn source(&self, name: &Label) -> Result<Source> {
-        let config = self.config.sources.get(name).ok_or_else(|| self.no_such_source(name))?;
-        self.load_source(name, config.clone())
+    pub fn contains(&self, name: &Label) -> bool {
+        self.context.config.sources.contains_key(name)
     }
 
-    pub fn no_such_source(&self, name: &Label) -> Error {
-        let hint = match nearest(name.as_str(), self.config.sources.keys().map(Label::as_str)) {
-            Some(known) => format!("did you mean `{known}`?"),
-            None => format!("add it with `snapkeep source add {name} DIR`"),
-        };
-        Error::new(ErrorKind::NotFound, format!("there is no source named {name} on this machine")).with_hint(hint)
-    }
-
-    pub fn load_source(&self, name: &Label, config: SourceConfig) -> Result<Source> {
-        let Manifest { root, guards, mut rules, .. } = self.manifest_of(name, &config)?;
-        let via = self.via_of(name, &config)?;
-        let root = config.root.clone().or(root.map(PathBuf::from)).map(|root| self.places.resolve(root));
-        let root = root.ok_or_else(|| self.config_mistake(name, "root", "has no `root`"))?;
-        if let Some(manifest) = config.manifest.as_ref().map(|path| self.places.resolve(path))
-            && via.is_none()
-            && real_path(&manifest).starts_with(real_path(&root))
-            && !real_path(&manifest).starts_with(real_path(&self.places.config))
-        {
-            let message = format!(
-                "the manifest {} lies inside the root, where the agent could rewrite it",
-                escape_path(&manifest)
-            );
-            return Err(Error::new(ErrorKind::Refused, message)
-                .with_hint(format!("move it to {}", escape_path(&self.places.config))));
+    pub fn get(&self, name: &Label) -> Result<Source> {
+        match self.context.config.sources.get(name) {
+            Some(config) => self.load(name, config.clone()),
+            None => Err(self.not_found(name)),
         }
-        let written = self.written_excludes(&config, &root)?;
-        let patterns = self.anchored_excludes(&written, &config, &root);
-        let (caches, one_file_system) = (config.exclude_caches, config.one_file_system);
-        rules.excludes = Excludes { patterns, caches, one_file_system, ..Excludes::default() };
-        let guards = guards.into_iter().chain(config.guard.iter().cloned()).collect();
-        let compiled = rules.compile().map_err(|error| match self.config.sources.get(name) {
+    }
+
+    /// Each source that can be loaded.
+    pub fn loadable(self) -> impl Iterator<Item = Source> + 'a {
+        self.context.config.sources.keys().filter_map(move |name| self.get(name).ok())
+    }
+
+    /// The source whose root this is, on this machine.
+    pub fn with_root(&self, dir: &Path) -> Option<Label> {
+        let dir = real_path(dir);
+        for (name, config) in &self.context.config.sources {
+            if config.via.is_some() {
+                continue;
+            }
+            let root = match &config.root {
+                Some(root) => Some(self.context.places.resolve(root)),
+                None => self.get(name).ok().map(|source| source.root),
+            };
+            if root.is_some_and(|root| real_path(&root) == dir) {
+                return Some(name.clone());
+            }
+        }
+        None
+    }
+
+    /// Takes a path as the user typed it: relative, or absolute inside the root if this machine has the source.
+    pub fn relative_path(&self, name: &Label, typed: &Path) -> Result<RelPath> {
+        match self.get(name) {
+            Ok(source) => source.relative_path(typed),
+            Err(_) => RelPath::typed(typed, None),
+        }
+    }
+
+    pub fn not_found(&self, name: &Label) -> Error {
+        let error = Error::new(ErrorKind::NotFound, format!("there is no source named {name} on this machine"));
+        match nearest(name.as_str(), self.context.config.sources.keys().map(Label::as_str)) {
+            Some(known) => error.with_hint(format!("did you mean `{known}`?")),
+            None => error.with_remedy(Remedy::AddSource { name: name.to_string() }),
+        }
+    }
+
+    /// Reads the manifest and the exclude files that `config` names. It need not be in the config file.
+    pub fn load(&self, name: &Label, config: SourceConfig) -> Result<Source> {
+        let context = self.context;
+        let Manifest { root: usual_root, mut guards, mut rules, .. } = self.manifest_of(name, &config)?;
+        let via = self.via_of(name, &config)?;
+        let Some(root) = config.root.clone().or(usual_root.map(PathBuf::from)) else {
+            return Err(self.mistake(name, "root", "has no `root`"));
+        };
+        let root = context.places.resolve(root);
+        if via.is_none()
+            && let Some(manifest) = &config.manifest
+        {
+            self.check_manifest_is_outside(&context.places.resolve(manifest), &root)?;
+        }
+
+        let written_excludes = read_excludes(context, &config, &root)?;
+        rules.excludes = Excludes {
+            patterns: anchored_excludes(context, &written_excludes, &config, &root),
+            caches: config.exclude_caches,
+            one_file_system: config.one_file_system,
+            ..Excludes::default()
+        };
+        let compiled = rules.compile().map_err(|error| match context.config.sources.get(name) {
             Some(saved) if !saved.exclude.iter().all(|pattern| Excludes::is_valid(pattern)) => {
-                error.within(self.config_position(name, "exclude"))
+                self.locate(error, name, "exclude")
             }
             _ => error,
         })?;
-        Ok(Source { name: name.clone(), root, via, compiled: Arc::new(compiled), guards, config, written })
+        guards.extend(config.guard.iter().cloned());
+        Ok(Source { name: name.clone(), root, via, compiled: Arc::new(compiled), guards, config, written_excludes })
+    }
+
+    fn check_manifest_is_outside(&self, manifest: &Path, root: &Path) -> Result<()> {
+        let config_dir = &self.context.places.config;
+        let real = real_path(manifest);
+        if !real.starts_with(real_path(root)) || real.starts_with(real_path(config_dir)) {
+            return Ok(());
+        }
+        let message =
+            format!("the manifest {} lies inside the root, where the agent could rewrite it", escape_path(manifest));
+        Err(Error::new(ErrorKind::Refused, message)
+            .with_path(manifest)
+            .with_hint(format!("move it to {}", escape_path(config_dir))))
     }
 
     fn via_of(&self, name: &Label, config: &SourceConfig) -> Result<Option<Via>> {
         let Some(line) = &config.via else {
-            let stray = config.helper.is_some() || config.max_wait.is_some() || config.max_read_gb.is_some();
-            let mistake = "has `helper`, `max_wait` or `max_read_gb`, but no `via`";
-            return if stray { Err(self.config_mistake(name, "via", mistake)) } else { Ok(None) };
+            if config.helper.is_some() || config.max_wait.is_some() || config.max_read_gb.is_some() {
+                return Err(self.mistake(name, "via", "has `helper`, `max_wait` or `max_read_gb`, but no `via`"));
+            }
+            return Ok(None);
         };
         if !config.root.as_ref().is_some_and(|root| root.is_absolute()) {
-            return Err(self.config_mistake(
-                name,
-                "root",
-                "has `via`, so its `root` has to be the absolute path inside",
-            ));
+            return Err(self.mistake(name, "root", "has `via`, so its `root` has to be the absolute path inside"));
         }
-
         Ok(Some(Via {
-            command: command::words(line).map_err(|error| error.within(format!("source {name}")))?,
+            command: os::command::words(line).map_err(|error| error.within(format!("source {name}")))?,
             helper: config.helper.clone(),
-            program: Some(crate::os::own_program().to_owned()),
+            program: self.context.settings.program.clone(),
             max_wait: config.max_wait.map_or(MAX_WAIT, |wait| wait.0),
-            max_read: u64::from(config.max_read_gb.map_or(MAX_READ_GB, Into::into)) * 1_000_000_000,
+            max_read: u64::from(config.max_read_gb.map_or(MAX_READ_GB, Into::into)) * GIGABYTE,
         }))
     }
 
     pub(super) fn manifest_of(&self, name: &Label, config: &SourceConfig) -> Result<Manifest> {
-        match (&config.profile, config.manifest.as_ref().map(|path| self.places.resolve(path))) {
-            (Some(_), Some(_)) => Err(self.config_mistake(name, "manifest", "has both a `profile` and a `manifest`")),
-            (Some(profile), None) => profile::load(profile).map_err(|error| match self.config.sources.get(name) {
-                Some(saved) if saved.profile == config.profile => error.within(self.config_position(name, "profile")),
-                _ => error,
-            }),
-            (None, Some(path)) => Manifest::parse(&self.read_manifest(&path)?, &path),
+        match (&config.profile, &config.manifest) {
+            (Some(_), Some(_)) => Err(self.mistake(name, "manifest", "has both a `profile` and a `manifest`")),
+            (Some(profile), None) => {
+                profile::load(profile).map_err(|error| match self.context.config.sources.get(name) {
+                    Some(saved) if saved.profile == config.profile => self.locate(error, name, "profile"),
+                    _ => error,
+                })
+            }
+            (None, Some(path)) => {
+                let path = self.context.places.resolve(path);
+                Manifest::parse(&self.read_manifest(&path)?, &path)
+            }
             (None, None) => Ok(Manifest::default()),
         }
     }
 
     pub(super) fn read_manifest(&self, path: &Path) -> Result<Vec<u8>> {
-        let bytes = self.system.disk.read(path, MAX_TEXT).at("read", path)?;
-        // As a failed save leaves it. Taken at its word, it would let credentials into the store.
+        let bytes = self.context.system.disk.read(path, MAX_TEXT).at("read", path)?;
+        // A failed save leaves a file empty. Taken at its word, that would let credentials into the store.
         if bytes.is_empty() {
             return Err(Error::new(ErrorKind::Invalid, format!("the manifest {} is empty", escape_path(path)))
+                .with_path(path)
                 .with_hint("to keep everything, write `undeclared = \"keep\"` in it"));
         }
         Ok(bytes)
     }
 
-    fn config_mistake(&self, name: &Label, key: &str, mistake: &str) -> Error {
-        Error::new(ErrorKind::Invalid, format!("{}: source {name} {mistake}", self.config_position(name, key)))
+    fn mistake(&self, name: &Label, key: &str, mistake: &str) -> Error {
+        self.locate(Error::new(ErrorKind::Invalid, format!("source {name} {mistake}")), name, key)
     }
 
-    /// Where a source's key is in the config. What is wrong with one source alone does not stop the others.
-    fn config_position(&self, name: &Label, key: &str) -> String {
-        let path = self.places.config_file();
-        let bytes = super::config::read(&self.system.disk, &path).unwrap_or_default();
-        toml_position(&bytes, &path, &["sources", name.as_str(), key], &|pattern| !Excludes::is_valid(pattern))
-    }
-
-    /// The way to a source's files.
-    pub fn root_of(&self, source: &Source) -> Result<Box<dyn WritableRoot>> {
-        if let Some(via) = &source.via {
-            return Ok(Box::new(ViaRoot::connect(via, &source.root, &self.system)?));
-        }
-        let scratch = Scratch(vec![self.places.cache.join("scratch"), self.places.state.join("scratch")]);
-        Ok(Box::new(LocalRoot::new(&source.root, &self.system, scratch)))
-    }
-
-    /// Two sources with one root have one journal.
-    pub fn journal_of(&self, source: &Source) -> Journal {
-        let mut key: Vec<u8> = source.way().into_iter().flatten().flat_map(|word| word.bytes().chain([0])).collect();
-        key.extend(source.real_root().as_os_str().as_encoded_bytes());
-        Journal::new(&self.system.disk, &self.places.state, &key)
+    /// Puts before the message where a source's key stands in the config.
+    fn locate(&self, error: Error, name: &Label, key: &str) -> Error {
+        let path = self.context.places.config_file();
+        let bytes = read_config(&self.context.system.disk, &path).unwrap_or_default();
+        let is_at_fault = |pattern: &str| !Excludes::is_valid(pattern);
+        error.within(toml_position(&bytes, &path, &["sources", name.as_str(), key], &is_at_fault)).with_path(path)
     }
 }

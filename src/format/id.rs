@@ -1,4 +1,4 @@
-//! The names of objects and of the files that hold them.
+//! The names of objects and of the files that hold them. A name stands for the same bytes for ever.
 
 use std::fmt;
 
@@ -15,10 +15,15 @@ impl ObjectId {
 
     /// The first eight bytes, as a number that sorts like the id.
     pub fn prefix(&self) -> u64 {
-        u64::from_be_bytes(std::array::from_fn(|at| self.0[at]))
+        leading_number(&self.0)
     }
 }
 
+fn leading_number(bytes: &[u8; 32]) -> u64 {
+    u64::from_be_bytes(std::array::from_fn(|at| bytes[at]))
+}
+
+/// An id is a hash already, so a hash table needs only a part of it.
 impl std::hash::Hash for ObjectId {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
         state.write_u64(self.prefix());
@@ -49,7 +54,8 @@ pub(crate) enum ObjectKind {
 impl ObjectKind {
     pub const ALL: [Self; 4] = [Self::Chunk, Self::List, Self::Tree, Self::Record];
 
-    /// Structure goes in packs of its own, which are small enough to be cached whole.
+    /// Structure is all but the contents of files. It goes in packs of its own, which are small enough to be cached
+    /// whole.
     pub fn is_structure(self) -> bool {
         self != Self::Chunk
     }
@@ -90,6 +96,13 @@ pub(crate) struct FileName {
     /// Makes the name unique, and the file's key with it.
     #[serde(with = "serde_bytes")]
     pub salt: [u8; 32],
+}
+
+impl FileName {
+    /// The first eight bytes of the salt, as a number that is spread evenly over all files.
+    pub fn salt_prefix(&self) -> u64 {
+        leading_number(&self.salt)
+    }
 }
 
 impl fmt::Display for FileName {

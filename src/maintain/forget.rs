@@ -4,8 +4,9 @@ use jiff::tz::TimeZone;
 
 use crate::base::error::Result;
 use crate::format::SourceId;
+use crate::format::store::{Change, Listing};
 use crate::snapshot::{Retention, judge};
-use crate::store::{Change, Listing, Store};
+use crate::store::Store;
 
 /// Forgets the snapshots that `choose` picks from the history as it is at the commit, and returns them.
 pub(crate) fn forget(
@@ -33,6 +34,9 @@ pub(crate) fn apply_retention(
         let judged = snapshots.iter().zip(judge(snapshots, policy, zone, store.system().clock.now()));
         judged.filter(|(_, reasons)| reasons.is_empty()).map(|(listing, _)| listing.clone()).collect()
     };
-    // Most nights there is nothing to forget, and that is worth no request.
-    if unkept(store.state().snapshots(source)).is_empty() { Ok(Vec::new()) } else { forget(store, source, unkept) }
+    // Most nights there is nothing to forget, and a commit would make a request just to find that out.
+    if unkept(store.state().snapshots(source)).is_empty() {
+        return Ok(Vec::new());
+    }
+    forget(store, source, unkept)
 }

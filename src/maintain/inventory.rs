@@ -1,112 +1,149 @@
-//! The packs, segments and unfinished uploads that lie in a store, beside what its log says.
+//! The files that lie in a store, compared with what its log says.
 //!
-//! A file whose name we would not have made is never in here, so it is never deleted.
+//! Others may commit while the store is listed. So the log is read before and after the listing, and a file is called
+//! missing or stray only if no such commit can explain it.
 
-use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
-use crate::backend::{Listed, UNFINISHED};
-use crate::base::error::Result;
+use crate::backend::Listed;
+use crate::base::error::{Error, Result};
 use crate::base::remedy::Remedy;
+use crate::format::store::State;
 use crate::format::{FileName, Folder};
-use crate::store::{LOG, State, Store};
+use crate::store::{Store, StoredFiles};
+
+/// What is wrong with a file of the store. As text it follows the file's name.
+pub(super) enum Fault {
+    Missing,
+    WrongSize,
+    Damaged,
+    /// The log has marked the pack as damaged.
+    MarkedEarlier,
+    /// The local disk fails to read it.
+    Unreadable(Error),
+    /// The log entry opens, but the next one names another hash.
+    OutOfChain,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Missing => f.write_str("is missing"),
+            Self::WrongSize => f.write_str("has the wrong size"),
+            Self::Damaged => f.write_str("is damaged"),
+            Self::MarkedEarlier => f.write_str("was found damaged earlier"),
+            Self::Unreadable(error) => write!(f, "cannot be read ({error})"),
+            Self::OutOfChain => f.write_str("is not the entry that the next one follows"),
+        }
+    }
+}
+
+/// A live pack that is missing or has the wrong size.
+pub(super) struct LostPack {
+    pub name: FileName,
+    fault: Fault,
+}
+
+impl LostPack {
+    pub fn path(&self) -> String {
+        Folder::Packs.path(&self.name)
+    }
+}
+
+impl fmt::Display for LostPack {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.path(), self.fault)
+    }
+}
 
 pub(super) struct Inventory {
     /// From before the listing, so each of its files was there to be listed unless it was retired since.
     earlier: Arc<State>,
     /// From after the listing, so a file that is not in it was not live at that moment.
     pub state: Arc<State>,
+    /// The number of the log entry that `state` is from.
     pub head: u64,
-    pub packs: BTreeMap<FileName, Listed>,
-    pub segments: BTreeMap<FileName, Listed>,
-    pub unfinished: Vec<Listed>,
+    files: StoredFiles,
 }
 
 impl Inventory {
     pub fn take(store: &Store) -> Result<Self> {
         let earlier = store.state();
-        let folders = [Folder::Packs.name(), Folder::Index.name(), UNFINISHED];
-        let list = |folder: &&str| store.backend().list(folder, "");
-        let listed: Vec<Vec<Listed>> = store.overlapped(|| folders.par_iter().map(list).collect::<Result<_>>())?;
+        let files = store.list_files()?;
         store.refresh()?;
         let log = store.log();
-        let all = || listed.iter().flatten();
-        let ours = |folder: Folder| all().filter_map(|file| Some((folder.parse(&file.name)?, file.clone()))).collect();
-        Ok(Self {
-            earlier,
-            state: log.state,
-            head: log.head,
-            packs: ours(Folder::Packs),
-            segments: ours(Folder::Index),
-            unfinished: all().filter(|file| is_unfinished_upload(&file.name)).cloned().collect(),
-        })
+        Ok(Self { earlier, state: log.state, head: log.head, files })
+    }
+
+    pub fn unfinished_uploads(&self) -> &[Listed] {
+        &self.files.unfinished
     }
 
     /// The packs that the log does not name: uncommitted, or retired and not yet deleted.
     pub fn stray_packs(&self) -> impl Iterator<Item = (&FileName, &Listed)> {
-        self.packs.iter().filter(|(name, _)| !self.state.packs.contains_key(name))
+        self.files.packs.iter().filter(|(name, _)| !self.state.packs.contains_key(name))
     }
 
+    /// The packs and the segments that the log does not name.
     pub fn strays(&self) -> impl Iterator<Item = (&FileName, &Listed)> {
-        self.stray_packs().chain(self.segments.iter().filter(|(name, _)| !self.state.segments.contains_key(name)))
+        let stray_segments = self.files.segments.iter().filter(|(name, _)| !self.state.segments.contains_key(name));
+        self.stray_packs().chain(stray_segments)
     }
 
-    /// The newest entry that some file's writer had seen, if the log ends before it.
+    /// The newest entry that some file's writer had seen, if the log ends before it and so has lost its end.
     pub fn lost_tail(&self) -> Option<u64> {
         self.strays().map(|(name, _)| name.seen).max().filter(|seen| *seen > self.head)
     }
 
-    /// The live packs that the listing shows to be lost and that are not marked so yet, each with its fault in words.
-    pub fn lost_packs(&self) -> impl Iterator<Item = (FileName, String)> {
-        self.state.packs.iter().filter(|(_, pack)| !pack.damaged).filter_map(|(name, pack)| {
-            let fault = self.fault_of(Folder::Packs, name, pack.size)?;
-            Some((*name, format!("{} {fault}", Folder::Packs.path(name))))
-        })
+    /// The live packs that the listing shows to be lost, and that are not marked as damaged yet.
+    pub fn lost_packs(&self) -> Vec<LostPack> {
+        let mut lost = Vec::new();
+        for (name, pack) in &self.state.packs {
+            if !pack.damaged
+                && let Some(fault) = self.fault_of(Folder::Packs, name, pack.size)
+            {
+                lost.push(LostPack { name: *name, fault });
+            }
+        }
+        lost
     }
 
-    /// What is wrong with a live file, as far as a listing shows.
-    pub fn fault_of(&self, folder: Folder, name: &FileName, size: u64) -> Option<&'static str> {
-        let (files, expected) = match folder {
-            Folder::Packs => (&self.packs, self.earlier.packs.contains_key(name)),
-            Folder::Index => (&self.segments, self.earlier.segments.contains_key(name)),
+    /// What is wrong with a live file that should have this size, as far as a listing shows.
+    pub fn fault_of(&self, folder: Folder, name: &FileName, size: u64) -> Option<Fault> {
+        let (listed, was_live_before_listing) = match folder {
+            Folder::Packs => (self.files.packs.get(name), self.earlier.packs.contains_key(name)),
+            Folder::Index => (self.files.segments.get(name), self.earlier.segments.contains_key(name)),
         };
-        match files.get(name) {
-            None => expected.then_some("is missing"),
-            Some(file) => (file.size != size).then_some("has the wrong size"),
+        match listed {
+            None if was_live_before_listing => Some(Fault::Missing),
+            Some(file) if file.size != size => Some(Fault::WrongSize),
+            _ => None,
         }
     }
 }
 
-/// The names that the local backend, the SFTP backend and `init` give to what they have not finished.
-fn is_unfinished_upload(path: &str) -> bool {
-    let Some(name) = path.strip_prefix(UNFINISHED).and_then(|rest| rest.strip_prefix('/')) else { return false };
-    let made_of =
-        |text: &str, length, allowed: fn(&u8) -> bool| text.len() == length && text.as_bytes().iter().all(allowed);
-    match name.strip_prefix(".snapkeep-") {
-        Some(random) => made_of(random, 16, u8::is_ascii_alphanumeric),
-        None => made_of(name.strip_prefix("probe-").unwrap_or(name), 32, u8::is_ascii_hexdigit),
-    }
+fn find_and_mark_lost_packs(store: &Store) -> Result<Vec<LostPack>> {
+    let lost = Inventory::take(store)?.lost_packs();
+    store.mark_damaged(lost.iter().map(|pack| pack.name).collect())?;
+    Ok(lost)
 }
 
 /// Marks the packs that a listing shows to be lost, so that no new snapshot rests on them. Returns their faults.
 pub(crate) fn mark_lost_packs(store: &Store) -> Result<Vec<String>> {
-    let (lost, faults) = Inventory::take(store)?.lost_packs().unzip();
-    store.mark_damaged(lost)?;
-    Ok(faults)
+    Ok(find_and_mark_lost_packs(store)?.iter().map(LostPack::to_string).collect())
 }
 
 /// Fails if a listing shows packs to be lost, after marking them.
 pub(crate) fn check_packs_exist(store: &Store) -> Result<()> {
-    let faults = mark_lost_packs(store)?;
-    let Some(fault) = faults.first() else { return Ok(()) };
-    Err(crate::Error::damaged(format!("in {}, {fault}", store.address())).with_remedy(Remedy::RepairDestination))
+    let lost = find_and_mark_lost_packs(store)?;
+    let Some(first) = lost.first() else { return Ok(()) };
+    Err(Error::damaged(format!("in {}, {first}", store.address()))
+        .with_path(first.path())
+        .with_remedy(Remedy::RepairDestination))
 }
 
 /// The bytes in the store's packs, index, log and unfinished uploads, waste included.
 pub(crate) fn space_used(store: &Store) -> Result<u64> {
-    let folders = [Folder::Packs.name(), Folder::Index.name(), LOG, UNFINISHED];
-    let size = |folder: &&str| Ok(store.backend().list(folder, "")?.iter().map(|file| file.size).sum::<u64>());
-    store.overlapped(|| folders.par_iter().map(size).sum())
+    store.space_used()
 }

@@ -1,17 +1,18 @@
-//! Rules compiled for asking about paths.
+//! Rules compiled for asking what a snapshot does with a path.
 //!
-//! An exclude beats everything. Otherwise the deepest level of a path that any rule matches decides. On a
-//! tie a manifest beats its base, then skip beats keys beats keep. Traits gather from every level.
+//! An exclude beats everything. Otherwise the rule that matches the most names of the path decides, so a rule about
+//! `a/b` beats one about `a`. `precedence.rs` breaks ties. Traits are gathered from all rules that match the path or
+//! one of its ancestors, so a file in a secret directory is secret whichever rule keeps it.
 
 use std::borrow::Cow;
 
-use super::exclude::Exclude;
 use super::keys::KeyRules;
 use super::left_out::Reason;
-use super::matcher::{Cursor, Matcher};
-use super::pattern::{Literal, Part};
-use super::rules::{Elsewhere, Layer, Rules, Undeclared};
-use crate::base::error::{Error, ErrorKind, Result};
+use super::matcher::{MatchState, Matcher, MatcherPattern};
+use super::pattern::Part;
+use super::precedence::{Effect, RankedRule, Ranking};
+use super::rules::{Elsewhere, Rules, Undeclared};
+use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::base::text::escape;
 
@@ -19,8 +20,9 @@ use crate::base::text::escape;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Class<'a> {
     Keep(Traits),
+    /// It is a settings file, and only its accepted keys are kept.
     Keys(&'a KeyRules),
-    /// With the reason to show.
+    /// A rule leaves it out, for this reason.
     Skip(&'a str),
     /// One of the user's exclude patterns matches.
     Excluded,
@@ -40,6 +42,7 @@ impl Class<'_> {
     }
 }
 
+/// Which of the manifest's fields of these names cover a path.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Traits {
     pub optional: bool,
@@ -47,76 +50,68 @@ pub(crate) struct Traits {
     pub host_only: bool,
 }
 
-enum Effect {
-    Keep,
-    Required,
-    Secret,
-    HostOnly,
-    Optional,
-    Keys(KeyRules),
-    /// The lock directory of a file with accepted keys.
-    Lock,
-    Skip(String),
-    Exclude {
-        includes: bool,
-        only_dirs: bool,
-    },
-}
-
-struct Rule {
-    effect: Effect,
-    text: String,
-    inherited: bool,
-}
-
-/// What the levels of a path have said so far.
+/// What the rules say of a path.
 #[derive(Clone, Copy, Default)]
-struct Verdict<'a> {
-    rule: Option<&'a Rule>,
+struct Judgement<'a> {
+    /// The rule that decides, if any matches.
+    rule: Option<&'a RankedRule>,
     /// How many names of the path `rule` matched.
     depth: usize,
+    /// Whether `rule` is an exclude, which no deeper rule can overturn.
     excluded: bool,
     traits: Traits,
 }
 
 pub(crate) struct CompiledRules {
     rules: Rules,
-    /// In rising precedence, numbered as in `matcher`.
-    ranked: Vec<Rule>,
+    /// In rising precedence. The matchers know each rule by its index here.
+    ranked: Vec<RankedRule>,
     matcher: Matcher,
-    elsewhere: Vec<Elsewhere>,
-    /// The root, or mount points in it. A path beneath one is folded, and meets `folded` in place of `matcher`.
+    /// The directories beneath which names that differ only in case are one name: the root, or mount points in it.
     ignores_case_in: Vec<RelPath>,
-    /// The same patterns with their case folded, if any path needs them.
-    folded: Option<Matcher>,
+    /// The same patterns with their case folded, for the paths beneath those directories. `None` if there are none.
+    folded_matcher: Option<Matcher>,
+    /// Those of both layers, each once.
+    elsewhere: Vec<Elsewhere>,
+}
+
+impl Rules {
+    pub fn compile(&self) -> Result<CompiledRules> {
+        self.compile_for(&[])
+    }
+
+    /// Beneath the directories that ignore case, a rule matches every spelling of its names.
+    pub fn compile_for(&self, ignores_case_in: &[RelPath]) -> Result<CompiledRules> {
+        let Ranking { rules: ranked, patterns } = Ranking::of(self)?;
+        let mut folded_matcher = None;
+        if !ignores_case_in.is_empty() {
+            let folded = patterns.iter().map(|parts| parts.iter().cloned().map(Part::folded).collect());
+            folded_matcher = Some(matcher_of(&ranked, folded)?);
+        }
+        let matcher = matcher_of(&ranked, patterns.into_iter())?;
+        let mut elsewhere = self.base.elsewhere.clone();
+        for own in &self.paths.elsewhere {
+            if !self.base.elsewhere.contains(own) {
+                elsewhere.push(own.clone());
+            }
+        }
+        let ignores_case_in = ignores_case_in.to_vec();
+        Ok(CompiledRules { rules: self.clone(), ranked, matcher, ignores_case_in, folded_matcher, elsewhere })
+    }
+}
+
+/// `patterns` has one item for each of the rules.
+fn matcher_of(rules: &[RankedRule], patterns: impl Iterator<Item = Vec<Part>>) -> Result<Matcher> {
+    Matcher::new(patterns.zip(rules).map(|(parts, rule)| MatcherPattern { parts, keeps: rule.effect.keeps() }))
 }
 
 impl CompiledRules {
-    pub(super) fn new(rules: Rules, ignores_case_in: &[RelPath]) -> Result<Self> {
-        let mut all = ranked(&rules.base, true);
-        all.extend(ranked(&rules.paths, false));
-        for text in &rules.excludes.patterns {
-            let Exclude { parts, includes, only_dirs } =
-                Exclude::new(text).map_err(|cause| Error::new(ErrorKind::Invalid, escape(cause)))?;
-            let effect = Effect::Exclude { includes, only_dirs };
-            all.push((Rule { effect, text: text.clone(), inherited: false }, parts));
-        }
-        let (ranked, parts): (Vec<_>, Vec<_>) = all.into_iter().unzip();
-        let keeps = |rule: &Rule| !matches!(rule.effect, Effect::Lock | Effect::Skip(_) | Effect::Exclude { .. });
-        let folded = if ignores_case_in.is_empty() {
-            None
-        } else {
-            let parts = parts.iter().map(|parts| parts.iter().cloned().map(Part::folded).collect());
-            Some(Matcher::new(parts.zip(ranked.iter().map(keeps)))?)
-        };
-        let matcher = Matcher::new(parts.into_iter().zip(ranked.iter().map(keeps)))?;
-        let mut elsewhere = rules.base.elsewhere.clone();
-        elsewhere.extend(rules.paths.elsewhere.iter().filter(|own| !rules.base.elsewhere.contains(own)).cloned());
-        Ok(Self { rules, ranked, matcher, elsewhere, ignores_case_in: ignores_case_in.to_vec(), folded })
-    }
-
     pub fn rules(&self) -> &Rules {
         &self.rules
+    }
+
+    pub fn elsewhere(&self) -> &[Elsewhere] {
+        &self.elsewhere
     }
 
     pub fn where_case_is_ignored(&self) -> &[RelPath] {
@@ -134,12 +129,13 @@ impl CompiledRules {
         self.rules.compile_for(&dirs)
     }
 
-    /// Whether any rule is about a name.
+    /// Whether there is any rule at all whose outcome depends on a path's names.
     pub fn has_patterns(&self) -> bool {
         !self.ranked.is_empty()
     }
 
-    /// A manifest's `name/` also matches a link or a file of that name; an exclude's does not.
+    /// What a snapshot does with the path. A trailing slash limits an exclude to directories, as in `.gitignore`. In a
+    /// manifest it does not, so `name/` also matches a link or a file of that name.
     pub fn classify(&self, path: &RelPath, is_dir: bool) -> Class<'_> {
         self.class(self.judge(path, is_dir), path, is_dir)
     }
@@ -155,19 +151,23 @@ impl CompiledRules {
             return true;
         }
         let (matcher, comparable) = self.matcher_for(dir, self.ignores_case_in(dir));
-        let (verdict, cursor) = self.descend(matcher, &comparable.bytes(), true);
-        !verdict.excluded && (cursor.keeps_beneath() || matches!(self.class(verdict, dir, true), Class::Keep(_)))
+        let (judgement, state) = self.descend(matcher, &comparable.bytes(), true);
+        if judgement.excluded {
+            return false;
+        }
+        state.keeps_beneath() || matches!(self.class(judgement, dir, true), Class::Keep(_))
     }
 
     /// The rule that decides, as it is written: `skip.credential "auth.json"`.
     pub fn explain(&self, path: &RelPath, is_dir: bool) -> String {
-        let Some(rule) = self.judge(path, is_dir).rule else {
+        if path.is_root() {
+            return "the root is always kept".to_owned();
+        }
+        let Some(rule) = self.deciding_rule(path, is_dir) else {
             return match self.rules.undeclared {
-                _ if path.is_root() => "the root is always kept",
-                Undeclared::Keep => "no rule matches, and undeclared paths are kept",
-                Undeclared::Report => "no rule matches, and undeclared paths are left out",
-            }
-            .to_owned();
+                Undeclared::Keep => "no rule matches, and undeclared paths are kept".to_owned(),
+                Undeclared::Report => "no rule matches, and undeclared paths are left out".to_owned(),
+            };
         };
         let field = match &rule.effect {
             Effect::Keep => "keep",
@@ -183,211 +183,145 @@ impl CompiledRules {
         escape(format!("{field} \"{}\"", rule.text))
     }
 
-    /// Each path that is of no use without another, with that other.
-    pub fn needs(&self) -> impl Iterator<Item = (&RelPath, &RelPath)> {
-        self.needs_as_written().map(|(first, second)| (&first.path, &second.path))
-    }
-
-    fn needs_as_written(&self) -> impl Iterator<Item = (&Literal, &Literal)> {
-        self.rules.layers().into_iter().flat_map(|layer| &layer.needs)
-    }
-
-    /// The paths that a snapshot must have and would lack, each with a clause that says why.
-    pub fn missing(&self, exists: &dyn Fn(&RelPath) -> bool) -> Vec<(RelPath, String)> {
-        let required = self.required().map(|path| (path, "the manifest requires it".to_owned()));
-        let needed = self
-            .needs_as_written()
-            .filter(|(first, _)| self.keeps(first) && exists(&first.path))
-            .map(|(first, second)| (second, format!("{} needs it", first.path)));
-        let mut missing = Vec::new();
-        for (wanted, why) in required.chain(needed) {
-            if !exists(&wanted.path) {
-                missing.push((wanted.path.clone(), why));
-            } else if !self.keeps(wanted) {
-                let rule = self.explain(&wanted.path, wanted.text.ends_with('/'));
-                missing.push((wanted.path.clone(), format!("{why}, but it is left out: {rule}")));
-            }
-        }
-        let mut seen = std::collections::HashSet::new();
-        missing.retain(|(path, _)| seen.insert(path.clone()));
-        missing
-    }
-
-    /// What else `--path` must select with `path`, so that no `together` group is restored in part.
-    /// That includes a member of which `path` is only a part.
-    pub fn companions(&self, path: &RelPath) -> Vec<RelPath> {
-        let mut selected = vec![path.clone()];
-        let mut next = 0;
-        while let Some(chosen) = selected.get(next).cloned() {
-            let touches = |member: &Literal| member.path.starts_with(&chosen) || chosen.starts_with(&member.path);
-            let groups = self.rules.layers().into_iter().flat_map(|layer| &layer.together);
-            for member in groups.filter(|group| group.iter().any(touches)).flatten() {
-                if !selected.iter().any(|path| member.path.starts_with(path)) {
-                    selected.push(member.path.clone());
-                }
-            }
-            next += 1;
-        }
-        selected.split_off(1)
-    }
-
-    /// The required paths and the literal optional ones, sorted; none unless something is required.
-    pub fn items(&self) -> Vec<RelPath> {
-        let mut items: Vec<_> = self.required().map(|required| required.path.clone()).collect();
-        if !items.is_empty() {
-            let optional = self.rules.layers().into_iter().flat_map(|layer| &layer.optional);
-            items.extend(
-                optional
-                    .filter_map(|pattern| Literal::new(pattern.text.clone()).ok())
-                    .filter(|item| self.keeps(item))
-                    .map(|item| item.path),
-            );
-        }
-        items.sort();
-        items.dedup();
-        items
-    }
-
-    /// Every path that [`Self::missing`] or [`Self::items`] is about.
-    pub fn named_paths(&self) -> impl Iterator<Item = RelPath> {
-        let needs = self.rules.layers().into_iter().flat_map(|layer| &layer.needs);
-        needs.flat_map(|(first, second)| [first.path.clone(), second.path.clone()]).chain(self.items())
-    }
-
-    /// Whether a snapshot that cannot read `path` has to fail, even one that may be partial.
-    pub fn is_essential(&self, path: &RelPath) -> bool {
-        let needed = self.rules.layers().into_iter().flat_map(|layer| layer.needs.values());
-        let overlaps = |other: &Literal| path.starts_with(&other.path) || other.path.starts_with(path);
-        self.required().chain(needed).any(overlaps) || self.traits(path, true).optional
-    }
-
-    pub fn elsewhere(&self) -> &[Elsewhere] {
-        &self.elsewhere
-    }
-
-    /// A manifest releases a path that its base requires by skipping it or making it optional.
-    fn required(&self) -> impl Iterator<Item = &Literal> {
-        let released = |required: &Literal| {
-            let rule = self.judge(&required.path, required.text.ends_with('/')).rule;
-            rule.is_some_and(|rule| !rule.inherited && matches!(rule.effect, Effect::Optional | Effect::Skip(_)))
-        };
-        self.rules.base.required.iter().filter(move |required| !released(required)).chain(&self.rules.paths.required)
-    }
-
-    fn keeps(&self, literal: &Literal) -> bool {
-        matches!(self.classify(&literal.path, literal.text.ends_with('/')), Class::Keep(_) | Class::Keys(_))
-    }
-
-    fn class<'a>(&self, verdict: Verdict<'a>, path: &RelPath, is_dir: bool) -> Class<'a> {
-        match verdict.rule.map(|rule| &rule.effect) {
-            None if self.rules.undeclared == Undeclared::Report && !path.is_root() => Class::Undeclared,
-            Some(Effect::Exclude { .. }) => Class::Excluded,
-            Some(Effect::Skip(reason)) => Class::Skip(reason),
-            Some(Effect::Lock) => Class::Skip("transient"),
-            Some(Effect::Keys(rules)) if !is_dir && verdict.depth == path.depth() => Class::Keys(rules),
-            Some(Effect::Keys(_)) => Class::Skip("not a settings file"),
-            _ => Class::Keep(verdict.traits),
-        }
-    }
-
     /// The path in a form that is equal for all spellings that the disk takes for one.
     pub fn comparable<'p>(&self, path: &'p RelPath) -> Cow<'p, RelPath> {
         self.matcher_for(path, self.ignores_case_of(path)).1
     }
 
-    /// A mount point's own name belongs to the disk around it.
+    pub(super) fn deciding_rule(&self, path: &RelPath, is_dir: bool) -> Option<&RankedRule> {
+        self.judge(path, is_dir).rule
+    }
+
+    fn class<'a>(&self, judgement: Judgement<'a>, path: &RelPath, is_dir: bool) -> Class<'a> {
+        match judgement.rule.map(|rule| &rule.effect) {
+            None if self.rules.undeclared == Undeclared::Report && !path.is_root() => Class::Undeclared,
+            Some(Effect::Exclude { .. }) => Class::Excluded,
+            Some(Effect::Skip(reason)) => Class::Skip(reason),
+            Some(Effect::Lock) => Class::Skip("transient"),
+            Some(Effect::Keys(rules)) if !is_dir && judgement.depth == path.depth() => Class::Keys(rules),
+            // A directory has the name of the settings file. Keeping what is in it would get around the accepted keys.
+            Some(Effect::Keys(_)) => Class::Skip("not a settings file"),
+            _ => Class::Keep(judgement.traits),
+        }
+    }
+
+    /// Whether the case of the path's own name is ignored. A mount point's name belongs to the disk around it.
     fn ignores_case_of(&self, path: &RelPath) -> bool {
         self.ignores_case_in.iter().any(|top| path != top && path.starts_with(top))
     }
 
+    /// The matcher to ask, and the path in the form that it expects.
     fn matcher_for<'p>(&self, path: &'p RelPath, ignores_case: bool) -> (&Matcher, Cow<'p, RelPath>) {
-        match &self.folded {
+        match &self.folded_matcher {
             Some(folded) if ignores_case => (folded, Cow::Owned(path.folded())),
             _ => (&self.matcher, Cow::Borrowed(path)),
         }
     }
 
-    fn judge(&self, path: &RelPath, is_dir: bool) -> Verdict<'_> {
+    fn judge(&self, path: &RelPath, is_dir: bool) -> Judgement<'_> {
         if self.ranked.is_empty() || path.is_root() {
-            return Verdict::default();
+            return Judgement::default();
         }
         let (matcher, path) = self.matcher_for(path, self.ignores_case_of(path));
-        let mut verdict = self.descend(matcher, &path.bytes(), is_dir).0;
-        if let Some(database) = database_of(&path.bytes()).filter(|_| !is_dir && !verdict.excluded) {
-            // A journal holds its database's rows, so it is as secret, or as unwanted, as they are.
-            let (theirs, depth) = (self.descend(matcher, database, false).0, path.depth());
-            let named = theirs.rule.filter(|rule| theirs.depth == depth && !rule.text.ends_with('/'));
-            let follows = named.is_some_and(|rule| match rule.effect {
-                Effect::Skip(_) | Effect::Exclude { .. } => true,
-                Effect::Keys(_) | Effect::Lock => false,
-                _ => theirs.traits.secret,
-            });
-            if follows && verdict.depth < depth {
-                return theirs;
+        let bytes = path.bytes();
+        let (mut own, _) = self.descend(matcher, &bytes, is_dir);
+        // A journal holds its database's rows, so it is as secret, or as unwanted, as they are.
+        if !is_dir
+            && !own.excluded
+            && let Some(database_path) = database_of(&bytes)
+        {
+            let depth = path.depth();
+            let (database, _) = self.descend(matcher, database_path, false);
+            if database.extends_to_journals(depth) {
+                let has_rule_of_its_own = own.depth == depth;
+                if !has_rule_of_its_own {
+                    return database;
+                }
+                own.traits.secret |= database.traits.secret;
             }
-            verdict.traits.secret |= follows && theirs.traits.secret;
         }
-        verdict
+        own
     }
 
-    fn descend<'a>(&'a self, matcher: &'a Matcher, path: &[u8], is_dir: bool) -> (Verdict<'a>, Cursor<'a>) {
-        let (mut verdict, mut cursor) = (Verdict::default(), matcher.root());
-        let mut names = path.split(|byte| *byte == b'/').zip(1..).peekable();
-        while let Some((name, depth)) = names.next() {
-            cursor.step(name);
-            let is_dir = is_dir || names.peek().is_some();
-            let (mut declared, mut exclude) = (None, None);
-            for number in cursor.matches() {
-                match self.ranked[number].effect {
-                    Effect::Exclude { only_dirs, .. } => {
-                        exclude = exclude.max((is_dir || !only_dirs).then_some(number));
-                        continue;
-                    }
-                    Effect::Secret => verdict.traits.secret = true,
-                    Effect::HostOnly => verdict.traits.host_only = true,
-                    Effect::Optional => verdict.traits.optional = true,
-                    _ => {}
-                }
-                declared = declared.max(Some(number));
+    /// Goes through the path name by name. Also returns the matcher's state at the end.
+    fn descend<'a>(&'a self, matcher: &'a Matcher, path: &[u8], is_dir: bool) -> (Judgement<'a>, MatchState<'a>) {
+        let mut judgement = Judgement::default();
+        let mut state = matcher.root();
+        let mut names = path.split(|byte| *byte == b'/').peekable();
+        let mut depth = 0;
+        while let Some(name) = names.next() {
+            depth += 1;
+            state.step(name);
+            let is_ancestor = names.peek().is_some();
+            if let Some(rule) = self.winner(&state, is_dir || is_ancestor, &mut judgement.traits) {
+                judgement.rule = Some(rule);
+                judgement.depth = depth;
+                judgement.excluded = matches!(rule.effect, Effect::Exclude { .. });
             }
-            let exclude =
-                exclude.filter(|&number| matches!(self.ranked[number].effect, Effect::Exclude { includes: false, .. }));
-            if let Some(number) = exclude.or(declared) {
-                verdict = Verdict { rule: Some(&self.ranked[number]), depth, excluded: exclude.is_some(), ..verdict };
-            }
-            if verdict.excluded {
+            if judgement.excluded {
                 break;
             }
         }
-        (verdict, cursor)
+        (judgement, state)
+    }
+
+    /// The rule that wins among those that match exactly where `state` is. The traits of them all go into `traits`.
+    fn winner(&self, state: &MatchState<'_>, is_dir: bool, traits: &mut Traits) -> Option<&RankedRule> {
+        let mut last_of_manifest = None;
+        let mut last_exclude = None;
+        for index in state.matches() {
+            match self.ranked[index].effect {
+                Effect::Exclude { only_dirs, .. } => {
+                    if is_dir || !only_dirs {
+                        last_exclude = last_exclude.max(Some(index));
+                    }
+                    continue;
+                }
+                Effect::Secret => traits.secret = true,
+                Effect::HostOnly => traits.host_only = true,
+                Effect::Optional => traits.optional = true,
+                _ => {}
+            }
+            last_of_manifest = last_of_manifest.max(Some(index));
+        }
+        // A `!` pattern only takes back an exclude. It never keeps what the manifest leaves out.
+        if let Some(index) = last_exclude
+            && matches!(self.ranked[index].effect, Effect::Exclude { includes: false, .. })
+        {
+            return Some(&self.ranked[index]);
+        }
+        last_of_manifest.map(|index| &self.ranked[index])
     }
 }
 
-/// The SQLite database that `path` would be a journal of. People name files `work-journal` too, so
-/// that suffix counts only after a name with a dot.
+impl Judgement<'_> {
+    /// For a database whose path has `depth` names: whether a rule names that very file, and leaves it out or keeps it
+    /// as a secret. A rule about one of its ancestors covers the journals anyway.
+    fn extends_to_journals(&self, depth: usize) -> bool {
+        let Some(rule) = self.rule else { return false };
+        let is_written_as_directory = rule.text.ends_with('/');
+        if self.depth != depth || is_written_as_directory {
+            return false;
+        }
+        match rule.effect {
+            Effect::Skip(_) | Effect::Exclude { .. } => true,
+            Effect::Keys(_) | Effect::Lock => false,
+            _ => self.traits.secret,
+        }
+    }
+}
+
+/// The SQLite database that `path` would be a journal of.
 fn database_of(path: &[u8]) -> Option<&[u8]> {
     let name = path.rsplit(|byte| *byte == b'/').next()?;
-    let rollback = || name.strip_suffix(b"-journal").filter(|stem| stem.contains(&b'.'));
-    let stem = name.strip_suffix(b"-wal").or_else(|| name.strip_suffix(b"-shm")).or_else(rollback)?;
-    (!stem.is_empty()).then(|| &path[..path.len() - name.len() + stem.len()])
-}
-
-/// A layer's rules in rising precedence.
-fn ranked(layer: &Layer, inherited: bool) -> Vec<(Rule, Vec<Part>)> {
-    let mut rules = Vec::new();
-    let mut add = |effect, text: &str, parts| rules.push((Rule { effect, text: text.to_owned(), inherited }, parts));
-    let exactly = |path: &RelPath| path.names().map(Part::Name).collect::<Vec<_>>();
-    layer.keep.iter().for_each(|it| add(Effect::Keep, &it.text, it.parts.clone()));
-    layer.required.iter().for_each(|it| add(Effect::Required, &it.text, exactly(&it.path)));
-    layer.secret.iter().for_each(|it| add(Effect::Secret, &it.text, it.parts.clone()));
-    layer.host_only.iter().for_each(|it| add(Effect::HostOnly, &it.text, it.parts.clone()));
-    layer.optional.iter().for_each(|it| add(Effect::Optional, &it.text, it.parts.clone()));
-    for (file, keys) in &layer.keys {
-        add(Effect::Keys(keys.clone()), &file.text, exactly(&file.path));
-        keys.lock_dir.iter().for_each(|lock| add(Effect::Lock, &lock.to_string(), exactly(lock)));
+    let stem = match name.strip_suffix(b"-journal") {
+        // People name files `work-journal` too, so this suffix counts only after a name with a dot.
+        Some(stem) if stem.contains(&b'.') => stem,
+        _ => name.strip_suffix(b"-wal").or_else(|| name.strip_suffix(b"-shm"))?,
+    };
+    if stem.is_empty() {
+        return None;
     }
-    for (reason, patterns) in &layer.skip {
-        patterns.iter().for_each(|it| add(Effect::Skip(reason.clone()), &it.text, it.parts.clone()));
-    }
-    rules
+    let suffix_length = name.len() - stem.len();
+    Some(&path[..path.len() - suffix_length])
 }

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 
+use super::built_in;
 use super::guard::Guard;
 use super::input::{Input, checked, is_default, parse_toml, toml_text};
 use super::keys::KeyRules;
-use super::pattern::{Literal, Pattern};
-use super::profile;
-use super::rules::{Elsewhere, Layer, Links, Rules, Undeclared};
+use super::pattern::{Literal, Pattern, is_host_path};
+use super::rules::{Elsewhere, Layer, LinkPolicy, Rules, Undeclared};
 use crate::base::error::Result;
 use crate::base::text::escape_path;
 
@@ -19,7 +19,7 @@ use crate::base::text::escape_path;
 pub(crate) struct Manifest {
     /// The usual root: absolute, or starting with `~/`.
     pub root: Option<String>,
-    /// The variable that names another root.
+    /// The environment variable with which the program is given another root.
     pub root_env: Option<String>,
     pub guards: Vec<Guard>,
     pub rules: Rules,
@@ -36,7 +36,7 @@ struct Document {
     root: Option<String>,
     root_env: Option<String>,
     undeclared: Option<Undeclared>,
-    links: Option<Links>,
+    links: Option<LinkPolicy>,
     advice: Option<String>,
     hint: Option<String>,
     note: Option<String>,
@@ -55,115 +55,102 @@ struct Document {
     guard: Vec<Guard>,
 }
 
-/// In TOML, a line that is added at the end of a file lands in the last table.
+/// The fields that keep paths. In TOML, a line that is added at the end of a file lands in the last table. If that is
+/// `[skip]`, such a field would be taken for a reason, and would silently leave out what it was meant to keep.
+const KEEPING_FIELDS: [&str; 5] = ["keep", "required", "optional", "secret", "host_only"];
+
 fn reasons<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Vec<Pattern>>, D::Error> {
     checked(from, "a table of reasons", |skip: BTreeMap<String, Vec<Pattern>>| {
-        let field =
-            ["keep", "required", "optional", "secret", "host_only"].into_iter().find(|field| skip.contains_key(*field));
-        field.map_or(Ok(skip), |field| Err(format!("`{field}` stands below [skip], so its paths would be left out; move it above, or choose another word for the reason")))
+        match KEEPING_FIELDS.into_iter().find(|field| skip.contains_key(*field)) {
+            Some(field) => Err(format!(
+                "`{field}` stands below [skip], so its paths would be left out; move it above, or choose another \
+                 word for the reason"
+            )),
+            None => Ok(skip),
+        }
     })
 }
 
 fn profile_name<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
     checked(from, "the name of a profile", |name: String| {
-        if profile::text(&name).is_ok() {
+        let known: Vec<&str> = built_in::names().collect();
+        if known.contains(&name.as_str()) {
             return Ok(Some(name));
         }
-        Err(format!("unknown profile `{name}`, expected one of `{}`", Vec::from_iter(profile::names()).join("`, `")))
+        Err(format!("unknown profile `{name}`, expected one of `{}`", known.join("`, `")))
     })
 }
 
 fn root<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
     checked(from, "a path", |root: String| {
-        if root.starts_with('/') || root.starts_with("~/") {
+        if is_host_path(&root) {
             return Ok(Some(root));
         }
         Err(format!("the root `{root}` must be an absolute path or start with `~/`"))
     })
 }
 
+/// The built-in profile of this name.
+pub(crate) fn load_profile(name: &str) -> Result<Manifest> {
+    let mut manifest = Manifest::parse(built_in::text(name)?.as_bytes(), Path::new(name))?;
+    manifest.rules.profile = Some(name.to_owned());
+    Ok(manifest)
+}
+
 impl Manifest {
+    /// `origin` is the name that errors give the file.
     pub fn parse(bytes: &[u8], origin: &Path) -> Result<Self> {
-        let file: Document = parse_toml(bytes, origin)?;
-        let Self { root, root_env, mut guards, rules: inherited } = match (&file.extends, file.base) {
+        let mut file: Document = parse_toml(bytes, origin)?;
+        let inherited = match (&file.extends, file.base.take()) {
             (Some(_), Some(base)) => {
                 let input = Input { text: &toml_text(bytes, origin)?, origin };
                 return Err(input.invalid(base.span().start, "a manifest cannot have both `extends` and `base`"));
             }
-            (Some(name), None) => profile::load(name)?,
-            (None, base) => {
-                let paths = base.map(toml::Spanned::into_inner).unwrap_or_default();
-                Self { rules: Rules { paths, ..Rules::default() }, ..Self::default() }
+            (Some(name), None) => load_profile(name)?,
+            // `base` spells out a profile's paths, for rules from a release in which that profile was different.
+            (None, Some(base)) => {
+                Self { rules: Rules { paths: base.into_inner(), ..Rules::default() }, ..Self::default() }
             }
+            (None, None) => Self::default(),
         };
-        let Document { keep, required, optional, secret, host_only, together, needs, elsewhere, skip, keys, .. } = file;
-        let mut paths = Layer { keep, required, optional, secret, host_only, together, needs, elsewhere, skip, keys };
-        for (path, own) in &mut paths.keys {
-            if let Some(base) = inherited.paths.keys.get(path) {
-                own.inherit(base).map_err(|error| error.within(escape_path(origin)))?;
-            }
-        }
-
-        let mut rules = inherited.clone();
-        rules.undeclared = file.undeclared.unwrap_or(rules.undeclared);
-        rules.links = file.links.unwrap_or(rules.links);
-        for (text, own) in
-            [(&mut rules.advice, file.advice), (&mut rules.hint, file.hint), (&mut rules.note, file.note)]
-        {
-            *text = own.or(text.take()).filter(|text| !text.is_empty());
-        }
-        if !is_default(&paths) {
-            rules.base = std::mem::replace(&mut rules.paths, paths);
-        }
-        if rules != inherited {
-            rules.profile = None;
-        }
-
-        guards.extend(file.guard);
-        // The profile's variable would override a root that this manifest chose.
-        let root_env = file.root_env.or(root_env.filter(|_| file.root.is_none()));
-        Ok(Self { root: file.root.or(root), root_env, guards, rules })
+        file.on_top_of(inherited).map_err(|error| error.within(escape_path(origin)).with_path(origin))
     }
 }
 
-impl Rules {
-    /// A manifest with these rules, excludes aside. It extends a profile whose paths are still the
-    /// same in this release, so that the profile's guards apply too.
-    pub fn to_manifest_text(&self) -> String {
-        #[derive(Serialize)]
-        struct Written<'a> {
-            extends: Option<&'a str>,
-            undeclared: Option<Undeclared>,
-            links: Option<Links>,
-            advice: Option<&'a str>,
-            hint: Option<&'a str>,
-            note: Option<&'a str>,
-            #[serde(flatten)]
-            paths: Option<&'a Layer>,
-            base: Option<&'a Layer>,
+impl Document {
+    /// The manifest that has what this file says, and what `inherited` says wherever the file is silent.
+    fn on_top_of(self, inherited: Manifest) -> Result<Manifest> {
+        let Self { keep, required, optional, secret, host_only, together, needs, elsewhere, skip, keys, .. } = self;
+        let mut paths = Layer { keep, required, optional, secret, host_only, together, needs, elsewhere, skip, keys };
+        for (path, own_keys) in &mut paths.keys {
+            if let Some(inherited_keys) = inherited.rules.paths.keys.get(path) {
+                own_keys.inherit(inherited_keys)?;
+            }
         }
 
-        fn changed<'a>(own: &'a Option<String>, inherited: &Option<String>) -> Option<&'a str> {
-            (own != inherited).then(|| own.as_deref().unwrap_or_default())
+        let mut rules = inherited.rules.clone();
+        rules.undeclared = self.undeclared.unwrap_or(rules.undeclared);
+        rules.links = self.links.unwrap_or(rules.links);
+        rules.advice = own_or_inherited(self.advice, rules.advice);
+        rules.hint = own_or_inherited(self.hint, rules.hint);
+        rules.note = own_or_inherited(self.note, rules.note);
+        if !is_default(&paths) {
+            rules.base = rules.paths;
+            rules.paths = paths;
+        }
+        if rules != inherited.rules {
+            rules.profile = None;
         }
 
-        let layered = !is_default(&self.base);
-        let lowest = if layered { &self.base } else { &self.paths };
-        let inherited = profile::names()
-            .filter_map(|name| Some(profile::load(name).ok()?.rules))
-            .find(|rules| rules.paths == *lowest)
-            .unwrap_or_default();
-        let extends = inherited.profile.as_deref();
-        toml::to_string(&Written {
-            extends,
-            undeclared: (self.undeclared != inherited.undeclared).then_some(self.undeclared),
-            links: (self.links != inherited.links).then_some(self.links),
-            advice: changed(&self.advice, &inherited.advice),
-            hint: changed(&self.hint, &inherited.hint),
-            note: changed(&self.note, &inherited.note),
-            paths: (layered || extends.is_none()).then_some(&self.paths),
-            base: (layered && extends.is_none()).then_some(&self.base),
-        })
-        .expect("rules hold only what TOML can spell")
+        let mut guards = inherited.guards;
+        guards.extend(self.guard);
+        // The profile's variable would override a root that this manifest chose, so it is not inherited then.
+        let root_env = if self.root.is_some() { self.root_env } else { self.root_env.or(inherited.root_env) };
+        Ok(Manifest { root: self.root.or(inherited.root), root_env, guards, rules })
     }
+}
+
+/// An empty text is how a manifest drops the profile's.
+fn own_or_inherited(own: Option<String>, inherited: Option<String>) -> Option<String> {
+    own.or(inherited).filter(|text| !text.is_empty())
 }

@@ -1,6 +1,6 @@
 //! What the user leaves out on top of a manifest, with patterns that behave as in `.gitignore`.
 
-use std::ffi::OsStr;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use super::input::{Input, is_default};
 use super::pattern::{Part, parts};
 use crate::base::error::Result;
 
-/// The exclude flags of a source.
+/// What a source excludes. It is stored in snapshots as a part of `Rules`, so its serialised form is frozen.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Excludes {
@@ -18,12 +18,13 @@ pub(crate) struct Excludes {
     /// Leave out directories that hold a `CACHEDIR.TAG`.
     #[serde(skip_serializing_if = "is_default")]
     pub caches: bool,
+    /// Leave out other filesystems that are mounted inside the root.
     #[serde(skip_serializing_if = "is_default")]
     pub one_file_system: bool,
-    /// Only in a snapshot's rules: the paths, as they are printed, that were left out for what was found there,
-    /// such as a cache or a mount. The snapshot does not say that they were absent.
+    /// Set only in a snapshot's rules: the paths, as they are printed, that no pattern matches but that were left out
+    /// for what was found there, such as a cache or a mount. A restore must not take them to have been absent.
     #[serde(skip_serializing_if = "is_default")]
-    pub found: std::collections::BTreeSet<String>,
+    pub found: BTreeSet<String>,
 }
 
 impl Excludes {
@@ -31,11 +32,29 @@ impl Excludes {
         Exclude::new(pattern).is_ok()
     }
 
-    /// Whether a pattern, read from the start of `dir`, leads through all of `dir` to something in it, with a wildcard
-    /// on the way. It has to spell one of those names out, or `/*/build` would lead through any `dir` of one name.
+    /// Whether a pattern seems to be an absolute path with a wildcard, where one relative to the root `dir` was needed.
+    /// An example is `/home/*/work/build` for the root `/home/ann/work`.
+    ///
+    /// The pattern has to match all names of `dir` and go on beyond them. At least one has to be spelled out, or else
+    /// the valid pattern `/*/build` would be suspected whenever the root has only one name.
     pub fn leads_through(pattern: &str, dir: &Path) -> bool {
-        let names: Vec<&OsStr> = dir.iter().filter(|name| *name != "/").collect();
-        Exclude::new(pattern).is_ok_and(|exclude| leads_through(&exclude.parts, &names, false, false))
+        let Ok(exclude) = Exclude::new(pattern) else { return false };
+        let mut names = dir.iter().filter(|name| *name != "/");
+        let mut has_plain_name = false;
+        let mut has_wildcard = false;
+        for (at, part) in exclude.parts.iter().enumerate() {
+            let Some(name) = names.next() else { return has_plain_name && has_wildcard };
+            match part {
+                Part::Name(own) if own.as_bytes() == name.as_encoded_bytes() => has_plain_name = true,
+                Part::AnyName => has_wildcard = true,
+                Part::Glob(glob) if glob.compile_matcher().is_match(name) => has_wildcard = true,
+                Part::Name(_) | Part::Glob(_) => return false,
+                // A `**` matches all remaining names. But before any plain name it only means "at any depth in the
+                // root", and at the end it only means "all that is in this directory".
+                Part::AnyDepth => return has_plain_name && exclude.parts[at + 1..] != [Part::AnyName],
+            }
+        }
+        false
     }
 
     /// The patterns of an exclude file, without its comments and blank lines.
@@ -55,28 +74,12 @@ impl Excludes {
     }
 }
 
-/// `named` and `wild` say whether a plain name and a wildcard have matched so far.
-fn leads_through(parts: &[Part], names: &[&OsStr], named: bool, wild: bool) -> bool {
-    let Some((part, later_parts)) = parts.split_first() else { return false };
-    let Some((name, later_names)) = names.split_first() else { return named && wild };
-    match part {
-        Part::Name(own) => {
-            own.as_bytes() == name.as_encoded_bytes() && leads_through(later_parts, later_names, true, wild)
-        }
-        Part::AnyName => leads_through(later_parts, later_names, named, true),
-        Part::Glob(glob) => {
-            glob.compile_matcher().is_match(name) && leads_through(later_parts, later_names, named, true)
-        }
-        // One at the start means any depth in the root, and a last one is only there to say "all that is in it".
-        Part::AnyDepth => named && later_parts != [Part::AnyName],
-    }
-}
-
-/// A space after a backslash stays.
+/// As in `.gitignore`, a trailing space stays if a backslash escapes it.
 fn without_trailing_spaces(line: &str) -> &str {
     let trimmed = line.trim_end_matches(' ');
     let backslashes = trimmed.len() - trimmed.trim_end_matches('\\').len();
-    &line[..line.len().min(trimmed.len() + backslashes % 2)]
+    let escapes_a_space = backslashes % 2 == 1 && trimmed.len() < line.len();
+    if escapes_a_space { &line[..=trimmed.len()] } else { trimmed }
 }
 
 /// One exclude pattern, taken apart.
@@ -84,13 +87,17 @@ pub(super) struct Exclude {
     pub parts: Vec<Part>,
     /// It starts with `!`.
     pub includes: bool,
+    /// It ends with a slash.
     pub only_dirs: bool,
 }
 
 impl Exclude {
     pub fn new(text: &str) -> Result<Self, String> {
-        let (includes, rest) = text.strip_prefix('!').map_or((false, text), |rest| (true, rest));
-        let (only_dirs, rest) = rest.strip_suffix('/').map_or((false, rest), |rest| (true, rest));
+        let includes = text.starts_with('!');
+        let rest = text.strip_prefix('!').unwrap_or(text);
+        let only_dirs = rest.ends_with('/');
+        let rest = rest.strip_suffix('/').unwrap_or(rest);
+        // A pattern with a slash starts at the root. One without matches at any depth.
         let anchored = match rest.strip_prefix('/').or_else(|| rest.strip_prefix("./")) {
             Some(inside) => inside.to_owned(),
             None if rest.contains('/') => rest.to_owned(),
@@ -102,10 +109,11 @@ impl Exclude {
     }
 }
 
-/// `.gitignore` has no `{a,b}`.
+/// Escapes braces, which the glob compiler would take for `{a,b}`. In `.gitignore` they are ordinary characters.
 fn literal_braces(pattern: &str) -> String {
     let mut glob = String::new();
-    let (mut escaped, mut in_class) = (false, false);
+    let mut escaped = false;
+    let mut in_class = false;
     for character in pattern.chars() {
         match character {
             _ if escaped => {}

@@ -7,10 +7,13 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::input::{Scalar, checked};
-use super::pattern::KeyName;
+use super::pattern::{KeyName, is_host_path};
 use crate::base::path::RelPath;
 
+/// A guard's command only asks about a state, so one that takes longer than this has most likely hung.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A nightly backup has to end before the next one begins.
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,18 +30,25 @@ pub(crate) enum Verb {
     Restore,
 }
 
+/// The condition under which a guard blocks.
+///
 /// A path that is absolute or starts with `~/` is on the host. Any other lies in the root.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum GuardTest {
+    /// A key of a JSON file has this value.
     Key { file: String, key: String, equals: Value },
+    /// Something has this path.
     Exists(String),
+    /// A process holds a lock on this file.
     Locked(String),
+    /// This command fails.
     Command { argv: Vec<String>, timeout: Duration },
 }
 
+/// A guard as it is written.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a guard's table")]
-struct Fields {
+struct GuardFields {
     on: Option<Vec<Verb>>,
     file: Option<String>,
     key: Option<KeyName>,
@@ -52,11 +62,11 @@ struct Fields {
 
 impl<'de> Deserialize<'de> for Guard {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        checked(from, "a guard's table", Fields::into_guard)
+        checked(from, "a guard's table", GuardFields::into_guard)
     }
 }
 
-impl Fields {
+impl GuardFields {
     fn into_guard(self) -> Result<Guard, String> {
         let on = self.on.unwrap_or_else(|| vec![Verb::Create, Verb::Restore]);
         if on.is_empty() {
@@ -67,18 +77,22 @@ impl Fields {
         }
         let key_test = match (self.file, self.key, self.equals) {
             (Some(file), Some(key), Some(equals)) => {
-                Some(GuardTest::Key { file: path(file)?, key: key.text, equals: equals.0 })
+                Some(GuardTest::Key { file: checked_path(file)?, key: key.text, equals: equals.0 })
             }
             (None, None, None) => None,
             _ => return Err("a guard needs `file`, `key` and `equals` together, or none of them".to_owned()),
         };
         let test = match (key_test, self.exists, self.locked, self.command) {
             (Some(test), None, None, None) => test,
-            (None, Some(exists), None, None) => GuardTest::Exists(path(exists)?),
-            (None, None, Some(locked), None) => GuardTest::Locked(path(locked)?),
+            (None, Some(exists), None, None) => GuardTest::Exists(checked_path(exists)?),
+            (None, None, Some(locked), None) => GuardTest::Locked(checked_path(locked)?),
             (None, None, None, Some(argv)) if argv.is_empty() => return Err("`command` is empty".to_owned()),
             (None, None, None, Some(argv)) => {
-                GuardTest::Command { argv, timeout: self.timeout.map_or(Ok(DEFAULT_TIMEOUT), timeout)? }
+                let timeout = match self.timeout {
+                    Some(written) => parse_timeout(written)?,
+                    None => DEFAULT_TIMEOUT,
+                };
+                GuardTest::Command { argv, timeout }
             }
             _ => return Err("a guard takes exactly one of `file`, `exists`, `locked` and `command`".to_owned()),
         };
@@ -86,20 +100,21 @@ impl Fields {
     }
 }
 
-fn path(text: String) -> Result<String, String> {
-    let on_host = text.starts_with('/') || text.starts_with("~/");
-    if on_host || RelPath::typed(Path::new(&text), None).is_ok_and(|path| !path.is_root()) {
+fn checked_path(text: String) -> Result<String, String> {
+    if is_host_path(&text) || RelPath::typed(Path::new(&text), None).is_ok_and(|path| !path.is_root()) {
         return Ok(text);
     }
     Err(format!("the guard's path `{text}` must be absolute, start with `~/`, or lie inside the root"))
 }
 
-fn timeout(Scalar(value): Scalar) -> Result<Duration, String> {
+/// Takes a text such as `"2m"`, or a number of seconds.
+fn parse_timeout(Scalar(value): Scalar) -> Result<Duration, String> {
     let duration = match &value {
         Value::String(text) => text.parse::<jiff::SignedDuration>().ok().and_then(|signed| signed.try_into().ok()),
         seconds => seconds.as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
     };
-    duration
-        .filter(|duration| !duration.is_zero() && *duration <= MAX_TIMEOUT)
-        .ok_or_else(|| format!("{value} is not a valid `timeout`: write a time up to a day, such as \"30s\" or \"2m\""))
+    match duration {
+        Some(duration) if !duration.is_zero() && duration <= MAX_TIMEOUT => Ok(duration),
+        _ => Err(format!("{value} is not a valid `timeout`: write a time up to a day, such as \"30s\" or \"2m\"")),
+    }
 }

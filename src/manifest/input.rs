@@ -12,9 +12,14 @@ use serde_json::Value;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::{escape, escape_path, nearest};
 
-/// The most bytes in a manifest, a config file, an exclude file or a file with accepted keys.
+/// The most bytes in a manifest, a config file, an exclude file or a file with accepted keys. Each is held in memory
+/// as a whole, and no real one comes near this.
 pub(crate) const MAX_TEXT: u64 = 16 << 20;
 
+/// How many objects and arrays may lie inside one another in a settings file. It bounds the parser's recursion.
+pub(super) const MAX_NESTING: usize = 128;
+
+/// The byte-order mark, which some editors put at the start of a file.
 pub(crate) const BOM: &str = "\u{feff}";
 
 /// A file's text without its byte-order mark, and the name that errors give it.
@@ -28,10 +33,11 @@ impl<'a> Input<'a> {
     pub fn new(bytes: &'a [u8], origin: &'a Path) -> Result<Self> {
         if bytes.len() as u64 > MAX_TEXT {
             let message = format!("{} is larger than the limit of {} MiB", escape_path(origin), MAX_TEXT >> 20);
-            return Err(Error::new(ErrorKind::Limit, message));
+            return Err(Error::new(ErrorKind::Limit, message).with_path(origin));
         }
         let bytes = bytes.strip_prefix(BOM.as_bytes()).unwrap_or(bytes);
-        let input = Self { text: bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()), origin };
+        let valid_start = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let input = Self { text: valid_start, origin };
         if input.text.len() < bytes.len() {
             return Err(input.invalid(input.text.len(), "this is not UTF-8 text").with_hint("save the file as UTF-8"));
         }
@@ -43,7 +49,7 @@ impl<'a> Input<'a> {
     }
 
     pub fn error(&self, kind: ErrorKind, offset: usize, cause: impl Display) -> Error {
-        Error::new(kind, format!("{}: {}", self.position(offset), escape(cause.to_string())))
+        Error::new(kind, format!("{}: {}", self.position(offset), escape(cause.to_string()))).with_path(self.origin)
     }
 
     /// "FILE:LINE:COLUMN". Columns count characters.
@@ -63,37 +69,50 @@ pub(super) fn toml_text(bytes: &[u8], origin: &Path) -> Result<String> {
 /// Parses a TOML file. An error has its position and, for an unknown word, the nearest known one.
 pub(crate) fn parse_toml<T: DeserializeOwned>(bytes: &[u8], origin: &Path) -> Result<T> {
     let input = Input { text: &toml_text(bytes, origin)?, origin };
-    toml::from_str(input.text).map_err(|error| {
-        let (offset, cause) = (error.span().map_or(0, |span| span.start), error.message());
-        // The parser's errors have no kind, so its depth limit is known only by its wording.
-        if cause.starts_with("recursion limit") || cause.starts_with("cannot recurse") {
-            return input.error(ErrorKind::Limit, offset, "nested deeper than the limit of 80 levels");
-        }
-        match respelling(cause) {
-            Some(word) => input.invalid(offset, cause).with_hint(format!("did you mean `{word}`?")),
-            None => input.invalid(offset, cause),
-        }
-    })
+    toml::from_str(input.text).map_err(|error| toml_error(input, &error))
+}
+
+/// The errors of the TOML parser and of serde have no kinds, so here their wording is all that there is to go by.
+/// If it changes, the error is still reported, only less helpfully.
+fn toml_error(input: Input<'_>, error: &toml::de::Error) -> Error {
+    let offset = error.span().map_or(0, |span| span.start);
+    let cause = error.message();
+    if cause.starts_with("recursion limit") || cause.starts_with("cannot recurse") {
+        return input.error(ErrorKind::Limit, offset, "nested deeper than the limit of 80 levels");
+    }
+    match nearest_known_word(cause) {
+        Some(word) => input.invalid(offset, cause).with_hint(format!("did you mean `{word}`?")),
+        None => input.invalid(offset, cause),
+    }
+}
+
+/// Picks `keep` from serde's "unknown field `kepe`, expected one of `keep`, `skip`".
+fn nearest_known_word(cause: &str) -> Option<&str> {
+    let (unknown, expected) = cause.strip_prefix("unknown ")?.rsplit_once("`, expected ")?;
+    let (_, misspelt) = unknown.split_once('`')?;
+    let known_words = expected.split('`').skip(1).step_by(2);
+    nearest(misspelt, known_words)
 }
 
 /// "FILE:LINE:COLUMN" of the value under these keys in a TOML file, or of the nearest table that is there.
 /// In a list, it is that of the first string that `is_wrong`.
 pub(crate) fn toml_position(bytes: &[u8], origin: &Path, keys: &[&str], is_wrong: &dyn Fn(&str) -> bool) -> String {
     let text = toml_text(bytes, origin).unwrap_or_default();
-    let document = toml::de::DeValue::Table(toml::de::DeTable::parse_recoverable(&text).0.into_inner());
-    let (mut value, mut offset) = (&document, 0);
+    let (table, _errors) = toml::de::DeTable::parse_recoverable(&text);
+    let document = toml::de::DeValue::Table(table.into_inner());
+    let mut value = &document;
+    let mut offset = 0;
     for key in keys {
         let Some(inner) = value.get(*key) else { break };
-        (value, offset) = (inner.get_ref(), inner.span().start);
+        value = inner.get_ref();
+        offset = inner.span().start;
     }
-    let wrong = value.as_array().and_then(|list| list.iter().find(|one| one.get_ref().as_str().is_some_and(is_wrong)));
-    Input { text: &text, origin }.position(wrong.map_or(offset, |wrong| wrong.span().start))
-}
-
-/// Picks from serde's "unknown field `kepe`, expected one of `keep`, `skip`".
-fn respelling(cause: &str) -> Option<&str> {
-    let (unknown, expected) = cause.strip_prefix("unknown ")?.rsplit_once("`, expected ")?;
-    nearest(unknown.split_once('`')?.1, expected.split('`').skip(1).step_by(2))
+    if let Some(list) = value.as_array()
+        && let Some(wrong) = list.iter().find(|item| item.get_ref().as_str().is_some_and(is_wrong))
+    {
+        offset = wrong.span().start;
+    }
+    Input { text: &text, origin }.position(offset)
 }
 
 /// Deserializes a string or a table and checks it. The check runs inside the deserializer, which
@@ -103,25 +122,31 @@ pub(super) fn checked<'de, D: Deserializer<'de>, Raw: Deserialize<'de>, T>(
     expected: &'static str,
     check: impl FnOnce(Raw) -> Result<T, String>,
 ) -> Result<T, D::Error> {
-    struct Checked<F, Raw>(&'static str, F, PhantomData<Raw>);
+    struct CheckingVisitor<F, Raw> {
+        expected: &'static str,
+        check: F,
+        raw: PhantomData<Raw>,
+    }
 
-    impl<'de, Raw: Deserialize<'de>, T, F: FnOnce(Raw) -> Result<T, String>> Visitor<'de> for Checked<F, Raw> {
+    impl<'de, Raw: Deserialize<'de>, T, F: FnOnce(Raw) -> Result<T, String>> Visitor<'de> for CheckingVisitor<F, Raw> {
         type Value = T;
 
         fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str(self.0)
+            f.write_str(self.expected)
         }
 
         fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-            self.1(Raw::deserialize(StrDeserializer::<E>::new(text))?).map_err(E::custom)
+            let raw = Raw::deserialize(StrDeserializer::<E>::new(text))?;
+            (self.check)(raw).map_err(E::custom)
         }
 
         fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
-            self.1(Raw::deserialize(MapAccessDeserializer::new(map))?).map_err(de::Error::custom)
+            let raw = Raw::deserialize(MapAccessDeserializer::new(map))?;
+            (self.check)(raw).map_err(de::Error::custom)
         }
     }
 
-    from.deserialize_any(Checked(expected, check, PhantomData))
+    from.deserialize_any(CheckingVisitor { expected, check, raw: PhantomData })
 }
 
 /// A value that TOML and JSON can both spell, to compare a setting with.
@@ -137,9 +162,9 @@ impl Scalar {
 
 impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        struct Scalars;
+        struct ScalarVisitor;
 
-        impl Visitor<'_> for Scalars {
+        impl Visitor<'_> for ScalarVisitor {
             type Value = Value;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -171,7 +196,7 @@ impl<'de> Deserialize<'de> for Scalar {
             }
         }
 
-        from.deserialize_any(Scalars).map(Self)
+        from.deserialize_any(ScalarVisitor).map(Self)
     }
 }
 

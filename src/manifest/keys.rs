@@ -1,15 +1,14 @@
 //! Accepted keys: the part of a settings file that may enter a store, and the values that it may have.
+//!
+//! This file declares and checks them; `settings/extract.rs` applies them. They are stored in snapshots as a part of
+//! `Rules`, so their serialised form is frozen.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::input::{Scalar, checked, is_default};
-use super::json::{NO_KEYS, Settings, scalar};
 use super::pattern::{KeyName, Literal};
-use super::splice::{self, Splice};
-use super::syntax::{Shape, Value};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 
@@ -39,16 +38,17 @@ pub(crate) struct Accepted {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub(super) struct Constraint {
     #[serde(rename = "type", skip_serializing_if = "is_default")]
-    kind: Option<Kind>,
+    pub value_type: Option<ValueType>,
+    /// The most characters in a string, or elements in an array.
     #[serde(skip_serializing_if = "is_default")]
-    max_len: Option<u32>,
+    pub max_len: Option<u32>,
     #[serde(skip_serializing_if = "is_default")]
-    one_of: Option<Vec<Scalar>>,
+    pub one_of: Option<Vec<Scalar>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Kind {
+pub(super) enum ValueType {
     String,
     Boolean,
     Integer,
@@ -58,37 +58,6 @@ enum Kind {
 }
 
 impl KeyRules {
-    /// Reads the accepted keys out of a settings file.
-    pub fn extract(&self, live: &[u8], origin: &Path) -> Result<Accepted> {
-        let live = Settings::parse(live, origin, self.accept.keys().map(KeyName::names))?;
-        let mut found = BTreeMap::new();
-        let mut rejected = Vec::new();
-        for (key, constraint) in &self.accept {
-            let mut names = key.names();
-            let trail = live.trail(&names)?;
-            let Some(value) = trail.last().map(|(_, member)| &member.value) else { continue };
-            if trail.len() < names.len() {
-                // An empty parent is recorded, so that an undo can tell it from one that a restore added.
-                if value.as_object().is_some_and(|parent| parent.members == 0) {
-                    names.truncate(trail.len());
-                    found.insert(names, "{}".into());
-                }
-            } else if constraint.admits(&live, value) {
-                found.insert(names, live.compact(value));
-            } else {
-                rejected.push(key.text.clone());
-            }
-        }
-        let mut json = if found.is_empty() { "{}\n" } else { NO_KEYS }.to_owned();
-        for (names, value) in found {
-            let so_far = Settings::parse(json.as_bytes(), origin, [names.clone()])?;
-            for Splice { range, with } in splice::set(&so_far, &names, &value)? {
-                json.replace_range(range, &with);
-            }
-        }
-        Ok(Accepted { json: json.into_bytes(), rejected })
-    }
-
     /// The same keys with any value, for putting back exactly what a restore replaced.
     pub fn without_constraints(&self) -> Self {
         let accept = self.accept.keys().map(|key| (key.clone(), Constraint::default())).collect();
@@ -96,9 +65,11 @@ impl KeyRules {
     }
 
     /// Adds what the extended profile says about the same file, where this says nothing.
-    pub(super) fn inherit(&mut self, base: &Self) -> Result<()> {
-        self.lock_dir = self.lock_dir.take().or_else(|| base.lock_dir.clone());
-        for (key, constraint) in &base.accept {
+    pub(super) fn inherit(&mut self, inherited: &Self) -> Result<()> {
+        if self.lock_dir.is_none() {
+            self.lock_dir = inherited.lock_dir.clone();
+        }
+        for (key, constraint) in &inherited.accept {
             if !self.accept.keys().any(|own| own.overlaps(key)) {
                 self.accept.insert(key.clone(), constraint.clone());
             }
@@ -119,65 +90,57 @@ impl KeyRules {
     }
 }
 
-impl Constraint {
-    pub fn admits(&self, settings: &Settings<'_>, value: &Value) -> bool {
-        let fits = |length: usize| self.max_len.is_none_or(|most| length <= most as usize);
-        let typed = match (self.kind, value.shape) {
-            (Some(Kind::String), Shape::String { characters }) => fits(characters),
-            (Some(Kind::Array), Shape::Array { elements }) => fits(elements),
-            (Some(Kind::Integer), Shape::Number) => !settings.spelling(value).contains(['.', 'e', 'E']),
-            (Some(Kind::Number), Shape::Number)
-            | (Some(Kind::Boolean), Shape::Boolean)
-            | (Some(Kind::Object), Shape::Object(_))
-            | (None, _) => true,
-            _ => false,
-        };
-        typed
-            && self.one_of.as_ref().is_none_or(|choices| {
-                let value = scalar(settings.input, value).ok().flatten();
-                value.is_some_and(|value| choices.iter().any(|choice| choice.matches(&value)))
-            })
+/// [`KeyRules`] as they are written.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `accept`")]
+struct KeyRulesFields {
+    lock_dir: Option<Literal>,
+    #[serde(default)]
+    accept: BTreeMap<KeyName, Constraint>,
+}
+
+impl KeyRulesFields {
+    fn into_rules(self) -> Result<KeyRules, String> {
+        let rules = KeyRules { lock_dir: self.lock_dir.map(|literal| literal.path), accept: self.accept };
+        rules.check()?;
+        Ok(rules)
     }
 }
 
 impl<'de> Deserialize<'de> for KeyRules {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields, expecting = "a table with `accept`")]
-        struct Fields {
-            lock_dir: Option<Literal>,
-            #[serde(default)]
-            accept: BTreeMap<KeyName, Constraint>,
+        checked(from, "a table with `accept`", KeyRulesFields::into_rules)
+    }
+}
+
+/// A [`Constraint`] as it is written.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with `type` or `one_of`, or `{}` for any value")]
+struct ConstraintFields {
+    #[serde(rename = "type")]
+    value_type: Option<ValueType>,
+    max_len: Option<u32>,
+    one_of: Option<Vec<Scalar>>,
+}
+
+impl ConstraintFields {
+    fn into_constraint(self) -> Result<Constraint, String> {
+        let Self { value_type, max_len, one_of } = self;
+        if max_len.is_some() && !matches!(value_type, Some(ValueType::String | ValueType::Array)) {
+            return Err("`max_len` needs `type = \"string\"` or `type = \"array\"`".to_owned());
         }
-        checked(from, "a table with `accept`", |Fields { lock_dir, accept }| {
-            let rules = Self { lock_dir: lock_dir.map(|lock| lock.path), accept };
-            rules.check().map(|()| rules)
-        })
+        if one_of.is_some() && value_type.is_some() {
+            return Err("write either `type` or `one_of`".to_owned());
+        }
+        if one_of.as_ref().is_some_and(Vec::is_empty) {
+            return Err("`one_of` is empty, so no value would pass".to_owned());
+        }
+        Ok(Constraint { value_type, max_len, one_of })
     }
 }
 
 impl<'de> Deserialize<'de> for Constraint {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields, expecting = "a table with `type` or `one_of`, or `{}` for any value")]
-        struct Fields {
-            r#type: Option<Kind>,
-            max_len: Option<u32>,
-            one_of: Option<Vec<Scalar>>,
-        }
-        checked(
-            from,
-            "a table with `type` or `one_of`, or `{}` for any value",
-            |Fields { r#type: kind, max_len, one_of }| {
-                if max_len.is_some() && !matches!(kind, Some(Kind::String | Kind::Array)) {
-                    return Err("`max_len` needs `type = \"string\"` or `type = \"array\"`".to_owned());
-                }
-                match &one_of {
-                    Some(_) if kind.is_some() => Err("write either `type` or `one_of`".to_owned()),
-                    Some(choices) if choices.is_empty() => Err("`one_of` is empty, so no value would pass".to_owned()),
-                    _ => Ok(Self { kind, max_len, one_of }),
-                }
-            },
-        )
+        checked(from, "a table with `type` or `one_of`, or `{}` for any value", ConstraintFields::into_constraint)
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::path::RelPath;
 
-/// A path that was not taken in. Nothing beneath it is named again.
+/// A path that was passed over. If it is a directory, it stands for all that is beneath it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct LeftOut {
     pub path: RelPath,
@@ -18,7 +18,7 @@ impl LeftOut {
         Self { path, reason: reason.into() }
     }
 
-    /// What a snapshot has a gap for.
+    /// A path that cannot be restored or exported, because the snapshot has a gap there.
     pub fn gap(path: &RelPath, reason: &str) -> Self {
         Self::new(path.clone(), format!("not saved: {reason}"))
     }

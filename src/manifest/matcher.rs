@@ -1,4 +1,4 @@
-//! All of a policy's patterns as one trie that a path descends name by name.
+//! All patterns of a set of rules as one trie that a path descends name by name.
 //!
 //! The same descent says which patterns match at each level and which could still match further down,
 //! so the two answers cannot disagree. Literal names are looked up, never compiled.
@@ -10,48 +10,66 @@ use globset::{Candidate, Glob, GlobSet};
 use super::pattern::Part;
 use crate::base::error::{Error, ErrorKind, Result};
 
+/// A place in the trie. Its edges hold the indexes of other nodes.
 #[derive(Default)]
-struct Node {
+struct TrieNode {
     names: HashMap<Box<[u8]>, usize>,
+    /// The edge for `*`.
     any_name: Option<usize>,
+    /// The edge for `**`. It is taken without using up a name, since `**` also matches no directory at all.
     any_depth: Option<usize>,
     globs: Vec<(Glob, usize)>,
     /// `globs`, compiled.
     glob_set: GlobSet,
     /// This node is a `**`, which any name leads back to.
     loops: bool,
-    /// The patterns that end here.
+    /// The numbers of the patterns that end here.
     ends: Vec<usize>,
     /// A pattern that keeps something ends beneath this node.
     keeps_beneath: bool,
 }
 
+/// The index of the node at which all patterns start.
+const ROOT: usize = 0;
+
+pub(super) struct MatcherPattern {
+    pub parts: Vec<Part>,
+    /// Whether its rule keeps what it matches.
+    pub keeps: bool,
+}
+
 pub(super) struct Matcher {
-    nodes: Vec<Node>,
+    nodes: Vec<TrieNode>,
 }
 
 impl Matcher {
-    /// Takes each pattern's parts and whether it keeps what it matches. Patterns are numbered from 0.
-    pub fn new(patterns: impl IntoIterator<Item = (Vec<Part>, bool)>) -> Result<Self> {
-        let mut nodes = vec![Node::default()];
+    /// The patterns are numbered from 0, in the order in which they come.
+    pub fn new(patterns: impl IntoIterator<Item = MatcherPattern>) -> Result<Self> {
+        let mut nodes = vec![TrieNode::default()];
+        // For finding a node's edge for a glob without a search through all of its globs.
         let mut glob_edges = HashMap::new();
-        for (number, (parts, keeps)) in patterns.into_iter().enumerate() {
-            let mut at = 0;
+        for (number, MatcherPattern { parts, keeps }) in patterns.into_iter().enumerate() {
+            let mut at = ROOT;
             for part in parts {
-                let (fresh, loops) = (nodes.len(), part == Part::AnyDepth);
+                // The node that the edge leads to if it does not exist yet.
+                let new = nodes.len();
+                let loops = part == Part::AnyDepth;
                 let node = &mut nodes[at];
                 node.keeps_beneath |= keeps;
                 at = match part {
-                    Part::Name(name) => *node.names.entry(name.as_bytes().into()).or_insert(fresh),
-                    Part::AnyName => *node.any_name.get_or_insert(fresh),
-                    Part::AnyDepth => *node.any_depth.get_or_insert(fresh),
-                    Part::Glob(glob) => *glob_edges.entry((at, glob.glob().to_owned())).or_insert_with(|| {
-                        node.globs.push((glob, fresh));
-                        fresh
-                    }),
+                    Part::Name(name) => *node.names.entry(name.as_bytes().into()).or_insert(new),
+                    Part::AnyName => *node.any_name.get_or_insert(new),
+                    Part::AnyDepth => *node.any_depth.get_or_insert(new),
+                    Part::Glob(glob) => {
+                        let next = *glob_edges.entry((at, glob.glob().to_owned())).or_insert(new);
+                        if next == new {
+                            node.globs.push((glob, new));
+                        }
+                        next
+                    }
                 };
-                if at == fresh {
-                    nodes.push(Node { loops, ..Node::default() });
+                if at == new {
+                    nodes.push(TrieNode { loops, ..TrieNode::default() });
                 }
             }
             nodes[at].ends.push(number);
@@ -64,37 +82,52 @@ impl Matcher {
         Ok(Self { nodes })
     }
 
-    pub fn root(&self) -> Cursor<'_> {
-        let mut cursor = Cursor { nodes: &self.nodes, here: vec![0], spare: Vec::new() };
-        cursor.here.extend(self.nodes[0].any_depth);
-        cursor
+    /// The state before the first name of a path.
+    pub fn root(&self) -> MatchState<'_> {
+        let mut here = vec![ROOT];
+        if let Some(any_depth) = self.nodes[ROOT].any_depth {
+            here.push(any_depth);
+        }
+        MatchState { nodes: &self.nodes, here, spare: Vec::new() }
     }
 }
 
 /// Where a path has got to in every pattern that it still fits.
 #[derive(Clone)]
-pub(super) struct Cursor<'a> {
-    nodes: &'a [Node],
+pub(super) struct MatchState<'a> {
+    nodes: &'a [TrieNode],
     here: Vec<usize>,
+    /// The buffer for the next `here`, which saves an allocation for each name.
     spare: Vec<usize>,
 }
 
-impl Cursor<'_> {
+impl MatchState<'_> {
+    /// Follows every edge that the path's next name fits.
     pub fn step(&mut self, name: &[u8]) {
         let next = &mut self.spare;
         next.clear();
         for &at in &self.here {
             let node = &self.nodes[at];
-            next.extend(node.names.get(name));
-            next.extend(node.any_name);
-            next.extend(node.loops.then_some(at));
+            if let Some(&named) = node.names.get(name) {
+                next.push(named);
+            }
+            if let Some(any_name) = node.any_name {
+                next.push(any_name);
+            }
+            if node.loops {
+                next.push(at);
+            }
             if !node.globs.is_empty() {
-                let hits = node.glob_set.matches_candidate(&Candidate::from_bytes(name));
-                next.extend(hits.into_iter().map(|hit| node.globs[hit].1));
+                for hit in node.glob_set.matches_candidate(&Candidate::from_bytes(name)) {
+                    next.push(node.globs[hit].1);
+                }
             }
         }
+        // No pattern has two `**` in a row, so the nodes that this adds need no turn of their own.
         for index in 0..next.len() {
-            next.extend(self.nodes[next[index]].any_depth);
+            if let Some(any_depth) = self.nodes[next[index]].any_depth {
+                next.push(any_depth);
+            }
         }
         next.sort_unstable();
         next.dedup();
@@ -106,6 +139,7 @@ impl Cursor<'_> {
         self.here.iter().flat_map(|&at| &self.nodes[at].ends).copied()
     }
 
+    /// Whether a pattern that keeps something could match a path beneath this one.
     pub fn keeps_beneath(&self) -> bool {
         self.here.iter().any(|&at| self.nodes[at].keeps_beneath)
     }

@@ -4,48 +4,39 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use super::input::{BOM, Input};
 use super::json::{NO_KEYS, Settings, is_blank};
 use super::keys::{Accepted, KeyRules, MAX_KEYS};
 use super::pattern::KeyName;
 use super::splice::{self, MAX_SPLICES, Splice};
 use super::syntax::{Value, tokens};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
+pub(crate) use crate::format::snapshot::Edit;
 
-/// One more than the keys take, which turns a blank file into an object.
+/// The most edits that one merge makes: those for each key, and one that turns a blank file into an object.
 const MAX_EDITS: usize = MAX_SPLICES * MAX_KEYS + 1;
 
 /// The most bytes that the edits of one file keep. A restore holds several copies of them.
 const MAX_EDITED: usize = 2 << 20;
 
-/// One change to a file, counted from its end: `old` stood where `new_length` bytes do now.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Edit {
-    bytes_after: usize,
-    new_length: usize,
-    old: Vec<u8>,
-}
-
-impl Edit {
-    /// What takes back a splice that is about to be made in `text`. `None` if it would hold a comment, or more than
-    /// `room` bytes.
-    fn undoing(splice: &Splice<'_>, text: &str, room: usize) -> Option<Self> {
-        let (old, new) = (text[splice.range.clone()].as_bytes(), splice.with.as_bytes());
-        let before = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-        let (old, new) = (&old[before..], &new[before..]);
-        let after = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
-        let old = &old[..old.len() - after];
-        if old.len() > room || old.windows(2).any(|pair| matches!(pair, b"//" | b"/*")) {
-            return None;
-        }
-        let bytes_after = text.len() - splice.range.end + after;
-        Some(Self { bytes_after, new_length: new.len() - after, old: old.to_vec() })
+/// The edit that takes back a splice which is about to be made in `text`. `None` if it would hold more than `room`
+/// bytes, or a comment: edits go into a safety snapshot, which may hold nothing of the file but its accepted keys.
+fn edit_undoing(splice: &Splice<'_>, text: &str, room: usize) -> Option<Edit> {
+    let old = text[splice.range.clone()].as_bytes();
+    let new = splice.with.as_bytes();
+    let common_start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+    let old = &old[common_start..];
+    let new = &new[common_start..];
+    let common_end = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
+    let old = &old[..old.len() - common_end];
+    if old.len() > room || old.windows(2).any(|pair| matches!(pair, b"//" | b"/*")) {
+        return None;
     }
+    let bytes_after = text.len() - splice.range.end + common_end;
+    Some(Edit { bytes_after, new_length: new.len() - common_end, old: old.to_vec() })
 }
 
-/// Values are compact JSON; `None` is unset.
+/// A key that a merge changes. The values are compact JSON, and `None` stands for a key that is not set.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct KeyChange {
     pub key: String,
@@ -89,14 +80,19 @@ impl<'a> Merge<'a> {
         rule_sets: &[&'a KeyRules],
         origin: &'a Path,
     ) -> Result<Self> {
-        let in_snapshot = |error: crate::Error| error.within("in the snapshot");
+        let in_snapshot = |error: Error| error.within("in the snapshot");
+        // A key has to be in every rule set, so the first one lists all the candidates.
         let keys = || rule_sets.iter().take(1).flat_map(|rules| rules.accept.keys());
         let wanted = Settings::parse(stored, origin, keys().map(KeyName::names)).map_err(in_snapshot)?;
         let found = Settings::parse(live.unwrap_or_default(), origin, keys().map(KeyName::names))?;
         let mut differences = Vec::new();
         for key in keys() {
             let constraints: Option<Vec<_>> = rule_sets.iter().map(|rules| rules.accept.get(key)).collect();
-            let Some(constraints) = constraints.filter(|_| !rejected.contains(&key.text)) else { continue };
+            let Some(constraints) = constraints else { continue };
+            // The snapshot lacks a rejected key although its file had it, so the live value must not be removed.
+            if rejected.contains(&key.text) {
+                continue;
+            }
             let names = key.names();
             let new = wanted.get(&names).map_err(in_snapshot)?.copied();
             if new.is_some_and(|new| !constraints.iter().all(|constraint| constraint.admits(&wanted, &new))) {
@@ -137,12 +133,15 @@ impl<'a> Merge<'a> {
     pub fn bytes_and_edits(&self) -> Result<(Vec<u8>, Vec<Edit>)> {
         let mut edits = Vec::new();
         let mut room = MAX_EDITED;
-        let bytes = self.apply(&mut |splice, text| {
-            let edit = Edit::undoing(splice, text, room);
-            room -= edit.as_ref().map_or(0, |edit| edit.old.len());
-            edits.push(edit);
+        let mut is_complete = true;
+        let bytes = self.apply(&mut |splice, text| match edit_undoing(splice, text, room) {
+            Some(edit) => {
+                room -= edit.old.len();
+                edits.push(edit);
+            }
+            None => is_complete = false,
         })?;
-        Ok((bytes, edits.into_iter().collect::<Option<_>>().unwrap_or_default()))
+        Ok((bytes, if is_complete { edits } else { Vec::new() }))
     }
 
     /// Changes one copy of the file in place. `observe` sees each splice, with the text just before it is made.
@@ -186,13 +185,15 @@ pub(crate) fn unmerge(live: &[u8], edits: &[Edit], wanted: Vec<u8>, rules: &KeyR
     let mut before = live.to_vec();
     for edit in edits.iter().take(MAX_EDITS).rev() {
         let end = before.len().checked_sub(edit.bytes_after)?;
-        before.splice(end.checked_sub(edit.new_length)?..end, edit.old.iter().copied());
+        let start = end.checked_sub(edit.new_length)?;
+        before.splice(start..end, edit.old.iter().copied());
     }
     let origin = Path::new("");
     if !Merge::compare(Some(&before), &wanted, &[], &[rules], origin).ok()?.is_empty() {
         return None;
     }
+    // The file may be large, and the next step makes another copy of it.
     drop(wanted);
     let again = Merge::compare(Some(&before), live, &[], &[rules], origin).ok()?.bytes().ok()?;
-    (again == live).then_some(before)
+    if again == live { Some(before) } else { None }
 }

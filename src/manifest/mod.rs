@@ -1,31 +1,37 @@
-//! Rules, accepted keys and profiles. Nothing here does I/O.
+//! What a snapshot keeps: manifests, the rules that they compile to, and the accepted keys of settings files.
+//! Nothing here does I/O.
+//!
+//! A manifest file (`document.rs`) or a built-in profile (`profile.rs`) gives [`Rules`], which every snapshot stores.
+//! [`CompiledRules`] answers questions about paths. `settings/` reads and edits the JSON files that have accepted keys.
 
+mod built_in;
 mod compiled;
 mod document;
 mod exclude;
 mod guard;
 mod input;
-mod json;
 mod keys;
 mod left_out;
-mod lexer;
 mod matcher;
 mod merge;
 mod pattern;
+mod precedence;
 pub(crate) mod profile;
+mod requirements;
 mod rules;
-mod splice;
-mod syntax;
+mod settings;
 #[cfg(test)]
 mod tests;
+mod to_text;
 
 pub(crate) use compiled::{Class, CompiledRules};
 pub(crate) use document::Manifest;
 pub(crate) use exclude::Excludes;
 pub(crate) use guard::{Guard, GuardTest, Verb};
 pub(crate) use input::{BOM, MAX_TEXT, parse_toml, toml_position};
-pub(crate) use json::{is_blank, json_key, json_setting};
 pub(crate) use keys::{Accepted, KeyRules};
 pub(crate) use left_out::{LeftOut, Reason};
 pub(crate) use merge::{Edit, KeyChange, Merge, unmerge};
 pub(crate) use rules::{Elsewhere, Rules};
+pub(crate) use settings::{is_blank, json_key, json_setting};
+use settings::{json, splice, syntax};

@@ -1,12 +1,12 @@
-//! Patterns, literal paths and key names as a manifest spells them. One that exists is valid.
+//! Patterns, literal paths and key names as a manifest spells them. Each is checked when it is made, so
+//! code that holds one need not check it again. Their spelling is stored in snapshots; see `Rules`.
 
 use std::cmp::Ordering;
 
 use globset::{Glob, GlobBuilder};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::input::checked;
-use super::syntax::MAX_NESTING;
+use super::input::{MAX_NESTING, checked};
 use crate::base::path::{Name, RelPath, fold_case};
 
 const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
@@ -30,18 +30,23 @@ impl Part {
     pub fn folded(self) -> Self {
         match self {
             Self::Name(name) => Self::Name(Name::new(fold_case(name.as_bytes())).unwrap_or(name)),
-            Self::Glob(glob) => {
-                // The glob compiler ignores the case of ASCII itself, and does so rightly in a range such as `[Z-a]`.
-                let fold = |letter: char| match letter.to_string() {
-                    text if letter.is_ascii() => text,
-                    text => String::from_utf8_lossy(&fold_case(text.as_bytes())).into_owned(),
-                };
-                let text: String = glob.glob().chars().map(fold).collect();
-                Self::Glob(GlobBuilder::new(&text).case_insensitive(true).build().unwrap_or(glob))
-            }
+            Self::Glob(glob) => Self::Glob(folded_glob(glob)),
             Self::AnyName | Self::AnyDepth => self,
         }
     }
+}
+
+fn folded_glob(glob: Glob) -> Glob {
+    let mut text = String::new();
+    for letter in glob.glob().chars() {
+        // ASCII is left to the glob compiler, since folding the ends of a range such as `[Z-a]` would change the range.
+        if letter.is_ascii() {
+            text.push(letter);
+        } else {
+            text.push_str(&String::from_utf8_lossy(&fold_case(letter.to_string().as_bytes())));
+        }
+    }
+    GlobBuilder::new(&text).case_insensitive(true).build().unwrap_or(glob)
 }
 
 /// Splits a pattern that has no leading or trailing slash.
@@ -68,9 +73,14 @@ fn part(text: &str) -> Result<Part, String> {
     }
 }
 
+/// Whether a path in a manifest is absolute or in the home directory, and so is not relative to the root.
+pub(super) fn is_host_path(text: &str) -> bool {
+    text.starts_with('/') || text.starts_with("~/")
+}
+
 /// A manifest's text without its trailing slash, if it is relative to the root.
 fn relative(text: &str) -> Result<&str, String> {
-    if text.starts_with('/') || text.starts_with("~/") {
+    if is_host_path(text) {
         return Err("write it relative to the root".to_owned());
     }
     Ok(text.strip_suffix('/').unwrap_or(text))
@@ -105,11 +115,26 @@ impl Literal {
         if text.contains(WILDCARDS) {
             return Err(format!("`{text}` is a pattern, but this field takes one exact path"));
         }
-        let path = relative(&text)
-            .and_then(|inner| parts(inner).and(RelPath::new(inner.as_bytes()).map_err(|error| error.to_string())))
-            .map_err(|why| format!("`{text}` is not a valid path: {why}"))?;
+        let path = exact_path(&text).map_err(|why| format!("`{text}` is not a valid path: {why}"))?;
         Ok(Self { text, path })
     }
+
+    /// Whether it is written with a trailing slash.
+    pub fn is_dir(&self) -> bool {
+        self.text.ends_with('/')
+    }
+
+    /// Whether the two are the same path, or one lies beneath the other.
+    pub fn overlaps(&self, other: &RelPath) -> bool {
+        self.path.starts_with(other) || other.starts_with(&self.path)
+    }
+}
+
+fn exact_path(text: &str) -> Result<RelPath, String> {
+    let inner = relative(text)?;
+    // This refuses `.`, `..` and `//` in the same words as in a pattern.
+    parts(inner)?;
+    RelPath::new(inner.as_bytes()).map_err(|error| error.to_string())
 }
 
 impl Ord for Literal {
@@ -156,6 +181,7 @@ impl KeyName {
     }
 }
 
+/// Makes a type serialise as its `text`, and deserialise through its `new`.
 macro_rules! spelled_as_text {
     ($type:ty, $expected:literal) => {
         impl Serialize for $type {

@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::compiled::CompiledRules;
 use super::exclude::Excludes;
 use super::input::is_default;
 use super::keys::KeyRules;
@@ -16,7 +15,14 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::text::escape;
 
-/// What a manifest and the exclude flags keep. The default keeps everything.
+/// What a manifest and the user's excludes keep. The default keeps everything.
+///
+/// **Its serialised form is frozen.** Every snapshot's record holds it as JSON, so it is a part of the store's format,
+/// and so is every type in it: those of this file, [`Excludes`], [`KeyRules`] with its constraints, and the spelling of
+/// patterns, paths and key names. No field or variant may be renamed or removed. An older release refuses rules with a
+/// field that it does not know, so a new field must not be written while it has its default value.
+///
+/// It is not declared in `format/`, because reading it checks every pattern, which takes the code of this folder.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Rules {
@@ -35,7 +41,8 @@ pub(crate) struct Rules {
     #[serde(skip_serializing_if = "is_default")]
     pub(super) undeclared: Undeclared,
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) links: Links,
+    pub(super) links: LinkPolicy,
+    /// The manifest's own paths.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) paths: Layer,
     /// The paths of the profile that the manifest extends.
@@ -45,19 +52,23 @@ pub(crate) struct Rules {
     pub excludes: Excludes,
 }
 
+/// What becomes of a path that no rule matches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Undeclared {
     #[default]
     Keep,
+    /// It is left out, and the user is told.
     Report,
 }
 
+/// What becomes of a symbolic link or a special file among the kept paths.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Links {
+pub(super) enum LinkPolicy {
     #[default]
     Keep,
+    /// It fails the create.
     Refuse,
 }
 
@@ -67,22 +78,30 @@ pub(super) enum Links {
 pub(super) struct Layer {
     #[serde(skip_serializing_if = "is_default")]
     pub keep: Vec<Pattern>,
+    /// Kept, and a snapshot without one of them fails.
     #[serde(skip_serializing_if = "is_default")]
     pub required: Vec<Literal>,
+    /// Kept. They may be absent, but not unreadable.
     #[serde(skip_serializing_if = "is_default")]
     pub optional: Vec<Pattern>,
+    /// Kept, but never sent to a remote store that is not encrypted.
     #[serde(skip_serializing_if = "is_default")]
     pub secret: Vec<Pattern>,
+    /// Kept, but restored only on the host that saved them.
     #[serde(skip_serializing_if = "is_default")]
     pub host_only: Vec<Pattern>,
+    /// Groups of paths that are restored together or not at all.
     #[serde(skip_serializing_if = "is_default")]
     pub together: Vec<Vec<Literal>>,
+    /// Each path that is of no use without another, and that other.
     #[serde(skip_serializing_if = "is_default")]
     pub needs: BTreeMap<Literal, Literal>,
     #[serde(skip_serializing_if = "is_default")]
     pub elsewhere: Vec<Elsewhere>,
+    /// The paths that are left out, under the reason that is shown for them.
     #[serde(skip_serializing_if = "is_default")]
     pub skip: BTreeMap<String, Vec<Pattern>>,
+    /// The settings files, of which only the accepted keys are kept.
     #[serde(skip_serializing_if = "is_default")]
     pub keys: BTreeMap<Literal, KeyRules>,
 }
@@ -98,11 +117,12 @@ impl<'de> Deserialize<'de> for Elsewhere {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields, expecting = "a table with `file` and `key`")]
-        struct Fields {
+        struct ElsewhereFields {
             file: Literal,
             key: KeyName,
         }
-        Fields::deserialize(from).map(|fields| Self { file: fields.file.path, key: fields.key.text })
+        let fields = ElsewhereFields::deserialize(from)?;
+        Ok(Self { file: fields.file.path, key: fields.key.text })
     }
 }
 
@@ -112,7 +132,7 @@ impl Rules {
         serde_json::to_string(self).expect("rules hold only strings, finite numbers, lists and string-keyed maps")
     }
 
-    /// Checks as much as parsing a manifest does, since the text comes from a store.
+    /// The text comes from a store and is not trusted, so this checks as much as parsing a manifest does.
     pub fn from_json(json: &str) -> Result<Self> {
         serde_json::from_str(json).map_err(|cause| {
             Error::new(ErrorKind::Invalid, format!("a snapshot's rules are not valid: {}", escape(cause.to_string())))
@@ -126,19 +146,10 @@ impl Rules {
 
     /// Whether a link or a special file among the kept paths fails a create.
     pub fn refuses_links(&self) -> bool {
-        self.links == Links::Refuse
+        self.links == LinkPolicy::Refuse
     }
 
-    pub fn compile(&self) -> Result<CompiledRules> {
-        self.compile_for(&[])
-    }
-
-    /// Beneath the directories that ignore case, a rule matches every spelling of its names.
-    pub fn compile_for(&self, ignores_case_in: &[RelPath]) -> Result<CompiledRules> {
-        CompiledRules::new(self.clone(), ignores_case_in)
-    }
-
-    /// The base, then the manifest's own paths.
+    /// The extended profile's paths, then the manifest's own.
     pub(super) fn layers(&self) -> [&Layer; 2] {
         [&self.base, &self.paths]
     }

@@ -3,44 +3,42 @@
 use std::time::Duration;
 
 use crate::base::error::Result;
-use crate::config::{Hook, Machine, SourceConfig};
-use crate::os::{System, command};
+use crate::config::{Context, SourceConfig};
+use crate::os::{CancelToken, Program, System};
+use crate::report::BackupReport;
 
+/// A hook may dump a large database, so it gets long unless the config says otherwise.
 const TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
-/// Runs `work` between a source's hooks. Returns its outcome, and that of `after`, which runs whatever happened.
-pub(super) fn around<T>(
-    machine: &Machine,
-    source: &SourceConfig,
-    work: impl FnOnce() -> Result<T>,
-) -> (Result<T>, Result<()>) {
-    let timeout = source.hook_timeout.or(machine.config.hook_timeout).map_or(TIMEOUT, |timeout| timeout.0);
-    let before = run("before", source.before.as_ref(), &[], timeout, &machine.system, machine);
-    let outcome = before.and_then(|()| work());
-    (outcome, run("after", source.after.as_ref(), &[], timeout, &uninterrupted(machine), machine))
+pub(super) fn before(context: &Context, source: &SourceConfig) -> Result<()> {
+    let Some(hook) = &source.before else { return Ok(()) };
+    let program = Program::new(&hook.argv(&context.places));
+    program.run(timeout(context, Some(source)), &context.system).map_err(|error| error.within("before"))
 }
 
-/// Gives the job's report to `on_success` or to `on_failure`.
-pub(crate) fn notify(machine: &Machine, succeeded: bool, report: &[u8]) -> Result<()> {
-    let config = &machine.config;
-    let (name, hook) = if succeeded { ("on_success", &config.on_success) } else { ("on_failure", &config.on_failure) };
-    let timeout = config.hook_timeout.map_or(TIMEOUT, |timeout| timeout.0);
-    run(name, hook.as_ref(), report, timeout, &uninterrupted(machine), machine)
+/// It runs whatever happened, an interrupt included, since it may restart what `before` has stopped.
+pub(super) fn after(context: &Context, source: &SourceConfig) -> Result<()> {
+    let Some(hook) = &source.after else { return Ok(()) };
+    let program = Program::new(&hook.argv(&context.places));
+    program.run(timeout(context, Some(source)), &uninterrupted(context)).map_err(|error| error.within("after"))
 }
 
-/// For the hooks that have to run after an interrupt too.
-fn uninterrupted(machine: &Machine) -> System {
-    System { interrupt: Default::default(), ..machine.system.clone() }
-}
-
-fn run(
-    name: &str,
-    hook: Option<&Hook>,
-    input: &[u8],
-    timeout: Duration,
-    system: &System,
-    machine: &Machine,
-) -> Result<()> {
+/// Gives the job's report to `on_success` or to `on_failure`, after an interrupt too.
+pub(super) fn notify(context: &Context, report: &BackupReport) -> Result<()> {
+    let config = &context.config;
+    let (name, hook) =
+        if report.succeeded() { ("on_success", &config.on_success) } else { ("on_failure", &config.on_failure) };
     let Some(hook) = hook else { return Ok(()) };
-    command::run(&hook.argv(&machine.places), input, timeout, system).map_err(|error| error.within(name))
+    let document = serde_json::to_string_pretty(report).expect("plain fields") + "\n";
+    let program = Program::new(&hook.argv(&context.places)).input(document);
+    program.run(timeout(context, None), &uninterrupted(context)).map_err(|error| error.within(name))
+}
+
+fn timeout(context: &Context, source: Option<&SourceConfig>) -> Duration {
+    let own = source.and_then(|source| source.hook_timeout);
+    own.or(context.config.hook_timeout).map_or(TIMEOUT, |timeout| timeout.0)
+}
+
+fn uninterrupted(context: &Context) -> System {
+    System { interrupt: CancelToken::new(), ..context.system.clone() }
 }

@@ -1,102 +1,103 @@
 //! How current each source and remote is. The store itself says what has been saved, never the job's own notes.
 
-use jiff::{SignedDuration, Timestamp};
-use serde::Serialize;
+use jiff::SignedDuration;
 
-use super::runs::{Outcome, Runs};
 use super::schedule;
-use crate::base::error::{Error, Result};
-use crate::config::Machine;
+use crate::base::error::Result;
+use crate::config::{Context, Sources, StoreSpec, Stores, host_for_reading};
 use crate::format::{Label, SourceId};
 use crate::maintain::space_used;
+use crate::ops::list::{MAX_AGE, is_overdue};
+use crate::ops::live::journal_of;
+use crate::ops::runs::Runs;
+use crate::report::{RemoteStatus, SnapshotInfo, SourceStatus, Status, StoreStatus};
 use crate::snapshot::latest;
-use crate::store::{Listing, State};
+use crate::store::State;
 use crate::transfer::pending;
 
-/// A night, and some slack.
-pub(crate) const MAX_AGE: SignedDuration = SignedDuration::from_hours(26);
+/// How far back a source's growth is added up.
 const RECENT: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-pub(crate) struct Status {
-    pub sources: Vec<SourceStatus>,
-    pub store: StoreStatus,
-    pub remotes: Vec<RemoteStatus>,
-    pub last_run: Option<Outcome>,
-    pub next_run: Option<Timestamp>,
+/// What counts as current.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct StatusOptions {
+    /// How old a source's latest snapshot may be. By default it is 26 hours.
+    pub max_age: Option<SignedDuration>,
 }
 
-pub(crate) struct SourceStatus {
-    pub id: SourceId,
-    pub latest: Option<Listing>,
-    pub overdue: bool,
-    /// What the snapshots of the last seven days added to the store.
-    pub recent_bytes: u64,
-    pub last_failure: Option<Outcome>,
-    /// A restore is running, or was cut short.
-    pub unfinished_restore: bool,
-}
+pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Status> {
+    let store = Stores::new(context).main_if_any()?;
+    let runs = Runs::load(context)?;
+    let host = host_for_reading(context)?;
+    let state = store.as_ref().map(|store| store.state()).unwrap_or_default();
+    let survey = Survey { context, state: &state, host: &host, runs: &runs };
 
-#[derive(Serialize)]
-pub(crate) struct StoreStatus {
-    pub address: String,
-    pub snapshots: usize,
-    /// The sizes of all snapshots, added up.
-    pub snapshot_bytes: u64,
-    pub used_bytes: u64,
-    pub last_verify: Option<Outcome>,
-}
-
-#[derive(Serialize)]
-pub(crate) struct RemoteStatus {
-    pub name: Label,
-    /// How many of this host's snapshots it lacks; `None` if it cannot be opened.
-    pub behind: Option<usize>,
-    pub error: Option<Error>,
-    pub last_failure: Option<Outcome>,
-}
-
-/// A date that lies as far in the future proves nothing either.
-pub(crate) fn is_overdue(latest: Option<&Listing>, now: Timestamp, max_age: SignedDuration) -> bool {
-    latest.is_none_or(|latest| now.duration_since(latest.created.timestamp()).abs() > max_age)
-}
-
-pub(crate) fn status(machine: &Machine, max_age: SignedDuration) -> Result<Status> {
-    let (store, mut runs, host) = (machine.store_if_any()?, Runs::load(machine)?, machine.reading_host()?);
-    let (state, now) = (store.as_ref().map(|store| store.state()).unwrap_or_default(), machine.system.clock.now());
-
-    let source = |name: &Label| {
-        let id = SourceId { name: name.clone(), host: host.clone() };
-        let snapshots = state.snapshots(&id);
-        let recent = snapshots.iter().filter(|one| now.duration_since(one.created.timestamp()) < RECENT);
-        let journal = machine.source(name).map(|source| machine.journal_of(&source));
-        SourceStatus {
-            latest: latest(snapshots).cloned(),
-            overdue: is_overdue(latest(snapshots), now, max_age),
-            recent_bytes: recent.map(|one| one.added_bytes).fold(0, u64::saturating_add),
-            last_failure: runs.sources.remove(name.as_str()),
-            unfinished_restore: journal.and_then(|journal| journal.exists()).unwrap_or(false),
-            id,
-        }
-    };
-    let sources = machine.config.sources.keys().map(source).collect();
-    let remote = |name: &Label| {
-        let (behind, last_failure) = (behind(machine, name, &state, &host), runs.remotes.remove(name.as_str()));
-        RemoteStatus { name: name.clone(), behind: behind.clone().ok(), error: behind.err(), last_failure }
-    };
-    let remotes = machine.config.remotes.keys().map(remote).collect();
+    let max_age = options.max_age.unwrap_or(MAX_AGE);
+    let sources: Vec<SourceStatus> = context.config.sources.keys().map(|name| survey.source(name, max_age)).collect();
+    let mut remotes = Vec::new();
+    for name in context.config.remotes.keys() {
+        remotes.push(survey.remote(name));
+    }
     let store = StoreStatus {
-        address: machine.store_spec()?.address.to_string(),
-        snapshots: state.all_snapshots().count(),
-        snapshot_bytes: state.all_snapshots().map(|(_, one)| one.bytes).fold(0, u64::saturating_add),
-        used_bytes: store.as_ref().map_or(Ok(0), space_used)?,
+        address: StoreSpec::main(context)?.address.to_string(),
+        snapshots: state.all_snapshots().count() as u64,
+        snapshot_bytes: state.all_snapshots().map(|(_, listing)| listing.bytes).fold(0, u64::saturating_add),
+        used_bytes: match &store {
+            Some(store) => space_used(store)?,
+            None => 0,
+        },
         last_verify: runs.last_verify,
     };
-    let next_run = schedule::installed(machine).ok().flatten().and_then(|installed| installed.next_run(machine));
-    Ok(Status { sources, store, remotes, last_run: runs.last_run, next_run })
+    Ok(Status {
+        overdue: sources.iter().any(|source| source.overdue),
+        sources,
+        store,
+        remotes,
+        last_run: runs.last_run,
+        // A scheduler that cannot be asked does not cost the rest of the status.
+        next_run: schedule::show(context).ok().and_then(|schedule| schedule.next_run),
+    })
 }
 
-fn behind(machine: &Machine, remote: &Label, state: &State, host: &Label) -> Result<usize> {
-    let theirs = machine.open_store(&machine.remote_spec(remote)?)?.state();
-    let ours = state.histories.keys().filter(|source| source.host == *host);
-    Ok(ours.map(|source| pending(state, &theirs, source)).sum())
+struct Survey<'a> {
+    context: &'a Context,
+    /// The main store's.
+    state: &'a State,
+    host: &'a Label,
+    runs: &'a Runs,
+}
+
+impl Survey<'_> {
+    fn source(&self, name: &Label, max_age: SignedDuration) -> SourceStatus {
+        let context = self.context;
+        let now = context.system.clock.now();
+        let history = SourceId { name: name.clone(), host: self.host.clone() };
+        let snapshots = self.state.snapshots(&history);
+        let latest = latest(snapshots);
+        let recent = snapshots.iter().filter(|listing| now.duration_since(listing.created.timestamp()) < RECENT);
+        let has_journal = Sources::new(context).get(name).and_then(|source| journal_of(context, &source).exists());
+        SourceStatus {
+            source: name.clone(),
+            latest: latest.map(|listing| SnapshotInfo::new(&history, listing)),
+            overdue: latest.is_none_or(|latest| is_overdue(latest, now, max_age)),
+            recent_bytes: recent.map(|listing| listing.added_bytes).fold(0, u64::saturating_add),
+            last_failure: self.runs.sources.get(name.as_str()).cloned(),
+            unfinished_restore: has_journal.unwrap_or(false),
+        }
+    }
+
+    fn remote(&self, name: &Label) -> RemoteStatus {
+        let last_failure = self.runs.remotes.get(name.as_str()).cloned();
+        let mut status = RemoteStatus { name: name.clone(), behind: None, error: None, last_failure };
+        match Stores::new(self.context).remote(name) {
+            Ok(remote) => {
+                let theirs = remote.state();
+                let ours = self.state.histories.keys().filter(|history| history.host == *self.host);
+                status.behind = Some(ours.map(|history| pending(self.state, &theirs, history) as u64).sum());
+            }
+            Err(error) => status.error = Some(self.context.reword(error)),
+        }
+        status
+    }
 }

@@ -2,44 +2,65 @@
 
 use std::path::Path;
 
+use super::job::unattended;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::path::RelPath;
 use crate::base::text::escape;
-use crate::config::{Hook, Machine};
+use crate::config::{Context, Hook, Sources, Stores};
 use crate::format::Label;
-use crate::ops::missing_root;
+use crate::ops::live::{LiveRoot, missing_root};
+use crate::report::CheckReport;
 
-/// Each thing that would fail.
-pub(crate) fn trial(machine: &Machine) -> Vec<Error> {
-    let config = &machine.config;
-    let about =
-        |what: &str, name: &Label, outcome: Result<()>| outcome.map_err(|error| error.within(format!("{what} {name}")));
-    let store = machine.store_if_any().and_then(|store| store.map_or(Ok(()), |store| store.check_writable()));
-    let sources = config.sources.keys().map(|name| about("source", name, try_source(machine, name)));
-    let open = |name| machine.open_store(&machine.remote_spec(name)?)?.check_writable();
-    let remotes = config.remotes.keys().map(|name| about("remote", name, open(name)));
-    let hooks = config.on_success.iter().chain(&config.on_failure).map(|hook| find_program(machine, hook));
-    [store].into_iter().chain(sources).chain(remotes).chain(hooks).filter_map(Result::err).collect()
+pub(crate) fn trial(context: &Context) -> Result<CheckReport> {
+    let context = &unattended(context)?;
+    let config = &context.config;
+    let mut outcomes = vec![try_main_store(context)];
+    for name in config.sources.keys() {
+        outcomes.push(try_source(context, name).map_err(|error| error.within(format!("source {name}"))));
+    }
+    for name in config.remotes.keys() {
+        let tried = Stores::new(context).remote(name).and_then(|remote| remote.check_writable());
+        outcomes.push(tried.map_err(|error| error.within(format!("remote {name}"))));
+    }
+    for hook in config.on_success.iter().chain(&config.on_failure) {
+        outcomes.push(find_program(context, hook));
+    }
+    let problems = outcomes.into_iter().filter_map(Result::err);
+    Ok(CheckReport { problems: problems.map(|error| context.reword(error)).collect() })
 }
 
-fn try_source(machine: &Machine, name: &Label) -> Result<()> {
-    let source = machine.source(name)?;
+fn try_main_store(context: &Context) -> Result<()> {
+    match Stores::new(context).main_if_any()? {
+        Some(store) => store.check_writable(),
+        None => Ok(()),
+    }
+}
+
+fn try_source(context: &Context, name: &Label) -> Result<()> {
+    let source = Sources::new(context).get(name)?;
     source.check_exclude_files()?;
-    source.config.before.iter().chain(&source.config.after).try_for_each(|hook| find_program(machine, hook))?;
+    for hook in source.config.before.iter().chain(&source.config.after) {
+        find_program(context, hook)?;
+    }
     // A `before` command may be what mounts the root or starts its sandbox.
-    if source.config.before.is_none() && machine.root_of(&source)?.stat(&RelPath::root())?.is_none() {
+    if source.config.before.is_none() && !LiveRoot::open(context, &source)?.exists()? {
         return Err(missing_root(&source));
     }
     Ok(())
 }
 
-fn find_program(machine: &Machine, hook: &Hook) -> Result<()> {
-    let program = hook.argv(&machine.places).swap_remove(0);
-    let path = machine.user.variable("PATH").filter(|_| !program.contains('/')).unwrap_or_default();
-    let runs = |file: &Path| file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok();
-    if std::env::split_paths(&path).any(|dir| runs(&dir.join(&program))) {
-        return Ok(());
+fn find_program(context: &Context, hook: &Hook) -> Result<()> {
+    let program = hook.argv(&context.places).swap_remove(0);
+    let is_executable = |file: &Path| file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok();
+    let is_found = if program.contains('/') {
+        is_executable(Path::new(&program))
+    } else {
+        // The hook will be looked up in the process's own `PATH`, whichever variables the client was given.
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        std::env::split_paths(&path).any(|dir| is_executable(&dir.join(&program)))
+    };
+    if !is_found {
+        let message = format!("the program {} is missing or not executable", escape(&program));
+        return Err(Error::new(ErrorKind::NotFound, message).with_hint("give its full path in the config"));
     }
-    Err(Error::new(ErrorKind::NotFound, format!("the program {} is missing or not executable", escape(&program)))
-        .with_hint("give its full path in the config"))
+    Ok(())
 }

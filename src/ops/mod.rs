@@ -1,18 +1,22 @@
-//! The verbs on a source. Each runs as: recover, guard, act.
+//! The verbs: for each, its options and the order of its steps. `api/` has one method for each, and adds nothing.
+//!
+//! A verb on a live root runs as: lock and recover, check the guards, act. `live/` has those shared steps.
 
-mod contract;
-mod create;
-mod elsewhere;
-mod enter;
-mod guards;
-mod import;
-mod look;
-mod lost_excludes;
-mod overlap;
-mod restore;
-
-#[cfg(test)]
-pub(crate) use create::latest_root;
-pub(crate) use create::{CreateOptions, Created, Preview, missing_root};
-pub(crate) use import::{ImportOptions, Input};
-pub(crate) use restore::{Chosen, ExtractOptions};
+mod adopt;
+pub(crate) mod choose;
+pub(crate) mod copy;
+pub(crate) mod create;
+pub(crate) mod diff;
+pub(crate) mod explain;
+pub(crate) mod export;
+pub(crate) mod forget;
+pub(crate) mod history;
+pub(crate) mod keys;
+pub(crate) mod list;
+pub(crate) mod live;
+pub(crate) mod read;
+pub(crate) mod restore;
+pub(crate) mod runs;
+pub(crate) mod sources;
+pub(crate) mod stores;
+pub(crate) mod upkeep;

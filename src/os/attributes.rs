@@ -7,13 +7,28 @@ use rustix::fs::{self, AtFlags, Gid, Mode, Timespec, Timestamps, Uid, XattrFlags
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::{Dir, File, FileType, Op, Stat};
+use super::dir::Dir;
+use super::disk::Op;
+use super::errors::is_unsupported;
+use super::file::File;
+use super::stat::{FileType, Stat};
+use super::users::own_ids;
 use crate::base::error::describe;
 use crate::base::text::escape;
 use crate::format::{Time, Xattr};
 
 /// FAT has the coarsest times. One that is off by less than its step has been rounded, not lost.
 const COARSEST_TIME_STEP: u64 = 2;
+
+/// The set-user-id and set-group-id bits of a mode.
+const SET_ID_BITS: u16 = 0o6000;
+
+/// Room for most lists and values of extended attributes, and for the largest that Linux allows.
+const USUAL_XATTR_SIZE: usize = 256;
+const MAX_XATTR_SIZE: usize = 64 << 10;
+
+const NOW: Timespec = Timespec { tv_sec: 0, tv_nsec: fs::UTIME_NOW };
+const UNCHANGED: Timespec = Timespec { tv_sec: 0, tv_nsec: fs::UTIME_OMIT };
 
 /// What a file should be given.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,19 +78,22 @@ impl File {
 }
 
 impl Dir {
-    /// Makes or removes something of our own here, and gives the directory its time back if it can.
+    /// Makes or removes something of our own here, and gives the directory its mtime back if it can.
     pub fn unnoticed<T>(&self, change: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
         let before = self.as_file().stat();
         let outcome = change()?;
-        let _ = before.and_then(|before| Subject::Open(self.as_file()).set_mtime(before.mtime, &mut Vec::new()));
+        if let Ok(before) = before {
+            let _ = Subject::Open(self.as_file()).set_mtime(before.mtime, &mut Vec::new());
+        }
         Ok(outcome)
     }
 
     /// Makes a new directory owner-only, and keeps it from handing down the ACL and group that it inherited.
     pub fn make_neutral(&self) -> io::Result<()> {
         let mtime = self.as_file().stat()?.mtime;
-        let attributes = Attributes { mode: 0o700, owner: Some(super::own_ids()), mtime, xattrs: Vec::new() };
-        self.as_file().set_attributes(&attributes, false).map(drop)
+        let attributes = Attributes { mode: 0o700, owner: Some(own_ids()), mtime, xattrs: Vec::new() };
+        self.as_file().set_attributes(&attributes, false)?;
+        Ok(())
     }
 
     pub fn xattrs_of(&self, name: impl AsRef<Path>) -> io::Result<Vec<Xattr>> {
@@ -91,10 +109,10 @@ impl Dir {
     /// Given a symbolic link that points to itself, whether setting its time tries to follow it.
     pub fn follows_link_to_itself(&self, name: &Path) -> io::Result<bool> {
         self.before(Op::SetAttributes, name)?;
-        let now = Timespec { tv_sec: 0, tv_nsec: fs::UTIME_NOW };
-        match Subject::Named(self, name).set_times(now, now) {
+        match Subject::Named(self, name).set_times(NOW, NOW) {
             Err(Errno::NOENT | Errno::LOOP) => Ok(true),
-            outcome => tolerate(outcome, &mut Vec::new(), String::new).map(|()| false),
+            Err(cause) if !is_unsupported(&cause.into()) => Err(cause.into()),
+            _ => Ok(false),
         }
     }
 }
@@ -116,26 +134,35 @@ impl Subject<'_> {
 
     fn xattrs(self) -> io::Result<Vec<Xattr>> {
         self.before(Op::Read)?;
-        let names = match sized(|buffer| match self {
-            Self::Open(file) => fs::flistxattr(file, buffer),
-            Self::Named(dir, name) => fs::llistxattr(dir.path_to(name), buffer),
-        }) {
+        let names = match read_sized(|buffer| self.list_xattrs(buffer)) {
             // A sandbox without /proc offers no way to a link's attributes.
             Err(Errno::NOTSUP | Errno::NOENT) => Vec::new(),
             other => other?,
         };
         let mut xattrs = Vec::new();
         for key in names.split(|byte| *byte == 0).filter(|key| !key.is_empty()) {
-            match sized(|buffer| match self {
-                Self::Open(file) => fs::fgetxattr(file, key, buffer),
-                Self::Named(dir, name) => fs::lgetxattr(dir.path_to(name), key, buffer),
-            }) {
+            match read_sized(|buffer| self.get_xattr(key, buffer)) {
+                // It has been removed since it was listed.
                 Err(Errno::NODATA) => {}
                 value => xattrs.push(Xattr { name: key.to_vec(), value: value? }),
             }
         }
         xattrs.sort();
         Ok(xattrs)
+    }
+
+    fn list_xattrs(self, buffer: &mut [u8]) -> rustix::io::Result<usize> {
+        match self {
+            Self::Open(file) => fs::flistxattr(file, buffer),
+            Self::Named(dir, name) => fs::llistxattr(dir.path_to(name), buffer),
+        }
+    }
+
+    fn get_xattr(self, key: &[u8], buffer: &mut [u8]) -> rustix::io::Result<usize> {
+        match self {
+            Self::Open(file) => fs::fgetxattr(file, key, buffer),
+            Self::Named(dir, name) => fs::lgetxattr(dir.path_to(name), key, buffer),
+        }
     }
 
     /// The order matters: a new owner clears set-id bits and capabilities, and a read-only mode
@@ -150,7 +177,8 @@ impl Subject<'_> {
         if let Some(owner) = wanted.owner
             && !self.set_owner(owner, &mut unmet)?
         {
-            mode &= !0o6000;
+            // With another owner than was saved, these would grant the rights of the wrong user.
+            mode &= !SET_ID_BITS;
             xattrs.retain(|xattr| !xattr.is_capability());
         }
         self.set_xattrs(&xattrs, fresh, &mut unmet)?;
@@ -169,8 +197,10 @@ impl Subject<'_> {
 
     /// Returns whether the file has that owner now.
     fn set_owner(self, (uid, gid): (u32, u32), unmet: &mut Vec<String>) -> io::Result<bool> {
-        let (user, group) = (Some(Uid::from_raw_unchecked(uid)), Some(Gid::from_raw_unchecked(gid)));
+        let user = Some(Uid::from_raw_unchecked(uid));
+        let group = Some(Gid::from_raw_unchecked(gid));
         let outcome = match self {
+            // To `chown`, this id means "leave it as it is".
             _ if uid == u32::MAX || gid == u32::MAX => Err(Errno::INVAL),
             Self::Open(file) => fs::fchown(file, user, group),
             Self::Named(dir, name) => fs::chownat(dir, name, user, group, AtFlags::SYMLINK_NOFOLLOW),
@@ -198,7 +228,8 @@ impl Subject<'_> {
                 tolerate(outcome, unmet, || format!("removal of attribute {}", escape(key)))?;
             }
         }
-        // An ACL changes the mode, which may then forbid the others, so `system.` goes after `user.`.
+        // Setting an ACL changes the mode, which may then forbid setting the other attributes. So they are set in
+        // reverse order of their names, which puts `system.` after `user.`.
         for Xattr { name: key, value } in wanted.iter().rev().filter(|new| !present.contains(new)) {
             let outcome = match self {
                 Self::Open(file) => fs::fsetxattr(file, &key[..], value, XattrFlags::empty()),
@@ -214,11 +245,11 @@ impl Subject<'_> {
     /// Returns the file's status afterwards.
     fn set_mtime(self, mtime: Time, unmet: &mut Vec<String>) -> io::Result<Stat> {
         let wanted = Timespec { tv_sec: mtime.seconds, tv_nsec: mtime.nanos.into() };
-        let mut outcome = self.set_times(Timespec { tv_sec: 0, tv_nsec: fs::UTIME_OMIT }, wanted);
+        let mut outcome = self.set_times(UNCHANGED, wanted);
         let mut now = self.stat()?;
         if outcome.is_ok() && now.mtime.seconds != mtime.seconds {
             // exfat-fuse ignores a modification time that comes without an access time.
-            outcome = self.set_times(Timespec { tv_sec: 0, tv_nsec: fs::UTIME_NOW }, wanted);
+            outcome = self.set_times(NOW, wanted);
             now = self.stat()?;
         }
         if outcome.is_ok() && now.mtime.seconds.abs_diff(mtime.seconds) >= COARSEST_TIME_STEP {
@@ -237,11 +268,11 @@ impl Subject<'_> {
     }
 }
 
-/// Notes a refusal that says "not here" or "not you", and passes on a failure of the disk.
+/// Adds `what` to `unmet` if the filesystem cannot hold it or this user may not set it. Other errors are returned.
 fn tolerate(outcome: rustix::io::Result<()>, unmet: &mut Vec<String>, what: impl Fn() -> String) -> io::Result<()> {
     let reason = match outcome.map_err(io::Error::from) {
         Err(cause) if cause.kind() == io::ErrorKind::ArgumentListTooLong => "there is no room for it".to_owned(),
-        Err(cause) if super::is_unsupported(&cause) => describe(&cause),
+        Err(cause) if is_unsupported(&cause) => describe(&cause),
         other => return other,
     };
     unmet.push(format!("{} ({reason})", what()));
@@ -249,10 +280,14 @@ fn tolerate(outcome: rustix::io::Result<()>, unmet: &mut Vec<String>, what: impl
 }
 
 /// Makes a call with room for the usual answer, and if need be again with room for the kernel's largest.
-fn sized(call: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> rustix::io::Result<Vec<u8>> {
-    let within = |buffer: &mut [u8]| call(buffer).map(|size| buffer[..size].to_vec());
-    match within(&mut [0; 256]) {
-        Err(Errno::RANGE) => within(&mut vec![0; 65_536]),
-        other => other,
+fn read_sized(call: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> rustix::io::Result<Vec<u8>> {
+    let mut usual = [0; USUAL_XATTR_SIZE];
+    match call(&mut usual) {
+        Ok(size) => return Ok(usual[..size].to_vec()),
+        Err(Errno::RANGE) => {}
+        Err(cause) => return Err(cause),
     }
+    let mut largest = vec![0; MAX_XATTR_SIZE];
+    let size = call(&mut largest)?;
+    Ok(largest[..size].to_vec())
 }

@@ -5,7 +5,10 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, StatxFlags, statx};
 
-use super::{Dir, Disk, Stat};
+use super::dir::Dir;
+use super::disk::Disk;
+use super::errors::{is_bad_name, unless_gone};
+use super::stat::Stat;
 use crate::base::path::Name;
 
 /// How many names are tried in one directory. A single one might be deleted just as it is tried.
@@ -28,20 +31,28 @@ impl Disk {
     /// Whether names that differ only in case are one name in the directory at `path`, which may be missing.
     /// `None` if nothing there has a name that could show it.
     pub fn ignores_case(&self, path: &Path) -> io::Result<Option<bool>> {
-        let mut device = None;
+        let mut nearest_device = None;
         for ancestor in path.ancestors() {
             let Some(dir) = if_readable(self.open_dir(ancestor))? else { continue };
-            let here = dir.as_file().stat()?.device;
-            if *device.get_or_insert(here) != here {
+            let device = dir.as_file().stat()?.device;
+            if nearest_device.is_some_and(|nearest| nearest != device) {
+                // This ancestor is on another filesystem, which says nothing about the one in question.
                 break;
             }
+            nearest_device = Some(device);
             if ancestor == path {
-                if let Some(answer) = search(&dir, here, &mut { MAX_DIRECTORIES })? {
+                let mut budget = MAX_DIRECTORIES;
+                if let Some(answer) = search(&dir, device, &mut budget)? {
                     return Ok(Some(answer));
                 }
-            } else if let Some(answer) = try_names(&dir, &if_readable(dir.names())?.unwrap_or_default())? {
+                continue;
+            }
+            let names = if_readable(dir.names())?.unwrap_or_default();
+            match try_names(&dir, &names)? {
+                Some(true) => return Ok(Some(true)),
                 // On ext4 a directory can ignore case although its parent does not.
-                return Ok(answer.then_some(true));
+                Some(false) => return Ok(None),
+                None => {}
             }
         }
         Ok(None)
@@ -84,7 +95,8 @@ fn try_names(dir: &Dir, names: &[Name]) -> io::Result<Option<bool>> {
     Ok(answer)
 }
 
-/// Only the last letter changes. The kernel caches what it finds, so it should be a spelling that nobody uses.
+/// The name with the case of its last letter changed. The kernel caches the spelling that we look up, and may
+/// go on showing the file under it, so it should be one that no program uses.
 fn in_another_case(name: &Name) -> Option<Name> {
     let mut bytes = name.as_bytes().to_vec();
     let letter = bytes.iter_mut().rfind(|byte| byte.is_ascii_alphabetic())?;
@@ -92,10 +104,10 @@ fn in_another_case(name: &Name) -> Option<Name> {
     Name::new(bytes).ok()
 }
 
-/// The walk that follows reports what cannot be read.
+/// `None` for what cannot be read. That is no error here, because the walk that follows reports it.
 fn if_readable<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
-        Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied || super::is_bad_name(&cause) => Ok(None),
-        other => super::unless_gone(other),
+        Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied || is_bad_name(&cause) => Ok(None),
+        other => unless_gone(other),
     }
 }

@@ -2,17 +2,28 @@
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::file::Temporary;
-use super::{Disk, File, FileType, Op, OtherTimes, Stat};
+use super::descriptor::Descriptor;
+use super::disk::{Disk, Op};
+use super::file::File;
+use super::open_files::OWN_FLAGS;
+use super::stat::{FileType, OtherTimes, Stat, device_of};
 use crate::base::error::Optional;
-use crate::base::path::{Name, RelPath};
+use crate::base::path::Name;
+
+/// How much of a listing one call fetches. It is what glibc uses, and holds about a thousand names.
+const LISTING_BUFFER: usize = 32 << 10;
+
+/// A lease of ours lasts for microseconds, unless its thread is descheduled. This waits half a second for it.
+const LEASE_RETRIES: u32 = 100;
+const LEASE_PAUSE: Duration = Duration::from_millis(5);
 
 pub(crate) struct Dir(File);
 
@@ -35,18 +46,24 @@ impl Dir {
     pub(super) fn open_path(disk: &Disk, path: &Path) -> io::Result<Self> {
         disk.before(Op::Open, fs::CWD, path)?;
         let fd = fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-        Ok(Self(File { disk: disk.clone(), inner: fd.into() }))
+        Ok(Self(File { disk: disk.clone(), inner: Descriptor::private(fd) }))
     }
 
     pub(super) fn before(&self, op: Op, name: &Path) -> io::Result<()> {
         self.0.disk.before(op, self.as_fd(), name)
     }
 
-    fn open_with(&self, op: Op, name: &Path, flags: OFlags, mode: u32) -> io::Result<File> {
+    fn open_existing(&self, name: &Path, flags: OFlags) -> io::Result<File> {
+        self.before(Op::Open, name)?;
+        Ok(File { disk: self.0.disk.clone(), inner: Descriptor::open(self.as_fd(), name, flags)? })
+    }
+
+    /// Only for what [`Descriptor::private`] allows.
+    fn open_private(&self, op: Op, name: &Path, flags: OFlags, mode: u32) -> io::Result<File> {
         self.before(op, name)?;
         let flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NOCTTY;
-        let fd: OwnedFd = fs::openat(self, name, flags, Mode::from_raw_mode(mode))?;
-        Ok(File { disk: self.0.disk.clone(), inner: fd.into() })
+        let fd = fs::openat(self, name, flags, Mode::from_raw_mode(mode))?;
+        Ok(File { disk: self.0.disk.clone(), inner: Descriptor::private(fd) })
     }
 
     /// The directory itself, for its status, attributes and lock.
@@ -54,9 +71,9 @@ impl Dir {
         &self.0
     }
 
-    /// Another descriptor of this opening.
+    /// A second descriptor, which shares its lock and its place in the listing with this one.
     pub fn duplicate(&self) -> io::Result<Self> {
-        Ok(Self(File { disk: self.0.disk.clone(), inner: self.0.inner.try_clone()? }))
+        Ok(Self(File { disk: self.0.disk.clone(), inner: Descriptor::private(self.0.inner.try_clone()?) }))
     }
 
     /// A path to `name` that goes through this descriptor, for calls that take only paths.
@@ -65,46 +82,47 @@ impl Dir {
     }
 
     pub fn open_dir(&self, name: impl AsRef<Path>) -> io::Result<Self> {
-        self.open_with(Op::Open, name.as_ref(), OFlags::DIRECTORY, 0).map(Self)
+        self.open_private(Op::Open, name.as_ref(), OFlags::DIRECTORY, 0).map(Self)
     }
 
     /// Opens for reading. It never blocks, should the name have become a FIFO.
     pub fn open(&self, name: impl AsRef<Path>) -> io::Result<File> {
-        self.open_with(Op::Open, name.as_ref(), OFlags::NONBLOCK, 0)
+        self.open_existing(name.as_ref(), OFlags::RDONLY)
     }
 
-    /// As [`Self::open`], but reading leaves the access time alone, if the file is ours to ask that for.
+    /// As [`Self::open`], but reading leaves the access time alone, where we may ask for that: only the owner and root may.
     pub fn open_unnoticed(&self, name: impl AsRef<Path>) -> io::Result<File> {
-        match self.open_with(Op::Open, name.as_ref(), OFlags::NONBLOCK | OFlags::NOATIME, 0) {
+        match self.open_existing(name.as_ref(), OFlags::RDONLY | OFlags::NOATIME) {
             Err(cause) if Errno::from_io_error(&cause) == Some(Errno::PERM) => self.open(name),
             other => other,
         }
     }
 
     pub fn open_for_writing(&self, name: impl AsRef<Path>) -> io::Result<File> {
-        self.open_with(Op::Open, name.as_ref(), OFlags::RDWR | OFlags::NONBLOCK, 0)
+        for _ in 0..LEASE_RETRIES {
+            match self.open_existing(name.as_ref(), OFlags::RDWR) {
+                // Another call, in this process or another, holds a lease while it closes the file.
+                Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => std::thread::sleep(LEASE_PAUSE),
+                other => return other,
+            }
+        }
+        self.open_existing(name.as_ref(), OFlags::RDWR)
     }
 
     /// Makes a new file, or fails with `AlreadyExists`.
     pub fn create(&self, name: impl AsRef<Path>, mode: u32) -> io::Result<File> {
-        self.open_with(Op::Create, name.as_ref(), OFlags::RDWR | OFlags::CREATE | OFlags::EXCL, mode)
+        self.open_private(Op::Create, name.as_ref(), OFlags::RDWR | OFlags::CREATE | OFlags::EXCL | OWN_FLAGS, mode)
     }
 
-    /// Opens an owner-only file, making it if need be.
+    /// Opens an owner-only lock file, making it if need be. It must be one on which nobody takes POSIX locks.
     pub fn open_or_create(&self, name: impl AsRef<Path>) -> io::Result<File> {
-        self.open_with(Op::Create, name.as_ref(), OFlags::RDWR | OFlags::CREATE | OFlags::NONBLOCK, 0o600)
+        self.open_private(Op::Create, name.as_ref(), OFlags::RDWR | OFlags::CREATE | OWN_FLAGS, 0o600)
     }
 
-    /// Makes a temporary file here. `path` is this directory's.
-    pub fn temporary(&self, path: &Path) -> io::Result<Temporary> {
-        self.before(Op::Create, Path::new(""))?;
-        Temporary::new(&self.0.disk, path)
-    }
-
-    /// What is in the directory, sorted by name. Call it once for each opening.
+    /// What is in the directory, sorted by name. A second call finds nothing, unless the directory is opened again.
     pub fn list(&self) -> io::Result<Vec<Listed>> {
         self.0.before(Op::List)?;
-        let mut buffer = vec![MaybeUninit::uninit(); 32 * 1024];
+        let mut buffer = vec![MaybeUninit::uninit(); LISTING_BUFFER];
         let mut entries = fs::RawDir::new(self, &mut buffer);
         let mut listing = Vec::new();
         while let Some(entry) = entries.next() {
@@ -139,10 +157,10 @@ impl Dir {
     /// The device that `name` is on. If it is a mount, that filesystem is not asked.
     pub fn device_of(&self, name: impl AsRef<Path>) -> io::Result<u64> {
         self.before(Op::Stat, name.as_ref())?;
-        super::stat::device_of(self.as_fd(), name.as_ref())
+        device_of(self.as_fd(), name.as_ref())
     }
 
-    /// Anything but a link counts as not found.
+    /// The target of a symbolic link. Anything but a link counts as not found.
     pub fn read_link(&self, name: impl AsRef<Path>) -> io::Result<Vec<u8>> {
         self.before(Op::Read, name.as_ref())?;
         match fs::readlinkat(self, name.as_ref(), Vec::new()) {
@@ -187,7 +205,8 @@ impl Dir {
 
     /// Moves a file or a directory, or fails with `AlreadyExists`: it never replaces anything.
     pub fn rename(&self, name: impl AsRef<Path>, to: &Self, new_name: impl AsRef<Path>) -> io::Result<()> {
-        let (name, new_name) = (name.as_ref(), new_name.as_ref());
+        let name = name.as_ref();
+        let new_name = new_name.as_ref();
         to.before(Op::Rename, new_name)?;
         match fs::renameat_with(self, name, to, new_name, fs::RenameFlags::NOREPLACE) {
             // NFS and some FUSE filesystems take no flags, so there the check is a call of its own.
@@ -214,10 +233,13 @@ impl Dir {
         let name = name.as_ref();
         match self.remove(name).optional() {
             Err(cause) if cause.kind() == io::ErrorKind::IsADirectory => {}
-            other => return other.map(drop),
+            Err(cause) => return Err(cause),
+            Ok(_) => return Ok(()),
         }
         let dir = self.open_dir_for_changes(name)?;
-        dir.names()?.iter().try_for_each(|child| dir.remove_tree(child))?;
+        for child in dir.names()? {
+            dir.remove_tree(child)?;
+        }
         self.remove_dir(name)
     }
 
@@ -226,7 +248,8 @@ impl Dir {
         let name = name.as_ref();
         let dir = match self.open_dir(name) {
             Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
-                let handle = Self(self.open_with(Op::SetAttributes, name, OFlags::PATH | OFlags::DIRECTORY, 0)?);
+                // `O_PATH` needs no permission, but such a descriptor can be given a mode only through /proc.
+                let handle = Self(self.open_private(Op::SetAttributes, name, OFlags::PATH | OFlags::DIRECTORY, 0)?);
                 let mode = handle.0.stat()?.mode | 0o700;
                 fs::chmod(handle.path_to(""), Mode::from_raw_mode(mode.into())).map_err(|_| cause)?;
                 self.open_dir(name)?
@@ -255,41 +278,6 @@ fn sorted_without_repeats(mut listing: Vec<Listed>) -> Vec<Listed> {
     listing.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     listing.dedup_by(|a, b| a.name == b.name);
     listing
-}
-
-/// Reaches directories beneath a root one name at a time, so that no link is followed and
-/// no path is too long. It remembers the last one, as neighbours are usually wanted next.
-pub(crate) struct Cursor<'a> {
-    root: &'a Dir,
-    last: Option<(RelPath, Dir)>,
-}
-
-impl<'a> Cursor<'a> {
-    pub fn new(root: &'a Dir) -> Self {
-        Self { root, last: None }
-    }
-
-    pub fn dir(&mut self, path: &RelPath) -> io::Result<&Dir> {
-        if self.last.as_ref().is_none_or(|(at, _)| at != path) {
-            let (known, mut dir) = match self.last.take() {
-                Some((at, dir)) if path.starts_with(&at) => (at.depth(), Some(dir)),
-                _ => (0, None),
-            };
-            for name in path.names().skip(known) {
-                dir = Some(dir.as_ref().unwrap_or(self.root).open_dir(name)?);
-            }
-            self.last = dir.map(|dir| (path.clone(), dir));
-        }
-        Ok(self.last.as_ref().map_or(self.root, |(_, dir)| dir))
-    }
-
-    /// The directory that holds `path`, and the name in it. The root is `.` in itself.
-    pub fn parent(&mut self, path: &RelPath) -> io::Result<(&Dir, PathBuf)> {
-        match path.split() {
-            Some((parent, name)) => Ok((self.dir(&parent)?, PathBuf::from(name.as_ref()))),
-            None => Ok((self.root, PathBuf::from("."))),
-        }
-    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! An open regular file, and a temporary one that vanishes unless it is given a name.
+//! An open file. Reads name their offset, so several threads can share one.
 
 use std::io;
 use std::ops::Range;
@@ -6,25 +6,19 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use nix::fcntl::{FcntlArg, fcntl};
-use rustix::fs::{self, FlockOperation, SeekFrom};
+use rustix::fs::{self, SeekFrom};
 use rustix::io::Errno;
 
-use super::{Dir, Disk, Op, Stat};
-
-/// How a `flock` is held.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub(crate) enum Lock {
-    Shared,
-    Exclusive,
-}
-
-/// For a byte-range lock: every byte that a file has or will have.
-pub(crate) const WHOLE_FILE: Range<i64> = 0..i64::MAX;
+use super::descriptor::Descriptor;
+use super::disk::{Disk, Op};
+use super::errors::too_large;
+use super::filesystem::Filesystem;
+use super::locks::{self, Lock};
+use super::stat::Stat;
 
 pub(crate) struct File {
     pub(super) disk: Disk,
-    pub(super) inner: std::fs::File,
+    pub(super) inner: Descriptor,
 }
 
 impl AsFd for File {
@@ -37,7 +31,7 @@ impl AsFd for File {
 impl io::Write for &File {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.before(Op::Write)?;
-        (&self.inner).write(bytes)
+        (&*self.inner).write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -53,6 +47,11 @@ impl File {
     pub fn stat(&self) -> io::Result<Stat> {
         self.before(Op::Stat)?;
         Ok(Stat::of(self.as_fd(), Path::new(""))?.0)
+    }
+
+    /// The kind of filesystem that the file is on. `stat` is this file's.
+    pub fn filesystem(&self, stat: &Stat) -> Filesystem {
+        Filesystem::of(self.as_fd(), stat.device)
     }
 
     /// Appends the bytes of `range` to `buffer`, fewer only where the file ends, and counts them.
@@ -82,7 +81,7 @@ impl File {
     pub fn read_all(&self, limit: u64) -> io::Result<Vec<u8>> {
         let size = self.stat()?.size;
         if size > limit {
-            return Err(super::too_large(limit));
+            return Err(too_large(limit));
         }
         let mut bytes = Vec::new();
         self.read_into(0..size, &mut bytes)?;
@@ -106,7 +105,8 @@ impl File {
     /// Starts writing `range` to the disk, so that a later sync has less to wait for.
     /// It promises nothing, and that sync reports any error.
     pub fn start_writeback(&self, range: Range<u64>) {
-        let (offset, length) = (range.start as i64, (range.end - range.start) as i64);
+        let offset = range.start as i64;
+        let length = (range.end - range.start) as i64;
         // SAFETY: the call takes an open descriptor and integers, and touches no memory of ours.
         #[expect(unsafe_code)]
         unsafe {
@@ -114,8 +114,8 @@ impl File {
         }
     }
 
-    /// Has the kernel start writing whatever pages of the file are dirty. That takes away the right to write to
-    /// them through a mapping unseen, so the next such write changes the file's times.
+    /// Has the kernel start writing the file's dirty pages. A program can write to a dirty page through a mapping
+    /// without changing the file's times. Writeback protects the page again, so the next such write does change them.
     pub fn expose_mapped_writes(&self) -> io::Result<()> {
         let flags = libc::SYNC_FILE_RANGE_WAIT_BEFORE | libc::SYNC_FILE_RANGE_WRITE;
         // SAFETY: the call takes an open descriptor and integers, and touches no memory of ours.
@@ -138,50 +138,34 @@ impl File {
     /// The first stretch at or after `offset` that is not a hole.
     pub fn next_data(&self, offset: u64) -> io::Result<Option<Range<u64>>> {
         self.before(Op::Read)?;
-        let stretch =
-            fs::seek(self, SeekFrom::Data(offset)).and_then(|start| Ok(start..fs::seek(self, SeekFrom::Hole(start))?));
-        match stretch {
+        // `ENXIO` says that there is no more data, or that the file was cut short between the two calls.
+        let start = match fs::seek(self, SeekFrom::Data(offset)) {
+            Err(Errno::NXIO) => return Ok(None),
+            start => start?,
+        };
+        match fs::seek(self, SeekFrom::Hole(start)) {
             Err(Errno::NXIO) => Ok(None),
-            other => Ok(Some(other?)),
+            end => Ok(Some(start..end?)),
         }
     }
 
-    /// Takes `flock` until the file is closed, unless another holder is in the way.
+    /// Takes `flock` until this file is dropped, unless another holder is in the way.
     pub fn try_lock(&self, lock: Lock) -> io::Result<bool> {
-        let operation = match lock {
-            Lock::Shared => FlockOperation::NonBlockingLockShared,
-            Lock::Exclusive => FlockOperation::NonBlockingLockExclusive,
-        };
-        match fs::flock(self, operation) {
-            Err(Errno::WOULDBLOCK) => Ok(false),
-            other => Ok(other.map(|()| true)?),
-        }
+        locks::try_flock(self.as_fd(), lock)
     }
 
     /// Whether anyone else has a byte-range lock, as SQLite takes them, that is in the way of this one.
     pub fn is_locked_against(&self, lock: Lock, bytes: Range<i64>) -> io::Result<bool> {
-        let mut probe = byte_range(lock, bytes);
-        match fcntl(self, FcntlArg::F_OFD_GETLK(&mut probe)).map_err(io::Error::from) {
-            Err(cause) if super::is_unlockable(&cause) => Ok(false),
-            other => other.map(|_| probe.l_type != libc::F_UNLCK as i16),
-        }
+        locks::is_locked_against(self.as_fd(), lock, bytes)
     }
 
-    /// Locks bytes until this file is closed, unless another holder is in the way.
+    /// Locks bytes until this file is dropped, unless another holder is in the way.
     pub fn try_lock_bytes(&self, lock: Lock, bytes: Range<i64>) -> io::Result<bool> {
-        match fcntl(self, FcntlArg::F_OFD_SETLK(&byte_range(lock, bytes))).map_err(io::Error::from) {
-            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => Ok(false),
-            Err(cause) if !super::is_unlockable(&cause) => Err(cause),
-            _ => Ok(true),
-        }
+        locks::try_lock_bytes(self.as_fd(), lock, bytes)
     }
 
     pub fn unlock_bytes(&self, bytes: Range<i64>) -> io::Result<()> {
-        let unlock = libc::flock { l_type: libc::F_UNLCK as i16, ..byte_range(Lock::Shared, bytes) };
-        match fcntl(self, FcntlArg::F_OFD_SETLK(&unlock)).map_err(io::Error::from) {
-            Err(cause) if !super::is_unlockable(&cause) => Err(cause),
-            _ => Ok(()),
-        }
+        locks::unlock_bytes(self.as_fd(), bytes)
     }
 
     /// Maps a file that is only ever replaced by rename, never changed in place.
@@ -190,57 +174,7 @@ impl File {
         // SAFETY: callers map only our own owner-only cache files, which nothing rewrites or truncates.
         #[expect(unsafe_code)]
         unsafe {
-            memmap2::Mmap::map(&self.inner)
+            memmap2::Mmap::map(&*self.inner)
         }
-    }
-}
-
-fn byte_range(lock: Lock, bytes: Range<i64>) -> libc::flock {
-    let l_type = if lock == Lock::Shared { libc::F_RDLCK } else { libc::F_WRLCK } as i16;
-    libc::flock {
-        l_type,
-        l_whence: libc::SEEK_SET as i16,
-        l_start: bytes.start,
-        l_len: bytes.end - bytes.start,
-        l_pid: 0,
-    }
-}
-
-/// An owner-only file under a random name.
-pub(crate) struct Temporary {
-    file: File,
-    path: tempfile::TempPath,
-}
-
-impl Temporary {
-    pub(super) fn new(disk: &Disk, dir: &Path) -> io::Result<Self> {
-        let (inner, path) = tempfile::Builder::new().prefix(".snapkeep-").rand_bytes(16).tempfile_in(dir)?.into_parts();
-        Ok(Self { file: File { disk: disk.clone(), inner }, path })
-    }
-
-    pub fn file(&self) -> &File {
-        &self.file
-    }
-
-    /// Gives the file a name in `dir`, in place of whatever had it.
-    pub fn replace(mut self, dir: &Dir, name: impl AsRef<Path>) -> io::Result<File> {
-        dir.before(Op::Rename, name.as_ref())?;
-        fs::renameat(fs::CWD, &*self.path, dir, name.as_ref())?;
-        self.path.disable_cleanup(true);
-        Ok(self.file)
-    }
-
-    /// Gives the file a name in `dir`, or fails with `AlreadyExists`.
-    pub fn publish(mut self, dir: &Dir, name: impl AsRef<Path>) -> io::Result<()> {
-        dir.before(Op::Rename, name.as_ref())?;
-        match fs::renameat_with(fs::CWD, &*self.path, dir, name.as_ref(), fs::RenameFlags::NOREPLACE) {
-            // NFS and some FUSE filesystems take no flags, but a link refuses a taken name too.
-            Err(Errno::INVAL) => fs::linkat(fs::CWD, &*self.path, dir, name.as_ref(), fs::AtFlags::empty())?,
-            other => {
-                other?;
-                self.path.disable_cleanup(true);
-            }
-        }
-        Ok(())
     }
 }

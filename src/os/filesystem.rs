@@ -1,10 +1,9 @@
 //! What kind of filesystem a file is on, which says how far its times and its caches can be believed.
 
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use rustix::fs;
-
-use super::{File, Stat};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Filesystem {
@@ -13,8 +12,8 @@ pub(crate) enum Filesystem {
     Disk,
     /// tmpfs. A write through a mapping may show nowhere, but making a mapping counts as an access.
     Memory { has_access_times: bool },
-    /// overlayfs and eCryptfs, whose times are those of a disk that they keep us from reaching.
-    /// An overlay may hide tmpfs as well.
+    /// overlayfs and eCryptfs. They show the times of the filesystem beneath them, but we cannot make that one
+    /// write its dirty pages. Beneath an overlay there may be tmpfs instead of a disk.
     Stacked { is_overlay: bool },
     /// FAT and exFAT, which have no ctime.
     Fat,
@@ -41,31 +40,29 @@ const CEPH: u32 = 0x00c3_6400;
 const SMB2: u32 = 0xfe53_4d42;
 const FUSE: u32 = 0x6573_5546;
 
-impl File {
-    /// `stat` is this file's.
-    pub fn filesystem(&self, stat: &Stat) -> Filesystem {
-        // Not every program that serves a filesystem answers this.
-        let Ok(facts) = fs::fstatfs(self) else { return Filesystem::Network { has_change_times: false } };
-        let has_block_device = fs::major(stat.device) != 0;
-        match facts.f_type as u32 {
-            BTRFS | ZFS | BCACHEFS | UBIFS => Filesystem::Disk,
-            TMPFS | RAMFS => Filesystem::Memory {
-                has_access_times: facts.f_flags as u64 & fs::StatVfsMountFlags::NOATIME.bits() == 0,
-            },
-            OVERLAYFS => Filesystem::Stacked { is_overlay: true },
-            ECRYPTFS => Filesystem::Stacked { is_overlay: false },
-            FAT | EXFAT => Filesystem::Fat,
-            FUSE if has_block_device => Filesystem::Fuse,
-            _ if has_block_device => Filesystem::Disk,
-            NFS | CEPH | SMB2 => Filesystem::Network { has_change_times: true },
-            _ => Filesystem::Network { has_change_times: false },
-        }
-    }
-}
-
 impl Filesystem {
     /// The longest that the kernel's clock for file times stands still, with a little to spare.
     pub const TICK: Duration = Duration::from_millis(11);
+
+    /// The filesystem of an open file, whose status gives `device`.
+    pub(super) fn of(fd: BorrowedFd<'_>, device: u64) -> Self {
+        // Not every program that serves a filesystem answers this.
+        let Ok(facts) = fs::fstatfs(fd) else { return Self::Network { has_change_times: false } };
+        let has_block_device = fs::major(device) != 0;
+        match facts.f_type as u32 {
+            BTRFS | ZFS | BCACHEFS | UBIFS => Self::Disk,
+            TMPFS | RAMFS => {
+                Self::Memory { has_access_times: facts.f_flags as u64 & fs::StatVfsMountFlags::NOATIME.bits() == 0 }
+            }
+            OVERLAYFS => Self::Stacked { is_overlay: true },
+            ECRYPTFS => Self::Stacked { is_overlay: false },
+            FAT | EXFAT => Self::Fat,
+            FUSE if has_block_device => Self::Fuse,
+            _ if has_block_device => Self::Disk,
+            NFS | CEPH | SMB2 => Self::Network { has_change_times: true },
+            _ => Self::Network { has_change_times: false },
+        }
+    }
 
     /// Whether this kernel stamps the times, so that changes a tick apart get different ones.
     pub fn has_exact_times(self) -> bool {
@@ -80,7 +77,7 @@ impl Filesystem {
         matches!(self, Self::Fuse | Self::Network { has_change_times: false })
     }
 
-    /// Whether an inode number may belong to a name, and stay with it when the far side puts another file there.
+    /// Whether an inode number may belong to a name, and stay with it when the server puts another file there.
     pub fn may_number_names(self) -> bool {
         self == Self::Network { has_change_times: false }
     }

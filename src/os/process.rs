@@ -1,13 +1,31 @@
-//! This process and its neighbours, as far as files are concerned.
+//! This process: the machine that it runs on, its limits and its allocator.
 
-use std::collections::HashSet;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::FileId;
-use crate::base::text::escape;
+/// The most that Linux lets an ordinary user put in a pipe, unless it is configured otherwise.
+const WIDE_PIPE: i32 = 1 << 20;
+
+/// Enough for many threads at the greatest depth. The hard limit can be a billion, and some programs that we
+/// start close every descriptor up to the limit that they inherit.
+const MAX_OPEN_FILES: u64 = 65_536;
+
+static IS_DEDICATED: AtomicBool = AtomicBool::new(false);
+
+/// Declares that nothing but snapkeep runs in this process. Call it before any file is opened or thread started.
+///
+/// The limits and the allocator are then ours to set, and there is no host whose locks `parking.rs` has to protect.
+pub(crate) fn dedicate_process() {
+    IS_DEDICATED.store(true, Ordering::Relaxed);
+    raise_open_file_limit();
+    fit_allocator_to_address_limit();
+}
+
+pub(super) fn is_dedicated() -> bool {
+    IS_DEDICATED.load(Ordering::Relaxed)
+}
 
 pub(crate) fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
@@ -24,8 +42,10 @@ pub(crate) fn own_program() -> &'static Path {
     Path::new("/proc/self/exe")
 }
 
-/// Once a buffer of up to 32 MiB has been freed, glibc takes the next of that size from a thread's heap, and keeps
-/// twice as much when it is freed. This has buffers larger than any block go straight back to the system.
+/// Makes buffers that are larger than any block go straight back to the system when they are freed.
+///
+/// Left alone, glibc raises its threshold for that to the size of each such buffer that is freed, up to 32 MiB.
+/// Every thread's heap then keeps up to twice that much unused memory.
 pub(crate) fn return_large_buffers() {
     #[cfg(target_env = "gnu")]
     {
@@ -41,75 +61,28 @@ pub(crate) fn return_large_buffers() {
 
 /// Lets a pipe hold more, where that is allowed, so that bulk data takes fewer switches between processes.
 pub(crate) fn widen_pipe(pipe: impl std::os::fd::AsFd) {
-    let _ = nix::fcntl::fcntl(pipe, nix::fcntl::FcntlArg::F_SETPIPE_SZ(1 << 20));
+    let _ = nix::fcntl::fcntl(pipe, nix::fcntl::FcntlArg::F_SETPIPE_SZ(WIDE_PIPE));
 }
 
 /// A walk holds one descriptor for each level, which at full depth passes the usual soft limit.
-pub(crate) fn raise_open_file_limit() {
+fn raise_open_file_limit() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.map(|hard| hard.min(65_536)), maximum });
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.map(|hard| hard.min(MAX_OPEN_FILES)), maximum });
 }
 
 /// glibc reserves 64 MiB of address space for each thread that allocates. Under a limit on address space,
 /// this lets those reserves take a quarter of it, and has further threads share them.
-pub(crate) fn fit_allocator_to_address_limit() {
+fn fit_allocator_to_address_limit() {
     #[cfg(target_env = "gnu")]
     if let Some(limit) = getrlimit(Resource::As).current {
         const ARENA: u64 = 64 << 20;
-        let arenas = (limit / 4 / ARENA).clamp(1, 1024);
+        // glibc itself makes no more than this on 128 cores.
+        const MAX_ARENAS: u64 = 1024;
+        let arenas = (limit / 4 / ARENA).clamp(1, MAX_ARENAS);
         // SAFETY: the call takes two integers, and touches no memory of ours.
         #[expect(unsafe_code)]
         unsafe {
             libc::mallopt(libc::M_ARENA_MAX, arenas as i32);
         }
     }
-}
-
-fn entries(dir: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
-    std::fs::read_dir(dir).into_iter().flatten().flatten()
-}
-
-/// The identities of the files that a process has open, as far as we may see them.
-fn open_files(process: &Path) -> impl Iterator<Item = FileId> + use<> {
-    entries(&process.join("fd"))
-        .filter_map(|fd| std::fs::metadata(fd.path()).ok())
-        .map(|file| FileId { device: file.dev(), inode: file.ino() })
-}
-
-/// The inode numbers of the files that the processes we can see have mapped in a way that can change them.
-/// A stacked filesystem shows the device beneath it there, so devices are not told apart.
-pub(crate) fn mapped_for_writing() -> HashSet<u64> {
-    let mut inodes = HashSet::new();
-    for process in entries("/proc".as_ref()) {
-        if !process.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit) {
-            continue;
-        }
-        let maps = std::fs::read(process.path().join("maps")).unwrap_or_default();
-        for line in String::from_utf8_lossy(&maps).lines() {
-            // The addresses, the permissions, an offset, the device and the inode.
-            let fields: Vec<&str> = line.split_ascii_whitespace().take(5).collect();
-            if let [_, permissions, _, _, inode] = fields[..]
-                && permissions.contains('w')
-                && permissions.contains('s')
-                && let Ok(inode) = inode.parse()
-            {
-                inodes.insert(inode);
-            }
-        }
-    }
-    inodes
-}
-
-/// The other processes that we can see holding any of these files open, each as "name (pid 7)".
-pub(crate) fn holders_of(identities: &[FileId]) -> Vec<(FileId, String)> {
-    let mut holders = Vec::new();
-    for process in entries("/proc".as_ref()) {
-        let pid = process.file_name().to_str().and_then(|name| name.parse::<u32>().ok());
-        let Some(pid) = pid.filter(|pid| *pid != std::process::id()) else { continue };
-        for identity in open_files(&process.path()).filter(|identity| identities.contains(identity)) {
-            let name = std::fs::read(process.path().join("comm")).unwrap_or_default();
-            holders.push((identity, format!("{} (pid {pid})", escape(name.trim_ascii()))));
-        }
-    }
-    holders
 }

@@ -47,15 +47,16 @@ impl fmt::Display for Phase {
     }
 }
 
-/// Hears how long work is going.
-pub(crate) trait Progress: Send + Sync {
-    /// A phase of `total` bytes begins, which ends the one before.
+/// Hears how long work is going. It is called from the call's own threads, so it has to be quick.
+pub trait Progress: Send + Sync {
+    /// A phase of about `total` bytes begins, which ends the one before.
     fn begin(&self, _phase: Phase, _total: u64) {}
+
+    /// This many more bytes of the phase are done.
     fn advance(&self, _bytes: u64) {}
+
+    /// No phase is running any more. It may be called when none was.
     fn end(&self) {}
-    fn suspend(&self, print: &mut dyn FnMut()) {
-        print();
-    }
 }
 
 /// Asks a call to stop. Clones share one flag, so any thread can cancel.

@@ -1,12 +1,16 @@
 //! What the kernel says about a file.
 
-use crate::format::Time;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::path::Path;
 
 use rustix::fs::{self, AtFlags, StatxAttributes, StatxFlags};
 use serde::{Deserialize, Serialize};
+
+use crate::format::Time;
+
+/// The unit in which `statx` counts the room that a file takes, on every filesystem.
+const STAT_BLOCK: u64 = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum FileType {
@@ -83,6 +87,20 @@ impl Stat {
     /// The empty name stands for `fd` itself. A network filesystem is then asked anew, whatever the kernel has cached.
     pub(super) fn of(fd: BorrowedFd<'_>, name: &Path) -> io::Result<(Self, OtherTimes)> {
         let flags = if name.as_os_str().is_empty() { NO_FOLLOWING | AtFlags::STATX_FORCE_SYNC } else { NO_FOLLOWING };
+        Self::with_flags(fd, name, flags)
+    }
+
+    /// What the kernel remembers of an open file. It asks no server, so it cannot hang on one that is dead.
+    pub(super) fn cached(fd: BorrowedFd<'_>) -> io::Result<Self> {
+        Ok(Self::with_flags(fd, Path::new(""), NO_FOLLOWING | AtFlags::STATX_DONT_SYNC)?.0)
+    }
+
+    /// As [`Self::cached`], of the file that a link points to.
+    pub(super) fn cached_through_link(link: &Path) -> io::Result<Self> {
+        Ok(Self::with_flags(fs::CWD, link, AtFlags::STATX_DONT_SYNC)?.0)
+    }
+
+    fn with_flags(fd: BorrowedFd<'_>, name: &Path, flags: AtFlags) -> io::Result<(Self, OtherTimes)> {
         let raw = fs::statx(fd, name, flags, StatxFlags::BASIC_STATS | StatxFlags::BTIME)?;
         let file_type = match fs::FileType::from_raw_mode(raw.stx_mode.into()) {
             fs::FileType::RegularFile => FileType::File,
@@ -95,7 +113,8 @@ impl Stat {
         };
         let time = |time: fs::StatxTimestamp| Time { seconds: time.tv_sec, nanos: time.tv_nsec };
         let knows_birth = raw.stx_mask & StatxFlags::BTIME.bits() != 0;
-        let others = OtherTimes { accessed: time(raw.stx_atime), born: knows_birth.then(|| time(raw.stx_btime)) };
+        let born = if knows_birth { Some(time(raw.stx_btime)) } else { None };
+        let others = OtherTimes { accessed: time(raw.stx_atime), born };
         let stat = Self {
             file_type,
             mode: raw.stx_mode & 0o7777,
@@ -110,7 +129,7 @@ impl Stat {
             device: fs::makedev(raw.stx_dev_major, raw.stx_dev_minor),
             inode: raw.stx_ino,
             linked: raw.stx_nlink > 1 && file_type != FileType::Dir,
-            sparse: raw.stx_blocks.saturating_mul(512) < raw.stx_size,
+            sparse: raw.stx_blocks.saturating_mul(STAT_BLOCK) < raw.stx_size,
             mount: raw.stx_attributes.contains(StatxAttributes::MOUNT_ROOT),
         };
         Ok((stat, others))

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{CancelToken, Disk, Progress};
+use super::disk::Disk;
+use super::progress::{CancelToken, Progress};
 use crate::base::error::{Error, ErrorKind, Result};
 
-/// Time of day. It may be wrong, so it orders nothing.
+/// Time of day. It may be wrong or jump back, so nothing relies on it to put events in order.
 pub(crate) trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;
     fn sleep(&self, duration: Duration);

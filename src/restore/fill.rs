@@ -3,164 +3,224 @@
 //! It works a window of chunks at a time, so memory grows with neither the snapshot nor its files.
 
 use std::collections::{BTreeMap, HashMap};
+use std::mem::take;
 use std::sync::Mutex;
 
-use super::Owners;
+use tracing::{debug, trace};
+
+use super::owners::Owners;
 use crate::base::error::{Error, Result};
 use crate::base::path::RelPath;
 use crate::base::threads::lock;
 use crate::format::ObjectId;
+use crate::format::snapshot::{Content, Entry, Extent, Node};
 use crate::os::{Attributes, FileType};
 use crate::root::{Put, Refused, Unmet};
-use crate::snapshot::{Content, Entry, Extent, Node, Trees, of_size};
+use crate::snapshot::{Trees, of_size};
 use crate::store::{Batch, is_damage};
 
+/// How many chunks and paths are gathered before they are written. The more there are, the fewer blocks are read
+/// twice. This many take a few megabytes to describe.
 const WINDOW: usize = 16_384;
 
-type Putter<'a> = dyn Fn(&[(RelPath, Put<'_>)]) -> Result<Vec<Unmet>> + Sync + 'a;
+/// Carries out a batch in the staging directory, and returns what the target could not hold.
+type PutBatch<'a> = dyn Fn(&[(RelPath, Put<'_>)]) -> Result<Vec<Unmet>> + Sync + 'a;
 
-struct Pending {
-    at: RelPath,
-    attributes: Attributes,
-    /// It is one chunk, and is made when that arrives.
-    in_one_go: bool,
-}
+/// Is told of a file whose data is damaged. It gives the error back as `Ok` if the work goes on without the file.
+type OnDamage<'a> = dyn Fn(&RelPath, Error) -> Result<Error> + Sync + 'a;
 
-/// Where a wanted chunk goes.
-struct Slot {
-    file: usize,
-    offset: u64,
-    size: u64,
-}
-
-/// What did not come out as the snapshot has it, by its place in the staging directory.
+/// What did not come out as the snapshot has it, by its path in the staging directory.
 #[derive(Default)]
 pub(super) struct Shortfall {
     pub unmet: Vec<Unmet>,
-    /// Files that were left out because their data is damaged.
-    pub lost: BTreeMap<RelPath, Error>,
+    /// Files that were not made because their data is damaged.
+    pub damaged: BTreeMap<RelPath, Error>,
 }
 
 pub(super) struct Filler<'a> {
     trees: &'a Trees,
     owners: &'a Owners,
-    put: &'a Putter<'a>,
-    /// Decides whether the work goes on without a file whose data cannot be read.
-    on_damage: &'a (dyn Fn(&RelPath, Error) -> Result<Error> + Sync),
-    /// What has to exist before the window's chunks arrive.
-    frames: Vec<(RelPath, Put<'static>)>,
-    /// Links and special files, which need no chunks.
-    others: Vec<(RelPath, Entry)>,
-    files: Vec<Pending>,
-    ids: Vec<ObjectId>,
-    slots: Vec<Slot>,
-    /// The first member of each group of hard links that was met.
-    groups: HashMap<RelPath, (RelPath, Entry)>,
-    /// The later members, each with its group.
+    put: &'a PutBatch<'a>,
+    on_damage: &'a OnDamage<'a>,
+    window: Window,
+    /// For each group of hard links, the member that is written, with its entry.
+    link_targets: HashMap<RelPath, (RelPath, Entry)>,
+    /// The other members, each with its group. They are linked at the end, when their targets exist.
     links: Vec<(RelPath, RelPath)>,
     shortfall: Mutex<Shortfall>,
 }
 
+/// The work that has been gathered and not yet done.
+#[derive(Default)]
+struct Window {
+    /// Directories and files without data, which have to exist before the chunks arrive.
+    empties: Vec<(RelPath, Put<'static>)>,
+    /// Symbolic links and special files, which need no chunks.
+    specials: Vec<(RelPath, Entry)>,
+    files: Vec<PendingFile>,
+    chunks: Vec<ObjectId>,
+    /// Where each of `chunks` goes.
+    destinations: Vec<ChunkDestination>,
+}
+
+/// A file that waits for its chunks.
+struct PendingFile {
+    path: RelPath,
+    attributes: Attributes,
+    /// Such a file is made, written and given its attributes in one go, when its chunk arrives.
+    is_one_chunk: bool,
+}
+
+struct ChunkDestination {
+    /// An index into the window's files.
+    file: usize,
+    offset: u64,
+    size: u64,
+}
+
 impl<'a> Filler<'a> {
-    pub fn new(
-        trees: &'a Trees,
-        owners: &'a Owners,
-        put: &'a Putter<'a>,
-        on_damage: &'a (dyn Fn(&RelPath, Error) -> Result<Error> + Sync),
-    ) -> Self {
-        let (frames, others, files, ids, slots, groups, links, shortfall) = Default::default();
-        Self { trees, owners, put, on_damage, frames, others, files, ids, slots, groups, links, shortfall }
+    pub fn new(trees: &'a Trees, owners: &'a Owners, put: &'a PutBatch<'a>, on_damage: &'a OnDamage<'a>) -> Self {
+        Self {
+            trees,
+            owners,
+            put,
+            on_damage,
+            window: Window::default(),
+            link_targets: HashMap::new(),
+            links: Vec::new(),
+            shortfall: Mutex::default(),
+        }
     }
 
-    /// Makes `entry` at `at`, now or later. A directory is left owner-only, for the caller to finish.
-    pub fn add(&mut self, at: RelPath, entry: &Entry) -> Result<()> {
-        if let Some(group) = entry.link.as_ref().filter(|_| !entry.is_dir()) {
-            let (first, same) = self.groups.entry(group.clone()).or_insert_with(|| (at.clone(), entry.clone()));
-            if *first != at && same == entry {
+    /// Makes `entry` at `path`, now or later. A directory is left owner-only, for the caller to finish.
+    pub fn add(&mut self, path: RelPath, entry: &Entry) -> Result<()> {
+        if let Some(group) = &entry.link
+            && !entry.is_dir()
+        {
+            let (target, target_entry) =
+                self.link_targets.entry(group.clone()).or_insert_with(|| (path.clone(), entry.clone()));
+            // Members of a group whose entries differ, as in a crafted store, become separate files.
+            if *target != path && target_entry == entry {
                 self.trees.system().progress.advance(entry.size());
-                self.links.push((at, group.clone()));
+                self.links.push((path, group.clone()));
                 return Ok(());
             }
         }
-        self.add_unlinked(at, entry)
+        self.add_unlinked(path, entry)
     }
 
-    fn add_unlinked(&mut self, at: RelPath, entry: &Entry) -> Result<()> {
-        match &entry.node {
-            Node::Dir(_) => self.frames.push((at, Put::Dir)),
-            Node::File(content, _) => self.add_file(at, content, self.owners.attributes_of_new(entry))?,
-            _ => self.others.push((at, entry.clone())),
+    /// Does all that is left. `refused` is where `put` notes the paths that it could not make.
+    pub fn finish(mut self, refused: &Refused) -> Result<Shortfall> {
+        self.flush()?;
+        let mut links = Vec::new();
+        for (path, group) in take(&mut self.links) {
+            let (target, entry) = self.link_targets[&group].clone();
+            if refused.covers(&target) {
+                // The file is still wanted under its other names, so this one is written and becomes their target.
+                self.add_unlinked(path.clone(), &entry)?;
+                self.flush()?;
+                self.link_targets.insert(group, (path, entry));
+                continue;
+            }
+            links.push((path, Put::Link(target, self.owners.attributes_of_new(&entry))));
+            if links.len() >= WINDOW {
+                self.put(&links)?;
+                links.clear();
+            }
         }
-        if self.ids.len() + self.frames.len() + self.others.len() >= WINDOW { self.flush(false) } else { Ok(()) }
+        self.put(&links)?;
+        Ok(take(&mut *lock(&self.shortfall)))
     }
 
-    fn add_file(&mut self, at: RelPath, content: &Content, attributes: Attributes) -> Result<()> {
+    fn add_unlinked(&mut self, path: RelPath, entry: &Entry) -> Result<()> {
+        match &entry.node {
+            Node::Dir(_) => self.window.empties.push((path, Put::Dir)),
+            Node::File(content, _) => self.add_file(path, content, self.owners.attributes_of_new(entry))?,
+            _ => self.window.specials.push((path, entry.clone())),
+        }
+        let Window { empties, specials, chunks, .. } = &self.window;
+        if empties.len() + specials.len() + chunks.len() >= WINDOW {
+            self.flush()?;
+        }
+        Ok(())
+    }
+
+    fn add_file(&mut self, path: RelPath, content: &Content, attributes: Attributes) -> Result<()> {
         if content.0.is_empty() {
-            self.frames.push((at, Put::File(&[], attributes)));
+            self.window.empties.push((path, Put::File(&[], attributes)));
             return Ok(());
         }
-        let in_one_go = matches!(content.0[..], [Extent::Chunk(..)]);
-        if !in_one_go {
-            self.frames.push((at.clone(), Put::Blank(content.size())));
+        let is_one_chunk = matches!(content.0[..], [Extent::Chunk(..)]);
+        if !is_one_chunk {
+            self.window.empties.push((path.clone(), Put::Blank(content.size())));
         }
-        self.files.push(Pending { at, attributes, in_one_go });
-        let (trees, mut failure) = (self.trees, None);
+        self.window.files.push(PendingFile { path, attributes, is_one_chunk });
+
+        // A list that cannot be read costs only this file. A failure to write the window ends all the work.
+        let mut flush_failed = false;
+        let trees = self.trees;
         let listed = trees.extents(content, &mut |offset, extent| {
-            match extent {
-                Extent::Chunk(id, size) => {
-                    self.ids.push(id);
-                    self.slots.push(Slot { file: self.files.len() - 1, offset, size });
-                }
-                Extent::Hole(size) => trees.system().progress.advance(size),
-                Extent::List(..) => {}
-            }
-            if self.ids.len() > WINDOW {
-                self.flush(true).inspect_err(|error| failure = Some(error.clone()))
-            } else {
-                Ok(())
-            }
+            let added = self.add_extent(offset, extent);
+            flush_failed = added.is_err();
+            added
         });
-        match (listed, failure) {
-            (_, Some(error)) => Err(error),
-            (Err(error), None) => self.lose(self.files.len() - 1, error),
-            (Ok(()), None) => Ok(()),
+        match listed {
+            Err(error) if !flush_failed => self.give_up_file(self.window.files.len() - 1, error),
+            other => other,
         }
     }
 
-    fn lose(&self, file: usize, error: Error) -> Result<()> {
-        let at = &self.files[file].at;
-        let error = if is_damage(&error) { (self.on_damage)(at, error)? } else { return Err(error) };
-        lock(&self.shortfall).lost.insert(at.clone(), error);
-        Ok(())
-    }
-
-    fn put(&self, batch: &[(RelPath, Put<'_>)]) -> Result<()> {
-        if !batch.is_empty() {
-            let unmet = (self.put)(batch)?;
-            lock(&self.shortfall).unmet.extend(unmet);
+    /// Adds an extent of the window's last file.
+    fn add_extent(&mut self, offset: u64, extent: Extent) -> Result<()> {
+        match extent {
+            Extent::Chunk(id, size) => {
+                self.window.chunks.push(id);
+                self.window.destinations.push(ChunkDestination { file: self.window.files.len() - 1, offset, size });
+            }
+            Extent::Hole(size) => self.trees.system().progress.advance(size),
+            Extent::List(..) => {}
+        }
+        if self.window.chunks.len() > WINDOW {
+            // More of the last file is to come, so it stays in the window, unfinished.
+            self.write_window()?;
+            self.finish_files(self.window.files.len() - 1)?;
         }
         Ok(())
     }
 
-    /// Works off the window. `mid_file` says that more chunks of the last file are to come.
-    fn flush(&mut self, mid_file: bool) -> Result<()> {
-        self.put(&self.frames)?;
-        let others = self.others.iter().filter_map(|(at, entry)| Some((at.clone(), self.special(entry)?)));
-        self.put(&others.collect::<Vec<_>>())?;
-        self.trees.reader().get_many(&self.ids, |batch| self.write(batch))?;
+    /// Goes on without a file, if the error is damage and the caller allows that.
+    fn give_up_file(&self, file: usize, error: Error) -> Result<()> {
+        if !is_damage(&error) {
+            return Err(error);
+        }
+        let path = &self.window.files[file].path;
+        let damage = (self.on_damage)(path, error)?;
+        debug!(%path, "going on without a file whose data is damaged");
+        lock(&self.shortfall).damaged.insert(path.clone(), damage);
+        Ok(())
+    }
 
-        let unfinished = if mid_file { self.files.pop() } else { None };
-        let finish = |file: Pending| {
-            let lost = lock(&self.shortfall).lost.contains_key(&file.at);
-            (file.at, if lost { Put::Discard } else { Put::Finish(file.attributes) })
-        };
-        let files = std::mem::take(&mut self.files);
-        self.put(&files.into_iter().filter(|file| !file.in_one_go).map(finish).collect::<Vec<_>>())?;
-        self.files.extend(unfinished);
-        self.frames.clear();
-        self.others.clear();
-        self.ids.clear();
-        self.slots.clear();
+    fn flush(&mut self) -> Result<()> {
+        self.write_window()?;
+        self.finish_files(self.window.files.len())
+    }
+
+    /// Makes the window's paths and writes its chunks. Only its files are left in it.
+    fn write_window(&mut self) -> Result<()> {
+        trace!(files = self.window.files.len(), chunks = self.window.chunks.len(), "writing a window of chunks");
+        self.put(&self.window.empties)?;
+        let mut specials = Vec::new();
+        for (path, entry) in &self.window.specials {
+            if let Some(put) = self.special(entry) {
+                specials.push((path.clone(), put));
+            }
+        }
+        self.put(&specials)?;
+        self.trees.reader().get_many(&self.window.chunks, |batch| self.write_chunks(batch))?;
+        self.window.empties.clear();
+        self.window.specials.clear();
+        self.window.chunks.clear();
+        self.window.destinations.clear();
         Ok(())
     }
 
@@ -175,15 +235,17 @@ impl<'a> Filler<'a> {
         }
     }
 
-    fn write(&self, batch: &Batch<'_>) -> Result<()> {
-        let (mut puts, mut bytes) = (Vec::with_capacity(batch.len()), 0);
+    /// Several threads call this at once, each with the chunks of some blocks.
+    fn write_chunks(&self, batch: &Batch<'_>) -> Result<()> {
+        let mut puts = Vec::with_capacity(batch.len());
+        let mut bytes = 0;
         for (position, chunk) in batch {
-            let Slot { file, offset, size } = self.slots[*position];
-            let Pending { at, attributes, in_one_go } = &self.files[file];
-            match chunk.clone().and_then(|chunk| of_size(&self.ids[*position], chunk, size)) {
-                Ok(chunk) if *in_one_go => puts.push((at.clone(), Put::File(chunk, attributes.clone()))),
-                Ok(chunk) => puts.push((at.clone(), Put::Part(offset, chunk))),
-                Err(error) => self.lose(file, error)?,
+            let ChunkDestination { file, offset, size } = self.window.destinations[*position];
+            let PendingFile { path, attributes, is_one_chunk } = &self.window.files[file];
+            match chunk.clone().and_then(|chunk| of_size(&self.window.chunks[*position], chunk, size)) {
+                Ok(chunk) if *is_one_chunk => puts.push((path.clone(), Put::File(chunk, attributes.clone()))),
+                Ok(chunk) => puts.push((path.clone(), Put::Part(offset, chunk))),
+                Err(error) => self.give_up_file(file, error)?,
             }
             bytes = size.saturating_add(bytes);
         }
@@ -192,25 +254,25 @@ impl<'a> Filler<'a> {
         Ok(())
     }
 
-    /// `refused` is what the putter keeps of the paths that it could not make.
-    pub fn finish(mut self, refused: &Refused) -> Result<Shortfall> {
-        self.flush(false)?;
-        let mut links = Vec::new();
-        for (at, group) in std::mem::take(&mut self.links) {
-            let (first, entry) = self.groups[&group].clone();
-            if refused.covers(&first) {
-                // The file is still wanted under its other names, so the next of them takes the lead.
-                self.add_unlinked(at.clone(), &entry)?;
-                self.flush(false)?;
-                self.groups.insert(group, (at, entry));
+    /// Takes the first `count` files out of the window. Those that were written in parts get their attributes, or
+    /// are removed if a part was damaged.
+    fn finish_files(&mut self, count: usize) -> Result<()> {
+        let mut puts = Vec::new();
+        for file in self.window.files.drain(..count) {
+            if file.is_one_chunk {
                 continue;
             }
-            links.push((at, Put::Link(first, self.owners.attributes_of_new(&entry))));
-            if links.len() >= WINDOW {
-                self.put(&std::mem::take(&mut links))?;
-            }
+            let is_damaged = lock(&self.shortfall).damaged.contains_key(&file.path);
+            puts.push((file.path, if is_damaged { Put::Discard } else { Put::Finish(file.attributes) }));
         }
-        self.put(&links)?;
-        Ok(std::mem::take(&mut *lock(&self.shortfall)))
+        self.put(&puts)
+    }
+
+    fn put(&self, batch: &[(RelPath, Put<'_>)]) -> Result<()> {
+        if !batch.is_empty() {
+            let unmet = (self.put)(batch)?;
+            lock(&self.shortfall).unmet.extend(unmet);
+        }
+        Ok(())
     }
 }

@@ -1,30 +1,34 @@
 //! Putting a snapshot back: into a new directory, or in place, all or nothing.
+//!
+//! A restore in place reads in this order:
+//!
+//! 1. `request` says which snapshot goes into which root.
+//! 2. `planning` compares the two and makes a `plan`. It changes nothing.
+//! 3. `applying` takes the safety snapshot, stages the new files, and swaps them in.
+//! 4. `journal` is written before each of those steps, and rolls back a restore that fails or is killed.
+//!
+//! `extracting` is the restore into a directory, which overwrites nothing and so needs no plan or journal. Both
+//! kinds choose paths with `select`, write files with `fill`, and give them `owners`. A settings file is merged, not
+//! replaced, and `settings` works that out both for the plan and for the swap.
 
-mod apply;
-mod checks;
-mod extract;
+mod applying;
+mod extracting;
 mod fill;
-#[cfg(any(test, feature = "fuzz"))]
-pub(crate) mod fuzz;
 mod journal;
-mod links;
-mod mounts;
 mod owners;
-mod permission;
 mod plan;
-mod planner;
-mod presence;
-mod safety;
+mod planning;
+mod request;
 mod select;
 mod settings;
-mod steps;
-mod twins;
-mod unstaged;
 
-pub(crate) use apply::{Applied, apply};
-pub(crate) use extract::{Extracted, Extraction};
+pub(crate) use applying::{Applied, apply};
+pub(crate) use extracting::{Extracted, Extraction};
 pub(crate) use journal::Journal;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) use journal::fuzz;
 pub use owners::Owner;
 pub(crate) use owners::Owners;
-pub(crate) use plan::{Action, Item, Options, Plan, Restore};
+pub(crate) use plan::{Action, Item, Plan};
+pub(crate) use request::{Options, Restore};
 pub(crate) use select::select_paths;

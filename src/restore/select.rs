@@ -1,13 +1,14 @@
-//! What `--path` selects.
+//! Which paths a restore of only some paths takes. Those that go together are never parted.
 
 use std::collections::BTreeSet;
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
+use crate::format::snapshot::Entry;
 use crate::manifest::CompiledRules;
 use crate::root::{JOURNAL_SUFFIXES, Selection};
-use crate::snapshot::{Entry, Trees};
+use crate::snapshot::Trees;
 
 /// The paths, each of which has to be in the snapshot, with all that must not be parted from them.
 pub(crate) fn select_paths(
@@ -20,10 +21,15 @@ pub(crate) fn select_paths(
     for path in paths {
         let entry = trees.find(root, path)?.ok_or_else(|| not_in_snapshot(path))?;
         selected.extend(rule_sets.iter().flat_map(|compiled| compiled.companions(path)));
-        // A database that was imported, or was corrupt, has its journals beside it.
-        for suffix in JOURNAL_SUFFIXES.iter().filter(|_| entry.content().is_some()) {
+        if entry.content().is_none() {
+            continue;
+        }
+        // A database that was imported, or was corrupt, has its journals beside it in the snapshot.
+        for suffix in JOURNAL_SUFFIXES {
             let journal = path.with_suffix(suffix)?;
-            selected.extend(trees.find(root, &journal)?.map(|_| journal));
+            if trees.find(root, &journal)?.is_some() {
+                selected.push(journal);
+            }
         }
     }
     Ok(Selection::beneath(selected))
@@ -37,7 +43,10 @@ pub(super) fn select_saved_paths(
 ) -> Result<Selection> {
     let mut selected = paths.to_vec();
     for path in paths {
-        saved.range(path..).next().filter(|next| next.starts_with(path)).ok_or_else(|| not_in_snapshot(path))?;
+        // What lies beneath a path sorts directly after it.
+        if !saved.range(path..).next().is_some_and(|next| next.starts_with(path)) {
+            return Err(not_in_snapshot(path));
+        }
         selected.extend(rule_sets.iter().flat_map(|compiled| compiled.companions(path)));
         selected.extend(JOURNAL_SUFFIXES.iter().filter_map(|suffix| path.with_suffix(suffix).ok()));
     }
@@ -48,5 +57,6 @@ pub(super) fn select_saved_paths(
 
 fn not_in_snapshot(path: &RelPath) -> Error {
     Error::new(ErrorKind::NotFound, format!("{path} is not in this snapshot"))
+        .with_path(path.to_path())
         .with_remedy(Remedy::SeeContentsAndHistory)
 }

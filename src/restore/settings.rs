@@ -3,43 +3,55 @@
 //! The other bytes are in no snapshot, so a file that has any is never removed or replaced, only set aside.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::mem::discriminant;
 use std::path::PathBuf;
 
-use super::plan::{Action, Plan, Restore};
-use super::safety::Note;
+use super::plan::{Action, Plan};
+use super::request::Restore;
 use crate::base::error::{At, ErrorKind, Optional, Result};
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::capture::lock_settings;
+use crate::format::snapshot::{Entry, Form, Node, Note};
 use crate::manifest::{Accepted, Class, CompiledRules, Edit, KeyChange, KeyRules, MAX_TEXT, Merge, is_blank, unmerge};
 use crate::os::{Attributes, Stat};
 use crate::root::{LockOutcome, kept_path, read_whole};
-use crate::snapshot::{Entry, Form, Node};
 
 /// What becomes of a settings file.
 pub(super) struct Rewrite {
     pub action: Action,
     /// The new file, unless the action is to remove it.
-    pub file: Option<(Vec<u8>, Attributes)>,
+    pub file: Option<WholeFile>,
     /// The file that was set aside and now comes back.
     pub taken_from: Option<(RelPath, Stat)>,
+    /// What gives the file back its layout in an undo.
     edits: Vec<Edit>,
 }
 
 pub(super) type Rewrites = BTreeMap<RelPath, Rewrite>;
 
+/// A small file in memory.
+pub(super) struct WholeFile {
+    pub bytes: Vec<u8>,
+    pub attributes: Attributes,
+}
+
 impl Rewrite {
-    fn new(action: Action, file: Option<(Vec<u8>, Attributes)>) -> Self {
+    fn new(action: Action, file: Option<WholeFile>) -> Self {
         Self { action, file, taken_from: None, edits: Vec::new() }
     }
 
     /// What it takes to undo this, for the restore with this mark.
     pub fn note(&self, mark: u32) -> Option<Note> {
-        match self.action {
-            _ if self.action.sets_aside() => Some(Note::SetAside(mark)),
-            Action::Reinstate { .. } => Some(Note::Unmended),
-            _ => (!self.edits.is_empty()).then(|| Note::Merged(self.edits.clone())),
+        if self.action.sets_aside() {
+            Some(Note::SetAside(mark))
+        } else if matches!(self.action, Action::Reinstate { .. }) {
+            Some(Note::Unmended)
+        } else if !self.edits.is_empty() {
+            Some(Note::Merged(self.edits.clone()))
+        } else {
+            None
         }
     }
 }
@@ -48,35 +60,35 @@ impl Rewrite {
 pub(super) fn rewrite_all(restore: &Restore<'_>, plan: &Plan) -> Result<Rewrites> {
     let mut rewrites = Rewrites::new();
     for item in plan.items.iter().filter(|item| item.is_settings) {
-        let as_planned = |Rewrite { action, .. }: &Rewrite| {
-            discriminant(action) == discriminant(&item.action) && action.sets_aside() == item.action.sets_aside()
-        };
-        let rewrite = SettingsFile::new(restore, plan, &item.path).rewrite(item.wanted.as_ref(), Stage::Writing)?;
-        rewrites.insert(item.path.clone(), rewrite.filter(as_planned).ok_or_else(|| restore.outdated(&item.path))?);
+        let file = SettingsFile::new(restore, plan, &item.path);
+        match file.rewrite(item.wanted.as_ref(), Purpose::Writing)? {
+            Some(rewrite) if is_same_kind(&rewrite.action, &item.action) => {
+                rewrites.insert(item.path.clone(), rewrite);
+            }
+            _ => return Err(restore.outdated(&item.path)),
+        }
     }
     Ok(rewrites)
 }
 
+/// Whether two actions differ at most in the keys that they change.
+fn is_same_kind(one: &Action, other: &Action) -> bool {
+    discriminant(one) == discriminant(other) && one.sets_aside() == other.sets_aside()
+}
+
 /// A file is worked out twice. Its values may be large, so each time keeps only what it needs.
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
+enum Purpose {
     /// Needs the keys that change, to show them.
     Planning,
     /// Needs the new file.
     Writing,
 }
 
-impl Stage {
+impl Purpose {
     fn changes(self, merge: &Merge<'_>) -> Vec<KeyChange> {
         if self == Self::Planning { merge.changes() } else { Vec::new() }
     }
-}
-
-/// A small file in the root, whole.
-struct Read {
-    bytes: Vec<u8>,
-    stat: Stat,
-    attributes: Attributes,
 }
 
 pub(super) struct SettingsFile<'a> {
@@ -84,137 +96,158 @@ pub(super) struct SettingsFile<'a> {
     plan: &'a Plan,
     path: &'a RelPath,
     /// The path as errors name it.
-    shown: PathBuf,
-    /// The keys that the snapshot's rules accept, and those that the target's do. `None` takes the whole file.
-    theirs: Option<KeyRules>,
-    ours: Option<KeyRules>,
+    full_path: PathBuf,
+    /// The keys that the snapshot's rules accept. `None` if they keep the whole file.
+    snapshot_keys: Option<KeyRules>,
+    /// The same for the target's rules.
+    target_keys: Option<KeyRules>,
 }
 
 impl<'a> SettingsFile<'a> {
     pub fn new(restore: &'a Restore<'a>, plan: &'a Plan, path: &'a RelPath) -> Self {
-        let rules_in = |compiled: &CompiledRules| match compiled.classify(path, false) {
+        let keys_in = |compiled: &CompiledRules| match compiled.classify(path, false) {
             // An undo puts back the values that were there, whatever they were.
             Class::Keys(rules) if plan.is_undo => Some(rules.without_constraints()),
             Class::Keys(rules) => Some(rules.clone()),
             _ => None,
         };
-        let shown = restore.root.path().join(path.to_path());
-        Self { restore, plan, path, shown, theirs: rules_in(&plan.made_under), ours: rules_in(restore.compiled) }
+        let snapshot_keys = keys_in(&plan.made_under);
+        let target_keys = keys_in(restore.compiled);
+        Self { restore, plan, path, full_path: restore.full_path(path), snapshot_keys, target_keys }
     }
 
-    /// The rules whose lock guards the file. Taking a lock makes and removes a directory, so rules
-    /// from a store may name only the usual one.
-    pub fn locking(&self) -> Option<&KeyRules> {
-        let is_usual = |rules: &&KeyRules| rules.lock_dir == self.path.with_suffix(".lock").ok();
-        self.ours.as_ref().or(self.theirs.as_ref().filter(is_usual))
+    /// The rules that name the file's lock, if any do.
+    ///
+    /// Taking a lock makes and removes a directory. The snapshot's rules come from the store, which could name any
+    /// directory in the root to have it removed, so they count only if their lock is the file's name with `.lock`.
+    pub fn lock_rules(&self) -> Option<&KeyRules> {
+        match (&self.target_keys, &self.snapshot_keys) {
+            (Some(rules), _) => Some(rules),
+            (None, Some(rules)) if rules.lock_dir == self.path.with_suffix(".lock").ok() => Some(rules),
+            _ => None,
+        }
     }
 
     pub fn lock(&self) -> Result<Option<LockOutcome>> {
-        self.locking().map(|rules| lock_settings(self.restore.root, rules, self.restore.system())).transpose()
-    }
-
-    fn read(&self, path: &RelPath) -> Result<Option<Read>> {
-        let read = self.restore.root.open_one(path).and_then(|file| {
-            let stat = *file.stat();
-            Ok(Read {
-                bytes: read_whole(&*file, MAX_TEXT)?,
-                stat,
-                attributes: Attributes::of(&stat, file.xattrs().map_err(std::io::Error::other)?),
-            })
-        });
-        read.optional().at("read", self.restore.root.path().join(path.to_path()))
-    }
-
-    fn stored(&self, wanted: Option<&Entry>) -> Result<Accepted> {
-        let Some(Node::File(content, form)) = wanted.map(|wanted| &wanted.node) else { return Ok(no_keys()) };
-        let json = self.restore.trees.read(content, MAX_TEXT).map_err(|error| error.within(self.path))?;
-        Ok(Accepted { json, rejected: if let Form::Keys { rejected } = form { rejected.clone() } else { Vec::new() } })
-    }
-
-    fn merge<'m>(&'m self, live: Option<&'m [u8]>, stored: &'m Accepted) -> Result<Merge<'m>> {
-        Merge::new(live, stored, self.theirs.as_ref(), self.ours.as_ref(), &self.shown)
-    }
-
-    /// Whether a file has nothing in it but accepted keys.
-    fn is_all_accepted(&self, live: &[u8]) -> bool {
-        let is_empty = |rest: Vec<u8>| rest.iter().filter(|byte| !byte.is_ascii_whitespace()).eq(b"{}");
-        is_blank(live) || self.merge(Some(live), &no_keys()).and_then(|merge| merge.bytes()).is_ok_and(is_empty)
+        let Some(rules) = self.lock_rules() else { return Ok(None) };
+        lock_settings(self.restore.root, rules, self.restore.system()).map(Some)
     }
 
     /// What the file calls for as it is now, if anything.
     pub fn action(&self, wanted: Option<&Entry>) -> Result<Option<Action>> {
-        Ok(self.rewrite(wanted, Stage::Planning)?.map(|rewrite| rewrite.action))
+        Ok(self.rewrite(wanted, Purpose::Planning)?.map(|rewrite| rewrite.action))
     }
 
-    fn rewrite(&self, wanted: Option<&Entry>, stage: Stage) -> Result<Option<Rewrite>> {
-        let held = self.lock()?;
-        let live = self.read(self.path)?;
-        drop(held);
-        let note = self.plan.notes.get(self.path);
-        if let Some(Note::SetAside(mark)) = note {
+    fn rewrite(&self, wanted: Option<&Entry>, purpose: Purpose) -> Result<Option<Rewrite>> {
+        let lock = self.lock()?;
+        let live = self.read(self.path)?.map(|(file, _)| file);
+        drop(lock);
+        if let Some(Note::SetAside(mark)) = self.note() {
             return self.reinstate(*mark, live);
         }
         let stored = self.stored(wanted)?;
-        let Some(Read { bytes: live, attributes, .. }) = live else {
+        let Some(mut live) = live else {
             let Some(wanted) = wanted else { return Ok(None) };
             let afresh = self.merge(None, &stored)?;
-            let file = (afresh.bytes()?, self.plan.owners.attributes_of_new(wanted));
-            return Ok(Some(Rewrite::new(Action::Merge(stage.changes(&afresh)), Some(file))));
+            let file = WholeFile { bytes: afresh.bytes()?, attributes: self.plan.owners.attributes_of_new(wanted) };
+            return Ok(Some(Rewrite::new(Action::Merge(purpose.changes(&afresh)), Some(file))));
         };
-        if self.plan.is_undo && wanted.is_none() && self.is_all_accepted(&live) {
+        if self.plan.is_undo && wanted.is_none() && self.has_only_accepted_keys(&live.bytes) {
             return Ok(Some(Rewrite::new(Action::Remove, None)));
         }
-        // The live file holds more than the snapshot knows of, so who may read it stays as it is.
-        let undone = wanted.filter(|_| self.plan.is_undo).map(|wanted| wanted.meta.mtime);
-        let mtime = undone.unwrap_or_else(|| self.restore.system().clock.now().into());
-        let attributes = Attributes { mtime, ..attributes };
-        let broken = match self.merged(&live, &stored, &attributes, stage) {
+        // The live file may hold secrets that the snapshot knows nothing of, so it keeps its owner and its mode.
+        live.attributes.mtime = match wanted {
+            Some(wanted) if self.plan.is_undo => wanted.meta.mtime,
+            _ => self.restore.system().clock.now().into(),
+        };
+        let malformed = match self.merged(&live, &stored, purpose) {
             Err(error) if error.kind() == ErrorKind::Invalid => error,
             outcome => return outcome,
         };
         // If this fails too, the fault is in the snapshot and not in the live file.
         let afresh = self.merge(None, &stored)?;
-        if self.restore.options.replace_broken || matches!(note, Some(Note::Unmended)) {
-            let file = (afresh.bytes()?, attributes);
-            Ok(Some(Rewrite::new(Action::ReplaceBroken(stage.changes(&afresh)), Some(file))))
+        if self.restore.options.replace_broken || matches!(self.note(), Some(Note::Unmended)) {
+            let file = WholeFile { bytes: afresh.bytes()?, attributes: live.attributes };
+            Ok(Some(Rewrite::new(Action::ReplaceBroken(purpose.changes(&afresh)), Some(file))))
         } else if self.plan.is_undo {
-            Err(broken.with_hint("mend the file, then undo again"))
+            Err(malformed.with_hint("mend the file, then undo again"))
         } else {
-            Err(broken.with_remedy(Remedy::ReplaceBrokenSettings))
+            Err(malformed.with_remedy(Remedy::ReplaceBrokenSettings))
         }
     }
 
     /// The live file with the stored keys in it, unless it has them already.
-    fn merged(&self, live: &[u8], stored: &Accepted, attributes: &Attributes, stage: Stage) -> Result<Option<Rewrite>> {
-        let merge = self.merge(Some(live), stored)?;
+    fn merged(&self, live: &WholeFile, stored: &Accepted, purpose: Purpose) -> Result<Option<Rewrite>> {
+        let merge = self.merge(Some(&live.bytes), stored)?;
         if merge.is_empty() {
             return Ok(None);
         }
-        if stage == Stage::Planning {
+        if purpose == Purpose::Planning {
             // A merge that cannot be made is refused before the user is asked.
             merge.bytes()?;
             return Ok(Some(Rewrite::new(Action::Merge(merge.changes()), None)));
         }
-        let exact = match (self.plan.notes.get(self.path), &self.ours) {
-            (Some(Note::Merged(edits)), Some(rules)) => unmerge(live, edits, merge.bytes()?, rules),
+        // If it can, an undo gives back the very bytes that were there, and not only the same values.
+        let original = match (self.note(), &self.target_keys) {
+            (Some(Note::Merged(edits)), Some(rules)) => unmerge(&live.bytes, edits, merge.bytes()?, rules),
             _ => None,
         };
-        let (bytes, edits) = match exact {
-            Some(exact) => (exact, Vec::new()),
+        let (bytes, edits) = match original {
+            Some(original) => (original, Vec::new()),
             None => merge.bytes_and_edits()?,
         };
-        Ok(Some(Rewrite { edits, ..Rewrite::new(Action::Merge(Vec::new()), Some((bytes, attributes.clone()))) }))
+        let file = WholeFile { bytes, attributes: live.attributes.clone() };
+        Ok(Some(Rewrite { edits, ..Rewrite::new(Action::Merge(Vec::new()), Some(file)) }))
     }
 
     /// Brings back the file that the restore with this mark set aside, if it is still there.
-    fn reinstate(&self, mark: u32, live: Option<Read>) -> Result<Option<Rewrite>> {
+    fn reinstate(&self, mark: u32, live: Option<WholeFile>) -> Result<Option<Rewrite>> {
         let from = kept_path(self.path, mark)?;
-        let sets_aside = self.ours.is_some() && live.is_some_and(|live| !self.is_all_accepted(&live.bytes));
-        let action = Action::Reinstate { sets_aside };
-        Ok(self.read(&from)?.map(|Read { bytes, stat, attributes }| Rewrite {
-            taken_from: Some((from, stat)),
-            ..Rewrite::new(action, Some((bytes, attributes)))
-        }))
+        let sets_aside =
+            self.target_keys.is_some() && live.is_some_and(|live| !self.has_only_accepted_keys(&live.bytes));
+        let Some((file, stat)) = self.read(&from)? else { return Ok(None) };
+        let rewrite = Rewrite::new(Action::Reinstate { sets_aside }, Some(file));
+        Ok(Some(Rewrite { taken_from: Some((from, stat)), ..rewrite }))
+    }
+
+    /// What the restore that is being undone did to the file.
+    fn note(&self) -> Option<&Note> {
+        self.plan.notes.get(self.path)
+    }
+
+    /// A file in the root, with its status. `None` if there is none.
+    fn read(&self, path: &RelPath) -> Result<Option<(WholeFile, Stat)>> {
+        let read = || -> io::Result<_> {
+            let file = self.restore.root.open_one(path)?;
+            let stat = *file.stat();
+            let bytes = read_whole(&*file, MAX_TEXT)?;
+            let xattrs = file.xattrs().map_err(io::Error::other)?;
+            Ok((WholeFile { bytes, attributes: Attributes::of(&stat, xattrs) }, stat))
+        };
+        read().optional().at("read", self.restore.full_path(path))
+    }
+
+    /// The keys that the snapshot has.
+    fn stored(&self, wanted: Option<&Entry>) -> Result<Accepted> {
+        let Some(Entry { node: Node::File(content, form), .. }) = wanted else { return Ok(no_keys()) };
+        let json = self.restore.trees.read(content, MAX_TEXT).map_err(|error| error.within(self.path))?;
+        let rejected = if let Form::Keys { rejected } = form { rejected.clone() } else { Vec::new() };
+        Ok(Accepted { json, rejected })
+    }
+
+    fn merge<'m>(&'m self, live: Option<&'m [u8]>, stored: &'m Accepted) -> Result<Merge<'m>> {
+        Merge::new(live, stored, self.snapshot_keys.as_ref(), self.target_keys.as_ref(), &self.full_path)
+    }
+
+    /// Whether nothing is left of a file once its accepted keys are taken out. A malformed file has more in it.
+    fn has_only_accepted_keys(&self, live: &[u8]) -> bool {
+        if is_blank(live) {
+            return true;
+        }
+        match self.merge(Some(live), &no_keys()).and_then(|merge| merge.bytes()) {
+            Ok(rest) => rest.iter().filter(|byte| !byte.is_ascii_whitespace()).eq(b"{}"),
+            Err(_) => false,
+        }
     }
 }
 

@@ -1,51 +1,60 @@
-//! Mounts inside a root that ignore case. Beneath one, a rule has to match every spelling.
+//! Mounts inside a root that ignore case. Beneath one, a rule for `auth.json` has to match `Auth.json` too.
 //!
-//! Only a walk tells which mounts are there and are not left out, so only those that it entered are asked.
-//! Work that began under rules that did not know of one starts again, before it has read any file.
+//! Only a walk tells which mounts are there and are not left out, so only those that it entered are asked. Work that
+//! began under rules that did not know of such a mount starts again, before it has read any file.
 
-use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use super::{Directory, Filter, Root, Scan};
+use tracing::debug;
+
+use super::filter::Filter;
+use super::scan::Scan;
+use super::traits::Root;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::threads::lock;
 use crate::manifest::CompiledRules;
-use crate::os::Stat;
 
-/// Has to see each walk before anything is done with it. Its error has to end the work.
+/// The work has to call this with each walk before it uses the walk, and has to stop if it fails.
 pub(crate) type CaseCheck<'a> = dyn Fn(&Scan) -> Result<()> + Sync + 'a;
 
-/// Runs `work` until its walks meet no mount that ignores case and that `compiled` has yet to learn of.
+/// Runs `work`, and runs it again with amended rules whenever it meets a mount that ignores case and that `compiled`
+/// does not know of.
 pub(crate) fn fitting_rules_to_mounts<T>(
     root: &dyn Root,
     compiled: &mut Arc<CompiledRules>,
     work: impl Fn(&Arc<CompiledRules>, &CaseCheck<'_>) -> Result<T>,
 ) -> Result<T> {
     loop {
-        let found = Mutex::new(Vec::new());
-        let check = |scan: &Scan| {
-            let mut found = lock(&found);
-            for mount in scan.mounts() {
-                let is_known = compiled.ignores_case_in(&mount) || found.iter().any(|outer| mount.starts_with(outer));
-                if !is_known
-                    && scan.find(&mount).is_some_and(|one| one.directory().is_some())
-                    && root.ignores_case(&mount)? == Some(true)
-                {
-                    found.push(mount);
-                }
-            }
-            match found.first() {
-                Some(mount) => Err(Error::new(ErrorKind::Busy, format!("the disk at {mount} ignores case"))),
-                None => Ok(()),
-            }
-        };
+        let new_mounts = Mutex::new(Vec::new());
+        let check = |scan: &Scan| check_mounts(root, compiled, scan, &mut lock(&new_mounts));
         let outcome = work(compiled, &check);
-        let found = std::mem::take(&mut *lock(&found));
-        if found.is_empty() {
+        let new_mounts = std::mem::take(&mut *lock(&new_mounts));
+        if new_mounts.is_empty() {
             return outcome;
         }
-        *compiled = Arc::new(compiled.ignoring_case_in(found)?);
+        *compiled = Arc::new(compiled.ignoring_case_in(new_mounts)?);
+    }
+}
+
+/// Adds to `new_mounts` those that ignore case unknown to the rules. If there are any, it fails to stop the work.
+fn check_mounts(root: &dyn Root, compiled: &CompiledRules, scan: &Scan, new_mounts: &mut Vec<RelPath>) -> Result<()> {
+    for mount in scan.mounts() {
+        if compiled.ignores_case_in(&mount) || new_mounts.iter().any(|outer| mount.starts_with(outer)) {
+            continue;
+        }
+        let was_entered = scan.find(&mount).is_some_and(|found| found.directory().is_some());
+        if was_entered && root.ignores_case(&mount)? == Some(true) {
+            debug!(%mount, "starting again, because a mount ignores case");
+            new_mounts.push(mount);
+        }
+    }
+    match new_mounts.first() {
+        Some(mount) => {
+            let error = Error::new(ErrorKind::Busy, format!("the disk at {mount} ignores case"));
+            Err(error.with_path(root.path().join(mount.to_path())))
+        }
+        None => Ok(()),
     }
 }
 
@@ -59,9 +68,9 @@ impl Filter {
         if !self.compiled.has_patterns() {
             return work(self, &|_| Ok(()));
         }
-        let rest = self.clone();
+        let original = self.clone();
         fitting_rules_to_mounts(root, &mut self.compiled, |compiled, check| {
-            work(&Self { compiled: compiled.clone(), ..rest.clone() }, check)
+            work(&Self { compiled: compiled.clone(), ..original.clone() }, check)
         })
     }
 
@@ -72,26 +81,5 @@ impl Filter {
             check(&scan)?;
             Ok(Some(scan))
         })
-    }
-}
-
-impl Scan {
-    /// The mount points that the walk took in.
-    pub fn mounts(&self) -> BTreeSet<RelPath> {
-        let mut mounts = BTreeSet::new();
-        find_mounts(&RelPath::root(), &self.stat, &self.root, &mut mounts);
-        mounts
-    }
-}
-
-fn find_mounts(path: &RelPath, stat: &Stat, directory: &Directory, mounts: &mut BTreeSet<RelPath>) {
-    for found in &directory.children {
-        // A Btrfs subvolume is no mount, but has a device of its own, and no rename leaves it either.
-        if found.stat.mount || (found.stat.is_dir() && found.stat.device != stat.device) {
-            mounts.insert(path.join(&found.name));
-        }
-        if let Some(inner) = found.directory() {
-            find_mounts(&path.join(&found.name), &found.stat, inner, mounts);
-        }
     }
 }

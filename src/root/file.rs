@@ -1,20 +1,24 @@
-//! An open regular file in a root on this machine.
+//! An open regular file in a root on this machine, which can tell afterwards whether it may have changed.
 
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use tracing::debug;
+
 use super::quiet::Quiet;
-use super::{LiveFile, Readable, Xattrs};
+use super::readable::{LiveFile, Readable};
+use super::scan::Xattrs;
 use crate::base::error::describe;
+use crate::base::text::escape_path;
 use crate::os::{self, Dir, File, Stat};
 
 /// Opens a file for reading. Anything but a regular file counts as not found.
 pub(super) fn open_regular(dir: &Dir, name: &Path) -> io::Result<(File, Stat)> {
-    let opened = dir.open_unnoticed(name).and_then(|file| Ok((file.stat()?, file)));
-    match os::unless_gone(opened)? {
-        Some((stat, file)) if stat.is_file() => Ok((file, stat)),
+    let file = os::unless_gone(dir.open_unnoticed(name))?.ok_or(io::ErrorKind::NotFound)?;
+    match os::unless_gone(file.stat())? {
+        Some(stat) if stat.is_file() => Ok((file, stat)),
         _ => Err(io::ErrorKind::NotFound.into()),
     }
 }
@@ -27,8 +31,10 @@ pub(super) struct LocalFile {
     file: File,
     stat: Stat,
     is_quiet: bool,
-    /// On a network filesystem only opening a file gets past the caches, so the second look opens it again.
-    place: Option<(Dir, PathBuf)>,
+    /// Its directory and name, if it is on a network filesystem. There only opening a file gets past the caches, so
+    /// [`LiveFile::changed`] opens it again.
+    reopen_at: Option<(Dir, PathBuf)>,
+    /// Once that has happened, reads use the new descriptor, so that they get past the caches too.
     reopened: OnceLock<File>,
 }
 
@@ -36,9 +42,19 @@ impl LocalFile {
     pub fn open(dir: &Dir, name: &Path, quiet: &Quiet) -> io::Result<Self> {
         let (file, stat) = open_regular(dir, name)?;
         let filesystem = quiet.filesystem(&file, &stat);
-        let is_quiet = quiet.is_quiet(&file, &stat, filesystem);
-        let place = if filesystem.is_network() { Some((dir.duplicate()?, name.to_owned())) } else { None };
-        Ok(Self { file, stat, is_quiet, place, reopened: OnceLock::new() })
+        let is_quiet = match quiet.check(&file, &stat, filesystem) {
+            Ok(()) => true,
+            Err(why) => {
+                debug!(
+                    path = %escape_path(&dir.path_to(name)),
+                    "the stat cache will not learn this file, so the next run reads it again: {}",
+                    why.as_str()
+                );
+                false
+            }
+        };
+        let reopen_at = if filesystem.is_network() { Some((dir.duplicate()?, name.to_owned())) } else { None };
+        Ok(Self { file, stat, is_quiet, reopen_at, reopened: OnceLock::new() })
     }
 
     fn file(&self) -> &File {
@@ -66,7 +82,7 @@ impl LiveFile for LocalFile {
     }
 
     fn changed(&self) -> io::Result<Option<Stat>> {
-        let now = match &self.place {
+        let now = match &self.reopen_at {
             Some((dir, name)) => {
                 let (file, now) = open_regular(dir, name)?;
                 let _ = self.reopened.set(file);

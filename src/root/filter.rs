@@ -1,4 +1,4 @@
-//! Which paths of a root a walk takes in.
+//! Which paths of a root a walk takes in: those that the rules keep and the caller selected, and none of our own.
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
@@ -6,35 +6,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::error::Result;
+use super::reserved::{OWN_FILE, reserved};
 use crate::base::path::RelPath;
 use crate::manifest::{Class, CompiledRules, Reason};
 use crate::os::{FileId, FileType, Stat};
 
-/// Where a restore keeps its work. It is never captured or restored, at any depth.
-pub(crate) const STAGING: &str = ".snapkeep-restore";
-
-/// Marks a file that a restore moved aside. It may hold anything, so it is never captured or removed.
-const KEPT: &str = "snapkeep-kept-";
-
-/// Where the restore with this mark moves aside what is at `path`.
-pub(crate) fn kept_path(path: &RelPath, mark: u32) -> Result<RelPath> {
-    path.with_suffix(&format!(".{KEPT}{mark:08x}"))
-}
-
-/// Why no snapshot and no restore has to do with `path`, if its name is one of ours.
-pub(crate) fn reserved(path: &RelPath) -> Option<&'static str> {
-    let bytes = path.bytes();
-    let name = bytes.rsplit(|byte| *byte == b'/').next()?;
-    let mark = name.rsplit(|byte| *byte == b'.').next()?.strip_prefix(KEPT.as_bytes());
-    match mark {
-        Some(mark) if mark.len() == 8 && mark.iter().all(u8::is_ascii_hexdigit) => Some("moved aside by a restore"),
-        _ => (name == STAGING.as_bytes()).then_some(OWN),
-    }
-}
-
-const OWN: &str = "snapkeep's own";
-
+/// The part of a root that the caller asked for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Selection {
     #[default]
@@ -63,6 +40,7 @@ impl Selection {
     /// Whether `path` is selected, or lies on the way to something that is.
     pub fn reaches(&self, path: &RelPath) -> bool {
         let (Self::Beneath(paths) | Self::Exactly(paths)) = self else { return true };
+        // Paths beneath `path` sort directly after it.
         let next = paths.range((Bound::Included(path), Bound::Unbounded)).next();
         next.is_some_and(|next| next.starts_with(path)) || self.covers(path)
     }
@@ -74,7 +52,7 @@ pub(crate) struct Filter {
     pub selection: Selection,
     /// The identities of the stores, their key files and snapkeep's own directories.
     pub own_files: Vec<FileId>,
-    /// Keeps a directory that only leads to kept paths even when it turns out to hold none.
+    /// Keeps a directory that is only an ancestor of paths that the rules keep, even if none of those exists.
     pub keep_empty_ancestors: bool,
 }
 
@@ -86,8 +64,9 @@ pub(super) enum Verdict {
 }
 
 impl Filter {
-    /// Why a path is left out, if that is certain without its status. Such a path may be a mount that hangs.
-    pub(super) fn leaves_out_unseen(&self, path: &RelPath, is_dir: Option<bool>) -> Option<Reason> {
+    /// Why a path is left out, if that is certain without its status. Asking for the status of a path that is left
+    /// out could hang, as it may be a dead mount. `is_dir` is what the directory's listing says, if anything.
+    pub(super) fn leaves_out_without_stat(&self, path: &RelPath, is_dir: Option<bool>) -> Option<Reason> {
         let reason_as = |file_type| match self.judge(path, &Stat { file_type, ..Stat::UNKNOWN }) {
             Verdict::LeaveOut(reason) => Some(reason),
             Verdict::Keep | Verdict::Ancestor => None,
@@ -101,8 +80,11 @@ impl Filter {
 
     /// Judges a path that the selection reaches.
     pub(super) fn judge(&self, path: &RelPath, stat: &Stat) -> Verdict {
-        if let Some(reason) = reserved(path).or(self.own_files.contains(&stat.identity()).then_some(OWN)) {
+        if let Some(reason) = reserved(path) {
             return Verdict::LeaveOut(reason.into());
+        }
+        if self.own_files.contains(&stat.identity()) {
+            return Verdict::LeaveOut(OWN_FILE.into());
         }
         let class = self.compiled.classify(path, stat.is_dir());
         if matches!(class, Class::Keys(_)) && !stat.is_file() {

@@ -1,27 +1,34 @@
-//! A root on this machine. Its own path is followed once, when it is first found to exist.
+//! A root on this machine.
+//!
+//! Its own path is resolved once, when it is first found to exist. Everything after that goes through the open
+//! directory, so replacing a part of the path with a link cannot redirect the work.
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::file::LocalFile;
+use super::filter::Filter;
+use super::lock::{LockOutcome, LockRequest, try_lock};
 use super::quiet::Quiet;
-use super::swap::{self, Stage};
-use super::{
-    Actor, Database, DatabaseStat, Filter, Finding, Kept, LiveFile, LockOutcome, LockRequest, Names, Opened, Put,
-    Refused, Root, STAGING, Scan, Scratch, Staging, Swap, Unmet, put_all, walk,
-};
+use super::readable::LiveFile;
+use super::reserved::STAGING;
+use super::scan::Scan;
+use super::scratch::Scratch;
+use super::sqlite::{Database, DatabaseReader, DatabaseStat, Finding};
+use super::swap::{self, Kept, Names, Refused, StagedBatch, Staging, StagingDir, StepNumber, Swap, Unmet, put_all};
+use super::traits::{Actor, Opened, Root, WritableRoot};
+use super::walk;
 use crate::base::error::{At, Error, ErrorKind, Optional, Result, describe};
 use crate::base::path::RelPath;
 use crate::base::text::escape_path;
 use crate::os::{self, Cursor, Dir, Stat, System};
-use crate::root::WritableRoot;
 
 pub(crate) struct LocalRoot {
-    pub(super) path: PathBuf,
-    pub(super) system: System,
-    pub(super) scratch: Scratch,
-    pub(super) quiet: Quiet,
+    path: PathBuf,
+    system: System,
+    scratch: Scratch,
+    quiet: Quiet,
     dir: OnceLock<Dir>,
     /// The files that the restore under way could not stage.
     refused: Refused,
@@ -29,50 +36,64 @@ pub(crate) struct LocalRoot {
 
 impl LocalRoot {
     pub fn new(path: &Path, system: &System, scratch: Scratch) -> Self {
-        let quiet = Quiet::new(system.clock.now().into());
         Self {
             path: path.to_owned(),
             system: system.clone(),
             scratch,
-            quiet,
+            quiet: Quiet::new(system.clock.now().into()),
             dir: OnceLock::new(),
             refused: Refused::default(),
         }
     }
 
-    pub(super) fn dir(&self) -> io::Result<&Dir> {
-        match self.dir.get() {
-            Some(dir) => Ok(dir),
-            None => self.system.disk.open_dir(&self.path).map(|dir| self.dir.get_or_init(|| dir)),
+    fn dir(&self) -> io::Result<&Dir> {
+        if let Some(dir) = self.dir.get() {
+            return Ok(dir);
         }
+        let dir = self.system.disk.open_dir(&self.path)?;
+        Ok(self.dir.get_or_init(|| dir))
     }
 
-    /// As [`Root::open`], but the files may outlive their paths.
-    pub(super) fn open_each(&self, paths: &[RelPath]) -> impl Iterator<Item = io::Result<Box<dyn LiveFile>>> {
-        let mut cursor = None;
-        paths.iter().map(move |path| {
-            let cursor = cursor.get_or_insert(Cursor::new(self.dir()?));
-            let (dir, name) = os::unless_gone(cursor.parent(path))?.ok_or(io::ErrorKind::NotFound)?;
-            Ok(Box::new(LocalFile::open(dir, &name, &self.quiet)?) as Box<dyn LiveFile>)
-        })
-    }
-
-    fn existing(&self) -> Result<Option<&Dir>> {
+    fn dir_if_present(&self) -> Result<Option<&Dir>> {
         self.dir().optional().at("open", &self.path)
     }
 
-    fn find_stage(&self, staging: &Staging) -> Result<Option<Stage<'_>>> {
-        self.existing()?.map_or(Ok(None), |dir| Stage::open(dir, &self.path, staging))
+    /// As [`Root::open`], but the files do not borrow their paths, so the helper can keep them between requests.
+    pub(super) fn open_each(&self, paths: &[RelPath]) -> impl Iterator<Item = io::Result<Box<dyn LiveFile>>> {
+        let mut cursor = None;
+        paths.iter().map(move |path| self.open_next(&mut cursor, path))
     }
 
-    fn expect_stage(&self, staging: &Staging) -> Result<Stage<'_>> {
+    /// Neighbouring files share the cursor, so that their directory is opened once.
+    fn open_next<'a>(&'a self, cursor: &mut Option<Cursor<'a>>, path: &RelPath) -> io::Result<Box<dyn LiveFile>> {
+        let cursor = cursor.get_or_insert(Cursor::new(self.dir()?));
+        let (dir, name) = os::unless_gone(cursor.parent(path))?.ok_or(io::ErrorKind::NotFound)?;
+        Ok(Box::new(LocalFile::open(dir, &name, &self.quiet)?))
+    }
+
+    fn databases(&self) -> io::Result<DatabaseReader<'_>> {
+        Ok(DatabaseReader { root: self.dir()?, system: &self.system, scratch: &self.scratch, quiet: &self.quiet })
+    }
+
+    fn staging_dir_if_present(&self, staging: &Staging) -> Result<Option<StagingDir<'_>>> {
+        match self.dir_if_present()? {
+            Some(root) => StagingDir::open(root, &self.path, staging),
+            None => Ok(None),
+        }
+    }
+
+    fn staging_dir(&self, staging: &Staging) -> Result<StagingDir<'_>> {
         let gone = || Error::io("open", &self.path.join(STAGING), &io::ErrorKind::NotFound.into());
-        self.find_stage(staging)?.ok_or_else(gone)
+        self.staging_dir_if_present(staging)?.ok_or_else(gone)
     }
 }
 
+/// A file that has gone is no database. Any other failure is kept in words, since it may have to cross the wire.
 fn finding(looked: io::Result<Option<DatabaseStat>>) -> Finding {
-    os::unless_gone(looked).map(Option::flatten).map_err(|cause| describe(&cause))
+    match os::unless_gone(looked) {
+        Ok(stat) => Ok(stat.flatten()),
+        Err(cause) => Err(describe(&cause)),
+    }
 }
 
 impl Root for LocalRoot {
@@ -89,9 +110,9 @@ impl Root for LocalRoot {
     }
 
     fn stat(&self, path: &RelPath) -> Result<Option<Stat>> {
-        let Some(root) = self.existing()? else { return Ok(None) };
-        let looked = Cursor::new(root).parent(path).and_then(|(dir, name)| dir.stat(name));
-        os::unless_gone(looked).at("read", self.path.join(path.to_path()))
+        let Some(root) = self.dir_if_present()? else { return Ok(None) };
+        let stat = Cursor::new(root).parent(path).and_then(|(dir, name)| dir.stat(name));
+        os::unless_gone(stat).at("read", self.path.join(path.to_path()))
     }
 
     fn ignores_case(&self, dir: &RelPath) -> Result<Option<bool>> {
@@ -101,33 +122,39 @@ impl Root for LocalRoot {
 
     fn scan(&self, filter: &Filter) -> Result<Option<Scan>> {
         self.scratch.sweep(&self.system);
-        self.existing()?.map(|dir| walk::scan(self, dir, filter)).transpose()
+        let Some(root) = self.dir_if_present()? else { return Ok(None) };
+        Ok(Some(walk::scan(root, &self.path, filter, &self.system, &self.quiet)?))
     }
 
     fn open<'a>(&'a self, paths: &'a [RelPath]) -> Opened<'a> {
-        Box::new(self.open_each(paths).map(|file| file.map(|file| file as _)))
+        Box::new(self.open_each(paths).map(|file| Ok(file? as Box<dyn LiveFile + 'a>)))
     }
 
     fn find_databases(&self, paths: &[RelPath]) -> Result<Vec<Finding>> {
-        let mut cursor = Cursor::new(self.dir().at("open", &self.path)?);
-        Ok(paths.iter().map(|path| finding(self.find_database(&mut cursor, path))).collect())
+        let databases = self.databases().at("open", &self.path)?;
+        let mut cursor = Cursor::new(databases.root);
+        let mut findings = Vec::with_capacity(paths.len());
+        for path in paths {
+            findings.push(finding(databases.find(&mut cursor, path)));
+        }
+        Ok(findings)
     }
 
     fn watch_for_database(&self, path: &RelPath) -> Result<Finding> {
-        Ok(finding(self.watch_database(path)))
+        Ok(finding(self.databases().and_then(|databases| databases.watch(path))))
     }
 
-    fn open_database(&self, path: &RelPath, copy: bool) -> io::Result<Option<Database<'_>>> {
-        self.consistent_view(path, copy)
+    fn open_database(&self, path: &RelPath, must_copy: bool) -> io::Result<Option<Database<'_>>> {
+        self.databases()?.open(path, must_copy)
     }
 
-    fn lock(&self, hold: &LockRequest) -> Result<LockOutcome> {
-        let path = if let LockRequest::Flock { path, .. } | LockRequest::Directory(path) = hold {
-            self.path.join(path.to_path())
-        } else {
-            self.path.clone()
+    fn lock(&self, request: &LockRequest) -> Result<LockOutcome> {
+        let path = match request {
+            LockRequest::Flock { path, .. } | LockRequest::Directory(path) => self.path.join(path.to_path()),
+            LockRequest::Root(_) | LockRequest::Databases(_) => self.path.clone(),
         };
-        Ok(self.try_lock(hold).optional().at("lock", path)?.unwrap_or(LockOutcome::NotNeeded))
+        let outcome = self.dir().and_then(|root| try_lock(root, request, &self.system));
+        Ok(outcome.optional().at("lock", path)?.unwrap_or(LockOutcome::NotNeeded))
     }
 
     fn has_unfinished_restore(&self, dir: &RelPath) -> Result<bool> {
@@ -137,41 +164,43 @@ impl Root for LocalRoot {
 
 impl WritableRoot for LocalRoot {
     fn actor(&self) -> Result<Actor> {
-        let nearest = self.path.ancestors().find_map(|path| self.system.disk.open_dir(path).ok());
-        let stat = nearest.map(|dir| dir.as_file().stat()).transpose().at("read", &self.path)?;
         let (uid, gid) = os::own_ids();
-        Ok(Actor {
-            uid,
-            gid,
-            groups: os::own_groups(),
-            root_owner: stat.map_or((uid, gid), |stat| (stat.uid, stat.gid)),
-        })
+        let mut root_owner = (uid, gid);
+        if let Some(nearest) = self.path.ancestors().find_map(|path| self.system.disk.open_dir(path).ok()) {
+            let stat = nearest.as_file().stat().at("read", &self.path)?;
+            root_owner = (stat.uid, stat.gid);
+        }
+        Ok(Actor { uid, gid, groups: os::own_groups(), root_owner })
     }
 
     fn clear_foreign_staging(&self) -> Result<()> {
+        let Some(root) = self.dir_if_present()? else { return Ok(()) };
         let staging = self.path.join(STAGING);
-        if self.existing()?.map_or(Ok(false), swap::holds_displaced_files).at("read", &staging)? {
+        if swap::holds_displaced_files(root).at("read", &staging)? {
             let message = format!(
                 "{} holds files displaced by a restore that this user has no journal of",
                 escape_path(&staging)
             );
-            return Err(Error::new(ErrorKind::Refused, message).with_hint(
+            return Err(Error::new(ErrorKind::Refused, message).with_path(&staging).with_hint(
                 "run any snapkeep command on this source as the user who began that restore; \
                  if its journal is lost, move that directory out of the root and restore again",
             ));
         }
-        // It is never captured, so one that cannot be removed does no harm.
-        let _ = self.existing()?.map(|root| root.open_dir(STAGING).and_then(|_| root.remove_tree(STAGING)));
+        if root.open_dir(STAGING).is_ok() {
+            // It is never captured, so it does no harm if it cannot be removed.
+            let _ = root.remove_tree(STAGING);
+        }
         Ok(())
     }
 
     fn make(&self) -> Result<()> {
         let owner = self.actor()?.root_owner;
-        let missing: Vec<&Path> =
-            self.path.ancestors().take_while(|path| self.system.disk.open_dir(path).is_err()).collect();
+        let disk = &self.system.disk;
+        let missing: Vec<&Path> = self.path.ancestors().take_while(|path| disk.open_dir(path).is_err()).collect();
         for path in missing.into_iter().rev() {
-            let dir =
-                self.system.disk.make_dirs(path, if path == self.path { 0o700 } else { 0o777 }).at("make", path)?;
+            // The root stays private until the restore gives it its mode. Its ancestors follow the umask.
+            let mode = if path == self.path { 0o700 } else { 0o777 };
+            let dir = disk.make_dirs(path, mode).at("make", path)?;
             if os::is_superuser() {
                 dir.as_file().set_owner(owner).at("make", path)?;
             }
@@ -181,30 +210,38 @@ impl WritableRoot for LocalRoot {
 
     fn begin_staging(&self, staging: &Staging) -> Result<()> {
         self.refused.clear();
-        self.dir().and_then(|dir| Stage::begin(dir, staging)).at("make", self.path.join(STAGING))
+        self.dir().and_then(|root| StagingDir::make(root, staging)).at("make", self.path.join(STAGING))
     }
 
-    fn stage(&self, staging: &Staging, batch: &[(RelPath, Put<'_>)]) -> Result<Vec<Unmet>> {
-        put_all(&self.expect_stage(staging)?.new, &self.path.join(STAGING), batch, Names::Own, &self.refused)
+    fn stage_steps(&self, staging: &Staging, batch: &StagedBatch<'_>) -> Result<Vec<Unmet<StepNumber>>> {
+        put_all(&self.staging_dir(staging)?.new, &self.path.join(STAGING), batch, Names::Own, &self.refused)
     }
 
     fn sync_staging(&self, staging: &Staging, steps: usize) -> Result<Vec<Option<Stat>>> {
-        self.expect_stage(staging)?.seal(steps)
+        let dir = self.staging_dir(staging)?;
+        dir.sync()?;
+        (0..steps).map(|number| dir.staged(StepNumber(number))).collect()
     }
 
     fn swap(&self, staging: &Staging, swap: &Swap) -> Result<Vec<Unmet>> {
-        self.expect_stage(staging)?.swap(swap)
+        self.staging_dir(staging)?.swap(swap)
     }
 
     fn roll_back(&self, staging: &Staging, swap: &Swap) -> Result<Vec<Kept>> {
-        self.find_stage(staging)?.map_or(Ok(Vec::new()), |stage| stage.roll_back(swap))
+        match self.staging_dir_if_present(staging)? {
+            Some(dir) => dir.roll_back(swap),
+            None => Ok(Vec::new()),
+        }
     }
 
     fn end_staging(&self, staging: &Staging, done: Option<&Swap>) -> Result<Vec<Kept>> {
-        let kept = self.find_stage(staging)?.zip(done).map_or(Ok(Vec::new()), |(stage, swap)| stage.rescue(swap))?;
-        self.existing()?
-            .map_or(Ok(()), |dir| swap::remove_staging(dir, staging))
-            .at("remove", self.path.join(STAGING))?;
+        let kept = match (self.staging_dir_if_present(staging)?, done) {
+            (Some(dir), Some(swap)) => dir.rescue_displaced_files(swap)?,
+            _ => Vec::new(),
+        };
+        if let Some(root) = self.dir_if_present()? {
+            swap::remove_staging(root, staging).at("remove", self.path.join(STAGING))?;
+        }
         Ok(kept)
     }
 }

@@ -11,11 +11,33 @@ use crate::os::{self, File, Filesystem, Stat};
 
 /// What is found out once for all the files of a root.
 pub(super) struct Quiet {
-    /// When the verb began.
+    /// When the operation began.
     pub began: Time,
+    /// By device number.
     filesystems: Mutex<HashMap<u64, Filesystem>>,
-    /// A mapping that is made later shows in the file's times.
+    /// The inodes that some process has mapped for writing. One look is enough, because a mapping that is made later
+    /// shows in the file's times.
     mapped: OnceLock<HashSet<u64>>,
+}
+
+/// Why a write to a file might not show in its status.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum NotQuiet {
+    /// A further change could get the same ctime.
+    ChangedRecently,
+    /// An overlay may hide tmpfs, where a write through a mapping shows nowhere.
+    MayBeInMemory,
+    MappedForWriting,
+}
+
+impl NotQuiet {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ChangedRecently => "it changed too recently for its times to show another change",
+            Self::MayBeInMemory => "its overlay filesystem may hide writes through a memory mapping",
+            Self::MappedForWriting => "a process has it mapped for writing",
+        }
+    }
 }
 
 impl Quiet {
@@ -37,17 +59,25 @@ impl Quiet {
         stat.ctime <= self.began.minus(filesystem.settling_time())
     }
 
-    /// Ask before reading the file.
-    pub fn is_quiet(&self, file: &File, stat: &Stat, filesystem: Filesystem) -> bool {
+    /// Whether the file is quiet. This has to be asked before the file is read, since on a disk it is what makes later
+    /// writes through a mapping show.
+    pub fn check(&self, file: &File, stat: &Stat, filesystem: Filesystem) -> Result<(), NotQuiet> {
         if !self.has_settled(stat, filesystem) {
-            return false;
+            return Err(NotQuiet::ChangedRecently);
         }
-        if stat.size == 0 || (filesystem == Filesystem::Disk && file.expose_mapped_writes().is_ok()) {
-            return true;
+        // An empty file has no page that a mapping could write to.
+        if stat.size == 0 {
+            return Ok(());
+        }
+        if filesystem == Filesystem::Disk && file.expose_mapped_writes().is_ok() {
+            return Ok(());
         }
         if filesystem == (Filesystem::Stacked { is_overlay: true }) && !file.lies_on_a_disk() {
-            return false;
+            return Err(NotQuiet::MayBeInMemory);
         }
-        !self.mapped.get_or_init(os::mapped_for_writing).contains(&stat.inode)
+        if self.mapped.get_or_init(os::mapped_for_writing).contains(&stat.inode) {
+            return Err(NotQuiet::MappedForWriting);
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,6 @@
-//! What a walk of a root found.
+//! What a walk of a root found: a tree of names and statuses, without the content of any file.
+
+use std::collections::BTreeSet;
 
 use crate::base::path::{Name, RelPath};
 use crate::format::{Time, Xattr};
@@ -14,9 +16,10 @@ pub(crate) struct Scan {
     pub root: Directory,
     /// Sorted by path.
     pub left_out: Vec<LeftOut>,
-    /// By the root's own clock, before anything was looked at.
+    /// When the walk began, by the clock of the root's machine.
     pub started: Time,
-    /// Whether some of it is on a filesystem where only a new name shows that a file has moved.
+    /// Whether some of it is on a filesystem whose inode numbers may belong to names, so that a moved file cannot be
+    /// recognised by its number.
     pub hides_moves: bool,
 }
 
@@ -28,18 +31,20 @@ pub(crate) struct Directory {
     pub(super) listing: Option<Box<Listing>>,
 }
 
+/// What one pass of the walk remembers of a directory for the next.
 pub(super) struct Listing {
-    /// Of all names and their inode numbers.
+    /// A hash of all names and their inode numbers.
     pub hash: u64,
     pub left_out: Vec<LeftOut>,
 }
 
+/// One entry of a directory.
 pub(crate) struct Found {
     pub name: Name,
     pub stat: Stat,
-    /// It is known to have been made after the verb began, so a snapshot need not have it.
+    /// It is known to have been made after the operation began, so a snapshot need not have it.
     pub is_new: bool,
-    /// It has taken the name of a file that the walk could not tell to be moved or removed.
+    /// It has taken the name of another file, and the walk could not tell whether that was moved or removed.
     pub has_displaced: bool,
     pub detail: Detail,
 }
@@ -51,6 +56,7 @@ pub(crate) enum Detail {
     },
     Dir(Box<Directory>),
     Special(Box<Special>),
+    /// Why it cannot be read.
     Unreadable(Box<str>),
     /// It was here, and the walk could not tell whether it has been moved or removed.
     Moving,
@@ -77,21 +83,47 @@ impl Scan {
     pub fn find(&self, path: &RelPath) -> Option<&Found> {
         let mut found: Option<&Found> = None;
         for name in path.names() {
-            let directory = found.map_or(Some(&self.root), Found::directory)?;
-            found = Some(&directory.children[directory.position(&name).ok()?]);
+            let directory = match found {
+                Some(parent) => parent.directory()?,
+                None => &self.root,
+            };
+            let position = directory.position(&name).ok()?;
+            found = Some(&directory.children[position]);
         }
         found
     }
 
     /// Visits everything beneath the root in path order, each with the path of its directory.
     pub fn each<'a>(&'a self, visit: &mut impl FnMut(&RelPath, &'a Found)) {
-        fn each<'a>(path: &RelPath, directory: &'a Directory, visit: &mut impl FnMut(&RelPath, &'a Found)) {
-            for found in &directory.children {
-                visit(path, found);
-                found.directory().inspect(|directory| each(&path.join(&found.name), directory, visit));
-            }
+        visit_beneath(&RelPath::root(), &self.root, visit);
+    }
+
+    /// The mount points that the walk took in.
+    pub fn mounts(&self) -> BTreeSet<RelPath> {
+        let mut mounts = BTreeSet::new();
+        find_mounts(&RelPath::root(), &self.stat, &self.root, &mut mounts);
+        mounts
+    }
+}
+
+fn visit_beneath<'a>(path: &RelPath, directory: &'a Directory, visit: &mut impl FnMut(&RelPath, &'a Found)) {
+    for found in &directory.children {
+        visit(path, found);
+        if let Some(inner) = found.directory() {
+            visit_beneath(&path.join(&found.name), inner, visit);
         }
-        each(&RelPath::root(), &self.root, visit);
+    }
+}
+
+fn find_mounts(path: &RelPath, stat: &Stat, directory: &Directory, mounts: &mut BTreeSet<RelPath>) {
+    for found in &directory.children {
+        // A Btrfs subvolume is no mount, but it has a device of its own, and no rename can leave it either.
+        if found.stat.mount || (found.stat.is_dir() && found.stat.device != stat.device) {
+            mounts.insert(path.join(&found.name));
+        }
+        if let Some(inner) = found.directory() {
+            find_mounts(&path.join(&found.name), &found.stat, inner, mounts);
+        }
     }
 }
 
@@ -100,7 +132,7 @@ impl Found {
         matches!(self.detail, Detail::File { .. })
     }
 
-    /// Whether it is a file for which the stat cache may speak.
+    /// Whether it is a file whose status shows every change, so that the stat cache can be trusted for it.
     pub fn shows_changes(&self) -> bool {
         matches!(self.detail, Detail::File { shows_changes: true })
     }

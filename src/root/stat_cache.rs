@@ -1,12 +1,14 @@
 //! Which files need not be read again.
 //!
-//! The cache is a set of fingerprints, each binding a file's status to what was found in it. So a
-//! cache that is lost, corrupt or from elsewhere can only fail to match.
+//! The cache is a set of fingerprints, each a hash of a file's status together with what was found in the file. So a
+//! cache that is lost, corrupt or from elsewhere can only fail to match, and then the file is read.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tracing::{debug, trace};
 
 use crate::base::threads::lock;
 use crate::format::{SourceId, Time, codec};
@@ -16,11 +18,15 @@ use crate::store::Cache;
 /// Its place in a store's cache.
 const FOLDER: &str = "stat";
 
-/// Goes into every fingerprint. Release 0.1 learnt files that a mapping could still change, so its own must not match.
+/// Goes into every fingerprint. Release 0.1 learnt files that a memory mapping could still change, so its
+/// fingerprints must not match.
 const REVISION: u8 = 2;
 
-/// A file changed this recently could change again without its ctime showing it.
-const SETTLING_SECONDS: i64 = 2;
+/// A file that changed this recently could change again without its ctime showing it.
+const SETTLING_TIME: Duration = Duration::from_secs(2);
+
+/// Room for the status and content of a file of one chunk, so that most fingerprints need one allocation.
+const USUAL_INPUT_SIZE: usize = 160;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Fingerprint(u128);
@@ -28,21 +34,21 @@ pub(crate) struct Fingerprint(u128);
 impl Fingerprint {
     /// `stats` are those of a file and of its journals, if it has any.
     pub fn new<'a>(stats: impl IntoIterator<Item = &'a Stat>, found: &impl Serialize) -> Self {
-        let mut bytes = Vec::with_capacity(160);
-        bytes.push(REVISION);
+        let mut input = Vec::with_capacity(USUAL_INPUT_SIZE);
+        input.push(REVISION);
         for stat in stats {
-            codec::encode_into(&(stat.inode, stat.size, stat.mtime, stat.ctime), &mut bytes);
+            codec::encode_into(&(stat.inode, stat.size, stat.mtime, stat.ctime), &mut input);
         }
-        codec::encode_into(found, &mut bytes);
-        Self(u128::from_le_bytes(std::array::from_fn({
-            let hash = blake3::hash(&bytes);
-            move |at| hash.as_bytes()[at]
-        })))
+        codec::encode_into(found, &mut input);
+        let mut start = [0; size_of::<u128>()];
+        start.copy_from_slice(&blake3::hash(&input).as_bytes()[..size_of::<u128>()]);
+        Self(u128::from_le_bytes(start))
     }
 }
 
 #[derive(Default)]
 pub(crate) struct StatCache {
+    /// What the last run saved, sorted.
     known: Vec<Fingerprint>,
     /// Whether each of those has been met again.
     confirmed: Vec<AtomicBool>,
@@ -56,8 +62,15 @@ fn name_for(source: &SourceId) -> String {
 impl StatCache {
     pub fn load(cache: &Cache, source: &SourceId) -> Self {
         let bytes = cache.get(&name_for(source)).unwrap_or_default();
-        let known: Vec<_> = bytes.as_chunks().0.iter().map(|bytes| Fingerprint(u128::from_le_bytes(*bytes))).collect();
-        Self { confirmed: known.iter().map(|_| AtomicBool::new(false)).collect(), known, learnt: Mutex::default() }
+        let (entries, _) = bytes.as_chunks();
+        let known: Vec<_> = entries.iter().map(|entry| Fingerprint(u128::from_le_bytes(*entry))).collect();
+        if known.is_empty() {
+            debug!("the stat cache is empty, so every file will be read");
+        } else {
+            debug!(entries = known.len(), "loaded the stat cache");
+        }
+        let confirmed = known.iter().map(|_| AtomicBool::new(false)).collect();
+        Self { known, confirmed, learnt: Mutex::default() }
     }
 
     /// Drops the caches of all sources.
@@ -65,34 +78,52 @@ impl StatCache {
         cache.prune(FOLDER, |_| false);
     }
 
-    /// Whether the fingerprint is known. If so, it stays known.
+    /// Whether the fingerprint is known. If so, it is kept for the next run.
     pub fn confirm(&self, fingerprint: Fingerprint) -> bool {
-        self.known.binary_search(&fingerprint).map(|at| self.confirmed[at].store(true, Ordering::Relaxed)).is_ok()
+        let Ok(position) = self.known.binary_search(&fingerprint) else {
+            trace!("not in the stat cache: the file's status has changed, or it was not quiet when it was last read");
+            return false;
+        };
+        self.confirmed[position].store(true, Ordering::Relaxed);
+        true
     }
 
-    /// Notes what reading a file found, unless it had changed shortly before `reading_began`.
+    /// Notes what was found in a file, unless the file had changed shortly before `reading_began`.
+    ///
+    /// A file's content is offered here only if the file had settled, which is the stricter test. So this one guards
+    /// a single case: the finding that a file is no database, which is made without that test. A program could turn
+    /// a new file into a database within one tick of the clock, and later runs would then not read it ahead of the
+    /// files that its rows name.
     pub fn learn<'a>(
         &self,
         stats: impl IntoIterator<Item = &'a Stat> + Clone,
         found: &impl Serialize,
         reading_began: Time,
     ) {
-        let settled = Time { seconds: reading_began.seconds.saturating_sub(SETTLING_SECONDS), ..reading_began };
-        if stats.clone().into_iter().all(|stat| stat.ctime <= settled) {
-            let fingerprint = Fingerprint::new(stats, found);
-            lock(&self.learnt).push(fingerprint);
+        let settled = reading_began.minus(SETTLING_TIME);
+        if let Some(recent) = stats.clone().into_iter().find(|stat| stat.ctime > settled) {
+            trace!(inode = recent.inode, "not added to the stat cache: the file changed too recently");
+            return;
         }
+        let fingerprint = Fingerprint::new(stats, found);
+        lock(&self.learnt).push(fingerprint);
     }
 
     /// Replaces the cache with what was confirmed or learnt since it was loaded.
     pub fn save(&self, cache: &Cache, source: &SourceId) {
         let mut next = std::mem::take(&mut *lock(&self.learnt));
-        let confirmed = self.known.iter().zip(&self.confirmed).filter(|(_, met)| met.load(Ordering::Relaxed));
-        next.extend(confirmed.map(|(fingerprint, _)| fingerprint));
+        let learnt = next.len();
+        for (fingerprint, confirmed) in self.known.iter().zip(&self.confirmed) {
+            if confirmed.load(Ordering::Relaxed) {
+                next.push(*fingerprint);
+            }
+        }
+        debug!(learnt, confirmed = next.len() - learnt, "saving the stat cache");
         next.sort_unstable();
         next.dedup();
         if next != self.known {
-            cache.put(&name_for(source), &next.iter().flat_map(|one| one.0.to_le_bytes()).collect::<Vec<u8>>());
+            let bytes: Vec<u8> = next.iter().flat_map(|fingerprint| fingerprint.0.to_le_bytes()).collect();
+            cache.put(&name_for(source), &bytes);
         }
     }
 }

@@ -1,8 +1,9 @@
 //! Walking two trees side by side. Equal entries are passed over, and equal subtrees never read.
 
-use super::{Entry, Trees};
+use super::trees::Trees;
 use crate::base::error::{Error, Result};
 use crate::base::path::{RelPath, check_depth};
+use crate::format::snapshot::Entry;
 
 /// Whether to look inside a directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,7 +12,8 @@ pub(crate) enum Next {
     Skip,
 }
 
-pub(crate) type Visitor<'a> = dyn FnMut(&RelPath, Option<&Entry>, Option<&Entry>) -> Result<Next> + 'a;
+/// Is given a path with its old entry and its new one.
+pub(crate) type PairVisitor<'a> = dyn FnMut(&RelPath, Option<&Entry>, Option<&Entry>) -> Result<Next> + 'a;
 
 /// Visits `path` and each path beneath it whose entries differ, in path order.
 pub(crate) fn compare(
@@ -19,27 +21,41 @@ pub(crate) fn compare(
     path: &RelPath,
     old: Option<&Entry>,
     new: Option<&Entry>,
-    visit: &mut Visitor<'_>,
+    visit: &mut PairVisitor<'_>,
 ) -> Result<()> {
     if old == new || visit(path, old, new)? == Next::Skip {
         return Ok(());
     }
-    let (old, new) = (old.and_then(Entry::tree), new.and_then(Entry::tree));
-    if old == new {
+    let old_tree = old.and_then(Entry::tree);
+    let new_tree = new.and_then(Entry::tree);
+    if old_tree == new_tree {
         return Ok(());
     }
     check_depth(path)?;
     trees.system().check_interrupt()?;
-    let placed = |error: Error| error.within(format!("directory {path}"));
-    let (mut old, mut new) = (trees.children(old).map_err(placed)?, trees.children(new).map_err(placed)?);
+    let in_directory = |error| in_directory(error, path);
+    let mut old_children = trees.children(old_tree).map_err(in_directory)?;
+    let mut new_children = trees.children(new_tree).map_err(in_directory)?;
     loop {
-        let heads = [old.peek().map_err(placed)?, new.peek().map_err(placed)?];
-        let Some(name) = heads.into_iter().flatten().min().cloned() else { return Ok(()) };
-        let (before, after) = (old.seek(&name)?, new.seek(&name)?);
-        if before != after {
-            compare(trees, &path.join(&name), before.as_ref(), after.as_ref(), visit)?;
+        let next_old = old_children.peek().map_err(in_directory)?;
+        let next_new = new_children.peek().map_err(in_directory)?;
+        let name = match (next_old, next_new) {
+            (Some(old), Some(new)) => old.min(new).clone(),
+            (Some(only), None) | (None, Some(only)) => only.clone(),
+            (None, None) => return Ok(()),
+        };
+        let old = old_children.seek(&name)?;
+        let new = new_children.seek(&name)?;
+        if old != new {
+            compare(trees, &path.join(&name), old.as_ref(), new.as_ref(), visit)?;
         }
     }
+}
+
+/// Says which directory could not be read. An error that is about a file of the store keeps that file's path.
+fn in_directory(error: Error, path: &RelPath) -> Error {
+    let error = error.within(format!("directory {path}"));
+    if error.path().is_some() { error } else { error.with_path(path.to_path()) }
 }
 
 /// Visits `path`, whose entry is `entry`, and all beneath it, in path order.
@@ -49,7 +65,8 @@ pub(crate) fn walk(
     entry: &Entry,
     visit: &mut dyn FnMut(&RelPath, &Entry) -> Result<Next>,
 ) -> Result<()> {
-    compare(trees, path, None, Some(entry), &mut |path, _, entry| {
-        entry.map_or(Ok(Next::Skip), |entry| visit(path, entry))
+    compare(trees, path, None, Some(entry), &mut |path, _, entry| match entry {
+        Some(entry) => visit(path, entry),
+        None => Ok(Next::Skip),
     })
 }

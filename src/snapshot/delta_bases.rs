@@ -1,32 +1,43 @@
-//! Which object of a file's earlier version a new one is likely to resemble.
+//! Which object of a file's previous version a new one is likely to resemble, and so makes a good base for a delta.
 
-use super::{Content, Extent, Trees};
+use super::trees::Trees;
 use crate::format::ObjectId;
+use crate::format::snapshot::{Content, Extent};
 
-/// The chunks or lists of a file's earlier version, each with its offset.
+/// The chunks or lists of a file's previous version, each with its offset, in order.
 pub(crate) struct DeltaBases(pub Vec<(u64, Extent)>);
 
 impl DeltaBases {
-    pub fn of(trees: &Trees, earlier: Option<&Content>, wanted: fn(&Extent) -> bool) -> Self {
+    pub fn of(trees: &Trees, previous: Option<&Content>, wanted: fn(&Extent) -> bool) -> Self {
         let mut extents = Vec::new();
-        // They are only hints, so whatever cannot be read is done without.
-        let _ = earlier.map(|earlier| {
-            trees.extents(earlier, &mut |offset, extent| {
-                extents.extend(wanted(&extent).then_some((offset, extent)));
+        if let Some(previous) = previous {
+            // A base only saves room, so a list that cannot be read is no reason to fail.
+            let _ = trees.extents(previous, &mut |offset, extent| {
+                if wanted(&extent) {
+                    extents.push((offset, extent));
+                }
                 Ok(())
-            })
-        });
+            });
+        }
         Self(extents)
     }
 
-    /// The one that overlaps this stretch the most.
+    /// The object that overlaps this stretch the most. Of equal ones, it is the last.
     pub fn at(&self, offset: u64, size: u64) -> Option<ObjectId> {
         let end = offset.saturating_add(size);
-        let from = self.0.partition_point(|(start, _)| *start <= offset).saturating_sub(1);
-        let overlap = |(start, extent): &&(u64, Extent)| {
-            start.saturating_add(extent.size()).min(end).saturating_sub(offset.max(*start))
-        };
-        let best = self.0[from..].iter().take_while(|(start, _)| *start < end).max_by_key(overlap);
-        best.filter(|best| overlap(best) > 0)?.1.id()
+        let first = self.0.partition_point(|(start, _)| *start <= offset).saturating_sub(1);
+        let mut best = None;
+        let mut best_overlap = 0;
+        for (start, extent) in &self.0[first..] {
+            if *start >= end {
+                break;
+            }
+            let overlap = start.saturating_add(extent.size()).min(end).saturating_sub(offset.max(*start));
+            if overlap > 0 && overlap >= best_overlap {
+                best = extent.id();
+                best_overlap = overlap;
+            }
+        }
+        best
     }
 }

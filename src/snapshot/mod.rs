@@ -2,22 +2,37 @@
 
 mod catalog;
 mod compare;
+mod content_reader;
+#[cfg(test)]
+mod content_reader_tests;
 mod delta_bases;
-mod entry;
+mod moment;
+mod previous;
 mod reach;
 mod record;
 mod retention;
+mod scope;
 mod selector;
 #[cfg(test)]
 mod selector_tests;
-mod tree;
+mod trees;
 
-pub(crate) use catalog::{SourceRef, check_name_is_free, latest, other_hosts, printed_times, select};
+pub use catalog::SourceRef;
+pub(crate) use catalog::{check_name_is_free, latest, other_hosts, select};
 pub(crate) use compare::{Next, compare, walk};
+pub(crate) use content_reader::ContentReader;
 pub(crate) use delta_bases::DeltaBases;
-pub(crate) use entry::{Content, Entry, Extent, Form, Meta, Node};
+pub use moment::Moment;
+pub(crate) use previous::previous_root;
 pub(crate) use reach::{Reach, check_present};
-pub(crate) use record::{Origin, Record, Snapshot};
-pub(crate) use retention::{Counts, KeepReason, Retention, judge};
-pub(crate) use selector::{Moment, Selector, SnapshotName};
-pub(crate) use tree::{Children, Shard, Tree, Trees, check_list_depth, of_size};
+pub(crate) use record::{Snapshot, gaps_outside_root, listing_of, meta_of, rules_of};
+pub use retention::{KeepCounts, KeepReason};
+pub(crate) use retention::{Retention, judge};
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) use selector::Pick;
+pub use selector::{Selector, SnapshotName};
+pub(crate) use trees::{Children, Trees, of_size};
+
+pub(crate) use crate::format::snapshot::{
+    Content, Entry, Extent, Form, Meta, Node, Origin, Record, Shard, Tree, check_list_depth,
+};

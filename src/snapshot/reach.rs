@@ -2,18 +2,19 @@
 
 use std::collections::HashSet;
 
-use super::tree::check_list_depth;
-use super::{Content, Entry, Extent, Origin, Record, Tree, Trees};
+use super::trees::Trees;
 use crate::base::error::{Error, Result};
 use crate::base::path::{RelPath, check_depth};
+use crate::format::snapshot::{Content, Entry, Extent, Origin, Tree, check_list_depth};
 use crate::format::{ObjectId, ObjectKind};
 use crate::store::{PendingCommit, unless_damaged};
 
-pub(crate) type Visitor<'a> = dyn FnMut(ObjectId, ObjectKind) -> Result<()> + 'a;
+pub(crate) type ObjectVisitor<'a> = dyn FnMut(ObjectId, ObjectKind) -> Result<()> + 'a;
 
+/// A walk over the objects that can be reached from snapshots' records.
 pub(crate) struct Reach<'a> {
     trees: &'a Trees,
-    /// With its kind, since a file may hold the very bytes of a tree, which still has to be entered.
+    /// The kind is part of the key, because a file may hold the very bytes of a tree, which still has to be entered.
     seen: HashSet<(ObjectId, ObjectKind)>,
     past_damage: bool,
     /// The records, trees and lists that were visited but could not be entered.
@@ -25,77 +26,111 @@ impl<'a> Reach<'a> {
         Self { trees, seen: HashSet::new(), past_damage: false, unreadable: Vec::new() }
     }
 
-    /// As [`Self::new`], but notes what damage hides and carries on.
+    /// As [`Self::new`], but a damaged object is noted as unreadable, and the walk goes on.
     pub fn past_damage(trees: &'a Trees) -> Self {
         Self { past_damage: true, ..Self::new(trees) }
     }
 
-    fn enter<T>(&mut self, id: ObjectId, read: Result<T>) -> Result<Option<T>> {
-        let read = if self.past_damage { unless_damaged(read)? } else { Some(read?) };
-        self.unreadable.extend(read.is_none().then_some(id));
+    /// Visits each object of the snapshot with this record that no earlier call has visited.
+    /// The bases of deltas are not listed, since only the store knows of them.
+    pub fn snapshot(&mut self, id: ObjectId, visit: &mut ObjectVisitor<'_>) -> Result<()> {
+        if !self.visit_if_new(id, ObjectKind::Record, visit)? {
+            return Ok(());
+        }
+        let Some(record) = self.if_readable(id, self.trees.record(&id))? else { return Ok(()) };
+        if let Origin::Safety(scope) = &record.origin {
+            self.content(scope, 0, visit)?;
+        }
+        self.entry(&RelPath::root(), &record.root, visit)
+    }
+
+    /// Returns whether the object was new.
+    fn visit_if_new(&mut self, id: ObjectId, kind: ObjectKind, visit: &mut ObjectVisitor<'_>) -> Result<bool> {
+        let is_new = self.seen.insert((id, kind));
+        if is_new {
+            visit(id, kind)?;
+        }
+        Ok(is_new)
+    }
+
+    /// What was read, or `None` if the object is damaged and the walk goes on past damage.
+    fn if_readable<T>(&mut self, id: ObjectId, read: Result<T>) -> Result<Option<T>> {
+        if !self.past_damage {
+            return read.map(Some);
+        }
+        let read = unless_damaged(read)?;
+        if read.is_none() {
+            self.unreadable.push(id);
+        }
         Ok(read)
     }
 
-    /// Visits each object of the snapshot with this record that no earlier call has visited.
-    /// Delta bases are the store's affair, and are not listed.
-    pub fn snapshot(&mut self, id: ObjectId, visit: &mut Visitor<'_>) -> Result<()> {
-        if self.first_sight(id, ObjectKind::Record, visit)? {
-            let Some(record) = self.enter(id, Record::load(self.trees, &id))? else { return Ok(()) };
-            if let Origin::Safety(scope) = &record.origin {
-                self.content(scope, 0, visit)?;
-            }
-            self.entry(&RelPath::root(), &record.root, visit)?;
+    fn entry(&mut self, path: &RelPath, entry: &Entry, visit: &mut ObjectVisitor<'_>) -> Result<()> {
+        if let Some(content) = entry.content() {
+            self.content(content, 0, visit)?;
+        }
+        if let Some(id) = entry.tree() {
+            self.tree(path, id, false, visit)?;
         }
         Ok(())
     }
 
-    fn first_sight(&mut self, id: ObjectId, kind: ObjectKind, visit: &mut Visitor<'_>) -> Result<bool> {
-        if self.seen.insert((id, kind)) { visit(id, kind).map(|()| true) } else { Ok(false) }
-    }
-
-    fn entry(&mut self, path: &RelPath, entry: &Entry, visit: &mut Visitor<'_>) -> Result<()> {
-        entry.content().map_or(Ok(()), |content| self.content(content, 0, visit))?;
-        entry.tree().map_or(Ok(()), |id| self.tree(path, id, false, visit))
-    }
-
-    fn tree(&mut self, path: &RelPath, id: ObjectId, is_shard: bool, visit: &mut Visitor<'_>) -> Result<()> {
-        if !self.first_sight(id, ObjectKind::Tree, visit)? {
+    fn tree(&mut self, path: &RelPath, id: ObjectId, is_shard: bool, visit: &mut ObjectVisitor<'_>) -> Result<()> {
+        if !self.visit_if_new(id, ObjectKind::Tree, visit)? {
             return Ok(());
         }
         check_depth(path)?;
         self.trees.system().check_interrupt()?;
-        let Some(tree) = self.enter(id, self.trees.tree(&id))? else { return Ok(()) };
+        let Some(tree) = self.if_readable(id, self.trees.tree(&id))? else { return Ok(()) };
         match tree {
             Tree::Leaf(entries) => {
-                entries.iter().try_for_each(|(name, entry)| self.entry(&path.join(name), entry, visit))
-            }
-            Tree::Split(_) if is_shard => Err(Error::damaged(format!("tree {id:?} is split twice over"))),
-            Tree::Split(shards) => shards.iter().try_for_each(|shard| self.tree(path, shard.leaf, true, visit)),
-        }
-    }
-
-    fn content(&mut self, content: &Content, depth: usize, visit: &mut Visitor<'_>) -> Result<()> {
-        for extent in &content.0 {
-            match *extent {
-                Extent::Chunk(id, _) => drop(self.first_sight(id, ObjectKind::Chunk, visit)?),
-                Extent::List(id, size) if self.first_sight(id, ObjectKind::List, visit)? => {
-                    check_list_depth(depth)?;
-                    let list = self.enter(id, self.trees.list(&id, size))?;
-                    self.content(&list.unwrap_or_default(), depth + 1, visit)?;
+                for (name, entry) in &entries {
+                    self.entry(&path.join(name), entry, visit)?;
                 }
-                _ => {}
+            }
+            Tree::Split(_) if is_shard => return Err(Error::damaged(format!("tree {id:?} is split twice over"))),
+            Tree::Split(shards) => {
+                for shard in &shards {
+                    self.tree(path, shard.leaf, true, visit)?;
+                }
             }
         }
         Ok(())
     }
+
+    fn content(&mut self, content: &Content, depth: usize, visit: &mut ObjectVisitor<'_>) -> Result<()> {
+        for extent in &content.0 {
+            match *extent {
+                Extent::Chunk(id, _) => {
+                    self.visit_if_new(id, ObjectKind::Chunk, visit)?;
+                }
+                Extent::List(id, size) => self.list(id, size, depth, visit)?,
+                Extent::Hole(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn list(&mut self, id: ObjectId, size: u64, depth: usize, visit: &mut ObjectVisitor<'_>) -> Result<()> {
+        if !self.visit_if_new(id, ObjectKind::List, visit)? {
+            return Ok(());
+        }
+        check_list_depth(depth)?;
+        let Some(list) = self.if_readable(id, self.trees.list(&id, size))? else { return Ok(()) };
+        self.content(&list, depth + 1, visit)
+    }
 }
 
 /// Fails as overtaken unless all that the snapshots with these records need would be present after the commit.
-pub(crate) fn check_present(prospect: &PendingCommit<'_>, records: &[ObjectId]) -> Result<()> {
-    let trees = Trees::new(prospect.reader_after(&[])?.into());
+pub(crate) fn check_present(commit: &PendingCommit<'_>, records: &[ObjectId]) -> Result<()> {
+    let trees = Trees::new(commit.reader_after(&[])?.into());
     let index = trees.reader().index();
     let mut reach = Reach::new(&trees);
     let mut check = |id, _| if index.has(&id)? { Ok(()) } else { Err(Error::overtaken()) };
-    let reached = records.iter().try_for_each(|record| reach.snapshot(*record, &mut check));
-    unless_damaged(reached)?.ok_or_else(Error::overtaken)
+    for record in records {
+        if unless_damaged(reach.snapshot(*record, &mut check))?.is_none() {
+            return Err(Error::overtaken());
+        }
+    }
+    Ok(())
 }

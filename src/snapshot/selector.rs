@@ -1,19 +1,28 @@
 //! The words that pick out a snapshot: versions, names and timestamps.
 
-use std::ops::Range;
 use std::str::FromStr;
 
-use jiff::civil::DateTime;
-use jiff::tz::{Offset, TimeZone};
-use jiff::{Span, Timestamp};
-
+use super::moment::{Moment, is_digits};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::escape;
 use crate::format::Label;
 use crate::store::Version;
 
+/// The digits of a snapshot's id, which is one more than a name may have.
+const ID_DIGITS: usize = 64;
+
+/// How many digits of an id it takes to select by it.
+const SHORTEST_ID: usize = 8;
+
+/// Picks one snapshot of a history. The default is the latest.
+///
+/// It is parsed from `latest`, a version such as `v3` or `u1`, a name, the start of an id, or a timestamp such as
+/// `2026-08-04T09:40`. A timestamp without an offset is in the client's time zone.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) enum Selector {
+pub struct Selector(pub(crate) Pick);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Pick {
     #[default]
     Latest,
     Version(Version),
@@ -24,136 +33,85 @@ pub(crate) enum Selector {
     AsOf(Moment),
 }
 
+impl Selector {
+    /// The highest version, passing over imports that are dated before it.
+    pub fn latest() -> Self {
+        Self(Pick::Latest)
+    }
+
+    /// The snapshot with this version, such as 3 for `v3`.
+    pub fn version(number: u64) -> Self {
+        Self(Pick::Version(Version::Saved(number)))
+    }
+
+    /// The safety snapshot with this number, such as 3 for `u3`.
+    pub fn safety(number: u64) -> Self {
+        Self(Pick::Version(Version::Safety(number)))
+    }
+
+    /// The last snapshot up to the end of this day or moment.
+    pub fn as_of(moment: Moment) -> Self {
+        Self(Pick::AsOf(moment))
+    }
+
+    /// The number of the safety snapshot that it names, if it names one.
+    pub fn safety_number(&self) -> Option<u64> {
+        if let Pick::Version(Version::Safety(number)) = self.0 { Some(number) } else { None }
+    }
+
+    pub(crate) fn is_safety(&self) -> bool {
+        self.safety_number().is_some()
+    }
+}
+
 impl FromStr for Selector {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let numbered = |letter| text.strip_prefix(letter).filter(|digits| is_digits(digits))?.parse().ok();
-        let version = numbered('v').map(Version::Saved).or_else(|| numbered('u').map(Version::Safety));
-        let special = (text == "latest").then_some(Self::Latest).or(version.map(Self::Version));
-        special.or_else(|| text.parse().ok().map(Self::At)).map_or_else(
-            || {
-                // An id is one byte longer than a name may be.
-                let name = if text.len() == 64 && text.is_ascii() { &text[..63] } else { text };
-                name.parse().map(Self::Name).map_err(|_| {
-                    let message = format!("\"{}\" is not a version (v3), a name or a timestamp", escape(text));
-                    Error::new(ErrorKind::Usage, message)
-                })
-            },
-            Ok,
-        )
+        let number_after = |letter| text.strip_prefix(letter).filter(|digits| is_digits(digits))?.parse().ok();
+        if text == "latest" {
+            return Ok(Self::latest());
+        }
+        if let Some(number) = number_after('v') {
+            return Ok(Self::version(number));
+        }
+        if let Some(number) = number_after('u') {
+            return Ok(Self::safety(number));
+        }
+        if let Some(moment) = Moment::parse(text) {
+            return Ok(Self(Pick::At(moment)));
+        }
+        let name = if text.len() == ID_DIGITS && text.is_ascii() { &text[..ID_DIGITS - 1] } else { text };
+        match name.parse() {
+            Ok(name) => Ok(Self(Pick::Name(name))),
+            Err(_) => {
+                let message = format!("\"{}\" is not a version (v3), a name or a timestamp", escape(text));
+                Err(Error::new(ErrorKind::Usage, message))
+            }
+        }
     }
 }
 
 /// A name for a new snapshot, which no other kind of selector could claim.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct SnapshotName(pub Label);
+pub struct SnapshotName(pub(crate) Label);
 
 impl FromStr for SnapshotName {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
         let name: Label = text.parse()?;
-        let problem = match text.parse()? {
+        let problem = match text.parse::<Selector>()?.0 {
             _ if !text.is_ascii() => "has letters other than A to Z",
-            Selector::Name(_) if could_be_id(text) => "could be taken for the start of a snapshot's id",
-            Selector::Name(_) => return Ok(Self(name)),
+            Pick::Name(_) if could_be_id(text) => "could be taken for the start of a snapshot's id",
+            Pick::Name(_) => return Ok(Self(name)),
             _ => "could be taken for a version or a timestamp",
         };
         Err(Error::new(ErrorKind::Usage, format!("the name \"{name}\" {problem}")))
     }
 }
 
-/// A timestamp as it was typed. It stands for all the time that its last digit leaves open.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Moment {
-    pub text: String,
-    span: Range<DateTime>,
-    /// `None` for local time.
-    offset: Option<Offset>,
-}
-
-impl Moment {
-    fn on_its_clock(&self, time: Timestamp, local: &TimeZone) -> DateTime {
-        self.offset.map_or_else(|| local.to_datetime(time), |offset| offset.to_datetime(time))
-    }
-
-    pub fn contains(&self, time: Timestamp, local: &TimeZone) -> bool {
-        self.span.contains(&self.on_its_clock(time, local))
-    }
-
-    pub fn ends_after(&self, time: Timestamp, local: &TimeZone) -> bool {
-        self.on_its_clock(time, local) < self.span.end
-    }
-
-    pub fn start(&self, local: &TimeZone) -> Option<Timestamp> {
-        self.offset.map_or_else(|| local.clone(), TimeZone::fixed).to_timestamp(self.span.start).ok()
-    }
-
-    fn parse(text: &str) -> Option<Self> {
-        let (clock, offset) = split_offset(text)?;
-        let mut rest = clock;
-        let mut fields = Vec::new();
-        for (width, separators) in [(4, ""), (2, "-"), (2, "-"), (2, "Tt -_"), (2, ":-"), (2, ":-")] {
-            if rest.is_empty() {
-                break;
-            }
-            let digits = rest.strip_prefix(|character| separators.contains(character)).unwrap_or(rest);
-            fields.push(digits.get(..width).filter(|digits| is_digits(digits))?.parse::<i16>().ok()?);
-            rest = &digits[width..];
-        }
-        let fraction =
-            if rest.is_empty() { "" } else { rest.strip_prefix(['.', '-']).filter(|digits| is_digits(digits))? };
-        // Bare digits are a year or a day. Any others are left to be a name, or the start of an id.
-        if is_digits(text) && !matches!(text.len(), 4 | 8) {
-            return None;
-        }
-        let step = 10_i32.pow(9_u32.checked_sub(fraction.len() as u32)?);
-        let field = |at: usize, otherwise| fields.get(at).map_or(otherwise, |field| *field as i8);
-        let year = *fields.first().filter(|year| (1900..3000).contains(*year) || fields.len() > 3)?;
-        let nanos = fraction.parse::<i32>().unwrap_or(0) * step;
-        let start = DateTime::new(year, field(1, 1), field(2, 1), field(3, 0), field(4, 0), field(5, 0), nanos).ok()?;
-        let length = match fields.len() {
-            1 => Span::new().years(1),
-            2 => Span::new().months(1),
-            3 => Span::new().days(1),
-            4 => Span::new().hours(1),
-            5 => Span::new().minutes(1),
-            _ => Span::new().nanoseconds(step),
-        };
-        Some(Self { text: text.to_owned(), span: start..start.checked_add(length).ok()?, offset })
-    }
-}
-
-/// Takes a final `Z`, `+02:00` or `-02:00` off a timestamp.
-fn split_offset(text: &str) -> Option<(&str, Option<Offset>)> {
-    if let Some(clock) = text.strip_suffix(['Z', 'z']) {
-        return Some((clock, Some(Offset::UTC)));
-    }
-    // A `-` after the first `:` can only begin an offset.
-    let Some(sign) = text.find('+').or(text.rfind('-').filter(|dash| text[..*dash].contains(':'))) else {
-        return Some((text, None));
-    };
-    let offset = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(&text[sign..]).ok()?;
-    Some((text[..sign].trim_end(), Some(offset.to_fixed_offset().ok()?)))
-}
-
 /// Whether this is enough of an id to select by.
 pub(super) fn could_be_id(text: &str) -> bool {
-    text.len() >= 8 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
-}
-
-fn is_digits(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-impl FromStr for Moment {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        Self::parse(text).ok_or_else(|| {
-            let message = format!("\"{}\" is not a date or time such as 2026-08-04 or 2026-08-04T09:40", escape(text));
-            Error::new(ErrorKind::Usage, message)
-        })
-    }
+    text.len() >= SHORTEST_ID && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }

@@ -54,7 +54,7 @@ fn versions_names_ids_and_timestamps_each_pick_their_snapshot() {
 
 #[test]
 fn as_of_takes_the_last_snapshot_up_to_the_end_of_the_moment() {
-    let as_of = |date: &str| pick(date.parse().map(Selector::AsOf));
+    let as_of = |date: &str| pick(date.parse().map(Selector::as_of));
     for (date, version) in
         [("2026-08-04", "v2"), ("2026-08-04T11:40", "v2"), ("2026-08-04T11:39", "v1"), ("2027", "v3")]
     {

@@ -2,23 +2,29 @@
 
 use std::sync::Arc;
 
-use super::entry::{LogEntry, name_of};
-use super::pack::{Base, Block, Member, Row, rows_of};
-use super::seal::TAG;
-use super::state::SegmentInfo;
-use super::{Change, Compression, Listing, Location, PackInfo, Reader, Store, Version};
+use super::{Compression, Location, Reader, Store};
 use crate::backend::Memory;
 use crate::base::error::{Error, Result};
+use crate::format::store::frame::{LENGTH_BYTES, RAW, TAG};
+use crate::format::store::log::{SALT_BYTES, entry_name};
+use crate::format::store::segment::rows_of;
+use crate::format::store::{Base, Block, Change, Listing, LogEntry, Member, PackInfo, Row, SegmentInfo, Version};
 use crate::format::{FileName, Folder, ObjectId, ObjectKind, SourceId, Time, codec};
 use crate::os::{Disk, System};
 
-/// Parts one piece of an input from the next.
+/// Separates one piece of an input from the next.
 pub(crate) const GAP: &[u8] = b"\n----\n";
 
 const FILE: FileName = FileName { seen: 0, salt: [7; 32] };
 const OBJECTS: [&[u8]; 3] = [b"one", &[b'2'; 300], &[b'2'; 301]];
 
-/// At least one.
+/// How many objects of a store are read, so that one input cannot take long.
+const MAX_OBJECTS_READ: usize = 50;
+
+/// Where `previous` lies in an encoded log entry: after the version byte and its own length.
+const PREVIOUS_HASH: std::ops::Range<usize> = 2..34;
+
+/// Splits an input at each [`GAP`]. There is always at least one piece.
 pub(crate) fn pieces(mut input: &[u8]) -> Vec<&[u8]> {
     let mut pieces = Vec::new();
     while let Some(at) = input.windows(GAP.len()).position(|window| window == GAP) {
@@ -30,62 +36,91 @@ pub(crate) fn pieces(mut input: &[u8]) -> Vec<&[u8]> {
 }
 
 impl Location {
-    /// Nothing local outlasts a command there: no cache, and no pin.
+    /// A location whose local disk fails every call, so that it has no cache and no pin.
     pub fn in_memory(backend: Memory, system: System) -> Self {
         let disk = Disk::simulated(Arc::new(|_, _, _| Err(std::io::ErrorKind::NotFound.into())));
-        let (state_dir, cache_dir, system) = ("/state".into(), "/cache".into(), System { disk, ..system });
-        let (backend, address) = (Arc::new(backend), "memory".to_owned());
-        Self { backend, address, system, state_dir, cache_dir, compression: Compression::Fast, accept_change: false }
+        Self {
+            backend: Arc::new(backend),
+            address: "memory".to_owned(),
+            system: System { disk, ..system },
+            state_dir: "/state".into(),
+            cache_dir: "/cache".into(),
+            compression: Compression::Fast,
+            accept_change: false,
+        }
     }
 }
 
+/// The inside of a frame that holds `content` uncompressed.
 fn raw(content: &[u8]) -> Vec<u8> {
-    [content, &[0]].concat()
+    [content, &[RAW]].concat()
 }
 
-/// The directory and the insides of a solid block and a delta.
-fn sample_blocks() -> (Vec<Block>, [Vec<u8>; 2]) {
-    let mut insides = [Compression::Fast.packed(OBJECTS[..2].concat()), Vec::new()];
-    Compression::Fast.delta(OBJECTS[2], OBJECTS[1], &mut insides[1]);
+/// A pack with a block of two objects, and a delta on the second of them.
+struct SamplePack {
+    solid_inside: Vec<u8>,
+    delta_inside: Vec<u8>,
+    directory: Vec<Block>,
+}
+
+impl SamplePack {
+    fn new() -> Self {
+        let solid_inside = Compression::Fast.compress(OBJECTS[..2].concat());
+        let mut delta_inside = Vec::new();
+        Compression::Fast.try_delta(OBJECTS[2], OBJECTS[1], &mut delta_inside);
+        let base = Base { id: ObjectId::of(OBJECTS[1]), depth: 1 };
+        let directory =
+            vec![block(&solid_inside, None, &OBJECTS[..2]), block(&delta_inside, Some(base), &OBJECTS[2..])];
+        Self { solid_inside, delta_inside, directory }
+    }
+}
+
+fn block(inside: &[u8], base: Option<Base>, objects: &[&[u8]]) -> Block {
     let member = |bytes: &&[u8]| Member { id: ObjectId::of(bytes), kind: ObjectKind::Chunk, size: bytes.len() as u32 };
-    let block = |at: usize, base, objects: &[&[u8]]| Block {
-        length: (insides[at].len() + TAG) as u32,
-        base,
-        members: objects.iter().map(member).collect(),
-    };
-    let base = Base { id: ObjectId::of(OBJECTS[1]), depth: 1 };
-    (vec![block(0, None, &OBJECTS[..2]), block(1, Some(base), &OBJECTS[2..])], insides)
+    Block { length: (inside.len() + TAG) as u32, base, members: objects.iter().map(member).collect() }
 }
 
 pub(crate) fn pack_sample() -> Vec<u8> {
-    let (blocks, [solid, delta]) = sample_blocks();
-    [solid, delta, codec::encode(&blocks)].join(GAP)
+    let SamplePack { solid_inside, delta_inside, directory } = SamplePack::new();
+    [solid_inside, delta_inside, codec::encode(&directory)].join(GAP)
 }
 
-/// A store of one pack. Each piece is the inside of a block, but for the last, which is the directory.
+/// A store of one pack, and that pack's size. Each piece is the inside of a block, but for the last, which is the
+/// directory.
 fn with_pack(input: &[u8]) -> Result<(Store, u64)> {
     let store = Location::in_memory(Memory::new(), System::real()).init(None)?;
-    let (seal, pieces, mut pack) = (store.seal_for(Folder::Packs, &FILE), pieces(input), Vec::new());
-    for (number, piece) in (1..).zip(&pieces) {
-        let mut frame = if number == pieces.len() { raw(piece) } else { piece.to_vec() };
+    let seal = store.storage().seal_for(Folder::Packs, &FILE);
+    let mut insides = pieces(input);
+    let mut directory = raw(insides.pop().expect("there is always a piece"));
+    let mut pack = Vec::new();
+    for inside in insides {
+        let mut frame = inside.to_vec();
         seal.seal(pack.len() as u64, &mut frame);
-        frame.extend((number == pieces.len()).then_some((frame.len() as u32).to_le_bytes()).into_iter().flatten());
         pack.extend(frame);
     }
-    let (size, _) = (pack.len() as u64, store.backend().create(&Folder::Packs.path(&FILE), &pack)?);
-    store.commit(|_| Ok(vec![Change::AddPack(FILE, PackInfo { size, resume_point: None, damaged: false })]))?;
+    seal.seal(pack.len() as u64, &mut directory);
+    pack.extend(&directory);
+    pack.extend((directory.len() as u32).to_le_bytes());
+    let _ = store.backend().create(&Folder::Packs.path(&FILE), &pack)?;
+    let size = pack.len() as u64;
+    store.commit(|_| Ok(vec![Change::AddPack(FILE, PackInfo::of_size(size))]))?;
     Ok((store, size))
 }
 
-/// Reads every object in both ways. What is handed out has to be right.
+/// Reads every object in bulk and then singly. What is handed out has to be right.
 fn read_all(store: &Store) -> Result<()> {
     let reader = Reader::open(store)?;
-    let ids = reader.index().rows().map(|row| Ok(row?.id)).take(50).collect::<Result<Vec<_>>>()?;
-    let check = |id: &ObjectId, bytes: &[u8]| assert_eq!(ObjectId::of(bytes), *id);
-    let together = reader.get_many(&ids, |batch| {
-        batch.iter().try_for_each(|(at, bytes)| bytes.clone().map(|bytes| check(&ids[*at], bytes)))
+    let ids: Vec<_> = reader.index().rows().map(|row| Ok(row?.id)).take(MAX_OBJECTS_READ).collect::<Result<_>>()?;
+    let in_bulk = reader.get_many(&ids, |batch| {
+        for (position, bytes) in batch {
+            assert_eq!(ObjectId::of(bytes.clone()?), ids[*position]);
+        }
+        Ok(())
     });
-    ids.iter().try_for_each(|id| reader.get(id).map(|bytes| check(id, &bytes))).and(together)
+    for id in &ids {
+        assert_eq!(ObjectId::of(&reader.get(id)?), *id);
+    }
+    in_bulk
 }
 
 pub(crate) fn pack(input: &[u8]) -> Result<()> {
@@ -93,11 +128,12 @@ pub(crate) fn pack(input: &[u8]) -> Result<()> {
     let unsealed = FileName { seen: 1, ..FILE };
     let _ = store.backend().create(&Folder::Packs.path(&unsealed), input)?;
     assert!(store.pack_rows(&unsealed, input.len() as u64, 0).is_err());
-    store.pack_rows(&FILE, size, 0).and_then(|_| read_all(&store))
+    store.pack_rows(&FILE, size, 0)?;
+    read_all(&store)
 }
 
 pub(crate) fn segment_sample() -> Vec<u8> {
-    let mut rows = rows_of(&sample_blocks().0, 0);
+    let mut rows = rows_of(&SamplePack::new().directory, 0);
     rows.sort();
     [codec::encode(&vec![FILE]), codec::encode(&rows)].join(GAP)
 }
@@ -105,27 +141,39 @@ pub(crate) fn segment_sample() -> Vec<u8> {
 /// Each piece is the content of a frame.
 pub(crate) fn segment(input: &[u8]) -> Result<()> {
     let (store, _) = with_pack(&pack_sample())?;
-    let (seal, mut segment, mut rows) = (store.seal_for(Folder::Index, &FILE), Vec::new(), 0);
+    let seal = store.storage().seal_for(Folder::Index, &FILE);
+    let mut segment = Vec::new();
+    let mut rows = 0;
     for piece in pieces(input) {
         rows += codec::decode::<Vec<Row>>(piece, "").map_or(0, |rows| rows.len() as u64);
         let mut frame = raw(piece);
-        seal.seal(segment.len() as u64 + 4, &mut frame);
-        segment.extend((frame.len() as u32).to_le_bytes().into_iter().chain(frame));
+        seal.seal((segment.len() + LENGTH_BYTES) as u64, &mut frame);
+        segment.extend((frame.len() as u32).to_le_bytes());
+        segment.extend(frame);
     }
     let _ = store.backend().create(&Folder::Index.path(&FILE), &segment)?;
     let info = SegmentInfo { size: segment.len() as u64, rows };
     store.commit(|_| Ok(vec![Change::AddSegment(FILE, info)]))?;
     read_all(&store)?;
-    store.compact_index(&Reader::open(&store)?.index())?;
-    store.read_segment(&FILE, &info, |_| {}).map(drop)
+    Reader::open(&store)?.index().compact()?;
+    store.check_segment(&FILE, &info)
 }
 
 pub(crate) fn entry_sample() -> Vec<u8> {
     let (store, _) = with_pack(&pack_sample()).expect("it is in memory");
     let source = SourceId { name: "a".parse().expect("a label"), host: "b".parse().expect("a label") };
-    let (id, version, created) = (ObjectId::of(OBJECTS[0]), Version::Saved(1), Time::default());
-    let listing =
-        Listing { id, version, name: None, created, files: 1, bytes: 2, added_bytes: 3, gaps: 0, backdated: false };
+    let created = Time::default();
+    let listing = Listing {
+        id: ObjectId::of(OBJECTS[0]),
+        version: Version::Saved(1),
+        name: None,
+        created,
+        files: 1,
+        bytes: 2,
+        added_bytes: 3,
+        gaps: 0,
+        backdated: false,
+    };
     let changes = vec![
         Change::AddSnapshot(source.clone(), listing),
         Change::AddSegment(FILE, SegmentInfo { size: 9, rows: 9 }),
@@ -138,11 +186,11 @@ pub(crate) fn entry_sample() -> Vec<u8> {
 pub(crate) fn with_entry(input: &[u8]) -> Result<Store> {
     let (store, _) = with_pack(&pack_sample())?;
     let mut frame = raw(input);
-    if let Some(previous) = frame.get_mut(2..34) {
+    if let Some(previous) = frame.get_mut(PREVIOUS_HASH) {
         previous.copy_from_slice(&store.log().head_hash);
     }
-    store.0.sealer.for_file(&name_of(2), &FILE.salt).seal(32, &mut frame);
-    let _ = store.backend().create(&name_of(2), &[&FILE.salt[..], &frame].concat())?;
+    store.storage().sealer.for_file(&entry_name(2), &FILE.salt).seal(SALT_BYTES as u64, &mut frame);
+    let _ = store.backend().create(&entry_name(2), &[&FILE.salt[..], &frame].concat())?;
     store.refresh()?;
     if store.log().lost.is_empty() { Ok(store) } else { Err(Error::damaged("the entry is malformed")) }
 }

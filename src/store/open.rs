@@ -1,22 +1,31 @@
-//! Making a store, and opening one.
+//! Making a store, and opening one. A store is handed out only once its config, its key and its pin have been checked.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Arc;
 
-use super::config::Config;
-use super::keys::{self, Slot};
-use super::pin::{self, Pin};
-use super::seal::{Key, Sealer};
-use super::{Cache, Compression, Inner, KeyId, Secret, Store};
-use crate::backend::{Backend, Creation, UNFINISHED};
+use tracing::debug;
+
+use super::cache::Cache;
+use super::crypto::{Key, Sealer, Secret, config, slots};
+use super::files::probe_name;
+use super::handle::Store;
+use super::pack::Compression;
+use super::pin::{PinFile, check_identity};
+use super::storage::Storage;
+use crate::backend::{Backend, Creation};
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::format::Folder;
+use crate::format::store::{KeyId, StoredConfig, log};
 use crate::os::System;
+
+/// More than either of the texts that a probe writes.
+const PROBE_READ: u64 = 16;
 
 /// A place where a store is or will be, and what this machine keeps about it.
 #[derive(Clone)]
 pub(crate) struct Location {
     pub backend: Arc<dyn Backend>,
-    /// Printable, and the same whenever the place is.
+    /// It is safe to print, and one place always has the same address.
     pub address: String,
     pub system: System,
     pub state_dir: PathBuf,
@@ -27,44 +36,50 @@ pub(crate) struct Location {
 }
 
 impl Location {
-    /// Opens the store, asking for `secret` only if it is encrypted. `NotFound` means that there is none.
+    /// Opens the store, asking for `secret` only if it is encrypted. `NotFound` means that there is no store.
     pub fn open(&self, secret: &dyn Fn() -> Result<Secret>) -> Result<Store> {
-        let pin = self.pin()?;
-        let config = Config::load(&*self.backend).map_err(|error| error.within(&self.address))?;
-        let config =
-            config.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("there is no store at {}", self.address)))?;
-        pin.as_ref().map_or(Ok(()), |pin| pin.check_identity(&config))?;
-        let unlocked = config.encrypted.then(|| {
-            // A key file that is missing must not pass for a store that is.
-            let secret = secret().map_err(|error| error.with_kind(ErrorKind::Key))?;
-            keys::unlock(&*self.backend, config.id, &secret)
-        });
-        let (key, master) = unlocked.transpose()?.unzip();
-        let sealer = Sealer { store_id: config.id, master };
-        config.authenticate(&sealer)?;
-        let store = self.store(config, sealer, key);
-        store.read_pinned_log(pin.as_ref())?;
-        match key {
-            Some(key) if store.state().removed_keys.contains(&key) => {
-                Err(Error::new(ErrorKind::Key, format!("key {key} was removed from the store")))
-            }
-            _ => Ok(store),
+        let pin = if self.accept_change { None } else { self.pin_file().load()? };
+        let Some(config) = self.load_config()? else {
+            return Err(Error::new(ErrorKind::NotFound, format!("there is no store at {}", self.address)));
+        };
+        if let Some(pin) = &pin {
+            check_identity(pin, &config)?;
         }
+
+        let mut sealer = Sealer { store_id: config.id, master: None };
+        let mut key = None;
+        if config.encrypted {
+            // Callers take `NotFound` to mean that there is no store, and may make one. A missing key file has that
+            // kind too, so every failure to get the secret is reported as a problem with the key.
+            let secret = secret().map_err(|error| error.with_kind(ErrorKind::Key))?;
+            let (id, master) = slots::unlock(&*self.backend, config.id, &secret)?;
+            key = Some(id);
+            sealer.master = Some(master);
+        }
+        config::authenticate(&config, &sealer)?;
+
+        let store = self.assemble(config, sealer, key);
+        store.commit_log().load(pin.as_ref())?;
+        if let Some(key) = key
+            && store.state().removed_keys.contains(&key)
+        {
+            return Err(Error::new(ErrorKind::Key, format!("key {key} was removed from the store")));
+        }
+        debug!(encrypted = store.is_encrypted(), head = store.log().head, "opened a store");
+        Ok(store)
     }
 
     /// Fails with `Conflict` if there is a store here, or the remains of one.
     pub fn check_vacant(&self) -> Result<()> {
-        if Config::load(&*self.backend).map_err(|error| error.within(&self.address))?.is_some() {
+        if self.load_config()?.is_some() {
             return Err(self.taken());
         }
-        if !self.backend.list(super::LOG, "")?.is_empty()
-            || !self.backend.list(crate::format::Folder::Packs.name(), "")?.is_empty()
-        {
-            return Err(Error::new(
-                ErrorKind::Conflict,
-                format!("{} holds a store that has lost its config", self.address),
-            )
-            .with_hint("put `config` back from a copy of the store, or choose another place"));
+        for folder in [log::FOLDER, Folder::Packs.name()] {
+            if !self.backend.list(folder, "")?.is_empty() {
+                let message = format!("{} holds a store that has lost its config", self.address);
+                return Err(Error::new(ErrorKind::Conflict, message)
+                    .with_hint("put `config` back from a copy of the store, or choose another place"));
+            }
         }
         Ok(())
     }
@@ -73,29 +88,32 @@ impl Location {
     pub fn init(&self, secret: Option<&Secret>) -> Result<Store> {
         self.check_vacant()?;
         self.prove_create_if_absent()?;
-        let master = secret.map(|_| Key::new(self.system.random_bytes()));
+        let master = if secret.is_some() { Some(Key::new(self.system.random_bytes())) } else { None };
         let sealer = Sealer { store_id: self.system.random_bytes(), master };
-        // The key goes first: a store must never exist without one. A loser's key opens nothing.
-        let key = secret.map(|secret| Slot::create(&*self.backend, &sealer, secret, &self.system)).transpose()?;
-        let config = Config::new(&sealer);
-        if config.create(&*self.backend)? == Creation::Taken {
+        // The key is written before the config, so that an encrypted store never exists without one. If another
+        // process makes a store here first, our key stays behind, and is ignored because it has another store id.
+        let key = match secret {
+            Some(secret) => Some(slots::create(&*self.backend, &sealer, secret, &self.system)?),
+            None => None,
+        };
+        let config = config::new(&sealer);
+        if config::create(&*self.backend, &config)? == Creation::Taken {
             return Err(self.taken());
         }
-        let store = self.store(config, sealer, key);
-        store.save_pin(&store.log());
+        let store = self.assemble(config, sealer, key);
+        store.commit_log().save_pin(&store.log());
+        debug!(encrypted = store.is_encrypted(), "made a store");
         Ok(store)
     }
 
-    fn taken(&self) -> Error {
-        Error::new(ErrorKind::Conflict, format!("there is already a store at {}", self.address))
-    }
-
-    /// Commits rest on this one ability, and some servers only pretend to have it.
+    /// Tests that the backend refuses to create a file whose name is taken. Commits rest on that, and some servers
+    /// accept the request and overwrite the file.
     pub fn prove_create_if_absent(&self) -> Result<()> {
-        let name = format!("{UNFINISHED}/probe-{}", hex::encode(self.system.random_bytes::<16>()));
+        let name = probe_name(&self.system);
         let _: Creation = self.backend.create(&name, b"first")?;
+        // These two results are looked at only after the probe has been deleted.
         let second = self.backend.create(&name, b"second");
-        let kept = self.backend.read(&name, 0..16);
+        let kept = self.backend.read(&name, 0..PROBE_READ);
         self.backend.delete(&name)?;
         if second? == Creation::New || kept? != b"first" {
             let message = format!("{} overwrites a file when asked to create it only if absent", self.address);
@@ -105,28 +123,23 @@ impl Location {
         Ok(())
     }
 
-    fn pin(&self) -> Result<Option<Pin>> {
-        if self.accept_change {
-            return Ok(None);
-        }
-        Pin::load(&self.system.disk, &pin::path_for(&self.state_dir, &self.address), &self.address)
+    fn taken(&self) -> Error {
+        Error::new(ErrorKind::Conflict, format!("there is already a store at {}", self.address))
     }
 
-    fn store(&self, config: Config, sealer: Sealer, key: Option<KeyId>) -> Store {
-        let place = blake3::Hasher::new().update(&config.id).update(self.address.as_bytes()).finalize();
-        Store(Arc::new(Inner {
-            backend: self.backend.clone(),
-            address: self.address.clone(),
-            system: self.system.clone(),
-            compression: self.compression,
-            config,
-            sealer,
-            key,
-            cache: Cache::new(self.system.disk.clone(), self.cache_dir.join(format!("{:.32}", place.to_hex()))),
-            pin_path: pin::path_for(&self.state_dir, &self.address),
-            log: Mutex::default(),
-            segments: Mutex::default(),
-            requests: OnceLock::new(),
-        }))
+    fn load_config(&self) -> Result<Option<StoredConfig>> {
+        config::load(&*self.backend).map_err(|error| error.within(&self.address))
+    }
+
+    fn pin_file(&self) -> PinFile {
+        PinFile::new(&self.system.disk, &self.state_dir, &self.address)
+    }
+
+    fn assemble(&self, config: StoredConfig, sealer: Sealer, key: Option<KeyId>) -> Store {
+        // A copy of a store has the same id and may then go its own way, so the address is part of the cache's name.
+        let cache_name = blake3::Hasher::new().update(&config.id).update(self.address.as_bytes()).finalize();
+        let cache = Cache::new(self.system.disk.clone(), self.cache_dir.join(format!("{:.32}", cache_name.to_hex())));
+        let storage = Storage::new(self.backend.clone(), self.address.clone(), self.system.clone(), sealer, cache);
+        Store::new(storage, config, key, self.pin_file(), self.compression)
     }
 }

@@ -1,13 +1,15 @@
 //! Golden bytes of the store's own files. The seals are the test vectors of `store-format.md`, which
 //! were computed with other libraries than ours. A change here makes existing stores unreadable.
 
-use super::config::Config;
-use super::entry::{LogEntry, name_of};
-use super::pack::{Base, Block, Member, rows_of};
-use super::seal::{Key, Sealer};
-use super::state::{PackInfo, ResumePoint, SegmentInfo};
-use super::{Change, Secret, State, keys};
-use crate::format::{FileName, Folder, ObjectId, ObjectKind, Time, codec};
+use super::crypto::{Key, Sealer, config, slots};
+use super::{Location, Secret};
+use crate::ErrorKind;
+use crate::backend::Memory;
+use crate::format::store::log::entry_name;
+use crate::format::store::segment::rows_of;
+use crate::format::store::{Base, Block, Change, LogEntry, Member, PackInfo, ResumePoint, SegmentInfo, State};
+use crate::format::{FileName, Folder, Label, ObjectId, ObjectKind, Time, codec};
+use crate::os::System;
 use crate::testing::World;
 
 const STORE_ID: [u8; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
@@ -27,7 +29,8 @@ fn frames_keep_their_seals_and_open_only_in_their_place() {
         (Some(Key::new(MASTER)), "d81dd06c49474ff55c45f3fcda536d964f9e9ac7c78a"),
     ];
     for (master, expected) in cases {
-        let (sealer, path) = (Sealer { store_id: STORE_ID, master: master.clone() }, Folder::Packs.path(&FILE));
+        let sealer = Sealer { store_id: STORE_ID, master: master.clone() };
+        let path = Folder::Packs.path(&FILE);
         let seal = sealer.for_file(&path, &FILE.salt);
         let mut frame = b"hello\0".to_vec();
         seal.seal(300, &mut frame);
@@ -47,16 +50,18 @@ fn the_config_keeps_its_text() {
         "b5fbeec20a70d39a203fcc87c53dc537bfb5b87b7abb604737fe843b3d0c1587",
         "fe690f52500483e20703c386190a4d135f0313cdd75e0a2ac153dc5486e62916\n",
     ];
-    assert_eq!(Config::new(&Sealer { store_id: STORE_ID, master: None }).text, lines.join("\n"));
+    assert_eq!(config::new(&Sealer { store_id: STORE_ID, master: None }).text, lines.join("\n"));
 }
 
 fn unlock_slot_with_costs(costs: &str) -> crate::Result<Key> {
     let wrapped = "866b6454a1e5b0186e75ccfc0809b173151b2127ecb7eb6553367c7d1f7cee5e91a3f188b82caf0109d3a209b02b20af";
-    let (id, store_id, salt) = ("55".repeat(8), hex::encode(STORE_ID), hex::encode(FILE.salt));
+    let id = "55".repeat(8);
+    let store_id = hex::encode(STORE_ID);
+    let salt = hex::encode(FILE.salt);
     let body = bytes(&format!("00 08{id} 10{store_id} 0000 01{costs} 20{salt} 30{wrapped}"));
     let world = World::new();
     world.write(world.store_path().join("keys").join(id), [&body[..], blake3::hash(&body).as_bytes()].concat());
-    let (_, master) = keys::unlock(world.store()?.backend(), STORE_ID, &Secret::new(b"password\r\n".to_vec())?)?;
+    let (_, master) = slots::unlock(world.store()?.backend(), STORE_ID, &Secret::new(b"password\r\n".to_vec())?)?;
     Ok(master)
 }
 
@@ -68,7 +73,7 @@ fn a_password_unwraps_the_same_master_key() {
 #[test]
 fn a_slot_that_asks_too_much_of_argon2_is_refused() {
     for costs in ["fc01001000 03 04", "fc00000100 11 04"] {
-        assert_eq!(unlock_slot_with_costs(costs).err().unwrap().kind(), crate::ErrorKind::Limit);
+        assert_eq!(unlock_slot_with_costs(costs).err().unwrap().kind(), ErrorKind::Limit);
     }
 }
 
@@ -89,7 +94,7 @@ fn pack_directories_and_index_rows_keep_their_bytes() {
 
 #[test]
 fn log_entries_keep_their_names_and_bytes() {
-    assert_eq!(name_of(1234), "log/000000001/000000001234");
+    assert_eq!(entry_name(1234), "log/000000001/000000001234");
     let time = Time { seconds: 1, nanos: 2 };
     let changes = vec![
         Change::AddPack(
@@ -111,24 +116,22 @@ fn log_entries_keep_their_names_and_bytes() {
 
 #[test]
 fn a_log_entry_of_a_later_version_stops_readers_and_writers_by_name() {
-    let site = super::Location::in_memory(crate::backend::Memory::new(), crate::os::System::real());
-    let store = site.init(None).unwrap();
+    let location = Location::in_memory(Memory::new(), System::real());
+    let store = location.init(None).unwrap();
     let mut frame = vec![1, 0];
-    store.0.sealer.for_file(&name_of(1), &[0; 32]).seal(32, &mut frame);
-    let _ = store.backend().create(&name_of(1), &[&[0; 32][..], &frame].concat()).unwrap();
+    store.storage().sealer.for_file(&entry_name(1), &[0; 32]).seal(32, &mut frame);
+    let _ = store.backend().create(&entry_name(1), &[&[0; 32][..], &frame].concat()).unwrap();
 
-    let committed = store.commit(|_| Ok(vec![super::Change::RecordLoss(1)]));
+    let committed = store.commit(|_| Ok(vec![Change::RecordLoss(1)]));
 
-    for error in [committed.err().unwrap(), site.open(&|| unreachable!()).err().unwrap()] {
-        assert_eq!((error.kind(), error.hint()), (crate::ErrorKind::Unsupported, Some("upgrade snapkeep")));
+    for error in [committed.err().unwrap(), location.open(&|| unreachable!()).err().unwrap()] {
+        assert_eq!((error.kind(), error.hint()), (ErrorKind::Unsupported, Some("upgrade snapkeep")));
     }
 }
 
 #[test]
 fn a_stored_label_may_have_letters_that_this_build_does_not_know_but_nothing_that_acts_on_a_terminal() {
-    let decodes = |text: &str| {
-        crate::format::codec::decode::<crate::format::Label>(&crate::format::codec::encode(&text), "it").is_ok()
-    };
-    assert!(decodes("\u{50000}-a") && "\u{50000}-a".parse::<crate::format::Label>().is_err());
+    let decodes = |text: &str| codec::decode::<Label>(&codec::encode(&text), "it").is_ok();
+    assert!(decodes("\u{50000}-a") && "\u{50000}-a".parse::<Label>().is_err());
     assert!(!["a\u{9b}", "a\u{202e}", "a/b", "-a", ""].into_iter().any(decodes));
 }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use crate::Client;
 use crate::base::error::Result;
 use crate::capture::Cut;
-use crate::config::Open;
+use crate::config::Stores;
 use crate::format::{ObjectId, ObjectKind};
 use crate::store::{Reader, Writer};
 
@@ -16,8 +16,8 @@ pub fn chunks(mut bytes: &[u8]) -> Vec<&[u8]> {
 
 /// Hashes, compresses, seals and commits objects, on all cores.
 pub fn pack(client: &Client, objects: &[&[u8]]) -> Result<()> {
-    client.run(|machine| {
-        let writer = Writer::new(&Reader::open(&machine.store(Open::Existing)?)?.into())?;
+    client.call().run(|context| {
+        let writer = Writer::new(&Reader::open(&Stores::new(context).main()?)?.into())?;
         objects.par_iter().try_for_each(|bytes| writer.put(ObjectId::of(bytes), ObjectKind::Chunk, bytes, || None))?;
         writer.commit(|_| Ok(Vec::new())).map(drop)
     })

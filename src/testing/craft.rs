@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde_bytes::Bytes;
 
 use super::World;
-use crate::config::Open;
+use crate::config::Stores;
 use crate::format::{ObjectId, ObjectKind, codec};
-use crate::snapshot::{Content, Entry, Extent, Form, Meta, Node, Origin, Record};
+use crate::snapshot::{Content, Entry, Extent, Form, Meta, Node, Origin, Record, listing_of};
 use crate::store::{Change, Reader, Version, Writer};
 
 /// An entry that belongs to whoever runs the tests.
@@ -43,13 +43,13 @@ impl World {
     /// Commits the root that `build` makes as the next version of a source. `rules` is JSON; `{}` keeps everything.
     pub fn craft(&self, name: &str, rules: &str, build: impl FnOnce(&Crafter) -> Entry + Send) {
         let source = self.source_id(name);
-        let crafted = self.run(|machine| {
-            let crafter = Crafter(Writer::new(&Reader::open(&machine.store(Open::Existing)?)?.into())?);
+        let crafted = self.run(|context| {
+            let crafter = Crafter(Writer::new(&Reader::open(&Stores::new(context).main()?)?.into())?);
             let record = Record {
                 source: source.clone(),
                 name: None,
-                created: machine.system.clock.now().into(),
-                nonce: machine.system.random_bytes(),
+                created: context.system.clock.now().into(),
+                nonce: context.system.random_bytes(),
                 origin: Origin::Create,
                 root: build(&crafter),
                 files: 1,
@@ -64,7 +64,7 @@ impl World {
             let id = crafter.object(ObjectKind::Record, &codec::encode(&record));
             crafter.0.commit(|prospect| {
                 let last = prospect.state.histories.get(&source).map_or(0, |history| history.last_saved);
-                Ok(vec![Change::AddSnapshot(source.clone(), record.listing(id, Version::Saved(last + 1), 0))])
+                Ok(vec![Change::AddSnapshot(source.clone(), listing_of(&record, id, Version::Saved(last + 1), 0))])
             })
         });
         crafted.unwrap();

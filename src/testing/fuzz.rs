@@ -12,8 +12,8 @@ use crate::maintain::{Depth, GcOptions, gc, repair, verify};
 use crate::manifest::{Class, Manifest, Merge, Rules, profile, unmerge};
 use crate::os::System;
 use crate::snapshot::{
-    Content, Entry, Extent, Form, Meta, Next, Node, Origin, Reach, Record, Selector, Shard, SnapshotName, Tree, Trees,
-    walk,
+    Content, Entry, Extent, Form, Meta, Next, Node, Origin, Pick, Reach, Record, Selector, Shard, SnapshotName, Tree,
+    Trees, walk,
 };
 use crate::store::fuzz::{GAP, pieces};
 use crate::store::{self, Location, Reader, Store};
@@ -106,11 +106,11 @@ fn tree(input: &[u8]) -> Result<()> {
         trees.remember(ObjectId::of(&bytes), &bytes);
     }
     let id = ids[ids.len() - 1];
-    let record = Record::load(&trees, &id)?;
+    let record = trees.record(&id)?;
     let _ = Reach::past_damage(&trees).snapshot(id, &mut |_, _| Ok(()));
     // A few objects can describe any number of files and bytes, which is work and no fault.
     if matches!(&record.origin, Origin::Safety(scope) if scope.size() < 1 << 16) {
-        let _ = record.safety_scope(&trees);
+        let _ = trees.safety_scope(&record);
     }
     let mut visits = 0..200;
     walk(&trees, &RelPath::root(), &record.root, &mut |path, entry| {
@@ -122,7 +122,7 @@ fn tree(input: &[u8]) -> Result<()> {
         }
         Ok(Next::Descend)
     })?;
-    record.rules()?.compile().map(drop)
+    crate::snapshot::rules_of(&record)?.compile().map(drop)
 }
 
 fn manifest(input: &[u8]) -> Result<()> {
@@ -162,9 +162,10 @@ fn key_merge(input: &[u8]) -> Result<()> {
 
 fn selector(input: &[u8]) -> Result<()> {
     let text = String::from_utf8_lossy(input);
-    let (selector, zone) = (text.parse()?, jiff::tz::TimeZone::UTC);
-    assert!(text.parse::<SnapshotName>().is_err() || matches!(selector, Selector::Name(_)));
-    if let Selector::At(moment) = selector {
+    let selector: Selector = text.parse()?;
+    let zone = jiff::tz::TimeZone::UTC;
+    assert!(text.parse::<SnapshotName>().is_err() || matches!(selector.0, Pick::Name(_)));
+    if let Pick::At(moment) = selector.0 {
         assert!(
             moment.start(&zone).is_none_or(|start| moment.contains(start, &zone) && moment.ends_after(start, &zone))
         );

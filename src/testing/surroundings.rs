@@ -1,6 +1,5 @@
-//! The disk, clock, randomness and user of a simulated machine.
+//! The disk, clock and randomness of a simulated machine.
 
-use std::ffi::OsString;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
@@ -11,11 +10,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rustix::io::Errno;
 
-use crate::base::error::Result;
 use crate::base::threads::lock;
-use crate::config::User;
 use crate::os::{Clock, Disk, Op, Random};
-use crate::store::Secret;
 
 /// A disk call that is about to be made.
 #[derive(Clone, Debug)]
@@ -142,27 +138,5 @@ impl Seeded {
 impl Random for Seeded {
     fn fill(&self, bytes: &mut [u8]) {
         lock(&self.0).fill(bytes);
-    }
-}
-
-/// Has no variables, answers nothing, and keeps what it is told.
-#[derive(Default)]
-pub(super) struct Silent(pub Mutex<String>);
-
-impl User for Silent {
-    fn variable(&self, _name: &str) -> Option<OsString> {
-        None
-    }
-
-    fn note(&self, message: &str) {
-        lock(&self.0).extend([message, "\n"]);
-    }
-
-    fn warn(&self, message: &str) {
-        lock(&self.0).extend(["warning: ", message, "\n"]);
-    }
-
-    fn password(&self, _prompt: &str, _is_new: bool) -> Option<Result<Secret>> {
-        None
     }
 }

@@ -9,12 +9,19 @@ use std::sync::{Arc, Mutex};
 use jiff::tz::TimeZone;
 
 use super::image::{Image, image};
-use super::surroundings::{Seeded, Silent, SimulatedClock, SimulatedDisk};
+use super::surroundings::{Seeded, SimulatedClock, SimulatedDisk};
 use crate::base::error::Result;
+use crate::base::notice::Notice;
+use crate::base::remedy::Remedy;
 use crate::base::threads::{lock, thread_pool};
-use crate::config::{Machine, NewSource, Open, Places, Settings, SourceConfig};
+use crate::config::{Config, Context, KeySource, Registry, host_for_writing};
+use crate::config::{Places, Settings, SourceConfig, Sources, StoreSpec, Stores};
 use crate::format::{Label, SourceId};
-use crate::ops::{Chosen, CreateOptions, Created, ExtractOptions};
+use crate::ops::choose::Chosen;
+use crate::ops::choose::choose;
+use crate::ops::create::{CreateOptions, Saved, save};
+use crate::ops::restore::ExtractOptions;
+use crate::ops::restore::extract;
 use crate::os::{CancelToken, System};
 use crate::restore::Extracted;
 use crate::store::{LogEntry, Secret, State, Store, entry_name};
@@ -32,7 +39,8 @@ pub(crate) struct World {
     pub disk: Arc<SimulatedDisk>,
     pub interrupt: CancelToken,
     random: Arc<Seeded>,
-    user: Arc<Silent>,
+    /// The notices so far, a line for each.
+    told: Arc<Mutex<String>>,
 }
 
 struct Scrap(tempfile::TempDir);
@@ -73,10 +81,12 @@ impl World {
     fn with_store(secret: Option<Secret>) -> Self {
         let dir = Arc::new(Scrap(tempfile::tempdir().unwrap()));
         let store = dir.0.path().canonicalize().unwrap().join("store");
-        let mut settings = Settings { store: Some(store.into()), unattended: true, ..Settings::default() };
-        settings.key.password = secret;
+        let settings =
+            Settings { store: Some(store.into()), key: secret.map(KeySource::Password), ..Settings::default() };
         let world = Self::at(dir, "here", settings, Arc::new(Seeded::new(0)));
-        world.run(|machine| machine.init_store(&machine.store_spec()?, machine.settings.key.is_set())).unwrap();
+        world
+            .run(|context| Stores::new(context).init(&StoreSpec::main(context)?, context.settings.key.is_some()))
+            .unwrap();
         world
     }
 
@@ -93,9 +103,18 @@ impl World {
     fn at(dir: Arc<Scrap>, host: &str, settings: Settings, random: Arc<Seeded>) -> Self {
         let home = dir.0.path().canonicalize().unwrap().join(host);
         fs::create_dir_all(&home).unwrap();
-        let (clock, disk, interrupt, user) = Default::default();
         let settings = Settings { host: Some(label(host)), ..settings };
-        Self { dir, home, settings, threads: 1, clock, disk, interrupt, random, user }
+        Self {
+            dir,
+            home,
+            settings,
+            threads: 1,
+            clock: Arc::default(),
+            disk: Arc::default(),
+            interrupt: CancelToken::new(),
+            random,
+            told: Arc::default(),
+        }
     }
 
     pub fn system(&self) -> System {
@@ -108,21 +127,41 @@ impl World {
         }
     }
 
+    fn context(&self) -> Result<Context> {
+        let places = Places::new(self.home.clone(), |_| None);
+        let system = self.system();
+        let told = self.told.clone();
+        let listener = move |notice: &Notice| {
+            let label = if notice.is_warning { "warning: " } else { "" };
+            lock(&told).push_str(&format!("{label}{notice}\n"));
+        };
+        Ok(Context {
+            config: Config::load(&system.disk, &places.config_file())?,
+            places,
+            settings: self.settings.clone(),
+            variables: Arc::default(),
+            system,
+            zone: TimeZone::UTC,
+            prompt: None,
+            listener: Arc::new(listener),
+            wording: Remedy::to_string,
+        })
+    }
+
     /// Does one process's work.
-    pub fn run<T: Send>(&self, work: impl FnOnce(&mut Machine) -> Result<T> + Send) -> Result<T> {
-        let places = Places::new(self.home.clone(), &|_| None);
-        let mut machine = Machine::new(places, self.settings.clone(), self.system(), TimeZone::UTC, self.user.clone())?;
+    pub fn run<T: Send>(&self, work: impl FnOnce(&Context) -> Result<T> + Send) -> Result<T> {
+        let context = self.context()?;
         thread_local! {
             /// New threads, each with its compression contexts, would cost more than most tests do.
             static POOLS: Mutex<HashMap<usize, Arc<rayon::ThreadPool>>> = Mutex::default();
         }
         let start = || Arc::new(thread_pool(self.threads).unwrap());
         let pool = POOLS.with(|pools| lock(pools).entry(self.threads).or_insert_with(start).clone());
-        pool.install(|| work(&mut machine))
+        pool.install(|| work(&context))
     }
 
     pub fn store(&self) -> Result<Store> {
-        self.run(|machine| machine.store(Open::Existing))
+        self.run(|context| Stores::new(context).main())
     }
 
     pub fn store_path(&self) -> PathBuf {
@@ -142,7 +181,7 @@ impl World {
 
     /// The notes and warnings since the last call, a line for each.
     pub fn told(&self) -> String {
-        std::mem::take(&mut *lock(&self.user.0))
+        std::mem::take(&mut *lock(&self.told))
     }
 
     /// A path in the home.
@@ -167,17 +206,21 @@ impl World {
     }
 
     /// Snapshots a source. If the config lacks it, it is added with the home's directory of that name as its root.
-    pub fn create(&self, name: &str) -> Result<Created> {
+    pub fn create(&self, name: &str) -> Result<Saved> {
         self.create_with(name, &CreateOptions::default())
     }
 
-    pub fn create_with(&self, name: &str, options: &CreateOptions) -> Result<Created> {
-        self.run(|machine| {
-            if !machine.config.sources.contains_key(&label(name)) {
-                let config = SourceConfig { root: Some(self.path(name)), ..SourceConfig::default() };
-                machine.add_source(&label(name), &NewSource { config, ..NewSource::default() })?;
-            }
-            machine.create(&machine.store(Open::Existing)?, &machine.source(&label(name))?, options)
+    pub fn create_with(&self, name: &str, options: &CreateOptions) -> Result<Saved> {
+        self.run(|context| {
+            let name = label(name);
+            let source = if Sources::new(context).contains(&name) {
+                Sources::new(context).get(&name)?
+            } else {
+                let config = SourceConfig { root: Some(self.path(name.as_str())), ..SourceConfig::default() };
+                Registry::new(context).add(&name, &config.into())?
+            };
+            let store = Stores::new(context).main()?;
+            save(context, &store, &source, &SourceId { name, host: host_for_writing(context)? }, options)
         })
     }
 
@@ -188,13 +231,13 @@ impl World {
     }
 
     pub fn choose(&self, source: &str, selector: &str) -> Result<Chosen> {
-        self.run(|machine| machine.choose(&machine.store(Open::Existing)?, &source.parse()?, &selector.parse()?))
+        self.run(|context| choose(context, &Stores::new(context).main()?, &source.parse()?, &selector.parse()?))
     }
 
     /// `restore --to` a path in the home.
     pub fn extract(&self, source: &str, selector: &str, to: &str) -> Result<Extracted> {
         let chosen = self.choose(source, selector)?;
-        self.run(|machine| machine.extract(&chosen, &self.path(to), &ExtractOptions::default()))
+        self.run(|context| extract(context, &chosen, &self.path(to), &ExtractOptions::default()))
     }
 
     /// What a snapshot restores as. It leaves nothing behind.

@@ -12,7 +12,11 @@ use crate::store::{History, Listing, State, Version};
 
 /// How many of a source's snapshots `to` lacks. If its history there is another one, that is all of them.
 pub(crate) fn pending(from: &State, to: &State, source: &SourceId) -> usize {
-    from.histories.get(source).map_or(0, |ours| unsent(ours, to, source).map_or(saved(ours).count(), |new| new.len()))
+    let Some(ours) = from.histories.get(source) else { return 0 };
+    match unsent(ours, to, source) {
+        Ok(snapshots) => snapshots.len(),
+        Err(_) => saved(ours).count(),
+    }
 }
 
 /// The versions of `source` whose snapshots `to` does not list under `target`.
@@ -27,23 +31,24 @@ pub(crate) fn not_listed<'a>(
     ours.filter(move |(_, listing)| !there.contains(&listing.id)).map(|(number, _)| number)
 }
 
-/// The snapshots that would continue `target` in `to`, in the order of their versions.
+/// The snapshots that would continue `target` in `to`, with their versions, lowest first. It fails if `to`
+/// has another history under that name.
 pub(super) fn unsent<'a>(ours: &'a History, to: &State, target: &SourceId) -> Result<Vec<(u64, &'a Listing)>> {
-    let theirs = to.histories.get(target);
-    if let Some(difference) = theirs.and_then(|theirs| difference(ours, theirs)) {
-        return Err(Error::new(
-            ErrorKind::Conflict,
-            format!("the destination has another history of {target}: {difference}"),
-        )
-        .with_remedy(Remedy::CopyAsOtherHost));
+    let mut given_out = 0;
+    if let Some(theirs) = to.histories.get(target) {
+        if let Some(difference) = difference(ours, theirs) {
+            let message = format!("the destination has another history of {target}: {difference}");
+            return Err(Error::new(ErrorKind::Conflict, message).with_remedy(Remedy::CopyAsOtherHost));
+        }
+        given_out = theirs.last_saved;
     }
-    let given_out = theirs.map_or(0, |theirs| theirs.last_saved);
     let mut new: Vec<_> = saved(ours).filter(|(number, _)| *number > given_out).collect();
     new.sort_by_key(|(number, _)| *number);
     Ok(new)
 }
 
-/// Safety and salvaged snapshots have no version that would mean anything elsewhere.
+/// The ordinary snapshots, with their versions. Safety and salvaged snapshots are never copied, since they have
+/// no version that would mean anything elsewhere.
 pub(super) fn saved(history: &History) -> impl Iterator<Item = (u64, &Listing)> {
     history.snapshots.iter().filter_map(|listing| match listing.version {
         Version::Saved(number) => Some((number, listing)),
@@ -51,6 +56,7 @@ pub(super) fn saved(history: &History) -> impl Iterator<Item = (u64, &Listing)> 
     })
 }
 
+/// The id of each version that is listed, and of the last one even if it has been forgotten.
 fn known_ids(history: &History) -> BTreeMap<u64, ObjectId> {
     let last = history.last_saved_id.map(|id| (history.last_saved, id));
     saved(history).map(|(number, listing)| (number, listing.id)).chain(last).collect()
@@ -58,23 +64,37 @@ fn known_ids(history: &History) -> BTreeMap<u64, ObjectId> {
 
 /// What shows that the two are not one history, if anything does.
 fn difference(ours: &History, theirs: &History) -> Option<String> {
-    let (our_ids, their_ids) = (known_ids(ours), known_ids(theirs));
-    let common: Vec<_> =
-        our_ids.iter().filter_map(|(number, id)| Some((*number, id == their_ids.get(number)?))).collect();
-    if let Some((number, _)) = common.iter().find(|(_, same)| !same) {
-        return Some(format!("its v{number} is a different snapshot"));
+    let their_ids = known_ids(theirs);
+    let mut last_in_common = None;
+    for (number, our_id) in known_ids(ours) {
+        match their_ids.get(&number) {
+            Some(their_id) if *their_id == our_id => last_in_common = Some(number),
+            Some(_) => return Some(format!("its v{number} is a different snapshot")),
+            None => {}
+        }
     }
-    // Where it has forgotten the versions to compare, only their dates show that this history was put back and went on.
-    let agreed = common.last().map_or(0, |(number, _)| *number);
-    if let Some((newest, theirs)) = saved(theirs).filter(|(_, one)| !one.backdated).max_by_key(|(number, _)| *number)
-        && let Some((number, _)) =
-            saved(ours).find(|(number, one)| (agreed + 1..newest).contains(number) && one.created > theirs.created)
+    if let Some(difference) = difference_in_dates(ours, theirs, last_in_common.unwrap_or(0)) {
+        return Some(difference);
+    }
+    if last_in_common.is_none()
+        && let (Some(our_first), Some(their_first)) = (ours.first_id, theirs.first_id)
+        && our_first != their_first
     {
-        return Some(format!("its v{newest} is older than this v{number}"));
+        return Some("it began with a different snapshot".to_owned());
     }
-    if !common.is_empty() {
-        return None;
+    None
+}
+
+/// Catches a store that was put back from an old copy and then gave out the same versions again, when the
+/// destination has forgotten those versions, so that no ids can be compared. The sign is that one of our
+/// snapshots has a lower version than the destination's newest, yet was made later.
+fn difference_in_dates(ours: &History, theirs: &History, last_in_common: u64) -> Option<String> {
+    let truly_dated = saved(theirs).filter(|(_, listing)| !listing.backdated);
+    let (newest, their_newest) = truly_dated.max_by_key(|(number, _)| *number)?;
+    for (number, listing) in saved(ours) {
+        if last_in_common < number && number < newest && listing.created > their_newest.created {
+            return Some(format!("its v{newest} is older than this v{number}"));
+        }
     }
-    let (our_first, their_first) = ours.first_id.zip(theirs.first_id)?;
-    (our_first != their_first).then(|| "it began with a different snapshot".to_owned())
+    None
 }

@@ -7,16 +7,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Serialize;
+use tracing::debug;
 
 use super::histories::{saved, unsent};
-use super::lacking::Lacking;
+use super::missing::MissingObjects;
 use crate::base::error::{Error, Result};
 use crate::base::text::{count, some_of};
 use crate::capture::{secret_refusal, takes_secrets};
-use crate::format::{Label, SourceId};
+use crate::format::{Label, ObjectId, SourceId};
 use crate::os::Phase;
-use crate::snapshot::{Entry, Record, Trees, check_present};
+use crate::snapshot::{Entry, Trees, check_present};
 use crate::store::{
     Change, History, Listing, Reader, State, Store, Version, Writer, copy, is_damage, retry_if_overtaken,
     unless_damaged,
@@ -25,8 +25,11 @@ use crate::store::{
 /// Snapshots go in one commit until they need this many objects, which bounds the memory for a long history.
 const MAX_OBJECTS: usize = 500_000;
 
+/// A local disk takes packs so quickly that a resume point after each, as a server gets, would only slow it down.
+const LOCAL_RESUME_INTERVAL: Duration = Duration::from_secs(1);
+
 /// What one history's transfer did.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Sent {
     pub source: Label,
     /// The host that the destination files it under.
@@ -44,35 +47,35 @@ pub(crate) fn send(from: &Store, to: &Store, source: &SourceId, as_host: Option<
     let state = from.state();
     let Some(history) = state.histories.get(source) else { return Ok(sent) };
     if unsent(history, &to.state(), &target)?.is_empty() {
+        debug!("the destination lacks no snapshot of {source}");
         return Ok(sent);
     }
     to.check_writable()?;
     let trees = Trees::open(from)?;
     let mut transfer = Transfer { trees, to, source, history, target, one_by_one: false, damaged: BTreeMap::new() };
     transfer.check_secrets()?;
-    let outcome = retry_if_overtaken(|| {
-        while transfer.next_batch(&mut sent)? {}
-        Ok(())
-    });
+    let outcome = retry_if_overtaken(|| transfer.send_all(&mut sent));
     from.system().progress.end();
     outcome?;
-    let Some(error) = transfer.damaged.values().next() else { return Ok(sent) };
+    let Some(first_error) = transfer.damaged.values().next() else { return Ok(sent) };
     let versions: Vec<String> = transfer.damaged.keys().map(|number| format!("v{number}")).collect();
-    let (versions, others) = (some_of(&versions), count(sent.snapshots.len(), "other snapshot"));
-    let message = format!("cannot read {source} {versions} from {}: {error}; copied {others}", from.address());
+    let versions = some_of(&versions);
+    let others = count(sent.snapshots.len(), "other snapshot");
+    let message = format!("cannot read {source} {versions} from {}: {first_error}; copied {others}", from.address());
     Err(Error::damaged(message))
 }
 
 struct Transfer<'a> {
-    /// Of the store that is copied from.
+    /// The trees of the store that is copied from.
     trees: Trees,
     to: &'a Store,
     source: &'a SourceId,
     history: &'a History,
+    /// What the destination files the history under.
     target: SourceId,
-    /// Once damage has shown, snapshots go singly, so that those it spares still arrive.
+    /// Set once damage has shown. Each batch is then one snapshot, so that the undamaged ones still arrive.
     one_by_one: bool,
-    /// The versions that are passed over.
+    /// The versions that are skipped, each with the damage that keeps it from being read.
     damaged: BTreeMap<u64, Error>,
 }
 
@@ -83,27 +86,36 @@ impl<'a> Transfer<'a> {
         Ok(unsent)
     }
 
-    /// Goes on without a batch that began with this version and could not be read.
-    fn give_up(&mut self, first: u64, error: Error) -> Result<bool> {
+    /// Decides how to go on after the batch that began with version `first` could not be read. The damage may lie
+    /// in any snapshot of a larger batch, so a version is only skipped once it has failed on its own.
+    fn note_damage(&mut self, first: u64, error: Error) -> Result<()> {
         if !is_damage(&error) {
             return Err(error);
         }
-        self.damaged.extend(self.one_by_one.then_some((first, error)));
-        self.one_by_one = true;
-        Ok(true)
+        if self.one_by_one {
+            debug!("skipping {} v{first}, which is damaged: {error}", self.source);
+            self.damaged.insert(first, error);
+        } else {
+            debug!("copying the snapshots of {} one by one, to get past damage: {error}", self.source);
+            self.one_by_one = true;
+        }
+        Ok(())
     }
 
+    /// Refuses the whole transfer, before anything is sent, if it would put a secret where none may go.
     fn check_secrets(&mut self) -> Result<()> {
         if takes_secrets(self.to) {
             return Ok(());
         }
         for (number, listing) in self.unsent(&self.to.state())? {
-            match Record::load(&self.trees, &listing.id) {
+            match self.trees.record(&listing.id) {
                 Ok(record) if record.secret => {
                     return Err(secret_refusal(self.to, &format!("a path in {} {}", self.source, listing.version)));
                 }
                 Ok(_) => {}
-                Err(error) if is_damage(&error) => drop(self.damaged.insert(number, error)),
+                Err(error) if is_damage(&error) => {
+                    self.damaged.insert(number, error);
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -113,68 +125,101 @@ impl<'a> Transfer<'a> {
     /// The root of the snapshot before version `next`, if there is one that can be read.
     fn root_before(&self, next: u64) -> Result<Option<Entry>> {
         let before = saved(self.history).filter(|(number, _)| *number < next).max_by_key(|(number, _)| *number);
-        let record = before.map(|(_, listing)| unless_damaged(Record::load(&self.trees, &listing.id)));
-        Ok(record.transpose()?.flatten().map(|record| record.root))
+        let Some((_, listing)) = before else { return Ok(None) };
+        let record = unless_damaged(self.trees.record(&listing.id))?;
+        Ok(record.map(|record| record.root))
     }
 
-    /// Sends and commits some snapshots. Returns whether there were any.
-    fn next_batch(&mut self, sent: &mut Sent) -> Result<bool> {
-        let unsent = self.unsent(&self.to.state())?;
-        let Some(&(first, _)) = unsent.first() else { return Ok(false) };
+    fn send_all(&mut self, sent: &mut Sent) -> Result<()> {
+        loop {
+            let unsent = self.unsent(&self.to.state())?;
+            if unsent.is_empty() {
+                return Ok(());
+            }
+            self.send_batch(&unsent, sent)?;
+        }
+    }
+
+    /// Sends and commits the first few of `unsent`, which is not empty, or else notes the damage that prevents it.
+    fn send_batch(&mut self, unsent: &[(u64, &Listing)], sent: &mut Sent) -> Result<()> {
+        let (first, _) = unsent[0];
         let destination = Arc::new(Reader::open(self.to)?);
         let index = destination.index();
-        let mut lacking = Lacking::new(&self.trees, &index, self.root_before(first)?);
+        let mut missing = MissingObjects::new(&self.trees, &index, self.root_before(first)?);
         let mut records = Vec::new();
         let mut last = first;
         for (number, listing) in unsent {
-            if let Err(error) = lacking.add(listing.id) {
-                return self.give_up(first, error);
+            if let Err(error) = missing.add_snapshot(listing.id) {
+                return self.note_damage(first, error);
             }
             records.push(listing.id);
-            last = number;
-            if self.one_by_one || lacking.objects.len() >= MAX_OBJECTS {
+            last = *number;
+            if self.one_by_one || missing.objects().len() >= MAX_OBJECTS {
                 break;
             }
         }
+        debug!(
+            objects = missing.objects().len(),
+            bytes = missing.plain_size(),
+            "copying {} v{first} to v{last}",
+            self.source
+        );
 
-        // A local disk is sent to so quickly that a commit for each pack would only get in the way.
-        let interval = Duration::from_secs(if self.to.backend().is_remote() { 0 } else { 1 });
+        let interval = if self.to.backend().is_remote() { Duration::ZERO } else { LOCAL_RESUME_INTERVAL };
         let writer = Writer::copying(self.to, index.clone(), self.trees.reader()).resume_point_every(Some(interval));
-        self.to.system().progress.begin(Phase::Copying(self.source.to_string()), lacking.bytes);
-        let copied = copy(self.trees.reader(), &writer, &lacking.objects);
-        let kept = writer.resume_point();
-        if let Some((_, error)) = copied?.into_iter().next() {
-            return self.give_up(first, error);
+        self.to.system().progress.begin(Phase::Copying(self.source.to_string()), missing.plain_size());
+        let copied = copy(self.trees.reader(), &writer, missing.objects());
+        // What has arrived is committed even if the copy failed, so that a rerun need not send it again.
+        let resume_point = writer.resume_point();
+        let unreadable = copied?;
+        if let Some((_, error)) = unreadable.into_iter().next() {
+            return self.note_damage(first, error);
         }
-        kept?;
+        resume_point?;
+        self.commit(writer, &records, last, sent)
+    }
 
-        let (mut versions, mut bytes) = (Vec::new(), 0);
-        writer.commit(|prospect| {
+    /// Lists the versions up to `last` at the destination. `records` are their ids.
+    fn commit(&self, writer: Writer, records: &[ObjectId], last: u64, sent: &mut Sent) -> Result<()> {
+        // The closure runs again if another commit gets in first, so only its last answer counts.
+        let mut versions = Vec::new();
+        let mut bytes = 0;
+        writer.commit(|pending| {
             // Another transfer of the same history may have been quicker.
-            let mut batch = self.unsent(prospect.state)?;
+            let mut batch = self.unsent(pending.state)?;
             let is_final = self.damaged.is_empty() && batch.last().is_none_or(|(number, _)| *number <= last);
             batch.retain(|(number, _)| *number <= last);
-            if prospect.lost_packs {
-                check_present(prospect, &records)?;
+            if pending.lost_packs {
+                check_present(pending, records)?;
             }
             self.to.system().check_interrupt()?;
-            (versions, bytes) = (batch.iter().map(|(number, _)| *number).collect(), prospect.added_bytes);
-            Ok(self.changes(prospect.state, &batch, is_final))
+            versions = batch.iter().map(|(number, _)| *number).collect();
+            bytes = pending.added_bytes;
+            Ok(self.changes(pending.state, &batch, is_final))
         })?;
         sent.snapshots.append(&mut versions);
         sent.bytes += bytes;
-        Ok(true)
+        Ok(())
     }
 
+    /// The changes that add `batch` to the destination. With `is_final`, the history is then complete there.
     fn changes(&self, state: &State, batch: &[(u64, &Listing)], is_final: bool) -> Vec<Change> {
         let Some(&(last, _)) = batch.last() else { return Vec::new() };
-        let target = || self.target.clone();
-        let known = state.histories.get(&self.target).and_then(|theirs| theirs.first_id);
-        let inherit = self.history.first_id.filter(|id| known != Some(*id)).map(|id| Change::Inherit(target(), id));
-        // Versions that were forgotten before they could be sent are not to be given out there either.
-        let highest = self.history.last_saved;
-        let reserve = (is_final && highest > last).then(|| Change::Reserve(target(), Version::Saved(highest)));
-        let snapshots = batch.iter().map(|(_, listing)| Change::AddSnapshot(target(), (*listing).clone()));
-        inherit.into_iter().chain(snapshots).chain(reserve).collect()
+        let mut changes = Vec::new();
+        // The id of the first snapshot identifies the history, even after that snapshot has been forgotten.
+        let their_first_id = state.histories.get(&self.target).and_then(|theirs| theirs.first_id);
+        if let Some(first_id) = self.history.first_id
+            && their_first_id != Some(first_id)
+        {
+            changes.push(Change::Inherit(self.target.clone(), first_id));
+        }
+        for (_, listing) in batch {
+            changes.push(Change::AddSnapshot(self.target.clone(), (*listing).clone()));
+        }
+        // Versions that were forgotten before they could be sent must not be given out there either.
+        if is_final && self.history.last_saved > last {
+            changes.push(Change::Reserve(self.target.clone(), Version::Saved(self.history.last_saved)));
+        }
+        changes
     }
 }

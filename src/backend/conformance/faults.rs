@@ -1,14 +1,20 @@
 //! The remote backends behind a faulty proxy: what a request costs, and how each kind of failure ends.
 
 use std::iter::repeat;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use jiff::Timestamp;
 
 use super::proxy::{Fault, Proxy};
-use super::*;
+use super::servers::Place;
+use super::support::{ALL, TestStore, names, noise, put, stream, together};
+use crate::backend::{Backend, Creation};
+use crate::base::error::ErrorKind;
 use crate::base::threads::lock;
 use crate::os::Clock;
 
-/// Adds up the pauses between tries, in place of sitting through them.
+/// Adds up the pauses between attempts, in place of sitting through them.
 #[derive(Default)]
 struct Pauses(Mutex<Duration>);
 
@@ -25,23 +31,24 @@ impl Clock for Pauses {
 struct Rig {
     backend: Arc<dyn Backend>,
     proxy: Proxy,
-    site: Site,
+    store: TestStore,
     pauses: Arc<Pauses>,
 }
 
-/// The patience of tests that wait for a stall to be noticed, and of all the others.
+/// The stall timeout of tests that wait for a stall to be noticed, and of all the others.
 const BRIEF: Duration = Duration::from_secs(2);
 const ENDLESS: Duration = Duration::from_secs(3600);
 
 impl Rig {
-    fn new(place: &Place, patience: Duration, limit_rate: Option<u64>) -> Self {
+    fn new(place: &Place, stall_timeout: Duration, limit_rate: Option<u64>) -> Self {
         let proxy = if place.dir.is_some() { Proxy::tcp(place.server) } else { Proxy::http(place.server) };
-        let mut site = Site::at(&place.through(proxy.address));
+        let mut store = TestStore::at(&place.through(proxy.address));
         let pauses = Arc::new(Pauses::default());
-        site.system.clock = pauses.clone();
-        site.access.limit_rate = limit_rate;
-        let backend = crate::backend::connect::open(&site.address, &site.access, &site.system, true, patience).unwrap();
-        Self { backend, proxy, site, pauses }
+        store.system.clock = pauses.clone();
+        store.access.limit_rate = limit_rate;
+        let backend =
+            crate::backend::connect::open(&store.address, &store.access, &store.system, true, stall_timeout).unwrap();
+        Self { backend, proxy, store, pauses }
     }
 
     fn s3() -> Self {
@@ -99,7 +106,8 @@ fn requests_from_many_threads_overlap() {
 #[test]
 #[ignore = "needs .ci/servers"]
 fn every_call_outlasts_a_run_of_passing_faults() {
-    let (rig, bytes) = (Rig::new(&Place::s3(), BRIEF, None), noise(3 << 20));
+    let rig = Rig::new(&Place::s3(), BRIEF, None);
+    let bytes = noise(3 << 20);
     let faults = [Fault::Status(503), Fault::Reset, Fault::Status(429), Fault::Stall, Fault::Status(500)];
     rig.proxy.fail("PUT", faults);
     assert_eq!(stream(&*rig.backend, "packs/a", &bytes).unwrap(), Creation::New);
@@ -116,7 +124,8 @@ fn every_call_outlasts_a_run_of_passing_faults() {
 #[test]
 #[ignore = "needs .ci/servers"]
 fn a_read_that_is_cut_short_goes_on_where_it_stopped() {
-    let (rig, bytes) = (Rig::new(&Place::s3(), BRIEF, None), noise(4 << 20));
+    let rig = Rig::new(&Place::s3(), BRIEF, None);
+    let bytes = noise(4 << 20);
     put(&*rig.backend, "packs/a", &bytes);
     rig.proxy.fail("GET", [Fault::CutBody, Fault::StallBody, Fault::CutBody]);
     assert!(rig.backend.read("packs/a", 77..u64::MAX).unwrap() == bytes[77..]);
@@ -172,7 +181,7 @@ fn a_create_that_lands_late_cannot_replace_the_winner() {
     let mut faults = [Fault::LandLate(BRIEF)].into_iter().chain(repeat(Fault::Reset));
     rig.proxy.script(move |_| faults.next());
     assert_eq!(rig.backend.create("log/1", b"late").unwrap_err().kind(), ErrorKind::Io);
-    let other = Site::at(&place).make();
+    let other = TestStore::at(&place).make();
     let winner = if other.create("log/1", b"next").unwrap() == Creation::New { b"next" } else { b"late" };
     std::thread::sleep(BRIEF + Duration::from_millis(500));
     assert_eq!(other.read("log/1", ALL).unwrap(), winner);
@@ -225,7 +234,7 @@ fn an_interrupt_ends_the_wait_for_a_silent_server() {
                 2 => stream(&*rig.backend, "packs/a", b"pack").unwrap_err(),
                 _ => {
                     std::thread::sleep(Duration::from_millis(300));
-                    return rig.site.interrupt();
+                    return rig.store.interrupt();
                 }
             };
             assert_eq!(error.kind(), ErrorKind::Interrupted);
@@ -237,7 +246,8 @@ fn an_interrupt_ends_the_wait_for_a_silent_server() {
 #[ignore = "needs .ci/servers"]
 fn a_dropped_or_silent_ssh_connection_is_made_again_once_for_all_threads() {
     for fault in [Fault::Reset, Fault::Stall] {
-        let (rig, bytes) = (Rig::new(&Place::sftp(), BRIEF, None), noise(3 << 20));
+        let rig = Rig::new(&Place::sftp(), BRIEF, None);
+        let bytes = noise(3 << 20);
         rig.proxy.break_after(1 << 20, fault);
         together(4, |index| put(&*rig.backend, &format!("packs/{index}"), &bytes));
         assert_eq!(rig.proxy.traffic().connections, 2);
@@ -252,7 +262,8 @@ fn a_dropped_or_silent_ssh_connection_is_made_again_once_for_all_threads() {
 #[test]
 #[ignore = "needs .ci/servers"]
 fn wherever_an_ssh_connection_drops_a_create_ends_with_the_whole_file() {
-    let (rig, bytes) = (Rig::new(&Place::sftp(), ENDLESS, None), noise(200));
+    let rig = Rig::new(&Place::sftp(), ENDLESS, None);
+    let bytes = noise(200);
     put(&*rig.backend, "log/first", &bytes);
     rig.proxy.traffic();
     put(&*rig.backend, "log/second", &bytes);

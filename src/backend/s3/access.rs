@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use reqwest::Url;
 
+use super::profile::read_profile;
 use crate::backend::address::is_word;
-use crate::base::error::{At, Error, ErrorKind, Optional, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::{escape, escape_path};
 use crate::os::Disk;
 
-const FILE_LIMIT: u64 = 16 << 20;
+/// The region that AWS itself assumes, and that most other providers accept.
+const DEFAULT_REGION: &str = "us-east-1";
 
 #[derive(Clone)]
 pub(crate) struct Credentials {
@@ -31,7 +33,7 @@ pub(crate) struct S3Access {
 }
 
 /// Settings that are complete, and fit to go in a request.
-pub(super) struct Settings {
+pub(super) struct S3Settings {
     pub endpoint: Url,
     pub region: String,
     pub credentials: Credentials,
@@ -52,7 +54,7 @@ impl S3Access {
         }
     }
 
-    pub(super) fn settings(&self, disk: &Disk) -> Result<Settings> {
+    pub(super) fn settings(&self, disk: &Disk) -> Result<S3Settings> {
         let name = self.profile.as_deref().unwrap_or("default");
         let mut profile = HashMap::new();
         if self.credentials.is_none() || self.endpoint.is_none() || self.region.is_none() {
@@ -61,28 +63,40 @@ impl S3Access {
             }
         }
         let setting = |key: &str| profile.get(key).cloned();
-        let credentials = self.credentials.clone().or_else(|| Credentials::find(setting)).ok_or_else(|| {
-            let file = self.credentials_file.as_deref().map_or("the AWS credentials file".into(), escape_path);
-            let hint = format!("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put them in {file}");
-            let message = format!("no S3 credentials are set, and the profile \"{}\" has none", escape(name));
-            Error::new(ErrorKind::Key, message).with_hint(hint)
-        })?;
+        let Some(credentials) = self.credentials.clone().or_else(|| Credentials::find(setting)) else {
+            return Err(self.no_credentials(name));
+        };
         credentials.check()?;
-        let region = self.region.clone().or_else(|| setting("region")).unwrap_or_else(|| "us-east-1".to_owned());
+        let region = self.region.clone().or_else(|| setting("region")).unwrap_or_else(|| DEFAULT_REGION.to_owned());
         if !is_word(&region, "-_.") {
             return Err(Error::new(ErrorKind::Invalid, format!("\"{}\" is not a region", escape(&region))));
         }
         let endpoint = self.endpoint.clone().or_else(|| setting("endpoint_url"));
         let endpoint = parse_endpoint(&endpoint.unwrap_or_else(|| format!("https://s3.{region}.amazonaws.com")))?;
-        Ok(Settings { endpoint, region, credentials })
+        Ok(S3Settings { endpoint, region, credentials })
+    }
+
+    fn no_credentials(&self, profile: &str) -> Error {
+        let file = match &self.credentials_file {
+            Some(path) => escape_path(path),
+            None => "the AWS credentials file".to_owned(),
+        };
+        let message = format!("no S3 credentials are set, and the profile \"{}\" has none", escape(profile));
+        Error::new(ErrorKind::Key, message)
+            .with_hint(format!("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put them in {file}"))
     }
 }
 
 impl Credentials {
-    /// Half a pair is kept, for `check` to name, so that it never falls through to another account's keys.
+    /// An id without a secret, or the reverse, is returned for `check` to refuse. Ignoring it would let the
+    /// search go on to the profile, which may hold another account's keys.
     fn find(setting: impl Fn(&str) -> Option<String>) -> Option<Self> {
-        let (id, secret) = (setting("aws_access_key_id"), setting("aws_secret_access_key"));
-        (id.is_some() || secret.is_some()).then(|| Self {
+        let id = setting("aws_access_key_id");
+        let secret = setting("aws_secret_access_key");
+        if id.is_none() && secret.is_none() {
+            return None;
+        }
+        Some(Self {
             id: id.unwrap_or_default(),
             secret: secret.unwrap_or_default(),
             session_token: setting("aws_session_token"),
@@ -105,6 +119,7 @@ impl Credentials {
     }
 }
 
+/// The error does not repeat the text, which may hold a password.
 fn parse_endpoint(text: &str) -> Result<Url> {
     let is_plain = |url: &Url| {
         matches!(url.scheme(), "http" | "https")
@@ -117,41 +132,13 @@ fn parse_endpoint(text: &str) -> Result<Url> {
     })
 }
 
-/// The settings under `[name]` or `[profile name]`. A missing file has none.
-fn read_profile(disk: &Disk, path: &Path, name: &str) -> Result<HashMap<String, String>> {
-    let bytes = disk.read(path, FILE_LIMIT).optional().at("read", path)?.unwrap_or_default();
-    let text = str::from_utf8(&bytes)
-        .map_err(|_| Error::new(ErrorKind::Invalid, format!("{} is not UTF-8 text", escape_path(path))))?;
-    let mut settings = HashMap::new();
-    let mut inside = false;
-    // A key with no value opens a block of further-indented settings for one service, which may not be S3.
-    let mut block: Option<(usize, bool)> = None;
-    for line in text.trim_start_matches('\u{feff}').lines() {
-        let indent = line.len() - line.trim_start().len();
-        let line = line.trim();
-        if let Some((header, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            inside = header.trim().strip_prefix("profile ").unwrap_or(header).trim() == name;
-            block = None;
-        } else if let Some((key, value)) = line.split_once('=').filter(|_| inside && !line.starts_with(['#', ';'])) {
-            let (key, value) = (key.trim().to_ascii_lowercase(), value.trim());
-            block = block.filter(|(outer, _)| indent > *outer);
-            if value.is_empty() {
-                block = block.or(Some((indent, key == "s3")));
-            } else if block.is_none_or(|(_, is_s3)| is_s3) {
-                settings.insert(key, value.to_owned());
-            }
-        }
-    }
-    Ok(settings)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     const KEYS: [(&str, &str); 2] = [("AWS_ACCESS_KEY_ID", "set"), ("AWS_SECRET_ACCESS_KEY", "s")];
 
-    fn settings(variables: &[(&str, &str)], credentials: &str, config: &str) -> Result<Settings> {
+    fn settings(variables: &[(&str, &str)], credentials: &str, config: &str) -> Result<S3Settings> {
         let home = tempfile::tempdir().unwrap();
         std::fs::create_dir(home.path().join(".aws")).unwrap();
         std::fs::write(home.path().join(".aws/credentials"), credentials).unwrap();

@@ -5,14 +5,16 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use super::session::{Handle, Pending, Session};
-use super::wire::{Attributes, BAD_MESSAGE, END, FAILURE, NO_SUCH_FILE, Reply, Request, UNSUPPORTED};
-use crate::backend::limit::sleep_until;
-use crate::backend::watch::{Failure, Watch};
+use super::session::{FileHandle, PendingReply, Session};
+use super::wire::{BAD_MESSAGE, END_OF_FILE, FAILURE, FileAttributes, NO_SUCH_FILE, Reply, Request, UNSUPPORTED};
+use crate::backend::attempt::Attempt;
+use crate::backend::deadline::Deadline;
+use crate::backend::throttle::sleep_until;
+use crate::base::error::Result;
 use crate::base::threads::lock;
 
 /// The size of read and write that every server must take.
-const PIECE: usize = 32 << 10;
+const PIECE_SIZE: usize = 32 << 10;
 
 /// How many pieces of one file are on their way at once. Together they fill the window of an ssh channel.
 const WINDOW: usize = 64;
@@ -20,127 +22,154 @@ const WINDOW: usize = 64;
 /// OpenSSH lists 100 names at a time, so these many requests cover a folder of a thousand.
 const LISTING_WINDOW: usize = 12;
 
-const KEPT_OPEN: usize = 64;
+/// How many files stay open between reads. That saves a round trip for each part of a pack, and stays far
+/// below a server's limit on open files.
+const MAX_KEPT_OPEN: usize = 64;
 
-pub(super) struct Files {
+pub(super) struct SftpFiles {
     pub session: Session,
     /// Files that are being read in parts, the latest last.
-    kept: Mutex<VecDeque<Arc<Opened>>>,
+    kept: Mutex<VecDeque<Arc<OpenedFile>>>,
 }
 
-struct Opened {
+struct OpenedFile {
     path: String,
-    handle: Handle,
+    handle: FileHandle,
     size: u64,
 }
 
-impl Files {
+/// The next requests for the names in one directory.
+struct PendingListing {
+    /// The directory's place among those that were asked for.
+    index: usize,
+    replies: Vec<PendingReply>,
+    dir: FileHandle,
+}
+
+impl SftpFiles {
     pub fn new(session: Session) -> Self {
         Self { session, kept: Mutex::default() }
     }
 
-    pub fn read(&self, path: &str, range: Range<u64>, bytes: &mut Vec<u8>, watch: &Watch) -> Result<(), Failure> {
+    pub fn read(&self, path: &str, range: Range<u64>, bytes: &mut Vec<u8>, deadline: &Deadline) -> Attempt<()> {
         // A read from the start opens the file afresh, so it tells whether someone else has deleted it.
-        let file = if range.start == 0 { self.open(path, watch)? } else { self.keep_open(path, watch)? };
+        let file = if range.start == 0 { self.open(path, deadline)? } else { self.keep_open(path, deadline)? };
         let end = range.end.min(file.size);
-        let step = watch.step(PIECE);
-        let ask = |piece: Range<u64>| {
-            (self.session.send(Request::Read(&file.handle.id, piece.start, (piece.end - piece.start) as u32)), piece)
-        };
-        let mut pieces =
-            (range.start..end).step_by(step).map(|start| start..end.min(start.saturating_add(step as u64)));
-        let mut asked = VecDeque::new();
+        let piece_size = deadline.piece_size(PIECE_SIZE);
+        let mut unasked = range.start..end;
+        let mut in_flight = VecDeque::new();
         loop {
-            for piece in pieces.by_ref().take(WINDOW - asked.len()) {
-                pace((piece.end - piece.start) as usize, watch)?;
-                asked.push_back(ask(piece));
+            while in_flight.len() < WINDOW && !unasked.is_empty() {
+                let piece = unasked.start..end.min(unasked.start.saturating_add(piece_size as u64));
+                unasked.start = piece.end;
+                wait_for_rate_limit((piece.end - piece.start) as usize, deadline)?;
+                in_flight.push_back((self.ask_for(&file, &piece), piece));
             }
-            let Some((pending, piece)) = asked.pop_front() else { return Ok(()) };
-            match self.session.wait(pending, watch)? {
-                Reply::Data(data) if (1..=piece.end - piece.start).contains(&(data.len() as u64)) => {
+            let Some((pending, piece)) = in_flight.pop_front() else { return Ok(()) };
+            match self.session.wait(pending, deadline)? {
+                Reply::Data(data) if !data.is_empty() && data.len() as u64 <= piece.end - piece.start => {
                     bytes.extend_from_slice(&data);
+                    // A server may send less than was asked for. The rest must come before any later piece.
                     let rest = piece.start + data.len() as u64..piece.end;
                     if !rest.is_empty() {
-                        asked.push_front(ask(rest));
+                        in_flight.push_front((self.ask_for(&file, &rest), rest));
                     }
                 }
-                reply if reply.is(END) => return Ok(()),
-                reply => return Err(reply.failure()),
+                reply if reply.is(END_OF_FILE) => return Ok(()),
+                reply => return Err(reply.into_error()),
             }
         }
     }
 
-    fn open(&self, path: &str, watch: &Watch) -> Result<Arc<Opened>, Failure> {
-        let (opening, stat) = (self.session.send(Request::Open(path)), self.session.send(Request::Stat(path)));
-        let handle = self.session.handle(self.session.wait(opening, watch)?)?;
-        let size = self.attributes(stat, watch)?.size.unwrap_or(u64::MAX);
-        Ok(Arc::new(Opened { path: path.to_owned(), handle, size }))
+    fn ask_for(&self, file: &OpenedFile, piece: &Range<u64>) -> PendingReply {
+        let length = (piece.end - piece.start) as u32;
+        self.session.send(Request::Read { handle: &file.handle.id, offset: piece.start, length })
     }
 
-    fn keep_open(&self, path: &str, watch: &Watch) -> Result<Arc<Opened>, Failure> {
+    fn open(&self, path: &str, deadline: &Deadline) -> Attempt<Arc<OpenedFile>> {
+        let opening = self.session.send(Request::Open(path));
+        let stat = self.session.send(Request::Stat(path));
+        let handle = self.session.handle(self.session.wait(opening, deadline)?)?;
+        let size = match self.session.wait(stat, deadline)? {
+            Reply::Attributes(attributes) => attributes.size.unwrap_or(u64::MAX),
+            other => return Err(other.into_error()),
+        };
+        Ok(Arc::new(OpenedFile { path: path.to_owned(), handle, size }))
+    }
+
+    fn keep_open(&self, path: &str, deadline: &Deadline) -> Attempt<Arc<OpenedFile>> {
         let known = lock(&self.kept).iter().find(|file| file.path == path).cloned();
-        let file = known.map_or_else(|| self.open(path, watch), Ok)?;
+        let file = match known {
+            Some(file) => file,
+            None => self.open(path, deadline)?,
+        };
         let mut kept = lock(&self.kept);
         kept.retain(|other| other.path != path);
         kept.push_back(file.clone());
-        if kept.len() > KEPT_OPEN {
+        if kept.len() > MAX_KEPT_OPEN {
             kept.pop_front();
         }
         Ok(file)
     }
 
+    /// Closes `path` if it is kept open, because the name is about to mean another file or none.
     pub fn forget(&self, path: &str) {
         lock(&self.kept).retain(|file| file.path != path);
     }
 
-    /// Waits for the answer to a `Stat`.
-    pub fn attributes(&self, stat: Pending, watch: &Watch) -> Result<Attributes, Failure> {
-        match self.session.wait(stat, watch)? {
-            Reply::Attributes(attributes) => Ok(attributes),
-            other => Err(other.failure()),
-        }
-    }
-
     /// Makes a new file whose content is durable.
-    pub fn write(&self, path: &str, bytes: &[u8], watch: &Watch) -> Result<(), Failure> {
+    pub fn write(&self, path: &str, bytes: &[u8], deadline: &Deadline) -> Attempt<()> {
         let session = &self.session;
-        let file = session.handle(session.wait(session.send(Request::Create(path)), watch)?)?;
-        let step = watch.step(PIECE);
+        let file = session.handle(session.request(Request::Create(path), deadline)?)?;
+        let piece_size = deadline.piece_size(PIECE_SIZE);
         let mut sent = VecDeque::new();
-        for (index, piece) in bytes.chunks(step).enumerate() {
+        for (index, piece) in bytes.chunks(piece_size).enumerate() {
             if sent.len() == WINDOW
                 && let Some(oldest) = sent.pop_front()
             {
-                session.wait(oldest, watch)?.done()?;
+                session.wait(oldest, deadline)?.expect_ok()?;
             }
-            pace(piece.len(), watch)?;
-            sent.push_back(session.send(Request::Write(&file.id, (index * step) as u64, piece)));
+            wait_for_rate_limit(piece.len(), deadline)?;
+            let offset = (index * piece_size) as u64;
+            sent.push_back(session.send(Request::Write { handle: &file.id, offset, data: piece }));
         }
-        // A server must serve the requests about one file in their order.
-        sent.extend([session.send(Request::Sync(&file.id)), file.close()]);
-        sent.into_iter().try_for_each(|pending| session.wait(pending, watch)?.done())
+        // A server must serve the requests about one file in their order, so the sync need not wait for the writes.
+        sent.push_back(session.send(Request::Sync(&file.id)));
+        sent.push_back(file.close());
+        for pending in sent {
+            session.wait(pending, deadline)?.expect_ok()?;
+        }
+        Ok(())
     }
 
-    /// Starts opening directories for [`Files::sync_dirs`]. Only a file's handle can be synced, so they
+    /// Starts opening directories for [`SftpFiles::sync_dirs`]. Only a file's handle can be synced, so they
     /// are opened as files.
-    pub fn open_dirs(&self, paths: impl IntoIterator<Item = String>) -> Vec<Pending> {
-        paths.into_iter().map(|path| self.session.send(Request::Open(&path))).collect()
+    pub fn open_dirs(&self, paths: impl IntoIterator<Item = String>) -> Vec<PendingReply> {
+        let mut openings = Vec::new();
+        for path in paths {
+            openings.push(self.session.send(Request::Open(&path)));
+        }
+        openings
     }
 
-    /// Passes over a server that has no way to do this, and fails if its disk does.
-    pub fn sync_dirs(&self, openings: Vec<Pending>, watch: &Watch) -> Result<(), Failure> {
+    /// Syncs the directories. It is no error if the server cannot open or sync a directory at all, as some
+    /// cannot, but it is one if a sync is tried and fails.
+    pub fn sync_dirs(&self, openings: Vec<PendingReply>, deadline: &Deadline) -> Attempt<()> {
         let mut syncs = Vec::new();
         for opening in openings {
-            let reply = self.session.wait(opening, watch)?;
+            let reply = self.session.wait(opening, deadline)?;
             if ![NO_SUCH_FILE, FAILURE, BAD_MESSAGE, UNSUPPORTED].into_iter().any(|status| reply.is(status)) {
                 let dir = self.session.handle(reply)?;
                 syncs.push(self.session.send(Request::Sync(&dir.id)));
             }
         }
-        syncs.into_iter().try_for_each(|sync| match self.session.wait(sync, watch)? {
-            reply if reply.is(BAD_MESSAGE) || reply.is(UNSUPPORTED) => Ok(()),
-            reply => reply.done(),
-        })
+        for sync in syncs {
+            let reply = self.session.wait(sync, deadline)?;
+            if !reply.is(BAD_MESSAGE) && !reply.is(UNSUPPORTED) {
+                reply.expect_ok()?;
+            }
+        }
+        Ok(())
     }
 
     /// Lists directories side by side, calling `found` with a directory's index and each UTF-8 name in it.
@@ -148,47 +177,64 @@ impl Files {
     pub fn list(
         &self,
         paths: impl IntoIterator<Item = String>,
-        watch: &Watch,
-        mut found: impl FnMut(usize, &str, &Attributes),
-    ) -> Result<(), Failure> {
+        deadline: &Deadline,
+        mut found: impl FnMut(usize, &str, &FileAttributes),
+    ) -> Attempt<()> {
         let session = &self.session;
-        let openings: Vec<_> = paths.into_iter().map(|path| session.send(Request::OpenDir(&path))).collect();
-        let ask =
-            |index, dir: Handle| (index, [(); LISTING_WINDOW].map(|()| session.send(Request::ReadDir(&dir.id))), dir);
-        let mut asked = VecDeque::new();
+        let mut openings = Vec::new();
+        for path in paths {
+            openings.push(session.send(Request::OpenDir(&path)));
+        }
+        let mut listings = VecDeque::new();
         for (index, opening) in openings.into_iter().enumerate() {
-            match session.wait(opening, watch)? {
-                reply if reply.is(NO_SUCH_FILE) => {}
-                reply => asked.push_back(ask(index, session.handle(reply)?)),
+            let reply = session.wait(opening, deadline)?;
+            if !reply.is(NO_SUCH_FILE) {
+                listings.push_back(self.ask_for_names(index, session.handle(reply)?));
             }
         }
-        while let Some((index, parts, dir)) = asked.pop_front() {
-            watch.check_interrupt()?;
+        while let Some(PendingListing { index, replies, dir }) = listings.pop_front() {
+            deadline.check_interrupt()?;
             let mut ended = false;
-            for part in parts {
-                match session.wait(part, watch)? {
+            for pending in replies {
+                match session.wait(pending, deadline)? {
                     Reply::Names(names) => {
                         for (name, attributes) in &names {
-                            let name = str::from_utf8(name).unwrap_or_default();
-                            if !matches!(name, "" | "." | "..") && !name.contains(['/', '\0']) {
+                            if let Some(name) = usable_name(name) {
                                 found(index, name, attributes);
                             }
                         }
                     }
-                    reply if ended || reply.is(END) => ended = true,
-                    reply => return Err(reply.failure()),
+                    // Requests were sent ahead, so some ask past the end. An error in answer to those is harmless.
+                    reply if ended || reply.is(END_OF_FILE) => ended = true,
+                    reply => return Err(reply.into_error()),
                 }
             }
             if !ended {
-                asked.push_back(ask(index, dir));
+                listings.push_back(self.ask_for_names(index, dir));
             }
         }
         Ok(())
     }
+
+    fn ask_for_names(&self, index: usize, dir: FileHandle) -> PendingListing {
+        let mut replies = Vec::with_capacity(LISTING_WINDOW);
+        for _ in 0..LISTING_WINDOW {
+            replies.push(self.session.send(Request::ReadDir(&dir.id)));
+        }
+        PendingListing { index, replies, dir }
+    }
+}
+
+/// `None` for a name that no file of a store has, or that would lead out of its directory.
+fn usable_name(name: &[u8]) -> Option<&str> {
+    let name = str::from_utf8(name).ok()?;
+    if matches!(name, "" | "." | "..") || name.contains(['/', '\0']) { None } else { Some(name) }
 }
 
 /// Waits until the rate limit lets `bytes` more pass.
-fn pace(bytes: usize, watch: &Watch) -> Result<(), Failure> {
-    let check = || watch.check_interrupt();
-    Ok(watch.book(bytes).map_or_else(check, |end| sleep_until(end, check))?)
+fn wait_for_rate_limit(bytes: usize, deadline: &Deadline) -> Result<()> {
+    match deadline.count_bytes(bytes) {
+        Some(resume_at) => sleep_until(resume_at, || deadline.check_interrupt()),
+        None => deadline.check_interrupt(),
+    }
 }

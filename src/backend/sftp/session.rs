@@ -9,192 +9,235 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use bytes::Bytes;
+use tracing::debug;
 
 use super::ssh;
 use super::wire::{self, Reply, Request};
-use crate::backend::Access;
+use crate::backend::access::Access;
 use crate::backend::address::Login;
-use crate::backend::watch::{Failure, TICK, Watch};
+use crate::backend::attempt::{Attempt, AttemptError};
+use crate::backend::deadline::Deadline;
+use crate::backend::throttle::POLL_INTERVAL;
 use crate::base::threads::lock;
 use crate::os::ChildProcess;
 
-/// Four times what OpenSSH ever sends.
-const PACKET_LIMIT: u32 = 1 << 20;
+/// Four times what OpenSSH ever sends. Text from a login script reads as a far larger length.
+const MAX_PACKET: u32 = 1 << 20;
 
 pub(super) struct Session {
-    shared: Arc<Shared>,
+    state: Arc<SessionState>,
     extensions: Vec<Bytes>,
     ssh: ChildProcess,
 }
 
+/// What the callers share with the thread that reads the answers.
 #[derive(Default)]
-struct Shared {
+struct SessionState {
     /// `None` once the session has ended.
-    open: Mutex<Option<Open>>,
+    queues: Mutex<Option<Queues>>,
     next_id: AtomicU32,
     /// Counts answers. A request that is queued behind others has not stalled while they are served.
-    heard: AtomicU64,
+    answers: AtomicU64,
     /// Why we ended it, if it was not `ssh` that did.
-    fault: OnceLock<&'static str>,
+    fault: OnceLock<Fault>,
 }
 
-struct Open {
+#[derive(Clone, Copy)]
+enum Fault {
+    Stalled,
+    NotSftp,
+}
+
+struct Queues {
     outgoing: Sender<Vec<u8>>,
+    /// Where the answer to each request goes, by the request's id.
     waiting: HashMap<u32, Sender<Reply>>,
 }
 
 /// An answer to come. Dropping it does not take back the request.
-pub(super) struct Pending(Receiver<Reply>);
+pub(super) struct PendingReply(Receiver<Reply>);
 
 /// An open file or directory on the server.
-pub(super) struct Handle {
+pub(super) struct FileHandle {
     /// Empty once it is closed.
     pub id: Bytes,
-    shared: Arc<Shared>,
+    state: Arc<SessionState>,
 }
 
 impl Session {
-    pub fn start(login: &Login, access: &Access, watch: &Watch) -> Result<Self, Failure> {
+    pub fn start(login: &Login, access: &Access, deadline: &Deadline) -> Attempt<Self> {
+        debug!("connecting to {login} with ssh");
         let (ssh, input, output) = ssh::start(login, access)?;
         let (outgoing, packets) = channel();
         let (greet, greeting) = channel();
-        let shared = Arc::new(Shared::default());
-        *lock(&shared.open) = Some(Open { outgoing, waiting: HashMap::new() });
-        let mut session = Self { shared: shared.clone(), extensions: Vec::new(), ssh };
+        let state = Arc::new(SessionState::default());
+        *lock(&state.queues) = Some(Queues { outgoing, waiting: HashMap::new() });
+        let mut session = Self { state: state.clone(), extensions: Vec::new(), ssh };
         std::thread::spawn(move || write_packets(input, &packets));
         std::thread::spawn(move || {
-            shared.read_packets(output, &greet);
-            shared.end();
+            if state.read_packets(output, &greet) == Err(ReadError::NotSftp) {
+                let _ = state.fault.set(Fault::NotSftp);
+            }
+            state.end();
         });
-        // Someone at a prompt may take as long as they like.
-        let check = || if access.batch { watch.check() } else { Ok(watch.check_interrupt()?) };
+        // Unless ssh is in batch mode it may be prompting, and a user who is slow to answer is not a stall.
+        let check = || if access.batch { deadline.check() } else { Ok(deadline.check_interrupt()?) };
         session.extensions = session.receive(&greeting, check)?;
-        watch.progress();
+        deadline.renew();
         Ok(session)
     }
 
     pub fn is_open(&self) -> bool {
-        lock(&self.shared.open).is_some()
+        lock(&self.state.queues).is_some()
     }
 
     pub fn supports(&self, extension: &str) -> bool {
         self.extensions.iter().any(|name| name == extension)
     }
 
-    pub fn send(&self, request: Request<'_>) -> Pending {
-        self.shared.send(&request)
+    pub fn send(&self, request: Request<'_>) -> PendingReply {
+        self.state.send(&request)
     }
 
-    pub fn wait(&self, pending: Pending, watch: &Watch) -> Result<Reply, Failure> {
-        watch.progress();
-        let mut heard = self.shared.heard.load(Ordering::Relaxed);
+    /// Sends a request and waits for its answer.
+    pub fn request(&self, request: Request<'_>, deadline: &Deadline) -> Attempt<Reply> {
+        self.wait(self.send(request), deadline)
+    }
+
+    pub fn wait(&self, pending: PendingReply, deadline: &Deadline) -> Attempt<Reply> {
+        deadline.renew();
+        let mut answers_seen = self.state.answers.load(Ordering::Relaxed);
         self.receive(&pending.0, || {
-            let before = std::mem::replace(&mut heard, self.shared.heard.load(Ordering::Relaxed));
-            if heard != before {
-                watch.progress();
+            let answers = self.state.answers.load(Ordering::Relaxed);
+            if answers != answers_seen {
+                answers_seen = answers;
+                deadline.renew();
             }
-            watch.check()
+            deadline.check()
         })
     }
 
     /// Takes charge of the handle in the answer to an opening request.
-    pub fn handle(&self, reply: Reply) -> Result<Handle, Failure> {
+    pub fn handle(&self, reply: Reply) -> Attempt<FileHandle> {
         match reply {
-            Reply::Handle(id) => Ok(Handle { id, shared: self.shared.clone() }),
-            other => Err(other.failure()),
+            Reply::Handle(id) => Ok(FileHandle { id, state: self.state.clone() }),
+            other => Err(other.into_error()),
         }
     }
 
-    fn receive<T>(&self, from: &Receiver<T>, mut check: impl FnMut() -> Result<(), Failure>) -> Result<T, Failure> {
+    /// Waits for a value from the reading thread, for as long as `check` allows.
+    fn receive<T>(&self, from: &Receiver<T>, mut check: impl FnMut() -> Attempt<()>) -> Attempt<T> {
         loop {
-            match from.recv_timeout(TICK) {
+            match from.recv_timeout(POLL_INTERVAL) {
                 Ok(value) => return Ok(value),
-                Err(RecvTimeoutError::Timeout) => check().inspect_err(|failure| {
-                    if matches!(failure, Failure::Stalled) {
-                        let _ = self.shared.fault.set("the server stopped answering");
-                        self.shared.end();
-                    }
-                })?,
-                Err(RecvTimeoutError::Disconnected) => {
-                    let fault = self.shared.fault.get();
-                    let why = fault.map(ToString::to_string).or_else(|| self.ssh.last_words());
-                    return Err(Failure::Broken(why.unwrap_or_else(|| "the connection closed".to_owned())));
-                }
+                Err(RecvTimeoutError::Disconnected) => return Err(AttemptError::Broken(self.why_it_ended())),
+                Err(RecvTimeoutError::Timeout) => {}
             }
+            let verdict = check();
+            // Every other request on a silent connection would stall too, and a retry needs a new one.
+            if matches!(verdict, Err(AttemptError::Stalled)) {
+                debug!("closing the SFTP connection, which has stalled");
+                let _ = self.state.fault.set(Fault::Stalled);
+                self.state.end();
+            }
+            verdict?;
+        }
+    }
+
+    fn why_it_ended(&self) -> String {
+        match self.state.fault.get() {
+            Some(Fault::Stalled) => AttemptError::Stalled.to_string(),
+            Some(Fault::NotSftp) => {
+                "the server's answer is not SFTP; a login script there may be printing text".to_owned()
+            }
+            None => self.ssh.last_words().unwrap_or_else(|| "the connection closed".to_owned()),
         }
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.shared.end();
+        self.state.end();
     }
 }
 
-impl Shared {
-    fn send(&self, request: &Request<'_>) -> Pending {
+impl SessionState {
+    /// If the session has ended, the answer's sender is dropped here, so that waiting for it fails at once.
+    fn send(&self, request: &Request<'_>) -> PendingReply {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let packet = request.encode(id);
         let (answer, pending) = channel();
-        if let Some(open) = &mut *lock(&self.open)
-            && open.outgoing.send(packet).is_ok()
+        if let Some(queues) = &mut *lock(&self.queues)
+            && queues.outgoing.send(packet).is_ok()
         {
-            open.waiting.insert(id, answer);
+            queues.waiting.insert(id, answer);
         }
-        Pending(pending)
+        PendingReply(pending)
     }
 
     /// Wakes all who wait. What is queued is still written, and then `ssh` sees the end of its input.
     fn end(&self) {
-        lock(&self.open).take();
+        lock(&self.queues).take();
     }
 
-    /// Returns when the connection ends or stops making sense.
-    fn read_packets(&self, output: ChildStdout, greet: &Sender<Vec<Bytes>>) -> Option<()> {
+    /// Hands each answer to whoever waits for it, until the connection ends or stops making sense.
+    fn read_packets(&self, output: ChildStdout, greet: &Sender<Vec<Bytes>>) -> Result<(), ReadError> {
         let mut output = BufReader::new(output);
-        let mut next = || {
-            let mut length = [0; 4];
-            output.read_exact(&mut length).ok()?;
-            let length = self.understood(Some(u32::from_be_bytes(length)).filter(|length| *length <= PACKET_LIMIT))?;
-            let mut packet = vec![0; length as usize];
-            output.read_exact(&mut packet).ok()?;
-            Some(Bytes::from(packet))
-        };
-        greet.send(self.understood(wire::decode_hello(next()?))?).ok()?;
+        let extensions = wire::decode_hello(read_packet(&mut output)?).ok_or(ReadError::NotSftp)?;
+        if greet.send(extensions).is_err() {
+            return Ok(());
+        }
         loop {
-            let (id, reply) = self.understood(Reply::decode(next()?))?;
-            self.heard.fetch_add(1, Ordering::Relaxed);
-            // Answers are read to the end, also when nobody waits, so that `ssh` can finish.
-            let Some(open) = &mut *lock(&self.open) else { continue };
-            let _ = self.understood(open.waiting.remove(&id))?.send(reply);
+            let (id, reply) = Reply::decode(read_packet(&mut output)?).ok_or(ReadError::NotSftp)?;
+            self.answers.fetch_add(1, Ordering::Relaxed);
+            // Answers are read even after the session has ended, or `ssh` could block on its output and not exit.
+            let Some(queues) = &mut *lock(&self.queues) else { continue };
+            let waiter = queues.waiting.remove(&id).ok_or(ReadError::NotSftp)?;
+            // The send fails if nobody is interested in this answer.
+            let _ = waiter.send(reply);
         }
     }
+}
 
-    fn understood<T>(&self, value: Option<T>) -> Option<T> {
-        if value.is_none() {
-            let _ = self.fault.set("the server's answer is not SFTP; a login script there may be printing text");
-        }
-        value
+/// Why no more answers can be read.
+#[derive(PartialEq, Eq)]
+enum ReadError {
+    Closed,
+    NotSftp,
+}
+
+fn read_packet(output: &mut impl Read) -> Result<Bytes, ReadError> {
+    let mut length = [0; 4];
+    output.read_exact(&mut length).map_err(|_| ReadError::Closed)?;
+    let length = u32::from_be_bytes(length);
+    if length > MAX_PACKET {
+        return Err(ReadError::NotSftp);
     }
+    let mut packet = vec![0; length as usize];
+    output.read_exact(&mut packet).map_err(|_| ReadError::Closed)?;
+    Ok(Bytes::from(packet))
 }
 
 fn write_packets(mut input: ChildStdin, packets: &Receiver<Vec<u8>>) -> std::io::Result<()> {
     input.write_all(&wire::HELLO)?;
-    packets.iter().try_for_each(|packet| input.write_all(&packet))
+    for packet in packets {
+        input.write_all(&packet)?;
+    }
+    Ok(())
 }
 
-impl Handle {
+impl FileHandle {
     /// Closing is where some filesystems report that a write failed.
-    pub fn close(mut self) -> Pending {
+    pub fn close(mut self) -> PendingReply {
         let id = std::mem::take(&mut self.id);
-        self.shared.send(&Request::Close(&id))
+        self.state.send(&Request::Close(&id))
     }
 }
 
-impl Drop for Handle {
+impl Drop for FileHandle {
     fn drop(&mut self) {
         if !self.id.is_empty() {
-            self.shared.send(&Request::Close(&self.id));
+            self.state.send(&Request::Close(&self.id));
         }
     }
 }

@@ -1,14 +1,13 @@
 //! The `ssh` process that carries a session.
 
-use std::os::unix::process::CommandExt;
-use std::process::{ChildStdin, ChildStdout, Command};
+use std::process::{ChildStdin, ChildStdout};
 
-use crate::backend::Access;
+use crate::backend::access::Access;
 use crate::backend::address::Login;
 use crate::base::error::{Error, ErrorKind, Result, describe};
 use crate::base::remedy::Remedy;
 use crate::base::text::escape;
-use crate::os::ChildProcess;
+use crate::os::{ChildProcess, Program};
 
 /// A session needs no terminal and forwards nothing, whatever the user's configuration asks of logins.
 const OPTIONS: [&str; 7] = [
@@ -22,34 +21,31 @@ const OPTIONS: [&str; 7] = [
 ];
 
 pub(super) fn start(login: &Login, access: &Access) -> Result<(ChildProcess, ChildStdin, ChildStdout)> {
-    let mut command = command(login, access);
-    ChildProcess::start(&mut command).map_err(|cause| {
-        let program = escape(command.get_program().as_encoded_bytes());
-        Error::new(ErrorKind::Io, format!("cannot run {program}: {}", describe(&cause))).with_remedy(Remedy::InstallSsh)
+    let argv = command_line(login, access);
+    // To prompt, ssh must stay in the terminal's process group, where Ctrl-C reaches it too. It keeps
+    // ignoring a signal that was ignored when it started, so the connection lasts for the rollback.
+    Program::new(&argv).ignore_ctrl_c().converse().map_err(|cause| {
+        let message = format!("cannot run {}: {}", escape(&argv[0]), describe(&cause));
+        Error::new(ErrorKind::Io, message).with_cause(&cause).with_remedy(Remedy::InstallSsh)
     })
 }
 
-fn command(login: &Login, access: &Access) -> Command {
-    let mut words = access.ssh_command.iter().flatten();
-    let mut command = Command::new(words.next().map_or("ssh", String::as_str));
+fn command_line(login: &Login, access: &Access) -> Vec<String> {
+    let mut argv = access.ssh_command.clone().unwrap_or_default();
+    if argv.is_empty() {
+        argv.push("ssh".to_owned());
+    }
     // The first value of an option wins, so the user's come before ours.
-    command.args(words).args(OPTIONS).args(access.batch.then_some("-oBatchMode=yes"));
+    argv.extend(OPTIONS.map(String::from));
+    if access.batch {
+        argv.push("-oBatchMode=yes".to_owned());
+    }
     if let Some(user) = &login.user {
-        command.args(["-l", user]);
+        argv.extend(["-l".to_owned(), user.clone()]);
     }
     if let Some(port) = login.port {
-        command.args(["-p", &port.to_string()]);
+        argv.extend(["-p".to_owned(), port.to_string()]);
     }
-    command.args(["-s", "--", &login.host, "sftp"]);
-    // To prompt, ssh must stay in the terminal's process group, where Ctrl-C reaches it too. It keeps
-    // ignoring a signal that was ignored when it started, so the connection lasts for the rollback.
-    // SAFETY: `signal` may be called between fork and exec, and touches no memory of ours.
-    #[expect(unsafe_code)]
-    unsafe {
-        command.pre_exec(|| {
-            libc::signal(libc::SIGINT, libc::SIG_IGN);
-            Ok(())
-        });
-    }
-    command
+    argv.extend(["-s", "--", &login.host, "sftp"].map(String::from));
+    argv
 }

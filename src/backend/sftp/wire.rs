@@ -5,18 +5,41 @@
 
 use bytes::{Buf, BufMut, Bytes};
 
-use crate::backend::watch::Failure;
+use crate::backend::attempt::{Attempt, AttemptError};
 use crate::base::error::{Error, ErrorKind};
 use crate::base::text::escape;
 
 pub(super) const FSYNC: &str = "fsync@openssh.com";
 pub(super) const HARD_LINK: &str = "hardlink@openssh.com";
 
-/// The packet that asks for version 3, and the type of its answer.
-pub(super) const HELLO: [u8; 9] = [0, 0, 0, 5, 1, 0, 0, 0, 3];
-const VERSION: u8 = 2;
+const PROTOCOL_VERSION: u8 = 3;
+
+/// The first packet of a session: its length, its type and the version that we ask for.
+pub(super) const HELLO: [u8; 9] = [0, 0, 0, 5, kind::INIT, 0, 0, 0, PROTOCOL_VERSION];
+
+/// The types of packet, named as in the protocol's draft without its `SSH_FXP_`.
+mod kind {
+    pub const INIT: u8 = 1;
+    pub const VERSION: u8 = 2;
+    pub const OPEN: u8 = 3;
+    pub const CLOSE: u8 = 4;
+    pub const READ: u8 = 5;
+    pub const WRITE: u8 = 6;
+    pub const OPENDIR: u8 = 11;
+    pub const READDIR: u8 = 12;
+    pub const REMOVE: u8 = 13;
+    pub const MKDIR: u8 = 14;
+    pub const STAT: u8 = 17;
+    pub const STATUS: u8 = 101;
+    pub const HANDLE: u8 = 102;
+    pub const DATA: u8 = 103;
+    pub const NAME: u8 = 104;
+    pub const ATTRS: u8 = 105;
+    pub const EXTENDED: u8 = 200;
+}
 
 // Which attributes follow.
+const NO_ATTRIBUTES: u32 = 0;
 const HAS_SIZE: u32 = 1;
 const HAS_OWNER: u32 = 2;
 const HAS_MODE: u32 = 4;
@@ -24,12 +47,19 @@ const HAS_TIMES: u32 = 8;
 const HAS_EXTENDED: u32 = 1 << 31;
 
 // How a file is opened.
-const READ: u32 = 1;
-const WRITE_NEW: u32 = 0x02 | 0x08 | 0x20;
+const FOR_READING: u32 = 0x01;
+const FOR_WRITING: u32 = 0x02;
+const CREATE: u32 = 0x08;
+const EXCLUSIVE: u32 = 0x20;
+
+// The type of a file, in its mode.
+const TYPE_MASK: u32 = 0o170_000;
+const DIRECTORY: u32 = 0o040_000;
+const REGULAR_FILE: u32 = 0o100_000;
 
 // Status codes. Any cause without one of its own, such as a taken name or a full disk, is "failure".
 pub(super) const OK: u32 = 0;
-pub(super) const END: u32 = 1;
+pub(super) const END_OF_FILE: u32 = 1;
 pub(super) const NO_SUCH_FILE: u32 = 2;
 pub(super) const DENIED: u32 = 3;
 pub(super) const FAILURE: u32 = 4;
@@ -41,8 +71,16 @@ pub(super) enum Request<'a> {
     /// Makes an owner-only file that must not exist.
     Create(&'a str),
     Close(&'a [u8]),
-    Read(&'a [u8], u64, u32),
-    Write(&'a [u8], u64, &'a [u8]),
+    Read {
+        handle: &'a [u8],
+        offset: u64,
+        length: u32,
+    },
+    Write {
+        handle: &'a [u8],
+        offset: u64,
+        data: &'a [u8],
+    },
     OpenDir(&'a str),
     ReadDir(&'a [u8]),
     Remove(&'a str),
@@ -50,25 +88,32 @@ pub(super) enum Request<'a> {
     MakeDir(&'a str),
     Stat(&'a str),
     Sync(&'a [u8]),
-    Link(&'a str, &'a str),
+    /// Makes a hard link, and fails if `new` exists.
+    Link {
+        existing: &'a str,
+        new: &'a str,
+    },
 }
 
 impl Request<'_> {
     pub fn encode(&self, id: u32) -> Vec<u8> {
+        // The first four bytes are for the length of the rest, which is filled in below.
         let start = |kind| Packet(vec![0, 0, 0, 0, kind]).number(id);
         let Packet(mut packet) = match *self {
-            Self::Open(path) => start(3).string(path).number(READ).number(0),
-            Self::Create(path) => start(3).string(path).number(WRITE_NEW).number(HAS_MODE).number(0o600),
-            Self::Close(handle) => start(4).string(handle),
-            Self::Read(handle, offset, length) => start(5).string(handle).offset(offset).number(length),
-            Self::Write(handle, offset, data) => start(6).string(handle).offset(offset).string(data),
-            Self::OpenDir(path) => start(11).string(path),
-            Self::ReadDir(handle) => start(12).string(handle),
-            Self::Remove(path) => start(13).string(path),
-            Self::MakeDir(path) => start(14).string(path).number(HAS_MODE).number(0o700),
-            Self::Stat(path) => start(17).string(path),
-            Self::Sync(handle) => start(200).string(FSYNC).string(handle),
-            Self::Link(old, new) => start(200).string(HARD_LINK).string(old).string(new),
+            Self::Open(path) => start(kind::OPEN).string(path).number(FOR_READING).number(NO_ATTRIBUTES),
+            Self::Create(path) => {
+                start(kind::OPEN).string(path).number(FOR_WRITING | CREATE | EXCLUSIVE).number(HAS_MODE).number(0o600)
+            }
+            Self::Close(handle) => start(kind::CLOSE).string(handle),
+            Self::Read { handle, offset, length } => start(kind::READ).string(handle).offset(offset).number(length),
+            Self::Write { handle, offset, data } => start(kind::WRITE).string(handle).offset(offset).string(data),
+            Self::OpenDir(path) => start(kind::OPENDIR).string(path),
+            Self::ReadDir(handle) => start(kind::READDIR).string(handle),
+            Self::Remove(path) => start(kind::REMOVE).string(path),
+            Self::MakeDir(path) => start(kind::MKDIR).string(path).number(HAS_MODE).number(0o700),
+            Self::Stat(path) => start(kind::STAT).string(path),
+            Self::Sync(handle) => start(kind::EXTENDED).string(FSYNC).string(handle),
+            Self::Link { existing, new } => start(kind::EXTENDED).string(HARD_LINK).string(existing).string(new),
         };
         let length = packet.len() as u32 - 4;
         packet[..4].copy_from_slice(&length.to_be_bytes());
@@ -76,6 +121,7 @@ impl Request<'_> {
     }
 }
 
+/// A packet that is being written.
 struct Packet(Vec<u8>);
 
 impl Packet {
@@ -97,41 +143,43 @@ impl Packet {
 }
 
 #[derive(Default)]
-pub(super) struct Attributes {
+pub(super) struct FileAttributes {
     pub size: Option<u64>,
     mode: u32,
     pub mtime: Option<u32>,
 }
 
-impl Attributes {
+impl FileAttributes {
     pub fn is_dir(&self) -> bool {
-        self.mode & 0o170_000 == 0o040_000
+        self.mode & TYPE_MASK == DIRECTORY
     }
 
     pub fn is_file(&self) -> bool {
-        self.mode & 0o170_000 == 0o100_000
+        self.mode & TYPE_MASK == REGULAR_FILE
     }
 }
 
 pub(super) enum Reply {
+    /// A status code and the server's message.
     Status(u32, Bytes),
     Handle(Bytes),
     Data(Bytes),
-    Names(Vec<(Bytes, Attributes)>),
-    Attributes(Attributes),
+    Names(Vec<(Bytes, FileAttributes)>),
+    Attributes(FileAttributes),
 }
 
 impl Reply {
     /// The id of the request that `packet` answers, and the answer.
     pub fn decode(packet: Bytes) -> Option<(u32, Self)> {
-        let mut fields = Fields(packet);
-        let (kind, id) = (fields.0.try_get_u8().ok()?, fields.number()?);
+        let mut fields = PacketReader(packet);
+        let kind = fields.byte()?;
+        let id = fields.number()?;
         let reply = match kind {
-            101 => Self::Status(fields.number()?, fields.string().unwrap_or_default()),
-            102 => Self::Handle(fields.string()?),
-            103 => Self::Data(fields.string()?),
-            104 => Self::Names((0..fields.number()?).map(|_| fields.name()).collect::<Option<_>>()?),
-            105 => Self::Attributes(fields.attributes()?),
+            kind::STATUS => Self::Status(fields.number()?, fields.string().unwrap_or_default()),
+            kind::HANDLE => Self::Handle(fields.string()?),
+            kind::DATA => Self::Data(fields.string()?),
+            kind::NAME => Self::Names(fields.names()?),
+            kind::ATTRS => Self::Attributes(fields.attributes()?),
             _ => return None,
         };
         Some((id, reply))
@@ -141,14 +189,14 @@ impl Reply {
         matches!(self, Self::Status(code, _) if *code == status)
     }
 
-    pub fn done(self) -> Result<(), Failure> {
-        if self.is(OK) { Ok(()) } else { Err(self.failure()) }
+    pub fn expect_ok(self) -> Attempt<()> {
+        if self.is(OK) { Ok(()) } else { Err(self.into_error()) }
     }
 
     /// What it means that this came in place of the expected answer.
-    pub fn failure(self) -> Failure {
+    pub fn into_error(self) -> AttemptError {
         let error = |message: &str| Error::new(ErrorKind::Io, message);
-        Failure::Lasting(match self {
+        AttemptError::Permanent(match self {
             Self::Status(NO_SUCH_FILE, _) => Error::new(ErrorKind::NotFound, "No such file or directory"),
             Self::Status(DENIED, _) => error("Permission denied")
                 .with_kind(ErrorKind::Refused)
@@ -162,47 +210,70 @@ impl Reply {
 
 /// The names of the extensions in the server's first packet.
 pub(super) fn decode_hello(packet: Bytes) -> Option<Vec<Bytes>> {
-    let mut fields = Fields(packet);
-    (fields.0.try_get_u8().ok()? == VERSION && fields.number()? == 3)
-        .then(|| std::iter::from_fn(|| Some((fields.string()?, fields.string()?).0)).collect())
+    let mut fields = PacketReader(packet);
+    if fields.byte()? != kind::VERSION || fields.number()? != u32::from(PROTOCOL_VERSION) {
+        return None;
+    }
+    let mut extensions = Vec::new();
+    while let Some(name) = fields.string()
+        && let Some(_version) = fields.string()
+    {
+        extensions.push(name);
+    }
+    Some(extensions)
 }
 
-struct Fields(Bytes);
+/// Takes fields from the front of a packet. Each method gives `None` if the packet ends too soon.
+struct PacketReader(Bytes);
 
-impl Fields {
+impl PacketReader {
+    fn byte(&mut self) -> Option<u8> {
+        self.0.try_get_u8().ok()
+    }
+
     fn number(&mut self) -> Option<u32> {
         self.0.try_get_u32().ok()
     }
 
     fn string(&mut self) -> Option<Bytes> {
         let length = self.number()? as usize;
-        (length <= self.0.len()).then(|| self.0.split_to(length))
+        if length > self.0.len() {
+            return None;
+        }
+        Some(self.0.split_to(length))
     }
 
-    fn name(&mut self) -> Option<(Bytes, Attributes)> {
-        let (name, _as_ls_shows_it) = (self.string()?, self.string()?);
-        Some((name, self.attributes()?))
+    fn names(&mut self) -> Option<Vec<(Bytes, FileAttributes)>> {
+        let mut names = Vec::new();
+        for _ in 0..self.number()? {
+            let name = self.string()?;
+            let _as_ls_shows_it = self.string()?;
+            names.push((name, self.attributes()?));
+        }
+        Some(names)
     }
 
-    fn attributes(&mut self) -> Option<Attributes> {
+    fn attributes(&mut self) -> Option<FileAttributes> {
         let flags = self.number()?;
-        let mut attributes = Attributes::default();
+        let mut attributes = FileAttributes::default();
         if flags & HAS_SIZE != 0 {
             attributes.size = Some(self.0.try_get_u64().ok()?);
         }
         if flags & HAS_OWNER != 0 {
-            let (_user, _group) = (self.number()?, self.number()?);
+            let _user = self.number()?;
+            let _group = self.number()?;
         }
         if flags & HAS_MODE != 0 {
             attributes.mode = self.number()?;
         }
         if flags & HAS_TIMES != 0 {
-            let (_accessed, modified) = (self.number()?, self.number()?);
-            attributes.mtime = Some(modified);
+            let _accessed = self.number()?;
+            attributes.mtime = Some(self.number()?);
         }
         if flags & HAS_EXTENDED != 0 {
             for _ in 0..self.number()? {
-                let (_name, _value) = (self.string()?, self.string()?);
+                let _name = self.string()?;
+                let _value = self.string()?;
             }
         }
         Some(attributes)
@@ -215,7 +286,7 @@ mod tests {
 
     #[test]
     fn a_listing_cut_anywhere_is_refused() {
-        let names = Packet(vec![104]).number(7).number(1).string("config").string("-rw-------");
+        let names = Packet(vec![kind::NAME]).number(7).number(1).string("config").string("-rw-------");
         let Packet(packet) = names.number(HAS_SIZE | HAS_MODE).offset(90).number(0o100_600);
         let packet = Bytes::from(packet);
         let Some((7, Reply::Names(names))) = Reply::decode(packet.clone()) else { panic!("not a listing") };

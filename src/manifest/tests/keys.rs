@@ -7,7 +7,7 @@ use proptest::sample::select;
 use serde_json::json;
 
 use super::*;
-use crate::manifest::json::Settings;
+use crate::manifest::settings::json::Settings;
 use crate::manifest::{Accepted, KeyChange, KeyRules, Merge, json_key, json_setting, unmerge};
 use crate::{ErrorKind, Result};
 

@@ -2,20 +2,28 @@
 
 use jiff::civil::Time;
 
-use super::{Installed, Scheduler, ask};
+use super::ask::ask;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::remedy::Remedy;
 use crate::base::text::escape;
+use crate::os::System;
+use crate::report::{InstalledSchedule, Scheduler};
 
 const MARK: &str = " # installed by snapkeep";
 /// Some crons silently cut a longer line.
 const MAX_LINE: usize = 990;
 
+/// What the various `crontab` commands print for a user who has none. Their exit code is that of any other failure.
+const NO_CRONTAB: [&str; 2] = ["no crontab", "No such file"];
+
 /// Any failure but that of having no crontab is an error, or we would replace one that we could not read.
-fn read() -> Result<Vec<u8>> {
-    ask("crontab", &["-l"], &[]).or_else(|error| {
-        let has_none = ["no crontab", "No such file"].iter().any(|words| error.to_string().contains(words));
-        if has_none && error.kind() == ErrorKind::Io { Ok(Vec::new()) } else { Err(error) }
-    })
+fn read(system: &System) -> Result<Vec<u8>> {
+    match ask(system, &["crontab", "-l"], &[]) {
+        Err(error) if error.printed().is_some_and(|said| NO_CRONTAB.iter().any(|words| said.contains(words))) => {
+            Ok(Vec::new())
+        }
+        other => other,
+    }
 }
 
 fn lines(crontab: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -26,46 +34,54 @@ fn is_ours(line: &[u8]) -> bool {
     line.trim_ascii_end().ends_with(MARK.as_bytes()) && !line.trim_ascii_start().starts_with(b"#")
 }
 
-pub(super) fn installed() -> Result<Option<Installed>> {
-    Ok(lines(&read()?).find(|line| is_ours(line)).map(|line| {
-        let text = escape(line.trim_ascii());
-        let at = match text.split_whitespace().collect::<Vec<_>>()[..] {
-            [minute, hour, "*", "*", "*", ..] => format!("{hour:0>2}:{minute:0>2}").parse().ok(),
-            _ => None,
-        };
-        Installed { scheduler: Scheduler::Cron, at, text }
-    }))
+pub(super) fn installed(system: &System) -> Result<Option<InstalledSchedule>> {
+    let crontab = read(system)?;
+    let Some(line) = lines(&crontab).find(|line| is_ours(line)) else { return Ok(None) };
+    let text = escape(line.trim_ascii());
+    let at = match text.split_whitespace().collect::<Vec<_>>()[..] {
+        [minute, hour, "*", "*", "*", ..] => format!("{hour:0>2}:{minute:0>2}").parse().ok(),
+        _ => None,
+    };
+    Ok(Some(InstalledSchedule { scheduler: Scheduler::Cron, at, text }))
 }
 
-pub(super) fn install(job: &str, at: Time) -> Result<String> {
+pub(super) fn install(system: &System, job: &str, at: Time) -> Result<String> {
     let line = format!("{} {} * * * {job}{MARK}", at.minute(), at.hour());
     if line.len() > MAX_LINE {
         return Err(Error::new(ErrorKind::Limit, format!("the crontab line would be longer than {MAX_LINE} bytes"))
             .with_hint("put the settings in the config, and pass fewer of them"));
     }
-    let no_cron = |error: Error| match error.kind() {
-        ErrorKind::NotFound => error.with_hint("install cron, or use --systemd"),
-        _ => error,
-    };
-    replace_ours(Some(&line)).map_err(no_cron).map(|_| line)
+    match replace_ours(system, Some(&line)) {
+        Ok(_) => Ok(line),
+        Err(error) if error.kind() == ErrorKind::NotFound => Err(error.with_remedy(Remedy::InstallCron)),
+        Err(error) => Err(error),
+    }
 }
 
-pub(super) fn remove() -> Result<bool> {
-    replace_ours(None)
+pub(super) fn remove(system: &System) -> Result<bool> {
+    replace_ours(system, None)
 }
 
 /// Puts `line` where ours was, or else at the end. Returns whether that changed anything.
-fn replace_ours(line: Option<&str>) -> Result<bool> {
-    let (old, mut new, mut line) = (read()?, Vec::new(), line.map(|line| format!("{line}\n")));
-    for theirs in lines(&old) {
-        new.extend(if is_ours(theirs) { line.take().unwrap_or_default().into_bytes() } else { theirs.to_vec() });
+fn replace_ours(system: &System, line: Option<&str>) -> Result<bool> {
+    let old = read(system)?;
+    let mut new = Vec::new();
+    let mut unplaced = line.map(|line| format!("{line}\n"));
+    for existing in lines(&old) {
+        if !is_ours(existing) {
+            new.extend(existing);
+        } else if let Some(line) = unplaced.take() {
+            new.extend(line.bytes());
+        }
     }
-    if let Some(line) = line {
-        new.extend(new.last().is_some_and(|last| *last != b'\n').then_some(b'\n'));
+    if let Some(line) = unplaced {
+        if !new.is_empty() && !new.ends_with(b"\n") {
+            new.push(b'\n');
+        }
         new.extend(line.bytes());
     }
     if new != old {
-        ask("crontab", &["-"], &new)?;
+        ask(system, &["crontab", "-"], &new)?;
     }
     Ok(new != old)
 }

@@ -1,13 +1,12 @@
 //! The job as one line of shell, with the settings in force. No secret goes into it.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::PathBuf;
 
 use crate::backend::Address;
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::text::escape;
-use crate::config::{Machine, check_lasting, check_lasting_command};
-use crate::store::Compression;
+use crate::config::{Context, KeySource, check_lasting, check_lasting_command, is_one_time};
 
 /// The variables that say where things are.
 const CARRIED: [&str; 11] = [
@@ -24,45 +23,83 @@ const CARRIED: [&str; 11] = [
     "AWS_SHARED_CREDENTIALS_FILE",
 ];
 
-pub(super) fn job(machine: &Machine) -> Result<String> {
-    let carried = CARRIED.iter().filter_map(|name| Some((*name, machine.user.variable(name)?)));
-    let mut words = Vec::new();
-    for (name, value) in [("HOME", machine.places.home.clone().into())].into_iter().chain(carried) {
-        words.push(format!("{name}={}", quote(&value)?));
+pub(super) fn job(context: &Context) -> Result<String> {
+    let mut words = vec![format!("HOME={}", quote(context.places.home.as_os_str())?)];
+    for name in CARRIED {
+        if let Some(value) = context.variables.get(name) {
+            words.push(format!("{name}={}", quote(value)?));
+        }
     }
-    words.push(quote(std::env::current_exe().at("find", "this program")?.as_os_str())?);
+    words.push(quote(program(context)?.as_os_str())?);
     words.push("backup-all --quiet".to_owned());
-    for (flag, value) in flags(machine)? {
-        words.extend(value.map(|value| quote(&value)).transpose()?.map(|value| format!("--{flag}={value}")));
+    for (flag, value) in flags(context)? {
+        words.push(format!("--{flag}={}", quote(&value)?));
     }
     Ok(words.join(" "))
 }
 
-fn flags(machine: &Machine) -> Result<[(&'static str, Option<OsString>); 8]> {
-    let settings = &machine.settings;
-    let store = match &settings.store {
-        Some(name) if machine.remote_named(name).is_some() => Some(name.clone()),
-        Some(address) => Some(Address::parse(address)?.local_path().map_or(address.clone(), Into::into)),
-        None => None,
+/// The snapkeep command, by a path that will still lead to it tonight.
+fn program(context: &Context) -> Result<PathBuf> {
+    let Some(program) = &context.settings.program else {
+        return Err(Error::new(ErrorKind::Unsupported, "a schedule runs the snapkeep command, whose path is unknown")
+            .with_hint("give the client the path of a snapkeep program"));
     };
-    let compression = settings.compression.map(Compression::name);
-    let key = &settings.key;
-    for path in store.iter().map(Path::new).filter(|path| path.is_absolute()).chain(key.file.as_deref()) {
-        check_lasting(path)?;
+    let lasting = if is_one_time(program) { std::fs::canonicalize(program) } else { std::path::absolute(program) };
+    lasting.at("find", program)
+}
+
+fn flags(context: &Context) -> Result<Vec<(&'static str, OsString)>> {
+    let settings = &context.settings;
+    let mut flags = Vec::new();
+    if let Some(store) = &settings.store {
+        flags.push(("store", lasting_store(context, store)?));
     }
-    for command in key.command.iter().chain(&settings.ssh_command) {
+    match &settings.key {
+        Some(KeySource::File(path)) => {
+            check_lasting(path)?;
+            flags.push(("key-file", path.into()));
+        }
+        Some(KeySource::Command(command)) => {
+            check_lasting_command(command)?;
+            flags.push(("password-command", command.into()));
+        }
+        // A password is never written down, but the environment may name a command beside it.
+        Some(KeySource::Password(_)) => {
+            if let Some(command) = context.variables.get("SNAPKEEP_PASSWORD_COMMAND") {
+                check_lasting_command(&command.to_string_lossy())?;
+                flags.push(("password-command", command.into()));
+            }
+        }
+        None => {}
+    }
+    if let Some(host) = &settings.host {
+        flags.push(("host", host.as_str().into()));
+    }
+    if let Some(command) = &settings.ssh_command {
         check_lasting_command(command)?;
+        flags.push(("ssh-command", command.into()));
     }
-    Ok([
-        ("store", store),
-        ("key-file", key.file.clone().map(Into::into)),
-        ("password-command", key.command.clone().filter(|_| key.file.is_none()).map(Into::into)),
-        ("host", settings.host.as_ref().map(|host| host.as_str().into())),
-        ("ssh-command", settings.ssh_command.clone().map(Into::into)),
-        ("limit-rate", settings.limit_rate.map(|rate| rate.to_string().into())),
-        ("threads", settings.threads.map(|threads| threads.to_string().into())),
-        ("compression", compression.map(Into::into)),
-    ])
+    if let Some(rate) = settings.limit_rate {
+        flags.push(("limit-rate", rate.bytes_per_second().to_string().into()));
+    }
+    if let Some(threads) = settings.threads {
+        flags.push(("threads", threads.to_string().into()));
+    }
+    if let Some(compression) = settings.compression {
+        flags.push(("compression", compression.name().into()));
+    }
+    Ok(flags)
+}
+
+/// A remote's name, a server's address, or an absolute path.
+fn lasting_store(context: &Context, store: &OsStr) -> Result<OsString> {
+    if context.config.remote_named(store).is_some() {
+        return Ok(store.to_owned());
+    }
+    let address = Address::parse(store)?;
+    let Some(path) = address.local_path() else { return Ok(store.to_owned()) };
+    check_lasting(path)?;
+    Ok(path.into())
 }
 
 /// One word for the shell, which means the same after cron has read it. Cron ends a command at a bare `%`

@@ -4,40 +4,45 @@ use std::path::{Path, PathBuf};
 
 use jiff::civil::Time;
 
-use super::{Installed, Scheduler, ask};
+use super::ask::ask;
 use crate::base::error::{At, Optional, Result};
+use crate::base::notice::Topic;
+use crate::base::remedy::Remedy;
 use crate::base::text::{escape_lines, escape_path};
-use crate::config::Machine;
-use crate::os;
+use crate::config::Context;
+use crate::manifest::MAX_TEXT;
+use crate::os::{self, System};
+use crate::report::{InstalledSchedule, Scheduler};
 
 const TIMER: &str = "snapkeep.timer";
 const UNITS: [&str; 2] = ["snapkeep.service", TIMER];
 const CALENDAR: &str = "OnCalendar=*-*-* ";
 
-fn paths(machine: &Machine) -> [PathBuf; 2] {
-    UNITS.map(|unit| machine.places.config.with_file_name("systemd").join("user").join(unit))
+fn paths(context: &Context) -> [PathBuf; 2] {
+    UNITS.map(|unit| context.places.config.with_file_name("systemd").join("user").join(unit))
 }
 
-fn systemctl(arguments: &[&str]) -> Result<()> {
-    ask("systemctl", &[&["--user"], arguments].concat(), &[]).map(drop)
+fn systemctl(system: &System, arguments: &[&str]) -> Result<()> {
+    ask(system, &[&["systemctl", "--user"], arguments].concat(), &[])?;
+    Ok(())
 }
 
-pub(super) fn is_running() -> bool {
-    systemctl(&["show-environment"]).is_ok()
+pub(super) fn is_running(system: &System) -> bool {
+    systemctl(system, &["show-environment"]).is_ok()
 }
 
-fn read(machine: &Machine, path: &Path) -> Result<Option<Vec<u8>>> {
-    machine.system.disk.read(path, 1 << 20).optional().at("read", path)
+fn read(context: &Context, path: &Path) -> Result<Option<Vec<u8>>> {
+    context.system.disk.read(path, MAX_TEXT).optional().at("read", path)
 }
 
-pub(super) fn installed(machine: &Machine) -> Result<Option<Installed>> {
+pub(super) fn installed(context: &Context) -> Result<Option<InstalledSchedule>> {
     let mut text = String::new();
-    for path in paths(machine) {
-        let Some(unit) = read(machine, &path)? else { return Ok(None) };
+    for path in paths(context) {
+        let Some(unit) = read(context, &path)? else { return Ok(None) };
         text += &format!("# {}\n{}\n", escape_path(&path), escape_lines(&unit));
     }
     let at = text.lines().find_map(|line| line.strip_prefix(CALENDAR)?.parse().ok());
-    Ok(Some(Installed { scheduler: Scheduler::Systemd, at, text: text.trim_end().to_owned() }))
+    Ok(Some(InstalledSchedule { scheduler: Scheduler::Systemd, at, text: text.trim_end().to_owned() }))
 }
 
 fn units(job: &str, at: Time) -> [String; 2] {
@@ -54,42 +59,52 @@ fn units(job: &str, at: Time) -> [String; 2] {
 }
 
 /// If systemd does not take the units, those that were there before come back.
-pub(super) fn install(machine: &Machine, job: &str, at: Time) -> Result<String> {
-    let paths = paths(machine);
-    let earlier = [read(machine, &paths[0])?, read(machine, &paths[1])?];
-    let start = || {
-        for (path, unit) in paths.iter().zip(units(job, at)) {
-            machine.system.disk.save(path, unit.as_bytes()).at("write", path)?;
-        }
-        [&["daemon-reload"][..], &["enable", TIMER], &["restart", TIMER]].into_iter().try_for_each(systemctl)
-    };
-    if let Err(error) = start() {
+pub(super) fn install(context: &Context, job: &str, at: Time) -> Result<String> {
+    let paths = paths(context);
+    let earlier = [read(context, &paths[0])?, read(context, &paths[1])?];
+    if let Err(error) = write_and_start(&context.system, &paths, units(job, at)) {
         for (path, unit) in paths.iter().zip(earlier) {
-            let _ = unit.map_or_else(|| std::fs::remove_file(path), |unit| machine.system.disk.save(path, &unit));
+            let _ = match unit {
+                Some(unit) => context.system.disk.save(path, &unit),
+                None => std::fs::remove_file(path),
+            };
         }
-        return Err(error.with_hint("nothing was installed; --cron needs no systemd"));
+        return Err(error.with_remedy(Remedy::UseCron));
     }
+    if !runs_while_logged_out(&context.system) {
+        context.warn(Topic::Schedule, "the timer stops when you log out; `loginctl enable-linger` keeps it running");
+    }
+    Ok(installed(context)?.map(|installed| installed.text).unwrap_or_default())
+}
+
+fn write_and_start(system: &System, paths: &[PathBuf; 2], units: [String; 2]) -> Result<()> {
+    for (path, unit) in paths.iter().zip(units) {
+        system.disk.save(path, unit.as_bytes()).at("write", path)?;
+    }
+    systemctl(system, &["daemon-reload"])?;
+    systemctl(system, &["enable", TIMER])?;
+    systemctl(system, &["restart", TIMER])
+}
+
+fn runs_while_logged_out(system: &System) -> bool {
     let user = os::user_name(os::own_ids().0).unwrap_or_default();
-    if !ask("loginctl", &["show-user", "--property=Linger", "--", &user], &[])
-        .is_ok_and(|said| said.ends_with(b"=yes\n"))
-    {
-        machine.user.warn("the timer stops when you log out; `loginctl enable-linger` keeps it running");
-    }
-    Ok(installed(machine)?.map(|installed| installed.text).unwrap_or_default())
+    let answer = ask(system, &["loginctl", "show-user", "--property=Linger", "--", &user], &[]);
+    answer.is_ok_and(|answer| answer.ends_with(b"=yes\n"))
 }
 
 /// Returns whether there was anything to remove.
-pub(super) fn remove(machine: &Machine) -> Result<bool> {
-    let paths = paths(machine);
+pub(super) fn remove(context: &Context) -> Result<bool> {
+    let paths = paths(context);
     if !paths.iter().any(|path| path.exists()) {
         return Ok(false);
     }
-    let stopped = systemctl(&["disable", "--now", TIMER]);
+    let stopped = systemctl(&context.system, &["disable", "--now", TIMER]);
     for path in &paths {
         std::fs::remove_file(path).optional().at("remove", path)?;
     }
-    if let Err(error) = stopped.and_then(|()| systemctl(&["daemon-reload"])) {
-        machine.user.warn(&format!("the units are removed, but the timer may run until you log in again: {error}"));
+    if let Err(error) = stopped.and_then(|()| systemctl(&context.system, &["daemon-reload"])) {
+        let message = format!("the units are removed, but the timer may run until you log in again: {error}");
+        context.warn(Topic::Schedule, message);
     }
     Ok(true)
 }

@@ -2,8 +2,8 @@
 //!
 //! The database is copied first, then its journals. Either of two checks proves such a copy:
 //!
-//! - The log had the same header before and after. It has then not started over, so whatever checkpoints wrote to
-//!   the database meanwhile came from frames that the copy of the log has, and that recovery writes again.
+//! - The WAL had the same header before and after. It has then not started over, so whatever WAL checkpoints wrote to
+//!   the database meanwhile came from frames that the copy of the WAL has, and that recovery writes again.
 //! - A second reading of the journals, and then of the database, finds the same bytes. They then all held
 //!   at the moment between the two readings.
 
@@ -11,108 +11,158 @@ use std::io;
 use std::ops::Range;
 use std::path::Path;
 
-use super::original::{Journal, Original, header_of};
-use super::recover::{self, Recovery};
-use super::{COPY, Database, LOG, ROLLBACK, beside, wal};
-use crate::os::System;
-use crate::os::{File, Stat};
-use crate::root::file::{open_regular, xattrs_of};
-use crate::root::scratch::ScratchDir;
-use crate::root::{LiveFile, LocalRoot, Readable, Xattrs};
+use tracing::debug;
 
-/// How much is copied or compared at a time.
+use super::database::Database;
+use super::header::header_of;
+use super::journal::{JournalFile, JournalKind};
+use super::original::Original;
+use super::recover::{self, Recovery};
+use super::wal;
+use crate::os::{File, Stat, System};
+use crate::root::file::{open_regular, xattrs_of};
+use crate::root::readable::{LiveFile, Readable};
+use crate::root::scan::Xattrs;
+use crate::root::scratch::{Scratch, ScratchDir};
+
+/// The name of a copy in its scratch directory.
+pub(super) const COPY_NAME: &str = "copy";
+
+/// How much is copied or compared at a time, which is all the memory that a copy takes.
 pub(super) const PIECE: u64 = 1 << 20;
 
 /// A private copy of a file, with the original's attributes.
-struct Copy {
+struct FileCopy {
     file: File,
     stat: Stat,
     xattrs: Xattrs,
 }
 
-struct Image {
-    database: Copy,
-    journals: [Option<Copy>; 2],
+/// Copies of a database's files that all held at one moment.
+struct CrashImage {
+    database: FileCopy,
+    wal: Option<FileCopy>,
+    rollback: Option<FileCopy>,
     may_be_torn: bool,
 }
 
-/// `None` if a writer got in the way. `is_locked` says that `original` keeps writers out.
-pub(super) fn of(root: &LocalRoot, original: Original, mut is_locked: bool) -> io::Result<Option<Database<'static>>> {
-    let system = &root.system;
-    let image = root.scratch.try_each(system, |scratch| {
-        let taken = Image::take(&original, is_locked, scratch, system);
+/// `None` if a writer got in the way. `is_locked` says that `original` keeps writers out. They are let in as soon as
+/// the files are copied, before recovery.
+pub(super) fn copy_database(
+    original: Original,
+    mut is_locked: bool,
+    scratch: &Scratch,
+    system: &System,
+) -> io::Result<Option<Database<'static>>> {
+    let image = scratch.try_each(system, |dir| {
+        let taken = CrashImage::take(&original, is_locked, dir, system);
         if is_locked {
             original.let_writers_in()?;
             is_locked = false;
         }
         let Some(mut image) = taken? else { return Ok(None) };
-        if image.journals.iter().all(Option::is_none) {
-            return Ok(Some(image));
-        }
-        if let Some(journal) = &image.journals[ROLLBACK]
-            && !recover::detach_from_super_journal(&journal.file)?
-        {
-            image.journals[ROLLBACK] = None;
-            scratch.dir.remove(beside(COPY.as_ref(), ROLLBACK))?;
-        }
-        match recover::recover(&scratch.path.join(COPY), &header_of(&image.database.file)?)? {
-            Recovery::Done => {
-                image.database.stat.size = image.database.file.stat()?.size;
-                Ok(Some(Image { journals: [None, None], ..image }))
+        match image.recover(dir)? {
+            Recovery::Done | Recovery::NotTried => Ok(Some(image)),
+            Recovery::Failed => {
+                debug!(
+                    "SQLite cannot recover the copy of a database, so it is copied again and kept with its journals"
+                );
+                CrashImage::take(&original, false, &scratch.make(system)?, system)
             }
-            Recovery::NotTried => Ok(Some(image)),
-            // The attempt may have changed the copy.
-            Recovery::Failed => Image::take(&original, false, &root.scratch.make(system)?, system),
         }
     })?;
-    let as_live_file = |copy: Copy| Box::new(copy) as Box<dyn LiveFile>;
-    Ok(image.map(|Image { database, journals, may_be_torn }| Database {
-        file: as_live_file(database),
-        journals: journals.map(|journal| journal.map(as_live_file)),
-        in_use: true,
-        may_be_torn,
-    }))
+    Ok(image.map(CrashImage::into_database))
 }
 
-impl Image {
+impl CrashImage {
+    /// `None` if neither check proves the copy.
     fn take(original: &Original, is_locked: bool, scratch: &ScratchDir, system: &System) -> io::Result<Option<Self>> {
-        let generation = wal::generation(&original.open_journal(LOG)?);
+        let generation = wal::generation(&original.open_journal(JournalKind::Wal)?);
         let (file, stat) = open_regular(&original.dir, &original.name)?;
-        let database = Copy::make(&file, stat, scratch, COPY.as_ref(), system)?;
+        let database = FileCopy::make(&file, stat, scratch, COPY_NAME.as_ref(), system)?;
         let may_be_torn = original.has_writer_without_journal()?;
-        let kinds: &[usize] = if is_locked && original.is_reserved()? { &[LOG] } else { &[LOG, ROLLBACK] };
-        let mut journals = [None, None];
-        for &kind in kinds {
-            if let Journal::Valid(journal) = original.open_journal(kind)? {
-                let name = beside(COPY.as_ref(), kind);
-                journals[kind] = Some(Copy::make(&journal.file, journal.stat, scratch, &name, system)?);
-            }
-        }
-        let image = Self { database, journals, may_be_torn };
-        let log_went_on = generation.is_some()
-            && image.journals[LOG].is_some()
-            && image.journals[ROLLBACK].is_none()
-            && generation == wal::generation(&original.open_journal(LOG)?);
-        Ok(if log_went_on || image.is_still_true(original, kinds, system)? { Some(image) } else { None })
+        // A writer that we keep out may be filling its rollback journal, but cannot have touched the database.
+        let needs_rollback = !(is_locked && original.is_reserved()?);
+        let wal = copy_journal(original, JournalKind::Wal, scratch, system)?;
+        let rollback =
+            if needs_rollback { copy_journal(original, JournalKind::Rollback, scratch, system)? } else { None };
+        let image = Self { database, wal, rollback, may_be_torn };
+
+        let wal_only_grew = generation.is_some()
+            && image.wal.is_some()
+            && image.rollback.is_none()
+            && generation == wal::generation(&original.open_journal(JournalKind::Wal)?);
+        let is_proven = wal_only_grew || image.equals_second_reading(original, needs_rollback, system)?;
+        Ok(if is_proven { Some(image) } else { None })
     }
 
-    fn is_still_true(&self, original: &Original, kinds: &[usize], system: &System) -> io::Result<bool> {
-        for &kind in kinds {
-            let is_the_same = match (&self.journals[kind], original.open_journal(kind)?.valid()) {
-                (Some(copy), Some(journal)) => copy.equals(&journal.file, &journal.stat, system)?,
-                (None, None) => true,
-                _ => false,
-            };
-            if !is_the_same {
-                return Ok(false);
-            }
+    fn equals_second_reading(&self, original: &Original, needs_rollback: bool, system: &System) -> io::Result<bool> {
+        if !journal_equals(self.wal.as_ref(), original, JournalKind::Wal, system)? {
+            return Ok(false);
+        }
+        if needs_rollback && !journal_equals(self.rollback.as_ref(), original, JournalKind::Rollback, system)? {
+            return Ok(false);
         }
         let (file, stat) = open_regular(&original.dir, &original.name)?;
         self.database.equals(&file, &stat, system)
     }
+
+    /// Folds the journals into the database, if SQLite can be trusted with them.
+    fn recover(&mut self, scratch: &ScratchDir) -> io::Result<Recovery> {
+        if self.wal.is_none() && self.rollback.is_none() {
+            return Ok(Recovery::Done);
+        }
+        if let Some(journal) = &self.rollback
+            && !recover::detach_from_super_journal(&journal.file)?
+        {
+            self.rollback = None;
+            scratch.dir.remove(JournalKind::Rollback.beside(COPY_NAME))?;
+        }
+        let recovery = recover::recover(&scratch.path.join(COPY_NAME), &header_of(&self.database.file)?)?;
+        if matches!(recovery, Recovery::Done) {
+            self.database.stat.size = self.database.file.stat()?.size;
+            self.wal = None;
+            self.rollback = None;
+        }
+        Ok(recovery)
+    }
+
+    fn into_database(self) -> Database<'static> {
+        let boxed = |copy: FileCopy| Box::new(copy) as Box<dyn LiveFile>;
+        Database {
+            file: boxed(self.database),
+            journals: [self.wal.map(boxed), self.rollback.map(boxed)],
+            in_use: true,
+            may_be_torn: self.may_be_torn,
+        }
+    }
 }
 
-impl Copy {
+/// `None` if the journal holds no data.
+fn copy_journal(
+    original: &Original,
+    kind: JournalKind,
+    scratch: &ScratchDir,
+    system: &System,
+) -> io::Result<Option<FileCopy>> {
+    let JournalFile::Valid(journal) = original.open_journal(kind)? else { return Ok(None) };
+    Ok(Some(FileCopy::make(&journal.file, journal.stat, scratch, &kind.beside(COPY_NAME), system)?))
+}
+
+fn journal_equals(
+    copy: Option<&FileCopy>,
+    original: &Original,
+    kind: JournalKind,
+    system: &System,
+) -> io::Result<bool> {
+    match (copy, original.open_journal(kind)?.valid()) {
+        (Some(copy), Some(journal)) => copy.equals(&journal.file, &journal.stat, system),
+        (None, None) => Ok(true),
+        _ => Ok(false),
+    }
+}
+
+impl FileCopy {
     fn make(from: &File, stat: Stat, scratch: &ScratchDir, name: &Path, system: &System) -> io::Result<Self> {
         let file = scratch.dir.create(name, 0o600)?;
         let mut piece = Vec::new();
@@ -149,13 +199,13 @@ impl Copy {
     }
 }
 
-impl Readable for Copy {
+impl Readable for FileCopy {
     fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
         self.file.read_into(range, buffer)
     }
 }
 
-impl LiveFile for Copy {
+impl LiveFile for FileCopy {
     fn stat(&self) -> &Stat {
         &self.stat
     }

@@ -1,4 +1,4 @@
-//! Letting SQLite fold the journals of a private copy into it, as it would after a crash.
+//! Letting SQLite fold the journals of a private copy into it, as it would after a crash. It never sees the source.
 
 use std::ffi::OsStr;
 use std::io;
@@ -7,7 +7,7 @@ use std::path::Path;
 
 use rusqlite::{Connection, ErrorCode};
 
-use super::original::{ROLLBACK_MAGIC, is_database_header};
+use super::header::{ROLLBACK_MAGIC, is_database_header};
 use crate::base::text::escape;
 use crate::os::File;
 
@@ -16,8 +16,9 @@ const RESERVED_SPACE: usize = 20;
 
 pub(super) enum Recovery {
     Done,
-    /// Only the database's own program can be trusted to read its journals.
+    /// The database is encrypted or has an extension, so only its own program can be trusted to read its journals.
     NotTried,
+    /// SQLite cannot make sense of it. The attempt may have changed the copy.
     Failed,
 }
 
@@ -26,7 +27,7 @@ pub(super) fn recover(path: &Path, header: &[u8]) -> io::Result<Recovery> {
     if !is_database_header(header) || header[RESERVED_SPACE] != 0 {
         return Ok(Recovery::NotTried);
     }
-    let Err(cause) = open_and_checkpoint(path) else { return Ok(Recovery::Done) };
+    let Err(cause) = fold_journals_in(path) else { return Ok(Recovery::Done) };
     match cause.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => Err(io::ErrorKind::StorageFull.into()),
         Some(ErrorCode::SystemIoFailure | ErrorCode::OutOfMemory) => {
@@ -36,12 +37,12 @@ pub(super) fn recover(path: &Path, header: &[u8]) -> io::Result<Recovery> {
     }
 }
 
-fn open_and_checkpoint(path: &Path) -> rusqlite::Result<()> {
+fn fold_journals_in(path: &Path) -> rusqlite::Result<()> {
     let connection = Connection::open(path)?;
     // Recovery moves whole pages, so a schema in another dialect need not stop it. The first read recovers.
     connection.execute_batch("PRAGMA writable_schema = ON; PRAGMA trusted_schema = OFF; PRAGMA synchronous = OFF")?;
     connection.query_row("PRAGMA schema_version", [], |_| Ok(()))?;
-    // Unlike the checkpoint on closing, this one reports a full disk.
+    // Unlike the WAL checkpoint on closing, this one reports a full disk.
     connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
     connection.close().map_err(|(_, cause)| cause)
 }
@@ -52,12 +53,15 @@ fn open_and_checkpoint(path: &Path) -> rusqlite::Result<()> {
 pub(super) fn detach_from_super_journal(journal: &File) -> io::Result<bool> {
     /// After the path come its length, a checksum and the magic number.
     const TRAILER: u64 = 16;
+    /// Linux's `PATH_MAX`.
     const LONGEST_PATH: u64 = 4096;
     let size = journal.stat()?.size;
     let mut end = Vec::new();
     journal.read_into(size.saturating_sub(LONGEST_PATH + TRAILER)..size, &mut end)?;
-    let Some([before @ .., a, b, c, d, _, _, _, _]) = end.strip_suffix(&ROLLBACK_MAGIC) else { return Ok(true) };
-    let Some(start) = before.len().checked_sub(u32::from_be_bytes([*a, *b, *c, *d]) as usize) else { return Ok(true) };
+    let Some(rest) = end.strip_suffix(&ROLLBACK_MAGIC) else { return Ok(true) };
+    let Some((rest, _checksum)) = rest.split_last_chunk::<4>() else { return Ok(true) };
+    let Some((rest, length)) = rest.split_last_chunk::<4>() else { return Ok(true) };
+    let Some(start) = rest.len().checked_sub(u32::from_be_bytes(*length) as usize) else { return Ok(true) };
     journal.write_at(&[0; TRAILER as usize], size - TRAILER)?;
-    Ok(Path::new(OsStr::from_bytes(&before[start..])).symlink_metadata().is_ok())
+    Ok(Path::new(OsStr::from_bytes(&rest[start..])).symlink_metadata().is_ok())
 }

@@ -1,4 +1,7 @@
-//! A database as a capture reads it where it lies: the original's attributes, over the bytes of one commit.
+//! A database that is read in place: the original's attributes, over the bytes of one commit.
+//!
+//! A pinned commit keeps WAL checkpoints from running, so the WAL grows meanwhile. A slow store must not prolong
+//! that, so a thread watches the pace of the reading, and if it is slow moves the commit into a private copy.
 
 use std::io;
 use std::ops::Range;
@@ -8,96 +11,128 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::COPY;
-use super::copy::PIECE;
+use tracing::debug;
+
+use super::copy::{COPY_NAME, PIECE};
 use super::original::Original;
-use super::wal::Pinned;
-use crate::os::System;
-use crate::os::{File, Stat};
+use super::wal::PinnedCommit;
+use crate::base::error::describe;
+use crate::base::text::{escape, escape_path};
+use crate::os::{File, Stat, System};
 use crate::root::file::xattrs_of;
-use crate::root::{LiveFile, LocalRoot, Readable, Scratch, Xattrs};
+use crate::root::readable::{LiveFile, Readable};
+use crate::root::scan::Xattrs;
+use crate::root::scratch::Scratch;
 
-/// A pinned commit keeps checkpoints from running, so a slow store must not keep one pinned. When less
-/// than this much is read in this time, the database is copied and let go.
-const SLOWEST: (u64, Duration) = (64 << 20, Duration::from_secs(1));
+/// Reading is slow if it gets through less than this in one interval. A local copy is then the quicker way to unpin.
+const LEAST_BYTES_PER_INTERVAL: u64 = 64 << 20;
+const INTERVAL: Duration = Duration::from_secs(1);
 
-pub(super) enum Bytes {
-    AsTheyLie,
+/// Where a view's bytes come from.
+pub(super) enum Backing {
+    /// The database file alone.
+    Original,
+    Pinned(Box<PinnedCommit>),
+    /// A copy of what was pinned.
     Copy(File),
-    Pinned(Box<Pinned>),
-}
-
-struct Shared {
-    bytes: RwLock<Bytes>,
-    original: Original,
-    lately_read: AtomicU64,
 }
 
 pub(super) struct View {
-    shared: Arc<Shared>,
+    state: Arc<ViewState>,
     stat: Stat,
-    /// Dropping the sender stops the thread.
-    watch: Option<(Sender<()>, JoinHandle<()>)>,
+    watcher: Option<PaceWatcher>,
+}
+
+/// What a view shares with its watcher.
+struct ViewState {
+    backing: RwLock<Backing>,
+    original: Original,
+    read_in_this_interval: AtomicU64,
+}
+
+struct PaceWatcher {
+    /// Dropping this stops the thread.
+    stop: Sender<()>,
+    thread: JoinHandle<()>,
 }
 
 impl View {
-    pub fn new(root: &LocalRoot, original: Original, bytes: Bytes) -> io::Result<Self> {
-        let size = match &bytes {
-            Bytes::AsTheyLie => original.stat.size,
-            Bytes::Copy(copy) => copy.stat()?.size,
-            Bytes::Pinned(pinned) => pinned.size,
+    pub fn new(original: Original, backing: Backing, scratch: &Scratch, system: &System) -> io::Result<Self> {
+        let size = match &backing {
+            Backing::Original => original.stat.size,
+            Backing::Pinned(commit) => commit.size,
+            Backing::Copy(copy) => copy.stat()?.size,
         };
         let stat = Stat { size, ..original.stat };
-        let is_pinned = matches!(bytes, Bytes::Pinned(_));
-        let shared = Arc::new(Shared { bytes: bytes.into(), original, lately_read: 0.into() });
-        let watch = is_pinned.then(|| {
-            let (sender, stop) = mpsc::channel();
-            let (shared, scratch, system) = (shared.clone(), root.scratch.clone(), root.system.clone());
-            // Without room for a copy, the commit simply stays pinned.
-            let watch = move || drop(shared.let_go_if_slow(&stop, &scratch, &system));
-            std::thread::Builder::new().spawn(watch).map(|thread| (sender, thread))
-        });
-        Ok(Self { watch: watch.transpose()?, shared, stat })
+        let is_pinned = matches!(backing, Backing::Pinned(_));
+        let state =
+            Arc::new(ViewState { backing: RwLock::new(backing), original, read_in_this_interval: AtomicU64::new(0) });
+        let watcher =
+            if is_pinned { Some(PaceWatcher::start(state.clone(), scratch.clone(), system.clone())?) } else { None };
+        Ok(Self { state, stat, watcher })
     }
 }
 
-impl Shared {
-    fn bytes(&self) -> RwLockReadGuard<'_, Bytes> {
-        self.bytes.read().unwrap_or_else(PoisonError::into_inner)
+impl PaceWatcher {
+    fn start(state: Arc<ViewState>, scratch: Scratch, system: System) -> io::Result<Self> {
+        let (stop, stopped) = mpsc::channel();
+        let thread = std::thread::Builder::new().spawn(move || {
+            if state.wait_until_slow(&stopped)
+                && let Err(cause) = state.copy_and_unpin(&stopped, &scratch, &system)
+            {
+                debug!("a database stays pinned, because it cannot be copied: {}", escape(describe(&cause)));
+            }
+        })?;
+        Ok(Self { stop, thread })
+    }
+}
+
+impl ViewState {
+    fn backing(&self) -> RwLockReadGuard<'_, Backing> {
+        self.backing.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn let_go_if_slow(&self, stop: &Receiver<()>, scratch: &Scratch, system: &System) -> io::Result<()> {
-        loop {
-            match stop.recv_timeout(SLOWEST.1) {
-                Err(RecvTimeoutError::Timeout) if self.lately_read.swap(0, Ordering::Relaxed) >= SLOWEST.0 => {}
-                Err(RecvTimeoutError::Timeout) => break,
-                _ => return Ok(()),
+    /// Returns false if the view is dropped first.
+    fn wait_until_slow(&self, stopped: &Receiver<()>) -> bool {
+        while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            if self.read_in_this_interval.swap(0, Ordering::Relaxed) < LEAST_BYTES_PER_INTERVAL {
+                return true;
             }
         }
-        let copy = scratch.make(system)?.dir.create(COPY, 0o600)?;
-        if let Bytes::Pinned(pinned) = &*self.bytes() {
+        false
+    }
+
+    fn copy_and_unpin(&self, stopped: &Receiver<()>, scratch: &Scratch, system: &System) -> io::Result<()> {
+        debug!(
+            path = %escape_path(&self.original.dir.path_to(&self.original.name)),
+            "copying a pinned database, because it is read slowly"
+        );
+        // The directory is removed at once. The open file lives on without a name.
+        let copy = scratch.make(system)?.dir.create(COPY_NAME, 0o600)?;
+        if let Backing::Pinned(commit) = &*self.backing() {
             let mut piece = Vec::new();
-            for offset in (0..pinned.size).step_by(PIECE as usize) {
-                if stop.try_recv() != Err(TryRecvError::Empty) {
+            for offset in (0..commit.size).step_by(PIECE as usize) {
+                if stopped.try_recv() != Err(TryRecvError::Empty) {
                     return Ok(());
                 }
                 piece.clear();
-                pinned.read_into(&self.original.file, offset..offset + PIECE, &mut piece)?;
+                commit.read_into(&self.original.file, offset..offset + PIECE, &mut piece)?;
                 copy.write_at(&piece, offset)?;
             }
-            if !pinned.has_held(&self.original)? {
+            // The view stays as it is, so that `changed` reports this.
+            if !commit.has_held(&self.original)? {
                 return Ok(());
             }
         }
-        *self.bytes.write().unwrap_or_else(PoisonError::into_inner) = Bytes::Copy(copy);
+        *self.backing.write().unwrap_or_else(PoisonError::into_inner) = Backing::Copy(copy);
         Ok(())
     }
 }
 
 impl Drop for View {
     fn drop(&mut self) {
-        if let Some((sender, thread)) = self.watch.take() {
-            drop(sender);
+        if let Some(PaceWatcher { stop, thread }) = self.watcher.take() {
+            drop(stop);
             let _ = thread.join();
         }
     }
@@ -105,13 +140,13 @@ impl Drop for View {
 
 impl Readable for View {
     fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
-        let Shared { original, lately_read, .. } = &*self.shared;
-        let count = match &*self.shared.bytes() {
-            Bytes::AsTheyLie => original.file.read_into(range, buffer),
-            Bytes::Copy(copy) => copy.read_into(range, buffer),
-            Bytes::Pinned(pinned) => pinned.read_into(&original.file, range, buffer),
-        }?;
-        lately_read.fetch_add(count as u64, Ordering::Relaxed);
+        let file = &self.state.original.file;
+        let count = match &*self.state.backing() {
+            Backing::Original => file.read_into(range, buffer)?,
+            Backing::Pinned(commit) => commit.read_into(file, range, buffer)?,
+            Backing::Copy(copy) => copy.read_into(range, buffer)?,
+        };
+        self.state.read_in_this_interval.fetch_add(count as u64, Ordering::Relaxed);
         Ok(count)
     }
 }
@@ -122,15 +157,16 @@ impl LiveFile for View {
     }
 
     fn xattrs(&self) -> Xattrs {
-        xattrs_of(&self.shared.original.file)
+        xattrs_of(&self.state.original.file)
     }
 
     fn changed(&self) -> io::Result<Option<Stat>> {
-        let steady = match &*self.shared.bytes() {
-            Bytes::AsTheyLie => self.shared.original.lies_still()?,
-            Bytes::Copy(_) => true,
-            Bytes::Pinned(pinned) => pinned.has_held(&self.shared.original)?,
+        let original = &self.state.original;
+        let has_held = match &*self.state.backing() {
+            Backing::Original => original.is_unchanged()?,
+            Backing::Pinned(commit) => commit.has_held(original)?,
+            Backing::Copy(_) => true,
         };
-        if steady { Ok(None) } else { self.shared.original.file.stat().map(Some) }
+        if has_held { Ok(None) } else { Ok(Some(original.file.stat()?)) }
     }
 }

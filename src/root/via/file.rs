@@ -1,6 +1,6 @@
 //! A file that is open inside, read ahead by a bounded amount.
 //!
-//! Bytes are handed out once, so reading a stretch again shows what it holds by then.
+//! Bytes are handed out once, so reading a range again shows what it holds by then.
 
 use std::collections::VecDeque;
 use std::io;
@@ -10,67 +10,83 @@ use std::sync::{Arc, Mutex};
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
-use super::link::{Lease, Link, Pending, tame};
-use super::listing::{are_sane, is_sane, tamed, weight};
+use super::link::{Lease, Link, PendingAnswer};
+use super::untrusted::{are_possible_xattrs, is_possible_stat, memory_of_xattrs, sanitise, sanitise_xattrs};
 use super::wire::{Body, OpenFile, Query, Request};
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{ErrorKind, Result};
 use crate::base::threads::lock;
 use crate::format::ObjectId;
 use crate::os::Stat;
-use crate::root::{LiveFile, Readable, Xattrs};
+use crate::root::readable::{LiveFile, Readable};
+use crate::root::scan::Xattrs;
 
-/// How much one request asks for, and how much may be on its way for one file.
+/// How much one request asks for, and how much may be on its way for one file. The window covers a round trip of
+/// 80 ms at 100 MB/s.
 const BLOCK: u64 = 512 << 10;
 const WINDOW: u64 = 8 << 20;
 
-/// How many stretches one request has hashed, and how many such requests may be on their way.
-const HASHES: (usize, usize) = (128, 16);
+/// How many ranges one request has hashed, and how many such requests may be on their way.
+const HASHES_PER_REQUEST: usize = 128;
+const HASH_REQUESTS_AHEAD: usize = 16;
 
-/// What finding a stretch between holes counts for, since each is remembered however short it is.
-const STRETCH: u64 = 64 << 10;
+/// What finding a range between holes counts for against `max_read`. Each is remembered however short it is, so a
+/// helper could otherwise fill our memory with them.
+const CHARGE_PER_DATA_RANGE: u64 = 64 << 10;
 
-/// Only the helper's own word makes a file absent. A broken connection never does.
-pub(super) fn about_a_file<T>(answer: Result<Result<T>>) -> io::Result<T> {
-    answer.map_err(io::Error::other)?.map_err(|error: Error| {
-        let kind = if error.kind() == ErrorKind::NotFound { io::ErrorKind::NotFound } else { io::ErrorKind::Other };
-        io::Error::new(kind, tame(&error.to_string()))
-    })
+/// Turns an answer about a file into an I/O result. Only the helper's own word makes a file absent; a broken
+/// connection never does.
+pub(super) fn file_answer<T>(answer: Result<Result<T>>) -> io::Result<T> {
+    match answer {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(theirs)) => {
+            let kind =
+                if theirs.kind() == ErrorKind::NotFound { io::ErrorKind::NotFound } else { io::ErrorKind::Other };
+            Err(io::Error::new(kind, sanitise(&theirs.to_string())))
+        }
+        Err(ours) => Err(io::Error::other(ours)),
+    }
 }
 
-pub(super) fn adopt(link: &Arc<Link>, OpenFile { stat, xattrs, body }: OpenFile) -> io::Result<Box<dyn LiveFile>> {
-    let whole = !matches!(&body, Body::Whole { bytes, .. } if bytes.len() as u64 != stat.size);
-    if !(whole && stat.is_file() && is_sane(&stat) && are_sane(&xattrs)) {
+/// Checks what the helper says of a file that it has opened, and makes a file of it.
+pub(super) fn remote_file(link: &Arc<Link>, open: OpenFile) -> io::Result<Box<dyn LiveFile>> {
+    let OpenFile { stat, xattrs, body } = open;
+    let size_fits = match &body {
+        Body::Whole { bytes, .. } => bytes.len() as u64 == stat.size,
+        Body::Open { .. } => true,
+    };
+    if !(size_fits && stat.is_file() && is_possible_stat(&stat) && are_possible_xattrs(&xattrs)) {
         return Err(io::Error::other(link.reject("something that no file can be")));
     }
-    link.spend(weight(&xattrs) as u64).map_err(io::Error::other)?;
-    let xattrs = tamed(xattrs);
-    Ok(match body {
+    link.charge(memory_of_xattrs(&xattrs) as u64).map_err(io::Error::other)?;
+    let xattrs = sanitise_xattrs(xattrs);
+    match body {
         Body::Whole { bytes, is_quiet } => {
-            link.spend(stat.size).map_err(io::Error::other)?;
-            Box::new(Small { stat, xattrs, bytes, is_quiet })
+            link.charge(stat.size).map_err(io::Error::other)?;
+            Ok(Box::new(WholeFile { stat, xattrs, bytes, is_quiet }))
         }
         Body::Open { handle, has_holes } => {
             let lease = Lease { link: link.clone(), handle };
-            let ahead = Ahead { data_end: if has_holes { 0 } else { stat.size }, ..Ahead::default() };
-            Box::new(Large { stat, xattrs, lease, has_holes, ahead: Mutex::new(ahead) })
+            let ahead = ReadAhead { data_end: if has_holes { 0 } else { stat.size }, ..ReadAhead::default() };
+            Ok(Box::new(StreamedFile { stat, xattrs, lease, has_holes, ahead: Mutex::new(ahead) }))
         }
-    })
+    }
 }
 
-struct Small {
+/// A file that came with the answer that opened it.
+struct WholeFile {
     stat: Stat,
     xattrs: Xattrs,
     bytes: ByteBuf,
     is_quiet: bool,
 }
 
-impl Readable for Small {
+impl Readable for WholeFile {
     fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
         self.bytes.as_slice().read_into(range, buffer)
     }
 }
 
-impl LiveFile for Small {
+impl LiveFile for WholeFile {
     fn stat(&self) -> &Stat {
         &self.stat
     }
@@ -88,69 +104,75 @@ impl LiveFile for Small {
     }
 }
 
-struct Large {
+/// A file that the helper keeps open for us.
+struct StreamedFile {
     stat: Stat,
     xattrs: Xattrs,
     lease: Lease,
     has_holes: bool,
-    ahead: Mutex<Ahead>,
+    ahead: Mutex<ReadAhead>,
 }
 
 /// What is expected to be read, in order: what has come, what is on its way, and what is still to be asked for.
 #[derive(Default)]
-struct Ahead {
+struct ReadAhead {
+    /// The latest answer.
     block: ByteBuf,
-    /// The part of the file that the end of the block holds.
+    /// The range of the file that has not been handed out of the block yet. It is the end of the block.
     unread: Range<u64>,
-    /// The file ends with the block.
+    /// The block is shorter than was asked for, so the file ends with it.
     cut_short: bool,
-    asked: VecDeque<(Range<u64>, Pending)>,
+    asked: VecDeque<(Range<u64>, PendingAnswer)>,
     planned: VecDeque<Range<u64>>,
-    /// Where the stretch that is being read ends.
+    /// Where the next hole or the end of the file is. Nothing is read ahead beyond that.
     data_end: u64,
 }
 
-impl Large {
-    fn send(&self, query: Query) -> Pending {
+impl StreamedFile {
+    fn send(&self, query: Query) -> PendingAnswer {
         self.lease.link.send(Request::Query(query))
     }
 
-    fn receive<T: DeserializeOwned>(&self, pending: Pending) -> io::Result<T> {
-        about_a_file(self.lease.link.receive(pending))
+    fn receive<T: DeserializeOwned>(&self, pending: PendingAnswer) -> io::Result<T> {
+        file_answer(self.lease.link.receive(pending))
     }
 
     fn reject<T>(&self, what: &str) -> io::Result<T> {
         Err(io::Error::other(self.lease.link.reject(what)))
     }
 
-    fn plan(&self, ahead: &mut Ahead, stretches: VecDeque<Range<u64>>) -> io::Result<()> {
-        let bytes = stretches.iter().map(|stretch| stretch.end - stretch.start).sum();
-        (ahead.unread, ahead.asked, ahead.planned) = (0..0, VecDeque::new(), stretches);
-        self.lease.link.afford(bytes).map_err(io::Error::other)
+    /// Drops what was read ahead, and expects these ranges instead. A file that is too large fails before it is read.
+    fn plan(&self, ahead: &mut ReadAhead, ranges: VecDeque<Range<u64>>) -> io::Result<()> {
+        let bytes = ranges.iter().map(|range| range.end - range.start).sum();
+        ahead.unread = 0..0;
+        ahead.asked.clear();
+        ahead.planned = ranges;
+        self.lease.link.check_read_limit(bytes).map_err(io::Error::other)
     }
 
-    fn ask_ahead(&self, ahead: &mut Ahead) -> io::Result<()> {
+    /// Sends requests for what is planned until the window is full.
+    fn ask_ahead(&self, ahead: &mut ReadAhead) -> io::Result<()> {
         let mut asked: u64 = ahead.asked.iter().map(|(range, _)| range.end - range.start).sum();
         while asked < WINDOW
-            && let Some(stretch) = ahead.planned.pop_front()
+            && let Some(range) = ahead.planned.pop_front()
         {
-            let block = stretch.start..stretch.end.min(stretch.start.saturating_add(BLOCK));
-            if block.end < stretch.end {
-                ahead.planned.push_front(block.end..stretch.end);
+            let block = range.start..range.end.min(range.start.saturating_add(BLOCK));
+            if block.end < range.end {
+                ahead.planned.push_front(block.end..range.end);
             }
             asked += block.end - block.start;
-            self.lease.link.spend(block.end - block.start).map_err(io::Error::other)?;
+            self.lease.link.charge(block.end - block.start).map_err(io::Error::other)?;
             ahead.asked.push_back((block.clone(), self.send(Query::Read(self.lease.handle, block))));
         }
         Ok(())
     }
 
     /// Gets the block that begins where `wanted` does. It is empty if the file ends there.
-    fn fetch(&self, ahead: &mut Ahead, wanted: Range<u64>) -> io::Result<()> {
+    fn fetch(&self, ahead: &mut ReadAhead, wanted: Range<u64>) -> io::Result<()> {
         let next = ahead.asked.front().map(|(range, _)| range).or(ahead.planned.front());
         if next.is_none_or(|next| next.start != wanted.start) {
-            let stretch = wanted.start..wanted.end.max(ahead.data_end);
-            self.plan(ahead, VecDeque::from([stretch]))?;
+            let range = wanted.start..wanted.end.max(ahead.data_end);
+            self.plan(ahead, VecDeque::from([range]))?;
         }
         self.ask_ahead(ahead)?;
         let (range, pending) = ahead.asked.pop_front().ok_or(io::ErrorKind::UnexpectedEof)?;
@@ -161,9 +183,10 @@ impl Large {
     }
 }
 
-impl Readable for Large {
+impl Readable for StreamedFile {
     fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
-        let (ahead, mut at) = (&mut *lock(&self.ahead), range.start);
+        let ahead = &mut *lock(&self.ahead);
+        let mut at = range.start;
         while at < range.end {
             if ahead.unread.is_empty() || ahead.unread.start != at {
                 self.fetch(ahead, at..range.end)?;
@@ -184,7 +207,7 @@ impl Readable for Large {
         if !self.has_holes {
             return Ok(Some(offset..u64::MAX));
         }
-        self.lease.link.spend(STRETCH).map_err(io::Error::other)?;
+        self.lease.link.charge(CHARGE_PER_DATA_RANGE).map_err(io::Error::other)?;
         let data: Option<Range<u64>> = self.receive(self.send(Query::NextData(self.lease.handle, offset)))?;
         if data.as_ref().is_some_and(|data| data.start < offset || data.is_empty()) {
             return self.reject("a hole that no file can have");
@@ -197,11 +220,14 @@ impl Readable for Large {
         !self.has_holes
     }
 
-    fn hash(&self, stretches: &[Range<u64>]) -> io::Result<Vec<ObjectId>> {
-        let mut hashes = Vec::with_capacity(stretches.len());
-        for round in stretches.chunks(HASHES.0 * HASHES.1) {
-            let ask = |some: &[Range<u64>]| (some.len(), self.send(Query::Hash(self.lease.handle, some.to_vec())));
-            for (count, pending) in round.chunks(HASHES.0).map(ask).collect::<Vec<_>>() {
+    fn hash(&self, ranges: &[Range<u64>]) -> io::Result<Vec<ObjectId>> {
+        let mut hashes = Vec::with_capacity(ranges.len());
+        for round in ranges.chunks(HASHES_PER_REQUEST * HASH_REQUESTS_AHEAD) {
+            let mut asked = Vec::new();
+            for some in round.chunks(HASHES_PER_REQUEST) {
+                asked.push((some.len(), self.send(Query::Hash(self.lease.handle, some.to_vec()))));
+            }
+            for (count, pending) in asked {
                 let some: Vec<ObjectId> = self.receive(pending)?;
                 if some.len() != count {
                     return self.reject("the wrong number of hashes");
@@ -212,12 +238,12 @@ impl Readable for Large {
         Ok(hashes)
     }
 
-    fn expect(&self, stretches: &[Range<u64>]) -> io::Result<()> {
-        self.plan(&mut lock(&self.ahead), stretches.iter().cloned().collect())
+    fn expect(&self, ranges: &[Range<u64>]) -> io::Result<()> {
+        self.plan(&mut lock(&self.ahead), ranges.iter().cloned().collect())
     }
 }
 
-impl LiveFile for Large {
+impl LiveFile for StreamedFile {
     fn stat(&self) -> &Stat {
         &self.stat
     }

@@ -4,27 +4,31 @@ use std::sync::{Arc, LazyLock};
 
 use serde::de::DeserializeOwned;
 
-use super::link::MAX_DECODED;
-use super::listing::{Item, Kind, Marks, Rebuild};
-use super::wire::{self, LockOutcome, MAX_ANSWER, OpenDatabase, OpenFile, Page, Query, Request};
+use super::listing::{ChildKind, Item, Marks, Rebuild};
+use super::wire::{self, LockAnswer, MAX_ANSWER, MAX_DECODED, OpenDatabase, OpenFile, Page, Query, Request};
 use crate::base::error::{Error, Result};
 use crate::base::path::{Name, RelPath};
 use crate::format::Time;
 use crate::manifest::{CompiledRules, profile};
 use crate::os::{FileType, Stat};
-use crate::root::{Actor, Filter, Finding, Kept, Selection, Unmet};
+use crate::root::swap::{Kept, StepNumber, Unmet};
+use crate::root::{Actor, Filter, Finding, Selection};
 
 pub(crate) fn sample() -> Vec<u8> {
-    let (file, name) = (Stat::UNKNOWN, |name: &[u8]| Name::new(name).expect("a valid name"));
-    let (dir, mut items) = (Stat { file_type: FileType::Dir, ..file }, Vec::new());
+    let name = |name: &[u8]| Name::new(name).expect("a valid name");
+    let file = Stat::UNKNOWN;
+    let dir = Stat { file_type: FileType::Dir, ..file };
     let listing = [
         Item::Root { stat: dir, started: Time::default(), hides_moves: false, xattrs: Ok(Vec::new()) },
-        Item::Child(name(b"sessions"), dir, Marks::default(), Kind::Dir(Ok(Vec::new()))),
-        Item::Child(name(b"a"), file, Marks::default(), Kind::File { shows_changes: true }),
+        Item::Child(name(b"sessions"), dir, Marks::default(), ChildKind::Dir(Ok(Vec::new()))),
+        Item::Child(name(b"a"), file, Marks::default(), ChildKind::File { shows_changes: true }),
         Item::End,
         Item::End,
     ];
-    listing.iter().try_for_each(|item| wire::append(item, &mut items)).expect("it is written to memory");
+    let mut items = Vec::new();
+    for item in &listing {
+        wire::append(item, &mut items).expect("it is written to memory");
+    }
     let request = wire::frame(1, &Request::Query(Query::Open(vec![RelPath::root()])));
     let answer = wire::frame(1, &Ok::<_, Error>(Page { items: items.into(), others: 0..0 }));
     [request, answer].into_iter().flatten().flatten().collect()
@@ -40,17 +44,19 @@ pub(crate) fn conversation(mut input: &[u8]) -> Result<()> {
         LazyLock::new(|| profile::load("pi").and_then(|pi| pi.rules.compile()).expect("a built-in profile").into());
     let filter =
         Filter { compiled: PI.clone(), selection: Selection::All, own_files: Vec::new(), keep_empty_ancestors: false };
-    let (mut rebuild, malformed) = (Rebuild::new(&filter), || Error::damaged("a frame is malformed"));
+    let mut rebuild = Rebuild::new(&filter);
+    let malformed = || Error::damaged("a frame is malformed");
     while !input.is_empty() {
         let (_, body) = wire::read_frame(&mut input, MAX_ANSWER).map_err(|_| malformed())?;
         let _ = wire::take::<Request<'_>, MAX_DECODED>(&mut &body[..]);
-        let _ = (
-            answer::<Vec<Result<OpenFile>>>(&body),
-            answer::<Option<OpenDatabase>>(&body),
-            answer::<LockOutcome>(&body),
-        );
-        let _ = (answer::<Vec<Finding>>(&body), answer::<Actor>(&body));
-        let _ = (answer::<Vec<Unmet>>(&body), answer::<Vec<Kept>>(&body));
+        answer::<Vec<Result<OpenFile>>>(&body);
+        answer::<Option<OpenDatabase>>(&body);
+        answer::<LockAnswer>(&body);
+        answer::<Vec<Finding>>(&body);
+        answer::<Actor>(&body);
+        answer::<Vec<Unmet>>(&body);
+        answer::<Vec<Unmet<StepNumber>>>(&body);
+        answer::<Vec<Kept>>(&body);
         let items = answer::<Page>(&body).map(|page| page.items).unwrap_or_default();
         let mut rest = &items[..];
         while !rest.is_empty() {

@@ -1,43 +1,42 @@
-//! A walk as a flat list, and back.
+//! A walk as a flat list for the wire, and back.
 //!
-//! What is rebuilt is something that a walk on this machine could have found under the same filter,
-//! or it is refused.
+//! The host rebuilds only what a walk on its own machine could have found under the same filter, and refuses
+//! anything else.
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::link::tame;
+use super::untrusted::{are_possible_xattrs, is_possible_stat, memory_of_xattrs, sanitise, sanitise_xattrs};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::{Name, RelPath, check_depth};
-use crate::format::{Time, Xattr};
+use crate::format::Time;
 use crate::manifest::{LeftOut, Reason};
 use crate::os::{FileType, Stat};
-use crate::root::filter::Verdict;
-use crate::root::scan::Special;
-use crate::root::{Detail, Directory, Filter, Found, Scan, Xattrs};
+use crate::root::filter::{Filter, Verdict};
+use crate::root::scan::{Detail, Directory, Found, Scan, Special, Xattrs};
 
 /// How much memory a listing may take here: that of some five million files.
 const MAX_MEMORY: usize = 1 << 30;
 
+/// The longest name or link target: Linux's `PATH_MAX`.
 const MAX_NAME: usize = 4096;
-const MAX_XATTRS: usize = 1 << 20;
+
+/// A byte of a reason counts for this many, since escaping makes it longer and it is copied into reports.
+const CHARGE_PER_BYTE_OF_REASON: usize = 8;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Item {
     /// Comes first, and opens the root as a directory.
-    Root {
-        stat: Stat,
-        started: Time,
-        hides_moves: bool,
-        xattrs: Xattrs,
-    },
-    Child(Name, Stat, Marks, Kind),
+    Root { stat: Stat, started: Time, hides_moves: bool, xattrs: Xattrs },
+    /// An entry of the innermost open directory. If it is a directory, it is open from here on.
+    Child(Name, Stat, Marks, ChildKind),
     /// Closes the innermost open directory.
     End,
+    /// These follow the end of the root.
     LeftOut(LeftOut),
 }
 
-/// As in [`Found`].
+/// The flags of a [`Found`].
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Marks {
     is_new: bool,
@@ -50,8 +49,9 @@ impl Marks {
     }
 }
 
+/// A [`Detail`] without the children of a directory.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Kind {
+pub(super) enum ChildKind {
     File { shows_changes: bool },
     Dir(Xattrs),
     Special(ByteBuf, Xattrs),
@@ -60,57 +60,70 @@ pub(super) enum Kind {
 }
 
 pub(super) fn flatten(scan: Scan) -> impl Iterator<Item = Item> {
-    let mut open = vec![scan.root.children.into_iter()];
-    let beneath = std::iter::from_fn(move || {
-        let Some(Found { name, stat, is_new, has_displaced, detail }) = open.last_mut()?.next() else {
-            return open.pop().map(|_| Item::End);
-        };
-        let kind = match detail {
-            Detail::File { shows_changes } => Kind::File { shows_changes },
-            Detail::Moving => Kind::Moving,
-            Detail::Dir(directory) => {
-                open.push(directory.children.into_iter());
-                Kind::Dir(directory.xattrs)
-            }
-            Detail::Special(special) => Kind::Special(special.target.into(), special.xattrs),
-            Detail::Unreadable(reason) => Kind::Unreadable(reason.into()),
-        };
-        Some(Item::Child(name, stat, Marks { is_new, has_displaced }, kind))
-    });
     let root =
         Item::Root { stat: scan.stat, started: scan.started, hides_moves: scan.hides_moves, xattrs: scan.root.xattrs };
+    let beneath = DepthFirst { open: vec![scan.root.children.into_iter()] };
     std::iter::once(root).chain(beneath).chain(scan.left_out.into_iter().map(Item::LeftOut))
 }
 
-/// Whether a kernel could have said this.
-pub(super) fn is_sane(stat: &Stat) -> bool {
-    stat.mode <= 0o7777
-        && stat.mtime.nanos.max(stat.ctime.nanos) < 1_000_000_000
-        && !(stat.is_file() && stat.size > i64::MAX as u64)
-        && !(stat.is_dir() && stat.linked)
+/// Takes a tree apart as it goes, so that the tree and the list are never both in memory whole.
+struct DepthFirst {
+    /// The children that are still to come of each open directory, outermost first.
+    open: Vec<std::vec::IntoIter<Found>>,
 }
 
-pub(super) fn are_sane(xattrs: &Xattrs) -> bool {
-    let listed = xattrs.as_deref().unwrap_or_default();
-    weight(xattrs) <= MAX_XATTRS
-        && listed.is_sorted_by(|a, b| a.name < b.name)
-        && listed.iter().all(|xattr| !xattr.name.is_empty() && !xattr.name.contains(&0))
-}
+impl Iterator for DepthFirst {
+    type Item = Item;
 
-/// The memory that they take.
-pub(super) fn weight(xattrs: &Xattrs) -> usize {
-    match xattrs {
-        Ok(listed) => listed.iter().map(|xattr| 2 * size_of::<Xattr>() + xattr.name.len() + xattr.value.len()).sum(),
-        Err(reason) => reason.len(),
+    fn next(&mut self) -> Option<Item> {
+        let Some(Found { name, stat, is_new, has_displaced, detail }) = self.open.last_mut()?.next() else {
+            self.open.pop();
+            return Some(Item::End);
+        };
+        let kind = match detail {
+            Detail::File { shows_changes } => ChildKind::File { shows_changes },
+            Detail::Moving => ChildKind::Moving,
+            Detail::Dir(directory) => {
+                self.open.push(directory.children.into_iter());
+                ChildKind::Dir(directory.xattrs)
+            }
+            Detail::Special(special) => ChildKind::Special(special.target.into(), special.xattrs),
+            Detail::Unreadable(reason) => ChildKind::Unreadable(reason.into()),
+        };
+        Some(Item::Child(name, stat, Marks { is_new, has_displaced }, kind))
     }
 }
 
-pub(super) fn tamed(xattrs: Xattrs) -> Xattrs {
-    xattrs.map_err(|reason| tame(&reason))
+impl ChildKind {
+    /// Whether a walk could find this under a name of that type.
+    fn is_possible_for(&self, file_type: FileType) -> bool {
+        match self {
+            Self::File { .. } => file_type == FileType::File,
+            Self::Dir(xattrs) => file_type == FileType::Dir && are_possible_xattrs(xattrs),
+            Self::Special(target, xattrs) => {
+                let target_fits = match file_type {
+                    FileType::File | FileType::Dir => false,
+                    FileType::Symlink => !target.is_empty() && target.len() <= MAX_NAME && !target.contains(&0),
+                    _ => target.is_empty(),
+                };
+                target_fits && are_possible_xattrs(xattrs)
+            }
+            Self::Unreadable(_) | Self::Moving => true,
+        }
+    }
+
+    fn memory(&self) -> usize {
+        match self {
+            Self::File { .. } | Self::Moving => 0,
+            Self::Dir(xattrs) => memory_of_xattrs(xattrs),
+            Self::Special(target, xattrs) => target.len() + memory_of_xattrs(xattrs),
+            Self::Unreadable(reason) => CHARGE_PER_BYTE_OF_REASON * reason.len(),
+        }
+    }
 }
 
 /// A directory whose end has not come yet.
-struct Open {
+struct OpenDirectory {
     path: RelPath,
     stat: Stat,
     marks: Marks,
@@ -121,13 +134,14 @@ fn refuse<T>(what: impl std::fmt::Display) -> Result<T> {
     Err(Error::new(ErrorKind::Io, format!("the helper listed {what:.300}")))
 }
 
+/// Makes a [`Scan`] of items, and checks each as it comes.
 pub(super) struct Rebuild<'a> {
     filter: &'a Filter,
     started: Time,
     hides_moves: bool,
     /// The directories that are open, outermost first.
-    open: Vec<Open>,
-    /// Once the root is closed.
+    open: Vec<OpenDirectory>,
+    /// It is there once the root has been closed.
     scan: Option<Scan>,
     memory: usize,
 }
@@ -137,6 +151,7 @@ impl<'a> Rebuild<'a> {
         Self { filter, started: Time::default(), hides_moves: false, open: Vec::new(), scan: None, memory: 0 }
     }
 
+    /// Counts one more entry, and `bytes` that it points to, against the limit on memory.
     fn charge(&mut self, bytes: usize) -> Result<()> {
         self.memory += size_of::<Found>() + bytes;
         if self.memory <= MAX_MEMORY {
@@ -149,15 +164,15 @@ impl<'a> Rebuild<'a> {
     pub fn add(&mut self, item: Item) -> Result<()> {
         match (item, self.open.last(), &mut self.scan) {
             (Item::Root { stat, started, hides_moves, xattrs }, None, None)
-                if stat.is_dir() && is_sane(&stat) && are_sane(&xattrs) =>
+                if stat.is_dir() && is_possible_stat(&stat) && are_possible_xattrs(&xattrs) =>
             {
                 self.started = started;
                 self.hides_moves = hides_moves;
-                let directory = Directory::new(tamed(xattrs));
-                self.open.push(Open { path: RelPath::root(), stat, marks: Marks::default(), directory });
+                let directory = Directory::new(sanitise_xattrs(xattrs));
+                self.open.push(OpenDirectory { path: RelPath::root(), stat, marks: Marks::default(), directory });
                 Ok(())
             }
-            (Item::Child(name, stat, marks, kind), Some(Open { path, directory, .. }), _)
+            (Item::Child(name, stat, marks, kind), Some(OpenDirectory { path, directory, .. }), _)
                 if directory.children.last().is_none_or(|last| last.name < name) =>
             {
                 self.child(path.join(&name), name, stat, marks, kind)
@@ -167,7 +182,7 @@ impl<'a> Rebuild<'a> {
                 if scan.left_out.last().is_none_or(|last| last.path < path) =>
             {
                 let reason = match reason {
-                    Reason::Other(words) => Reason::Other(tame(&words)),
+                    Reason::Other(words) => Reason::Other(sanitise(&words)),
                     known => known,
                 };
                 let bytes = path.bytes().len() + reason.as_str().len();
@@ -178,38 +193,27 @@ impl<'a> Rebuild<'a> {
         }
     }
 
-    fn child(&mut self, path: RelPath, name: Name, stat: Stat, marks: Marks, kind: Kind) -> Result<()> {
+    fn child(&mut self, path: RelPath, name: Name, stat: Stat, marks: Marks, kind: ChildKind) -> Result<()> {
         if !self.filter.selection.reaches(&path) || matches!(self.filter.judge(&path, &stat), Verdict::LeaveOut(_)) {
             return refuse(format!("{path}, which the rules leave out"));
         }
-        let (possible, bytes) = match (&kind, stat.file_type) {
-            (Kind::File { .. }, file_type) => (file_type == FileType::File, 0),
-            (Kind::Dir(xattrs), file_type) => (file_type == FileType::Dir && are_sane(xattrs), weight(xattrs)),
-            (Kind::Special(..), FileType::File | FileType::Dir) => (false, 0),
-            (Kind::Special(target, xattrs), file_type) => {
-                let target_fits = target.is_empty() != (file_type == FileType::Symlink) && target.len() <= MAX_NAME;
-                (target_fits && !target.contains(&0) && are_sane(xattrs), target.len() + weight(xattrs))
-            }
-            (Kind::Unreadable(reason), _) => (true, 8 * reason.len()),
-            (Kind::Moving, _) => (true, 0),
-        };
-        if !possible || !is_sane(&stat) || name.as_bytes().len() > MAX_NAME {
+        if !kind.is_possible_for(stat.file_type) || !is_possible_stat(&stat) || name.as_bytes().len() > MAX_NAME {
             return refuse(format!("{path} as something that no file can be"));
         }
-        // Those who use a walk make whole paths of its names.
-        self.charge(path.bytes().len() + bytes)?;
+        // The whole path is charged, since those who use a walk make whole paths of its names.
+        self.charge(path.bytes().len() + kind.memory())?;
         let detail = match kind {
-            Kind::File { shows_changes } => Detail::File { shows_changes },
-            Kind::Moving => Detail::Moving,
-            Kind::Dir(xattrs) => {
+            ChildKind::File { shows_changes } => Detail::File { shows_changes },
+            ChildKind::Moving => Detail::Moving,
+            ChildKind::Dir(xattrs) => {
                 check_depth(&path)?;
-                self.open.push(Open { path, stat, marks, directory: Directory::new(tamed(xattrs)) });
+                self.open.push(OpenDirectory { path, stat, marks, directory: Directory::new(sanitise_xattrs(xattrs)) });
                 return Ok(());
             }
-            Kind::Special(target, xattrs) => {
-                Detail::Special(Box::new(Special { target: target.into_vec(), xattrs: tamed(xattrs) }))
+            ChildKind::Special(target, xattrs) => {
+                Detail::Special(Box::new(Special { target: target.into_vec(), xattrs: sanitise_xattrs(xattrs) }))
             }
-            Kind::Unreadable(reason) => Detail::Unreadable(tame(&reason).into()),
+            ChildKind::Unreadable(reason) => Detail::Unreadable(sanitise(&reason).into()),
         };
         self.push(marks.found(name, stat, detail));
         Ok(())
@@ -222,27 +226,20 @@ impl<'a> Rebuild<'a> {
     }
 
     fn close(&mut self) -> Result<()> {
-        let Some(Open { path, stat, marks, mut directory }) = self.open.pop() else { return Ok(()) };
+        let Some(OpenDirectory { path, stat, marks, mut directory }) = self.open.pop() else { return Ok(()) };
         directory.children.shrink_to_fit();
-        match path.split() {
-            None => {
-                self.scan = Some(Scan {
-                    stat,
-                    root: directory,
-                    left_out: Vec::new(),
-                    started: self.started,
-                    hides_moves: self.hides_moves,
-                })
-            }
-            Some(_)
-                if directory.children.is_empty()
-                    && !self.filter.keep_empty_ancestors
-                    && matches!(self.filter.judge(&path, &stat), Verdict::Ancestor) =>
-            {
-                return refuse(format!("{path}, which the rules leave out"));
-            }
-            Some((_, name)) => self.push(marks.found(name, stat, Detail::Dir(Box::new(directory)))),
+        let Some((_, name)) = path.split() else {
+            let Self { started, hides_moves, .. } = *self;
+            self.scan = Some(Scan { stat, root: directory, left_out: Vec::new(), started, hides_moves });
+            return Ok(());
+        };
+        let is_needless_ancestor = directory.children.is_empty()
+            && !self.filter.keep_empty_ancestors
+            && matches!(self.filter.judge(&path, &stat), Verdict::Ancestor);
+        if is_needless_ancestor {
+            return refuse(format!("{path}, which the rules leave out"));
         }
+        self.push(marks.found(name, stat, Detail::Dir(Box::new(directory))));
         Ok(())
     }
 
@@ -255,19 +252,20 @@ impl<'a> Rebuild<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::format::Xattr;
     use crate::manifest::profile;
-    use crate::root::Selection;
+    use crate::root::filter::Selection;
 
     const FILE: Stat = Stat::UNKNOWN;
-    const A_FILE: Kind = Kind::File { shows_changes: true };
+    const A_FILE: ChildKind = ChildKind::File { shows_changes: true };
     const DIR: Stat = Stat { file_type: FileType::Dir, ..FILE };
 
-    fn child(name: &str, stat: Stat, kind: Kind) -> Item {
+    fn child(name: &str, stat: Stat, kind: ChildKind) -> Item {
         Item::Child(Name::new(name.as_bytes()).unwrap(), stat, Marks::default(), kind)
     }
 
     fn dir(name: &str) -> Item {
-        child(name, DIR, Kind::Dir(Ok(Vec::new())))
+        child(name, DIR, ChildKind::Dir(Ok(Vec::new())))
     }
 
     /// Rebuilds a Pi root from these items, which follow the opening of `sessions/`.
@@ -279,7 +277,9 @@ mod tests {
             Item::Root { stat: DIR, started: Time::default(), hides_moves: false, xattrs: Ok(Vec::new()) },
             dir("sessions"),
         ];
-        start.into_iter().chain(items).try_for_each(|item| rebuild.add(item))?;
+        for item in start.into_iter().chain(items) {
+            rebuild.add(item)?;
+        }
         rebuild.finish()
     }
 
@@ -300,8 +300,8 @@ mod tests {
             (vec![dir(".snapkeep-restore")], "the rules leave out"),
             (vec![child("a", DIR, A_FILE)], "no file can be"),
             (vec![child("a", Stat { size: u64::MAX, ..FILE }, A_FILE)], "no file can be"),
-            (vec![child("a", link, Kind::Special(ByteBuf::new(), Ok(Vec::new())))], "no file can be"),
-            (vec![child("a", DIR, Kind::Dir(Ok(nameless)))], "no file can be"),
+            (vec![child("a", link, ChildKind::Special(ByteBuf::new(), Ok(Vec::new())))], "no file can be"),
+            (vec![child("a", DIR, ChildKind::Dir(Ok(nameless)))], "no file can be"),
             (vec![Item::End], "without its end"),
             ((0..1100).map(|_| dir("a")).collect(), "nested deeper"),
         ];
@@ -314,7 +314,8 @@ mod tests {
     #[test]
     fn a_listing_without_end_is_cut_off() {
         // A reason is charged in full, but only its start is kept, so this test needs little memory.
-        let flood = (0..).map(|number| child(&format!("{number:09}"), FILE, Kind::Unreadable("x".repeat(1 << 20))));
+        let flood =
+            (0..).map(|number| child(&format!("{number:09}"), FILE, ChildKind::Unreadable("x".repeat(1 << 20))));
         assert_eq!(rebuild(flood).err().map(|error| error.kind()), Some(ErrorKind::Limit));
     }
 }

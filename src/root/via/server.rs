@@ -6,84 +6,78 @@
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde::Serialize;
 use serde_bytes::ByteBuf;
 
 use super::listing::flatten;
-use super::pipe::{Patient, allow};
+use super::pipe::{TimedPipe, check_timeout};
 use super::wire::{
-    self, BEAT, BEAT_FRAME, Body, Handle, OpenDatabase, OpenFile, Order, PAGE, Page, Query, Request, SILENCE, VERSION,
+    self, Body, HEARTBEAT_FRAME, HEARTBEAT_INTERVAL, Handle, LockAnswer, OpenDatabase, OpenFile, Order, PAGE_SIZE,
+    Page, Query, Request, RootStats, SILENCE_TIMEOUT, ScanQuery, VERSION,
 };
 use crate::base::error::{Error, ErrorKind, Result, describe};
 use crate::base::path::RelPath;
 use crate::base::threads::{lock, thread_pool};
 use crate::manifest::Rules;
-use crate::os::{FileId, System};
-use crate::root::{
-    Database, Filter, HeldLock, LiveFile, LocalRoot, LockOutcome, LockRequest, Root, STAGING, Scratch, Selection,
-    WritableRoot, is_whole_pages, read_whole,
-};
+use crate::os::System;
+use crate::root::filter::Filter;
+use crate::root::local::LocalRoot;
+use crate::root::lock::{HeldLock, LockOutcome, LockRequest};
+use crate::root::readable::{LiveFile, read_whole};
+use crate::root::reserved::STAGING;
+use crate::root::scratch::Scratch;
+use crate::root::sqlite::{Database, is_whole_pages};
+use crate::root::traits::{Root, WritableRoot};
 
+/// How many queries are answered side by side. A few keep the connection busy while one waits for the disk.
 const WORKERS: usize = 4;
 
-/// A file up to this size goes along with the answer that opens it.
-const SMALL: u64 = 1 << 20;
+/// A file up to this size goes along with the answer that opens it, which saves two round trips.
+const SMALL_FILE: u64 = 1 << 20;
 
 /// A request is as long as its frame can be: the host is trusted.
 const MAX_REQUEST: usize = u32::MAX as usize;
 
+/// The helper waits longer than the host does, so that the host, which can explain it, is the first to give up.
+const HOST_TIMEOUT: Duration = SILENCE_TIMEOUT.saturating_mul(4);
+
 /// Greets the host with `mark`, and serves it until it goes away.
 pub(crate) fn serve(input: File, mut output: File, mark: &str, scratch: Scratch, system: &System) -> io::Result<()> {
     output.write_all(format!("\n{mark} ready {VERSION}\n").as_bytes())?;
-    let mut input = Patient { pipe: input, go_on: |silence| allow(4 * SILENCE, silence) };
+    let mut input = TimedPipe { pipe: input, may_wait: |silence| check_timeout(HOST_TIMEOUT, silence) };
     let (_, first) = wire::read_frame(&mut input, MAX_REQUEST)?;
     let path = wire::take::<ByteBuf, MAX_REQUEST>(&mut &first[..]).ok_or(io::ErrorKind::InvalidData)?;
     let root = LocalRoot::new(OsStr::from_bytes(&path).as_ref(), system, scratch);
-    let server = Server { root: &root, output: Mutex::new(output), slots: Mutex::default(), handles: 0.into() };
-    let ((queue, queries), (alive, ended)) = (channel::<(u64, Query)>(), channel::<()>());
-    let (server, queries) = (&server, &Mutex::new(queries));
+    let server =
+        &Server { root: &root, output: Mutex::new(output), leased: Mutex::default(), next_handle: AtomicU64::new(0) };
+    let (queue, queries) = channel();
+    let queries = &Mutex::new(queries);
+    let (alive, ended) = channel::<()>();
     std::thread::scope(move |scope| {
         for _ in 0..WORKERS {
-            scope.spawn(move || {
-                for (number, query) in std::iter::from_fn(|| lock(queries).recv().ok()) {
-                    server.query(number, query);
-                }
-            });
+            scope.spawn(move || server.answer_queries(queries));
         }
-        scope.spawn(move || {
-            while ended.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout) {
-                let _ = lock(&server.output).write_all(&BEAT_FRAME);
-            }
-        });
-        let outcome = loop {
-            let (number, body) = match wire::read_frame(&mut input, MAX_REQUEST) {
-                Ok(frame) => frame,
-                Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => break Ok(()),
-                Err(cause) => break Err(cause),
-            };
-            match wire::take::<_, MAX_REQUEST>(&mut &body[..]) {
-                Some(Request::Release(handle)) => drop(server.take(handle)),
-                Some(Request::Query(query)) => drop(queue.send((number, query))),
-                Some(Request::Order(order)) => server.order(number, order),
-                None if body.is_empty() => {}
-                None => break Err(io::ErrorKind::InvalidData.into()),
-            }
-        };
-        // A copy of a database may take a while yet, and the locks must not wait for it.
+        scope.spawn(move || server.send_heartbeats(&ended));
+        let outcome = server.read_requests(&mut input, &queue);
+        // A worker may be busy with the copy of a database for a while yet, and the locks must not wait for it.
         system.interrupt.cancel();
-        lock(&server.slots).retain(|_, slot| !matches!(slot, Slot::Lock { .. }));
-        drop((queue, alive));
+        lock(&server.leased).retain(|_, leased| !matches!(leased, Leased::Lock { .. }));
+        // Closing the channels ends the other threads.
+        drop(queue);
+        drop(alive);
         outcome
     })
 }
 
-enum Slot<'a> {
+/// What a handle stands for.
+enum Leased<'a> {
     File(Arc<dyn LiveFile + 'a>),
     Lock { _held: HeldLock },
     Page(Page),
@@ -92,8 +86,8 @@ enum Slot<'a> {
 struct Server<'a> {
     root: &'a LocalRoot,
     output: Mutex<File>,
-    slots: Mutex<HashMap<Handle, Slot<'a>>>,
-    handles: AtomicU64,
+    leased: Mutex<HashMap<Handle, Leased<'a>>>,
+    next_handle: AtomicU64,
 }
 
 fn file_error(cause: io::Error) -> Error {
@@ -106,44 +100,84 @@ fn no_such_handle() -> Error {
 }
 
 impl<'a> Server<'a> {
-    /// If the host cannot be reached, the end of its requests will show that.
-    fn answer(&self, number: u64, answer: Result<impl Serialize>) {
-        let _ = wire::frame(number, &answer).and_then(|frame| lock(&self.output).write_all(&frame));
+    /// Returns when the host has gone. Orders are carried out here, in sequence, and queries go to the workers.
+    fn read_requests(&self, input: &mut impl Read, queue: &Sender<(u64, Query)>) -> io::Result<()> {
+        loop {
+            let (number, body) = match wire::read_frame(input, MAX_REQUEST) {
+                Ok(frame) => frame,
+                Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => return Ok(()),
+                Err(cause) => return Err(cause),
+            };
+            let is_heartbeat = body.is_empty();
+            if is_heartbeat {
+                continue;
+            }
+            match wire::take::<_, MAX_REQUEST>(&mut &body[..]).ok_or(io::ErrorKind::InvalidData)? {
+                Request::Release(handle) => drop(self.take(handle)),
+                Request::Query(query) => queue.send((number, query)).map_err(|_| io::ErrorKind::BrokenPipe)?,
+                Request::Order(order) => self.order(number, order),
+            }
+        }
     }
 
-    fn keep(&self, slot: Slot<'a>) -> Handle {
-        let handle = self.handles.fetch_add(1, Ordering::Relaxed);
-        lock(&self.slots).insert(handle, slot);
+    fn answer_queries(&self, queries: &Mutex<Receiver<(u64, Query)>>) {
+        loop {
+            // The mutex is released before the work begins, so that the next worker can wait for a query.
+            let next = lock(queries).recv();
+            let Ok((number, query)) = next else { return };
+            self.query(number, query);
+        }
+    }
+
+    fn send_heartbeats(&self, ended: &Receiver<()>) {
+        while ended.recv_timeout(HEARTBEAT_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            let _ = lock(&self.output).write_all(&HEARTBEAT_FRAME);
+        }
+    }
+
+    /// A failure is ignored: if the host cannot be reached, the end of its requests will show that.
+    fn answer(&self, number: u64, answer: Result<impl Serialize>) {
+        if let Ok(frame) = wire::frame(number, &answer) {
+            let _ = lock(&self.output).write_all(&frame);
+        }
+    }
+
+    fn lease(&self, leased: Leased<'a>) -> Handle {
+        let handle = self.next_handle.fetch_add(1, Ordering::Relaxed);
+        lock(&self.leased).insert(handle, leased);
         handle
     }
 
-    fn take(&self, handle: Handle) -> Option<Slot<'a>> {
-        lock(&self.slots).remove(&handle)
+    fn take(&self, handle: Handle) -> Option<Leased<'a>> {
+        lock(&self.leased).remove(&handle)
     }
 
     fn with_file<T>(&self, handle: Handle, act: impl FnOnce(&dyn LiveFile) -> io::Result<T>) -> Result<T> {
-        let file = match lock(&self.slots).get(&handle) {
-            Some(Slot::File(file)) => file.clone(),
+        let file = match lock(&self.leased).get(&handle) {
+            Some(Leased::File(file)) => file.clone(),
             _ => return Err(no_such_handle()),
         };
         act(&*file).map_err(file_error)
     }
 
-    /// The first page of a list. The others are kept until they are asked for.
+    /// The first page of a list. The others are kept, under consecutive handles, until they are asked for.
     fn pages(&self, list: Result<impl IntoIterator<Item = impl Serialize>>) -> Result<Page> {
-        let (mut full, mut last) = (Vec::new(), Vec::new());
+        let mut pages: Vec<Vec<u8>> = Vec::new();
+        let mut current = Vec::new();
         for item in list? {
-            if last.len() >= PAGE {
-                full.push(std::mem::take(&mut last));
+            if current.len() >= PAGE_SIZE {
+                pages.push(std::mem::take(&mut current));
             }
-            wire::append(&item, &mut last).map_err(file_error)?;
+            wire::append(&item, &mut current).map_err(file_error)?;
         }
-        let mut pages = full.into_iter().chain([last]).map(|items| Page { items: items.into(), others: 0..0 });
-        let (first, others): (_, Vec<_>) = (pages.next(), pages.map(Slot::Page).collect());
-        let start = self.handles.fetch_add(others.len() as u64, Ordering::Relaxed);
-        let handles = start..start + others.len() as u64;
-        lock(&self.slots).extend(handles.clone().zip(others));
-        Ok(Page { items: first.map(|first| first.items).unwrap_or_default(), others: handles })
+        pages.push(current);
+        let first = pages.remove(0);
+        let count = pages.len() as u64;
+        let start = self.next_handle.fetch_add(count, Ordering::Relaxed);
+        for (handle, items) in (start..).zip(pages) {
+            lock(&self.leased).insert(handle, Leased::Page(Page { items: items.into(), others: 0..0 }));
+        }
+        Ok(Page { items: first.into(), others: start..start + count })
     }
 
     fn order(&self, number: u64, order: Order<'_>) {
@@ -152,8 +186,8 @@ impl<'a> Server<'a> {
             Order::ClearForeignStaging => self.answer(number, root.clear_foreign_staging()),
             Order::Make => self.answer(number, root.make()),
             Order::BeginStaging(staging) => self.answer(number, root.begin_staging(&staging)),
-            Order::Stage(staging, batch) => self.answer(number, self.pages(root.stage(&staging, &batch))),
-            Order::SealStaging(staging, steps) => self.answer(number, self.pages(root.sync_staging(&staging, steps))),
+            Order::Stage(staging, batch) => self.answer(number, self.pages(root.stage_steps(&staging, &batch))),
+            Order::SyncStaging(staging, steps) => self.answer(number, self.pages(root.sync_staging(&staging, steps))),
             Order::Swap(staging, swap) => self.answer(number, self.pages(root.swap(&staging, &swap))),
             Order::RollBack(staging, swap) => self.answer(number, self.pages(root.roll_back(&staging, &swap))),
             Order::EndStaging(staging, done) => {
@@ -165,107 +199,129 @@ impl<'a> Server<'a> {
     fn query(&self, number: u64, query: Query) {
         match query {
             Query::Stat(path) => self.answer(number, self.root.stat(&path)),
-            Query::Scan { rules, ignores_case_in, selection, keep_empty_ancestors, own_files } => {
-                let own_files =
-                    own_files.filter(|(kernel, _)| wire::boot_id().as_ref() == Some(kernel)).unwrap_or_default().1;
-                self.answer(number, self.scan(&rules, ignores_case_in, selection, keep_empty_ancestors, own_files))
-            }
+            Query::Scan(query) => self.answer(number, self.scan(query)),
             Query::Page(handle) => match self.take(handle) {
-                Some(Slot::Page(page)) => self.answer(number, Ok(page)),
+                Some(Leased::Page(page)) => self.answer(number, Ok(page)),
                 _ => self.answer(number, Err::<(), _>(no_such_handle())),
             },
             Query::Open(paths) => self.answer(number, Ok(self.open(&paths))),
             Query::FindDatabases(paths) => self.answer(number, self.root.find_databases(&paths)),
             Query::WatchForDatabase(path) => self.answer(number, self.root.watch_for_database(&path)),
-            Query::OpenDatabase(path, copy) => self.answer(number, self.open_database(&path, copy).map_err(file_error)),
+            Query::OpenDatabase { path, must_copy } => {
+                self.answer(number, self.open_database(&path, must_copy).map_err(file_error))
+            }
             Query::Read(handle, range) => {
                 let mut bytes = Vec::new();
                 let read = self.with_file(handle, |file| file.read_into(range, &mut bytes));
                 self.answer(number, read.map(|_| ByteBuf::from(bytes)));
             }
-            Query::Hash(handle, stretches) => self.answer(number, self.with_file(handle, |file| file.hash(&stretches))),
+            Query::Hash(handle, ranges) => self.answer(number, self.with_file(handle, |file| file.hash(&ranges))),
             Query::NextData(handle, offset) => {
                 self.answer(number, self.with_file(handle, |file| file.next_data(offset)))
             }
             Query::Changed(handle) => self.answer(number, self.with_file(handle, |file| file.changed())),
-            Query::LockRequest(hold) => self.answer(number, self.lock(&hold)),
+            Query::Lock(request) => self.answer(number, self.lock(&request)),
             Query::IgnoresCase(dir) => self.answer(number, self.root.ignores_case(&dir)),
             Query::HasUnfinishedRestore(dir) => self.answer(number, self.root.has_unfinished_restore(&dir)),
             Query::Actor => self.answer(number, self.root.actor()),
         }
     }
 
-    fn scan(
-        &self,
-        rules: &str,
-        ignores_case_in: Vec<RelPath>,
-        selection: Selection,
-        keep_empty_ancestors: bool,
-        own_files: Vec<FileId>,
-    ) -> Result<Page> {
-        let compiled = Rules::from_json(rules)?.compile_for(&ignores_case_in)?.into();
-        let filter = Filter { compiled, selection, own_files, keep_empty_ancestors };
+    fn scan(&self, query: ScanQuery) -> Result<Page> {
+        let own_files = match query.own_files {
+            Some(own) if wire::boot_id().as_ref() == Some(&own.boot_id) => own.identities,
+            _ => Vec::new(),
+        };
+        let filter = Filter {
+            compiled: Rules::from_json(&query.rules)?.compile_for(&query.ignores_case_in)?.into(),
+            selection: query.selection,
+            own_files,
+            keep_empty_ancestors: query.keep_empty_ancestors,
+        };
+        // A missing root is an empty list.
         thread_pool(0)?.install(|| self.pages(self.root.scan(&filter).map(|scan| scan.into_iter().flat_map(flatten))))
     }
 
     fn open(&self, paths: &[RelPath]) -> Vec<Result<OpenFile>> {
-        let mut room = PAGE as u64;
+        let mut room = PAGE_SIZE as u64;
         let mut answers = Vec::new();
-        for (path, file) in paths.iter().zip(self.root.open_each(paths)) {
-            answers.push(file.and_then(|file| self.offer(path, file, &mut room)).map_err(file_error));
+        for (path, opened) in paths.iter().zip(self.root.open_each(paths)) {
+            answers.push(match opened {
+                Ok(file) => self.offer(path, file, &mut room).map_err(file_error),
+                Err(cause) => Err(file_error(cause)),
+            });
         }
         answers
     }
 
-    fn open_database(&self, path: &RelPath, copy: bool) -> io::Result<Option<OpenDatabase>> {
-        let Some(Database { file, journals: [log, rollback], in_use, may_be_torn }) =
-            self.root.open_database(path, copy)?
-        else {
-            return Ok(None);
-        };
-        let mut room = PAGE as u64;
+    fn open_database(&self, path: &RelPath, must_copy: bool) -> io::Result<Option<OpenDatabase>> {
+        let Some(database) = self.root.open_database(path, must_copy)? else { return Ok(None) };
+        let Database { file, journals: [wal, rollback], in_use, may_be_torn } = database;
+        let mut room = PAGE_SIZE as u64;
         let file = self.offer(path, file, &mut room)?;
-        let mut offer_journal = |journal: Option<_>| journal.map(|file| self.offer(path, file, &mut room)).transpose();
-        let journals = [offer_journal(log)?, offer_journal(rollback)?];
-        Ok(Some(OpenDatabase { file, journals, in_use, may_be_torn }))
+        let mut offer_journal = |journal| match journal {
+            Some(file) => self.offer(path, file, &mut room).map(Some),
+            None => Ok(None),
+        };
+        let wal = offer_journal(wal)?;
+        let rollback = offer_journal(rollback)?;
+        Ok(Some(OpenDatabase { file, wal, rollback, in_use, may_be_torn }))
     }
 
-    /// Sends a file whole if it is small, holds still and fits in the `room` that the answer has left.
+    /// Sends a file whole if it is small, holds still and fits in the `room` that the answer has left. Any other is
+    /// kept open for the host to read.
     fn offer(&self, path: &RelPath, file: Box<dyn LiveFile + 'a>, room: &mut u64) -> io::Result<OpenFile> {
         let stat = *file.stat();
         let xattrs = file.xattrs();
         let has_holes = stat.size > 0 && file.next_data(0)?.is_none_or(|data| data.start > 0 || data.end < stat.size);
-        if !has_holes && stat.size <= SMALL.min(*room) {
-            let bytes = read_whole(&*file, SMALL)?;
-            let changed = file.changed()?;
-            let held_still = match changed {
-                None => true,
-                Some(_) if is_whole_pages(stat.size) && self.may_be_a_database(path) => false,
-                Some(now) => stat.unchanged(&now) && read_whole(&*file, SMALL)? == bytes,
-            };
-            if held_still && bytes.len() as u64 == stat.size {
-                *room -= stat.size;
-                let body = Body::Whole { bytes: bytes.into(), is_quiet: changed.is_none() };
-                return Ok(OpenFile { stat, xattrs, body });
-            }
+        if !has_holes
+            && stat.size <= SMALL_FILE.min(*room)
+            && let Some(body) = self.read_if_steady(path, &*file)?
+        {
+            *room -= stat.size;
+            return Ok(OpenFile { stat, xattrs, body });
         }
-        Ok(OpenFile { stat, xattrs, body: Body::Open { handle: self.keep(Slot::File(file.into())), has_holes } })
+        let handle = self.lease(Leased::File(file.into()));
+        Ok(OpenFile { stat, xattrs, body: Body::Open { handle, has_holes } })
+    }
+
+    /// All of a small file, if it held still while it was read.
+    fn read_if_steady(&self, path: &RelPath, file: &dyn LiveFile) -> io::Result<Option<Body>> {
+        let stat = file.stat();
+        let bytes = read_whole(file, SMALL_FILE)?;
+        let changed = file.changed()?;
+        let held_still = match changed {
+            None => true,
+            // Two equal readings of a database can both fall within one transaction.
+            Some(_) if is_whole_pages(stat.size) && self.may_be_a_database(path) => false,
+            Some(now) => stat.unchanged(&now) && read_whole(file, SMALL_FILE)? == bytes,
+        };
+        if !held_still || bytes.len() as u64 != stat.size {
+            return Ok(None);
+        }
+        Ok(Some(Body::Whole { bytes: bytes.into(), is_quiet: changed.is_none() }))
     }
 
     fn may_be_a_database(&self, path: &RelPath) -> bool {
-        !matches!(self.root.find_databases(std::slice::from_ref(path)).as_deref(), Ok([Ok(None)]))
+        let findings = self.root.find_databases(std::slice::from_ref(path));
+        !matches!(findings.as_deref(), Ok([Ok(None)]))
     }
 
-    fn lock(&self, hold: &LockRequest) -> Result<wire::LockOutcome> {
-        Ok(match self.root.lock(hold)? {
+    fn lock(&self, request: &LockRequest) -> Result<LockAnswer> {
+        match self.root.lock(request)? {
             LockOutcome::Held(held) => {
-                let glance =
-                    || Ok([self.root.stat(&RelPath::root())?, self.root.stat(&RelPath::new(STAGING.as_bytes())?)?]);
-                let glance = matches!(hold, LockRequest::Root(_)).then(glance).and_then(Result::<_>::ok);
-                wire::LockOutcome::Held(self.keep(Slot::Lock { _held: held }), glance)
+                // If the statuses cannot be had, the host asks for them itself and gets the error then.
+                let stats = if matches!(request, LockRequest::Root(_)) { self.root_stats().ok() } else { None };
+                Ok(LockAnswer::Held(self.lease(Leased::Lock { _held: held }), stats))
             }
-            LockOutcome::NotNeeded => wire::LockOutcome::NotNeeded,
-            LockOutcome::Taken(path, holder) => wire::LockOutcome::Taken(path, holder),
-        })
+            LockOutcome::NotNeeded => Ok(LockAnswer::NotNeeded),
+            LockOutcome::Taken(path, holder) => Ok(LockAnswer::Taken(path, holder)),
+        }
+    }
+
+    fn root_stats(&self) -> Result<RootStats> {
+        let root = self.root.stat(&RelPath::root())?;
+        let staging = self.root.stat(&RelPath::new(STAGING.as_bytes())?)?;
+        Ok(RootStats { root, staging })
     }
 }

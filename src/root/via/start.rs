@@ -1,25 +1,24 @@
 //! Running the command, and getting a helper to answer at its other end.
 //!
-//! The command gets none of our secrets and no terminal. The shell inside gets a fixed script, in
-//! which each byte of a path stands as a number.
+//! The command gets none of our secrets and no terminal. The shell inside gets a fixed script, in which each byte of
+//! a path stands as a number. The only file that is ever sent inside is the snapkeep program that the caller named.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::unix::process::CommandExt;
+use std::io::{self, Read};
 use std::path::Path;
-use std::process::{ChildStdin, ChildStdout, Command};
+use std::process::{ChildStdin, ChildStdout};
 use std::time::{Duration, Instant};
 
-use super::Via;
-use super::pipe::{Patient, allow};
-use super::wire::{SILENCE, VERSION};
+use tracing::debug;
+
+use super::pipe::{TimedPipe, check_timeout};
+use super::settings::Via;
+use super::wire::{SILENCE_TIMEOUT, VERSION};
 use crate::base::error::{At, Error, ErrorKind, Result, describe};
 use crate::base::text::{escape, escape_path};
-use crate::os;
-use crate::os::System;
-use crate::os::{ChildProcess, one_line};
+use crate::os::{self, ChildProcess, Program, System, one_line};
 
-/// What opens or locates a store.
+/// The variables that open or locate a store. The command does not get them.
 const WITHHELD: [&str; 11] = [
     "SNAPKEEP_PASSWORD",
     "SNAPKEEP_PASSWORD_COMMAND",
@@ -34,46 +33,82 @@ const WITHHELD: [&str; 11] = [
     "AWS_ENDPOINT_URL_S3",
 ];
 
-/// How much a login may print before the helper answers.
+/// How much a login may print before the helper answers, and how much of that is quoted if it prints more.
 const MAX_BANNER: usize = 64 << 10;
+const ENDLESS_BANNER_QUOTED: usize = 200;
 
 /// After this long without a word, it is worth finding out whether the command waits for its input to end.
-const SUSPICION: Duration = Duration::from_secs(2);
+const PROBE_AFTER: Duration = Duration::from_secs(2);
+
+/// The program is several megabytes, so it is sent in large writes.
+const SEND_BUFFER: usize = 256 << 10;
 
 const INSTALL: &str = "install a static build of snapkeep inside, and name it with `helper` in the source's config";
 
 /// The name under which a program is kept inside.
 pub(crate) fn hash_of_program(path: &Path) -> io::Result<String> {
-    Ok(format!("{:.32}", blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().to_hex()))
+    let hash = blake3::Hasher::new().update_reader(File::open(path)?)?.finalize();
+    Ok(format!("{:.32}", hash.to_hex()))
 }
 
 /// A running command. The pipes come first, so that they are closed before it is waited for.
-pub(super) struct Connection {
+pub(super) struct RunningCommand {
     pub input: ChildStdin,
     pub output: ChildStdout,
     pub child: ChildProcess,
 }
 
 /// Returns once the helper listens.
-pub(super) fn connect(via: &Via, root: &Path, system: &System) -> Result<Connection> {
-    let program = via.program.as_deref().unwrap_or(Path::new(""));
-    let size = program.metadata().at("read", program)?.len();
-    let hash = if via.helper.is_some() { String::new() } else { hash_of_program(program).at("read", program)? };
-    let mut start = Start::new(via, system)?;
-    let (root, installed) = (spelled(root), spelled(via.helper.as_deref().unwrap_or("".as_ref())));
-    let script = format!(
-        "{{ mark={} hash={hash} size={size} root={root} installed={installed}\n{}}}\n",
-        start.mark,
-        include_str!("start.sh")
-    );
-    match start.converse(&script, program) {
-        Ok(()) => Ok(start.connection),
-        Err(error) => Err(system.check_interrupt().err().unwrap_or_else(|| start.explain(error))),
+pub(super) fn start_helper(via: &Via, root: &Path, system: &System) -> Result<RunningCommand> {
+    let helper = Helper::choose(via)?;
+    let mut handshake = Handshake::begin(via, system)?;
+    let script = script(&helper, root, &handshake.lines.mark);
+    match handshake.complete(&script, &helper) {
+        Ok(()) => Ok(handshake.command),
+        Err(error) => {
+            system.check_interrupt()?;
+            Err(handshake.explain(&error))
+        }
     }
 }
 
-/// A shell word that expands to `path`.
-fn spelled(path: &Path) -> String {
+/// Where the helper comes from.
+enum Helper<'a> {
+    /// Its path inside.
+    Installed(&'a Path),
+    /// A program on this machine, which is sent unless the inside still has it from an earlier run.
+    Sent { program: &'a Path, size: u64, hash: String },
+}
+
+impl<'a> Helper<'a> {
+    fn choose(via: &'a Via) -> Result<Self> {
+        match (&via.helper, &via.program) {
+            (Some(installed), _) => Ok(Self::Installed(installed)),
+            (None, Some(program)) => {
+                let size = program.metadata().at("read", program)?.len();
+                let hash = hash_of_program(program).at("read", program)?;
+                Ok(Self::Sent { program, size, hash })
+            }
+            (None, None) => Err(unsupported(
+                format!("cannot start the helper through {}: there is no snapkeep program to send", via.shown()),
+                "install snapkeep inside and name it with `helper` in the source's config, \
+                 or give the client the path of a snapkeep program",
+            )),
+        }
+    }
+}
+
+/// The script with its variables. It is in braces, so that the shell reads all of it before it runs any.
+fn script(helper: &Helper<'_>, root: &Path, mark: &str) -> String {
+    let helper = match helper {
+        Helper::Installed(path) => format!("hash= size=0 installed={}", shell_expression(path)),
+        Helper::Sent { size, hash, .. } => format!("hash={hash} size={size} installed="),
+    };
+    format!("{{ mark={mark} root={} {helper}\n{}}}\n", shell_expression(root), include_str!("start.sh"))
+}
+
+/// A shell word that expands to `path`, and in which no byte of the path can mean anything to the shell.
+fn shell_expression(path: &Path) -> String {
     let numbers: String = path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("\\{byte:03o}")).collect();
     format!("$(printf '{numbers}')")
 }
@@ -83,181 +118,278 @@ fn failure(message: impl Into<String>, hint: &str) -> Error {
 }
 
 fn unsupported(message: impl Into<String>, hint: &str) -> Error {
-    failure(message, hint).with_kind(ErrorKind::Unsupported)
+    Error::new(ErrorKind::Unsupported, message).with_hint(hint)
 }
 
-struct Start<'a> {
+fn run_command(via: &Via) -> io::Result<RunningCommand> {
+    let mut words = via.command.clone();
+    if !words.is_empty() {
+        words.push("sh".to_owned());
+    }
+    // In a session of its own, Ctrl-C leaves it alive for the rollback, and the inside cannot type on our terminal.
+    let mut program = Program::new(&words).current_dir("/").own_session();
+    for name in WITHHELD {
+        program = program.without_env(name);
+    }
+    let (child, input, output) = program.converse()?;
+    let command = RunningCommand { input, output, child };
+    rustix::io::ioctl_fionbio(&command.input, true)?;
+    os::widen_pipe(&command.input);
+    os::widen_pipe(&command.output);
+    Ok(command)
+}
+
+/// The exchange of lines with `start.sh`, up to the helper's greeting.
+struct Handshake<'a> {
     via: &'a Via,
     system: &'a System,
-    connection: Connection,
-    /// Tells the script's lines from a login's.
-    mark: String,
-    /// All else that came on standard output, and the length of everything that came.
-    banner: Vec<u8>,
-    received: usize,
+    command: RunningCommand,
+    lines: MarkedLines,
 }
 
-impl<'a> Start<'a> {
-    fn new(via: &'a Via, system: &'a System) -> Result<Self> {
-        let mut command = Command::new(via.command.first().map_or("", String::as_str));
-        command.args(via.command.iter().skip(1)).arg("sh").current_dir("/");
-        for name in WITHHELD {
-            command.env_remove(name);
-        }
-        // In a session of its own, Ctrl-C leaves it alive for the rollback, and the inside cannot type on our terminal.
-        // SAFETY: `setsid` may be called between fork and exec, and touches no memory of ours.
-        #[expect(unsafe_code)]
-        unsafe {
-            command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
-        }
-        let started = ChildProcess::start(&mut command).and_then(|(child, input, output)| {
-            rustix::io::ioctl_fionbio(&input, true)?;
-            os::widen_pipe(&input);
-            os::widen_pipe(&output);
-            Ok(Connection { input, output, child })
-        });
-        let connection = started.map_err(|cause| {
+impl<'a> Handshake<'a> {
+    fn begin(via: &'a Via, system: &'a System) -> Result<Self> {
+        let command = run_command(via).map_err(|cause| {
             let message = format!("cannot run {}: {}", via.shown(), describe(&cause));
-            failure(message, "give a program that is on PATH, or its absolute path")
+            failure(message, "give a program that is on PATH, or its absolute path").with_cause(&cause)
         })?;
         let mark = format!("snapkeep-{}", hex::encode(system.random_bytes::<8>()));
-        Ok(Self { via, system, connection, mark, banner: Vec::new(), received: 0 })
+        Ok(Self { via, system, command, lines: MarkedLines { mark, banner: Vec::new(), received: 0 } })
     }
 
-    fn converse(&mut self, script: &str, program: &Path) -> Result<()> {
-        let patience = SILENCE.min(self.via.max_wait);
+    fn complete(&mut self, script: &str, helper: &Helper<'_>) -> Result<()> {
+        let timeout = SILENCE_TIMEOUT.min(self.via.max_wait);
         self.send(script.as_bytes());
-        if !self.speaks_within(SUSPICION.min(patience)) && self.answers_once_input_ends(patience) {
+        if !self.speaks_within(PROBE_AFTER.min(timeout)) && self.answers_only_once_input_ends(timeout) {
             return Err(unsupported(
                 "it reads all of its input before it starts, so it cannot carry a conversation",
                 "use a command that passes input on as it comes, such as ssh; \
                  for OpenShell, `openshell sandbox ssh-config NAME` prints the host entry",
             ));
         }
-        let mut sent = false;
+        let mut has_sent_program = false;
         loop {
-            let line = self.next_line(patience).map_err(|cause| {
-                let hint = "check that the sandbox is running, and that the command passes on its standard input \
-                            (`docker exec` needs -i) and asks for no password";
-                failure(describe(&cause), hint)
-            })?;
-            match line.split_once(' ').unwrap_or((&line, "")) {
-                _ if line.ends_with("\\r") => {
-                    self.banner.clear();
-                    return Err(unsupported("it opens a terminal, which garbles data", "take -t out of the command"));
+            let line = self.next_script_line(timeout)?;
+            let (word, detail) = line.split_once(' ').unwrap_or((&line, ""));
+            match word {
+                "started" => {}
+                "ready" => return check_version(detail),
+                "send" => {
+                    check_platform(detail)?;
+                    match helper {
+                        Helper::Sent { program, size, .. } if !has_sent_program => {
+                            debug!(program = %escape_path(program), size, "sending the helper");
+                            self.send(File::open(program).at("read", program)?);
+                            has_sent_program = true;
+                        }
+                        _ => return Err(not_a_shell()),
+                    }
                 }
-                ("started", _) => {}
-                ("ready", VERSION) => return Ok(()),
-                ("ready", other) => {
-                    let message = format!("the helper is version {other:.40}, and this is {VERSION}");
-                    return Err(unsupported(
-                        message,
-                        "install this release inside, or take `helper` out of the config",
-                    ));
-                }
-                ("send", platform) if !platform.is_empty() && platform != os::platform() => {
-                    let message = format!("the inside is {platform:.40}, and this program is for {}", os::platform());
-                    return Err(unsupported(message, INSTALL));
-                }
-                ("send", _) if !std::mem::replace(&mut sent, true) && self.via.helper.is_none() => {
-                    self.send(File::open(program).at("read", program)?);
-                }
-                (word, _) => return Err(self.refusal(word)),
+                _ => return Err(refusal(word, helper)),
             }
         }
     }
 
-    fn refusal(&self, word: &str) -> Error {
-        match (word, &self.via.helper) {
-            ("not-installed", Some(helper)) => {
-                failure(format!("the helper {} does not run", escape_path(helper)), "check `helper` in the config")
-            }
-            ("will-not-run", _) => unsupported(
-                "this program does not run inside, where the C library may be older or another",
-                &format!("use a static build of snapkeep on this machine, or {INSTALL}"),
-            ),
-            ("not-written", _) => failure("the helper could not be written", "free some space inside"),
-            ("nowhere", _) => unsupported(
-                "none of ~/.cache, $TMPDIR or /tmp, /var/tmp and /dev/shm lies outside the root, \
-                 can be written to and allows programs to run",
-                &format!("end the command with `env TMPDIR=DIR` to name such a place, or {INSTALL}"),
-            ),
-            _ => Error::new(ErrorKind::Io, "what answers is not a shell"),
+    fn next_script_line(&mut self, timeout: Duration) -> Result<String> {
+        let line = self.lines.next(&self.command.output, timeout, self.system).map_err(|cause| {
+            let hint = "check that the sandbox is running, and that the command passes on its standard input \
+                        (`docker exec` needs -i) and asks for no password";
+            failure(describe(&cause), hint)
+        })?;
+        // A terminal ends each line with a carriage return, which is escaped by now. It also echoes the whole
+        // script, which is not worth quoting.
+        if line.ends_with("\\r") {
+            self.lines.banner.clear();
+            return Err(unsupported("it opens a terminal, which garbles data", "take -t out of the command"));
         }
+        Ok(line)
     }
 
-    /// If the other end does not take it all, what it says next tells why.
+    /// A failure is ignored: if the other end does not take it all, what it says next tells why.
     fn send(&self, bytes: impl Read) {
-        let (started, system, via) = (Instant::now(), self.system, self.via);
-        let go_on = |silence| {
-            system.check_interrupt().map_err(io::Error::other)?;
-            allow(SILENCE, silence).and(allow(via.max_wait, started.elapsed()))
+        let started = Instant::now();
+        let may_wait = |silence| {
+            self.system.check_interrupt().map_err(io::Error::other)?;
+            check_timeout(SILENCE_TIMEOUT, silence)?;
+            check_timeout(self.via.max_wait, started.elapsed())
         };
-        let mut input = Patient { pipe: &self.connection.input, go_on };
-        let _ = io::copy(&mut io::BufReader::with_capacity(256 << 10, bytes), &mut input).and_then(|_| input.flush());
+        let mut input = TimedPipe { pipe: &self.command.input, may_wait };
+        let _ = io::copy(&mut io::BufReader::with_capacity(SEND_BUFFER, bytes), &mut input);
     }
 
     /// Whether the script has begun, or the command has ended.
-    fn speaks_within(&mut self, limit: Duration) -> bool {
-        !self.next_line(limit).is_err_and(|cause| cause.kind() == io::ErrorKind::TimedOut)
+    fn speaks_within(&mut self, timeout: Duration) -> bool {
+        match self.lines.next(&self.command.output, timeout, self.system) {
+            Ok(_) => true,
+            Err(cause) => cause.kind() != io::ErrorKind::TimedOut,
+        }
     }
 
-    /// Runs the command once more, with input that ends. One that is merely slow answers the first call first.
-    fn answers_once_input_ends(&mut self, patience: Duration) -> bool {
-        let Ok(mut probe) = Self::new(self.via, self.system) else { return false };
-        probe.send(format!("printf '\\n%s started\\n' {}\n", probe.mark).as_bytes());
-        let Connection { input, output, child: _carrier } = probe.connection;
+    /// Runs the command a second time, with input that ends. If that run answers while the first is still silent, the
+    /// command waits for the end of its input. One that is merely slow answers the first run first.
+    fn answers_only_once_input_ends(&mut self, timeout: Duration) -> bool {
+        debug!("the command is silent, so it is run once more to see whether it waits for its input to end");
+        let Ok(probe) = Self::begin(self.via, self.system) else { return false };
+        probe.send(format!("printf '\\n%s started\\n' {}\n", probe.lines.mark).as_bytes());
+        let Self { command: RunningCommand { input, output, child: _running }, mut lines, .. } = probe;
         drop(input);
-        let answered =
-            marked_line(&output, &probe.mark, &mut probe.banner, &mut probe.received, patience / 3, self.system);
-        answered.is_ok() && !self.speaks_within(SUSPICION.min(patience))
+        // The first run gets its whole timeout afterwards, so the probe has only a part of that.
+        let probe_answers = lines.next(&output, timeout / 3, self.system).is_ok();
+        probe_answers && !self.speaks_within(PROBE_AFTER.min(timeout))
     }
 
-    fn next_line(&mut self, limit: Duration) -> io::Result<String> {
-        marked_line(&self.connection.output, &self.mark, &mut self.banner, &mut self.received, limit, self.system)
-    }
-
-    /// Adds the command, and all that it printed.
-    fn explain(self, error: Error) -> Error {
-        let Connection { input, output, mut child } = self.connection;
-        drop((input, output));
-        let status = child.ending().filter(|status| status.code().is_some_and(|code| code > 1));
-        let printed: Vec<String> = one_line(&self.banner).into_iter().chain(child.last_words()).collect();
+    /// Ends the command, and adds to `error` what it was, how it ended and all that it printed.
+    fn explain(self, error: &Error) -> Error {
+        let RunningCommand { input, output, mut child } = self.command;
+        drop(input);
+        drop(output);
         let mut message = format!("cannot start the helper through {}: {error}", self.via.shown());
-        message.extend(status.map(|status| format!(" ({status})")));
-        message.extend((!printed.is_empty()).then(|| format!("; it printed: {}", printed.join(" "))));
-        error.hint().into_iter().fold(Error::new(error.kind(), message), Error::with_hint)
+        // The script itself exits with 1 after it has said what is wrong, so only a higher status is news.
+        if let Some(status) = child.ending()
+            && status.code().is_some_and(|code| code > 1)
+        {
+            message += &format!(" ({status})");
+        }
+        let printed: Vec<String> = [one_line(&self.lines.banner), child.last_words()].into_iter().flatten().collect();
+        if !printed.is_empty() {
+            message += &format!("; it printed: {}", printed.join(" "));
+        }
+        let explained = Error::new(error.kind(), message);
+        match error.hint() {
+            Some(hint) => explained.with_hint(hint),
+            None => explained,
+        }
     }
 }
 
-/// The next line that begins with `mark`, without it. It reads by bytes, as frames follow the last such line.
-fn marked_line(
-    output: &ChildStdout,
-    mark: &str,
-    banner: &mut Vec<u8>,
-    received: &mut usize,
-    limit: Duration,
-    system: &System,
-) -> io::Result<String> {
-    let started = Instant::now();
-    let go_on = |_| system.check_interrupt().map_err(io::Error::other).and(allow(limit, started.elapsed()));
-    let mut output = Patient { pipe: output, go_on };
-    while *received < MAX_BANNER {
-        let mut byte = [0];
-        if output.read(&mut byte)? == 0 {
-            return Err(io::Error::other("the command ended"));
+fn check_version(version: &str) -> Result<()> {
+    if version != VERSION {
+        let message = format!("the helper is version {version:.40}, and this is {VERSION}");
+        return Err(unsupported(message, "install this release inside, or take `helper` out of the config"));
+    }
+    debug!("the helper is ready");
+    Ok(())
+}
+
+/// `platform` is empty if the inside has no `uname`. The program is then simply tried.
+fn check_platform(platform: &str) -> Result<()> {
+    if platform.is_empty() || platform == os::platform() {
+        return Ok(());
+    }
+    Err(unsupported(format!("the inside is {platform:.40}, and this program is for {}", os::platform()), INSTALL))
+}
+
+/// The error for the word with which the script gave up.
+fn refusal(word: &str, helper: &Helper<'_>) -> Error {
+    match (word, helper) {
+        ("not-installed", Helper::Installed(path)) => {
+            failure(format!("the helper {} does not run", escape_path(path)), "check `helper` in the config")
         }
-        *received += 1;
-        if byte == *b"\n" {
-            let start = banner.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
-            if let Some(rest) = banner[start..].strip_prefix(mark.as_bytes()) {
-                let line = escape(rest).trim_matches(' ').to_owned();
-                banner.truncate(start);
+        ("will-not-run", _) => unsupported(
+            "this program does not run inside, where the C library may be older or another",
+            &format!("use a static build of snapkeep on this machine, or {INSTALL}"),
+        ),
+        ("not-written", _) => failure("the helper could not be written", "free some space inside"),
+        ("nowhere", _) => unsupported(
+            "none of ~/.cache, $TMPDIR or /tmp, /var/tmp and /dev/shm lies outside the root, \
+             can be written to and allows programs to run",
+            &format!("end the command with `env TMPDIR=DIR` to name such a place, or {INSTALL}"),
+        ),
+        _ => not_a_shell(),
+    }
+}
+
+fn not_a_shell() -> Error {
+    Error::new(ErrorKind::Io, "what answers is not a shell")
+}
+
+/// Picks the script's lines out of the command's standard output, where a login may print anything.
+struct MarkedLines {
+    /// A random word with which each of the script's lines begins.
+    mark: String,
+    /// Everything else that came.
+    banner: Vec<u8>,
+    /// How many bytes came in all.
+    received: usize,
+}
+
+impl MarkedLines {
+    /// The next marked line, escaped and without its mark. It reads byte by byte, as frames follow the last such line.
+    fn next(&mut self, output: &ChildStdout, timeout: Duration, system: &System) -> io::Result<String> {
+        let started = Instant::now();
+        let may_wait = |_| {
+            system.check_interrupt().map_err(io::Error::other)?;
+            check_timeout(timeout, started.elapsed())
+        };
+        let mut output = TimedPipe { pipe: output, may_wait };
+        while self.received < MAX_BANNER {
+            let mut byte = [0];
+            if output.read(&mut byte)? == 0 {
+                return Err(io::Error::other("the command ended"));
+            }
+            self.received += 1;
+            if byte == *b"\n"
+                && let Some(line) = self.take_last_line_if_marked()
+            {
                 return Ok(line);
             }
+            self.banner.push(byte[0]);
         }
-        banner.extend(byte);
+        self.banner.truncate(ENDLESS_BANNER_QUOTED);
+        Err(io::Error::other("it prints without end"))
     }
-    banner.truncate(200);
-    Err(io::Error::other("it prints without end"))
+
+    fn take_last_line_if_marked(&mut self) -> Option<String> {
+        let start = self.banner.iter().rposition(|byte| *byte == b'\n').map_or(0, |newline| newline + 1);
+        let rest = self.banner[start..].strip_prefix(self.mark.as_bytes())?;
+        let line = escape(rest).trim_matches(' ').to_owned();
+        self.banner.truncate(start);
+        Some(line)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A way in whose command leaves `witness` behind, and then ends without running a shell.
+    fn leaving(witness: &Path, helper: Option<&str>, program: Option<&Path>) -> Via {
+        Via {
+            command: ["sh", "-c", ": > \"$0\"", witness.to_str().unwrap()].map(str::to_owned).to_vec(),
+            helper: helper.map(Into::into),
+            program: program.map(Into::into),
+            max_wait: Duration::from_secs(60),
+            max_read: 0,
+        }
+    }
+
+    fn error_of(via: &Via) -> Error {
+        start_helper(via, Path::new("/app"), &System::real()).err().expect("no helper answers")
+    }
+
+    #[test]
+    fn with_no_helper_and_no_program_the_command_is_never_run() {
+        let dir = tempfile::tempdir().unwrap();
+        let witness = dir.path().join("ran");
+
+        let error = error_of(&leaving(&witness, None, None));
+
+        assert_eq!(error.kind(), ErrorKind::Unsupported);
+        assert!(error.hint().unwrap().contains("`helper`"), "{error:?}");
+        assert!(!witness.exists());
+    }
+
+    #[test]
+    fn with_an_installed_helper_no_local_program_is_read() {
+        let dir = tempfile::tempdir().unwrap();
+        let missing = dir.path().join("no-such-program");
+        for (name, program) in [("without", None), ("with-missing", Some(missing.as_path()))] {
+            let witness = dir.path().join(name);
+
+            let error = error_of(&leaving(&witness, Some("/usr/bin/snapkeep"), program));
+
+            assert!(error.to_string().contains("the command ended"), "{error}");
+            assert!(witness.exists());
+        }
+    }
 }

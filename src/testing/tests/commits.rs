@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::ErrorKind;
 use crate::base::threads::lock;
 use crate::format::Folder;
-use crate::ops::CreateOptions;
+use crate::ops::create::CreateOptions;
 use crate::os::Op;
 use crate::store::{Change, Secret, Version};
 use crate::testing::{Call, World, noise, prose};

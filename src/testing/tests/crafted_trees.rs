@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use crate::ErrorKind;
 use crate::base::path::{Name, RelPath};
 use crate::capture::SnapshotWriter;
-use crate::config::Open;
+use crate::config::Stores;
 use crate::format::{ObjectId, ObjectKind, codec};
 use crate::maintain::{GcOptions, gc};
 use crate::snapshot::{Content, Entry, Extent, Form, Node, Shard, Tree, Trees};
@@ -69,7 +69,7 @@ fn a_repeated_name_is_read_once_and_never_leads_through_a_link() {
         object(craft, &Tree::Split(vec![shard("a", first), shard("c", craft.dir(&[("c", inside)]))]))
     });
 
-    world.run(|machine| gc(&machine.store(Open::Existing)?, GcOptions::default())).unwrap();
+    world.run(|context| gc(&Stores::new(context).main()?, GcOptions::default())).unwrap();
     world.extract("twice", "v1", "out").unwrap();
 
     assert!(world.path("out/a").is_symlink());

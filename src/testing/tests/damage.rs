@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::base::error::Result;
-use crate::config::Open;
+use crate::config::Stores;
 use crate::maintain::{Repaired, repair};
 use crate::os::Op;
 use crate::store::{Store, Version};
@@ -50,7 +50,7 @@ impl Harm {
 
 impl World {
     pub fn repair(&self, other: Option<&Store>) -> Result<Repaired> {
-        self.run(|machine| repair(&machine.store(Open::Existing)?, other))
+        self.run(|context| repair(&Stores::new(context).main()?, other))
     }
 
     /// The same host after it has lost its cache and its pins.
@@ -76,7 +76,7 @@ fn saved_twice() -> (World, Vec<Image>, World) {
         world.create("app").unwrap();
         saved.push(world.image("app"));
     }
-    world.run(|machine| send(&machine.store(Open::Existing)?, &copy.store()?, &world.source_id("app"), None)).unwrap();
+    world.run(|context| send(&Stores::new(context).main()?, &copy.store()?, &world.source_id("app"), None)).unwrap();
     (world, saved, copy)
 }
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 use self::writer::{Journal, Writer, audit, ledger};
 use crate::base::path::RelPath;
 use crate::capture::Problem;
-use crate::ops::CreateOptions;
+use crate::ops::create::CreateOptions;
 use crate::os::Op;
 use crate::root::{LiveFile, LocalRoot, Root, Scratch};
 use crate::testing::{Seeded, World};

@@ -9,13 +9,14 @@ use std::path::{Path, PathBuf};
 
 use crate::base::error::Result;
 use crate::base::path::{Name, RelPath};
-use crate::config::Open;
+use crate::config::{KeySource, Stores};
 use crate::format::{ObjectId, ObjectKind, Time, Xattr, codec};
+use crate::ops::create::{ImportFrom, ImportOptions, import};
 use crate::restore::Options;
 use crate::snapshot::{Content, Entry, Extent, Form, Next, Node, Origin, Reach, Record, Shard, Tree, Trees, walk};
 use crate::store::{Change, Reader, Secret, Store, Version, Writer};
 use crate::testing::tests::upkeep::FULL;
-use crate::testing::{World, entry, label, noise, prose};
+use crate::testing::{World, entry, noise, prose};
 
 const STORES: [(&str, Option<&str>); 2] = [("plain", None), ("encrypted", Some("encrypted.key"))];
 const PASSWORD: &str = "correct horse";
@@ -105,18 +106,10 @@ fn fill(world: &World) -> Result<()> {
     follow_profiles(world)?;
     craft_oddities(world);
     world.write("old/note", "from before");
-    world.run(|machine| {
-        let options = crate::ops::ImportOptions {
-            allow_partial: false,
-            source: world.source_id("odd"),
-            from: world.path("old"),
-            name: Some(label("imported")),
-            created: Time { seconds: 1, nanos: 0 },
-            profile: None,
-            manifest: None,
-        };
-        let (store, source) = (machine.store(Open::Existing)?, machine.import_source(&options)?);
-        machine.import(&store, &source, crate::ops::Input::Directory, &options).map(drop)
+    world.run(|context| {
+        let time = Some("1970-01-01T00:00:01Z".parse()?);
+        let options = ImportOptions { name: Some("imported".parse()?), time, ..ImportOptions::default() };
+        import(context, &"odd".parse()?, ImportFrom::Path(&world.path("old")), &options)
     })?;
 
     world.create("old")?;
@@ -125,8 +118,8 @@ fn fill(world: &World) -> Result<()> {
     fs::write(world.store_path().join(crate::store::entry_name(lost)), "damaged").unwrap();
     world.repair(None)?;
 
-    world.run(|machine| {
-        let store = machine.store(Open::Existing)?;
+    world.run(|context| {
+        let store = Stores::new(context).main()?;
         if store.is_encrypted() {
             store.add_key(&Secret::new(PASSWORD.into())?)?;
             store.remove_key(store.add_key(&Secret::new(vec![b'8'; 64])?)?)?;
@@ -157,8 +150,8 @@ fn fill(world: &World) -> Result<()> {
 fn contents(store: &Store) -> Result<String> {
     let (trees, mut text) = (Trees::open(store)?, String::new());
     for (source, listing) in store.state().all_snapshots() {
-        let record = Record::load(&trees, &listing.id)?;
-        record.rules()?.compile()?;
+        let record = trees.record(&listing.id)?;
+        crate::snapshot::rules_of(&record)?.compile()?;
         let name = listing.name.as_ref().map_or("-", |name| name.as_str());
         writeln!(text, "{source} {} {name} {} {}", listing.version, listing.created.seconds, listing.id).unwrap();
         let Record { files, bytes, gaps, secret, outside, users, groups, rules, .. } = &record;
@@ -202,7 +195,7 @@ fn assert_has_everything(store: &Store) -> Result<()> {
 
     let (trees, state) = (Trees::open(store)?, store.state());
     let (versions, origins): (Vec<Version>, Vec<Origin>) =
-        state.all_snapshots().map(|(_, one)| (one.version, Record::load(&trees, &one.id).unwrap().origin)).unzip();
+        state.all_snapshots().map(|(_, one)| (one.version, trees.record(&one.id).unwrap().origin)).unzip();
     assert_eq!(kinds(versions.iter().map(codec::encode).collect()), 3);
     assert_eq!(kinds(origins.iter().map(codec::encode).collect()), 3);
     let (mut reach, mut objects) = (Reach::new(&trees), BTreeSet::new());
@@ -238,7 +231,7 @@ fn the_stores_of_format_1_open_whole_and_can_be_written_to() {
         let mut world = World::new();
         copy(&fixtures().join(name), &world.path("frozen"));
         world.settings.store = Some(world.path("frozen").into());
-        world.settings.key.password = secret.map(|secret| Secret::new(secret).unwrap());
+        world.settings.key = secret.map(|secret| KeySource::Password(Secret::new(secret).unwrap()));
         let expected = fs::read_to_string(fixtures().join(name).with_extension("txt")).unwrap();
         let store = world.store().unwrap();
         assert_eq!(contents(&store).unwrap(), expected);

@@ -7,7 +7,7 @@ use std::os::unix::fs::{FileExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::ops::CreateOptions;
+use crate::ops::create::CreateOptions;
 use crate::testing::{Seeded, World, noise, prose};
 
 const NAMES: [&[u8]; 9] =

@@ -14,4 +14,5 @@ mod layout;
 mod moving_files;
 mod power;
 mod restore;
+mod schema;
 mod upkeep;

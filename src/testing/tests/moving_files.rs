@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::capture::Problem;
 use crate::format::Time;
-use crate::ops::{CreateOptions, Created};
+use crate::ops::create::{CreateOptions, Saved};
 use crate::os::{Clock, Op};
 use crate::testing::{Call, World, noise};
 
@@ -29,7 +29,7 @@ fn saved(world: &World) -> Vec<u8> {
     fs::read(world.path("out/file")).unwrap()
 }
 
-fn problems(created: &Created) -> Vec<Problem> {
+fn problems(created: &Saved) -> Vec<Problem> {
     created.problems.iter().map(|(_, problem)| problem.clone()).collect()
 }
 

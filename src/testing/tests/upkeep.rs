@@ -5,12 +5,12 @@ use std::time::Duration;
 use rustix::io::Errno;
 
 use crate::base::error::Result;
-use crate::config::Open;
+use crate::config::Stores;
 use crate::maintain::{
     Collected, Depth, GcOptions, Verified, apply_retention, forget, gc, gc_if_worthwhile, space_used, verify,
 };
 use crate::os::{Clock, Op};
-use crate::snapshot::Counts;
+use crate::snapshot::KeepCounts;
 use crate::testing::{Call, Image, Seeded, World, noise, prose};
 use crate::transfer::send;
 
@@ -20,28 +20,28 @@ pub(super) const FULL: GcOptions = GcOptions { full: true, ..NOW };
 
 impl World {
     pub fn gc(&self, options: GcOptions) -> Result<Collected> {
-        self.run(|machine| gc(&machine.store(Open::Existing)?, options))
+        self.run(|context| gc(&Stores::new(context).main()?, options))
     }
 
     pub fn verify(&self) -> Result<Verified> {
-        self.run(|machine| verify(&machine.store(Open::Existing)?, None, Depth::Everything))
+        self.run(|context| verify(&Stores::new(context).main()?, None, Depth::Everything))
     }
 
     pub fn forget(&self, source: &str, version: &str) -> Result<()> {
-        self.run(|machine| {
+        self.run(|context| {
             let choose = |all: &[crate::store::Listing]| {
                 all.iter().filter(|one| one.version.to_string() == version).cloned().collect()
             };
-            forget(&machine.store(Open::Existing)?, &self.source_id(source), choose).map(drop)
+            forget(&Stores::new(context).main()?, &self.source_id(source), choose).map(drop)
         })
     }
 
     /// A night of the job for `app`. Returns what was saved.
-    fn night(&self, counts: Counts) -> Image {
+    fn night(&self, counts: KeepCounts) -> Image {
         self.create("app").unwrap();
-        let upkeep = self.run(|machine| {
-            let store = machine.store(Open::Existing)?;
-            apply_retention(&store, &self.source_id("app"), Some(&counts.try_into()?), &machine.zone)?;
+        let upkeep = self.run(|context| {
+            let store = Stores::new(context).main()?;
+            apply_retention(&store, &self.source_id("app"), Some(&counts.try_into()?), &context.zone)?;
             gc_if_worthwhile(&store)
         });
         upkeep.unwrap();
@@ -86,7 +86,7 @@ fn after_400_nights_every_kept_snapshot_restores_and_the_store_is_near_a_fresh_o
         files[file][at..at + 4000].copy_from_slice(&noise(1000 + night, 4000));
         files[11] = noise(2000 + night, 30_000);
         files.iter().enumerate().for_each(|(number, bytes)| world.write(format!("app/{number}"), bytes));
-        world.night(Counts { daily: 7, weekly: 4, monthly: 12, ..Counts::default() })
+        world.night(KeepCounts { daily: 7, weekly: 4, monthly: 12, ..KeepCounts::default() })
     };
     let saved: Vec<Image> = (0..400).map(night).collect();
 
@@ -102,7 +102,7 @@ fn after_400_nights_every_kept_snapshot_restores_and_the_store_is_near_a_fresh_o
 
 #[test]
 fn the_last_snapshot_before_a_wipe_outlives_any_policy() {
-    let (world, policy) = (World::new(), Counts { last: 2, ..Counts::default() });
+    let (world, policy) = (World::new(), KeepCounts { last: 2, ..KeepCounts::default() });
     for size in [1000, 1000, 1000, 400, 410, 420, 900, 1000, 1000, 1000] {
         world.write("app/state", noise(1, size));
         world.night(policy);
@@ -113,7 +113,7 @@ fn the_last_snapshot_before_a_wipe_outlives_any_policy() {
 
 #[test]
 fn neither_a_date_years_ahead_nor_months_of_silence_ages_out_good_snapshots() {
-    let (world, policy) = (World::new(), Counts { daily: 3, ..Counts::default() });
+    let (world, policy) = (World::new(), KeepCounts { daily: 3, ..KeepCounts::default() });
     world.write("app/state", "state");
     world.night(policy);
     let today = world.clock.now();
@@ -135,7 +135,7 @@ fn only_the_last_ten_safety_snapshots_stay() {
         world.write("app/state", noise(round, 5));
         world.restore_in_place("app").unwrap();
     }
-    world.night(Counts { last: 5, ..Counts::default() });
+    world.night(KeepCounts { last: 5, ..KeepCounts::default() });
     assert_eq!(world.versions("app").join(" "), "v1 u3 u4 u5 u6 u7 u8 u9 u10 u11 u12 v2");
 }
 

@@ -1,11 +1,33 @@
-//! gzip members or zstd frames, one after another. Only zeros may follow the last: bsdtar pads a pipe with them.
+//! Decompressing an archive, which may be several gzip members or zstd frames, one after another.
+//!
+//! Only zeros may follow the last of them, since bsdtar pads a pipe with zeros.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use flate2::bufread::GzDecoder;
 
+/// How much is read from the input at a time, which makes the cost of the calls negligible.
+pub(super) const BUFFER_SIZE: usize = 256 << 10;
+
+/// The bytes of an archive that is plain, or compressed with gzip or zstd. Its first bytes tell which.
+pub(super) fn decompressed<'a>(mut input: impl Read + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
+    let mut magic = Vec::new();
+    input.by_ref().take(4).read_to_end(&mut magic)?;
+    let is_gzip = magic.starts_with(&[0x1f, 0x8b]);
+    // A zstd stream starts with an ordinary frame or, as pzstd writes it, with a skippable one.
+    let is_zstd = matches!(magic[..], [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18]);
+    let input = BufReader::with_capacity(BUFFER_SIZE, io::Cursor::new(magic).chain(input));
+    if is_gzip {
+        Ok(Box::new(BufReader::new(Decompressor::gzip(input))))
+    } else if is_zstd {
+        Ok(Box::new(BufReader::new(Decompressor::zstd(input)?)))
+    } else {
+        Ok(Box::new(input))
+    }
+}
+
 /// `None` once the input has ended in good order.
-pub(super) struct Decompressor<R: BufRead>(Option<Decoder<R>>);
+struct Decompressor<R: BufRead>(Option<Decoder<R>>);
 
 /// Reads one member or frame, checks it, and takes no byte beyond it.
 enum Decoder<R: BufRead> {
@@ -14,11 +36,11 @@ enum Decoder<R: BufRead> {
 }
 
 impl<R: BufRead> Decompressor<R> {
-    pub fn gzip(input: R) -> Self {
+    fn gzip(input: R) -> Self {
         Self(Some(Decoder::Gzip(Box::new(GzDecoder::new(input)))))
     }
 
-    pub fn zstd(input: R) -> io::Result<Self> {
+    fn zstd(input: R) -> io::Result<Self> {
         Ok(Self(Some(Decoder::Zstd(zstd::Decoder::with_buffer(input)?.single_frame()))))
     }
 
@@ -29,7 +51,10 @@ impl<R: BufRead> Decompressor<R> {
             Decoder::Zstd(decoder) => (decoder.finish(), false),
         };
         match input.fill_buf()?.first() {
-            None | Some(0) => skip_zeros(input).map(|()| Self(None)),
+            None | Some(0) => {
+                skip_zeros(input)?;
+                Ok(Self(None))
+            }
             Some(_) if is_gzip => Ok(Self::gzip(input)),
             Some(_) => Self::zstd(input),
         }

@@ -1,4 +1,4 @@
-//! The numeric fields of a plain header, in every spelling that archivers use.
+//! The fields of a plain header. A number is read in every spelling that archivers use.
 
 use std::ops::Range;
 
@@ -13,6 +13,30 @@ const CHECKSUM: Range<usize> = 148..156;
 pub(super) const DEVICE_MAJOR: Range<usize> = 329..337;
 pub(super) const DEVICE_MINOR: Range<usize> = 337..345;
 
+/// The part of a mode that is not the file's type.
+pub(super) const PERMISSION_BITS: u32 = 0o7777;
+
+/// What a header stands for.
+pub(super) mod type_flag {
+    pub const REGULAR: u8 = b'0';
+    pub const HARD_LINK: u8 = b'1';
+    pub const SYMLINK: u8 = b'2';
+    pub const CHAR_DEVICE: u8 = b'3';
+    pub const BLOCK_DEVICE: u8 = b'4';
+    pub const DIRECTORY: u8 = b'5';
+    pub const FIFO: u8 = b'6';
+    /// Every archiver treats it as a regular file.
+    pub const CONTIGUOUS: u8 = b'7';
+    pub const GNU_SPARSE: u8 = b'S';
+
+    // These are no members. They describe the next member, or the rest of the archive.
+    pub const PAX_RECORDS: u8 = b'x';
+    pub const PAX_GLOBAL_RECORDS: u8 = b'g';
+    pub const GNU_LONG_NAME: u8 = b'L';
+    pub const GNU_LONG_LINK_TARGET: u8 = b'K';
+    pub const GNU_VOLUME_LABEL: u8 = b'V';
+}
+
 /// Set in the first byte of a field that is in base 256, and not in octal.
 const BASE_256: u8 = 0x80;
 
@@ -25,7 +49,7 @@ pub(super) fn read<T: TryFrom<i128>>(header: &Header, field: Range<usize>) -> Op
 pub(super) fn number<T: TryFrom<i128>>(field: &[u8]) -> Option<T> {
     let (&first, rest) = field.split_first()?;
     if first & BASE_256 != 0 {
-        // The next bit is the sign, which the two shifts spread over the marker.
+        // The bit after the marker is the sign. Shifting left and back drops the marker and extends the sign.
         let mut value = i128::from((first << 1).cast_signed() >> 1);
         for &byte in rest {
             value = value.checked_mul(256)? + i128::from(byte);
@@ -49,7 +73,7 @@ pub(super) fn checked(block: &[u8]) -> Option<Header> {
     header.as_mut_bytes()[CHECKSUM].fill(b' ');
     let unsigned: i64 = header.as_bytes().iter().map(|byte| i64::from(*byte)).sum();
     let signed: i64 = header.as_bytes().iter().map(|byte| i64::from(byte.cast_signed())).sum();
-    (recorded == unsigned || recorded == signed).then_some(header)
+    if recorded == unsigned || recorded == signed { Some(header) } else { None }
 }
 
 #[cfg(test)]

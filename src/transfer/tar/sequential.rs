@@ -1,4 +1,5 @@
-//! A member's data as a file that can be captured, given that the chunker reads from front to back.
+//! A member's data as a file that can be captured. An archive cannot seek, so this works only because the
+//! chunker reads each byte once, from front to back.
 
 use std::io::{self, Read};
 use std::ops::Range;
@@ -25,6 +26,7 @@ impl<R: Read + Send> Readable for Sequential<'_, R> {
         let end = range.end.min(self.layout.size);
         let length = end.saturating_sub(range.start) as usize;
         let before = buffer.len();
+        // The zeros that no stretch overwrites are the holes.
         buffer.resize(before + length, 0);
         let place = |offset: u64| before + (offset.clamp(range.start, end) - range.start) as usize;
         let mut stream = lock(&self.stream);

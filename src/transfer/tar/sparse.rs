@@ -9,8 +9,9 @@ use std::ops::Range;
 
 use tar::Header;
 
+use super::block::{BLOCK, padding};
+use super::fields;
 use super::pax::{self, Records};
-use super::{BLOCK, fields, padding};
 
 /// Bounds the memory that one map can ask for.
 const MAX_STRETCHES: usize = 1 << 20;
@@ -46,7 +47,11 @@ const MALFORMED: MapError = MapError::Invalid("it is malformed");
 impl Layout {
     /// A file without holes.
     pub fn dense(size: u64) -> Self {
-        Self { size, stretches: Vec::from_iter((size > 0).then_some(0..size)) }
+        let mut stretches = Vec::new();
+        if size > 0 {
+            stretches.push(0..size);
+        }
+        Self { size, stretches }
     }
 
     /// The layout of a member that stores `stored` bytes. A map that follows the header is read from `input`,
@@ -59,14 +64,13 @@ impl Layout {
             return Ok(Self::dense(stored));
         }
         let size = pax::get(records, "GNU.sparse.realsize").or(pax::get(records, "GNU.sparse.size"));
-        let mut map = Map::new(size.and_then(pax::number))?;
-        let version = ["GNU.sparse.major", "GNU.sparse.minor"].map(|key| pax::get(records, key).map(pax::number));
-        match version {
-            [None | Some(Some(0)), _] => {
+        let mut map = SparseMap::new(size.and_then(pax::number))?;
+        match (version_number(records, "GNU.sparse.major"), version_number(records, "GNU.sparse.minor")) {
+            (Some(0), _) => {
                 map.read_records(records)?;
                 map.finish(stored)
             }
-            [Some(Some(1)), None | Some(Some(0))] => {
+            (Some(1), Some(0)) => {
                 let mut data = input.take(stored);
                 map.read_lines(&mut data)?;
                 map.finish(data.limit())
@@ -86,23 +90,34 @@ impl Layout {
     }
 }
 
+/// A missing number is 0, and a malformed one is `None`.
+fn version_number(records: &Records, key: &str) -> Option<u64> {
+    match pax::get(records, key) {
+        Some(text) => pax::number(text),
+        None => Some(0),
+    }
+}
+
 /// A map while it is read.
-struct Map {
+struct SparseMap {
     layout: Layout,
     entries: usize,
     /// Where the last entry ended.
     end: u64,
 }
 
-impl Map {
+impl SparseMap {
     fn new(size: Option<u64>) -> Result<Self, MapError> {
-        let size = size.filter(|size| *size <= MAX_SIZE);
-        let size = size.ok_or(MapError::Invalid("the file's size is missing or out of range"))?;
+        let Some(size @ ..=MAX_SIZE) = size else {
+            return Err(MapError::Invalid("the file's size is missing or out of range"));
+        };
         Ok(Self { layout: Layout { size, stretches: Vec::new() }, entries: 0, end: 0 })
     }
 
+    /// Adds an entry of the map. `None` stands for a number that could not be read.
     fn push(&mut self, offset: Option<u64>, length: Option<u64>) -> Result<(), MapError> {
-        let (offset, length) = offset.zip(length).ok_or(MALFORMED)?;
+        let offset = offset.ok_or(MALFORMED)?;
+        let length = length.ok_or(MALFORMED)?;
         self.entries += 1;
         if self.entries > MAX_STRETCHES {
             return Err(MapError::Invalid("it passes the limit of 1,048,576 stretches of data"));
@@ -133,10 +148,12 @@ impl Map {
 
     /// Formats 0.0 and 0.1, which have the map in the PAX header.
     fn read_records(&mut self, records: &Records) -> Result<(), MapError> {
-        let list = pax::get(records, pax::SPARSE_MAP);
-        let mut numbers = list.into_iter().flat_map(|list| list.split(|byte| *byte == b',')).map(pax::number);
-        while let Some(offset) = numbers.next() {
-            self.push(offset, numbers.next().flatten())?;
+        if let Some(list) = pax::get(records, pax::SPARSE_MAP) {
+            let mut numbers = list.split(|byte| *byte == b',');
+            while let Some(offset) = numbers.next() {
+                let length = numbers.next().ok_or(MALFORMED)?;
+                self.push(pax::number(offset), pax::number(length))?;
+            }
         }
         match pax::get(records, "GNU.sparse.numblocks") {
             Some(count) if pax::number(count) != Some(self.entries as u64) => Err(MALFORMED),
@@ -147,18 +164,20 @@ impl Map {
     /// Format 1.0, in which the data starts with a count, offsets and lengths, each on a line, padded to a block.
     fn read_lines(&mut self, data: &mut io::Take<&mut dyn Read>) -> Result<(), MapError> {
         let stored = data.limit();
-        let count = line(data)?.ok_or(MALFORMED)?;
+        let count = read_number_line(data)?.ok_or(MALFORMED)?;
         for _ in 0..count {
-            self.push(line(data)?, line(data)?)?;
+            let offset = read_number_line(data)?;
+            let length = read_number_line(data)?;
+            self.push(offset, length)?;
         }
         for _ in 0..padding(stored - data.limit()) {
-            byte(data)?;
+            read_byte(data)?;
         }
         Ok(())
     }
 }
 
-fn byte(data: &mut io::Take<&mut dyn Read>) -> Result<u8, MapError> {
+fn read_byte(data: &mut io::Take<&mut dyn Read>) -> Result<u8, MapError> {
     if data.limit() == 0 {
         return Err(MapError::Invalid("it is longer than its member"));
     }
@@ -168,10 +187,10 @@ fn byte(data: &mut io::Take<&mut dyn Read>) -> Result<u8, MapError> {
 }
 
 /// `None` if the line holds no number.
-fn line(data: &mut io::Take<&mut dyn Read>) -> Result<Option<u64>, MapError> {
+fn read_number_line(data: &mut io::Take<&mut dyn Read>) -> Result<Option<u64>, MapError> {
     let mut text = Vec::new();
     while text.len() < MAX_LINE {
-        match byte(data)? {
+        match read_byte(data)? {
             b'\n' => return Ok(pax::number(&text)),
             other => text.push(other),
         }
@@ -180,8 +199,8 @@ fn line(data: &mut io::Take<&mut dyn Read>) -> Result<Option<u64>, MapError> {
 }
 
 /// The old GNU format, whose map starts in the header and goes on in blocks that the member's size does not count.
-fn old_map(header: &Header, input: &mut dyn Read) -> Result<Map, MapError> {
-    let mut map = Map::new(fields::read(header, OLD_REAL_SIZE))?;
+fn old_map(header: &Header, input: &mut dyn Read) -> Result<SparseMap, MapError> {
+    let mut map = SparseMap::new(fields::read(header, OLD_REAL_SIZE))?;
     let mut block: [u8; BLOCK as usize] = *header.as_bytes();
     let mut entries = OLD_HEADER_ENTRIES;
     loop {

@@ -20,9 +20,8 @@ use crate::capture::{Draft, SnapshotWriter, Totals};
 use crate::format::{ObjectId, SourceId, Time};
 use crate::maintain::{Depth, GcOptions, forget, gc, verify};
 use crate::manifest::Rules;
-use crate::ops::latest_root;
 use crate::os::System;
-use crate::snapshot::{Entry, Form, Node, Origin, Record, Trees};
+use crate::snapshot::{Entry, Form, Node, Origin, Trees, previous_root};
 use crate::store::{Listing, Location, Store, Version, retry_if_overtaken};
 use crate::testing::{Seeded, SimulatedClock, entry, label, noise};
 
@@ -52,7 +51,7 @@ fn open(site: &Location) -> Result<Store> {
 fn write(store: &Store, source: &SourceId, created: Time) -> Result<Listing> {
     retry_if_overtaken(|| {
         let trees = Trees::open(store)?;
-        let (writer, earlier) = (SnapshotWriter::new(&trees)?, latest_root(&trees, source)?);
+        let (writer, earlier) = (SnapshotWriter::new(&trees)?, previous_root(&trees, source)?);
         let mut tree = writer.tree(earlier.as_ref().and_then(Entry::tree), &[]);
         for (file, name) in FILES.iter().enumerate() {
             let before =
@@ -77,7 +76,7 @@ fn write(store: &Store, source: &SourceId, created: Time) -> Result<Listing> {
 
 fn read(store: &Store, listing: &Listing) -> Result<()> {
     let trees = Trees::open(store)?;
-    let root = Record::load(&trees, &listing.id)?.root;
+    let root = trees.record(&listing.id)?.root;
     for (file, name) in FILES.iter().enumerate() {
         let found = trees.find(&root, &RelPath::new(name.as_bytes())?)?.unwrap();
         assert_eq!(trees.read(found.content().unwrap(), 1 << 20)?, content(listing.created, file));

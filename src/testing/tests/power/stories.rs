@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use super::{Story, Watched};
-use crate::config::Open;
+use crate::config::{KeySource, StoreSpec, Stores};
 use crate::os::Op;
 use crate::restore::Options;
 use crate::store::Version;
@@ -48,8 +48,9 @@ pub(super) fn init() -> Story {
     let mut world = unsaved(World::encrypted());
     fs::remove_dir_all(world.path(".local")).unwrap();
     world.settings.store = Some(world.path("disk/new/store").into());
-    (world.settings.key.password, world.settings.key.file) = (None, Some(world.path(".local/keys/key")));
-    let make = |world: &World| world.run(|machine| machine.init_store(&machine.store_spec()?, true)).map(drop);
+    world.settings.key = Some(KeySource::File(world.path(".local/keys/key")));
+    let make =
+        |world: &World| world.run(|context| Stores::new(context).init(&StoreSpec::main(context)?, true)).map(drop);
     let watched = Watched::new(world);
     make(&watched.world).unwrap();
     watched.then(move |world, ended| {
@@ -233,9 +234,9 @@ pub(super) fn push() -> Story {
     };
     let copy = move |world: &World| {
         let to = at_remote(world).store()?;
-        world.run(|machine| send(&machine.store(Open::Existing)?, &to, &world.source_id("app"), None))
+        world.run(|context| send(&Stores::new(context).main()?, &to, &world.source_id("app"), None))
     };
-    at_remote(&world).run(|machine| machine.init_store(&machine.store_spec()?, false)).unwrap();
+    at_remote(&world).run(|context| Stores::new(context).init(&StoreSpec::main(context)?, false)).unwrap();
     let watched = Watched::new(world);
     copy(&watched.world).unwrap();
     watched.then(move |world, ended| {
@@ -263,7 +264,7 @@ pub(super) fn reading_after_a_death() -> Story {
 /// A writer dies before it has synced the last entry of a log folder, and another begins the next folder.
 pub(super) fn work_after_a_death() -> Story {
     let world = unsaved(World::new());
-    let entry = world.run(|machine| machine.store(Open::Existing)?.start_log_at(998));
+    let entry = world.run(|context| Stores::new(context).main()?.start_log_at(998));
     entry.unwrap();
     let (saved, watched) = ([world.image("app"), world.image("app")], Watched::new(world));
     let early = watched.world.store().unwrap();
@@ -277,7 +278,7 @@ pub(super) fn work_after_a_death() -> Story {
 /// One gc dies before it has synced a retirement, and another then finds those packs unlisted.
 pub(super) fn gc_after_a_death() -> Story {
     let (world, saved) = with_waste();
-    world.run(|machine| machine.store(Open::Existing)?.commit(|_| Ok(vec![crate::store::Change::Fence(4)]))).unwrap();
+    world.run(|context| Stores::new(context).main()?.commit(|_| Ok(vec![crate::store::Change::Fence(4)]))).unwrap();
     let watched = Watched::new(world);
     let early = watched.world.store().unwrap();
     watched.die_at(syncs_the_log);

@@ -9,7 +9,10 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use crate::base::error::Result;
-use crate::config::Open;
+use crate::config::{Sources, Stores};
+use crate::ops::choose::{choose, choose_undo};
+use crate::ops::live::recover;
+use crate::ops::restore::restore_in_place;
 use crate::os::Op;
 use crate::restore::{Applied, Options, Plan};
 use crate::testing::{Call, World, label};
@@ -30,9 +33,9 @@ impl World {
 
     /// Restores the latest snapshot of one source into another, or into itself.
     pub(super) fn restore_into(&self, from: &str, into: &str, options: &Options) -> Result<Restored> {
-        self.run(|machine| {
-            let chosen = machine.choose(&machine.store(Open::Existing)?, &from.parse()?, &"latest".parse()?)?;
-            machine.restore(&chosen, &machine.source(&label(into))?, options, &mut |_| Ok(true))
+        self.run(|context| {
+            let chosen = choose(context, &Stores::new(context).main()?, &from.parse()?, &"latest".parse()?)?;
+            restore_in_place(context, &chosen, &Sources::new(context).get(&label(into))?, options, &mut |_| Ok(true))
         })
     }
 
@@ -41,17 +44,19 @@ impl World {
     }
 
     pub(super) fn undo_restore(&self, name: &str) -> Result<Restored> {
-        self.run(|machine| {
-            let (store, source) = (machine.store(Open::Existing)?, machine.source(&label(name))?);
-            machine.recover(&source, Some(&store))?;
-            let chosen = machine.choose_undo(&store, &name.parse()?, None)?;
-            machine.restore(&chosen, &source, &Options::default(), &mut |_| Ok(true))
+        self.run(|context| {
+            let (store, source) = (Stores::new(context).main()?, Sources::new(context).get(&label(name))?);
+            recover(context, &source, Some(&store))?;
+            let chosen = choose_undo(context, &store, &name.parse()?, None)?;
+            restore_in_place(context, &chosen, &source, &Options::default(), &mut |_| Ok(true))
         })
     }
 
     /// What any command on the source does first.
     pub(super) fn recover_root(&self, name: &str) -> Result<()> {
-        self.run(|machine| machine.recover(&machine.source(&label(name))?, Some(&machine.store(Open::Existing)?)))
+        self.run(|context| {
+            recover(context, &Sources::new(context).get(&label(name))?, Some(&Stores::new(context).main()?))
+        })
     }
 
     pub(super) fn text_of(&self, path: &str) -> String {

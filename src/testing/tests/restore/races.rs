@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use super::syncs_the_root;
 use crate::base::error::ErrorKind;
-use crate::config::Open;
+use crate::config::{Sources, Stores};
+use crate::ops::choose::choose_undo;
+use crate::ops::restore::restore_in_place;
 use crate::os::Op;
 use crate::testing::{Call, World, label};
 
@@ -164,9 +166,9 @@ fn settings_that_gain_keys_while_the_user_is_asked_keep_them() {
     fs::remove_file(world.path("pi/settings.json")).unwrap();
     world.restore_in_place("pi").unwrap();
 
-    let undone = world.run(|machine| {
-        let chosen = machine.choose_undo(&machine.store(Open::Existing)?, &"pi".parse()?, None)?;
-        machine.restore(&chosen, &machine.source(&label("pi"))?, &Default::default(), &mut |_| {
+    let undone = world.run(|context| {
+        let chosen = choose_undo(context, &Stores::new(context).main()?, &"pi".parse()?, None)?;
+        restore_in_place(context, &chosen, &Sources::new(context).get(&label("pi"))?, &Default::default(), &mut |_| {
             world.write("pi/settings.json", r#"{"theme": "dark", "model": "large"}"#);
             Ok(true)
         })

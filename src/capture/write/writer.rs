@@ -1,0 +1,64 @@
+//! The snapshot writer, and how one object gets into the store.
+//!
+//! `content.rs` stores files with it, `tree_builder.rs` stores directories, and `commit.rs` ends its work.
+
+use std::fmt::Display;
+
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::format::{ObjectId, ObjectKind};
+use crate::snapshot::{Content, Trees};
+use crate::store::{Writer, unless_damaged};
+
+pub(crate) struct SnapshotWriter<'a> {
+    pub trees: &'a Trees,
+    /// `None` for a look, whose trees stay in memory and whose chunks are only hashed.
+    pub(super) objects: Option<Writer>,
+}
+
+/// The writer's refusal of something that a reader would refuse.
+pub(super) fn unreadable(why: impl Display) -> Error {
+    Error::new(ErrorKind::Invalid, format!("the snapshot could not be read back, so it was not saved: {why}"))
+}
+
+impl<'a> SnapshotWriter<'a> {
+    pub fn new(trees: &'a Trees) -> Result<Self> {
+        Ok(Self { trees, objects: Some(Writer::new(trees.reader())?) })
+    }
+
+    /// For files that are about to be replaced. See [`Writer::reading_back`].
+    pub fn reading_back(self) -> Self {
+        Self { objects: self.objects.map(Writer::reading_back), ..self }
+    }
+
+    /// A writer that leaves the store alone. The trees and lists that it builds can be read from `trees`.
+    pub fn looking(trees: &'a Trees) -> Self {
+        Self { trees, objects: None }
+    }
+
+    /// Stores one object, unless the store has it. `base` names an object that it could be stored as a delta of.
+    pub(super) fn put(
+        &self,
+        kind: ObjectKind,
+        bytes: &[u8],
+        base: impl FnOnce() -> Option<ObjectId>,
+    ) -> Result<ObjectId> {
+        let id = ObjectId::of(bytes);
+        match &self.objects {
+            Some(objects) => objects.put(id, kind, bytes, base)?,
+            None if kind.is_structure() => self.trees.remember(id, bytes),
+            None => {}
+        }
+        Ok(id)
+    }
+
+    /// Whether the store still has all of this content, so that a new snapshot can name it without reading the file.
+    pub fn can_reuse(&self, content: &Content) -> Result<bool> {
+        let Some(objects) = &self.objects else { return Ok(true) };
+        // The error only ends the search at the first missing object. A damaged list has the same effect.
+        let searched = self.trees.extents(content, &mut |_, extent| match extent.id() {
+            Some(id) if !objects.has(&id)? => Err(Error::damaged("not present")),
+            _ => Ok(()),
+        });
+        Ok(unless_damaged(searched)?.is_some())
+    }
+}

@@ -1,0 +1,105 @@
+//! `backup-all`.
+
+use snapkeep::report::{Event, StepFailure};
+use snapkeep::text::{count, size};
+use snapkeep::{Label, Result};
+
+use crate::cli::app::App;
+use crate::cli::exit::Exit;
+use crate::cli::show::created;
+use crate::cli::show::words::{copy_summary, damage_lines, gc_summary};
+use crate::cli::ui::Ui;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+It snapshots every source, applies retention, pushes to the remotes, runs gc when enough is dead, and
+verifies a sample. It never prompts.
+
+Examples:
+  snapkeep backup-all --quiet        Prints only when something is wrong
+  snapkeep backup-all --check")]
+pub(crate) struct Args {
+    /// Only try whether each store, root and hook can be reached
+    #[arg(long)]
+    pub(super) check: bool,
+}
+
+pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
+    if args.check {
+        return check(app);
+    }
+    let ui = &app.ui;
+    let listener = ui.clone();
+    let report = app.call.clone().on_event(move |event| show(event, &listener)).backup_all()?;
+    let exit = if report.failed.is_empty() {
+        Exit::gaps_unless(report.is_complete())
+    } else if ui.cancel.is_cancelled() {
+        Exit::Interrupted
+    } else {
+        Exit::Failed
+    };
+    let totals = format!(
+        "{} backed up, {} failed, {} skipped",
+        report.backed_up.len(),
+        report.failed.len(),
+        report.skipped.len()
+    );
+    if exit == Exit::Done {
+        ui.say(totals);
+    } else {
+        ui.show(totals);
+    }
+    ui.document(&report);
+    Ok(exit)
+}
+
+fn check(app: &App) -> Result<Exit> {
+    let report = app.call.check_backup_all()?;
+    for problem in &report.problems {
+        app.ui.error(problem);
+    }
+    if report.problems.is_empty() {
+        app.ui.say("Every store, root and hook can be reached.");
+    }
+    app.ui.document(&report);
+    Ok(Exit::failed_unless(report.problems.is_empty()))
+}
+
+fn show(event: Event<'_>, ui: &Ui) {
+    let at = |remote: Option<&Label>| remote.map(|remote| format!(" at {remote}")).unwrap_or_default();
+    match event {
+        Event::Saved(created) => {
+            ui.say(created::summary(created));
+            // Without a gap, a warning would be the same mail from cron every night.
+            if !created.is_complete() || !ui.quiet {
+                for warning in &created.warnings {
+                    ui.warn(&format!("{}: {warning}", created.snapshot.source));
+                }
+            }
+        }
+        Event::Failed(StepFailure { source, remote, error, .. }) => {
+            let mut error = error.clone();
+            if let Some(source) = source {
+                error = error.within(source);
+            }
+            if let Some(remote) = remote {
+                error = error.within(format!("remote {remote}"));
+            }
+            ui.error(&error);
+        }
+        Event::Skipped(skipped) => match &skipped.hint {
+            Some(hint) => ui.warn(&format!("skipped: {}. {hint}", skipped.reason)),
+            None => ui.warn(&format!("skipped: {}", skipped.reason)),
+        },
+        Event::Forgot { remote, source, snapshots } => {
+            ui.say(format!("Forgot {} of {source}{}", count(snapshots, "snapshot"), at(remote)));
+        }
+        Event::Copied { remote, history } => ui.say(format!("{} at {remote}", copy_summary("Pushed", history))),
+        Event::Collected { remote, collected } => ui.say(format!("{}{}", gc_summary("Freed", collected), at(remote))),
+        Event::Verified(verified) if verified.sound => {
+            ui.say(format!("Verified a sample of {}", size(verified.read_bytes)));
+        }
+        Event::Verified(verified) => ui.warn_all(&damage_lines(verified)),
+        _ => {}
+    }
+}

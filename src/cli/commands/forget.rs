@@ -1,0 +1,111 @@
+//! `forget`.
+
+use snapkeep::options::{ForgetOptions, ForgetWhich, KeepCounts};
+use snapkeep::report::ForgetReport;
+use snapkeep::text::{count, distinct_times};
+use snapkeep::{Moment, Result, Selector, SourceRef};
+
+use crate::cli::app::App;
+use crate::cli::exit::Exit;
+use crate::cli::show::table::table;
+use crate::cli::show::words::name_of;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+With neither selectors nor --keep flags, the source's `keep` in the config is the policy.
+
+Examples:
+  snapkeep forget pi v3 v4
+  snapkeep forget projects --keep-daily 14 --keep-monthly 12 --dry-run")]
+pub(crate) struct Args {
+    /// NAME or NAME@HOST
+    source: SourceRef,
+    /// The snapshots to forget: versions, names or timestamps
+    #[arg(value_name = "SELECTOR", conflicts_with = "Keep")]
+    selectors: Vec<Selector>,
+    /// Forget one snapshot: the last up to the end of this day or moment
+    #[arg(long, value_name = "DATE", conflicts_with_all = ["selectors", "Keep"])]
+    as_of: Option<Moment>,
+    #[command(flatten)]
+    keep: Option<Keep>,
+    /// Show what would be forgotten and why the rest is kept, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+}
+
+#[derive(clap::Args)]
+struct Keep {
+    /// Keep the N newest snapshots
+    #[arg(long, value_name = "N")]
+    keep_last: Option<u32>,
+    /// Keep the newest of each of the last N days that have one
+    #[arg(long, value_name = "N")]
+    keep_daily: Option<u32>,
+    /// Likewise for weeks
+    #[arg(long, value_name = "N")]
+    keep_weekly: Option<u32>,
+    /// Likewise for months
+    #[arg(long, value_name = "N")]
+    keep_monthly: Option<u32>,
+    /// Likewise for years
+    #[arg(long, value_name = "N")]
+    keep_yearly: Option<u32>,
+}
+
+pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
+    let ui = &app.ui;
+    let mut options = ForgetOptions::default();
+    options.which = which(&args);
+    options.dry_run = args.dry_run;
+    let report = app.call.forget(&args.source, &options, |plan| {
+        if args.yes || plan.forgotten.is_empty() {
+            ui.say_all(&plan_lines(plan, app));
+            return Ok(());
+        }
+        ui.confirm(&plan_lines(plan, app), &format!("Forget {}?", how_many(plan)))
+    })?;
+    if report.dry_run {
+        ui.show_all(&plan_lines(&report, app));
+        ui.say(format!("Would forget {}.", how_many(&report)));
+    } else {
+        let next = if report.forgotten.is_empty() { "" } else { " `snapkeep gc` frees the space." };
+        ui.say(format!("Forgot {}.{next}", how_many(&report)));
+    }
+    ui.document(&report);
+    Ok(Exit::Done)
+}
+
+fn which(args: &Args) -> ForgetWhich {
+    if let Some(moment) = &args.as_of {
+        return ForgetWhich::Selected(vec![Selector::as_of(moment.clone())]);
+    }
+    if !args.selectors.is_empty() {
+        return ForgetWhich::Selected(args.selectors.clone());
+    }
+    let Some(keep) = &args.keep else { return ForgetWhich::ByConfig };
+    let mut counts = KeepCounts::default();
+    counts.last = keep.keep_last.unwrap_or(0);
+    counts.daily = keep.keep_daily.unwrap_or(0);
+    counts.weekly = keep.keep_weekly.unwrap_or(0);
+    counts.monthly = keep.keep_monthly.unwrap_or(0);
+    counts.yearly = keep.keep_yearly.unwrap_or(0);
+    ForgetWhich::ByPolicy(counts)
+}
+
+fn how_many(report: &ForgetReport) -> String {
+    format!("{} of {}", count(report.forgotten.len(), "snapshot"), report.history)
+}
+
+fn plan_lines(report: &ForgetReport, app: &App) -> Vec<String> {
+    let times = distinct_times(report.plan.iter().map(|judged| judged.snapshot.created), app.client.time_zone());
+    let mut rows = Vec::new();
+    for (judged, time) in report.plan.iter().zip(times) {
+        let action = if judged.reasons.is_empty() { "forget" } else { "keep" };
+        let why = judged.reasons.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+        rows.push([action.to_owned(), judged.snapshot.version_text(), name_of(&judged.snapshot), time, why]);
+    }
+    table(["ACTION", "VERSION", "NAME", "CREATED", "WHY"], &rows)
+}

@@ -1,0 +1,32 @@
+//! `init`.
+
+use snapkeep::Result;
+use snapkeep::options::InitOptions;
+
+use crate::cli::app::App;
+use crate::cli::exit::Exit;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  snapkeep init --store /mnt/backup/store
+  snapkeep init --encrypt --key-file ~/snapkeep.key --store s3://backups/agents")]
+pub(crate) struct Args {
+    /// Encrypt it, under a key file (made if absent) or a password
+    #[arg(long)]
+    encrypt: bool,
+}
+
+pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
+    let mut options = InitOptions::default();
+    options.encrypt = args.encrypt;
+    options.save_key_setting = true;
+    let report = app.call.init(&options)?;
+    let kind = if report.encrypted { "an encrypted" } else { "an unencrypted" };
+    app.ui.say(format!("Made {kind} store at {}", report.store));
+    if report.saved_key_setting {
+        app.ui.say("Saved the key setting in the config, so that later commands need no flag.");
+    }
+    app.ui.document(&report);
+    Ok(Exit::Done)
+}

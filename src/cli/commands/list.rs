@@ -1,0 +1,92 @@
+//! `snapshot list`.
+
+use snapkeep::options::ListOptions;
+use snapkeep::report::{SnapshotInfo, SnapshotKind};
+use snapkeep::text::{count, distinct_times, size};
+use snapkeep::{Result, SourceRef};
+use thousands::Separable;
+
+use crate::cli::app::App;
+use crate::cli::exit::Exit;
+use crate::cli::show::table::table;
+use crate::cli::show::words::{age, history_of, name_of, namesakes_note, overdue};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  snapkeep snapshot list
+  snapkeep snapshot list pi@laptop-k3f9 --store s3://backups/agents")]
+pub(crate) struct Args {
+    /// NAME or NAME@HOST [default: every source of every host]
+    source: Option<SourceRef>,
+    /// Show safety snapshots too
+    #[arg(long)]
+    all: bool,
+}
+
+const HEADINGS: [&str; 9] = ["SOURCE", "VERSION", "NAME", "CREATED", "AGE", ">FILES", ">SIZE", ">ADDED", "NOTE"];
+
+pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
+    let ui = &app.ui;
+    let mut options = ListOptions::default();
+    options.source = args.source;
+    options.all = args.all;
+    let list = app.call.list(&options)?;
+    for latest in &list.overdue {
+        ui.warn(&overdue(&latest.source, Some(latest)));
+    }
+    if ui.json {
+        ui.document(&list);
+        return Ok(Exit::Done);
+    }
+    if list.snapshots.is_empty() {
+        ui.show("No snapshots.");
+    } else {
+        ui.show_all(&table(HEADINGS, &rows(list.snapshots, app)?));
+    }
+    if let Some(note) = namesakes_note(&list.namesakes) {
+        ui.note(&note);
+    }
+    Ok(Exit::Done)
+}
+
+/// The table has each history by itself, where JSON interleaves them by time.
+fn rows(mut snapshots: Vec<SnapshotInfo>, app: &App) -> Result<Vec<[String; 9]>> {
+    let this_host = app.call.host()?;
+    snapshots.sort_by(|a, b| (&a.source, &a.host).cmp(&(&b.source, &b.host)));
+    let mut rows = Vec::new();
+    for history in snapshots.chunk_by(|a, b| a.source == b.source && a.host == b.host) {
+        let times = distinct_times(history.iter().map(|snapshot| snapshot.created), app.client.time_zone());
+        for (snapshot, time) in history.iter().zip(times) {
+            rows.push([
+                history_of(snapshot, Some(&this_host)),
+                snapshot.version_text(),
+                name_of(snapshot),
+                time,
+                age(snapshot.created),
+                snapshot.files.separate_with_commas(),
+                size(snapshot.bytes),
+                size(snapshot.added_bytes),
+                remarks(snapshot).join(", "),
+            ]);
+        }
+    }
+    Ok(rows)
+}
+
+fn remarks(snapshot: &SnapshotInfo) -> Vec<String> {
+    let mut remarks = Vec::new();
+    match snapshot.kind {
+        // It has no version, so it can be selected only by the start of its id.
+        SnapshotKind::Salvaged => remarks.push(format!("id {:.12}", snapshot.id)),
+        SnapshotKind::Safety => remarks.push("before a restore".to_owned()),
+        _ => {}
+    }
+    if snapshot.backdated {
+        remarks.push("imported".to_owned());
+    }
+    if snapshot.gaps > 0 {
+        remarks.push(count(snapshot.gaps, "gap"));
+    }
+    remarks
+}

@@ -1,0 +1,35 @@
+//! `profile list` and `profile show`.
+
+use clap::Subcommand;
+use snapkeep::Result;
+
+use crate::cli::exit::Exit;
+use crate::cli::show::table::table;
+use crate::cli::ui::Ui;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Show the built-in profiles
+    List,
+    /// Print a profile's manifest
+    #[command(after_help = "Example:\n  snapkeep profile show pi > ~/.config/snapkeep/my-pi.toml")]
+    Show { profile: String },
+}
+
+pub(crate) fn run(command: Command, ui: &Ui) -> Result<Exit> {
+    match command {
+        Command::List => {
+            let profiles = snapkeep::profiles()?;
+            let rows: Vec<_> =
+                profiles.iter().map(|one| [one.name.clone(), one.root.clone(), one.about.clone()]).collect();
+            ui.show_all(&table(["PROFILE", "USUAL ROOT", "KEEPS"], &rows));
+            ui.document(&profiles);
+        }
+        Command::Show { profile } => {
+            let profile = snapkeep::profile(&profile)?;
+            ui.show(profile.manifest.trim_end());
+            ui.document(&profile);
+        }
+    }
+    Ok(Exit::Done)
+}

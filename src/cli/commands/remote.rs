@@ -1,0 +1,134 @@
+//! `remote add`, `list` and `remove`.
+
+use std::ffi::OsString;
+
+use clap::Subcommand;
+use snapkeep::options::RemoteOptions;
+use snapkeep::report::{Recovery, RecoveryKey, RemoteInfo, Server};
+use snapkeep::text::{count, escape, escape_path, shell_word};
+use snapkeep::{Label, Result};
+
+use crate::cli::app::App;
+use crate::cli::exit::Exit;
+use crate::cli::show::table::table;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Join the store at an address, or make one there
+    #[command(after_help = "\
+Examples:
+  snapkeep remote add offsite s3://backups/agents --create
+  snapkeep remote add nas sftp://me@nas/srv/backup --create --password-command 'pass show nas'
+  snapkeep remote add offsite s3://backups/agents --key-file ~/offsite.key      On a second machine")]
+    Add(Add),
+    /// Show this machine's remotes
+    List,
+    /// Stop using a remote; its store and its key file stay
+    Remove { name: Label },
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Add {
+    /// What to call it on this machine
+    name: Label,
+    /// A path, s3://bucket/prefix or sftp://user@host:port/path
+    #[arg(value_name = "STORE")]
+    address: OsString,
+    /// Make a new store, encrypted under a new key file unless a key or password is given
+    #[arg(long)]
+    create: bool,
+    /// Leave the new store unencrypted; on S3 or SFTP it then takes no snapshot with secret paths
+    #[arg(long, requires = "create")]
+    plain: bool,
+    /// The S3 server [env: AWS_ENDPOINT_URL]
+    #[arg(long, value_name = "URL")]
+    endpoint: Option<String>,
+    /// The bucket's region [env: AWS_REGION]
+    #[arg(long)]
+    region: Option<String>,
+    /// The profile in ~/.aws/credentials [env: AWS_PROFILE]
+    #[arg(long, value_name = "PROFILE")]
+    aws_profile: Option<String>,
+}
+
+pub(crate) fn run(command: Command, app: &App) -> Result<Exit> {
+    let App { call, ui, .. } = app;
+    match command {
+        Command::Add(args) => add(args, app)?,
+        Command::List => {
+            let remotes = call.remotes()?;
+            if remotes.is_empty() {
+                ui.show("No remotes.");
+            }
+            ui.show_all(&table(["NAME", "STORE", "ENDPOINT", "KEY"], &remotes.iter().map(row).collect::<Vec<_>>()));
+            ui.document(&remotes);
+        }
+        Command::Remove { name } => {
+            let removed = call.remove_remote(&name)?;
+            ui.say(format!("Removed remote {name}. Its store and its key are untouched."));
+            ui.document(&removed);
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn add(args: Add, app: &App) -> Result<()> {
+    let ui = &app.ui;
+    let name = &args.name;
+    let mut options = RemoteOptions::default();
+    options.create = args.create;
+    options.plain = args.plain;
+    options.endpoint = args.endpoint;
+    options.region = args.region;
+    options.aws_profile = args.aws_profile;
+    let added = app.call.add_remote(name, &args.address, &options)?;
+    let kind = if added.encrypted { "encrypted" } else { "unencrypted" };
+    let address = &added.recovery.address;
+    if added.is_new {
+        ui.say(format!("Added remote {name}: a new {kind} store at {address}"));
+        ui.say_all(&recovery_sheet(&added.recovery));
+    } else {
+        let snapshots = count(added.snapshots, "snapshot");
+        ui.say(format!("Added remote {name}: the {kind} store at {address}, with {snapshots}"));
+    }
+    ui.document(&added);
+    Ok(())
+}
+
+fn recovery_sheet(recovery: &Recovery) -> Vec<String> {
+    let mut lines = vec!["To recover without this machine, keep these somewhere else:".to_owned()];
+    lines.push(format!("  the address {}", recovery.address));
+    let mut command = String::new();
+    match &recovery.server {
+        Some(Server::S3 { endpoint, region }) => {
+            lines.push("  the S3 credentials, or a way to get new ones".to_owned());
+            for (variable, value) in [("AWS_ENDPOINT_URL", endpoint), ("AWS_REGION", region)] {
+                if let Some(value) = value {
+                    command += &format!("{variable}={} ", shell_word(value));
+                }
+            }
+        }
+        Some(_) => lines.push("  a way to log in to that server".to_owned()),
+        None => {}
+    }
+    command += &format!("snapkeep --store {}", shell_word(&recovery.address));
+    match &recovery.key {
+        Some(RecoveryKey::File(path)) => {
+            lines.push(format!("  a copy of the key file {}", escape_path(path)));
+            command += &format!(" --key-file {}", shell_word(path.file_name().unwrap_or_default().as_encoded_bytes()));
+        }
+        Some(RecoveryKey::Piped) => lines.push("  the key or password that was piped in".to_owned()),
+        Some(_) => lines.push("  the password".to_owned()),
+        None => {}
+    }
+    lines.push("Then, on the new machine:".to_owned());
+    lines.push(format!("  {command} snapshot list"));
+    lines.push(format!("  {command} snapshot restore SOURCE"));
+    lines
+}
+
+fn row(remote: &RemoteInfo) -> [String; 4] {
+    let key = remote.key_file.as_deref().map(escape_path).or(remote.password_command.as_ref().map(escape));
+    let endpoint = remote.endpoint.as_ref().map(escape);
+    [remote.name.to_string(), escape(&remote.store), endpoint.unwrap_or_default(), key.unwrap_or_default()]
+}

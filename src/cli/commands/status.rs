@@ -1,0 +1,101 @@
+//! `status`.
+
+use snapkeep::Result;
+use snapkeep::jiff::{SignedDuration, Span, SpanRelativeTo};
+use snapkeep::options::StatusOptions;
+use snapkeep::report::{Outcome, RemoteStatus, SourceStatus, Status};
+use snapkeep::text::{count, escape, size};
+
+use crate::cli::app::App;
+use crate::cli::exit::Exit;
+use crate::cli::show::table::table;
+use crate::cli::show::words::{age, overdue};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+It exits with 1 when a source is overdue.
+
+Example:
+  snapkeep status --max-age 8d --quiet || notify-send 'Backups are overdue'")]
+pub(crate) struct Args {
+    /// How old a source's latest snapshot may be [default: 26h]
+    #[arg(long, value_name = "AGE", value_parser = duration)]
+    max_age: Option<SignedDuration>,
+}
+
+fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+    let duration = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    duration.ok().filter(SignedDuration::is_positive).ok_or("expected a length of time, such as 26h, 90m or 8d")
+}
+
+pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
+    let ui = &app.ui;
+    let mut options = StatusOptions::default();
+    options.max_age = args.max_age;
+    let status = app.call.status(&options)?;
+    ui.say_all(&lines(&status, app));
+    for source in &status.sources {
+        let name = &source.source;
+        if source.unfinished_restore {
+            ui.warn(&format!(
+                "a restore of {name} is running or was cut short; the next command on it rolls that back"
+            ));
+        }
+        if source.overdue {
+            ui.warn(&overdue(name, source.latest.as_ref()));
+        }
+    }
+    ui.document(&status);
+    Ok(Exit::failed_unless(!status.overdue))
+}
+
+fn lines(status: &Status, app: &App) -> Vec<String> {
+    let headings = ["SOURCE", "STATE", "LATEST", "AGE", ">SIZE", ">ADDED IN 7 DAYS", "LAST FAILURE"];
+    let mut lines = table(headings, &status.sources.iter().map(source_row).collect::<Vec<_>>());
+    lines.push(if status.sources.is_empty() { "No sources." } else { "" }.to_owned());
+
+    let store = &status.store;
+    lines.push(format!(
+        "Store {}: {} of {} in all, in {}",
+        escape(&store.address),
+        count(store.snapshots, "snapshot"),
+        size(store.snapshot_bytes),
+        size(store.used_bytes)
+    ));
+    lines.extend(status.remotes.iter().map(remote_line));
+    lines.push(format!("Last verify: {}", store.last_verify.as_ref().map_or("never".to_owned(), in_words)));
+    lines.push(format!("Last run: {}", status.last_run.as_ref().map_or("never".to_owned(), in_words)));
+    let next_run = status.next_run.map_or("none is scheduled".to_owned(), |time| app.local(time));
+    lines.push(format!("Next run: {next_run}"));
+    lines
+}
+
+fn source_row(source: &SourceStatus) -> [String; 7] {
+    let state = match &source.latest {
+        Some(latest) if !source.overdue && latest.gaps > 0 => count(latest.gaps, "gap"),
+        Some(_) if !source.overdue => "ok".to_owned(),
+        _ => "overdue".to_owned(),
+    };
+    let [version, age, bytes] = match &source.latest {
+        Some(latest) => [latest.version_text(), age(latest.created), size(latest.bytes)],
+        None => ["-"; 3].map(String::from),
+    };
+    let failure = source.last_failure.as_ref().map(in_words).unwrap_or_default();
+    [source.source.to_string(), state, version, age, bytes, size(source.recent_bytes), failure]
+}
+
+fn remote_line(remote: &RemoteStatus) -> String {
+    let state = match (remote.behind, &remote.error) {
+        (_, Some(error)) => error.to_string(),
+        (Some(behind @ 1..), _) => format!("{} behind", count(behind, "snapshot")),
+        _ => "up to date".to_owned(),
+    };
+    match &remote.last_failure {
+        Some(failure) => format!("Remote {}: {state}; last failure {}", remote.name, in_words(failure)),
+        None => format!("Remote {}: {state}", remote.name),
+    }
+}
+
+fn in_words(outcome: &Outcome) -> String {
+    format!("{}: {}", age(outcome.time), outcome.problem.as_ref().map_or("all well".to_owned(), escape))
+}

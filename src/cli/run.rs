@@ -1,0 +1,87 @@
+//! From the process's arguments to its exit code.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::Parser;
+use snapkeep::{CancelToken, Error, ErrorKind, Result, process};
+
+use super::app::App;
+use super::args::{Cli, Command, SnapshotCommand};
+use super::commands::{
+    backup, backup_all, cat, create, diff, export, forget, gc, history, import, init, key, list, ls, profile, push,
+    remote, repair, restore, schedule, source, status, undo, verify,
+};
+use super::exit::{Exit, USAGE, code_of_error};
+use super::signals::Signals;
+use super::ui::Ui;
+use super::{helper, logging, manual};
+
+pub(crate) fn main() -> ExitCode {
+    if let Some(exit) = helper::intercept() {
+        return exit;
+    }
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") => {
+            Ui::new(true, false, CancelToken::new()).fail(usage_error(&error));
+            return ExitCode::from(USAGE);
+        }
+        Err(error) => error.exit(),
+    };
+    process::dedicate();
+    let signals = Signals::catch();
+    let ui = Arc::new(Ui::new(cli.global.json, cli.global.quiet, signals.cancel.clone()));
+    logging::start(cli.global.verbose, &ui);
+    match run(cli, &ui) {
+        Ok(exit) => ExitCode::from(exit.code(signals.caught())),
+        Err(error) => {
+            let code = code_of_error(&error, signals.caught());
+            ui.fail(error);
+            ExitCode::from(code)
+        }
+    }
+}
+
+/// The first paragraph of what the parser would print, for a caller who wants JSON.
+fn usage_error(error: &clap::Error) -> Error {
+    let text = error.to_string();
+    let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ").trim();
+    Error::new(ErrorKind::Usage, message).with_hint("see --help")
+}
+
+fn run(cli: Cli, ui: &Arc<Ui>) -> Result<Exit> {
+    // The manual and the completions have to work without a home, as when a package is built.
+    let app = || cli.global.client().map(|client| App::new(client, ui));
+    let exit = match cli.command {
+        Command::Snapshot(SnapshotCommand::Create(args)) | Command::Create(args) => create::run(args, &app()?),
+        Command::Snapshot(SnapshotCommand::List(args)) | Command::List(args) => list::run(args, &app()?),
+        Command::Snapshot(SnapshotCommand::Restore(args)) | Command::Restore(args) => restore::run(args, &app()?),
+        Command::Backup(args) => backup::run(args, &app()?),
+        Command::Undo(args) => undo::run(args, &app()?),
+        Command::Ls(args) => ls::run(args, &app()?),
+        Command::Cat(args) => cat::run(args, &app()?),
+        Command::Diff(args) => diff::run(args, &app()?),
+        Command::History(args) => history::run(args, &app()?),
+        Command::BackupAll(args) => backup_all::run(args, &app()?),
+        Command::Schedule(command) => schedule::run(command, &app()?),
+        Command::Status(args) => status::run(args, &app()?),
+        Command::Forget(args) => forget::run(args, &app()?),
+        Command::Gc(args) => gc::run(args, &app()?),
+        Command::Verify(args) => verify::run(args, &app()?),
+        Command::Repair(args) => repair::run(args, &app()?),
+        Command::Export(args) => export::run(args, &app()?),
+        Command::Import(args) => import::run(args, &app()?),
+        Command::Source(command) => source::run(command, &app()?),
+        Command::Profile(command) => profile::run(command, ui),
+        Command::Remote(command) => remote::run(command, &app()?),
+        Command::Push(args) => push::push(args, &app()?),
+        Command::Pull(args) => push::pull(args, &app()?),
+        Command::Init(args) => init::run(args, &app()?),
+        Command::Key(command) => key::run(command, &app()?),
+        Command::Completions { shell } => manual::completions(shell, ui),
+        Command::Man => manual::man(ui),
+    }?;
+    ui.finish()?;
+    Ok(exit)
+}

@@ -1,0 +1,49 @@
+//! The arguments that several commands share.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use snapkeep::options::ExcludeOptions;
+use snapkeep::{Moment, Selector};
+
+#[derive(Args, Default, PartialEq)]
+pub(crate) struct ExcludeArgs {
+    /// Leave out what matches, as in .gitignore
+    #[arg(long, value_name = "PATTERN")]
+    exclude: Vec<String>,
+    /// Leave out what matches any line of this file
+    #[arg(long, value_name = "FILE")]
+    exclude_file: Vec<PathBuf>,
+    /// Leave out directories that hold a CACHEDIR.TAG
+    #[arg(long)]
+    exclude_caches: bool,
+    /// Leave out directories on other filesystems
+    #[arg(long)]
+    one_file_system: bool,
+}
+
+impl ExcludeArgs {
+    pub fn into_options(self) -> ExcludeOptions {
+        let mut options = ExcludeOptions::default();
+        options.patterns = self.exclude;
+        options.files = self.exclude_file;
+        options.caches = self.exclude_caches;
+        options.one_file_system = self.one_file_system;
+        options
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct SelectorArgs {
+    /// A version (v3), a name or a timestamp [default: latest]
+    selector: Option<Selector>,
+    /// The last snapshot up to the end of this day or moment
+    #[arg(long, value_name = "DATE", conflicts_with = "selector")]
+    as_of: Option<Moment>,
+}
+
+impl SelectorArgs {
+    pub fn get(&self) -> Selector {
+        self.selector.clone().or(self.as_of.clone().map(Selector::as_of)).unwrap_or_default()
+    }
+}

@@ -1,0 +1,10 @@
+//! What more than one command shows, in words.
+
+pub(super) mod created;
+pub(super) mod entry;
+mod fold;
+pub(super) mod plan;
+pub(super) mod restored;
+pub(super) mod source;
+pub(super) mod table;
+pub(super) mod words;

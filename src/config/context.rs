@@ -1,0 +1,60 @@
+//! All that one call runs with. It is data, and the means to tell the caller things; the verbs are in `ops/`.
+
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+
+use super::file::Config;
+use super::places::Places;
+use super::settings::{Settings, Variables};
+use crate::base::error::{Error, Result};
+use crate::base::notice::{Notice, Topic};
+use crate::base::remedy::Remedy;
+use crate::os::System;
+use crate::store::Secret;
+
+/// Hears a call's notices.
+pub(crate) type Listener = dyn Fn(&Notice) + Send + Sync;
+
+/// Asks the user for a password, given the prompt and whether the password is a new one.
+pub(crate) type PasswordPrompt = dyn Fn(&str, bool) -> Result<Secret> + Send + Sync;
+
+/// Puts a remedy into a front end's words.
+pub(crate) type Wording = fn(&Remedy) -> String;
+
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub places: Places,
+    pub settings: Settings,
+    pub variables: Arc<Variables>,
+    /// The config as it was when the call began.
+    pub config: Config,
+    pub system: System,
+    pub zone: TimeZone,
+    /// `None` if nobody is there to answer a prompt, ours or `ssh`'s.
+    pub prompt: Option<Arc<PasswordPrompt>>,
+    pub listener: Arc<Listener>,
+    pub wording: Wording,
+}
+
+impl Context {
+    /// Tells the caller of something that was done or chosen on their behalf.
+    pub fn note(&self, topic: Topic, message: impl Into<String>) {
+        (self.listener)(&Notice { topic, is_warning: false, message: message.into() });
+    }
+
+    /// Tells the caller of something that may need their attention.
+    pub fn warn(&self, topic: Topic, message: impl Into<String>) {
+        (self.listener)(&Notice { topic, is_warning: true, message: message.into() });
+    }
+
+    /// A remedy in the caller's words.
+    pub fn advise(&self, remedy: Remedy) -> String {
+        (self.wording)(&remedy)
+    }
+
+    /// The error with its hint in the caller's words. Every error goes through here on its way out of the library.
+    pub fn reword(&self, error: Error) -> Error {
+        error.reworded(self.wording)
+    }
+}

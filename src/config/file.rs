@@ -1,0 +1,215 @@
+//! `config.toml`, as the user writes it. An unknown field is an error.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::num::{NonZeroU16, NonZeroU32};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::places::Places;
+use crate::base::error::{At, Error, ErrorKind, Optional, Result};
+use crate::base::remedy::Remedy;
+use crate::base::text::nearest;
+use crate::format::Label;
+use crate::manifest::{Guard, MAX_TEXT, parse_toml};
+use crate::os::Disk;
+use crate::snapshot::Retention;
+use crate::store::Compression;
+
+/// The main store's keys repeat those of [`RemoteConfig`], since serde cannot both flatten and deny unknown fields.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    pub store: Option<String>,
+    pub key_file: Option<PathBuf>,
+    pub password_command: Option<String>,
+    pub password_timeout: Option<Timeout>,
+    pub endpoint: Option<String>,
+    pub region: Option<String>,
+    pub aws_profile: Option<String>,
+    pub ssh_command: Option<String>,
+    pub host: Option<Label>,
+    pub threads: Option<NonZeroU16>,
+    pub limit_rate: Option<Rate>,
+    pub compression: Option<Compression>,
+    pub on_success: Option<Hook>,
+    pub on_failure: Option<Hook>,
+    pub hook_timeout: Option<Timeout>,
+    pub sources: BTreeMap<Label, SourceConfig>,
+    pub remotes: BTreeMap<Label, RemoteConfig>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SourceConfig {
+    /// If absent, the profile's or manifest's usual root.
+    pub root: Option<PathBuf>,
+    /// The command through which the root is reached, if it is not on this machine.
+    pub via: Option<String>,
+    /// These three go with `via`.
+    pub helper: Option<PathBuf>,
+    pub max_wait: Option<Timeout>,
+    pub max_read_gb: Option<NonZeroU32>,
+    pub profile: Option<String>,
+    pub manifest: Option<PathBuf>,
+    #[serde(default)]
+    pub exclude: Vec<String>,
+    #[serde(default)]
+    pub exclude_file: Vec<PathBuf>,
+    #[serde(default)]
+    pub exclude_caches: bool,
+    #[serde(default)]
+    pub one_file_system: bool,
+    #[serde(default)]
+    pub allow_partial: bool,
+    pub keep: Option<Retention>,
+    pub before: Option<Hook>,
+    pub after: Option<Hook>,
+    pub hook_timeout: Option<Timeout>,
+    #[serde(default)]
+    pub guard: Vec<Guard>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RemoteConfig {
+    pub store: String,
+    pub key_file: Option<PathBuf>,
+    pub password_command: Option<String>,
+    pub endpoint: Option<String>,
+    pub region: Option<String>,
+    pub aws_profile: Option<String>,
+    pub ssh_command: Option<String>,
+    pub keep: Option<Retention>,
+}
+
+impl Config {
+    /// A missing file is an empty one.
+    pub fn load(disk: &Disk, path: &Path) -> Result<Self> {
+        parse_toml(&read_config(disk, path)?, path)
+    }
+
+    /// The main store's settings, in the shape of a remote's.
+    pub(super) fn main_store(&self) -> RemoteConfig {
+        RemoteConfig {
+            key_file: self.key_file.clone(),
+            password_command: self.password_command.clone(),
+            endpoint: self.endpoint.clone(),
+            region: self.region.clone(),
+            aws_profile: self.aws_profile.clone(),
+            ..RemoteConfig::default()
+        }
+    }
+
+    pub(super) fn remote(&self, name: &Label) -> Result<&RemoteConfig> {
+        if let Some(remote) = self.remotes.get(name) {
+            return Ok(remote);
+        }
+        let error = Error::new(ErrorKind::NotFound, format!("there is no remote named {name}"));
+        Err(match nearest(name.as_str(), self.remotes.keys().map(Label::as_str)) {
+            Some(known) => error.with_hint(format!("did you mean `{known}`?")),
+            None => error.with_remedy(Remedy::AddRemote { name: name.to_string() }),
+        })
+    }
+
+    /// The remote that a store's address is the name of, if it is one.
+    pub fn remote_named(&self, name: &OsStr) -> Option<&RemoteConfig> {
+        self.remotes.get(&name.to_str()?.parse().ok()?)
+    }
+}
+
+impl RemoteConfig {
+    pub fn has_own_key(&self) -> bool {
+        self.key_file.is_some() || self.password_command.is_some()
+    }
+}
+
+pub(super) fn read_config(disk: &Disk, path: &Path) -> Result<Vec<u8>> {
+    Ok(disk.read(path, MAX_TEXT).optional().at("read", path)?.unwrap_or_default())
+}
+
+/// A program and its arguments, which no shell reads.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub(crate) struct Hook(Vec<String>);
+
+impl TryFrom<Vec<String>> for Hook {
+    type Error = &'static str;
+
+    fn try_from(argv: Vec<String>) -> Result<Self, Self::Error> {
+        match argv.first() {
+            Some(program) if !program.is_empty() => Ok(Self(argv)),
+            _ => Err("expected a program and its arguments, such as [\"echo\", \"done\"]"),
+        }
+    }
+}
+
+impl Hook {
+    /// A program with a `/` in it is found as any path in the config is, and so from any working directory.
+    pub fn argv(&self, places: &Places) -> Vec<String> {
+        let mut argv = self.0.clone();
+        if argv[0].contains('/') {
+            argv[0] = places.resolve(&argv[0]).to_string_lossy().into_owned();
+        }
+        argv
+    }
+}
+
+/// Written as `90s`, `10m` or `2h`.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "jiff::SignedDuration")]
+pub(crate) struct Timeout(pub Duration);
+
+impl TryFrom<jiff::SignedDuration> for Timeout {
+    type Error = &'static str;
+
+    fn try_from(time: jiff::SignedDuration) -> Result<Self, Self::Error> {
+        if !time.is_positive() {
+            return Err("expected a time above zero, such as \"10m\"");
+        }
+        Ok(Self(time.unsigned_abs()))
+    }
+}
+
+/// A limit on bytes a second, parsed from text such as `500k`, `5M` or `1.5G`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Rate(u64);
+
+impl Rate {
+    /// The limit, which is above zero.
+    pub fn bytes_per_second(self) -> u64 {
+        self.0
+    }
+}
+
+impl std::str::FromStr for Rate {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let malformed = || Error::new(ErrorKind::Usage, "expected bytes a second, such as 500k or 5M");
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let scale = match unit.to_ascii_lowercase().trim_end_matches("/s").trim_end_matches('b') {
+            "" => 1.0,
+            "k" => 1e3,
+            "m" => 1e6,
+            "g" => 1e9,
+            _ => return Err(malformed()),
+        };
+        let number: f64 = number.trim().parse().map_err(|_| malformed())?;
+        match (number * scale) as u64 {
+            0 => Err(malformed()),
+            rate => Ok(Self(rate)),
+        }
+    }
+}
+
+impl TryFrom<String> for Rate {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}

@@ -1,0 +1,232 @@
+//! Taking files out of a store: commit their retirement, sync the log, and only then delete.
+//!
+//! No pack is retired unless every listed snapshot is wholly present in the state that results.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use tracing::debug;
+
+use super::bases::with_new_bases;
+use super::proof::Proof;
+use super::survey::snapshots_damaged;
+use super::usage::WASTE_PARTS;
+use crate::backend::Listed;
+use crate::base::error::{Error, Result};
+use crate::format::store::{Change, State};
+use crate::format::{FileName, Folder};
+use crate::maintain::needs::Needs;
+use crate::os::Phase;
+use crate::store::{Index, Reader, Store, Writer, copy, is_damage};
+
+/// When the index is worth rewriting.
+#[derive(Clone, Copy)]
+pub(super) enum Compaction {
+    /// If it has any row for a pack that has gone.
+    Full,
+    /// If it has as large a share of such rows as makes packs due for repacking.
+    IfWasteful,
+}
+
+/// Makes the changes, and counts them.
+pub(in crate::maintain) struct Collector<'a> {
+    store: &'a Store,
+    /// The size of each deleted file, by its path.
+    deleted: BTreeMap<String, u64>,
+    written_bytes: u64,
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(store: &'a Store) -> Self {
+        Self { store, deleted: BTreeMap::new(), written_bytes: 0 }
+    }
+
+    pub fn deleted_files(&self) -> u64 {
+        self.deleted.len() as u64
+    }
+
+    pub fn written_bytes(&self) -> u64 {
+        self.written_bytes
+    }
+
+    pub fn freed_bytes(&self) -> u64 {
+        self.deleted.values().sum::<u64>().saturating_sub(self.written_bytes)
+    }
+
+    /// Deletes unfinished uploads. That needs no commit: if the writer of one is alive, its upload fails.
+    pub fn delete_unfinished(&mut self, uploads: &[Listed]) -> Result<()> {
+        self.delete(uploads.iter().map(|file| (file.name.clone(), file.size)).collect())
+    }
+
+    /// Removes packs that nothing needs, and files that the log does not name. It writes one entry at most.
+    pub fn discard(
+        &mut self,
+        index: &Index,
+        needs: &Needs,
+        packs: &BTreeSet<FileName>,
+        strays: &[(FileName, Listed)],
+    ) -> Result<()> {
+        let store = self.store;
+        if packs.is_empty() && strays.is_empty() {
+            return Ok(());
+        }
+        check_other_copies(index, packs, &self.reader_without(packs, index)?)?;
+        // The writer of a stray may still be running. The fence keeps it from committing a file that we delete.
+        let fence = strays.iter().map(|(name, _)| name.seen + 1).max().unwrap_or(0);
+        let mut proof = Proof::new(needs);
+        let after = store.commit(|state| {
+            let mut changes = retirements(packs, state);
+            if fence > state.fence {
+                changes.push(Change::Fence(fence));
+            }
+            proof.check(Reader::at(store, Arc::new(state.after(&changes)))?)?;
+            Ok(changes)
+        })?;
+        self.delete_retired(index.state(), &after, strays)
+    }
+
+    /// Stores again whatever is needed and would not be present without `packs`, then removes those.
+    pub fn repack(&mut self, reader: &Arc<Reader>, needs: &Needs, packs: &BTreeSet<FileName>) -> Result<()> {
+        let store = self.store;
+        let index = reader.index();
+        let staying = self.reader_without(packs, &index)?;
+        check_other_copies(&index, packs, &staying)?;
+
+        let moving = needs.absent_from(&staying.index())?;
+        let mut moving_bytes = 0;
+        for (id, _) in &moving {
+            moving_bytes += index.copies(id)?.first().map_or(0, |row| u64::from(row.size));
+        }
+        store.system().progress.begin(Phase::Repacking, moving_bytes);
+        let wanted = with_new_bases(&moving, reader, &staying.index())?;
+        let writer = Writer::copying(store, staying.index(), reader).resume_point_every(None);
+        let unreadable = copy(reader, &writer, &wanted)?;
+        if !unreadable.is_empty() {
+            store.mark_damaged(reader.failed_packs())?;
+            return Err(snapshots_damaged());
+        }
+
+        let mut proof = Proof::new(needs);
+        let mut written_bytes = 0;
+        let after = writer.commit(|pending| {
+            let changes = retirements(packs, pending.state);
+            proof.check(pending.reader_after(&changes)?)?;
+            written_bytes = pending.added_bytes;
+            Ok(changes)
+        })?;
+        self.written_bytes += written_bytes;
+        self.delete_retired(index.state(), &after, &[])
+    }
+
+    /// Replaces the segments by one that is made from the packs' own directories.
+    pub fn rebuild_index(&mut self) -> Result<()> {
+        let index = Index::open(self.store, self.store.refresh()?)?;
+        let replacement = index.rebuild()?;
+        self.delete_retired(index.state(), &replacement.state, &[])
+    }
+
+    /// Replaces the segments by one, if too many of their rows are for packs that have gone.
+    pub(super) fn compact_index(&mut self, compaction: Compaction) -> Result<()> {
+        let index = Index::open(self.store, self.store.state())?;
+        let mut stored_rows = 0u64;
+        for segment in index.state().segments.values() {
+            stored_rows = stored_rows.saturating_add(segment.rows);
+        }
+        let mut live_rows = 0;
+        for row in index.rows() {
+            row?;
+            live_rows += 1;
+        }
+        let tolerated = match compaction {
+            Compaction::Full => 0,
+            Compaction::IfWasteful => stored_rows / WASTE_PARTS,
+        };
+        // There are more live rows than stored ones if no segment covers some packs, which compacting mends too.
+        if stored_rows.abs_diff(live_rows) <= tolerated {
+            return Ok(());
+        }
+        debug!(stored_rows, live_rows, "compacting the index");
+        let replacement = index.compact()?;
+        self.written_bytes += replacement.written_bytes;
+        self.delete_retired(index.state(), &replacement.state, &[])
+    }
+
+    /// A reader of the state of `index` as it would be without `packs`.
+    fn reader_without(&self, packs: &BTreeSet<FileName>, index: &Index) -> Result<Reader> {
+        let state = index.state();
+        Reader::at(self.store, Arc::new(state.after(&retirements(packs, state))))
+    }
+
+    /// Deletes what was live `before` and is not `after`, and the strays that the fence of `after` shuts out for good.
+    fn delete_retired(&mut self, before: &State, after: &State, strays: &[(FileName, Listed)]) -> Result<()> {
+        let is_live = |name: &FileName| after.packs.contains_key(name) || after.segments.contains_key(name);
+        let mut files = Vec::new();
+        for (name, pack) in &before.packs {
+            if !is_live(name) {
+                files.push((Folder::Packs.path(name), pack.size));
+            }
+        }
+        for (name, segment) in &before.segments {
+            if !is_live(name) {
+                files.push((Folder::Index.path(name), segment.size));
+            }
+        }
+        for (name, file) in strays {
+            // A stray is live after all if its writer committed it before the fence was raised.
+            if name.seen < after.fence && !is_live(name) {
+                files.push((file.name.clone(), file.size));
+            }
+        }
+        if !files.is_empty() {
+            // The entry that retired a file may be another writer's. If a power cut took that entry, the file would
+            // be live again.
+            self.store.sync_log()?;
+        }
+        self.delete(files)
+    }
+
+    /// Deletes files, given by path and size, that no entry can name any longer.
+    fn delete(&mut self, mut files: Vec<(String, u64)>) -> Result<()> {
+        files.retain(|(path, _)| !self.deleted.contains_key(path));
+        let paths: Vec<&str> = files.iter().map(|(path, _)| path.as_str()).collect();
+        if !paths.is_empty() {
+            debug!(files = paths.len(), "deleting files from the store");
+        }
+        self.store.delete_files(&paths)?;
+        self.deleted.extend(files);
+        Ok(())
+    }
+}
+
+/// The changes that retire those of `packs` that are still live in `state`.
+fn retirements(packs: &BTreeSet<FileName>, state: &State) -> Vec<Change> {
+    packs.iter().filter(|name| state.packs.contains_key(name)).copied().map(Change::RetirePack).collect()
+}
+
+/// Reads the staying copy of each object that `packs` hold too, so that a sound copy is never dropped in favour of a
+/// damaged one. If one is damaged, its pack is marked, and the work is overtaken so that it is planned again.
+fn check_other_copies(index: &Index, packs: &BTreeSet<FileName>, staying: &Reader) -> Result<()> {
+    let staying_index = staying.index();
+    let mut duplicates = Vec::new();
+    for row in index.rows() {
+        let row = row?;
+        if packs.contains(index.pack_name(&row)) && staying_index.has(&row.id)? {
+            duplicates.push(row.id);
+        }
+    }
+    let outcome = staying.get_many(&duplicates, |batch| {
+        for (_, bytes) in batch {
+            if let Err(error) = bytes {
+                return Err(error.clone());
+            }
+        }
+        Ok(())
+    });
+    match outcome {
+        Err(error) if is_damage(&error) => {
+            staying.store().mark_damaged(staying.failed_packs())?;
+            Err(Error::overtaken())
+        }
+        outcome => outcome,
+    }
+}

@@ -1,0 +1,17 @@
+//! Reading and editing a program's JSON settings files, which may have comments and trailing commas.
+//!
+//! A file is never turned into a tree and written out again. So an edit leaves every other byte as it is, and memory
+//! does not grow with the number of values in a file.
+//!
+//! From the bottom up: `lexer.rs` finds tokens, `syntax.rs` checks a file, `json.rs` finds keys in it, and `splice.rs`
+//! edits one key. `extract.rs` takes out the accepted keys for a snapshot, and `lookup.rs` reads one value for a guard.
+
+mod extract;
+pub(super) mod json;
+mod lexer;
+mod lookup;
+pub(super) mod splice;
+pub(super) mod syntax;
+
+pub(crate) use json::is_blank;
+pub(crate) use lookup::{json_key, json_setting};

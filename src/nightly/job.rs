@@ -1,0 +1,258 @@
+//! One run of the job: snapshot, forget, push, collect, verify, notify. One step's failure is reported and stops no
+//! other, and retention runs only for a source that this run has saved.
+
+use super::hooks;
+use super::sample::verify_next_sample;
+use crate::base::error::{At, Error, ErrorKind, Result};
+use crate::base::remedy::Remedy;
+use crate::config::{Context, RemoteConfig, Sources, Stores, host_for_writing, retention_of};
+use crate::format::{Label, SourceId};
+use crate::maintain::{apply_retention, check_packs_exist, gc_if_worthwhile};
+use crate::ops::copy::{Tell, concerns_one_history, copy_history};
+use crate::ops::create::create_in;
+use crate::ops::runs::Runs;
+use crate::os::{File, Lock};
+use crate::report::{
+    BackupReport, Collected, CopiedHistory, Event, Outcome, Pushed, Skipped, Step, StepFailure, Verified,
+};
+use crate::snapshot::Retention;
+use crate::store::Store;
+
+/// It fails only if the job cannot begin. Every later failure is in the report.
+pub(crate) fn backup_all(context: &Context, tell: Tell<'_>) -> Result<BackupReport> {
+    let context = &unattended(context)?;
+    let _lock = lock_job(context)?;
+    let mut job = Job { context, tell, report: BackupReport::default(), saved: Vec::new() };
+    match Stores::new(context).main_for_writing() {
+        Ok(store) => job.run(&store),
+        Err(error) => {
+            for name in context.config.sources.keys() {
+                job.fail(Task::new(Step::Snapshot).of(name), error.clone());
+            }
+        }
+    }
+    if let Err(error) = job.note_run() {
+        job.fail(Task::new(Step::NoteRun), error);
+    }
+    if let Err(error) = hooks::notify(context, &job.report) {
+        job.fail(Task::new(Step::Notify), error);
+    }
+    Ok(job.report)
+}
+
+/// The job never prompts, even when it is started by hand, so that it behaves as it will at night.
+pub(super) fn unattended(context: &Context) -> Result<Context> {
+    if context.config.sources.is_empty() {
+        return Err(Error::new(ErrorKind::NotFound, "there are no sources to back up").with_remedy(Remedy::AddSources));
+    }
+    Ok(Context { prompt: None, ..context.clone() })
+}
+
+/// No other run can start while the returned file is open.
+fn lock_job(context: &Context) -> Result<File> {
+    let state = &context.places.state;
+    let dir = context.system.disk.make_dirs(state, 0o700).at("lock", state)?;
+    let file = dir.open_or_create("job.lock").at("lock", state)?;
+    if !file.try_lock(Lock::Exclusive).at("lock", state)? {
+        return Err(Error::new(ErrorKind::Busy, "another nightly job is still running").with_remedy(Remedy::SeeStatus));
+    }
+    Ok(file)
+}
+
+/// A step, and what it is about.
+#[derive(Clone, Copy)]
+struct Task<'a> {
+    step: Step,
+    source: Option<&'a Label>,
+    /// `None` for the main store.
+    remote: Option<&'a Label>,
+}
+
+impl<'a> Task<'a> {
+    fn new(step: Step) -> Self {
+        Self { step, source: None, remote: None }
+    }
+
+    fn of(self, source: &'a Label) -> Self {
+        Self { source: Some(source), ..self }
+    }
+
+    fn at(self, remote: Option<&'a Label>) -> Self {
+        Self { remote, ..self }
+    }
+}
+
+struct Job<'a> {
+    context: &'a Context,
+    tell: Tell<'a>,
+    report: BackupReport,
+    /// The histories that this run has added a snapshot to.
+    saved: Vec<SourceId>,
+}
+
+impl Job<'_> {
+    fn run(&mut self, store: &Store) {
+        let context = self.context;
+        for name in context.config.sources.keys() {
+            self.snapshot(store, name);
+        }
+        for history in self.saved.clone() {
+            self.report.forgotten += self.retain(store, None, &history, retention_of(context, &history.name));
+        }
+        for (name, remote) in &context.config.remotes {
+            self.push(store, name, remote);
+        }
+        self.report.gc = self.collect(store, None);
+        self.verify(store);
+    }
+
+    fn snapshot(&mut self, store: &Store, name: &Label) {
+        let context = self.context;
+        let task = Task::new(Step::Snapshot).of(name);
+        if let Err(error) = context.system.check_interrupt() {
+            return self.fail(task, error);
+        }
+        let config = &context.config.sources[name];
+        let created = match hooks::before(context, config) {
+            // The source is loaded only now, since the hook may be what mounts its manifest or its exclude files.
+            Ok(()) => Sources::new(context).get(name).and_then(|source| create_in(context, store, &source)),
+            Err(error) => Err(error),
+        };
+        let after = hooks::after(context, config);
+        match created {
+            Ok(created) => {
+                (self.tell)(Event::Saved(&created));
+                self.saved.push(SourceId { name: name.clone(), host: created.snapshot.host.clone() });
+                self.report.backed_up.push(created);
+            }
+            Err(error) if error.kind() == ErrorKind::Guard => {
+                let hint = error.hint().map(str::to_owned);
+                let skipped = Skipped { source: name.clone(), reason: error.to_string(), hint };
+                (self.tell)(Event::Skipped(&skipped));
+                self.report.skipped.push(skipped);
+            }
+            Err(error) => self.fail(task, error),
+        }
+        if let Err(error) = after {
+            self.fail(Task::new(Step::After).of(name), error);
+        }
+    }
+
+    /// Returns how many snapshots were forgotten.
+    fn retain(&mut self, store: &Store, remote: Option<&Label>, history: &SourceId, policy: Option<Retention>) -> u64 {
+        let zone = &self.context.zone;
+        let task = Task::new(Step::Retention).of(&history.name).at(remote);
+        let forgotten = self.attempt(task, || apply_retention(store, history, policy.as_ref(), zone));
+        let snapshots = forgotten.map_or(0, |forgotten| forgotten.len() as u64);
+        if snapshots > 0 {
+            (self.tell)(Event::Forgot { remote, source: &history.name, snapshots });
+        }
+        snapshots
+    }
+
+    /// Sends each of this host's histories, those of sources that failed tonight too.
+    fn push(&mut self, store: &Store, name: &Label, config: &RemoteConfig) {
+        let context = self.context;
+        let task = Task::new(Step::Push).at(Some(name));
+        let Some(remote) = self.attempt(task, || Stores::new(context).remote(name)) else { return };
+        let Some(host) = self.attempt(task, || host_for_writing(context)) else { return };
+        if remote.is(store) {
+            return;
+        }
+        self.attempt(Task::new(Step::Verify).at(Some(name)), || check_packs_exist(&remote));
+        for history in store.state().histories.keys().filter(|history| history.host == host) {
+            let Some(copied) = self.attempt(task.of(&history.name), || push_history(store, &remote, history)) else {
+                if self.report.failed.last().is_some_and(|failure| concerns_one_history(&failure.error)) {
+                    continue;
+                }
+                return;
+            };
+            if !copied.snapshots.is_empty() {
+                (self.tell)(Event::Copied { remote: name, history: &copied });
+                self.report.pushed.push(Pushed { copied, remote: name.clone() });
+            }
+            if self.saved.contains(history) {
+                self.retain(&remote, Some(name), history, config.keep);
+            }
+        }
+        self.collect(&remote, Some(name));
+    }
+
+    fn collect(&mut self, store: &Store, remote: Option<&Label>) -> Option<Collected> {
+        let collected = self.attempt(Task::new(Step::Gc).at(remote), || gc_if_worthwhile(store)).flatten()?;
+        let collected = Collected::of(&collected);
+        (self.tell)(Event::Collected { remote, collected: &collected });
+        Some(collected)
+    }
+
+    fn verify(&mut self, store: &Store) {
+        let context = self.context;
+        let task = Task::new(Step::Verify);
+        let Some(found) = self.attempt(task, || verify_next_sample(context, store)) else { return };
+        let verified = Verified::of(&found);
+        (self.tell)(Event::Verified(&verified));
+        self.report.verify = Some(verified);
+        if let Some(error) = found.damage() {
+            self.fail(task, error);
+        }
+    }
+
+    /// Remembers the run, and the first failure of each source and remote, for the status.
+    fn note_run(&self) -> Result<()> {
+        let BackupReport { failed, skipped, .. } = &self.report;
+        let outcome = |problem| Outcome { time: self.context.system.clock.now(), problem };
+        let mut runs = Runs::load(self.context)?;
+        for failure in failed.iter().rev() {
+            let problem = outcome(Some(failure.error.to_string()));
+            if let Some(remote) = &failure.remote {
+                runs.remotes.insert(remote.to_string(), problem);
+            } else if let Some(source) = &failure.source {
+                runs.sources.insert(source.to_string(), problem);
+            }
+        }
+        for skip in skipped {
+            runs.sources.insert(skip.source.to_string(), outcome(Some(skip.reason.clone())));
+        }
+        let first_failure = failed.first().map(|failure| failure.error.to_string());
+        runs.last_run = Some(outcome(first_failure.or(skipped.first().map(|skip| skip.reason.clone()))));
+        runs.save(self.context)
+    }
+
+    /// Does a step, and reports it if it fails. After an interrupt no step begins, and that is reported once.
+    fn attempt<T>(&mut self, task: Task<'_>, work: impl FnOnce() -> Result<T>) -> Option<T> {
+        if let Err(interrupted) = self.context.system.check_interrupt() {
+            if !self.report.failed.iter().any(|failure| failure.error.kind() == ErrorKind::Interrupted) {
+                self.fail(task, interrupted);
+            }
+            return None;
+        }
+        match work() {
+            Ok(outcome) => Some(outcome),
+            Err(error) => {
+                self.fail(task, error);
+                None
+            }
+        }
+    }
+
+    fn fail(&mut self, task: Task<'_>, error: Error) {
+        let failure = StepFailure {
+            source: task.source.cloned(),
+            remote: task.remote.cloned(),
+            step: task.step,
+            error: self.context.reword(error),
+        };
+        (self.tell)(Event::Failed(&failure));
+        self.report.failed.push(failure);
+    }
+}
+
+/// The job cannot be told to file a history under another host, so a conflict gets advice of its own.
+fn push_history(from: &Store, to: &Store, history: &SourceId) -> Result<CopiedHistory> {
+    copy_history(from, to, history, None).map_err(|error| match error.kind() {
+        ErrorKind::Conflict => error.with_hint(
+            "nothing was changed; to start a history of its own, give this machine a new `host` in the config",
+        ),
+        _ => error,
+    })
+}

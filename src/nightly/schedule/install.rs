@@ -1,0 +1,114 @@
+//! Installing, showing and removing the schedule. Nothing is installed that fails a trial in a bare environment.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::civil::{Date, Time};
+
+use super::{cron, line, systemd};
+use crate::base::error::{At, ErrorKind, Optional, Result};
+use crate::config::Context;
+use crate::os::Program;
+use crate::report::{InstalledSchedule, Schedule, ScheduleRemoved, Scheduler};
+
+/// What cron gives a job.
+const BARE_PATH: &str = "PATH=/usr/bin:/bin";
+
+/// The trial opens every remote, and each may take a minute to give up.
+const TRIAL_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// When the nightly job runs, and what starts it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ScheduleOptions {
+    /// The local time of day. By default it is 03:00.
+    pub at: Time,
+    /// By default it is the one that has the job already, or else systemd if that is running, or else cron.
+    pub scheduler: Option<Scheduler>,
+}
+
+impl Default for ScheduleOptions {
+    fn default() -> Self {
+        Self { at: Time::constant(3, 0, 0, 0), scheduler: None }
+    }
+}
+
+/// The schedule as the scheduler has it now.
+pub(crate) fn show(context: &Context) -> Result<Schedule> {
+    let mut installed = systemd::installed(context)?;
+    if installed.is_none() && cron_mark(context).exists() {
+        installed = cron::installed(&context.system)?;
+    }
+    let next_run = installed.as_ref().and_then(|installed| next_run(context, installed.at?));
+    Ok(Schedule { installed, next_run })
+}
+
+/// Installs the job in place of any earlier schedule.
+pub(crate) fn install(context: &Context, options: &ScheduleOptions) -> Result<Schedule> {
+    let line = line::job(context)?;
+    try_in_bare_environment(context, &line)?;
+    let earlier = show(context)?.installed.map(|installed| installed.scheduler);
+    let scheduler = match options.scheduler.or(earlier) {
+        Some(scheduler) => scheduler,
+        None if systemd::is_running(&context.system) => Scheduler::Systemd,
+        None => Scheduler::Cron,
+    };
+    // The new schedule is in place before the old one goes, so that a failure never leaves none.
+    let text = match scheduler {
+        Scheduler::Cron => {
+            let text = cron::install(&context.system, &line, options.at)?;
+            context.system.disk.save(&cron_mark(context), b"").at("write", cron_mark(context))?;
+            systemd::remove(context)?;
+            text
+        }
+        Scheduler::Systemd => {
+            let text = systemd::install(context, &line, options.at)?;
+            if earlier == Some(Scheduler::Cron) {
+                remove_from_cron(context)?;
+            }
+            text
+        }
+    };
+    let installed = InstalledSchedule { scheduler, at: Some(options.at), text };
+    Ok(Schedule { installed: Some(installed), next_run: next_run(context, options.at) })
+}
+
+pub(crate) fn remove(context: &Context) -> Result<ScheduleRemoved> {
+    let from_systemd = systemd::remove(context)?;
+    let from_cron = remove_from_cron(context)?;
+    Ok(ScheduleRemoved { removed: from_systemd || from_cron })
+}
+
+fn try_in_bare_environment(context: &Context, line: &str) -> Result<()> {
+    let trial = Program::new(&["env", "-i", BARE_PATH, "/bin/sh", "-c", &format!("cd / && {line} --check")])
+        .shown_as("a trial of the job with cron's bare environment");
+    trial.run(TRIAL_TIMEOUT, &context.system).map_err(|error| {
+        error.with_kind(ErrorKind::Refused).with_hint(
+            "nothing was installed; the job gets no password, credential or PATH from your shell, \
+             so put what it needs in files and in the config",
+        )
+    })
+}
+
+fn next_run(context: &Context, at: Time) -> Option<Timestamp> {
+    let now = context.system.clock.now();
+    let today = context.zone.to_datetime(now).date();
+    let on = |day: Date| context.zone.to_timestamp(day.to_datetime(at)).ok();
+    match on(today) {
+        Some(time) if time > now => Some(time),
+        _ => on(today.tomorrow().ok()?),
+    }
+}
+
+/// It exists while we have a line in the crontab, so that no other verb has to run `crontab`.
+fn cron_mark(context: &Context) -> PathBuf {
+    context.places.state.join("in-crontab")
+}
+
+fn remove_from_cron(context: &Context) -> Result<bool> {
+    // Without a `crontab` command there is no crontab.
+    let removed = cron::remove(&context.system).optional()?.unwrap_or(false);
+    std::fs::remove_file(cron_mark(context)).optional().at("remove", cron_mark(context))?;
+    Ok(removed)
+}

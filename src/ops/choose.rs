@@ -1,0 +1,62 @@
+//! From the words that a user has for a snapshot to the snapshot itself.
+
+use std::sync::Arc;
+
+use super::live::recover_if_possible;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::notice::Topic;
+use crate::base::remedy::Remedy;
+use crate::config::{Context, host_for_reading};
+use crate::format::SourceId;
+use crate::snapshot::{Selector, Snapshot, SourceRef, Trees, select};
+use crate::store::{Listing, Store, Version};
+
+/// A snapshot, and the means to read it.
+pub(crate) struct Chosen {
+    pub trees: Arc<Trees>,
+    pub snapshot: Snapshot,
+}
+
+impl Chosen {
+    pub fn load(store: &Store, source: &SourceId, listing: &Listing) -> Result<Self> {
+        let trees = Arc::new(Trees::open(store)?);
+        Ok(Self { snapshot: Snapshot::load(&trees, source, listing)?, trees })
+    }
+}
+
+/// The history that a user means. They are told if that is another host's.
+pub(crate) fn choose_history(context: &Context, store: &Store, source: &SourceRef) -> Result<SourceId> {
+    let host = host_for_reading(context)?;
+    let id = source.resolve(&store.state(), &host)?;
+    if source.host.is_none() && id.host != host {
+        context.note(Topic::OtherHost, format!("This host has no snapshots of {}; using {id}.", id.name));
+    }
+    Ok(id)
+}
+
+/// An interrupted restore of the source is rolled back first, since that takes its safety snapshot off the list.
+pub(crate) fn choose(context: &Context, store: &Store, source: &SourceRef, selector: &Selector) -> Result<Chosen> {
+    recover_if_possible(context, &source.name, Some(store));
+    // Safety snapshots are filed under the host that restored, whosever snapshot it restored.
+    let id = if selector.is_safety() {
+        source.on(&host_for_reading(context)?)
+    } else {
+        choose_history(context, store, source)?
+    };
+    Chosen::load(store, &id, select(&store.state(), &id, selector, &context.zone)?)
+}
+
+/// The safety snapshot that an undo puts back: the one with this number, or else the newest.
+pub(crate) fn choose_undo(context: &Context, store: &Store, source: &SourceRef, number: Option<u64>) -> Result<Chosen> {
+    let state = store.state();
+    let snapshots = state.snapshots(&source.on(&host_for_reading(context)?));
+    let numbers = snapshots.iter().filter_map(|listing| match listing.version {
+        Version::Safety(number) => Some(number),
+        _ => None,
+    });
+    let Some(number) = number.or(numbers.max()) else {
+        return Err(Error::new(ErrorKind::NotFound, format!("there is no restore of {source} to undo"))
+            .with_remedy(Remedy::NothingToUndo));
+    };
+    choose(context, store, source, &Selector::safety(number))
+}

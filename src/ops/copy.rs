@@ -1,0 +1,126 @@
+//! Push and pull, which differ only in direction.
+
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::remedy::Remedy;
+use crate::config::{Context, StoreSpec, Stores, host_for_reading};
+use crate::format::{Label, SourceId};
+use crate::maintain::check_packs_exist;
+use crate::report::{CopiedHistory, CopyFailure, CopyReport, Event};
+use crate::snapshot::{SourceRef, latest};
+use crate::store::Store;
+use crate::transfer::{not_listed, send};
+
+/// What a push or a pull copies.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CopyOptions {
+    /// By default it is every source of every host.
+    pub sources: Vec<SourceRef>,
+    /// File the snapshots under this host at the destination.
+    pub as_host: Option<Label>,
+}
+
+/// Hears of each step as it ends.
+pub(crate) type Tell<'a> = &'a (dyn Fn(Event<'_>) + Sync);
+
+pub(crate) fn push(context: &Context, remote: &Label, options: &CopyOptions, tell: Tell<'_>) -> Result<CopyReport> {
+    let stores = Stores::new(context);
+    let spec = StoreSpec::remote(context, remote)?;
+    let from = stores.main()?;
+    let histories = histories_to_copy(context, &from, options)?;
+    CopyRun { context, remote, from: &from, to: &stores.open(&spec)?, tell }.copy_all(&histories, options)
+}
+
+pub(crate) fn pull(context: &Context, remote: &Label, options: &CopyOptions, tell: Tell<'_>) -> Result<CopyReport> {
+    let stores = Stores::new(context);
+    let from = stores.remote(remote)?;
+    let histories = histories_to_copy(context, &from, options)?;
+    CopyRun { context, remote, from: &from, to: &stores.main_for_writing()?, tell }.copy_all(&histories, options)
+}
+
+/// Copies what the destination lacks of one history.
+pub(crate) fn copy_history(
+    from: &Store,
+    to: &Store,
+    history: &SourceId,
+    as_host: Option<&Label>,
+) -> Result<CopiedHistory> {
+    let sent = send(from, to, history, as_host)?;
+    let filed_as = SourceId { name: sent.source.clone(), host: sent.host.clone() };
+    let forgotten_there = not_listed(&from.state(), history, &to.state(), &filed_as).collect();
+    Ok(CopiedHistory::new(sent, forgotten_there))
+}
+
+/// Whether the other histories are still worth copying after this failure. Any other kind is likely to befall the
+/// next history too, after as long a wait.
+pub(crate) fn concerns_one_history(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Refused | ErrorKind::Damaged)
+}
+
+/// The histories that were named, or else all that have a snapshot to copy.
+fn histories_to_copy(context: &Context, from: &Store, options: &CopyOptions) -> Result<Vec<SourceId>> {
+    let state = from.state();
+    let host = host_for_reading(context)?;
+    let mut histories: Vec<SourceId> = if options.sources.is_empty() {
+        state.histories.keys().filter(|history| latest(state.snapshots(history)).is_some()).cloned().collect()
+    } else {
+        options.sources.iter().map(|named| named.resolve(&state, &host)).collect::<Result<_>>()?
+    };
+    histories.sort();
+    histories.dedup();
+    if let Some(host) = &options.as_host
+        && let Some([one, other]) = histories.array_windows().find(|[one, other]| one.name == other.name)
+    {
+        return Err(Error::new(ErrorKind::Usage, format!("{one} and {other} would have the same name under {host}"))
+            .with_hint("name the sources to copy, as NAME@HOST"));
+    }
+    Ok(histories)
+}
+
+struct CopyRun<'a> {
+    context: &'a Context,
+    remote: &'a Label,
+    from: &'a Store,
+    to: &'a Store,
+    tell: Tell<'a>,
+}
+
+impl CopyRun<'_> {
+    fn copy_all(&self, histories: &[SourceId], options: &CopyOptions) -> Result<CopyReport> {
+        let Self { remote, from, to, .. } = *self;
+        if from.is(to) {
+            return Err(Error::new(ErrorKind::Usage, format!("the remote {remote} is the store in use"))
+                .with_remedy(Remedy::NameOtherStore));
+        }
+        let mut copied = Vec::new();
+        let mut failed = Vec::new();
+        // Packs that the destination has lost are marked, so that what follows does not rely on them.
+        match check_packs_exist(to) {
+            Ok(()) => {}
+            Err(error) if error.kind() == ErrorKind::Damaged => failed.push(self.failure(None, error)),
+            Err(error) => return Err(error),
+        }
+        for history in histories {
+            match copy_history(from, to, history, options.as_host.as_ref()) {
+                Ok(history) => {
+                    (self.tell)(Event::Copied { remote, history: &history });
+                    copied.push(history);
+                }
+                Err(error) if concerns_one_history(&error) => failed.push(self.failure(Some(history), error)),
+                Err(error) => return Err(error),
+            }
+        }
+        let error = failed.first().map(|failure| failure.error.clone());
+        Ok(CopyReport { remote: remote.clone(), copied, failed, error, from: from.address().to_owned() })
+    }
+
+    fn failure(&self, history: Option<&SourceId>, error: Error) -> CopyFailure {
+        let failure = CopyFailure {
+            source: history.map(|history| history.name.clone()),
+            host: history.map(|history| history.host.clone()),
+            error: self.context.reword(error),
+        };
+        (self.tell)(Event::CopyFailed(&failure));
+        failure
+    }
+}

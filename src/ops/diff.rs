@@ -1,0 +1,82 @@
+//! Comparing a snapshot with the live root, or with another snapshot.
+
+use std::path::{Path, PathBuf};
+
+use super::choose::{Chosen, choose};
+use super::live::look;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::remedy::Remedy;
+use crate::browse::{self, Side};
+use crate::config::{Context, Sources, Stores};
+use crate::report::{Change, Diff, SnapshotInfo};
+use crate::snapshot::{Selector, SourceRef};
+
+/// What is compared.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct DiffOptions {
+    /// The older side. By default it is the latest snapshot.
+    pub from: Selector,
+    /// The newer side. By default it is the live root.
+    pub to: Option<Selector>,
+    /// Compare only this path and what lies beneath it. It is relative to the root, or absolute inside it.
+    pub path: Option<PathBuf>,
+    /// Give the lines that differ in text files.
+    pub patch: bool,
+}
+
+type Visit<'a> = &'a mut dyn FnMut(Change) -> Result<()>;
+
+/// Hands each change to `visit`, and returns the two sides with no changes.
+pub(crate) fn diff(context: &Context, source: &SourceRef, options: &DiffOptions, visit: Visit<'_>) -> Result<Diff> {
+    let sources = Sources::new(context);
+    let store = Stores::new(context).main()?;
+    let Chosen { trees, snapshot: from } = choose(context, &store, source, &options.from)?;
+    let path = sources.relative_path(&source.name, options.path.as_deref().unwrap_or(Path::new("")))?;
+    let old = Side::stored(&trees, &from.record)?;
+    let mut sides = Diff { from: SnapshotInfo::of(&from), to: None, changes: Vec::new() };
+
+    let Some(selector) = &options.to else {
+        if !sources.contains(&source.name) {
+            return Err(sources
+                .not_found(&source.name)
+                .with_hint("without a live root, name two snapshots to compare"));
+        }
+        look(context, &trees, &sources.get(&source.name)?, &path, |live| {
+            check_either_has(&old, live, &path, &sides)?;
+            compare(&old, live, &path, options, visit)
+        })?;
+        return Ok(sides);
+    };
+    // Naming the host that was settled on keeps the user from being told about it twice. A safety snapshot is this
+    // host's, though, whichever host the other side is from.
+    let mut second_source = source.clone();
+    if !from.listing.version.is_safety() && !selector.is_safety() {
+        second_source.host = Some(from.source.host.clone());
+    }
+    let to = choose(context, &store, &second_source, selector)?.snapshot;
+    let new = Side::stored(&trees, &to.record)?;
+    sides.to = Some(SnapshotInfo::of(&to));
+    check_either_has(&old, &new, &path, &sides)?;
+    compare(&old, &new, &path, options, visit)?;
+    Ok(sides)
+}
+
+/// A mistyped path must not read as "no changes".
+fn check_either_has(old: &Side<'_>, new: &Side<'_>, path: &RelPath, sides: &Diff) -> Result<()> {
+    if old.find(path)?.is_some() || new.find(path)?.is_some() {
+        return Ok(());
+    }
+    let to = sides.to.as_ref().map_or("the live root".to_owned(), SnapshotInfo::version_text);
+    Err(Error::new(ErrorKind::NotFound, format!("{path} is in neither {} nor {to}", sides.from.version_text()))
+        .with_path(path.to_path())
+        .with_remedy(Remedy::SeeHistory))
+}
+
+fn compare(old: &Side<'_>, new: &Side<'_>, path: &RelPath, options: &DiffOptions, visit: Visit<'_>) -> Result<()> {
+    browse::diff(old, new, path, &mut |difference| {
+        let patch = if options.patch { browse::patch(old, new, &difference)? } else { None };
+        visit(Change::new(difference, patch))
+    })
+}

@@ -1,0 +1,48 @@
+//! The snapshots in which a path changed.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::choose::choose_history;
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::remedy::Remedy;
+use crate::base::text::distinct_times;
+use crate::browse;
+use crate::config::{Context, Sources, Stores};
+use crate::format::ObjectId;
+use crate::report::{ChangeKind, EntryInfo, History, Revision, SnapshotInfo};
+use crate::snapshot::{SourceRef, Trees};
+
+pub(crate) fn history(context: &Context, source: &SourceRef, typed: &Path) -> Result<History> {
+    let store = Stores::new(context).main()?;
+    let id = choose_history(context, &store, source)?;
+    let path = Sources::new(context).relative_path(&source.name, typed)?;
+    let (found, mut damage) = browse::history(&Trees::open(&store)?, &id, &path)?;
+    if found.is_empty() {
+        // A snapshot that could not be read may have held it.
+        if let Some(error) = damage.pop() {
+            return Err(error);
+        }
+        return Err(Error::new(ErrorKind::NotFound, format!("{path} is in no snapshot of {source}"))
+            .with_path(path.to_path())
+            .with_remedy(Remedy::SeeContentsAndRules));
+    }
+
+    // A printed time has to select its snapshot among all, not only among those shown.
+    let state = store.state();
+    let all = state.snapshots(&id);
+    let times = distinct_times(all.iter().map(|listing| listing.created.timestamp()), &context.zone);
+    let mut times: HashMap<ObjectId, String> = all.iter().map(|listing| listing.id).zip(times).collect();
+
+    let mut revisions = Vec::new();
+    for revision in found {
+        revisions.push(Revision {
+            snapshot: SnapshotInfo::new(&id, &revision.listing),
+            change: ChangeKind::of(revision.kind),
+            entry: revision.entry.map(|entry| EntryInfo::new(&path, &entry)),
+            changed_beneath: revision.beneath,
+            local_time: times.remove(&revision.listing.id).unwrap_or_default(),
+        });
+    }
+    Ok(History { revisions, passed_over: damage.into_iter().map(|error| context.reword(error)).collect() })
+}

@@ -1,0 +1,46 @@
+//! Looking at a live root without storing anything. No restore can run while the look is in use.
+
+use super::enter::enter;
+use super::root::{LiveRoot, missing_root};
+use crate::base::error::Result;
+use crate::base::path::RelPath;
+use crate::browse::Side;
+use crate::capture::{Capture, SnapshotWriter};
+use crate::config::{Context, Source, host_for_reading};
+use crate::format::SourceId;
+
+use crate::os::{Lock, Phase};
+use crate::root::{Filter, Selection, StatCache};
+use crate::snapshot::{Trees, previous_root};
+
+/// Gives `work` what a snapshot would hold now at and beneath `path`.
+pub(crate) fn look<T>(
+    context: &Context,
+    trees: &Trees,
+    source: &Source,
+    path: &RelPath,
+    work: impl FnOnce(&Side<'_>) -> Result<T>,
+) -> Result<T> {
+    let store = trees.store();
+    let live = LiveRoot::open(context, source)?;
+    let id = SourceId { name: source.name.clone(), host: host_for_reading(context)? };
+    let _lock = enter(&live, Lock::Shared, Some(store))?;
+    let mut filter = Filter { selection: Selection::beneath([path.clone()]), ..live.filter()? };
+    let previous = previous_root(trees, &id)?;
+    let seen = filter.fitting_to_mounts(&*live.root, |filter, check| {
+        let capture = Capture {
+            root: &*live.root,
+            filter,
+            writer: &SnapshotWriter::looking(trees),
+            earlier: previous.as_ref(),
+            stat_cache: &StatCache::load(store.cache(), &id),
+            tolerates: &|_, _| true,
+            ignore_constraints: false,
+            vet: check,
+        };
+        capture.run(Phase::Comparing)
+    })?;
+    context.system.progress.end();
+    let seen = seen.ok_or_else(|| missing_root(source))?;
+    work(&Side::live(trees, &*live.root, filter.compiled.clone(), seen))
+}

@@ -1,0 +1,82 @@
+//! From a source to its files, here or behind a command.
+
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::text::escape_path;
+use crate::config::{Context, Source, own_files};
+use crate::os::FileId;
+use crate::restore::Journal;
+use crate::root::{Filter, LocalRoot, Scratch, Selection, ViaRoot, WritableRoot};
+
+/// A source, and the way to its files.
+pub(crate) struct LiveRoot<'a> {
+    pub context: &'a Context,
+    pub source: &'a Source,
+    pub root: Box<dyn WritableRoot>,
+}
+
+impl<'a> LiveRoot<'a> {
+    /// For a root behind a command, this starts the command. The root itself need not exist.
+    pub fn open(context: &'a Context, source: &'a Source) -> Result<Self> {
+        let root: Box<dyn WritableRoot> = match &source.via {
+            Some(via) => Box::new(ViaRoot::connect(via, &source.root, &context.system)?),
+            None => {
+                let places = &context.places;
+                let scratch = Scratch(vec![places.cache.join("scratch"), places.state.join("scratch")]);
+                Box::new(LocalRoot::new(&source.root, &context.system, scratch))
+            }
+        };
+        Ok(Self { context, source, root })
+    }
+
+    pub fn exists(&self) -> Result<bool> {
+        Ok(self.root.stat(&RelPath::root())?.is_some())
+    }
+
+    pub fn journal(&self) -> Journal {
+        journal_of(self.context, self.source)
+    }
+
+    /// The files of snapkeep's own that no walk takes in. It fails if the root is one of them.
+    pub fn own_files(&self) -> Result<Vec<FileId>> {
+        let own_files = own_files(self.context)?;
+        if self.root.is_local()
+            && let Some(stat) = self.root.stat(&RelPath::root())?
+            && own_files.contains(&stat.identity())
+        {
+            let root = &self.source.root;
+            let message =
+                format!("{} is one of snapkeep's own directories, which are never sources", escape_path(root));
+            return Err(Error::new(ErrorKind::Refused, message).with_path(root));
+        }
+        Ok(own_files)
+    }
+
+    /// The filter for the whole root.
+    pub fn filter(&self) -> Result<Filter> {
+        self.source.check_exclude_files()?;
+        let own_files = self.own_files()?;
+        let mut compiled = self.source.compiled.clone();
+        if compiled.has_patterns() && self.root.ignores_case(&RelPath::root())? == Some(true) {
+            compiled = compiled.ignoring_case_in(vec![RelPath::root()])?.into();
+        }
+        Ok(Filter { compiled, selection: Selection::All, own_files, keep_empty_ancestors: false })
+    }
+}
+
+/// The journal belongs to the root, so two sources with one root share it. Its key is the `via` command's words, each
+/// followed by NUL, and then the root's path. A journal that an earlier release left is found by this same key.
+pub(crate) fn journal_of(context: &Context, source: &Source) -> Journal {
+    let mut key = Vec::new();
+    for word in source.via_command().unwrap_or_default() {
+        key.extend(word.as_bytes());
+        key.push(0);
+    }
+    key.extend(source.real_root().as_os_str().as_encoded_bytes());
+    Journal::new(&context.system.disk, &context.places.state, &key)
+}
+
+pub(crate) fn missing_root(source: &Source) -> Error {
+    let message = format!("the root of {} does not exist: {}", source.name, escape_path(&source.root));
+    Error::new(ErrorKind::NotFound, message).with_path(&source.root).with_hint("check that its disk is mounted")
+}

@@ -1,0 +1,144 @@
+//! A restore in place and an undo as a caller sees them: which snapshot, which root, the approval, and the report.
+
+use std::path::PathBuf;
+
+use super::in_place::restore_in_place;
+use super::target::Target;
+use crate::base::error::Result;
+use crate::base::text::escape;
+use crate::config::{Context, Source, Sources, Stores};
+use crate::ops::adopt::add_after_use;
+use crate::ops::choose::{Chosen, choose, choose_undo};
+use crate::ops::live::recover;
+use crate::report::{KeptFile, PathReason, PlannedChange, RestoreReport, SnapshotInfo, Unmet};
+use crate::restore::{Options, Owner, Plan};
+use crate::snapshot::{Selector, SourceRef, other_hosts};
+
+/// How a snapshot is restored in place.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RestoreOptions {
+    /// Restore into this source instead of the snapshot's own, under this source's rules too.
+    pub into: Option<SourceRef>,
+    /// Restore only these paths and what lies beneath them. Each is relative to the root, or absolute inside it.
+    pub paths: Vec<PathBuf>,
+    /// Keep the files that the snapshot lacks.
+    pub no_delete: bool,
+    /// Take no safety snapshot, so that nothing can be undone.
+    pub no_undo: bool,
+    /// Move a malformed settings file aside, and write a new one.
+    pub replace_broken: bool,
+    /// Give the files to this owner.
+    pub owner: Option<Owner>,
+    /// Make the plan, and change nothing.
+    pub dry_run: bool,
+}
+
+/// Which restore is undone.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct UndoOptions {
+    /// The number of the safety snapshot to put back, such as 3 for `u3`. By default it is the newest.
+    pub safety: Option<u64>,
+    /// Make the plan, and change nothing.
+    pub dry_run: bool,
+}
+
+/// Sees the plan while the root is locked. An error ends the restore with nothing changed.
+type Approve<'a> = &'a mut dyn FnMut(&RestoreReport) -> Result<()>;
+
+pub(crate) fn restore(
+    context: &Context,
+    source: &SourceRef,
+    selector: &Selector,
+    options: &RestoreOptions,
+    approve: Approve<'_>,
+) -> Result<RestoreReport> {
+    let chosen = choose(context, &Stores::new(context).main()?, source, selector)?;
+    let target = match &options.into {
+        Some(into) => Target::named(context, into)?,
+        None => Target::of(context, &chosen.snapshot)?,
+    };
+    let mut paths = Vec::new();
+    for typed in &options.paths {
+        // With `into`, an absolute path may be in either source's root.
+        let in_own_root = |_| Sources::new(context).relative_path(&source.name, typed);
+        paths.push(target.source.relative_path(typed).or_else(in_own_root)?);
+    }
+    let RestoreOptions { no_delete, no_undo, replace_broken, owner, dry_run, .. } = *options;
+    let options = Options { paths, no_delete, no_undo, replace_broken, owner };
+    let run = RestoreRun { context, chosen: &chosen, target: &target.source, dry_run };
+    let mut report = run.approve_and_apply(&options, approve)?;
+    if !dry_run && let Some(new) = &target.new {
+        report.added_source = add_after_use(context, &target.source.name, new);
+    }
+    Ok(report)
+}
+
+pub(crate) fn undo(
+    context: &Context,
+    source: &SourceRef,
+    options: &UndoOptions,
+    approve: Approve<'_>,
+) -> Result<RestoreReport> {
+    let store = Stores::new(context).main()?;
+    let target = Sources::new(context).get(&source.name)?;
+    // A restore that was cut short is rolled back first, and then is not the one to undo.
+    recover(context, &target, Some(&store))?;
+    let chosen = choose_undo(context, &store, source, options.safety)?;
+    let run = RestoreRun { context, chosen: &chosen, target: &target, dry_run: options.dry_run };
+    run.approve_and_apply(&Options::default(), approve)
+}
+
+struct RestoreRun<'a> {
+    context: &'a Context,
+    chosen: &'a Chosen,
+    target: &'a Source,
+    dry_run: bool,
+}
+
+impl RestoreRun<'_> {
+    fn approve_and_apply(&self, options: &Options, approve: Approve<'_>) -> Result<RestoreReport> {
+        let (plan, applied) = restore_in_place(self.context, self.chosen, self.target, options, &mut |plan| {
+            if !self.dry_run {
+                approve(&self.report(plan))?;
+            }
+            Ok(!self.dry_run)
+        })?;
+        // On an empty disk that turns out to ignore case, the plan that was carried out is not the one approved.
+        let mut report = self.report(&plan);
+        if let Some(applied) = applied {
+            report.undo = applied.safety.map(|safety| safety.listing.version.to_string());
+            report.unmet.extend(Unmet::list(&applied.unmet));
+            report.kept = KeptFile::list(&applied.kept);
+            report.untidy = applied.untidy.map(|error| self.context.reword(error));
+        }
+        Ok(report)
+    }
+
+    fn report(&self, plan: &Plan) -> RestoreReport {
+        let Chosen { trees, snapshot } = self.chosen;
+        let state = trees.store().state();
+        let advice = if plan.is_undo { None } else { self.target.compiled.rules().advice.as_ref() };
+        RestoreReport {
+            snapshot: SnapshotInfo::of(snapshot),
+            target: self.target.name.clone(),
+            root: self.target.root.clone(),
+            dry_run: self.dry_run,
+            not_restored: PathReason::list(&plan.withheld),
+            left_as_it_is: PathReason::list(&plan.untouched),
+            gaps: PathReason::list(&plan.gaps),
+            unmet: Unmet::list(&plan.unmet),
+            kept: Vec::new(),
+            undo: None,
+            advice: advice.map(escape),
+            changes: plan.items.iter().filter_map(PlannedChange::of).collect(),
+            changes_root: !plan.items.is_empty(),
+            is_undo: plan.is_undo,
+            owners: plan.owners.describe(),
+            namesakes: other_hosts(&state, &snapshot.source).iter().map(ToString::to_string).collect(),
+            untidy: None,
+            added_source: None,
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Adding, finding, listing and removing sources, and the built-in profiles that they can use.
+
+use std::path::PathBuf;
+
+use super::choose::choose;
+use super::create::ExcludeOptions;
+use super::live::{LiveRoot, journal_of, recover};
+use crate::base::error::{ErrorKind, Result};
+use crate::base::notice::Topic;
+use crate::base::text::escape_path;
+use crate::config::{
+    Context, NewSource, Registry, SourceConfig, Sources, Stores, installed_agents, report_ineffective_excludes,
+};
+use crate::format::Label;
+use crate::manifest::profile;
+use crate::report::{ProfileInfo, ProfileText, Removed, SourceInfo};
+use crate::snapshot::{Selector, SourceRef, rules_of};
+
+/// What decides which paths a source keeps.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub enum SourceRules {
+    /// The built-in profile that has the source's name, if there is one, and otherwise everything.
+    #[default]
+    ByName,
+    /// Everything, credentials too, whatever the source is called.
+    Everything,
+    /// This built-in profile.
+    Profile(String),
+    /// The manifest in this file.
+    Manifest(PathBuf),
+    /// The rules of this source's latest snapshot.
+    From(SourceRef),
+}
+
+/// A source that is to be added.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct SourceOptions {
+    /// Its directory. By default it is the profile's or the manifest's usual one.
+    pub root: Option<PathBuf>,
+    /// What it keeps.
+    pub rules: SourceRules,
+    /// What it leaves out on top of that.
+    pub excludes: ExcludeOptions,
+    /// Conditions that block a snapshot or a restore, each as the TOML of one `guard` table.
+    pub guards: Vec<String>,
+    /// Reach the root through this command, which is run with `sh` as its last argument.
+    pub via: Option<String>,
+    /// With `via`: use the snapkeep that is installed at this path inside, and send none.
+    pub helper: Option<PathBuf>,
+}
+
+pub(crate) fn add_source(context: &Context, name: &Label, options: &SourceOptions) -> Result<SourceInfo> {
+    let registry = Registry::new(context);
+    let SourceOptions { root, via, helper, guards, .. } = options.clone();
+    let mut config = SourceConfig { root, via, helper, ..options.excludes.to_config(context)? };
+    match &options.rules {
+        SourceRules::ByName if profile::text(name.as_str()).is_ok() => config.profile = Some(name.to_string()),
+        SourceRules::ByName | SourceRules::Everything => {}
+        SourceRules::Profile(profile) => config.profile = Some(profile.clone()),
+        SourceRules::Manifest(path) => {
+            config.manifest = Some(path.clone());
+            registry.keep_one_time_manifest(name, &mut config)?;
+        }
+        SourceRules::From(other) => {
+            let chosen = choose(context, &Stores::new(context).main()?, other, &Selector::latest())?;
+            registry.adopt_rules(name, &rules_of(&chosen.snapshot.record)?, &mut config)?;
+        }
+    }
+    let new = NewSource { config, guards };
+    // A `via` command that does not work is found out before anything is saved.
+    let root_exists = LiveRoot::open(context, &registry.draft(name, &new)?)?.exists()?;
+    let source = registry.add(name, &new)?;
+    report_ineffective_excludes(context, &source, None);
+    if !root_exists {
+        context.warn(Topic::Source, format!("{} does not exist yet", escape_path(&source.root)));
+    }
+    Ok(SourceInfo::of(&source))
+}
+
+/// Adds every known agent that is installed here and is no source yet.
+pub(crate) fn detect_sources(context: &Context, excludes: &ExcludeOptions) -> Result<Vec<SourceInfo>> {
+    let excludes = excludes.to_config(context)?;
+    let mut added = Vec::new();
+    for agent in installed_agents(context) {
+        let root = Some(agent.root.clone());
+        let config = SourceConfig { root, profile: Some(agent.profile.to_owned()), ..excludes.clone() };
+        match Registry::new(context).add(&agent.profile.parse()?, &config.into()) {
+            Ok(source) => added.push(SourceInfo::of(&source)),
+            Err(error) if error.kind() == ErrorKind::Conflict => {
+                context.warn(Topic::Source, format!("{} was not added: {error}", escape_path(&agent.root)));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(added)
+}
+
+/// One whose config has a mistake is listed too, with a warning.
+pub(crate) fn list_sources(context: &Context) -> Vec<SourceInfo> {
+    let mut listed = Vec::new();
+    for (name, config) in &context.config.sources {
+        let (root, checked) = match Sources::new(context).get(name) {
+            Ok(source) => (Some(source.root.clone()), source.check_exclude_files()),
+            Err(error) => (config.root.clone(), Err(error)),
+        };
+        if let Err(error) = checked {
+            context.warn(Topic::Source, format!("source {name}: {error}"));
+        }
+        listed.push(SourceInfo::new(name, root, config));
+    }
+    listed
+}
+
+pub(crate) fn remove_source(context: &Context, name: &Label) -> Result<Removed> {
+    // An interrupted restore is rolled back first, since afterwards no call would find it.
+    if let Ok(source) = Sources::new(context).get(name)
+        && journal_of(context, &source).exists().unwrap_or(true)
+    {
+        match recover(context, &source, None) {
+            Ok(()) => {}
+            // The sandbox may be gone for good.
+            Err(error) if source.via.is_some() && error.kind() == ErrorKind::Io => {
+                context.warn(Topic::Rollback, format!("an interrupted restore of {name} was not rolled back: {error}"));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Registry::new(context).remove(name)?;
+    Ok(Removed { removed: name.to_string() })
+}
+
+/// The built-in profiles, which say what to keep of each known agent's state.
+pub fn profiles() -> Result<Vec<ProfileInfo>> {
+    let mut profiles = Vec::new();
+    for name in profile::names() {
+        let root = profile::load(name)?.root.unwrap_or_default();
+        profiles.push(ProfileInfo { name: name.to_owned(), root, about: profile::about(name).to_owned() });
+    }
+    Ok(profiles)
+}
+
+/// The manifest of one built-in profile.
+pub fn profile(name: &str) -> Result<ProfileText> {
+    Ok(ProfileText { name: name.to_owned(), manifest: profile::text(name)?.to_owned() })
+}

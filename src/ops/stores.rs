@@ -1,0 +1,86 @@
+//! Making the main store, and adding, listing and removing remotes.
+
+use std::ffi::OsStr;
+
+use crate::backend::Address;
+use crate::base::error::Result;
+use crate::base::notice::Topic;
+use crate::config::{self, Context, RemoteOptions, StoreSpec, Stores, is_one_time, save_key_setting};
+use crate::format::Label;
+use crate::report::{AddedRemote, InitReport, Recovery, RecoveryKey, RemoteInfo, Removed, Server};
+use crate::store::Store;
+
+/// What kind of store is made.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct InitOptions {
+    /// Encrypt it under the client's key. A key file that is absent is made.
+    pub encrypt: bool,
+    /// If it is the config's own store and the config has no key setting, write the key file or the password command
+    /// there, so that later calls and commands need none.
+    pub save_key_setting: bool,
+}
+
+pub(crate) fn init(context: &Context, options: &InitOptions) -> Result<InitReport> {
+    let spec = StoreSpec::main(context)?;
+    let store = Stores::new(context).init(&spec, options.encrypt)?;
+    if !options.encrypt && spec.key.is_some() {
+        context.warn(Topic::Key, "a key or password is set, but the store is not encrypted, so it is not used");
+    }
+    let mut saved_key_setting = false;
+    if options.encrypt && options.save_key_setting && context.settings.store.is_none() {
+        match save_key_setting(context) {
+            Ok(saved) => saved_key_setting = saved,
+            Err(error) => context.warn(Topic::Key, format!("the key setting was not saved: {error}")),
+        }
+    }
+    Ok(InitReport { store: store.address().to_owned(), encrypted: options.encrypt, saved_key_setting })
+}
+
+pub(crate) fn add_remote(
+    context: &Context,
+    name: &Label,
+    address: &OsStr,
+    options: &RemoteOptions,
+) -> Result<AddedRemote> {
+    let added = config::add_remote(context, name, address, options)?;
+    if added.store.is_encrypted() && !added.saved.has_own_key() {
+        let message = "the password is not saved; for nightly runs, give the remote a `password_command` in the config";
+        context.warn(Topic::Key, message);
+    }
+    if matches!(added.spec.address, Address::S3 { .. }) && added.spec.access.s3.credentials.is_some() {
+        context.warn(Topic::Key, "the S3 credentials are not saved; for nightly runs, put them in ~/.aws/credentials");
+    }
+    Ok(AddedRemote {
+        remote: RemoteInfo::new(name, &added.saved),
+        encrypted: added.store.is_encrypted(),
+        is_new: options.create,
+        snapshots: added.store.state().all_snapshots().count() as u64,
+        recovery: recovery(&added.store, &added.spec),
+    })
+}
+
+fn recovery(store: &Store, spec: &StoreSpec) -> Recovery {
+    let s3 = &spec.access.s3;
+    let server = match spec.address {
+        Address::Local(_) => None,
+        Address::Sftp { .. } => Some(Server::Sftp),
+        Address::S3 { .. } => Some(Server::S3 { endpoint: s3.endpoint.clone(), region: s3.region.clone() }),
+    };
+    let key = match spec.key_file() {
+        _ if !store.is_encrypted() => None,
+        Some(path) if is_one_time(path) => Some(RecoveryKey::Piped),
+        Some(path) => Some(RecoveryKey::File(path.clone())),
+        None => Some(RecoveryKey::Password),
+    };
+    Recovery { address: store.address().to_owned(), server, key }
+}
+
+pub(crate) fn list_remotes(context: &Context) -> Vec<RemoteInfo> {
+    context.config.remotes.iter().map(|(name, remote)| RemoteInfo::new(name, remote)).collect()
+}
+
+pub(crate) fn remove_remote(context: &Context, name: &Label) -> Result<Removed> {
+    config::remove_remote(context, name)?;
+    Ok(Removed { removed: name.to_string() })
+}

@@ -1,0 +1,106 @@
+//! Calls that take a whole path, such as one that the user named, and that follow links on the way.
+//!
+//! A file is saved under a temporary name and then renamed, so nobody ever sees half of it.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use rustix::fs::{CWD, OFlags};
+
+use super::descriptor::Descriptor;
+use super::dir::Dir;
+use super::disk::{Disk, Op};
+use super::errors::too_large;
+use super::file::File;
+use super::process::is_dedicated;
+use super::temporary::Temporary;
+use crate::base::error::Optional;
+
+/// A complete and synced file that waits for its name.
+struct Draft<'a> {
+    temporary: Temporary,
+    dir: Dir,
+    name: &'a Path,
+}
+
+impl Disk {
+    /// Opens a directory that the user named, following links on the way to it.
+    pub fn open_dir(&self, path: &Path) -> io::Result<Dir> {
+        Dir::open_path(self, path)
+    }
+
+    /// Opens a directory, first making it and its missing parents, durably, with `mode`.
+    pub fn make_dirs(&self, path: &Path, mode: u32) -> io::Result<Dir> {
+        if let Some(dir) = self.open_dir(path).optional()? {
+            return Ok(dir);
+        }
+        let path = std::path::absolute(path)?;
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            return Err(io::ErrorKind::NotFound.into());
+        };
+        let parent = self.make_dirs(parent, mode)?;
+        let dir = parent.ensure_dir(name, mode)?;
+        parent.sync()?;
+        Ok(dir)
+    }
+
+    /// Reads a file that the user named, following links. It may be a pipe.
+    pub fn read(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+        self.before(Op::Read, CWD, path)?;
+        let file = open_following_links(path)?;
+        let mut bytes = Vec::new();
+        (&*file).take(limit + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > limit {
+            return Err(too_large(limit));
+        }
+        Ok(bytes)
+    }
+
+    /// Replaces the owner-only file at `path` atomically and durably, making its directory if need be.
+    pub fn save(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        self.save_in_pieces(path, |file| file.write_at(bytes, 0))
+    }
+
+    /// As [`Self::save`], with whatever `write` puts in the file.
+    pub fn save_in_pieces(&self, path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
+        let Draft { temporary, dir, name } = self.write_draft(path, write)?;
+        temporary.replace(&dir, name)?;
+        dir.sync()
+    }
+
+    /// As [`Self::save`], but a power cut may bring the earlier file back.
+    pub fn save_lazily(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let Draft { temporary, dir, name } = self.write_draft(path, |file| file.write_at(bytes, 0))?;
+        temporary.replace(&dir, name)?;
+        Ok(())
+    }
+
+    /// As [`Self::save`], but fails with `AlreadyExists` rather than replace anything.
+    pub fn save_new(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let Draft { temporary, dir, name } = self.write_draft(path, |file| file.write_at(bytes, 0))?;
+        temporary.publish(&dir, name)?;
+        dir.sync()
+    }
+
+    fn write_draft<'a>(&self, path: &'a Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<Draft<'a>> {
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            return Err(io::ErrorKind::IsADirectory.into());
+        };
+        let dir = self.make_dirs(parent, 0o700)?;
+        let temporary = dir.temporary(parent)?;
+        write(temporary.file())?;
+        temporary.file().sync()?;
+        Ok(Draft { temporary, dir, name: name.as_ref() })
+    }
+}
+
+fn open_following_links(path: &Path) -> io::Result<Descriptor> {
+    // The host can have locks only on a regular file. Anything else, such as a pipe, needs an open that blocks.
+    if !is_dedicated()
+        && path.is_file()
+        && let Ok(resolved) = path.canonicalize()
+    {
+        return Ok(Descriptor::open(CWD, &resolved, OFlags::RDONLY)?);
+    }
+    Ok(Descriptor::private(std::fs::File::open(path)?))
+}

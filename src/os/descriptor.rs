@@ -1,0 +1,124 @@
+//! A descriptor that we own, and that is never closed at the cost of the host's locks.
+//!
+//! Every file that may already exist is opened through [`Descriptor::open`]. See `parking.rs` for why.
+
+use std::fs::File;
+use std::ops::Deref;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::path::Path;
+
+use rustix::fs::{Mode, OFlags, openat};
+
+use super::open_files::OWN_FLAGS;
+use super::parking::{self, Spare};
+use super::process::is_dedicated;
+
+pub(super) struct Descriptor {
+    /// It is `None` only while this is being dropped.
+    file: Option<File>,
+    /// If the host may have locks on the file, the flags that it was opened with. Otherwise it is simply closed.
+    parking_flags: Option<OFlags>,
+}
+
+impl Descriptor {
+    /// Opens a file that exists. It follows no link, and does not block should the name have become a FIFO.
+    pub fn open(dir: BorrowedFd<'_>, name: &Path, flags: OFlags) -> rustix::io::Result<Self> {
+        let flags = flags | OWN_FLAGS | OFlags::CLOEXEC | OFlags::NOCTTY;
+        if is_dedicated() {
+            return Ok(Self::private(openat(dir, name, flags, Mode::empty())?));
+        }
+        let file = match parking::take(dir, name, flags) {
+            Some(file) => file,
+            None => openat(dir, name, flags, Mode::empty())?.into(),
+        };
+        Ok(Self { file: Some(file), parking_flags: Some(flags) })
+    }
+
+    /// For what the host has no POSIX lock on: a directory, a file that we have just made, or a lock file of ours.
+    pub fn private(fd: impl Into<OwnedFd>) -> Self {
+        Self { file: Some(fd.into().into()), parking_flags: None }
+    }
+}
+
+impl Deref for Descriptor {
+    type Target = File;
+
+    fn deref(&self) -> &File {
+        self.file.as_ref().expect("a descriptor has its file until it is dropped")
+    }
+}
+
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        if let Some(flags) = self.parking_flags
+            && let Some(file) = self.file.take()
+        {
+            parking::close_or_park(Spare { file, flags });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::AsFd;
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use rustix::fs::{CWD, FlockOperation, fcntl_lock};
+
+    use super::*;
+    use crate::os::lease::{Lease, LeaseOutcome};
+    use crate::os::locks::{Lock, WHOLE_FILE, is_locked_against};
+    use crate::os::open_files::holders_of;
+    use crate::os::stat::Stat;
+
+    fn one_page() -> tempfile::TempPath {
+        let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+        std::fs::write(&path, [7; 4096]).unwrap();
+        path
+    }
+
+    #[test]
+    fn this_process_holds_a_file_only_by_a_descriptor_of_the_host() {
+        let path = one_page();
+        let of_another_call = Descriptor::open(CWD, &path, OFlags::RDONLY).unwrap();
+        let identity = Stat::cached(of_another_call.as_fd()).unwrap().identity();
+        let this_process = format!("(pid {})", std::process::id());
+        let is_held = || holders_of(&[identity]).iter().any(|(_, holder)| holder.ends_with(&this_process));
+        assert!(!is_held());
+
+        let _of_the_host = File::open(&path).unwrap();
+
+        assert!(is_held());
+    }
+
+    #[test]
+    fn a_host_that_connects_anew_for_each_request_never_loses_its_lock() {
+        let path = one_page();
+        if matches!(Lease::take(&File::open(&path).unwrap()), LeaseOutcome::Unavailable) {
+            // Without leases there is a short window, so the outcome would depend on timing.
+            return;
+        }
+        let is_done = AtomicBool::new(false);
+        let mut lost = 0;
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                while !is_done.load(Ordering::Relaxed) {
+                    drop(Descriptor::open(CWD, &path, OFlags::RDONLY).unwrap());
+                }
+            });
+            for request in 0..5_000 {
+                // The file is closed most of the time, so that our descriptors are closed too, and not only parked.
+                std::thread::sleep(std::time::Duration::from_micros(200 + request % 100));
+                let connection = File::options().read(true).write(true).open(&path).unwrap();
+                fcntl_lock(&connection, FlockOperation::LockExclusive).unwrap();
+                for _ in 0..10 {
+                    if !is_locked_against(connection.as_fd(), Lock::Shared, WHOLE_FILE).unwrap() {
+                        lost += 1;
+                    }
+                }
+            }
+            is_done.store(true, Ordering::Relaxed);
+        });
+        assert_eq!(lost, 0);
+    }
+}

@@ -1,0 +1,258 @@
+//! Describing a program to run, and the three ways to run it.
+//!
+//! Arguments and variables may hold secrets, so the log names only the program itself.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use tracing::debug;
+use zeroize::Zeroizing;
+
+use super::child::ChildProcess;
+use super::pipes::Pipes;
+use super::printed::Tail;
+use super::wait::{Outcome, kill, terminate, wait};
+use crate::base::error::{At, Error, ErrorKind, Result, describe};
+use crate::base::text::{escape, shell_word};
+use crate::os::System;
+
+/// A program with its arguments and surroundings.
+///
+/// Unless it [keeps the terminal](Self::keep_terminal), [`run`](Self::run) and [`output`](Self::output) put it in
+/// a process group of its own, so that a timeout or a cancellation also kills what it has started.
+#[derive(Default)]
+#[must_use]
+pub(crate) struct Program {
+    name: OsString,
+    arguments: Vec<OsString>,
+    shown: Option<String>,
+    /// Changes to our environment, in order. `None` removes the variable.
+    variables: Vec<(OsString, Option<OsString>)>,
+    directory: Option<PathBuf>,
+    input: Vec<u8>,
+    terminal: Terminal,
+    ignores_ctrl_c: bool,
+}
+
+/// What a program has to do with our terminal.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Terminal {
+    /// It is in our session, but its standard streams lead elsewhere.
+    #[default]
+    Redirected,
+    Kept,
+    Detached,
+}
+
+impl Program {
+    /// `argv` is the program and then its arguments. If it is empty, the program is not found.
+    pub fn new(argv: &[impl AsRef<OsStr>]) -> Self {
+        let mut words = argv.iter().map(|word| word.as_ref().to_owned());
+        let name = words.next().unwrap_or_default();
+        Self { name, arguments: words.collect(), ..Self::default() }
+    }
+
+    /// What errors call it, in place of its whole command line.
+    pub fn shown_as(mut self, text: impl Into<String>) -> Self {
+        self.shown = Some(text.into());
+        self
+    }
+
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name.as_ref().to_owned(), Some(value.as_ref().to_owned())));
+        self
+    }
+
+    pub fn without_env(mut self, name: impl AsRef<OsStr>) -> Self {
+        self.variables.push((name.as_ref().to_owned(), None));
+        self
+    }
+
+    pub fn current_dir(mut self, path: impl AsRef<Path>) -> Self {
+        self.directory = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// Its standard input, which is otherwise empty. It passes through a temporary file, so it must be no secret.
+    pub fn input(mut self, bytes: impl AsRef<[u8]>) -> Self {
+        self.input = bytes.as_ref().to_vec();
+        self
+    }
+
+    /// Lets it prompt: it inherits our standard input and error, and stays in our process group.
+    pub fn keep_terminal(mut self) -> Self {
+        self.terminal = Terminal::Kept;
+        self
+    }
+
+    /// Starts it in a session of its own, where Ctrl-C does not reach it and it cannot open our terminal.
+    pub fn own_session(mut self) -> Self {
+        self.terminal = Terminal::Detached;
+        self
+    }
+
+    /// Starts it with SIGINT ignored, for a program that stays in our process group but must outlast Ctrl-C.
+    pub fn ignore_ctrl_c(mut self) -> Self {
+        self.ignores_ctrl_c = true;
+        self
+    }
+
+    /// Runs it to its end. Unless it exits with 0, the error names it and quotes the end of what it printed.
+    pub fn run(&self, timeout: Duration, system: &System) -> Result<()> {
+        match self.run_into_file(timeout, system) {
+            Ok((outcome, printed)) => self.check(outcome, &printed, timeout, system),
+            Err(cause) => {
+                system.check_interrupt()?;
+                Err(self.error(&format!("cannot start: {}", describe(&cause))).with_cause(&cause))
+            }
+        }
+    }
+
+    /// Runs it to its end, and returns its standard output, which never reaches a disk, the log or an error.
+    ///
+    /// A missing program is `NotFound`. A failure or a timeout is `Io`, and quotes the end of its standard error.
+    pub fn output(&self, timeout: Duration, system: &System) -> Result<Zeroizing<Vec<u8>>> {
+        let mut child = self.spawn(Stdio::piped(), Stdio::piped()).at("run", &self.name)?;
+        let mut pipes = Pipes::take_from(&mut child);
+        let broken = |cause| self.error(&format!("failed: {}", describe(&cause))).with_cause(&cause);
+        let outcome = self.finish(child, timeout, system, |limit| pipes.read_within(limit)).map_err(broken)?;
+        // All that it printed is in the pipes by now. They may never close, if it left a process running.
+        pipes.read_within(Duration::ZERO).map_err(broken)?;
+        self.check(outcome, &pipes.errors, timeout, system)?;
+        Ok(pipes.output)
+    }
+
+    /// Starts it with pipes for all three streams. The caller must put a timeout on every read and write.
+    ///
+    /// Without [`own_session`](Self::own_session) it stays in our process group, so that ssh can prompt.
+    pub fn converse(&self) -> io::Result<(ChildProcess, ChildStdin, ChildStdout)> {
+        debug!(program = %self.logged_name(), "starting a program to talk to");
+        ChildProcess::start(&mut self.command())
+    }
+
+    /// A file stands in for a pipe, so that a process which it leaves running can go on printing.
+    fn run_into_file(&self, timeout: Duration, system: &System) -> io::Result<(Outcome, Tail)> {
+        let printed = tempfile::tempfile()?;
+        let child = self.spawn(printed.try_clone()?.into(), printed.try_clone()?.into())?;
+        let sleep = |pause| {
+            std::thread::sleep(pause);
+            Ok(())
+        };
+        let outcome = self.finish(child, timeout, system, sleep)?;
+        Ok((outcome, Tail::of_file(&printed)?))
+    }
+
+    fn spawn(&self, stdout: Stdio, stderr: Stdio) -> io::Result<Child> {
+        let mut command = self.command();
+        command.stdout(stdout);
+        if self.terminal != Terminal::Kept {
+            command.stdin(Stdio::null()).stderr(stderr);
+        }
+        if self.terminal == Terminal::Redirected {
+            command.process_group(0);
+        }
+        if !self.input.is_empty() {
+            // Writing to a pipe would block if the program did not read it.
+            let mut file = tempfile::tempfile()?;
+            file.write_all(&self.input)?;
+            file.rewind()?;
+            command.stdin(file);
+        }
+        debug!(program = %self.logged_name(), "running a program");
+        command.spawn()
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.name);
+        command.args(&self.arguments);
+        for (name, value) in &self.variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        if let Some(directory) = &self.directory {
+            command.current_dir(directory);
+        }
+        if self.terminal == Terminal::Detached {
+            // SAFETY: `setsid` may be called between fork and exec, and touches no memory of ours.
+            #[expect(unsafe_code)]
+            unsafe {
+                command.pre_exec(|| {
+                    rustix::process::setsid()?;
+                    Ok(())
+                });
+            }
+        }
+        if self.ignores_ctrl_c {
+            // SAFETY: `signal` may be called between fork and exec, and touches no memory of ours.
+            #[expect(unsafe_code)]
+            unsafe {
+                command.pre_exec(|| {
+                    libc::signal(libc::SIGINT, libc::SIG_IGN);
+                    Ok(())
+                });
+            }
+        }
+        command
+    }
+
+    /// Waits for `child`, and stops it if the wait ends for any reason other than its exit.
+    fn finish(
+        &self,
+        mut child: Child,
+        timeout: Duration,
+        system: &System,
+        pause: impl FnMut(Duration) -> io::Result<()>,
+    ) -> io::Result<Outcome> {
+        let started = Instant::now();
+        let outcome = wait(&mut child, timeout, system, pause);
+        let time = started.elapsed();
+        if let Ok(Outcome::Exited(status)) = &outcome {
+            debug!(program = %self.logged_name(), ?time, "the program ended ({status})");
+            return outcome;
+        }
+        debug!(program = %self.logged_name(), ?time, ?timeout, "stopping the program");
+        match self.terminal {
+            Terminal::Kept => terminate(&mut child),
+            Terminal::Redirected | Terminal::Detached => kill(&mut child),
+        }
+        outcome
+    }
+
+    fn check(&self, outcome: Outcome, printed: &Tail, timeout: Duration, system: &System) -> Result<()> {
+        let failure = match outcome {
+            Outcome::Exited(status) if status.success() => return Ok(()),
+            Outcome::Exited(status) => format!("failed ({status})"),
+            Outcome::TimedOut => format!("timed out after {timeout:?}"),
+            Outcome::Cancelled => "was cancelled".to_owned(),
+        };
+        // Ctrl-C may have killed the program before we saw the cancellation, so every failure is checked for one.
+        system.check_interrupt()?;
+        match printed.one_line() {
+            Some(line) => Err(self.error(&format!("{failure}: {line}")).with_printed(line)),
+            None => Err(self.error(&failure)),
+        }
+    }
+
+    fn error(&self, failure: &str) -> Error {
+        Error::new(ErrorKind::Io, format!("{} {failure}", self.shown()))
+    }
+
+    fn shown(&self) -> String {
+        if let Some(shown) = &self.shown {
+            return shown.clone();
+        }
+        let argv = std::iter::once(&self.name).chain(&self.arguments);
+        let words: Vec<String> = argv.map(|word| shell_word(word.as_encoded_bytes())).collect();
+        format!("`{}`", words.join(" "))
+    }
+
+    fn logged_name(&self) -> String {
+        escape(self.name.as_encoded_bytes())
+    }
+}

@@ -1,0 +1,14 @@
+//! Running other programs. Nothing else in the crate starts a process, and no wait for one is without a timeout.
+
+mod builder;
+mod child;
+pub(crate) mod command;
+mod pipes;
+mod printed;
+#[cfg(test)]
+mod tests;
+mod wait;
+
+pub(crate) use builder::Program;
+pub(crate) use child::ChildProcess;
+pub(crate) use printed::one_line;

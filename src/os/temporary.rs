@@ -1,0 +1,53 @@
+//! A temporary file, which is removed unless it is given a name.
+
+use std::io;
+use std::path::Path;
+
+use rustix::fs;
+use rustix::io::Errno;
+
+use super::descriptor::Descriptor;
+use super::dir::Dir;
+use super::disk::Op;
+use super::file::File;
+
+/// An owner-only file under a random name.
+pub(crate) struct Temporary {
+    file: File,
+    path: tempfile::TempPath,
+}
+
+impl Dir {
+    /// Makes a temporary file here. `path` is this directory's.
+    pub fn temporary(&self, path: &Path) -> io::Result<Temporary> {
+        self.before(Op::Create, Path::new(""))?;
+        let (file, path) = tempfile::Builder::new().prefix(".snapkeep-").rand_bytes(16).tempfile_in(path)?.into_parts();
+        Ok(Temporary { file: File { disk: self.as_file().disk.clone(), inner: Descriptor::private(file) }, path })
+    }
+}
+
+impl Temporary {
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    /// Gives the file a name in `dir`, in place of whatever had it.
+    pub fn replace(mut self, dir: &Dir, name: impl AsRef<Path>) -> io::Result<File> {
+        dir.before(Op::Rename, name.as_ref())?;
+        fs::renameat(fs::CWD, &*self.path, dir, name.as_ref())?;
+        self.path.disable_cleanup(true);
+        Ok(self.file)
+    }
+
+    /// Gives the file a name in `dir`, or fails with `AlreadyExists`.
+    pub fn publish(mut self, dir: &Dir, name: impl AsRef<Path>) -> io::Result<()> {
+        dir.before(Op::Rename, name.as_ref())?;
+        match fs::renameat_with(fs::CWD, &*self.path, dir, name.as_ref(), fs::RenameFlags::NOREPLACE) {
+            // NFS and some FUSE filesystems take no flags, but a link refuses a taken name too.
+            Err(Errno::INVAL) => fs::linkat(fs::CWD, &*self.path, dir, name.as_ref(), fs::AtFlags::empty())?,
+            Err(cause) => return Err(cause.into()),
+            Ok(()) => self.path.disable_cleanup(true),
+        }
+        Ok(())
+    }
+}

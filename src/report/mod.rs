@@ -1,0 +1,45 @@
+//! What the calls return. Serialised with `serde_json`, each is the document that the command prints with `--json`.
+//!
+//! `docs/schema.json` is generated from these types. A later release may add fields, and never changes or removes
+//! one. A field that is marked "Not in JSON" is there for programs that use the library.
+//!
+//! Text that came from a root or a store is given as it is, unless its field says otherwise. Pass it through
+//! [`text::escape`](crate::text::escape) before printing it on a terminal.
+
+mod copy;
+mod create;
+mod diff;
+mod entry;
+mod event;
+mod nightly;
+mod paths;
+mod restore;
+mod setup;
+mod snapshot;
+mod status;
+mod upkeep;
+mod wrappers;
+
+pub use copy::{CopiedHistory, CopyFailure, CopyReport, ExportReport};
+pub use create::{CreatePreview, CreateReport};
+pub use diff::{Change, ChangeKind, Diff, History, KeyChange, Revision};
+pub use entry::{EntryInfo, EntryType, FileText};
+pub use event::Event;
+pub use nightly::{BackupReport, CheckReport, Pushed, Skipped, Step, StepFailure};
+pub use paths::{KeptFile, PathReason, Unmet};
+pub use restore::{Action, ExtractReport, PlannedChange, RestoreReport};
+pub use setup::{
+    AddedKey, AddedRemote, Explanation, InitReport, KeyInfo, KeyKind, ProfileInfo, ProfileText, Recovery, RecoveryKey,
+    RemoteInfo, Removed, Server, SourceInfo,
+};
+pub use snapshot::{SnapshotInfo, SnapshotKind, SnapshotList};
+pub use status::{
+    InstalledSchedule, Outcome, RemoteStatus, Schedule, ScheduleRemoved, Scheduler, SourceStatus, Status, StoreStatus,
+};
+pub use upkeep::{
+    AffectedSnapshot, Collected, DamagedFile, ForgetReport, GcReport, JudgedSnapshot, RepairReport, Verified,
+    VerifyReport,
+};
+pub use wrappers::{ErrorDocument, TextDocument};
+
+pub use crate::snapshot::KeepReason;

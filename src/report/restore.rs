@@ -1,0 +1,170 @@
+//! What a restore did, or would do.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::diff::KeyChange;
+use super::paths::{KeptFile, PathReason, Unmet, lossy};
+use super::setup::SourceInfo;
+use super::snapshot::SnapshotInfo;
+use crate::base::error::Error;
+use crate::base::path::RelPath;
+use crate::format::Label;
+use crate::restore::{self, Item};
+use crate::snapshot::Entry;
+
+/// What a restore in place does to a path. `Display` gives the word that JSON has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Action {
+    /// It is made.
+    Add,
+    /// It is replaced by the snapshot's.
+    Change,
+    /// It is removed.
+    Remove,
+    /// Only its attributes change.
+    Attributes,
+    /// Accepted keys change in this settings file, and no other byte of it.
+    Keys,
+    /// A settings file is moved aside for another.
+    Replace,
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// One path that a restore in place changes.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct PlannedChange {
+    /// Relative to the root.
+    pub path: RelPath,
+    /// What is done to it.
+    pub action: Action,
+    /// For a settings file, the accepted keys that change.
+    pub keys: Vec<KeyChange>,
+    /// Whether it will be a directory or, if it is removed, is one. Not in JSON.
+    #[serde(skip)]
+    pub is_dir: bool,
+}
+
+impl PlannedChange {
+    /// `None` for a directory of which only the time changes, which is not worth showing.
+    pub(crate) fn of(item: &Item) -> Option<Self> {
+        let (action, keys) = match &item.action {
+            restore::Action::Add => (Action::Add, &[][..]),
+            restore::Action::Replace => (Action::Change, &[][..]),
+            restore::Action::Remove => (Action::Remove, &[][..]),
+            restore::Action::SetAttributes => (Action::Attributes, &[][..]),
+            restore::Action::SetMtime => return None,
+            restore::Action::Merge(keys) if item.live.is_some() => (Action::Keys, &keys[..]),
+            restore::Action::Merge(keys) => (Action::Add, &keys[..]),
+            restore::Action::ReplaceBroken(keys) => (Action::Replace, &keys[..]),
+            restore::Action::Reinstate { .. } => (Action::Replace, &[][..]),
+        };
+        Some(Self {
+            path: item.path.clone(),
+            action,
+            keys: keys.iter().map(|key| KeyChange::new(key.clone(), &[])).collect(),
+            is_dir: item.wanted.as_ref().or(item.live.as_ref()).is_some_and(Entry::is_dir),
+        })
+    }
+}
+
+/// A restore in place or an undo: its plan and, once it has been carried out, how that went.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct RestoreReport {
+    /// The snapshot that is put back.
+    pub snapshot: SnapshotInfo,
+    /// The source whose root is changed.
+    pub target: Label,
+    /// That root.
+    #[serde(serialize_with = "lossy")]
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub root: PathBuf,
+    /// Whether only the plan was asked for.
+    pub dry_run: bool,
+    /// What the snapshot holds and the rules do not let the restore put back.
+    pub not_restored: Vec<PathReason>,
+    /// What is in the root, and is not the restore's to change.
+    pub left_as_it_is: Vec<PathReason>,
+    /// The snapshot's gaps among the selected paths.
+    pub gaps: Vec<PathReason>,
+    /// What the root's filesystem or the user's rights could not hold.
+    pub unmet: Vec<Unmet>,
+    /// Files that other programs wrote meanwhile.
+    pub kept: Vec<KeptFile>,
+    /// The version of the safety snapshot, such as `u3`. Restoring that one undoes this restore.
+    pub undo: Option<String>,
+    /// What this machine's manifest advises after a restore, safe to print on a terminal. It is never from the store.
+    pub advice: Option<String>,
+    /// In path order.
+    pub changes: Vec<PlannedChange>,
+    /// Whether there is anything to do. With no `changes`, it is the times of directories. Not in JSON.
+    #[serde(skip)]
+    pub changes_root: bool,
+    /// Whether it takes back a restore of this very source on this host. Not in JSON.
+    #[serde(skip)]
+    pub is_undo: bool,
+    /// Whom the files will belong to, in words. Not in JSON.
+    #[serde(skip)]
+    pub owners: String,
+    /// The other hosts' histories of the same name, each as `NAME@HOST`. Not in JSON.
+    #[serde(skip)]
+    pub namesakes: Vec<String>,
+    /// The root is restored, but this kept its staging directory from being removed. The next call on it does that.
+    /// Not in JSON.
+    #[serde(skip)]
+    pub untidy: Option<Error>,
+    /// The source, if this call added it to the config. Not in JSON.
+    #[serde(skip)]
+    pub added_source: Option<SourceInfo>,
+}
+
+impl RestoreReport {
+    /// Whether every restored path is as it was when it was saved. If not, the command exits with 3.
+    pub fn is_complete(&self) -> bool {
+        self.gaps.is_empty() && self.unmet.is_empty()
+    }
+}
+
+/// A restore into a directory.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct ExtractReport {
+    /// The snapshot that was restored.
+    pub snapshot: SnapshotInfo,
+    /// The directory, as an absolute path.
+    #[serde(serialize_with = "lossy")]
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub to: PathBuf,
+    /// Whether nothing was written.
+    pub dry_run: bool,
+    /// How many entries are not directories.
+    pub files: u64,
+    /// The bytes in those.
+    pub bytes: u64,
+    /// The snapshot's gaps, and what damage has taken.
+    pub gaps: Vec<PathReason>,
+    /// What the directory's filesystem or the user's rights could not hold.
+    pub unmet: Vec<Unmet>,
+}
+
+impl ExtractReport {
+    /// Whether every selected path is as it was when it was saved. If not, the command exits with 3.
+    pub fn is_complete(&self) -> bool {
+        self.gaps.is_empty() && self.unmet.is_empty()
+    }
+}

@@ -1,0 +1,108 @@
+//! A snapshot as a store lists it.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::format::{Label, SourceId};
+use crate::store::{Listing, Version};
+
+/// How a snapshot came to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SnapshotKind {
+    /// It was created or imported, and has a version such as `v3`.
+    Snapshot,
+    /// It holds what a restore displaced, and has a version such as `u3`.
+    Safety,
+    /// A repair found it after its log entry was lost. It has no version.
+    Salvaged,
+}
+
+/// One snapshot.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct SnapshotInfo {
+    /// The source that it is of.
+    pub source: Label,
+    /// The host that the store files it under.
+    pub host: Label,
+    /// It counts from 1 for each source, host and kind.
+    pub version: Option<u64>,
+    /// How it came to be.
+    pub kind: SnapshotKind,
+    /// The name that the user gave it.
+    pub name: Option<Label>,
+    /// When it was begun, by the clock of its host.
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub created: Timestamp,
+    /// 64 hexadecimal digits, the same in every store. It works as a selector.
+    pub id: String,
+    /// How many entries are not directories.
+    pub files: u64,
+    /// The bytes in those.
+    pub bytes: u64,
+    /// What it added to the store.
+    pub added_bytes: u64,
+    /// How many things that belong in it could not be saved.
+    pub gaps: u64,
+    /// It is an import that is dated before the snapshot that was the latest, and which stays so. Not in JSON.
+    #[serde(skip)]
+    pub backdated: bool,
+}
+
+impl SnapshotInfo {
+    pub(crate) fn new(source: &SourceId, listing: &Listing) -> Self {
+        let (kind, version) = match listing.version {
+            Version::Saved(number) => (SnapshotKind::Snapshot, Some(number)),
+            Version::Safety(number) => (SnapshotKind::Safety, Some(number)),
+            Version::Salvaged => (SnapshotKind::Salvaged, None),
+        };
+        Self {
+            source: source.name.clone(),
+            host: source.host.clone(),
+            version,
+            kind,
+            name: listing.name.clone(),
+            created: listing.created.timestamp(),
+            id: listing.id.to_string(),
+            files: listing.files,
+            bytes: listing.bytes,
+            added_bytes: listing.added_bytes,
+            gaps: listing.gaps,
+            backdated: listing.backdated,
+        }
+    }
+
+    pub(crate) fn of(snapshot: &crate::snapshot::Snapshot) -> Self {
+        Self::new(&snapshot.source, &snapshot.listing)
+    }
+
+    /// Its version as users see it: `v3`, `u3` or `salvaged`.
+    pub fn version_text(&self) -> String {
+        let version = match (self.kind, self.version) {
+            (SnapshotKind::Snapshot, Some(number)) => Version::Saved(number),
+            (SnapshotKind::Safety, Some(number)) => Version::Safety(number),
+            _ => Version::Salvaged,
+        };
+        version.to_string()
+    }
+}
+
+/// The snapshots in a store. As JSON it is the array `snapshots`.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+#[serde(transparent)]
+pub struct SnapshotList {
+    /// Oldest first. Those of one source and host stand in the order of their commits, whatever the clock said.
+    pub snapshots: Vec<SnapshotInfo>,
+    /// The latest snapshot of each listed source of this machine that has had none for more than a night. Not in JSON.
+    #[serde(skip)]
+    pub overdue: Vec<SnapshotInfo>,
+    /// If one history is listed, the other hosts' histories of the same name, each as `NAME@HOST`. Not in JSON.
+    #[serde(skip)]
+    pub namesakes: Vec<String>,
+}

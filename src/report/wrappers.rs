@@ -1,0 +1,21 @@
+//! The documents that a front end makes itself.
+
+use serde::Serialize;
+
+use crate::base::error::Error;
+
+/// What stands in place of a result when a call fails.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct ErrorDocument {
+    /// Why it failed.
+    pub error: Error,
+}
+
+/// A manual page or a completion script.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct TextDocument {
+    /// All of it.
+    pub text: String,
+}

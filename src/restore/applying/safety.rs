@@ -1,0 +1,147 @@
+//! The safety snapshot: exactly the paths that a restore changes, the absent ones too.
+//!
+//! Like any snapshot, it holds no more of a settings file than its accepted keys.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::ops::Range;
+
+use tracing::debug;
+
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::remedy::Remedy;
+use crate::capture::{Capture, Draft, SnapshotWriter, check_secrets};
+use crate::format::snapshot::{NOTES_START, Note, Origin, PATH_END};
+use crate::format::{Time, codec};
+use crate::os::Phase;
+use crate::restore::plan::Plan;
+use crate::restore::request::Restore;
+use crate::restore::settings::{Rewrites, rewrite_all};
+use crate::root::{Readable, Scan, Selection, StatCache};
+use crate::snapshot::{Snapshot, Trees};
+use crate::store::{Reader, retry_if_overtaken};
+
+/// The plan's paths as they are just before the restore. The swap fails if it finds that any has changed since.
+pub(super) struct Saved {
+    pub safety: Option<Snapshot>,
+    pub scan: Scan,
+    /// They are worked out after the scan. So if a program writes a settings file after it was read for its
+    /// rewrite, the swap notices, and that write is not lost.
+    pub rewrites: Rewrites,
+}
+
+/// Walks the plan's paths and, unless told not to, commits a snapshot of them. `mark` is what this restore puts in
+/// the names of the files that it sets aside.
+pub(super) fn save(restore: &Restore<'_>, plan: &Plan, created: Time, mark: u32) -> Result<Saved> {
+    let paths: BTreeSet<RelPath> =
+        plan.items.iter().map(|item| &item.path).chain(&plan.stale_journals).cloned().collect();
+    if restore.options.no_undo {
+        debug!("taking no safety snapshot, as asked");
+        let filter = restore.filter(Selection::Exactly(paths));
+        let scan = restore.root.scan(&filter)?.ok_or_else(|| restore.root_gone())?;
+        return Ok(Saved { safety: None, scan, rewrites: rewrite_all(restore, plan)? });
+    }
+    debug!(paths = paths.len(), "taking the safety snapshot");
+    retry_if_overtaken(|| commit(restore, plan, &paths, created, mark))
+}
+
+fn commit(restore: &Restore<'_>, plan: &Plan, paths: &BTreeSet<RelPath>, created: Time, mark: u32) -> Result<Saved> {
+    let store = restore.trees.store();
+    let trees = Trees::new(Reader::open(store).map_err(explain)?.into());
+    let writer = SnapshotWriter::new(&trees).map_err(explain)?.reading_back();
+    let filter = restore.filter(Selection::Exactly(paths.clone()));
+    let capture = Capture {
+        root: restore.root,
+        filter: &filter,
+        writer: &writer,
+        earlier: restore.earlier,
+        // These files are about to go, so each is read, even if its status says that it has not changed.
+        stat_cache: &StatCache::default(),
+        // A file that is set aside stays in the root, so it does no harm if it cannot be saved.
+        tolerates: &|path, _| plan.item(path).is_some_and(|item| item.action.sets_aside()),
+        ignore_constraints: true,
+        vet: &|scan| check_secrets(store, &filter.compiled, scan),
+    };
+    let captured = capture.run(Phase::SavingForUndo).map_err(explain)?.ok_or_else(|| restore.root_gone())?;
+
+    let rewrites = rewrite_all(restore, plan)?;
+    let mut notes = BTreeMap::new();
+    for (path, rewrite) in &rewrites {
+        if let Some(note) = rewrite.note(mark) {
+            notes.insert(path.clone(), note);
+        }
+    }
+    let scope = ScopeBytes::new(paths, notes);
+    let scope = writer.readable(&scope, scope.size(), None).map_err(explain)?;
+
+    let draft = Draft {
+        source: restore.target.clone(),
+        name: None,
+        created,
+        origin: Origin::Safety(scope),
+        root: captured.root,
+        totals: captured.totals,
+        outside: Vec::new(),
+        rules: filter.compiled.rules(),
+    };
+    let safety = writer.commit(draft, &mut || Ok(())).map_err(explain)?;
+    debug!(version = %safety.listing.version, "committed the safety snapshot");
+    Ok(Saved { safety: Some(safety), scan: captured.scan, rewrites })
+}
+
+fn explain(error: Error) -> Error {
+    if error.kind() == ErrorKind::Interrupted {
+        return error;
+    }
+    error.within("cannot take the safety snapshot").with_remedy(Remedy::SkipSafetySnapshot)
+}
+
+/// A scope in its stored form. The paths can be long and many, so their bytes are made only as they are read.
+struct ScopeBytes<'a> {
+    /// Each path comes with the offset at which it ends.
+    paths: Vec<(u64, &'a RelPath)>,
+    /// All that follows the paths.
+    notes: Vec<u8>,
+    notes_offset: u64,
+}
+
+impl<'a> ScopeBytes<'a> {
+    fn new(paths: &'a BTreeSet<RelPath>, notes: BTreeMap<RelPath, Note>) -> Self {
+        let mut scope = Self { paths: Vec::with_capacity(paths.len()), notes: Vec::new(), notes_offset: 0 };
+        for path in paths {
+            scope.notes_offset += (path.bytes().len() + size_of_val(&PATH_END)) as u64;
+            scope.paths.push((scope.notes_offset, path));
+        }
+        if !notes.is_empty() {
+            scope.notes.push(NOTES_START);
+            codec::encode_into(&notes, &mut scope.notes);
+        }
+        scope
+    }
+
+    fn size(&self) -> u64 {
+        self.notes_offset + self.notes.len() as u64
+    }
+}
+
+impl Readable for ScopeBytes<'_> {
+    fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
+        let mut count = 0;
+        let first = self.paths.partition_point(|(end, _)| *end <= range.start);
+        for (end, path) in &self.paths[first..] {
+            let bytes = [&path.bytes()[..], &[PATH_END]].concat();
+            count += append_overlap(&bytes, end - bytes.len() as u64, &range, buffer)?;
+            if *end >= range.end {
+                break;
+            }
+        }
+        count += append_overlap(&self.notes, self.notes_offset, &range, buffer)?;
+        Ok(count)
+    }
+}
+
+/// Appends the part of `bytes` that lies in `range`, given that they begin at `offset`.
+fn append_overlap(bytes: &[u8], offset: u64, range: &Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
+    bytes.read_into(range.start.saturating_sub(offset)..range.end.saturating_sub(offset), buffer)
+}

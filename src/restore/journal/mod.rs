@@ -1,0 +1,17 @@
+//! The journal of a restore in place, and recovery from it.
+//!
+//! It is durable before the root is touched, and gone only once the root is wholly old or wholly new.
+//! `format::journal` declares its bytes.
+
+mod encoding;
+mod file;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) mod fuzz;
+mod presence;
+mod recovery;
+#[cfg(test)]
+mod tests;
+
+pub(super) use encoding::Status;
+pub(crate) use file::Journal;
+pub(super) use recovery::safety_mark;

@@ -1,0 +1,153 @@
+//! The steps of making a plan, in order. A path changes only if the rules of both the snapshot and the target allow it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use tracing::debug;
+
+use super::planner::Planner;
+use super::twins::with_live_spellings;
+use crate::base::error::Result;
+use crate::base::path::RelPath;
+use crate::capture::{Capture, Captured, SnapshotWriter};
+use crate::manifest::{CompiledRules, LeftOut};
+use crate::os::Phase;
+use crate::restore::owners::Owners;
+use crate::restore::plan::{Action, Plan};
+use crate::restore::request::Restore;
+use crate::restore::select::{select_paths, select_saved_paths};
+use crate::root::{CaseCheck, Filter, JOURNAL_SUFFIXES, Selection};
+use crate::snapshot::rules_of;
+
+impl Restore<'_> {
+    /// Compares the live root with the snapshot.
+    pub fn plan(&self, check: &CaseCheck<'_>) -> Result<Plan> {
+        let record = &self.snapshot.record;
+        let made_under = rules_of(record)?.compile_for(self.compiled.where_case_is_ignored())?;
+        let rule_sets = [&made_under, self.compiled];
+
+        let mut is_undo = false;
+        let mut notes = BTreeMap::new();
+        let selection = match self.trees.safety_scope(record)? {
+            Some(scope) => {
+                let saved_notes = scope.notes()?;
+                // An undo is spared some rules, so a safety snapshot of another root must not pass for one.
+                if self.snapshot.source == *self.target && self.snapshot.listing.version.is_safety() {
+                    is_undo = true;
+                    notes = saved_notes;
+                }
+                select_saved_paths(scope.paths, &self.options.paths, &rule_sets)?
+            }
+            None => select_paths(self.trees, &record.root, &self.options.paths, &rule_sets)?,
+        };
+        let selection = self.in_every_spelling(selection)?;
+
+        let owners = Owners::in_place(self.root.actor()?, self.options.owner, self.same_host())?;
+        let live = self.look(selection.clone(), &made_under, check)?;
+        let empty = Plan {
+            items: Vec::new(),
+            withheld: Vec::new(),
+            untouched: live.as_ref().map(|live| live.scan.left_out.clone()).unwrap_or_default(),
+            gaps: Vec::new(),
+            unmet: Vec::new(),
+            owners,
+            is_undo,
+            base: RelPath::root(),
+            made_under,
+            stale_journals: BTreeSet::new(),
+            notes,
+        };
+        let plan = Planner::new(self, &selection, live.as_ref(), empty).run()?;
+        debug!(
+            changes = plan.items.len(),
+            withheld = plan.withheld.len(),
+            untouched = plan.untouched.len(),
+            gaps = plan.gaps.len(),
+            is_undo,
+            base = %plan.base,
+            "planned a restore in place"
+        );
+        Ok(plan)
+    }
+
+    /// Where case is ignored, a selected path may be in the root under another spelling, which the walk has to find.
+    fn in_every_spelling(&self, selection: Selection) -> Result<Selection> {
+        if self.compiled.where_case_is_ignored().is_empty() || selection == Selection::All {
+            return Ok(selection);
+        }
+        match self.root.scan(&self.filter(Selection::All))? {
+            Some(scan) => with_live_spellings(selection, &scan, self.compiled),
+            None => Ok(selection),
+        }
+    }
+
+    /// The live root as a snapshot would have it, unless it is missing. Nothing is stored, and only changed files
+    /// are read.
+    fn look(
+        &self,
+        selection: Selection,
+        made_under: &CompiledRules,
+        check: &CaseCheck<'_>,
+    ) -> Result<Option<Captured>> {
+        // If the snapshot left out caches or other filesystems, the restore must not remove them. No rule names
+        // their paths, so the walk has to recognise them and leave them out too.
+        let mut rules = self.compiled.rules().clone();
+        rules.excludes.caches |= made_under.rules().excludes.caches;
+        rules.excludes.one_file_system |= made_under.rules().excludes.one_file_system;
+        let compiled = Arc::new(rules.compile_for(self.compiled.where_case_is_ignored())?);
+        let capture = Capture {
+            root: self.root,
+            filter: &Filter { compiled, ..self.filter(selection) },
+            writer: &SnapshotWriter::looking(self.trees),
+            earlier: self.earlier,
+            stat_cache: self.stat_cache,
+            tolerates: &|_, _| true,
+            ignore_constraints: true,
+            vet: check,
+        };
+        let live = capture.run(Phase::Comparing);
+        self.system().progress.end();
+        live
+    }
+}
+
+impl Planner<'_> {
+    fn run(mut self) -> Result<Plan> {
+        self.compare(&RelPath::root(), self.live.map(|live| &live.root), Some(self.restore.wanted_root()))?;
+        self.change_owner_of_the_rest()?;
+        self.spare_occupied_directories()?;
+        self.drop_empty_ancestors();
+        self.keep_hard_links_together()?;
+        self.find_stale_journals()?;
+        self.check_companions()?;
+        self.plan.base = self.choose_base()?;
+        self.check_readable()?;
+        Ok(self.finish())
+    }
+
+    /// An old journal would corrupt the database that replaces its own. So the journals of every database that
+    /// changes are marked for removal, unless the snapshot has them or the plan already deals with them.
+    fn find_stale_journals(&mut self) -> Result<()> {
+        let restore = self.restore;
+        for database in self.items.values().filter(|item| item.involves_a_database()) {
+            for suffix in JOURNAL_SUFFIXES {
+                let path = database.path.with_suffix(suffix)?;
+                if !self.items.contains_key(&path) && restore.trees.find(restore.wanted_root(), &path)?.is_none() {
+                    self.plan.stale_journals.insert(path);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Plan {
+        // Making a file that the rules leave out changes the root's mtime too, so that alone is no difference.
+        if self.items.values().all(|item| item.path.is_root() && matches!(item.action, Action::SetMtime)) {
+            self.items.clear();
+        }
+        let stale = &self.plan.stale_journals;
+        self.plan.untouched.retain(|LeftOut { path, .. }| self.selection.covers(path) && !stale.contains(path));
+        self.plan.untouched.sort();
+        Plan { items: self.items.into_values().collect(), ..self.plan }
+    }
+}

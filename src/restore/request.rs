@@ -1,0 +1,93 @@
+//! What a restore in place is asked to do, and the errors that planning and applying have in common.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::owners::Owner;
+use crate::base::error::{Error, ErrorKind};
+use crate::base::path::RelPath;
+use crate::base::text::escape_path;
+use crate::format::SourceId;
+use crate::format::snapshot::Entry;
+use crate::manifest::CompiledRules;
+use crate::os::{FileId, System};
+use crate::root::{Filter, Selection, StatCache, WritableRoot};
+use crate::snapshot::{Snapshot, Trees};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    /// Restore only these paths and what lies beneath them. With none, restore everything.
+    pub paths: Vec<RelPath>,
+    /// Keep the live paths that the snapshot lacks.
+    pub no_delete: bool,
+    /// Take no safety snapshot.
+    pub no_undo: bool,
+    /// Move a malformed settings file aside, where the restore would otherwise fail.
+    pub replace_broken: bool,
+    pub owner: Option<Owner>,
+}
+
+/// A snapshot, and the root that it is to be put back in.
+pub(crate) struct Restore<'a> {
+    pub trees: &'a Trees,
+    pub snapshot: &'a Snapshot,
+    pub options: &'a Options,
+    pub root: &'a dyn WritableRoot,
+    /// The root's history on this host, where the safety snapshot goes.
+    pub target: &'a SourceId,
+    /// The target's rules.
+    pub compiled: &'a Arc<CompiledRules>,
+    /// snapkeep's own files, such as a store inside the root. No walk enters them.
+    pub own_files: &'a [FileId],
+    /// The root entry of the target's previous snapshot. With the stat cache, it spares reading unchanged files.
+    pub earlier: Option<&'a Entry>,
+    pub stat_cache: &'a StatCache,
+}
+
+impl Restore<'_> {
+    pub(super) fn system(&self) -> &System {
+        self.trees.system()
+    }
+
+    /// The snapshot's entry for the root.
+    pub(super) fn wanted_root(&self) -> &Entry {
+        &self.snapshot.record.root
+    }
+
+    /// Whether the snapshot was made on the target's host, and is filed under it too.
+    pub(super) fn same_host(&self) -> bool {
+        self.snapshot.source.host == self.target.host && self.snapshot.record.source.host == self.target.host
+    }
+
+    /// What a walk of the selected part of the root takes in.
+    pub(super) fn filter(&self, selection: Selection) -> Filter {
+        Filter {
+            compiled: self.compiled.clone(),
+            selection,
+            own_files: self.own_files.to_vec(),
+            keep_empty_ancestors: true,
+        }
+    }
+
+    /// A path in the root, as errors name it.
+    pub(super) fn full_path(&self, path: &RelPath) -> PathBuf {
+        self.root.path().join(path.to_path())
+    }
+
+    pub(super) fn root_gone(&self) -> Error {
+        Error::io("restore into", self.root.path(), &io::ErrorKind::NotFound.into())
+    }
+
+    pub(super) fn refusal(&self, path: &RelPath, problem: &str) -> Error {
+        let path = self.full_path(path);
+        Error::new(ErrorKind::Refused, format!("cannot restore {}: {problem}", escape_path(&path))).with_path(path)
+    }
+
+    pub(super) fn outdated(&self, path: &RelPath) -> Error {
+        let path = self.full_path(path);
+        Error::new(ErrorKind::Busy, format!("{} has changed since the plan was made", escape_path(&path)))
+            .with_path(path)
+            .with_hint("nothing was changed; restore again")
+    }
+}

@@ -1,0 +1,102 @@
+//! The files that lie in a store, whatever its log says: listing, deleting and putting back.
+//!
+//! A listing never has a file whose name we would not have made, so such a file is never deleted.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use tracing::debug;
+
+use super::storage::Storage;
+use crate::backend::{Creation, Listed, UNFINISHED};
+use crate::base::error::Result;
+use crate::format::store::config::both_copies;
+use crate::format::store::{KeyId, log};
+use crate::format::{FileName, Folder};
+use crate::os::System;
+
+/// The local backend names an unfinished upload with this prefix and so many random letters and digits.
+const LOCAL_PREFIX: &str = ".snapkeep-";
+const LOCAL_RANDOM_CHARACTERS: usize = 16;
+
+/// The SFTP backend names one with so many random bytes in hexadecimal. A probe has the same after its prefix.
+const RANDOM_BYTES: usize = 16;
+const PROBE_PREFIX: &str = "probe-";
+
+/// The result of listing a store.
+#[derive(Default)]
+pub(crate) struct StoredFiles {
+    pub packs: BTreeMap<FileName, Listed>,
+    pub segments: BTreeMap<FileName, Listed>,
+    /// Uploads that are still going on, or whose writer has died.
+    pub unfinished: Vec<Listed>,
+}
+
+pub(super) fn list(storage: &Storage) -> Result<StoredFiles> {
+    let folders = [Folder::Packs.name(), Folder::Index.name(), UNFINISHED];
+    let listings: Vec<Vec<Listed>> = storage
+        .overlapped(|| folders.par_iter().map(|folder| storage.backend.list(folder, "")).collect::<Result<_>>())?;
+    let mut files = StoredFiles::default();
+    for file in listings.into_iter().flatten() {
+        if let Some(name) = Folder::Packs.parse(&file.name) {
+            files.packs.insert(name, file);
+        } else if let Some(name) = Folder::Index.parse(&file.name) {
+            files.segments.insert(name, file);
+        } else if is_unfinished_upload(&file.name) {
+            files.unfinished.push(file);
+        }
+    }
+    Ok(files)
+}
+
+pub(super) fn space_used(storage: &Storage) -> Result<u64> {
+    let folders = [Folder::Packs.name(), Folder::Index.name(), log::FOLDER, UNFINISHED];
+    let size = |folder: &&str| Ok(storage.backend.list(folder, "")?.iter().map(|file| file.size).sum::<u64>());
+    storage.overlapped(|| folders.par_iter().map(size).sum())
+}
+
+pub(super) fn delete(storage: &Storage, paths: &[&str]) -> Result<()> {
+    storage.overlapped(|| paths.par_iter().try_for_each(|path| storage.backend.delete(path)))
+}
+
+/// A fresh name for a file that tests the backend. If the test is killed, gc takes the file for an unfinished upload.
+pub(super) fn probe_name(system: &System) -> String {
+    format!("{UNFINISHED}/{PROBE_PREFIX}{}", hex::encode(system.random_bytes::<RANDOM_BYTES>()))
+}
+
+fn is_unfinished_upload(path: &str) -> bool {
+    let Some(name) = path.strip_prefix(UNFINISHED).and_then(|rest| rest.strip_prefix('/')) else { return false };
+    if let Some(random) = name.strip_prefix(LOCAL_PREFIX) {
+        return random.len() == LOCAL_RANDOM_CHARACTERS && random.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    }
+    let random = name.strip_prefix(PROBE_PREFIX).unwrap_or(name);
+    random.len() == 2 * RANDOM_BYTES && random.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// One of the two copies of the config or of a key, with the bytes that it should hold.
+pub(crate) struct DuplicatedFile {
+    pub name: String,
+    /// `None` for the config.
+    pub key: Option<KeyId>,
+    bytes: Vec<u8>,
+}
+
+impl DuplicatedFile {
+    pub(super) fn both(name: &str, key: Option<KeyId>, bytes: &[u8]) -> [Self; 2] {
+        both_copies(name).map(|name| Self { name, key, bytes: bytes.to_vec() })
+    }
+
+    pub(super) fn is_intact(&self, storage: &Storage) -> Result<bool> {
+        // One byte more is asked for, so that a file which has grown is noticed.
+        let found = storage.backend.read(&self.name, 0..self.bytes.len() as u64 + 1)?;
+        Ok(found == self.bytes)
+    }
+
+    pub(super) fn rewrite(&self, storage: &Storage) -> Result<()> {
+        debug!(file = self.name, "writing a damaged copy again");
+        storage.backend.delete(&self.name)?;
+        // Only another repair can have taken the name, and it wrote the same bytes.
+        let _: Creation = storage.backend.create(&self.name, &self.bytes)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,269 @@
+//! The handle of an open store. It holds the parts together and passes each call to the part that owns the state.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tracing::debug;
+
+use super::cache::Cache;
+use super::crypto::{Keys, Secret};
+use super::files::{self, DuplicatedFile, StoredFiles};
+use super::index::Segments;
+use super::log::{Log, LogView};
+use super::pack::{Compression, check_frames, read_directory};
+use super::pin::PinFile;
+use super::storage::Storage;
+use crate::backend::Backend;
+use crate::base::error::Result;
+use crate::format::store::{
+    Change, EntryHash, KeyId, KeySlot, LogEntry, Row, SegmentInfo, State, StoredConfig, config,
+};
+use crate::format::{FileName, Folder};
+use crate::os::System;
+
+/// An open store. Clones share it.
+#[derive(Clone)]
+pub(crate) struct Store(Arc<Parts>);
+
+struct Parts {
+    storage: Arc<Storage>,
+    config: StoredConfig,
+    compression: Compression,
+    log: Log,
+    segments: Segments,
+    keys: Keys,
+}
+
+/// What the store is, and where.
+impl Store {
+    /// A store whose log has not been read yet. `key` is the one that opened it.
+    pub(super) fn new(
+        storage: Storage,
+        config: StoredConfig,
+        key: Option<KeyId>,
+        pin: PinFile,
+        compression: Compression,
+    ) -> Self {
+        let storage = Arc::new(storage);
+        let log = Log::new(storage.clone(), pin);
+        let segments = Segments::new(storage.clone());
+        let keys = Keys::new(storage.clone(), key);
+        Self(Arc::new(Parts { storage, config, compression, log, segments, keys }))
+    }
+
+    pub(super) fn storage(&self) -> &Storage {
+        &self.0.storage
+    }
+
+    pub(super) fn commit_log(&self) -> &Log {
+        &self.0.log
+    }
+
+    pub(super) fn segments(&self) -> &Segments {
+        &self.0.segments
+    }
+
+    pub(super) fn compression(&self) -> Compression {
+        self.0.compression
+    }
+
+    /// A fresh name for a pack or a segment.
+    pub(super) fn new_file_name(&self) -> FileName {
+        FileName { seen: self.log().head, salt: self.system().random_bytes() }
+    }
+
+    pub fn backend(&self) -> &dyn Backend {
+        &*self.storage().backend
+    }
+
+    pub fn address(&self) -> &str {
+        &self.storage().address
+    }
+
+    pub fn system(&self) -> &System {
+        &self.storage().system
+    }
+
+    /// This store's part of the local cache.
+    pub fn cache(&self) -> &Cache {
+        &self.storage().cache
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        self.0.config.encrypted
+    }
+
+    /// Whether the two are one store at one address.
+    pub fn is(&self, other: &Self) -> bool {
+        self.0.config.id == other.0.config.id && self.address() == other.address()
+    }
+
+    /// Whether a request costs a round trip, so that reads are worth merging, overlapping and caching.
+    pub fn is_slow(&self) -> bool {
+        self.storage().is_slow()
+    }
+
+    /// Whether an I/O error may pass, as a network's does. On a local disk it says that the file is unreadable.
+    pub fn has_transient_errors(&self) -> bool {
+        self.storage().has_transient_errors()
+    }
+
+    /// Runs parallel work that mostly waits for the backend, on more threads than cores if the store is slow.
+    pub fn overlapped<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.storage().overlapped(work)
+    }
+
+    /// Drops the cached copies of files that are no longer live.
+    pub fn prune_cache(&self) {
+        let LogView { state, head, .. } = self.log();
+        self.segments().prune_cache(&state);
+        if self.is_slow() {
+            let is_live = |path: &str| Folder::Packs.parse(path).is_some_and(|name| state.packs.contains_key(&name));
+            self.cache().prune(Folder::Packs.name(), is_live);
+            self.0.log.entries().prune_cache(head);
+        }
+    }
+}
+
+/// The log.
+impl Store {
+    /// The log as far as it has been read.
+    pub fn log(&self) -> LogView {
+        self.0.log.view()
+    }
+
+    /// The state as far as the log has been read.
+    pub fn state(&self) -> Arc<State> {
+        self.0.log.state()
+    }
+
+    /// See [`Log::state_for_reading`].
+    pub fn state_for_reading(&self) -> Result<Arc<State>> {
+        self.0.log.state_for_reading()
+    }
+
+    /// Reads what others have committed since the last look.
+    pub fn refresh(&self) -> Result<Arc<State>> {
+        self.0.log.refresh()
+    }
+
+    /// See [`Log::commit`].
+    pub fn commit(&self, decide: impl FnMut(&State) -> Result<Vec<Change>>) -> Result<Arc<State>> {
+        self.0.log.commit(decide)
+    }
+
+    /// Records that packs hold wrong bytes, so that writers store their objects afresh.
+    pub fn mark_damaged(&self, packs: BTreeSet<FileName>) -> Result<()> {
+        if packs.is_empty() {
+            return Ok(());
+        }
+        debug!(?packs, "marking packs as damaged");
+        self.commit(|state| {
+            let unmarked = packs.iter().filter(|name| state.is_sound(name));
+            Ok(unmarked.copied().map(Change::MarkDamaged).collect())
+        })?;
+        Ok(())
+    }
+
+    /// Fails if the log has a lost entry, so that a writer can stop before it does any work.
+    pub fn check_writable(&self) -> Result<()> {
+        self.log().refuse_lost_entries(&[])
+    }
+
+    /// Makes the entries up to the head durable, whoever wrote them.
+    pub fn sync_log(&self) -> Result<()> {
+        self.0.log.sync()
+    }
+
+    /// The numbers of the entries that exist, from `first` on, in order.
+    pub fn entry_numbers(&self, first: u64) -> Result<Vec<u64>> {
+        self.0.log.entries().numbers_from(first)
+    }
+
+    /// Reads an entry from the store itself, with its hash; `None` if it is missing or damaged.
+    pub fn read_entry(&self, number: u64) -> Result<Option<(LogEntry, EntryHash)>> {
+        self.0.log.entries().read(number)
+    }
+
+    /// The file for an entry, so that a test can write one that no commit would.
+    #[cfg(test)]
+    pub fn seal_entry(&self, number: u64, entry: &LogEntry) -> Result<Vec<u8>> {
+        self.0.log.entries().seal(number, entry)
+    }
+}
+
+/// The keys.
+impl Store {
+    /// The key that opened the store.
+    pub fn key_in_use(&self) -> Option<KeyId> {
+        self.0.keys.in_use()
+    }
+
+    /// The keys that open the store, oldest first.
+    pub fn keys(&self) -> Result<Vec<KeySlot>> {
+        self.0.keys.list(&self.state())
+    }
+
+    pub fn add_key(&self, secret: &Secret) -> Result<KeyId> {
+        self.0.keys.add(secret)
+    }
+
+    /// Refuses to remove the last key.
+    pub fn remove_key(&self, id: KeyId) -> Result<()> {
+        self.0.keys.remove(id, &self.0.log)
+    }
+}
+
+/// Single files, for gc, verify and repair. These go to the store itself and never to the cache.
+impl Store {
+    /// Lists the packs, segments and unfinished uploads, whether or not the log names them.
+    pub fn list_files(&self) -> Result<StoredFiles> {
+        files::list(self.storage())
+    }
+
+    /// The bytes in the store's packs, index, log and unfinished uploads, waste included.
+    pub fn space_used(&self) -> Result<u64> {
+        files::space_used(self.storage())
+    }
+
+    /// The caller must know that no log entry names these files as live, and that none ever will.
+    pub fn delete_files(&self, paths: &[&str]) -> Result<()> {
+        files::delete(self.storage(), paths)
+    }
+
+    /// Both copies of the config and of each key.
+    pub fn duplicated_files(&self) -> Result<Vec<DuplicatedFile>> {
+        let mut files = Vec::from(DuplicatedFile::both(config::NAME, None, self.0.config.text.as_bytes()));
+        if self.is_encrypted() {
+            for slot in self.keys()? {
+                files.extend(DuplicatedFile::both(&slot.id.path(), Some(slot.id), &slot.to_file()));
+            }
+        }
+        Ok(files)
+    }
+
+    /// Whether a copy holds the bytes that it should. A missing one is `NotFound`.
+    pub fn is_intact(&self, file: &DuplicatedFile) -> Result<bool> {
+        file.is_intact(self.storage())
+    }
+
+    /// Replaces a copy by the bytes that it should hold.
+    pub fn rewrite(&self, file: &DuplicatedFile) -> Result<()> {
+        file.rewrite(self.storage())
+    }
+
+    /// Reads a whole segment, and fails if it is missing or damaged.
+    pub fn check_segment(&self, name: &FileName, info: &SegmentInfo) -> Result<()> {
+        self.segments().check(name, info)
+    }
+
+    /// See [`read_directory`].
+    pub fn pack_rows(&self, name: &FileName, size: u64, pack: u32) -> Result<Vec<Row>> {
+        read_directory(self.storage(), name, size, pack)
+    }
+
+    /// See [`check_frames`].
+    pub fn check_frames(&self, name: &FileName, rows: &[Row]) -> Result<()> {
+        check_frames(self.storage(), name, rows)
+    }
+}

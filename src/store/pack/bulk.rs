@@ -1,0 +1,273 @@
+//! Reading many objects: in pack order, on all cores, each block about once, and neighbours in one request.
+//!
+//! This is only the fast way. An object that it fails on is read again by [`Reader::get`], which decides its fate.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+use tracing::{debug, trace};
+
+use super::compress::decompress;
+use super::layout::open_frame;
+use super::reader::Reader;
+use crate::base::error::{Error, Result};
+use crate::base::threads::lock;
+use crate::format::store::Row;
+use crate::format::{Folder, ObjectId};
+use crate::store::damage::is_damage;
+use crate::store::index::{Chain, Index};
+use crate::store::storage::Storage;
+
+/// How many bytes of decoded deltas a thread gathers before it hands them over, which bounds its memory.
+const MAX_DELTA_BYTES: usize = 2 << 20;
+
+/// The objects that rest on one block stay in one run, unless their deltas make it larger than this.
+const MAX_RUN_BYTES: u64 = 8 << 20;
+
+/// Objects, each with its position in the list that was asked for, or why it could not be read.
+pub(crate) type Batch<'a> = [(usize, Result<&'a [u8]>)];
+
+/// How far reads are merged. A run is the objects that one thread fetches together.
+struct Coalescing {
+    /// A run takes in another block as long as it needs fewer stored bytes than this.
+    run_bytes: u64,
+    /// Two frames are fetched in one request if no more unwanted bytes than this lie between them.
+    max_skipped: u64,
+}
+
+impl Coalescing {
+    /// On a disk a request is cheap: each block is a run of its own, and no more than a page is read for nothing.
+    const FAST_STORE: Self = Self { run_bytes: 0, max_skipped: 4096 };
+
+    /// Over a network, a round trip costs more than some unwanted bytes do.
+    const SLOW_STORE: Self = Self { run_bytes: 2 << 20, max_skipped: 128 << 10 };
+}
+
+/// An object that was asked for and is present.
+struct Located {
+    /// Its position in the list that was asked for.
+    position: usize,
+    chain: Chain,
+}
+
+impl Located {
+    /// The pack and the offset of the block that its chain starts in.
+    fn block(&self) -> (u32, u32) {
+        (self.chain[0].pack, self.chain[0].offset)
+    }
+}
+
+impl Reader {
+    /// Gives every object in `ids` to `take`, checked, from several threads and in no particular order.
+    /// An error from `take` stops the reading.
+    pub fn get_many(&self, ids: &[ObjectId], take: impl Fn(&Batch<'_>) -> Result<()> + Sync) -> Result<()> {
+        let storage = self.store().storage();
+        let index = self.index();
+        let chains: Vec<Option<Chain>> = ids.par_iter().map(|id| index.chain(id)).collect::<Result<_>>()?;
+        let mut located = Vec::with_capacity(ids.len());
+        let mut unread = Vec::new();
+        for (position, chain) in chains.into_iter().enumerate() {
+            match chain {
+                Some(chain) => located.push(Located { position, chain }),
+                None => unread.push(position),
+            }
+        }
+        located.sort_unstable_by_key(|object| (object.block(), object.chain[0].start, object.position));
+
+        let coalescing = if storage.is_slow() { Coalescing::SLOW_STORE } else { Coalescing::FAST_STORE };
+        let runs = split_into_runs(&located, &coalescing);
+        trace!(objects = ids.len(), runs = runs.len(), "reading objects in bulk");
+        let unread = Mutex::new(unread);
+        work_in_order(storage, &runs, |run| {
+            let frames = Frames::fetch(storage, &index, run, &coalescing)?;
+            for group in run.chunk_by(|a, b| a.block() == b.block()) {
+                let failed = frames.hand_over(ids, group, &take)?;
+                lock(&unread).extend(failed);
+            }
+            Ok(())
+        })?;
+
+        // What is left is read one object at a time, which tries every copy and looks at the log again.
+        let unread = std::mem::take(&mut *lock(&unread));
+        if !unread.is_empty() {
+            debug!(objects = unread.len(), "reading singly what could not be read in bulk");
+        }
+        work_in_order(storage, &unread, |&position| {
+            let object = self.get(&ids[position]);
+            take(&[(position, object.as_deref().map_err(Error::clone))])
+        })
+    }
+}
+
+/// Works through `items` from the front on every thread, so that the disk sees one sweep. An error stops all threads.
+fn work_in_order<T: Sync>(storage: &Storage, items: &[T], work: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
+    let next = AtomicUsize::new(0);
+    let work_until_done = || -> Result<()> {
+        while let Some(item) = items.get(next.fetch_add(1, Ordering::Relaxed)) {
+            storage.system.check_interrupt()?;
+            work(item)?;
+        }
+        Ok(())
+    };
+    storage.overlapped(|| {
+        let workers = rayon::current_num_threads().min(items.len());
+        (0..workers).into_par_iter().with_max_len(1).try_for_each(|_| {
+            let outcome = work_until_done();
+            if outcome.is_err() {
+                next.store(items.len(), Ordering::Relaxed);
+            }
+            outcome
+        })
+    })
+}
+
+/// Cuts objects that are sorted by their blocks into runs.
+fn split_into_runs<'a>(objects: &'a [Located], coalescing: &Coalescing) -> Vec<&'a [Located]> {
+    let mut runs = Vec::new();
+    let mut start = 0;
+    let mut bytes = 0;
+    for (at, object) in objects.iter().enumerate() {
+        let is_in_new_block = at == start || objects[at - 1].block() != object.block();
+        let limit = if is_in_new_block { coalescing.run_bytes } else { MAX_RUN_BYTES };
+        if at > start && bytes >= limit {
+            runs.push(&objects[start..at]);
+            start = at;
+            bytes = 0;
+        }
+        // A block that several objects share is counted for the first of them only.
+        let uncounted = if is_in_new_block { &object.chain[..] } else { &object.chain[1..] };
+        bytes += uncounted.iter().map(|row| u64::from(row.length)).sum::<u64>();
+    }
+    if start < objects.len() {
+        runs.push(&objects[start..]);
+    }
+    runs
+}
+
+/// The bytes of a pack that one request asks for.
+struct Span {
+    pack: u32,
+    range: Range<u64>,
+    /// Empty until they are fetched, and if they cannot be.
+    bytes: Vec<u8>,
+}
+
+/// The stored bytes that one run needs.
+struct Frames<'a> {
+    storage: &'a Storage,
+    index: &'a Index,
+    /// Sorted by pack and offset.
+    spans: Vec<Span>,
+}
+
+impl<'a> Frames<'a> {
+    fn fetch(storage: &'a Storage, index: &'a Index, run: &[Located], coalescing: &Coalescing) -> Result<Self> {
+        let mut spans = plan_spans(run, coalescing);
+        for span in &mut spans {
+            let (name, _) = &index.packs()[span.pack as usize];
+            match storage.backend.read(&Folder::Packs.path(name), span.range.clone()) {
+                Ok(bytes) => span.bytes = bytes,
+                // A bad sector spoils only what lies on it, and that may have another copy. So the objects of this
+                // span are left to be read singly.
+                Err(error) if is_damage(&error) || !storage.has_transient_errors() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Self { storage, index, spans })
+    }
+
+    /// Gives `take` the objects of `group`, whose chains all start in one block.
+    /// Returns the positions of those that could not be decoded or do not have their id.
+    fn hand_over(
+        &self,
+        ids: &[ObjectId],
+        group: &[Located],
+        take: &impl Fn(&Batch<'_>) -> Result<()>,
+    ) -> Result<Vec<usize>> {
+        let block = self.decode(&group[0].chain[0], &[]).unwrap_or_default();
+        let mut failed = Vec::new();
+        let mut whole = Vec::new();
+        let mut deltas = DecodedDeltas::default();
+        for &Located { position, ref chain } in group {
+            if let [row] = &chain[..] {
+                match row.object_in(&block) {
+                    Some(bytes) if ObjectId::of(bytes) == ids[position] => whole.push((position, Ok(bytes))),
+                    _ => failed.push(position),
+                }
+                continue;
+            }
+            match self.decode_delta(chain, &block) {
+                Some(bytes) if ObjectId::of(&bytes) == ids[position] => deltas.push(position, bytes),
+                _ => failed.push(position),
+            }
+            if deltas.bytes >= MAX_DELTA_BYTES {
+                std::mem::take(&mut deltas).hand_over(take)?;
+            }
+        }
+        if !whole.is_empty() {
+            take(&whole)?;
+        }
+        deltas.hand_over(take)?;
+        Ok(failed)
+    }
+
+    /// Decodes the last object of a chain of two rows or more, given the decoded block of its first.
+    fn decode_delta(&self, chain: &[Row], block: &[u8]) -> Option<Vec<u8>> {
+        let mut bytes = self.decode(&chain[1], chain[0].object_in(block)?)?;
+        for row in &chain[2..] {
+            bytes = self.decode(row, &bytes)?;
+        }
+        Some(bytes)
+    }
+
+    /// The content of a row's block.
+    fn decode(&self, row: &Row, base: &[u8]) -> Option<Vec<u8>> {
+        let offset = u64::from(row.offset);
+        let next_span = self.spans.partition_point(|span| (span.pack, span.range.start) <= (row.pack, offset));
+        let span = &self.spans[next_span.checked_sub(1)?];
+        let sealed = span.bytes.get((offset - span.range.start) as usize..)?.get(..row.length as usize)?;
+        let inside = open_frame(self.storage, self.index.pack_name(row), row, sealed.to_vec()).ok()?;
+        decompress(inside, base)
+    }
+}
+
+/// The requests that fetch every frame of a run, sorted by pack and offset.
+fn plan_spans(run: &[Located], coalescing: &Coalescing) -> Vec<Span> {
+    let mut rows: Vec<&Row> = run.iter().flat_map(|object| &object.chain).collect();
+    rows.sort_unstable_by_key(|row| (row.pack, row.offset));
+    let mut spans: Vec<Span> = Vec::new();
+    for row in rows {
+        let frame = row.frame();
+        match spans.last_mut() {
+            Some(span) if span.pack == row.pack && frame.start <= span.range.end + coalescing.max_skipped => {
+                span.range.end = span.range.end.max(frame.end);
+            }
+            _ => spans.push(Span { pack: row.pack, range: frame, bytes: Vec::new() }),
+        }
+    }
+    spans
+}
+
+/// Objects that were stored as deltas and wait to be handed over, each with its position.
+#[derive(Default)]
+struct DecodedDeltas {
+    objects: Vec<(usize, Vec<u8>)>,
+    bytes: usize,
+}
+
+impl DecodedDeltas {
+    fn push(&mut self, position: usize, object: Vec<u8>) {
+        self.bytes += object.len();
+        self.objects.push((position, object));
+    }
+
+    fn hand_over(self, take: &impl Fn(&Batch<'_>) -> Result<()>) -> Result<()> {
+        if self.objects.is_empty() {
+            return Ok(());
+        }
+        let batch: Vec<_> = self.objects.iter().map(|(position, bytes)| (*position, Ok(bytes.as_slice()))).collect();
+        take(&batch)
+    }
+}

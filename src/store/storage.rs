@@ -1,0 +1,67 @@
+//! What the parts of an open store share: the backend, the means to seal its files, and the local cache.
+//!
+//! This is the only place in the store that asks whether the backend is remote. Each consequence has its own method.
+
+use std::sync::{Arc, OnceLock};
+
+use super::cache::Cache;
+use super::crypto::{Seal, Sealer};
+use crate::backend::Backend;
+use crate::base::threads::thread_pool;
+use crate::format::{FileName, Folder};
+use crate::os::System;
+
+/// How many requests to a slow store may be in flight. It is enough to hide the round trips of a distant server.
+pub(super) const REQUESTS_IN_FLIGHT: usize = 12;
+
+pub(super) struct Storage {
+    pub backend: Arc<dyn Backend>,
+    /// The address as it is printed in messages.
+    pub address: String,
+    pub system: System,
+    pub sealer: Sealer,
+    pub cache: Cache,
+    /// Started at the first use. It holds `None` if the usual threads will do.
+    request_pool: OnceLock<Option<rayon::ThreadPool>>,
+}
+
+impl Storage {
+    pub fn new(backend: Arc<dyn Backend>, address: String, system: System, sealer: Sealer, cache: Cache) -> Self {
+        Self { backend, address, system, sealer, cache, request_pool: OnceLock::new() }
+    }
+
+    /// Whether a request costs a round trip, so that reads are worth merging, overlapping and caching.
+    pub fn is_slow(&self) -> bool {
+        self.backend.is_remote()
+    }
+
+    /// Whether an I/O error may pass, as a network's does. On a local disk it says that the file is unreadable.
+    pub fn has_transient_errors(&self) -> bool {
+        self.backend.is_remote()
+    }
+
+    /// Whether a request that has failed may still take effect afterwards, as one on a network may.
+    pub fn may_deliver_late(&self) -> bool {
+        self.backend.is_remote()
+    }
+
+    pub fn seal_for(&self, folder: Folder, name: &FileName) -> Seal {
+        self.sealer.for_file(&folder.path(name), &name.salt)
+    }
+
+    /// Runs parallel work that mostly waits for the backend, on more threads than cores if the store is slow.
+    pub fn overlapped<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        match self.request_pool.get_or_init(|| self.start_request_pool()) {
+            Some(pool) => pool.install(work),
+            None => work(),
+        }
+    }
+
+    fn start_request_pool(&self) -> Option<rayon::ThreadPool> {
+        if !self.is_slow() {
+            return None;
+        }
+        // If the threads cannot be started, the work is still done, only with fewer requests in flight.
+        thread_pool(REQUESTS_IN_FLIGHT.max(rayon::current_num_threads())).ok()
+    }
+}
