@@ -3,12 +3,15 @@
 //! Every file that may already exist is opened through [`Descriptor::open`]. See `parking.rs` for why.
 
 use std::fs::File;
+use std::io;
 use std::ops::Deref;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use rustix::fs::{Mode, OFlags, openat};
+use rustix::fs::{FlockOperation, Mode, OFlags, flock, openat};
 
+use super::locks::{self, Lock};
 use super::open_files::OWN_FLAGS;
 use super::parking::{self, Spare};
 use super::process::is_dedicated;
@@ -18,6 +21,7 @@ pub(super) struct Descriptor {
     file: Option<File>,
     /// If the host may have locks on the file, the flags that it was opened with. Otherwise it is simply closed.
     parking_flags: Option<OFlags>,
+    has_flock: AtomicBool,
 }
 
 impl Descriptor {
@@ -31,12 +35,19 @@ impl Descriptor {
             Some(file) => file,
             None => openat(dir, name, flags, Mode::empty())?.into(),
         };
-        Ok(Self { file: Some(file), parking_flags: Some(flags) })
+        Ok(Self { file: Some(file), parking_flags: Some(flags), has_flock: AtomicBool::new(false) })
     }
 
     /// For what the host has no POSIX lock on: a directory, a file that we have just made, or a lock file of ours.
     pub fn private(fd: impl Into<OwnedFd>) -> Self {
-        Self { file: Some(fd.into().into()), parking_flags: None }
+        Self { file: Some(fd.into().into()), parking_flags: None, has_flock: AtomicBool::new(false) }
+    }
+
+    /// Takes `flock` until this is dropped, unless another holder is in the way.
+    pub fn try_flock(&self, lock: Lock) -> io::Result<bool> {
+        let is_taken = locks::try_flock(self.as_fd(), lock)?;
+        self.has_flock.fetch_or(is_taken, Ordering::Relaxed);
+        Ok(is_taken)
     }
 }
 
@@ -50,6 +61,11 @@ impl Deref for Descriptor {
 
 impl Drop for Descriptor {
     fn drop(&mut self) {
+        // Closing would not end the lock while a copy of the descriptor lives, and a program that another thread is
+        // starting has one for a moment. The next call on the same root would then fail as busy.
+        if *self.has_flock.get_mut() {
+            let _ = flock(self.as_fd(), FlockOperation::Unlock);
+        }
         if let Some(flags) = self.parking_flags
             && let Some(file) = self.file.take()
         {
@@ -60,14 +76,11 @@ impl Drop for Descriptor {
 
 #[cfg(test)]
 mod tests {
-    use std::os::fd::AsFd;
-    use std::sync::atomic::{AtomicBool, Ordering};
-
-    use rustix::fs::{CWD, FlockOperation, fcntl_lock};
+    use rustix::fs::{CWD, fcntl_lock};
 
     use super::*;
     use crate::os::lease::{Lease, LeaseOutcome};
-    use crate::os::locks::{Lock, WHOLE_FILE, is_locked_against};
+    use crate::os::locks::{WHOLE_FILE, is_locked_against};
     use crate::os::open_files::holders_of;
     use crate::os::stat::Stat;
 
@@ -75,6 +88,20 @@ mod tests {
         let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
         std::fs::write(&path, [7; 4096]).unwrap();
         path
+    }
+
+    #[test]
+    fn a_lock_ends_with_its_holder_although_a_starting_program_has_a_copy() {
+        let path = one_page();
+        let open = || Descriptor::private(File::open(&path).unwrap());
+        let holder = open();
+        assert!(holder.try_flock(Lock::Exclusive).unwrap());
+        let _copy = holder.try_clone().unwrap();
+        assert!(!open().try_flock(Lock::Exclusive).unwrap());
+
+        drop(holder);
+
+        assert!(open().try_flock(Lock::Exclusive).unwrap());
     }
 
     #[test]

@@ -151,7 +151,7 @@ impl File {
 
     /// Takes `flock` until this file is dropped, unless another holder is in the way.
     pub fn try_lock(&self, lock: Lock) -> io::Result<bool> {
-        locks::try_flock(self.as_fd(), lock)
+        self.inner.try_flock(lock)
     }
 
     /// Whether anyone else has a byte-range lock, as SQLite takes them, that is in the way of this one.
