@@ -112,3 +112,8 @@ pub use ops::sources::{profile, profiles};
 pub use os::{CancelToken, Phase, Progress};
 pub use snapshot::{Moment, Selector, SnapshotName, SourceRef};
 pub use store::Secret;
+
+/// The manual's example has to compile. It would use the real home, so it is never run.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;

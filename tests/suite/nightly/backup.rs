@@ -160,3 +160,20 @@ fn a_month_of_samples_finds_a_flipped_byte_and_the_next_night_stores_the_file_ag
     machine.ok("backup-all");
     machine.ok("verify");
 }
+
+#[test]
+fn a_password_command_that_hangs_is_stopped_and_does_not_block_the_next_run() {
+    let machine = Machine::new();
+    machine.write("notes/a", "one");
+    machine.ok("init --encrypt --key-file key");
+    let config = |command: &str, timeout: &str| {
+        format!("password_command = '{command}'\npassword_timeout = '{timeout}'\n[sources.notes]\nroot = '~/notes'\n")
+    };
+    machine.configure(&config("exec sleep 1000", "100ms"));
+
+    let report = machine.run("backup-all --json").exits(1).tells("the password command timed out").json();
+
+    assert_eq!(report["failed"][0]["error"]["kind"], "key");
+    machine.configure(&config("cat key", "10m"));
+    machine.ok("backup-all");
+}

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::schema::Schema;
 use super::story::{self, Answer};
 use super::{flags, is_recording, load, save};
 
@@ -20,7 +21,8 @@ struct Shape {
 }
 
 #[test]
-fn every_exit_code_and_json_field_is_as_it_was() {
+fn every_exit_code_and_json_field_is_as_it_was_and_fits_the_schema() {
+    let mut schema = Schema::load();
     let (mut changes, mut asked) = (Vec::new(), Vec::new());
     for (chapter, tell) in story::CHAPTERS {
         let (record, answers) = (format!("json/{chapter}.json"), tell());
@@ -34,7 +36,8 @@ fn every_exit_code_and_json_field_is_as_it_was() {
         assert!(recorded.keys().eq(today.keys()), "the steps of {chapter} are not the recorded ones");
         for answer in &answers {
             let command = answer.words.join(" ");
-            let found = differences(&recorded[answer.label], &today[answer.label]);
+            let mut found = differences(&recorded[answer.label], &today[answer.label]);
+            found.extend(schema.misfit(answer));
             if !found.is_empty() {
                 changes.push(format!("{} (`{command}`): {}\n{}", answer.label, found.join("; "), answer.document));
             }

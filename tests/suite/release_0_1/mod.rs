@@ -5,7 +5,8 @@
 mod fields;
 mod flags;
 mod journal;
-pub mod story;
+mod schema;
+mod story;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
