@@ -7,8 +7,8 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
+import figures
 import peers
-import report
 import scaling
 import servers
 from lab import Lab, Table
@@ -47,17 +47,17 @@ def arguments() -> argparse.Namespace:
     add("--cold", action="store_true", help="empty the page cache before each command; needs root")
     add("--lab", type=Path, default=Path(tempfile.gettempdir()), help="where to work")
     add("--binary", type=Path, default=PROJECT / "target/release/snapkeep")
-    add("--publish", nargs="?", const="", metavar="AS", help="write the tables and the chart into docs/")
+    add("--publish", nargs="?", const="", metavar="AS", help="update the page and the chart in docs/")
     return parser.parse_args()
 
 
 def publish(name: str, table: Table) -> None:
-    report.update_page(PROJECT / "docs/benchmarks.md", name, table)
+    figures.update_page(PROJECT / "docs/benchmarks.md", name, table)
     kept = PROJECT / "target/race.json"
     tables = (json.loads(kept.read_text()) if kept.exists() else {}) | {name: table}
     kept.write_text(json.dumps(tables))
     if all(workload in tables for workload in CHARTED):
-        (PROJECT / "docs/benchmarks.svg").write_text(report.chart({name: tables[name] for name in CHARTED}))
+        (PROJECT / "docs/benchmarks.svg").write_text(figures.chart({name: tables[name] for name in CHARTED}))
 
 
 def main() -> None:
@@ -81,7 +81,7 @@ def run(args: argparse.Namespace) -> None:
                 BENCHMARKS[name](lab)
         finally:
             remove(place)
-        print(f"{name}\n\n{report.markdown(lab.medians())}", flush=True)
+        print(f"{name}\n\n{figures.markdown(lab.medians())}", flush=True)
         if args.publish is not None:
             publish(args.publish or name, lab.medians())
 

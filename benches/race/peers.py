@@ -9,7 +9,7 @@ from lab import Lab
 from measure import check_equal, measure, megabytes, remove, settle
 from tools import Tool
 
-FLOOR = "floor"
+BASELINE = "baseline"
 
 
 def race(lab: Lab, later: str = "", changes: Sequence[Callable[[], object]] = ()) -> None:
@@ -35,20 +35,20 @@ def race(lab: Lab, later: str = "", changes: Sequence[Callable[[], object]] = ()
         check_equal(lab.source, lab.out)
         remove(lab.out)
         remove(tool.home)
-    floors(lab, later, len(changes))
+    baselines(lab, later, len(changes))
 
 
-def floors(lab: Lab, later: str, changes: int) -> None:
+def baselines(lab: Lab, later: str, changes: int) -> None:
     """What the same work costs without a store: a plain copy, and a walk that only asks for each file's status."""
     environment = Tool("snapkeep", lab.path).environment()
     copy = measure('cp -a . "$OUT"', lab.source, environment, lab.cold).seconds
     walk = measure("find . -size -0", lab.source, environment, lab.cold).seconds
     remove(lab.out)
-    lab.note("first backup, s", FLOOR, copy)
-    lab.note("restore, s", FLOOR, copy)
-    lab.note("unchanged, s", FLOOR, walk)
+    lab.note("first backup, s", BASELINE, copy)
+    lab.note("restore, s", BASELINE, copy)
+    lab.note("unchanged, s", BASELINE, walk)
     if changes:
-        lab.note(f"{later}, s", FLOOR, walk * changes)
+        lab.note(f"{later}, s", BASELINE, walk * changes)
 
 
 def tree(lab: Lab) -> None:
