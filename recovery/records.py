@@ -53,7 +53,7 @@ class Entry(NamedTuple):
     link: bytes | None
 
 
-class Slot(NamedTuple):
+class KeySlot(NamedTuple):
     id: bytes
     store_id: bytes
     cost: tuple[int, int, int] | None  # Argon2id's KiB, passes and lanes; none for a raw key
@@ -151,10 +151,10 @@ class Reader:
             *self.many(lambda: (Change.RECORD_LOSS, self.uint())),
         ]
 
-    def slot(self) -> Slot:
+    def slot(self) -> KeySlot:
         id, store_id, _ = self.blob(), self.blob(), self.nanos()
         cost = self.option(lambda: (self.uint(2**20 + 1), self.uint(17), self.uint()))
-        return Slot(id, store_id, cost, self.blob(), self.blob())
+        return KeySlot(id, store_id, cost, self.blob(), self.blob())
 
     def snapshot(self) -> tuple[Entry, list[bytes]]:
         """The root and the gaps outside it. The fields after those are left unread."""
