@@ -21,7 +21,7 @@ pub(super) const MAX_ROLLBACK_WRITE: usize = 4 << 20;
 
 /// One file in a listing.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Listed {
+pub(crate) struct StoredFile {
     /// The whole name, as `read` takes it.
     pub name: String,
     pub size: u64,
@@ -54,7 +54,7 @@ pub(crate) trait Backend: Send + Sync {
 
     /// The files at any depth beneath `folder` whose whole names sort at or after `from`, sorted.
     /// A missing folder is empty.
-    fn list(&self, folder: &str, from: &str) -> Result<Vec<Listed>>;
+    fn list(&self, folder: &str, from: &str) -> Result<Vec<StoredFile>>;
 
     /// Deleting a missing file succeeds.
     fn delete(&self, name: &str) -> Result<()>;

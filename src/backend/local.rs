@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
-use super::interface::{Backend, Creation, Listed, UNFINISHED, Upload};
+use super::interface::{Backend, Creation, StoredFile, UNFINISHED, Upload};
 use super::names::{self, may_hold_names_from};
 use crate::base::error::{At, Error, Optional, Result};
 use crate::base::path::RelPath;
@@ -57,7 +57,7 @@ impl LocalBackend {
         act(folder, &name)
     }
 
-    fn walk(&self, folder: &str, from: &str) -> io::Result<Vec<Listed>> {
+    fn walk(&self, folder: &str, from: &str) -> io::Result<Vec<StoredFile>> {
         // The walk below would follow a link in place of the folder. Opening it this way refuses one.
         self.in_folder_of(folder, |parent, name| parent.open_dir(name))?;
         let mut files = Vec::new();
@@ -73,7 +73,7 @@ impl LocalBackend {
             } else if entry.file_type().is_file() && !name.is_empty() && name >= from {
                 let Some(metadata) = std::fs::symlink_metadata(entry.path()).optional()? else { continue };
                 let modified = Timestamp::try_from(metadata.modified()?).unwrap_or(Timestamp::MAX);
-                files.push(Listed { name: name.to_owned(), size: metadata.len(), modified });
+                files.push(StoredFile { name: name.to_owned(), size: metadata.len(), modified });
             }
         }
         files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
@@ -107,7 +107,7 @@ impl Backend for LocalBackend {
         Ok(Box::new(LocalUpload { temporary, folder, name: last.to_owned(), path, written: 0, flushing: 0 }))
     }
 
-    fn list(&self, folder: &str, from: &str) -> Result<Vec<Listed>> {
+    fn list(&self, folder: &str, from: &str) -> Result<Vec<StoredFile>> {
         Ok(self.walk(folder, from).optional().at("list", self.path.join(folder))?.unwrap_or_default())
     }
 

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use tracing::{debug, trace};
 
-use super::interface::{Backend, Creation, Listed, Upload};
+use super::interface::{Backend, Creation, StoredFile, Upload};
 use crate::base::error::Result;
 use crate::base::text::escape;
 
@@ -61,10 +61,10 @@ impl<B: Backend> Backend for LoggedBackend<B> {
         result
     }
 
-    fn list(&self, folder: &str, from: &str) -> Result<Vec<Listed>> {
+    fn list(&self, folder: &str, from: &str) -> Result<Vec<StoredFile>> {
         let started = Instant::now();
         let result = self.0.list(folder, from);
-        let found = |files: &Vec<Listed>| format!("{} found", files.len());
+        let found = |files: &Vec<StoredFile>| format!("{} found", files.len());
         debug!(from = %escape(from), time = ?started.elapsed(), "list {}: {}", escape(folder), outcome(&result, found));
         result
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
-use super::interface::{Backend, Creation, Listed, Upload};
+use super::interface::{Backend, Creation, StoredFile, Upload};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::threads::lock;
 
@@ -64,13 +64,17 @@ impl Backend for Memory {
         Ok(Box::new(MemoryUpload { memory: self.clone(), name: name.to_owned(), bytes: Vec::new(), outcome: None }))
     }
 
-    fn list(&self, folder: &str, from: &str) -> Result<Vec<Listed>> {
+    fn list(&self, folder: &str, from: &str) -> Result<Vec<StoredFile>> {
         let prefix = format!("{folder}/");
         self.call(|files, _| {
             let mut listed = Vec::new();
             for (name, file) in files {
                 if name.starts_with(&prefix) && name.as_str() >= from {
-                    listed.push(Listed { name: name.clone(), size: file.bytes.len() as u64, modified: file.modified });
+                    listed.push(StoredFile {
+                        name: name.clone(),
+                        size: file.bytes.len() as u64,
+                        modified: file.modified,
+                    });
                 }
             }
             listed

@@ -26,7 +26,7 @@ mod throttled;
 pub(crate) use access::Access;
 pub(crate) use address::Address;
 pub(crate) use connect::{connect, connect_new};
-pub(crate) use interface::{Backend, Creation, Listed, UNFINISHED, Upload};
+pub(crate) use interface::{Backend, Creation, StoredFile, UNFINISHED, Upload};
 #[cfg(any(test, feature = "fuzz"))]
 pub(crate) use memory::Memory;
 pub(crate) use s3::S3Access;

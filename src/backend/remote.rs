@@ -9,7 +9,7 @@ use tracing::debug;
 
 use super::attempt::{Attempt, AttemptError};
 use super::deadline::{Deadline, OnInterrupt};
-use super::interface::{Backend, Creation, Listed, MAX_ROLLBACK_WRITE, Upload};
+use super::interface::{Backend, Creation, MAX_ROLLBACK_WRITE, StoredFile, Upload};
 use super::names::parent;
 use super::retry::Retrier;
 use crate::base::error::{ErrorKind, Result};
@@ -21,7 +21,7 @@ const MAX_OFFSET: u64 = i64::MAX as u64;
 /// Part of a listing.
 pub(super) struct ListingPage {
     /// In any order.
-    pub files: Vec<Listed>,
+    pub files: Vec<StoredFile>,
     /// Asks for the next page, if there is one.
     pub next_token: Option<String>,
 }
@@ -111,7 +111,7 @@ impl Backend for RemoteBackend {
         self.send(name, Bytes::copy_from_slice(bytes), on_interrupt)
     }
 
-    fn list(&self, folder: &str, from: &str) -> Result<Vec<Listed>> {
+    fn list(&self, folder: &str, from: &str) -> Result<Vec<StoredFile>> {
         let mut files = Vec::new();
         let mut token = None;
         loop {

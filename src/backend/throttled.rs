@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::interface::{Backend, Creation, Listed, MAX_ROLLBACK_WRITE, Upload};
+use super::interface::{Backend, Creation, MAX_ROLLBACK_WRITE, StoredFile, Upload};
 use super::local::LocalBackend;
 use super::throttle::{Throttle, sleep_until};
 use crate::base::error::Result;
@@ -56,7 +56,7 @@ impl Backend for ThrottledBackend {
         upload.finish()
     }
 
-    fn list(&self, folder: &str, from: &str) -> Result<Vec<Listed>> {
+    fn list(&self, folder: &str, from: &str) -> Result<Vec<StoredFile>> {
         self.local.list(folder, from)
     }
 

@@ -8,7 +8,7 @@ use crate::manifest::{Accepted, KeyChange, KeyRules, Merge};
 use crate::snapshot::{Entry, Form, Next, Node, compare};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum DifferenceKind {
     Added,
     Removed,
     Changed,
@@ -24,7 +24,7 @@ pub(crate) enum Kind {
 
 pub(crate) struct Difference<'a> {
     pub path: &'a RelPath,
-    pub kind: Kind,
+    pub kind: DifferenceKind,
     pub old: Option<&'a Entry>,
     pub new: Option<&'a Entry>,
     /// For a settings file, the accepted keys that differ.
@@ -58,7 +58,11 @@ pub(crate) fn diff<'a>(
         let Some(kind) = pair.kind(keys.as_deref())? else { return Ok(Next::Descend) };
         visit(Difference { path, kind, old: before, new: after, keys })?;
         // One side knows nothing of what lies beneath such a path.
-        Ok(if matches!(kind, Kind::Unreadable | Kind::LeftOut) { Next::Skip } else { Next::Descend })
+        Ok(if matches!(kind, DifferenceKind::Unreadable | DifferenceKind::LeftOut) {
+            Next::Skip
+        } else {
+            Next::Descend
+        })
     })
 }
 
@@ -73,25 +77,25 @@ struct EntryPair<'a> {
 
 impl EntryPair<'_> {
     /// How the two differ, if they do. `keys` is what [`Self::changed_keys`] gave.
-    fn kind(&self, keys: Option<&[KeyChange]>) -> Result<Option<Kind>> {
+    fn kind(&self, keys: Option<&[KeyChange]>) -> Result<Option<DifferenceKind>> {
         if self.before.is_some_and(Entry::is_gap) || self.after.is_some_and(Entry::is_gap) {
-            return Ok(Some(Kind::Unreadable));
+            return Ok(Some(DifferenceKind::Unreadable));
         }
         let (before, after) = match (self.before, self.after) {
-            (_, None) if self.new.leaves_out(self.path) => return Ok(Some(Kind::LeftOut)),
-            (_, None) => return Ok(Some(Kind::Removed)),
-            (None, _) => return Ok(Some(Kind::Added)),
+            (_, None) if self.new.leaves_out(self.path) => return Ok(Some(DifferenceKind::LeftOut)),
+            (_, None) => return Ok(Some(DifferenceKind::Removed)),
+            (None, _) => return Ok(Some(DifferenceKind::Added)),
             (Some(before), Some(after)) => (before, after),
         };
         if !self.hold_the_same(before, after, keys)? {
-            return Ok(Some(Kind::Changed));
+            return Ok(Some(DifferenceKind::Changed));
         }
         if !have_the_same_attributes(before, after) {
-            return Ok(Some(Kind::Attributes));
+            return Ok(Some(DifferenceKind::Attributes));
         }
         // A settings file's time also moves when a key changes that is not accepted, so it says nothing.
         let time_counts = keys.is_none() && !after.is_dir();
-        Ok(if time_counts && before.meta.mtime != after.meta.mtime { Some(Kind::Touched) } else { None })
+        Ok(if time_counts && before.meta.mtime != after.meta.mtime { Some(DifferenceKind::Touched) } else { None })
     }
 
     fn hold_the_same(&self, before: &Entry, after: &Entry, keys: Option<&[KeyChange]>) -> Result<bool> {

@@ -1,6 +1,6 @@
 //! The snapshots in which a path changed. A damaged snapshot is reported and passed over, so it hides no other.
 
-use super::diff::{Kind, diff};
+use super::diff::{DifferenceKind, diff};
 use super::side::Side;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
@@ -11,7 +11,7 @@ use crate::store::{Listing, Version};
 /// A snapshot in which a path differs from the snapshot before.
 pub(crate) struct Revision {
     pub listing: Listing,
-    pub kind: Kind,
+    pub kind: DifferenceKind,
     /// `None` where the path was removed.
     pub entry: Option<Entry>,
     /// How many paths beneath it differ from the snapshot before.
@@ -35,7 +35,7 @@ pub(crate) fn history(trees: &Trees, source: &SourceId, path: &RelPath) -> Resul
             Err(error) => return Err(error),
         };
         // A gap says nothing of the path, so the next snapshot is compared with the one before the gap.
-        let is_gap = revision.as_ref().is_some_and(|revision| revision.kind == Kind::Unreadable);
+        let is_gap = revision.as_ref().is_some_and(|revision| revision.kind == DifferenceKind::Unreadable);
         if !is_gap {
             previous = Some(side);
         }
@@ -71,10 +71,10 @@ fn revision_in(
     let mut kind = None;
     let mut beneath = 0;
     if entry.as_ref().is_some_and(Entry::is_gap) {
-        kind = Some(Kind::Unreadable);
+        kind = Some(DifferenceKind::Unreadable);
     } else if let Some(previous) = previous {
         diff(previous, side, path, &mut |difference| {
-            if difference.kind == Kind::Touched {
+            if difference.kind == DifferenceKind::Touched {
                 return Ok(());
             }
             if difference.path == path {
@@ -85,11 +85,11 @@ fn revision_in(
             Ok(())
         })?;
     } else if entry.is_some() {
-        kind = Some(Kind::Added);
+        kind = Some(DifferenceKind::Added);
     }
     // A directory has changed if anything in it has.
-    if beneath > 0 && matches!(kind, None | Some(Kind::Attributes)) {
-        kind = Some(Kind::Changed);
+    if beneath > 0 && matches!(kind, None | Some(DifferenceKind::Attributes)) {
+        kind = Some(DifferenceKind::Changed);
     }
     Ok(kind.map(|kind| Revision { listing: listing.clone(), kind, entry, beneath }))
 }

@@ -8,7 +8,7 @@ mod patch;
 mod same;
 mod side;
 
-pub(crate) use diff::{Difference, Kind, diff};
+pub(crate) use diff::{Difference, DifferenceKind, diff};
 pub(crate) use history::history;
 pub(crate) use patch::{Patch, patch};
 pub(crate) use side::Side;

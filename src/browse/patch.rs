@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use similar::udiff::UnifiedHunkHeader;
 use similar::{Algorithm, ChangeTag, capture_diff_slices_deadline, group_diff_ops};
 
-use super::diff::{Difference, Kind};
+use super::diff::{Difference, DifferenceKind};
 use super::side::Side;
 use crate::base::error::Result;
 use crate::base::path::RelPath;
@@ -29,12 +29,14 @@ pub(crate) enum Patch {
     /// Whole lines, in hunks.
     Text(String),
     /// No patch is shown, for this reason.
-    Withheld(String),
+    NotShown(String),
 }
 
 /// `None` where no file's content changed, and for a settings file, whose changed keys are shown instead.
 pub(crate) fn patch(old: &Side<'_>, new: &Side<'_>, difference: &Difference<'_>) -> Result<Option<Patch>> {
-    if !matches!(difference.kind, Kind::Added | Kind::Removed | Kind::Changed) || difference.keys.is_some() {
+    if !matches!(difference.kind, DifferenceKind::Added | DifferenceKind::Removed | DifferenceKind::Changed)
+        || difference.keys.is_some()
+    {
         return Ok(None);
     }
     let old_file = difference.old.filter(|entry| entry.content().is_some());
@@ -44,10 +46,10 @@ pub(crate) fn patch(old: &Side<'_>, new: &Side<'_>, difference: &Difference<'_>)
         return Ok(None);
     }
     if files.iter().flatten().any(|file| matches!(file.node, Node::File(_, Form::Database))) {
-        return Ok(Some(Patch::Withheld(BINARY.to_owned())));
+        return Ok(Some(Patch::NotShown(BINARY.to_owned())));
     }
     if files.iter().flatten().any(|file| file.size() > MAX_TEXT) {
-        return Ok(Some(Patch::Withheld(format!("larger than {} MiB", MAX_TEXT >> 20))));
+        return Ok(Some(Patch::NotShown(format!("larger than {} MiB", MAX_TEXT >> 20))));
     }
     let old_text = read_or_empty(old, difference.path, old_file)?;
     let new_text = read_or_empty(new, difference.path, new_file)?;
@@ -63,11 +65,11 @@ fn read_or_empty(side: &Side<'_>, path: &RelPath, file: Option<&Entry>) -> Resul
 
 fn patch_of_texts(old: &[u8], new: &[u8]) -> Patch {
     if old.contains(&0) || new.contains(&0) {
-        return Patch::Withheld(BINARY.to_owned());
+        return Patch::NotShown(BINARY.to_owned());
     }
     match (lines(old), lines(new)) {
         (Some(old), Some(new)) => Patch::Text(hunks(&old, &new)),
-        _ => Patch::Withheld(format!("more than {}", count(MAX_LINES, "line"))),
+        _ => Patch::NotShown(format!("more than {}", count(MAX_LINES, "line"))),
     }
 }
 

@@ -6,7 +6,7 @@ use tracing::{debug, trace};
 use super::outcome::{JournalOutcome, PathOutcome, Problem, new_entry};
 use super::previous::{findings, reuse};
 use super::round::{Child, Round};
-use super::write::{Cut, Failure};
+use super::write::{CaptureFailure, Cut};
 use crate::base::error::Result;
 use crate::os::FileId;
 use crate::root::{Database, DatabaseStat, Fingerprint, JOURNAL_SUFFIXES, LiveFile};
@@ -61,7 +61,7 @@ fn reuse_if_unchanged(round: &Round<'_>, child: &Child<'_>, stat: &DatabaseStat)
     let fingerprint = if stat.is_one_file() {
         Fingerprint::new([&stat.file], &findings(previous))
     } else {
-        Fingerprint::new(stat.telling(), &(&stat.commit, findings(previous)))
+        Fingerprint::new(stat.significant_stats(), &(&stat.commit, findings(previous)))
     };
     if !round.capture.stat_cache.confirm(fingerprint) {
         debug!(%path, "reading a database: it has changed, or the stat cache does not know it");
@@ -81,13 +81,13 @@ fn learn(round: &Round<'_>, stat: &DatabaseStat, entry: &Entry) {
         cache.learn([&stat.file], &findings(entry), round.began);
         cache.learn([&stat.file], &CAN_WAIT, round.began);
     } else {
-        cache.learn(stat.telling(), &(&stat.commit, findings(entry)), round.began);
+        cache.learn(stat.significant_stats(), &(&stat.commit, findings(entry)), round.began);
     }
 }
 
 /// Reads the database in place if the root allows that, and from a private copy if a writer spoils that read.
 /// `None` if it never held still.
-fn read(round: &Round<'_>, child: &Child<'_>, stat: &DatabaseStat) -> Result<Option<CapturedDatabase>, Failure> {
+fn read(round: &Round<'_>, child: &Child<'_>, stat: &DatabaseStat) -> Result<Option<CapturedDatabase>, CaptureFailure> {
     let path = &child.path;
     let writer = round.capture.writer;
     let previous = child.previous.as_ref().and_then(Entry::content);
@@ -123,7 +123,11 @@ fn read(round: &Round<'_>, child: &Child<'_>, stat: &DatabaseStat) -> Result<Opt
 }
 
 /// `copy` is private, so it cannot change while it is read.
-fn store_journal(round: &Round<'_>, suffix: &'static str, copy: &dyn LiveFile) -> Result<JournalOutcome, Failure> {
+fn store_journal(
+    round: &Round<'_>,
+    suffix: &'static str,
+    copy: &dyn LiveFile,
+) -> Result<JournalOutcome, CaptureFailure> {
     let writer = round.capture.writer;
     let extents = writer.chunks(copy, copy.stat().size, Cut::ByContent, None)?;
     let node = Node::File(writer.content(extents, None)?, Form::Plain);

@@ -36,7 +36,7 @@ pub(super) fn capture_trees(files: &RoundFiles<'_>, hard_links: &HardLinks, scan
     let round = files.round;
     let descent = Descent { round, files, hard_links, totals: Mutex::default() };
     let path = RelPath::root();
-    let tree = descent.capture_directory(&path, &scan.root, round.capture.earlier.and_then(Entry::tree))?;
+    let tree = descent.capture_directory(&path, &scan.root, round.capture.previous.and_then(Entry::tree))?;
     let (root, problems) = new_entry(&scan.stat, scan.root.xattrs.clone(), Node::Dir(tree));
     for problem in problems {
         round.report(&path, problem);

@@ -13,7 +13,7 @@ use super::header_watch::HeaderWatch;
 use super::outcome::{PathOutcome, Problem};
 use super::previous::findings;
 use super::round::{Child, Round};
-use super::write::{Cut, Failure};
+use super::write::{CaptureFailure, Cut};
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::os::Stat;
@@ -54,7 +54,7 @@ pub(super) fn capture_file(
 ) -> Result<CapturedFile> {
     let read = match opened {
         Ok(file) => read_until_steady(round, child, file),
-        Err(cause) => Err(Failure::Read(cause)),
+        Err(cause) => Err(CaptureFailure::Read(cause)),
     };
     match read {
         Ok(captured) => Ok(captured),
@@ -69,7 +69,7 @@ fn read_until_steady<'f>(
     round: &'f Round<'_>,
     child: &'f Child<'_>,
     mut file: Box<dyn LiveFile + 'f>,
-) -> Result<CapturedFile, Failure> {
+) -> Result<CapturedFile, CaptureFailure> {
     let Child { path, found, .. } = child;
     let mut reads = 1;
     loop {
@@ -131,7 +131,7 @@ fn key_for_later_rounds(child: &Child<'_>, stat: &Stat, is_proved_by_status: boo
 }
 
 /// Stores the file's bytes, and then checks whether it held still.
-fn read_once(round: &Round<'_>, child: &Child<'_>, file: &dyn LiveFile) -> Result<Reading, Failure> {
+fn read_once(round: &Round<'_>, child: &Child<'_>, file: &dyn LiveFile) -> Result<Reading, CaptureFailure> {
     let path = &child.path;
     let writer = round.capture.writer;
     let stat = file.stat();
@@ -140,7 +140,7 @@ fn read_once(round: &Round<'_>, child: &Child<'_>, file: &dyn LiveFile) -> Resul
 
     let mut watch = if may_be_database { HeaderWatch::stopping(file) } else { HeaderWatch::noticing(file) };
     let mut stored = writer.chunks(&watch, stat.size, Cut::ByContent, previous);
-    if watch.has_stopped() && matches!(stored, Err(Failure::Read(_))) {
+    if watch.has_stopped() && matches!(stored, Err(CaptureFailure::Read(_))) {
         if let Some(database) = probe_for_database(round, path)? {
             return Ok(Reading::Database(database));
         }
@@ -182,10 +182,10 @@ fn read_once(round: &Round<'_>, child: &Child<'_>, file: &dyn LiveFile) -> Resul
     Ok(if is_steady { Reading::Steady { outcome, is_proved_by_status } } else { Reading::Unsteady(outcome) })
 }
 
-fn probe_for_database(round: &Round<'_>, path: &RelPath) -> Result<Option<DatabaseStat>, Failure> {
+fn probe_for_database(round: &Round<'_>, path: &RelPath) -> Result<Option<DatabaseStat>, CaptureFailure> {
     match round.capture.root.find_databases(std::slice::from_ref(path))?.pop() {
         Some(Ok(database)) => Ok(database),
-        Some(Err(reason)) => Err(Failure::Read(io::Error::other(reason))),
+        Some(Err(reason)) => Err(CaptureFailure::Read(io::Error::other(reason))),
         None => Ok(None),
     }
 }

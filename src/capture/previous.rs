@@ -54,7 +54,7 @@ pub(super) struct PreviousSnapshot<'a> {
 
 impl<'a> PreviousSnapshot<'a> {
     pub fn of(capture: &Capture<'a>) -> Self {
-        Self { trees: capture.writer.trees, root: capture.earlier.and_then(Entry::tree), open: Vec::new() }
+        Self { trees: capture.writer.trees, root: capture.previous.and_then(Entry::tree), open: Vec::new() }
     }
 
     /// Paths have to be asked for in the order of a walk.

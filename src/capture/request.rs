@@ -16,7 +16,7 @@ pub(crate) struct Capture<'a> {
     pub filter: &'a Filter,
     pub writer: &'a SnapshotWriter<'a>,
     /// The root entry of the previous snapshot.
-    pub earlier: Option<&'a Entry>,
+    pub previous: Option<&'a Entry>,
     pub stat_cache: &'a StatCache,
     /// Whether a path with this problem may become a gap. If not, the capture fails.
     pub tolerates: &'a (dyn Fn(&RelPath, &Problem) -> bool + Sync),

@@ -11,7 +11,7 @@ use tracing::debug;
 
 use super::outcome::{PathOutcome, Problem};
 use super::request::Capture;
-use super::write::Failure;
+use super::write::CaptureFailure;
 use crate::base::error::{Result, describe};
 use crate::base::path::RelPath;
 use crate::base::text::escape;
@@ -98,10 +98,10 @@ impl<'a> Round<'a> {
 
     /// The outcome for a file that could not be stored: it has vanished, or it is a gap. A failure of the store ends
     /// the capture. `stat` is the status that the file had when it was last seen.
-    pub fn after_failure(&self, path: &RelPath, stat: &Stat, failure: Failure) -> Result<PathOutcome> {
+    pub fn after_failure(&self, path: &RelPath, stat: &Stat, failure: CaptureFailure) -> Result<PathOutcome> {
         let cause = match failure {
-            Failure::Store(error) => return Err(error),
-            Failure::Read(cause) => cause,
+            CaptureFailure::Store(error) => return Err(error),
+            CaptureFailure::Read(cause) => cause,
         };
         // File servers may answer with any error when a file has gone or has become a directory, so the name is
         // looked at again whatever the error was.

@@ -7,7 +7,7 @@ use tracing::debug;
 
 use super::outcome::{PathOutcome, Problem};
 use super::round::Round;
-use super::write::Failure;
+use super::write::CaptureFailure;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::text::escape_path;
@@ -63,7 +63,7 @@ pub(super) fn capture_settings(
         let is_last_read = reads == MAX_READS;
         match read_once(round, path, rules, is_last_read) {
             Ok(outcome) => return Ok(outcome),
-            Err(Failure::Read(cause)) if cause.kind() == io::ErrorKind::InvalidData && !is_last_read => {
+            Err(CaptureFailure::Read(cause)) if cause.kind() == io::ErrorKind::InvalidData && !is_last_read => {
                 debug!(%path, reads, "reading again: it is blank or malformed, so its program may be rewriting it");
                 round.system.clock.sleep(RETRY_PAUSE);
                 reads += 1;
@@ -74,7 +74,12 @@ pub(super) fn capture_settings(
 }
 
 /// Fails with `InvalidData` if the file may have been caught halfway through a rewrite.
-fn read_once(round: &Round<'_>, path: &RelPath, rules: &KeyRules, is_last_read: bool) -> Result<PathOutcome, Failure> {
+fn read_once(
+    round: &Round<'_>,
+    path: &RelPath,
+    rules: &KeyRules,
+    is_last_read: bool,
+) -> Result<PathOutcome, CaptureFailure> {
     let root = round.capture.root;
     // A lock that cannot be had costs this one file, and not the whole capture.
     let held = lock_settings(root, rules, round.system).map_err(|error| io::Error::other(error.to_string()))?;
@@ -83,7 +88,7 @@ fn read_once(round: &Round<'_>, path: &RelPath, rules: &KeyRules, is_last_read: 
     drop(held);
     // A file is empty for a moment while it is rewritten. One that stays so has no keys.
     if is_blank(&bytes) && !is_last_read {
-        return Err(Failure::Read(io::ErrorKind::InvalidData.into()));
+        return Err(CaptureFailure::Read(io::ErrorKind::InvalidData.into()));
     }
     let accepted = rules
         .extract(&bytes, &path.to_path())

@@ -35,7 +35,7 @@ pub struct RemoteOptions {
     pub aws_profile: Option<String>,
 }
 
-pub(crate) struct AddedRemote {
+pub(crate) struct OpenedRemote {
     pub store: Store,
     pub spec: StoreSpec,
     /// What the config now says of it.
@@ -47,7 +47,7 @@ pub(crate) fn add_remote(
     name: &Label,
     address: &OsStr,
     options: &RemoteOptions,
-) -> Result<AddedRemote> {
+) -> Result<OpenedRemote> {
     check_name_is_free(&context.config, name)?;
     let RemoteOptions { create, plain, endpoint, region, aws_profile } = options.clone();
     let given = RemoteConfig { endpoint, region, aws_profile, ..RemoteConfig::default() };
@@ -75,7 +75,7 @@ pub(crate) fn add_remote(
         section(document, "remotes")?.insert(name.as_str(), Item::Table(table_of(&saved)));
         Ok(())
     })?;
-    Ok(AddedRemote { store, spec, saved })
+    Ok(OpenedRemote { store, spec, saved })
 }
 
 /// Neither the store nor its key file is touched.

@@ -141,7 +141,7 @@ impl<'a> Sources<'a> {
             return Err(self.mistake(name, "root", "has `via`, so its `root` has to be the absolute path inside"));
         }
         Ok(Some(Via {
-            command: os::command::words(line).map_err(|error| error.within(format!("source {name}")))?,
+            command: os::split_command_line(line).map_err(|error| error.within(format!("source {name}")))?,
             helper: config.helper.clone(),
             program: self.context.settings.program.clone(),
             max_wait: config.max_wait.map_or(MAX_WAIT, |wait| wait.0),

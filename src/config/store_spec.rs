@@ -78,7 +78,7 @@ impl StoreSpec {
         let ssh_command = settings.ssh_command.as_ref().or(saved.ssh_command.as_ref()).or(config.ssh_command.as_ref());
         let access = Access {
             s3: s3_access(context, saved, order),
-            ssh_command: ssh_command.map(|command| os::command::words(command)).transpose()?,
+            ssh_command: ssh_command.map(|command| os::split_command_line(command)).transpose()?,
             batch: context.prompt.is_none(),
             limit_rate: settings.limit_rate.or(config.limit_rate).map(|rate| rate.bytes_per_second()),
         };

@@ -6,7 +6,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::backend::Listed;
+use crate::backend::StoredFile;
 use crate::base::error::{Error, Result};
 use crate::base::remedy::Remedy;
 use crate::format::store::State;
@@ -76,17 +76,17 @@ impl Inventory {
         Ok(Self { earlier, state: log.state, head: log.head, files })
     }
 
-    pub fn unfinished_uploads(&self) -> &[Listed] {
+    pub fn unfinished_uploads(&self) -> &[StoredFile] {
         &self.files.unfinished
     }
 
     /// The packs that the log does not name: uncommitted, or retired and not yet deleted.
-    pub fn stray_packs(&self) -> impl Iterator<Item = (&FileName, &Listed)> {
+    pub fn stray_packs(&self) -> impl Iterator<Item = (&FileName, &StoredFile)> {
         self.files.packs.iter().filter(|(name, _)| !self.state.packs.contains_key(name))
     }
 
     /// The packs and the segments that the log does not name.
-    pub fn strays(&self) -> impl Iterator<Item = (&FileName, &Listed)> {
+    pub fn strays(&self) -> impl Iterator<Item = (&FileName, &StoredFile)> {
         let stray_segments = self.files.segments.iter().filter(|(name, _)| !self.state.segments.contains_key(name));
         self.stray_packs().chain(stray_segments)
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::built_in;
 use super::guard::Guard;
-use super::input::{Input, checked, is_default, parse_toml, toml_text};
+use super::input::{TextInput, checked, is_default, parse_toml, toml_text};
 use super::keys::KeyRules;
 use super::pattern::{Literal, Pattern, is_host_path};
 use super::rules::{Elsewhere, Layer, LinkPolicy, Rules, Undeclared};
@@ -103,7 +103,7 @@ impl Manifest {
         let mut file: Document = parse_toml(bytes, origin)?;
         let inherited = match (&file.extends, file.base.take()) {
             (Some(_), Some(base)) => {
-                let input = Input { text: &toml_text(bytes, origin)?, origin };
+                let input = TextInput { text: &toml_text(bytes, origin)?, origin };
                 return Err(input.invalid(base.span().start, "a manifest cannot have both `extends` and `base`"));
             }
             (Some(name), None) => load_profile(name)?,

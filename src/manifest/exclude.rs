@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::input::{Input, is_default};
+use super::input::{TextInput, is_default};
 use super::pattern::{Part, parts};
 use crate::base::error::Result;
 
@@ -59,7 +59,7 @@ impl Excludes {
 
     /// The patterns of an exclude file, without its comments and blank lines.
     pub fn lines(bytes: &[u8], origin: &Path) -> Result<Vec<String>> {
-        let input = Input::new(bytes, origin)?;
+        let input = TextInput::new(bytes, origin)?;
         let mut patterns = Vec::new();
         let mut offset = 0;
         for line in input.text.split_inclusive(['\n', '\r']) {

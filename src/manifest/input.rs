@@ -24,12 +24,12 @@ pub(crate) const BOM: &str = "\u{feff}";
 
 /// A file's text without its byte-order mark, and the name that errors give it.
 #[derive(Clone, Copy)]
-pub(super) struct Input<'a> {
+pub(super) struct TextInput<'a> {
     pub text: &'a str,
     pub origin: &'a Path,
 }
 
-impl<'a> Input<'a> {
+impl<'a> TextInput<'a> {
     pub fn new(bytes: &'a [u8], origin: &'a Path) -> Result<Self> {
         if bytes.len() as u64 > MAX_TEXT {
             let message = format!("{} is larger than the limit of {} MiB", escape_path(origin), MAX_TEXT >> 20);
@@ -63,18 +63,18 @@ impl<'a> Input<'a> {
 
 /// The text that TOML positions refer to. The parser would keep a CR inside a multi-line string.
 pub(super) fn toml_text(bytes: &[u8], origin: &Path) -> Result<String> {
-    Ok(Input::new(bytes, origin)?.text.replace("\r\n", "\n"))
+    Ok(TextInput::new(bytes, origin)?.text.replace("\r\n", "\n"))
 }
 
 /// Parses a TOML file. An error has its position and, for an unknown word, the nearest known one.
 pub(crate) fn parse_toml<T: DeserializeOwned>(bytes: &[u8], origin: &Path) -> Result<T> {
-    let input = Input { text: &toml_text(bytes, origin)?, origin };
+    let input = TextInput { text: &toml_text(bytes, origin)?, origin };
     toml::from_str(input.text).map_err(|error| toml_error(input, &error))
 }
 
 /// The errors of the TOML parser and of serde have no kinds, so here their wording is all that there is to go by.
 /// If it changes, the error is still reported, only less helpfully.
-fn toml_error(input: Input<'_>, error: &toml::de::Error) -> Error {
+fn toml_error(input: TextInput<'_>, error: &toml::de::Error) -> Error {
     let offset = error.span().map_or(0, |span| span.start);
     let cause = error.message();
     if cause.starts_with("recursion limit") || cause.starts_with("cannot recurse") {
@@ -112,7 +112,7 @@ pub(crate) fn toml_position(bytes: &[u8], origin: &Path, keys: &[&str], is_wrong
     {
         offset = wrong.span().start;
     }
-    Input { text: &text, origin }.position(offset)
+    TextInput { text: &text, origin }.position(offset)
 }
 
 /// Deserializes a string or a table and checks it. The check runs inside the deserializer, which

@@ -4,8 +4,8 @@
 
 use std::path::Path;
 
-use super::input::{BOM, Input};
-use super::json::{NO_KEYS, Settings, is_blank};
+use super::input::{BOM, TextInput};
+use super::json::{NO_KEYS, SettingsFile, is_blank};
 use super::keys::{Accepted, KeyRules, MAX_KEYS};
 use super::pattern::KeyName;
 use super::splice::{self, MAX_SPLICES, Splice};
@@ -48,12 +48,12 @@ pub(crate) struct KeyChange {
 /// copied until it is asked for.
 pub(crate) struct Merge<'a> {
     live: Option<&'a [u8]>,
-    found: Settings<'a>,
-    wanted: Settings<'a>,
-    differences: Vec<Difference<'a>>,
+    found: SettingsFile<'a>,
+    wanted: SettingsFile<'a>,
+    differences: Vec<DifferingKey<'a>>,
 }
 
-struct Difference<'a> {
+struct DifferingKey<'a> {
     key: &'a KeyName,
     old: Option<Value>,
     new: Option<Value>,
@@ -83,8 +83,8 @@ impl<'a> Merge<'a> {
         let in_snapshot = |error: Error| error.within("in the snapshot");
         // A key has to be in every rule set, so the first one lists all the candidates.
         let keys = || rule_sets.iter().take(1).flat_map(|rules| rules.accept.keys());
-        let wanted = Settings::parse(stored, origin, keys().map(KeyName::names)).map_err(in_snapshot)?;
-        let found = Settings::parse(live.unwrap_or_default(), origin, keys().map(KeyName::names))?;
+        let wanted = SettingsFile::parse(stored, origin, keys().map(KeyName::names)).map_err(in_snapshot)?;
+        let found = SettingsFile::parse(live.unwrap_or_default(), origin, keys().map(KeyName::names))?;
         let mut differences = Vec::new();
         for key in keys() {
             let constraints: Option<Vec<_>> = rule_sets.iter().map(|rules| rules.accept.get(key)).collect();
@@ -104,7 +104,7 @@ impl<'a> Merge<'a> {
                 _ => old.is_none() && new.is_none(),
             };
             if !is_same {
-                differences.push(Difference { key, old, new });
+                differences.push(DifferingKey { key, old, new });
             }
         }
         Ok(Self { live, found, wanted, differences })
@@ -115,7 +115,7 @@ impl<'a> Merge<'a> {
     }
 
     pub fn changes(&self) -> Vec<KeyChange> {
-        let change = |Difference { key, old, new }: &Difference<'_>| KeyChange {
+        let change = |DifferingKey { key, old, new }: &DifferingKey<'_>| KeyChange {
             key: key.text.clone(),
             old: old.map(|old| self.found.compact(&old).into_owned()),
             new: new.map(|new| self.wanted.compact(&new).into_owned()),
@@ -154,13 +154,13 @@ impl<'a> Merge<'a> {
             observe(&splice, text);
             text.replace_range(splice.range, &splice.with);
         };
-        let mut text = Input::new(self.live.unwrap_or(NO_KEYS.as_bytes()), origin)?.text.to_owned();
+        let mut text = TextInput::new(self.live.unwrap_or(NO_KEYS.as_bytes()), origin)?.text.to_owned();
         if is_blank(text.as_bytes()) {
             make(Splice { range: 0..text.len(), with: NO_KEYS.into() }, &mut text);
         }
-        for Difference { key, new, .. } in &self.differences {
+        for DifferingKey { key, new, .. } in &self.differences {
             let names = key.names();
-            let current = Settings::parse(text.as_bytes(), origin, [names.clone()])?;
+            let current = SettingsFile::parse(text.as_bytes(), origin, [names.clone()])?;
             let new = new.map(|new| self.wanted.compact(&new));
             let splices = match &new {
                 Some(new) => splice::set(&current, &names, new)?,
@@ -174,7 +174,7 @@ impl<'a> Merge<'a> {
             text.insert_str(0, BOM);
         }
         // Never hand back a file that the next snapshot could not read, such as one past the size limit.
-        Settings::parse(text.as_bytes(), origin, [])?;
+        SettingsFile::parse(text.as_bytes(), origin, [])?;
         Ok(text.into_bytes())
     }
 }

@@ -156,7 +156,7 @@ impl Job<'_> {
         let task = Task::new(Step::Push).at(Some(name));
         let Some(remote) = self.attempt(task, || Stores::new(context).remote(name)) else { return };
         let Some(host) = self.attempt(task, || host_for_writing(context)) else { return };
-        if remote.is(store) {
+        if remote.is_same_store(store) {
             return;
         }
         self.attempt(Task::new(Step::Verify).at(Some(name)), || check_packs_exist(&remote));

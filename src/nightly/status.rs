@@ -31,7 +31,7 @@ pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Statu
     let runs = Runs::load(context)?;
     let host = host_for_reading(context)?;
     let state = store.as_ref().map(|store| store.state()).unwrap_or_default();
-    let survey = Survey { context, state: &state, host: &host, runs: &runs };
+    let survey = StatusReader { context, state: &state, host: &host, runs: &runs };
 
     let max_age = options.max_age.unwrap_or(MAX_AGE);
     let sources: Vec<SourceStatus> = context.config.sources.keys().map(|name| survey.source(name, max_age)).collect();
@@ -60,7 +60,7 @@ pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Statu
     })
 }
 
-struct Survey<'a> {
+struct StatusReader<'a> {
     context: &'a Context,
     /// The main store's.
     state: &'a State,
@@ -68,7 +68,7 @@ struct Survey<'a> {
     runs: &'a Runs,
 }
 
-impl Survey<'_> {
+impl StatusReader<'_> {
     fn source(&self, name: &Label, max_age: SignedDuration) -> SourceStatus {
         let context = self.context;
         let now = context.system.clock.now();

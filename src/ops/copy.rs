@@ -88,7 +88,7 @@ struct CopyRun<'a> {
 impl CopyRun<'_> {
     fn copy_all(&self, histories: &[SourceId], options: &CopyOptions) -> Result<CopyReport> {
         let Self { remote, from, to, .. } = *self;
-        if from.is(to) {
+        if from.is_same_store(to) {
             return Err(Error::new(ErrorKind::Usage, format!("the remote {remote} is the store in use"))
                 .with_remedy(Remedy::NameOtherStore));
         }

@@ -26,10 +26,10 @@ pub struct DiffOptions {
     pub patch: bool,
 }
 
-type Visit<'a> = &'a mut dyn FnMut(Change) -> Result<()>;
+type OnChange<'a> = &'a mut dyn FnMut(Change) -> Result<()>;
 
 /// Hands each change to `visit`, and returns the two sides with no changes.
-pub(crate) fn diff(context: &Context, source: &SourceRef, options: &DiffOptions, visit: Visit<'_>) -> Result<Diff> {
+pub(crate) fn diff(context: &Context, source: &SourceRef, options: &DiffOptions, visit: OnChange<'_>) -> Result<Diff> {
     let sources = Sources::new(context);
     let store = Stores::new(context).main()?;
     let Chosen { trees, snapshot: from } = choose(context, &store, source, &options.from)?;
@@ -74,7 +74,7 @@ fn check_either_has(old: &Side<'_>, new: &Side<'_>, path: &RelPath, sides: &Diff
         .with_remedy(Remedy::SeeHistory))
 }
 
-fn compare(old: &Side<'_>, new: &Side<'_>, path: &RelPath, options: &DiffOptions, visit: Visit<'_>) -> Result<()> {
+fn compare(old: &Side<'_>, new: &Side<'_>, path: &RelPath, options: &DiffOptions, visit: OnChange<'_>) -> Result<()> {
     browse::diff(old, new, path, &mut |difference| {
         let patch = if options.patch { browse::patch(old, new, &difference)? } else { None };
         visit(Change::new(difference, patch))

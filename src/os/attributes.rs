@@ -79,7 +79,7 @@ impl File {
 
 impl Dir {
     /// Makes or removes something of our own here, and gives the directory its mtime back if it can.
-    pub fn unnoticed<T>(&self, change: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    pub fn preserving_mtime<T>(&self, change: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
         let before = self.as_file().stat();
         let outcome = change()?;
         if let Ok(before) = before {

@@ -17,7 +17,7 @@ use super::temporary::Temporary;
 use crate::base::error::Optional;
 
 /// A complete and synced file that waits for its name.
-struct Draft<'a> {
+struct SyncedFile<'a> {
     temporary: Temporary,
     dir: Dir,
     name: &'a Path,
@@ -63,26 +63,30 @@ impl Disk {
 
     /// As [`Self::save`], with whatever `write` puts in the file.
     pub fn save_in_pieces(&self, path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
-        let Draft { temporary, dir, name } = self.write_draft(path, write)?;
+        let SyncedFile { temporary, dir, name } = self.write_synced(path, write)?;
         temporary.replace(&dir, name)?;
         dir.sync()
     }
 
     /// As [`Self::save`], but a power cut may bring the earlier file back.
     pub fn save_lazily(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        let Draft { temporary, dir, name } = self.write_draft(path, |file| file.write_at(bytes, 0))?;
+        let SyncedFile { temporary, dir, name } = self.write_synced(path, |file| file.write_at(bytes, 0))?;
         temporary.replace(&dir, name)?;
         Ok(())
     }
 
     /// As [`Self::save`], but fails with `AlreadyExists` rather than replace anything.
     pub fn save_new(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        let Draft { temporary, dir, name } = self.write_draft(path, |file| file.write_at(bytes, 0))?;
+        let SyncedFile { temporary, dir, name } = self.write_synced(path, |file| file.write_at(bytes, 0))?;
         temporary.publish(&dir, name)?;
         dir.sync()
     }
 
-    fn write_draft<'a>(&self, path: &'a Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<Draft<'a>> {
+    fn write_synced<'a>(
+        &self,
+        path: &'a Path,
+        write: impl FnOnce(&File) -> io::Result<()>,
+    ) -> io::Result<SyncedFile<'a>> {
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
             return Err(io::ErrorKind::IsADirectory.into());
         };
@@ -90,7 +94,7 @@ impl Disk {
         let temporary = dir.temporary(parent)?;
         write(temporary.file())?;
         temporary.file().sync()?;
-        Ok(Draft { temporary, dir, name: name.as_ref() })
+        Ok(SyncedFile { temporary, dir, name: name.as_ref() })
     }
 }
 

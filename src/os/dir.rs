@@ -29,7 +29,7 @@ pub(crate) struct Dir(File);
 
 /// A name in a directory, with what the listing says of it without touching the file.
 #[derive(Hash)]
-pub(crate) struct Listed {
+pub(crate) struct DirEntry {
     pub name: Name,
     pub inode: u64,
     /// Some filesystems do not say.
@@ -91,7 +91,7 @@ impl Dir {
     }
 
     /// As [`Self::open`], but reading leaves the access time alone, where we may ask for that: only the owner and root may.
-    pub fn open_unnoticed(&self, name: impl AsRef<Path>) -> io::Result<File> {
+    pub fn open_preserving_atime(&self, name: impl AsRef<Path>) -> io::Result<File> {
         match self.open_existing(name.as_ref(), OFlags::RDONLY | OFlags::NOATIME) {
             Err(cause) if Errno::from_io_error(&cause) == Some(Errno::PERM) => self.open(name),
             other => other,
@@ -120,7 +120,7 @@ impl Dir {
     }
 
     /// What is in the directory, sorted by name. A second call finds nothing, unless the directory is opened again.
-    pub fn list(&self) -> io::Result<Vec<Listed>> {
+    pub fn list(&self) -> io::Result<Vec<DirEntry>> {
         self.0.before(Op::List)?;
         let mut buffer = vec![MaybeUninit::uninit(); LISTING_BUFFER];
         let mut entries = fs::RawDir::new(self, &mut buffer);
@@ -135,7 +135,7 @@ impl Dir {
                 fs::FileType::Unknown => None,
                 file_type => Some(file_type == fs::FileType::Directory),
             };
-            listing.push(Listed { name, inode: entry.ino(), is_dir });
+            listing.push(DirEntry { name, inode: entry.ino(), is_dir });
         }
         Ok(sorted_without_repeats(listing))
     }
@@ -274,7 +274,7 @@ impl Dir {
 }
 
 /// A name that is removed and made again while its directory is being listed can come twice.
-fn sorted_without_repeats(mut listing: Vec<Listed>) -> Vec<Listed> {
+fn sorted_without_repeats(mut listing: Vec<DirEntry>) -> Vec<DirEntry> {
     listing.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     listing.dedup_by(|a, b| a.name == b.name);
     listing
@@ -286,7 +286,7 @@ mod tests {
 
     #[test]
     fn a_name_that_is_listed_twice_counts_once() {
-        let listed = |name: &str, inode| Listed { name: Name::new(name.as_bytes()).unwrap(), inode, is_dir: None };
+        let listed = |name: &str, inode| DirEntry { name: Name::new(name.as_bytes()).unwrap(), inode, is_dir: None };
         let listing = sorted_without_repeats(vec![listed("remade", 1), listed("other", 2), listed("remade", 3)]);
         assert_eq!(listing.iter().map(|one| one.name.to_string()).collect::<Vec<_>>(), ["other", "remade"]);
     }

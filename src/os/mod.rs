@@ -29,7 +29,7 @@ mod users;
 
 pub(crate) use attributes::Attributes;
 pub(crate) use cursor::Cursor;
-pub(crate) use dir::{Dir, Listed};
+pub(crate) use dir::{Dir, DirEntry};
 pub(crate) use disk::Disk;
 #[cfg(test)]
 pub(crate) use disk::Op;
@@ -39,7 +39,7 @@ pub(crate) use filesystem::Filesystem;
 pub(crate) use locks::{Lock, WHOLE_FILE};
 pub(crate) use open_files::{holders_of, mapped_for_writing};
 pub(crate) use process::{dedicate_process, host_name, own_program, platform, return_large_buffers, widen_pipe};
-pub(crate) use program::{ChildProcess, Program, command, one_line};
+pub(crate) use program::{ChildProcess, Program, one_line, split_command_line};
 pub use progress::{CancelToken, Phase, Progress};
 pub(crate) use stat::{FileId, FileType, OtherTimes, Stat};
 pub(crate) use system::System;

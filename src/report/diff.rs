@@ -9,7 +9,7 @@ use super::entry::EntryInfo;
 use super::snapshot::SnapshotInfo;
 use crate::base::error::Error;
 use crate::base::path::RelPath;
-use crate::browse::{Difference, Kind, Patch};
+use crate::browse::{Difference, DifferenceKind, Patch};
 use crate::manifest;
 
 /// How a path differs. `Display` gives the word that JSON has.
@@ -35,15 +35,15 @@ pub enum ChangeKind {
 }
 
 impl ChangeKind {
-    pub(crate) fn of(kind: Kind) -> Self {
+    pub(crate) fn of(kind: DifferenceKind) -> Self {
         match kind {
-            Kind::Added => Self::Added,
-            Kind::Removed => Self::Removed,
-            Kind::Changed => Self::Changed,
-            Kind::Attributes => Self::Attributes,
-            Kind::Touched => Self::Touched,
-            Kind::Unreadable => Self::Unreadable,
-            Kind::LeftOut => Self::Excluded,
+            DifferenceKind::Added => Self::Added,
+            DifferenceKind::Removed => Self::Removed,
+            DifferenceKind::Changed => Self::Changed,
+            DifferenceKind::Attributes => Self::Attributes,
+            DifferenceKind::Touched => Self::Touched,
+            DifferenceKind::Unreadable => Self::Unreadable,
+            DifferenceKind::LeftOut => Self::Excluded,
         }
     }
 }
@@ -124,7 +124,7 @@ impl Change {
         let Difference { path, kind, old, new, keys } = difference;
         let (patch, no_patch) = match patch {
             Some(Patch::Text(hunks)) => (Some(hunks), None),
-            Some(Patch::Withheld(reason)) => (None, Some(reason)),
+            Some(Patch::NotShown(reason)) => (None, Some(reason)),
             None => (None, None),
         };
         let both = old.zip(new);

@@ -60,9 +60,9 @@ pub(crate) struct Plan {
     /// In path order.
     pub items: Vec<Item>,
     /// What the snapshot holds and the restore may not put back.
-    pub withheld: Vec<LeftOut>,
+    pub not_restored: Vec<LeftOut>,
     /// What the restore leaves as it is in the root.
-    pub untouched: Vec<LeftOut>,
+    pub left_as_it_is: Vec<LeftOut>,
     /// The snapshot's gaps among the selected paths.
     pub gaps: Vec<LeftOut>,
     /// What the target is known beforehand not to hold.

@@ -41,7 +41,7 @@ pub(crate) struct Restore<'a> {
     /// snapkeep's own files, such as a store inside the root. No walk enters them.
     pub own_files: &'a [FileId],
     /// The root entry of the target's previous snapshot. With the stat cache, it spares reading unchanged files.
-    pub earlier: Option<&'a Entry>,
+    pub previous: Option<&'a Entry>,
     pub stat_cache: &'a StatCache,
 }
 

@@ -16,7 +16,7 @@ use crate::os::{self, Dir, File, Stat};
 
 /// Opens a file for reading. Anything but a regular file counts as not found.
 pub(super) fn open_regular(dir: &Dir, name: &Path) -> io::Result<(File, Stat)> {
-    let file = os::unless_gone(dir.open_unnoticed(name))?.ok_or(io::ErrorKind::NotFound)?;
+    let file = os::unless_gone(dir.open_preserving_atime(name))?.ok_or(io::ErrorKind::NotFound)?;
     match os::unless_gone(file.stat())? {
         Some(stat) if stat.is_file() => Ok((file, stat)),
         _ => Err(io::ErrorKind::NotFound.into()),

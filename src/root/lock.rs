@@ -68,7 +68,7 @@ fn lock_file(root: &Dir, path: &RelPath, make: bool) -> io::Result<LockOutcome> 
     let file = match existing {
         Some(file) => file,
         None if !make => return Ok(LockOutcome::NotNeeded),
-        None => match parent.unnoticed(|| parent.open_or_create(&name)) {
+        None => match parent.preserving_mtime(|| parent.open_or_create(&name)) {
             Ok(file) => file,
             Err(cause) if is_read_only(&cause) => return Ok(LockOutcome::NotNeeded),
             Err(cause) => return Err(cause),
@@ -96,7 +96,7 @@ fn make_lock_directory(root: &Dir, path: &RelPath, system: &System) -> io::Resul
             }
         }
     }
-    match parent.unnoticed(|| parent.make_dir(&name, 0o755)) {
+    match parent.preserving_mtime(|| parent.make_dir(&name, 0o755)) {
         Ok(()) => Ok(LockOutcome::Held(Box::new(MadeLockDirectory { parent, name }))),
         Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(taken_by_unknown(path)),
         // A full disk or a read-only root must not keep settings from being read.
@@ -174,7 +174,7 @@ struct MadeLockFile {
 
 impl Drop for MadeLockFile {
     fn drop(&mut self) {
-        let _ = self.parent.unnoticed(|| self.parent.remove(&self.name));
+        let _ = self.parent.preserving_mtime(|| self.parent.remove(&self.name));
     }
 }
 
@@ -185,6 +185,6 @@ struct MadeLockDirectory {
 
 impl Drop for MadeLockDirectory {
     fn drop(&mut self) {
-        let _ = self.parent.unnoticed(|| self.parent.remove_dir(&self.name));
+        let _ = self.parent.preserving_mtime(|| self.parent.remove_dir(&self.name));
     }
 }

@@ -28,11 +28,11 @@ pub(crate) struct Directory {
     /// Sorted by name.
     pub children: Vec<Found>,
     /// While the walk lasts, what it needs to tell whether the directory has changed.
-    pub(super) listing: Option<Box<Listing>>,
+    pub(super) listing: Option<Box<PreviousPass>>,
 }
 
 /// What one pass of the walk remembers of a directory for the next.
-pub(super) struct Listing {
+pub(super) struct PreviousPass {
     /// A hash of all names and their inode numbers.
     pub hash: u64,
     pub left_out: Vec<LeftOut>,

@@ -42,10 +42,10 @@ impl Cache {
     }
 
     /// Begins a file that gets its name only when it is kept.
-    pub fn draft(&self, name: &str) -> io::Result<Draft> {
+    pub fn begin_file(&self, name: &str) -> io::Result<PendingCacheFile> {
         let (folder, name) = self.locate(name);
         let dir = self.disk.make_dirs(&folder, FOLDER_MODE)?;
-        Ok(Draft { temporary: dir.temporary(&folder)?, dir, name })
+        Ok(PendingCacheFile { temporary: dir.temporary(&folder)?, dir, name })
     }
 
     pub fn put(&self, name: &str, bytes: &[u8]) {
@@ -55,9 +55,9 @@ impl Cache {
     }
 
     fn try_put(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
-        let draft = self.draft(name)?;
-        draft.file().write_at(bytes, 0)?;
-        draft.keep()?;
+        let pending = self.begin_file(name)?;
+        pending.file().write_at(bytes, 0)?;
+        pending.keep()?;
         Ok(())
     }
 
@@ -68,7 +68,7 @@ impl Cache {
         }
     }
 
-    /// Removes from `folder` all that `is_wanted` rejects, the drafts of dead processes included.
+    /// Removes from `folder` all that `is_wanted` rejects, the pending files of dead processes included.
     pub fn prune(&self, folder: &str, is_wanted: impl Fn(&str) -> bool) {
         let Ok(dir) = self.disk.open_dir(&self.path.join(folder)) else { return };
         for name in dir.names().unwrap_or_default() {
@@ -82,13 +82,13 @@ impl Cache {
 }
 
 /// A file on its way into the cache. Dropping it removes it.
-pub(crate) struct Draft {
+pub(crate) struct PendingCacheFile {
     temporary: Temporary,
     dir: Dir,
     name: PathBuf,
 }
 
-impl Draft {
+impl PendingCacheFile {
     pub fn file(&self) -> &File {
         self.temporary.file()
     }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use tracing::debug;
 
 use super::storage::Storage;
-use crate::backend::{Creation, Listed, UNFINISHED};
+use crate::backend::{Creation, StoredFile, UNFINISHED};
 use crate::base::error::Result;
 use crate::format::store::config::both_copies;
 use crate::format::store::{KeyId, log};
@@ -26,15 +26,15 @@ const PROBE_PREFIX: &str = "probe-";
 /// The result of listing a store.
 #[derive(Default)]
 pub(crate) struct StoredFiles {
-    pub packs: BTreeMap<FileName, Listed>,
-    pub segments: BTreeMap<FileName, Listed>,
+    pub packs: BTreeMap<FileName, StoredFile>,
+    pub segments: BTreeMap<FileName, StoredFile>,
     /// Uploads that are still going on, or whose writer has died.
-    pub unfinished: Vec<Listed>,
+    pub unfinished: Vec<StoredFile>,
 }
 
 pub(super) fn list(storage: &Storage) -> Result<StoredFiles> {
     let folders = [Folder::Packs.name(), Folder::Index.name(), UNFINISHED];
-    let listings: Vec<Vec<Listed>> = storage
+    let listings: Vec<Vec<StoredFile>> = storage
         .overlapped(|| folders.par_iter().map(|folder| storage.backend.list(folder, "")).collect::<Result<_>>())?;
     let mut files = StoredFiles::default();
     for file in listings.into_iter().flatten() {

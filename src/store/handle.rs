@@ -94,7 +94,7 @@ impl Store {
     }
 
     /// Whether the two are one store at one address.
-    pub fn is(&self, other: &Self) -> bool {
+    pub fn is_same_store(&self, other: &Self) -> bool {
         self.0.config.id == other.0.config.id && self.address() == other.address()
     }
 

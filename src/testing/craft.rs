@@ -62,8 +62,8 @@ impl World {
                 groups: BTreeMap::new(),
             };
             let id = crafter.object(ObjectKind::Record, &codec::encode(&record));
-            crafter.0.commit(|prospect| {
-                let last = prospect.state.histories.get(&source).map_or(0, |history| history.last_saved);
+            crafter.0.commit(|pending| {
+                let last = pending.state.histories.get(&source).map_or(0, |history| history.last_saved);
                 Ok(vec![Change::AddSnapshot(source.clone(), listing_of(&record, id, Version::Saved(last + 1), 0))])
             })
         });

@@ -206,8 +206,8 @@ fn tar_import(input: &[u8]) -> Result<()> {
     let writer = SnapshotWriter::new(&trees)?;
     let import = Import {
         writer: &writer,
-        compiled: &rules.compile()?,
-        earlier: None,
+        rules: &rules.compile()?,
+        previous: None,
         strip: 0,
         time: created,
         allow_partial: true,

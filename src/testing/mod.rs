@@ -20,6 +20,6 @@ mod world;
 pub(crate) use self::{
     craft::{Crafter, entry},
     image::{Image, noise, prose},
-    surroundings::{Call, Seeded, SimulatedClock, SimulatedDisk},
+    surroundings::{DiskCall, Seeded, SimulatedClock, SimulatedDisk},
     world::{World, label},
 };

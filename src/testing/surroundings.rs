@@ -15,7 +15,7 @@ use crate::os::{Clock, Disk, Op, Random};
 
 /// A disk call that is about to be made.
 #[derive(Clone, Debug)]
-pub(crate) struct Call {
+pub(crate) struct DiskCall {
     /// From 1, since the disk was last given a hook or healed.
     pub number: usize,
     pub op: Op,
@@ -23,13 +23,13 @@ pub(crate) struct Call {
     pub path: PathBuf,
 }
 
-type Hook = dyn Fn(&Call) -> io::Result<()> + Send + Sync;
+type DiskHook = dyn Fn(&DiskCall) -> io::Result<()> + Send + Sync;
 
 /// The real filesystem, with one hook that sees every call first and may fail it.
 #[derive(Default)]
 pub(crate) struct SimulatedDisk {
     count: AtomicUsize,
-    hook: Mutex<Option<Arc<Hook>>>,
+    hook: Mutex<Option<Arc<DiskHook>>>,
 }
 
 impl SimulatedDisk {
@@ -39,12 +39,12 @@ impl SimulatedDisk {
             let number = disk.count.fetch_add(1, Ordering::Relaxed) + 1;
             let Some(hook) = lock(&disk.hook).clone() else { return Ok(()) };
             let dir = std::fs::read_link(Path::new("/proc/self/fd").join(fd.as_raw_fd().to_string()));
-            hook(&Call { number, op, path: dir.unwrap_or_default().join(name).components().collect() })
+            hook(&DiskCall { number, op, path: dir.unwrap_or_default().join(name).components().collect() })
         }))
     }
 
     /// Replaces the hook, and counts from 1 again.
-    pub fn hook(&self, hook: impl Fn(&Call) -> io::Result<()> + Send + Sync + 'static) {
+    pub fn hook(&self, hook: impl Fn(&DiskCall) -> io::Result<()> + Send + Sync + 'static) {
         self.heal();
         *lock(&self.hook) = Some(Arc::new(hook));
     }
@@ -66,7 +66,11 @@ impl SimulatedDisk {
     }
 
     /// Does `action` once, just before the first call that `when` picks.
-    pub fn before(&self, when: impl Fn(&Call) -> bool + Send + Sync + 'static, action: impl FnOnce() + Send + 'static) {
+    pub fn before(
+        &self,
+        when: impl Fn(&DiskCall) -> bool + Send + Sync + 'static,
+        action: impl FnOnce() + Send + 'static,
+    ) {
         let action = Mutex::new(Some(action));
         self.hook(move |call| {
             let due = lock(&action).take_if(|_| when(call));
@@ -77,7 +81,7 @@ impl SimulatedDisk {
     }
 
     /// The calls that `work` makes.
-    pub fn calls_of(&self, work: impl FnOnce()) -> Vec<Call> {
+    pub fn calls_of(&self, work: impl FnOnce()) -> Vec<DiskCall> {
         let calls = Arc::new(Mutex::new(Vec::new()));
         let record = calls.clone();
         self.hook(move |call| {

@@ -79,7 +79,7 @@ impl CopyList<'_> {
             self.plain_size += u64::from(row.size);
         }
         self.ids.insert(id);
-        self.objects.push(Wanted { id, kind, predecessor: base });
+        self.objects.push(Wanted { id, kind, base: base });
         Ok(())
     }
 

@@ -20,7 +20,7 @@ use super::refusal::Refusal;
 use super::transport::Transport;
 use crate::backend::attempt::{Attempt, AttemptError};
 use crate::backend::deadline::Deadline;
-use crate::backend::interface::{Creation, Listed};
+use crate::backend::interface::{Creation, StoredFile};
 use crate::backend::remote::{ListingPage, StoreServer};
 use crate::backend::throttle::POLL_INTERVAL;
 use crate::base::error::{Error, ErrorKind, Result};
@@ -165,7 +165,7 @@ impl StoreServer for S3Server {
             }
             let modified = Timestamp::from_millisecond(object.last_modified.timestamp_millis());
             let name = key[self.prefix.len()..].to_owned();
-            files.push(Listed { name, size: object.size, modified: modified.unwrap_or(Timestamp::MAX) });
+            files.push(StoredFile { name, size: object.size, modified: modified.unwrap_or(Timestamp::MAX) });
         }
         Ok(ListingPage { files, next_token: page.page_token.filter(|token| !token.is_empty()) })
     }

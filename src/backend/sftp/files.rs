@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::session::{FileHandle, PendingReply, Session};
-use super::wire::{BAD_MESSAGE, END_OF_FILE, FAILURE, FileAttributes, NO_SUCH_FILE, Reply, Request, UNSUPPORTED};
+use super::wire::{BAD_MESSAGE, END_OF_FILE, FAILURE, FileAttributes, NO_SUCH_FILE, Reply, SftpRequest, UNSUPPORTED};
 use crate::backend::attempt::Attempt;
 use crate::backend::deadline::Deadline;
 use crate::backend::throttle::sleep_until;
@@ -83,12 +83,12 @@ impl SftpFiles {
 
     fn ask_for(&self, file: &OpenedFile, piece: &Range<u64>) -> PendingReply {
         let length = (piece.end - piece.start) as u32;
-        self.session.send(Request::Read { handle: &file.handle.id, offset: piece.start, length })
+        self.session.send(SftpRequest::Read { handle: &file.handle.id, offset: piece.start, length })
     }
 
     fn open(&self, path: &str, deadline: &Deadline) -> Attempt<Arc<OpenedFile>> {
-        let opening = self.session.send(Request::Open(path));
-        let stat = self.session.send(Request::Stat(path));
+        let opening = self.session.send(SftpRequest::Open(path));
+        let stat = self.session.send(SftpRequest::Stat(path));
         let handle = self.session.handle(self.session.wait(opening, deadline)?)?;
         let size = match self.session.wait(stat, deadline)? {
             Reply::Attributes(attributes) => attributes.size.unwrap_or(u64::MAX),
@@ -120,7 +120,7 @@ impl SftpFiles {
     /// Makes a new file whose content is durable.
     pub fn write(&self, path: &str, bytes: &[u8], deadline: &Deadline) -> Attempt<()> {
         let session = &self.session;
-        let file = session.handle(session.request(Request::Create(path), deadline)?)?;
+        let file = session.handle(session.request(SftpRequest::Create(path), deadline)?)?;
         let piece_size = deadline.piece_size(PIECE_SIZE);
         let mut sent = VecDeque::new();
         for (index, piece) in bytes.chunks(piece_size).enumerate() {
@@ -131,10 +131,10 @@ impl SftpFiles {
             }
             wait_for_rate_limit(piece.len(), deadline)?;
             let offset = (index * piece_size) as u64;
-            sent.push_back(session.send(Request::Write { handle: &file.id, offset, data: piece }));
+            sent.push_back(session.send(SftpRequest::Write { handle: &file.id, offset, data: piece }));
         }
         // A server must serve the requests about one file in their order, so the sync need not wait for the writes.
-        sent.push_back(session.send(Request::Sync(&file.id)));
+        sent.push_back(session.send(SftpRequest::Sync(&file.id)));
         sent.push_back(file.close());
         for pending in sent {
             session.wait(pending, deadline)?.expect_ok()?;
@@ -147,7 +147,7 @@ impl SftpFiles {
     pub fn open_dirs(&self, paths: impl IntoIterator<Item = String>) -> Vec<PendingReply> {
         let mut openings = Vec::new();
         for path in paths {
-            openings.push(self.session.send(Request::Open(&path)));
+            openings.push(self.session.send(SftpRequest::Open(&path)));
         }
         openings
     }
@@ -160,7 +160,7 @@ impl SftpFiles {
             let reply = self.session.wait(opening, deadline)?;
             if ![NO_SUCH_FILE, FAILURE, BAD_MESSAGE, UNSUPPORTED].into_iter().any(|status| reply.is(status)) {
                 let dir = self.session.handle(reply)?;
-                syncs.push(self.session.send(Request::Sync(&dir.id)));
+                syncs.push(self.session.send(SftpRequest::Sync(&dir.id)));
             }
         }
         for sync in syncs {
@@ -183,7 +183,7 @@ impl SftpFiles {
         let session = &self.session;
         let mut openings = Vec::new();
         for path in paths {
-            openings.push(session.send(Request::OpenDir(&path)));
+            openings.push(session.send(SftpRequest::OpenDir(&path)));
         }
         let mut listings = VecDeque::new();
         for (index, opening) in openings.into_iter().enumerate() {
@@ -219,7 +219,7 @@ impl SftpFiles {
     fn ask_for_names(&self, index: usize, dir: FileHandle) -> PendingListing {
         let mut replies = Vec::with_capacity(LISTING_WINDOW);
         for _ in 0..LISTING_WINDOW {
-            replies.push(self.session.send(Request::ReadDir(&dir.id)));
+            replies.push(self.session.send(SftpRequest::ReadDir(&dir.id)));
         }
         PendingListing { index, replies, dir }
     }

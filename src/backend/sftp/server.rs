@@ -13,12 +13,12 @@ use jiff::Timestamp;
 
 use super::files::SftpFiles;
 use super::session::{PendingReply, Session};
-use super::wire::{DENIED, FSYNC, FileAttributes, HARD_LINK, NO_SUCH_FILE, OK, Reply, Request};
+use super::wire::{DENIED, FSYNC, FileAttributes, HARD_LINK, NO_SUCH_FILE, OK, Reply, SftpRequest};
 use crate::backend::access::Access;
 use crate::backend::address::Login;
 use crate::backend::attempt::{Attempt, AttemptError};
 use crate::backend::deadline::{Deadline, OnInterrupt};
-use crate::backend::interface::{Creation, Listed, UNFINISHED};
+use crate::backend::interface::{Creation, StoredFile, UNFINISHED};
 use crate::backend::names::{may_hold_names_from, parent};
 use crate::backend::remote::{ListingPage, StoreServer};
 use crate::backend::retry::Retrier;
@@ -160,12 +160,12 @@ fn first_login(login: &Login, access: &Access, deadline: &Deadline) -> Attempt<S
 }
 
 fn link(session: &Session, existing: &str, new: &str, deadline: &Deadline) -> Attempt<Creation> {
-    let reply = session.request(Request::Link { existing, new }, deadline)?;
+    let reply = session.request(SftpRequest::Link { existing, new }, deadline)?;
     if reply.is(OK) {
         return Ok(Creation::New);
     }
     // The protocol has no code for a taken name, so only looking tells it from a full disk.
-    if let Reply::Attributes(found) = session.request(Request::Stat(new), deadline)?
+    if let Reply::Attributes(found) = session.request(SftpRequest::Stat(new), deadline)?
         && found.is_file()
     {
         return Ok(Creation::Taken);
@@ -181,7 +181,7 @@ fn link(session: &Session, existing: &str, new: &str, deadline: &Deadline) -> At
 /// Checks that `path` is a directory. With `make`, first makes it and its missing ancestors, durably.
 fn find_dir(files: &SftpFiles, path: &str, make: bool, deadline: &Deadline) -> Attempt<()> {
     let session = &files.session;
-    let reply = session.request(Request::Stat(path), deadline)?;
+    let reply = session.request(SftpRequest::Stat(path), deadline)?;
     if let Reply::Attributes(found) = &reply {
         return if found.is_dir() { Ok(()) } else { Err(Error::new(ErrorKind::Io, "Not a directory").into()) };
     }
@@ -191,7 +191,7 @@ fn find_dir(files: &SftpFiles, path: &str, make: bool, deadline: &Deadline) -> A
     };
     require_extension(session, FSYNC)?;
     find_dir(files, parent, true, deadline)?;
-    if let Err(failure) = session.request(Request::MakeDir(path), deadline)?.expect_ok() {
+    if let Err(failure) = session.request(SftpRequest::MakeDir(path), deadline)?.expect_ok() {
         // Someone else may have made it meanwhile.
         if find_dir(files, path, false, deadline).is_err() {
             return Err(failure);
@@ -217,9 +217,9 @@ fn require_extension(session: &Session, extension: &str) -> Result<()> {
         .with_hint("a store can be written only where the server can sync and link files, as OpenSSH's can"))
 }
 
-fn listed(name: String, attributes: &FileAttributes) -> Listed {
+fn listed(name: String, attributes: &FileAttributes) -> StoredFile {
     let modified = attributes.mtime.and_then(|seconds| Timestamp::from_second(seconds.into()).ok());
-    Listed { name, size: attributes.size.unwrap_or(0), modified: modified.unwrap_or(Timestamp::MAX) }
+    StoredFile { name, size: attributes.size.unwrap_or(0), modified: modified.unwrap_or(Timestamp::MAX) }
 }
 
 impl StoreServer for SftpServer {
@@ -236,9 +236,9 @@ impl StoreServer for SftpServer {
         // Most of these folders exist already, so the answers are not awaited. If one really cannot be made,
         // the write or the link fails.
         let folders = self.unsynced_folders(parent(name));
-        let mut making_folders = vec![session.send(Request::MakeDir(&self.path(UNFINISHED)))];
+        let mut making_folders = vec![session.send(SftpRequest::MakeDir(&self.path(UNFINISHED)))];
         for folder in &folders {
-            making_folders.push(session.send(Request::MakeDir(&self.path(folder))));
+            making_folders.push(session.send(SftpRequest::MakeDir(&self.path(folder))));
         }
 
         let temporary = self.path(&format!("{UNFINISHED}/{}", hex::encode(self.system.random_bytes::<16>())));
@@ -247,7 +247,7 @@ impl StoreServer for SftpServer {
             Err(failure) => Err(failure),
         };
         // Nothing waits for this: gc sweeps up what a lost connection leaves.
-        session.send(Request::Remove(&temporary));
+        session.send(SftpRequest::Remove(&temporary));
 
         match &created {
             Ok(_) => lock(&self.durable_folders).extend(folders.into_iter().map(str::to_owned)),
@@ -288,7 +288,7 @@ impl StoreServer for SftpServer {
         let files = self.connected(deadline)?;
         let path = self.path(name);
         files.forget(&path);
-        let reply = files.session.request(Request::Remove(&path), deadline)?;
+        let reply = files.session.request(SftpRequest::Remove(&path), deadline)?;
         if reply.is(NO_SUCH_FILE) { Ok(()) } else { reply.expect_ok() }
     }
 

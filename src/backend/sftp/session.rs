@@ -12,7 +12,7 @@ use bytes::Bytes;
 use tracing::debug;
 
 use super::ssh;
-use super::wire::{self, Reply, Request};
+use super::wire::{self, Reply, SftpRequest};
 use crate::backend::access::Access;
 use crate::backend::address::Login;
 use crate::backend::attempt::{Attempt, AttemptError};
@@ -39,11 +39,11 @@ struct SessionState {
     /// Counts answers. A request that is queued behind others has not stalled while they are served.
     answers: AtomicU64,
     /// Why we ended it, if it was not `ssh` that did.
-    fault: OnceLock<Fault>,
+    fault: OnceLock<SessionFault>,
 }
 
 #[derive(Clone, Copy)]
-enum Fault {
+enum SessionFault {
     Stalled,
     NotSftp,
 }
@@ -76,7 +76,7 @@ impl Session {
         std::thread::spawn(move || write_packets(input, &packets));
         std::thread::spawn(move || {
             if state.read_packets(output, &greet) == Err(ReadError::NotSftp) {
-                let _ = state.fault.set(Fault::NotSftp);
+                let _ = state.fault.set(SessionFault::NotSftp);
             }
             state.end();
         });
@@ -95,12 +95,12 @@ impl Session {
         self.extensions.iter().any(|name| name == extension)
     }
 
-    pub fn send(&self, request: Request<'_>) -> PendingReply {
+    pub fn send(&self, request: SftpRequest<'_>) -> PendingReply {
         self.state.send(&request)
     }
 
     /// Sends a request and waits for its answer.
-    pub fn request(&self, request: Request<'_>, deadline: &Deadline) -> Attempt<Reply> {
+    pub fn request(&self, request: SftpRequest<'_>, deadline: &Deadline) -> Attempt<Reply> {
         self.wait(self.send(request), deadline)
     }
 
@@ -137,7 +137,7 @@ impl Session {
             // Every other request on a silent connection would stall too, and a retry needs a new one.
             if matches!(verdict, Err(AttemptError::Stalled)) {
                 debug!("closing the SFTP connection, which has stalled");
-                let _ = self.state.fault.set(Fault::Stalled);
+                let _ = self.state.fault.set(SessionFault::Stalled);
                 self.state.end();
             }
             verdict?;
@@ -146,11 +146,11 @@ impl Session {
 
     fn why_it_ended(&self) -> String {
         match self.state.fault.get() {
-            Some(Fault::Stalled) => AttemptError::Stalled.to_string(),
-            Some(Fault::NotSftp) => {
+            Some(SessionFault::Stalled) => AttemptError::Stalled.to_string(),
+            Some(SessionFault::NotSftp) => {
                 "the server's answer is not SFTP; a login script there may be printing text".to_owned()
             }
-            None => self.ssh.last_words().unwrap_or_else(|| "the connection closed".to_owned()),
+            None => self.ssh.stderr_tail().unwrap_or_else(|| "the connection closed".to_owned()),
         }
     }
 }
@@ -163,7 +163,7 @@ impl Drop for Session {
 
 impl SessionState {
     /// If the session has ended, the answer's sender is dropped here, so that waiting for it fails at once.
-    fn send(&self, request: &Request<'_>) -> PendingReply {
+    fn send(&self, request: &SftpRequest<'_>) -> PendingReply {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let packet = request.encode(id);
         let (answer, pending) = channel();
@@ -230,14 +230,14 @@ impl FileHandle {
     /// Closing is where some filesystems report that a write failed.
     pub fn close(mut self) -> PendingReply {
         let id = std::mem::take(&mut self.id);
-        self.state.send(&Request::Close(&id))
+        self.state.send(&SftpRequest::Close(&id))
     }
 }
 
 impl Drop for FileHandle {
     fn drop(&mut self) {
         if !self.id.is_empty() {
-            self.state.send(&Request::Close(&self.id));
+            self.state.send(&SftpRequest::Close(&self.id));
         }
     }
 }

@@ -66,7 +66,7 @@ pub(super) const FAILURE: u32 = 4;
 pub(super) const BAD_MESSAGE: u32 = 5;
 pub(super) const UNSUPPORTED: u32 = 8;
 
-pub(super) enum Request<'a> {
+pub(super) enum SftpRequest<'a> {
     Open(&'a str),
     /// Makes an owner-only file that must not exist.
     Create(&'a str),
@@ -95,7 +95,7 @@ pub(super) enum Request<'a> {
     },
 }
 
-impl Request<'_> {
+impl SftpRequest<'_> {
     pub fn encode(&self, id: u32) -> Vec<u8> {
         // The first four bytes are for the length of the rest, which is filled in below.
         let start = |kind| Packet(vec![0, 0, 0, 0, kind]).number(id);

@@ -30,20 +30,20 @@ const AVERAGE_LIST_LENGTH: u64 = 512;
 const MAX_LIST_LENGTH: usize = 4096;
 
 /// Why a file could not be stored.
-pub(crate) enum Failure {
+pub(crate) enum CaptureFailure {
     /// The file could not be read. Only this file is affected.
     Read(io::Error),
     /// The store failed, or the work was cancelled. Nothing more can be stored.
     Store(Error),
 }
 
-impl From<io::Error> for Failure {
+impl From<io::Error> for CaptureFailure {
     fn from(cause: io::Error) -> Self {
         Self::Read(cause)
     }
 }
 
-impl From<Error> for Failure {
+impl From<Error> for CaptureFailure {
     fn from(error: Error) -> Self {
         Self::Store(error)
     }
@@ -76,7 +76,7 @@ impl SnapshotWriter<'_> {
         size: u64,
         cut: Cut,
         previous: Option<&Content>,
-    ) -> Result<Vec<Extent>, Failure> {
+    ) -> Result<Vec<Extent>, CaptureFailure> {
         let previous = PreviousChunks { content: previous, listed: OnceLock::new() };
         if !file.is_remote() {
             return self.store_pieces(file, size, cut, &previous);
@@ -92,7 +92,7 @@ impl SnapshotWriter<'_> {
         size: u64,
         cut: Cut,
         previous: &PreviousChunks<'_>,
-    ) -> Result<Vec<Extent>, Failure> {
+    ) -> Result<Vec<Extent>, CaptureFailure> {
         let pieces = Pieces::new(file, size, cut);
         let store = |piece| self.store_piece(piece, previous);
         let mut stored: Vec<StoredPiece> = if size > PARALLEL_SIZE {
@@ -105,7 +105,11 @@ impl SnapshotWriter<'_> {
         Ok(stored.into_iter().flat_map(|piece| piece.extents).collect())
     }
 
-    fn store_piece(&self, piece: io::Result<Piece>, previous: &PreviousChunks<'_>) -> Result<StoredPiece, Failure> {
+    fn store_piece(
+        &self,
+        piece: io::Result<Piece>,
+        previous: &PreviousChunks<'_>,
+    ) -> Result<StoredPiece, CaptureFailure> {
         let system = self.trees.system();
         system.check_interrupt()?;
         let piece = piece?;
@@ -171,8 +175,8 @@ impl SnapshotWriter<'_> {
     pub fn readable(&self, bytes: &dyn Readable, size: u64, previous: Option<&Content>) -> Result<Content> {
         match self.chunks(bytes, size, Cut::ByContent, previous) {
             Ok(extents) => self.content(extents, previous),
-            Err(Failure::Store(error)) => Err(error),
-            Err(Failure::Read(cause)) => Err(Error::new(ErrorKind::Io, cause.to_string()).with_cause(&cause)),
+            Err(CaptureFailure::Store(error)) => Err(error),
+            Err(CaptureFailure::Read(cause)) => Err(Error::new(ErrorKind::Io, cause.to_string()).with_cause(&cause)),
         }
     }
 }

@@ -13,7 +13,7 @@ mod writer;
 
 pub(crate) use chunker::Cut;
 pub(crate) use commit::Draft;
-pub(crate) use content::Failure;
+pub(crate) use content::CaptureFailure;
 pub(crate) use totals::Totals;
 pub(crate) use tree_builder::TreeBuilder;
 pub(crate) use writer::SnapshotWriter;

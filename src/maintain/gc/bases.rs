@@ -47,7 +47,7 @@ pub(in crate::maintain) fn with_new_bases(
         for row in &old_chain {
             planned.insert(row.id, stored);
         }
-        wanted.push(Wanted { id, kind, predecessor: base.map(|base| base.id) });
+        wanted.push(Wanted { id, kind, base: base.map(|base| base.id) });
     }
     Ok(wanted)
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::backend::Listed;
+use crate::backend::StoredFile;
 use crate::format::FileName;
 use crate::format::store::State;
 use crate::maintain::inventory::Inventory;
@@ -27,8 +27,8 @@ pub(super) enum Grace {
 /// The files that the log does not name and that are too old to be spared.
 #[derive(Default)]
 pub(super) struct Leftovers {
-    pub strays: Vec<(FileName, Listed)>,
-    pub unfinished: Vec<Listed>,
+    pub strays: Vec<(FileName, StoredFile)>,
+    pub unfinished: Vec<StoredFile>,
     /// The size of those that are spared.
     pub spared_bytes: u64,
 }

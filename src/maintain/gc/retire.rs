@@ -11,7 +11,7 @@ use super::bases::with_new_bases;
 use super::proof::Proof;
 use super::survey::snapshots_damaged;
 use super::usage::WASTE_PARTS;
-use crate::backend::Listed;
+use crate::backend::StoredFile;
 use crate::base::error::{Error, Result};
 use crate::format::store::{Change, State};
 use crate::format::{FileName, Folder};
@@ -54,7 +54,7 @@ impl<'a> Collector<'a> {
     }
 
     /// Deletes unfinished uploads. That needs no commit: if the writer of one is alive, its upload fails.
-    pub fn delete_unfinished(&mut self, uploads: &[Listed]) -> Result<()> {
+    pub fn delete_unfinished(&mut self, uploads: &[StoredFile]) -> Result<()> {
         self.delete(uploads.iter().map(|file| (file.name.clone(), file.size)).collect())
     }
 
@@ -64,7 +64,7 @@ impl<'a> Collector<'a> {
         index: &Index,
         needs: &Needs,
         packs: &BTreeSet<FileName>,
-        strays: &[(FileName, Listed)],
+        strays: &[(FileName, StoredFile)],
     ) -> Result<()> {
         let store = self.store;
         if packs.is_empty() && strays.is_empty() {
@@ -158,7 +158,7 @@ impl<'a> Collector<'a> {
     }
 
     /// Deletes what was live `before` and is not `after`, and the strays that the fence of `after` shuts out for good.
-    fn delete_retired(&mut self, before: &State, after: &State, strays: &[(FileName, Listed)]) -> Result<()> {
+    fn delete_retired(&mut self, before: &State, after: &State, strays: &[(FileName, StoredFile)]) -> Result<()> {
         let is_live = |name: &FileName| after.packs.contains_key(name) || after.segments.contains_key(name);
         let mut files = Vec::new();
         for (name, pack) in &before.packs {

@@ -77,7 +77,7 @@ struct Repair<'a> {
 }
 
 /// What became of the objects that were absent.
-struct Recovery {
+struct RecoveredObjects {
     /// How many came from this store.
     recovered: u64,
     /// How many came from the other store.
@@ -105,7 +105,7 @@ impl Repair<'_> {
         let needs = Needs::of(&trees, snapshots)?;
         let absent = with_new_bases(&needs.absent_from(&present)?, &everything, &present)?;
         let writer = Writer::copying(store, present, &everything).resume_point_every(None);
-        let Recovery { recovered, fetched, mut lost } = self.copy_absent(&everything, &writer, &absent)?;
+        let RecoveredObjects { recovered, fetched, mut lost } = self.copy_absent(&everything, &writer, &absent)?;
         debug!(recovered, fetched, lost = lost.len(), orphans = orphans.len(), "copied the objects that were absent");
 
         lost.extend(&needs.unreadable);
@@ -138,13 +138,13 @@ impl Repair<'_> {
     }
 
     /// Copies each absent object from this store's own files or, failing that, from the other store.
-    fn copy_absent(&self, own: &Reader, writer: &Writer, absent: &[Wanted]) -> Result<Recovery> {
+    fn copy_absent(&self, own: &Reader, writer: &Writer, absent: &[Wanted]) -> Result<RecoveredObjects> {
         let mut remaining = copy_readable(own, writer, absent)?;
         let lost_here = remaining.len();
         if let Some(other) = &self.other {
             remaining = copy_readable(other, writer, &remaining)?;
         }
-        Ok(Recovery {
+        Ok(RecoveredObjects {
             recovered: (absent.len() - lost_here) as u64,
             fetched: (lost_here - remaining.len()) as u64,
             lost: remaining.iter().map(|object| object.id).collect(),

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::json::{NO_KEYS, Settings, scalar};
+use super::json::{NO_KEYS, SettingsFile, scalar};
 use super::splice::{self, Splice};
 use super::syntax::{Shape, Value};
 use crate::base::error::Result;
@@ -15,7 +15,7 @@ use crate::manifest::pattern::KeyName;
 impl KeyRules {
     /// Reads the accepted keys out of a settings file.
     pub fn extract(&self, live: &[u8], origin: &Path) -> Result<Accepted> {
-        let live = Settings::parse(live, origin, self.accept.keys().map(KeyName::names))?;
+        let live = SettingsFile::parse(live, origin, self.accept.keys().map(KeyName::names))?;
         let mut values = BTreeMap::new();
         let mut rejected = Vec::new();
         for (key, constraint) in &self.accept {
@@ -46,7 +46,7 @@ fn object_of(values: BTreeMap<Vec<&str>, Cow<'_, str>>, origin: &Path) -> Result
     }
     let mut json = NO_KEYS.to_owned();
     for (names, value) in values {
-        let so_far = Settings::parse(json.as_bytes(), origin, [names.clone()])?;
+        let so_far = SettingsFile::parse(json.as_bytes(), origin, [names.clone()])?;
         for Splice { range, with } in splice::set(&so_far, &names, &value)? {
             json.replace_range(range, &with);
         }
@@ -56,11 +56,11 @@ fn object_of(values: BTreeMap<Vec<&str>, Cow<'_, str>>, origin: &Path) -> Result
 
 impl Constraint {
     /// Whether this value of `settings` may be stored, or restored.
-    pub fn admits(&self, settings: &Settings<'_>, value: &Value) -> bool {
+    pub fn admits(&self, settings: &SettingsFile<'_>, value: &Value) -> bool {
         self.admits_type(settings, value) && self.admits_choice(settings, value)
     }
 
-    fn admits_type(&self, settings: &Settings<'_>, value: &Value) -> bool {
+    fn admits_type(&self, settings: &SettingsFile<'_>, value: &Value) -> bool {
         let Some(value_type) = self.value_type else { return true };
         let fits = |length: usize| self.max_len.is_none_or(|most| length <= most as usize);
         match (value_type, value.shape) {
@@ -74,7 +74,7 @@ impl Constraint {
         }
     }
 
-    fn admits_choice(&self, settings: &Settings<'_>, value: &Value) -> bool {
+    fn admits_choice(&self, settings: &SettingsFile<'_>, value: &Value) -> bool {
         let Some(choices) = &self.one_of else { return true };
         let Ok(Some(value)) = scalar(settings.input, value) else { return false };
         choices.iter().any(|choice| choice.matches(&value))

@@ -9,7 +9,7 @@ use std::path::Path;
 use super::lexer::SPACES;
 use super::syntax::{self, Object, ObjectMember, Shape, Value};
 use crate::base::error::Result;
-use crate::manifest::input::{BOM, Input};
+use crate::manifest::input::{BOM, TextInput};
 
 /// An object without members, laid out so that each new one gets a line of its own.
 pub(in crate::manifest) const NO_KEYS: &str = "{\n}\n";
@@ -21,9 +21,9 @@ pub(crate) fn is_blank(bytes: &[u8]) -> bool {
 }
 
 /// A well-formed settings file.
-pub(in crate::manifest) struct Settings<'a> {
+pub(in crate::manifest) struct SettingsFile<'a> {
     /// [`NO_KEYS`] stands in for the text of a blank file.
-    pub input: Input<'a>,
+    pub input: TextInput<'a>,
     pub root: Object,
     /// The keys that may be asked for, each as its names. They are sorted.
     keys: Vec<Vec<&'a str>>,
@@ -49,7 +49,7 @@ struct Occurrence {
 /// A member, and the object that holds it.
 pub(in crate::manifest) type TrailStep<'s> = (&'s Object, &'s ObjectMember);
 
-impl<'a> Settings<'a> {
+impl<'a> SettingsFile<'a> {
     /// Checks the file, and notes where these keys and their parents are. No others can be asked for later.
     pub fn parse(bytes: &'a [u8], origin: &'a Path, keys: impl IntoIterator<Item = Vec<&'a str>>) -> Result<Self> {
         let input = input_of(bytes, origin)?;
@@ -109,9 +109,9 @@ impl<'a> Settings<'a> {
 }
 
 /// The text to parse, in which [`NO_KEYS`] stands in for a blank file.
-pub(super) fn input_of<'a>(bytes: &'a [u8], origin: &'a Path) -> Result<Input<'a>> {
-    let input = Input::new(bytes, origin)?;
-    Ok(if is_blank(bytes) { Input { text: NO_KEYS, origin } } else { input })
+pub(super) fn input_of<'a>(bytes: &'a [u8], origin: &'a Path) -> Result<TextInput<'a>> {
+    let input = TextInput::new(bytes, origin)?;
+    Ok(if is_blank(bytes) { TextInput { text: NO_KEYS, origin } } else { input })
 }
 
 /// `None` if none of the sorted `keys` starts with these names.
@@ -123,7 +123,7 @@ fn prefix_of(keys: &[Vec<&str>], names: &[impl AsRef<str>]) -> Option<KeyPrefix>
 }
 
 /// Decodes a value. `None` for an array or an object, which in memory could take many times the size of its text.
-pub(super) fn scalar(input: Input<'_>, value: &Value) -> Result<Option<serde_json::Value>> {
+pub(super) fn scalar(input: TextInput<'_>, value: &Value) -> Result<Option<serde_json::Value>> {
     if matches!(value.shape, Shape::Object(_) | Shape::Array { .. }) {
         return Ok(None);
     }

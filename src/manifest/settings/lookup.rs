@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use super::json::{Settings, input_of, is_blank, scalar};
+use super::json::{SettingsFile, input_of, is_blank, scalar};
 use super::syntax;
 use crate::base::error::Result;
 
@@ -12,7 +12,7 @@ use crate::base::error::Result;
 /// object. A blank file is an error here: a guard must not pass because its file was caught while being written.
 pub(crate) fn json_key(bytes: &[u8], dotted: &str, origin: &Path) -> Result<Option<serde_json::Value>> {
     let names: Vec<&str> = dotted.split('.').collect();
-    let settings = Settings::parse(bytes, origin, [names.clone()])?;
+    let settings = SettingsFile::parse(bytes, origin, [names.clone()])?;
     if is_blank(bytes) {
         return Err(settings.input.invalid(0, "expected a JSON object, but the file is empty"));
     }

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::json::Settings;
+use super::json::SettingsFile;
 use super::lexer::{Lexer, Token};
 use super::syntax::{Object, ObjectMember};
 use crate::base::error::Result;
@@ -33,7 +33,11 @@ impl<'v> Splice<'v> {
 }
 
 /// Sets the key to `value`. Missing parents are added; no other value is replaced.
-pub(in crate::manifest) fn set<'v>(settings: &Settings<'_>, names: &[&str], value: &'v str) -> Result<Vec<Splice<'v>>> {
+pub(in crate::manifest) fn set<'v>(
+    settings: &SettingsFile<'_>,
+    names: &[&str],
+    value: &'v str,
+) -> Result<Vec<Splice<'v>>> {
     let text = settings.input.text;
     let trail = settings.trail(names)?;
     let object = match trail.last() {
@@ -109,7 +113,7 @@ fn around_value(names: &[&str], line_break: &str, unit: &str) -> (String, String
 /// Removes the key. A parent that this leaves with neither members nor comments goes
 /// too, except for the first `kept_parents` of them.
 pub(in crate::manifest) fn remove(
-    settings: &Settings<'_>,
+    settings: &SettingsFile<'_>,
     names: &[&str],
     kept_parents: usize,
 ) -> Result<Vec<Splice<'static>>> {

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use super::lexer::{Lexer, Token};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::manifest::input::{Input, MAX_NESTING};
+use crate::manifest::input::{MAX_NESTING, TextInput};
 
 /// Where a value is in the text, and as much about it as constraints and edits need.
 #[derive(Clone, Copy)]
@@ -57,7 +57,7 @@ impl Value {
 pub(super) type Visit<'v> = dyn FnMut(&[Cow<'_, str>], ObjectMember) + 'v;
 
 /// Checks that the text is one object. Each member that is in no array is visited, in the order in which they end.
-pub(super) fn parse(input: Input<'_>, visit: &mut Visit<'_>) -> Result<Object> {
+pub(super) fn parse(input: TextInput<'_>, visit: &mut Visit<'_>) -> Result<Object> {
     let mut parser = Parser { input, lexer: Lexer::new(input.text, 0), visit, names: Vec::new(), arrays: 0 };
     let Some(first) = parser.token()? else {
         return Err(input.invalid(0, "expected a JSON object, but the file is empty"));
@@ -94,7 +94,7 @@ impl<'a> Iterator for Spellings<'a> {
 }
 
 struct Parser<'a, 'p, 'v> {
-    input: Input<'a>,
+    input: TextInput<'a>,
     lexer: Lexer<'a>,
     visit: &'p mut Visit<'v>,
     /// The names of the members that the lexer is inside of, outermost first.

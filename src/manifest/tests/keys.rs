@@ -7,7 +7,7 @@ use proptest::sample::select;
 use serde_json::json;
 
 use super::*;
-use crate::manifest::settings::json::Settings;
+use crate::manifest::settings::json::SettingsFile;
 use crate::manifest::{Accepted, KeyChange, KeyRules, Merge, json_key, json_setting, unmerge};
 use crate::{ErrorKind, Result};
 
@@ -55,7 +55,7 @@ fn text(bytes: &[u8]) -> &str {
 
 fn value(text: &str, key: &str) -> Option<String> {
     let names = Vec::from_iter(key.split('.'));
-    let settings = Settings::parse(text.as_bytes(), origin(), [names.clone()]).unwrap();
+    let settings = SettingsFile::parse(text.as_bytes(), origin(), [names.clone()]).unwrap();
     settings.get(&names).unwrap().map(|value| settings.compact(value).into_owned())
 }
 
@@ -273,7 +273,7 @@ proptest! {
         let file = format!("{{\"k\": {quote}{}{quote}}}", pieces.concat());
         let theirs = serde_json::from_str::<serde_json::Value>(&file);
         let is_only_too_large = theirs.as_ref().is_err_and(|error| error.to_string().contains("out of range"));
-        let ours = Settings::parse(file.as_bytes(), origin(), []);
+        let ours = SettingsFile::parse(file.as_bytes(), origin(), []);
         prop_assert!(is_only_too_large || ours.is_ok() == theirs.is_ok(), "{file}");
     }
 

@@ -48,8 +48,8 @@ pub(crate) fn show(context: &Context) -> Result<Schedule> {
 pub(crate) fn install(context: &Context, options: &ScheduleOptions) -> Result<Schedule> {
     let line = line::job(context)?;
     try_in_bare_environment(context, &line)?;
-    let earlier = show(context)?.installed.map(|installed| installed.scheduler);
-    let scheduler = match options.scheduler.or(earlier) {
+    let in_use = show(context)?.installed.map(|installed| installed.scheduler);
+    let scheduler = match options.scheduler.or(in_use) {
         Some(scheduler) => scheduler,
         None if systemd::is_running(&context.system) => Scheduler::Systemd,
         None => Scheduler::Cron,
@@ -64,7 +64,7 @@ pub(crate) fn install(context: &Context, options: &ScheduleOptions) -> Result<Sc
         }
         Scheduler::Systemd => {
             let text = systemd::install(context, &line, options.at)?;
-            if earlier == Some(Scheduler::Cron) {
+            if in_use == Some(Scheduler::Cron) {
                 remove_from_cron(context)?;
             }
             text

@@ -61,9 +61,9 @@ fn units(job: &str, at: Time) -> [String; 2] {
 /// If systemd does not take the units, those that were there before come back.
 pub(super) fn install(context: &Context, job: &str, at: Time) -> Result<String> {
     let paths = paths(context);
-    let earlier = [read(context, &paths[0])?, read(context, &paths[1])?];
+    let before = [read(context, &paths[0])?, read(context, &paths[1])?];
     if let Err(error) = write_and_start(&context.system, &paths, units(job, at)) {
-        for (path, unit) in paths.iter().zip(earlier) {
+        for (path, unit) in paths.iter().zip(before) {
             let _ = match unit {
                 Some(unit) => context.system.disk.save(path, &unit),
                 None => std::fs::remove_file(path),

@@ -158,8 +158,8 @@ impl ImportRun<'_> {
             Some(archive) => {
                 let import = Import {
                     writer: &writer,
-                    compiled: &source.compiled,
-                    earlier: previous.as_ref(),
+                    rules: &source.compiled,
+                    previous: previous.as_ref(),
                     strip: options.strip_components,
                     time: created,
                     allow_partial: options.allow_partial,
@@ -213,7 +213,7 @@ impl ImportRun<'_> {
                 root: &*live.root,
                 filter,
                 writer,
-                earlier: previous,
+                previous,
                 stat_cache: &StatCache::default(),
                 tolerates: &|path, _| self.options.allow_partial && !source.compiled.is_essential(path),
                 ignore_constraints: false,

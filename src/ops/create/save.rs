@@ -147,7 +147,7 @@ impl CreateRun<'_> {
                 root: &**root,
                 filter,
                 writer,
-                earlier: previous.as_ref(),
+                previous: previous.as_ref(),
                 stat_cache,
                 tolerates: &tolerates,
                 ignore_constraints: false,

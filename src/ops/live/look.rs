@@ -32,7 +32,7 @@ pub(crate) fn look<T>(
             root: &*live.root,
             filter,
             writer: &SnapshotWriter::looking(trees),
-            earlier: previous.as_ref(),
+            previous: previous.as_ref(),
             stat_cache: &StatCache::load(store.cache(), &id),
             tolerates: &|_, _| true,
             ignore_constraints: false,

@@ -35,7 +35,7 @@ pub(super) fn settle_overlapping(context: &Context, source: &Source, lock: Lock)
 
 /// `source` with the journal's root for its own, if the two overlap.
 fn overlapping(context: &Context, source: &Source, journal: &Journal) -> Result<Option<Source>> {
-    let owns_journal = |source: &Source| journal_of(context, source).is(journal);
+    let owns_journal = |source: &Source| journal_of(context, source).is_same_root(journal);
     // A journal of release 0.1 does not say which root it is of, so the config has to.
     let root = match journal.root()? {
         Some(root) => Some(root),

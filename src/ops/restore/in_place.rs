@@ -42,7 +42,7 @@ pub(crate) fn restore_in_place(
         target: &id,
         compiled: &target.compiled,
         own_files: &live.own_files()?,
-        earlier: previous.as_ref(),
+        previous: previous.as_ref(),
         stat_cache: &StatCache::load(store.cache(), &id),
     };
     let root_ignores_case = root.ignores_case(&RelPath::root())?;
@@ -75,14 +75,14 @@ pub(crate) fn restore_in_place(
 
 fn make_plan(restore: &Restore<'_>, guards: &Guards<'_>, check: &CaseCheck<'_>) -> Result<Plan> {
     let mut plan = restore.plan(check)?;
-    check_no_foreign_restore(restore.root, &plan.untouched)?;
+    check_no_foreign_restore(restore.root, &plan.left_as_it_is)?;
     // State that had been moved out of the root is lacking only from a restore of the whole snapshot.
     if restore.options.paths.is_empty() {
         plan.gaps.extend(gaps_outside_root(&restore.snapshot.record));
     }
-    plan.untouched.retain(|left_out| !guards.made.contains(&left_out.path));
+    plan.left_as_it_is.retain(|left_out| !guards.made.contains(&left_out.path));
     // A database that is in use refuses the restore now, and not only after the user has said yes.
-    drop(restore.hold_databases(&plan)?);
+    drop(restore.lock_databases(&plan)?);
     Ok(plan)
 }
 

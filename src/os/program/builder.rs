@@ -15,7 +15,7 @@ use zeroize::Zeroizing;
 use super::child::ChildProcess;
 use super::pipes::Pipes;
 use super::printed::Tail;
-use super::wait::{Outcome, kill, terminate, wait};
+use super::wait::{WaitOutcome, kill, terminate, wait};
 use crate::base::error::{At, Error, ErrorKind, Result, describe};
 use crate::base::text::{escape, shell_word};
 use crate::os::System;
@@ -135,7 +135,7 @@ impl Program {
     }
 
     /// A file stands in for a pipe, so that a process which it leaves running can go on printing.
-    fn run_into_file(&self, timeout: Duration, system: &System) -> io::Result<(Outcome, Tail)> {
+    fn run_into_file(&self, timeout: Duration, system: &System) -> io::Result<(WaitOutcome, Tail)> {
         let printed = tempfile::tempfile()?;
         let child = self.spawn(printed.try_clone()?.into(), printed.try_clone()?.into())?;
         let sleep = |pause| {
@@ -208,11 +208,11 @@ impl Program {
         timeout: Duration,
         system: &System,
         pause: impl FnMut(Duration) -> io::Result<()>,
-    ) -> io::Result<Outcome> {
+    ) -> io::Result<WaitOutcome> {
         let started = Instant::now();
         let outcome = wait(&mut child, timeout, system, pause);
         let time = started.elapsed();
-        if let Ok(Outcome::Exited(status)) = &outcome {
+        if let Ok(WaitOutcome::Exited(status)) = &outcome {
             debug!(program = %self.logged_name(), ?time, "the program ended ({status})");
             return outcome;
         }
@@ -224,12 +224,12 @@ impl Program {
         outcome
     }
 
-    fn check(&self, outcome: Outcome, printed: &Tail, timeout: Duration, system: &System) -> Result<()> {
+    fn check(&self, outcome: WaitOutcome, printed: &Tail, timeout: Duration, system: &System) -> Result<()> {
         let failure = match outcome {
-            Outcome::Exited(status) if status.success() => return Ok(()),
-            Outcome::Exited(status) => format!("failed ({status})"),
-            Outcome::TimedOut => format!("timed out after {timeout:?}"),
-            Outcome::Cancelled => "was cancelled".to_owned(),
+            WaitOutcome::Exited(status) if status.success() => return Ok(()),
+            WaitOutcome::Exited(status) => format!("failed ({status})"),
+            WaitOutcome::TimedOut => format!("timed out after {timeout:?}"),
+            WaitOutcome::Cancelled => "was cancelled".to_owned(),
         };
         // Ctrl-C may have killed the program before we saw the cancellation, so every failure is checked for one.
         system.check_interrupt()?;

@@ -18,7 +18,7 @@ pub(crate) struct ChildProcess {
 }
 
 impl ChildProcess {
-    pub fn start(command: &mut Command) -> io::Result<(Self, ChildStdin, ChildStdout)> {
+    pub(super) fn start(command: &mut Command) -> io::Result<(Self, ChildStdin, ChildStdout)> {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let (Some(input), Some(output), Some(errors)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -31,13 +31,13 @@ impl ChildProcess {
     }
 
     /// The end of its standard error, as one line. A process that is exiting is given a moment to finish it.
-    pub fn last_words(&self) -> Option<String> {
+    pub fn stderr_tail(&self) -> Option<String> {
         happens_soon(|| self.stderr_reader.is_finished());
         lock(&self.stderr).one_line()
     }
 
     /// Its exit status, if it exits within a moment.
-    pub fn ending(&mut self) -> Option<ExitStatus> {
+    pub fn exit_status(&mut self) -> Option<ExitStatus> {
         if exits_soon(&mut self.child) { self.child.wait().ok() } else { None }
     }
 }

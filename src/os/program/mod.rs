@@ -2,7 +2,7 @@
 
 mod builder;
 mod child;
-pub(crate) mod command;
+mod command_line;
 mod pipes;
 mod printed;
 #[cfg(test)]
@@ -11,4 +11,5 @@ mod wait;
 
 pub(crate) use builder::Program;
 pub(crate) use child::ChildProcess;
+pub(crate) use command_line::split_command_line;
 pub(crate) use printed::one_line;

@@ -17,7 +17,7 @@ const MIN_PAUSE: Duration = Duration::from_millis(1);
 const MAX_PAUSE: Duration = Duration::from_millis(50);
 
 /// Why a wait ended.
-pub(super) enum Outcome {
+pub(super) enum WaitOutcome {
     Exited(ExitStatus),
     TimedOut,
     Cancelled,
@@ -31,18 +31,18 @@ pub(super) fn wait(
     timeout: Duration,
     system: &System,
     mut pause: impl FnMut(Duration) -> io::Result<()>,
-) -> io::Result<Outcome> {
+) -> io::Result<WaitOutcome> {
     let started = Instant::now();
     loop {
         if let Some(status) = child.try_wait()? {
-            return Ok(Outcome::Exited(status));
+            return Ok(WaitOutcome::Exited(status));
         }
         if system.interrupt.is_cancelled() {
-            return Ok(Outcome::Cancelled);
+            return Ok(WaitOutcome::Cancelled);
         }
         let elapsed = started.elapsed();
         if elapsed >= timeout {
-            return Ok(Outcome::TimedOut);
+            return Ok(WaitOutcome::TimedOut);
         }
         pause((elapsed / 10).clamp(MIN_PAUSE, MAX_PAUSE))?;
     }

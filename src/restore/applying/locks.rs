@@ -12,7 +12,7 @@ use crate::root::{LockOutcome, LockRequest};
 
 /// Takes every lock that the swap needs. They are held until the result is dropped.
 pub(super) fn lock_for_swap(restore: &Restore<'_>, plan: &Plan) -> Result<Vec<LockOutcome>> {
-    let mut locks = vec![restore.hold_databases(plan)?];
+    let mut locks = vec![restore.lock_databases(plan)?];
     let mut lock_dirs = BTreeSet::new();
     // A file that is removed is not locked. Its lock is a directory beside it, which would keep their parent from
     // being removed too.
@@ -30,7 +30,7 @@ pub(super) fn lock_for_swap(restore: &Restore<'_>, plan: &Plan) -> Result<Vec<Lo
 
 impl Restore<'_> {
     /// Locks the databases that the plan replaces, or fails if a process has one open.
-    pub fn hold_databases(&self, plan: &Plan) -> Result<LockOutcome> {
+    pub fn lock_databases(&self, plan: &Plan) -> Result<LockOutcome> {
         match self.root.lock(&LockRequest::Databases(self.live_databases(plan)))? {
             LockOutcome::Taken(path, holder) => {
                 let path = self.full_path(&path);

@@ -11,7 +11,7 @@ use super::unstaged::keep_what_has_no_replacement;
 use super::{safety, steps};
 use crate::base::error::{Error, Result};
 use crate::format::journal::RestoreState;
-use crate::restore::journal::{Journal, Status, safety_mark};
+use crate::restore::journal::{Journal, JournalStatus, safety_mark};
 use crate::restore::plan::Plan;
 use crate::restore::request::Restore;
 use crate::root::{Kept, Staging, Swap, Touch, Unmet};
@@ -36,7 +36,7 @@ pub(crate) fn apply(
     last_check: &mut dyn FnMut() -> Result<()>,
 ) -> Result<Applied> {
     // A database that is open would stop the swap, so it is better to fail before all the work.
-    drop(restore.hold_databases(plan)?);
+    drop(restore.lock_databases(plan)?);
     let applying = Applying { restore, plan, journal };
     match applying.run(last_check) {
         Ok(applied) => Ok(applied),
@@ -55,7 +55,7 @@ impl Applying<'_> {
         let Self { restore, plan, journal } = *self;
         let staging = self.choose_staging()?;
         let created = restore.system().clock.now().into();
-        let mut status = Status { state: RestoreState::Staging, staging: staging.clone(), safety: None };
+        let mut status = JournalStatus { state: RestoreState::Staging, staging: staging.clone(), safety: None };
         if !restore.options.no_undo {
             status.safety = Some(safety_mark(restore.trees.store(), restore.target, created));
         }
@@ -96,10 +96,10 @@ impl Applying<'_> {
     }
 
     /// Puts the staged files in place. On success, `status` and the journal say that the restore is done.
-    fn swap(&self, status: &mut Status, swap: &Swap) -> Result<Vec<Unmet>> {
+    fn swap(&self, status: &mut JournalStatus, swap: &Swap) -> Result<Vec<Unmet>> {
         let _locks = lock_for_swap(self.restore, self.plan)?;
         debug!(steps = swap.steps.len(), attribute_changes = swap.touches.len(), "swapping");
-        let swapping = Status { state: RestoreState::Swapping, ..status.clone() };
+        let swapping = JournalStatus { state: RestoreState::Swapping, ..status.clone() };
         self.journal.write(&swapping, swap)?;
         let unmet = self.restore.root.swap(&swapping.staging, swap)?;
 

@@ -23,7 +23,7 @@ use crate::snapshot::{Snapshot, Trees};
 use crate::store::{Reader, retry_if_overtaken};
 
 /// The plan's paths as they are just before the restore. The swap fails if it finds that any has changed since.
-pub(super) struct Saved {
+pub(super) struct BeforeRestore {
     pub safety: Option<Snapshot>,
     pub scan: Scan,
     /// They are worked out after the scan. So if a program writes a settings file after it was read for its
@@ -33,20 +33,26 @@ pub(super) struct Saved {
 
 /// Walks the plan's paths and, unless told not to, commits a snapshot of them. `mark` is what this restore puts in
 /// the names of the files that it sets aside.
-pub(super) fn save(restore: &Restore<'_>, plan: &Plan, created: Time, mark: u32) -> Result<Saved> {
+pub(super) fn save(restore: &Restore<'_>, plan: &Plan, created: Time, mark: u32) -> Result<BeforeRestore> {
     let paths: BTreeSet<RelPath> =
         plan.items.iter().map(|item| &item.path).chain(&plan.stale_journals).cloned().collect();
     if restore.options.no_undo {
         debug!("taking no safety snapshot, as asked");
         let filter = restore.filter(Selection::Exactly(paths));
         let scan = restore.root.scan(&filter)?.ok_or_else(|| restore.root_gone())?;
-        return Ok(Saved { safety: None, scan, rewrites: rewrite_all(restore, plan)? });
+        return Ok(BeforeRestore { safety: None, scan, rewrites: rewrite_all(restore, plan)? });
     }
     debug!(paths = paths.len(), "taking the safety snapshot");
     retry_if_overtaken(|| commit(restore, plan, &paths, created, mark))
 }
 
-fn commit(restore: &Restore<'_>, plan: &Plan, paths: &BTreeSet<RelPath>, created: Time, mark: u32) -> Result<Saved> {
+fn commit(
+    restore: &Restore<'_>,
+    plan: &Plan,
+    paths: &BTreeSet<RelPath>,
+    created: Time,
+    mark: u32,
+) -> Result<BeforeRestore> {
     let store = restore.trees.store();
     let trees = Trees::new(Reader::open(store).map_err(explain)?.into());
     let writer = SnapshotWriter::new(&trees).map_err(explain)?.reading_back();
@@ -55,7 +61,7 @@ fn commit(restore: &Restore<'_>, plan: &Plan, paths: &BTreeSet<RelPath>, created
         root: restore.root,
         filter: &filter,
         writer: &writer,
-        earlier: restore.earlier,
+        previous: restore.previous,
         // These files are about to go, so each is read, even if its status says that it has not changed.
         stat_cache: &StatCache::default(),
         // A file that is set aside stays in the root, so it does no harm if it cannot be saved.
@@ -87,7 +93,7 @@ fn commit(restore: &Restore<'_>, plan: &Plan, paths: &BTreeSet<RelPath>, created
     };
     let safety = writer.commit(draft, &mut || Ok(())).map_err(explain)?;
     debug!(version = %safety.listing.version, "committed the safety snapshot");
-    Ok(Saved { safety: Some(safety), scan: captured.scan, rewrites })
+    Ok(BeforeRestore { safety: Some(safety), scan: captured.scan, rewrites })
 }
 
 fn explain(error: Error) -> Error {

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::safety::Saved;
+use super::safety::BeforeRestore;
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::format::snapshot::Entry;
@@ -14,7 +14,7 @@ use crate::restore::request::Restore;
 use crate::root::{Step, Swap, Touch};
 
 /// The swap for a plan. It still lacks the status of the new files, which are yet to be staged.
-pub(super) fn lay_out(restore: &Restore<'_>, plan: &Plan, saved: &Saved) -> Result<Swap> {
+pub(super) fn lay_out(restore: &Restore<'_>, plan: &Plan, saved: &BeforeRestore) -> Result<Swap> {
     let layout = SwapLayout { restore, plan, saved };
     let steps = layout.steps()?;
     let touches = layout.touches(&steps)?;
@@ -24,7 +24,7 @@ pub(super) fn lay_out(restore: &Restore<'_>, plan: &Plan, saved: &Saved) -> Resu
 struct SwapLayout<'a> {
     restore: &'a Restore<'a>,
     plan: &'a Plan,
-    saved: &'a Saved,
+    saved: &'a BeforeRestore,
 }
 
 /// A step that only takes away what is at `path`.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tracing::debug;
 
-use super::safety::Saved;
+use super::safety::BeforeRestore;
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::restore::plan::Plan;
@@ -16,7 +16,7 @@ use crate::root::{JOURNAL_SUFFIXES, Step, Swap, Unmet, database_of};
 pub(super) fn keep_what_has_no_replacement(
     restore: &Restore<'_>,
     plan: &Plan,
-    saved: &Saved,
+    saved: &BeforeRestore,
     swap: &mut Swap,
 ) -> Result<Vec<Unmet>> {
     check_settings_are_staged(restore, saved, swap)?;
@@ -83,7 +83,7 @@ fn insert_with_journals(names: &mut BTreeSet<RelPath>, database: RelPath) -> Res
 }
 
 /// A rewritten settings file has bytes that are in no snapshot, so the restore must not go on without it.
-fn check_settings_are_staged(restore: &Restore<'_>, saved: &Saved, swap: &Swap) -> Result<()> {
+fn check_settings_are_staged(restore: &Restore<'_>, saved: &BeforeRestore, swap: &Swap) -> Result<()> {
     for step in &swap.steps {
         if step.new.is_none() && saved.rewrites.get(&step.path).is_some_and(|rewrite| rewrite.file.is_some()) {
             return Err(restore.refusal(&step.path, "it is too large for the target"));

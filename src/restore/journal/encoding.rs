@@ -17,7 +17,7 @@ const PER_RECORD: usize = 32;
 
 /// All that a journal says apart from the swap.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Status {
+pub(crate) struct JournalStatus {
     pub state: RestoreState,
     pub staging: Staging,
     /// `None` if the restore takes no safety snapshot.
@@ -25,7 +25,7 @@ pub(crate) struct Status {
 }
 
 /// Writes a whole journal, with its checksum.
-pub(super) fn encode(status: &Status, swap: &Swap, to: impl Write) -> io::Result<()> {
+pub(super) fn encode(status: &JournalStatus, swap: &Swap, to: impl Write) -> io::Result<()> {
     let Staging { token, ref base, base_inode, base_mode, base_mtime } = status.staging;
     let safety = status.safety.clone();
     let header = JournalHeader { state: status.state, token, base_inode, base_mode, base_mtime, safety };
@@ -43,7 +43,7 @@ pub(super) fn encode(status: &Status, swap: &Swap, to: impl Write) -> io::Result
 }
 
 /// Reads a journal whose checksum has been checked and taken off. `None` if it is malformed.
-pub(super) fn decode(body: &[u8]) -> Option<(Status, Swap)> {
+pub(super) fn decode(body: &[u8]) -> Option<(JournalStatus, Swap)> {
     let (record, mut rest) = split_record(body)?;
     let (header, base) = JournalHeader::decode(record)?;
     let JournalHeader { state, token, base_inode, base_mode, base_mtime, safety } = header;
@@ -56,7 +56,7 @@ pub(super) fn decode(body: &[u8]) -> Option<(Status, Swap)> {
         swap.touches.extend(part.touches.into_iter().map(load_touch));
         rest = after;
     }
-    Some((Status { state, staging, safety }, swap))
+    Some((JournalStatus { state, staging, safety }, swap))
 }
 
 // Each conversion names every field, so that a field that is added to a working type cannot be forgotten here.

@@ -3,7 +3,7 @@
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
-use super::encoding::{Status, decode, encode};
+use super::encoding::{JournalStatus, decode, encode};
 use crate::base::error::{At, Error, ErrorKind, Optional, Result};
 use crate::base::text::escape_path;
 use crate::format::journal::{CURRENT, DORMANT, RESTORES, checked_body, directory_name};
@@ -56,13 +56,13 @@ impl Journal {
         Ok(dir.stat(name).optional().at("read", &self.path)?.is_some())
     }
 
-    pub fn write(&self, status: &Status, swap: &Swap) -> Result<()> {
+    pub fn write(&self, status: &JournalStatus, swap: &Swap) -> Result<()> {
         let path = self.path.join(CURRENT);
         let write = |file: &File| encode(status, swap, BufWriter::with_capacity(WRITE_BUFFER, file));
         self.disk.save_in_pieces(&path, write).at("write", &path)
     }
 
-    pub(super) fn read(&self, name: &str) -> Result<Option<(Status, Swap)>> {
+    pub(super) fn read(&self, name: &str) -> Result<Option<(JournalStatus, Swap)>> {
         let path = self.path.join(name);
         let Some(bytes) = self.disk.read(&path, MAX_JOURNAL).optional().at("read", &path)? else { return Ok(None) };
         match checked_body(&bytes).and_then(decode) {

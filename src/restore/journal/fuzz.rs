@@ -1,6 +1,6 @@
 //! The restore journal behind its checksum, for the fuzzer.
 
-use super::encoding::{Status, decode, encode};
+use super::encoding::{JournalStatus, decode, encode};
 use crate::base::error::{Error, Result};
 use crate::base::path::RelPath;
 use crate::format::Time;
@@ -8,7 +8,7 @@ use crate::format::journal::{RestoreState, checked_body};
 use crate::os::Stat;
 use crate::root::{Staging, Step, Swap, Touch};
 
-fn body_of(status: &Status, swap: &Swap) -> Vec<u8> {
+fn body_of(status: &JournalStatus, swap: &Swap) -> Vec<u8> {
     let mut journal = Vec::new();
     encode(status, swap, &mut journal).expect("writing to memory cannot fail");
     checked_body(&journal).expect("a new journal has the right checksum").to_vec()
@@ -20,7 +20,7 @@ pub(crate) fn sample() -> Vec<u8> {
         Staging { token: 1, base: RelPath::root(), base_inode: 2, base_mode: 0o700, base_mtime: Time::default() };
     let step = Step { path: path.clone(), old: Some(Stat::UNKNOWN), new: None, make_dir: false, keep_old: true };
     let swap = Swap { steps: vec![step], touches: vec![Touch { path, old: None, new: None, incidental: true }] };
-    body_of(&Status { state: RestoreState::Swapping, staging, safety: None }, &swap)
+    body_of(&JournalStatus { state: RestoreState::Swapping, staging, safety: None }, &swap)
 }
 
 pub(crate) fn journal(input: &[u8]) -> Result<()> {

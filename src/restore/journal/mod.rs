@@ -12,6 +12,6 @@ mod recovery;
 #[cfg(test)]
 mod tests;
 
-pub(super) use encoding::Status;
+pub(super) use encoding::JournalStatus;
 pub(crate) use file::Journal;
 pub(super) use recovery::safety_mark;

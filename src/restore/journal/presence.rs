@@ -77,7 +77,7 @@ impl Journal {
     }
 
     /// Whether the two are one root's.
-    pub fn is(&self, other: &Self) -> bool {
+    pub fn is_same_root(&self, other: &Self) -> bool {
         self.path == other.path
     }
 }

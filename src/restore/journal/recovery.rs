@@ -6,7 +6,7 @@ use std::io;
 
 use tracing::debug;
 
-use super::encoding::Status;
+use super::encoding::JournalStatus;
 use super::file::Journal;
 use crate::base::error::{At, Optional, Result};
 use crate::base::text::escape_path;
@@ -81,7 +81,7 @@ impl Journal {
     }
 
     /// Removes the staging directory, and then the journal.
-    pub fn close(&self, root: &dyn WritableRoot, status: &Status, swap: &Swap) -> Result<Vec<Kept>> {
+    pub fn close(&self, root: &dyn WritableRoot, status: &JournalStatus, swap: &Swap) -> Result<Vec<Kept>> {
         debug!(state = ?status.state, "removing the staging directory and the journal");
         let is_done = status.state == RestoreState::Done;
         let kept = root.end_staging(&status.staging, if is_done { Some(swap) } else { None })?;
@@ -98,7 +98,7 @@ impl Journal {
     /// Forgets the safety snapshot of a restore that was rolled back, which the next undo would otherwise take.
     pub fn forget_needless_safety(&self, store: &Store) -> Result<()> {
         let name = needless_name(store.address());
-        let Some((Status { safety: Some(mark), .. }, _)) = self.read(&name)? else { return Ok(()) };
+        let Some((JournalStatus { safety: Some(mark), .. }, _)) = self.read(&name)? else { return Ok(()) };
         debug!(source = %mark.source, "forgetting the safety snapshot of a restore that was rolled back");
         store.commit(|state| {
             let needless = state.snapshots(&mark.source).iter().filter(|listing| is_marked(listing, &mark));
@@ -127,7 +127,7 @@ fn rename_current(dir: &Dir, name: &str) -> io::Result<()> {
     dir.rename(CURRENT, dir, name)
 }
 
-fn has_staging_directory(root: &dyn WritableRoot, status: &Status) -> Result<bool> {
+fn has_staging_directory(root: &dyn WritableRoot, status: &JournalStatus) -> Result<bool> {
     let path = status.staging.path()?;
     // The parent is looked at first. It is usually absent, and a root behind a command knows that without a request.
     let parent = path.parent().unwrap_or_default();

@@ -1,6 +1,6 @@
 //! The bytes of a journal never change. One that an earlier release left behind still has to be rolled back.
 
-use super::encoding::{Status, decode, encode};
+use super::encoding::{JournalStatus, decode, encode};
 use crate::base::path::RelPath;
 use crate::format::journal::{RestoreState, SafetyMark, checked_body, directory_name, needless_name};
 use crate::format::{SourceId, Time, Xattr};
@@ -22,7 +22,7 @@ fn from_hex(text: &str) -> Vec<u8> {
     hex::decode(text.split_whitespace().collect::<String>()).unwrap()
 }
 
-fn encoded(status: &Status, swap: &Swap) -> Vec<u8> {
+fn encoded(status: &JournalStatus, swap: &Swap) -> Vec<u8> {
     let mut journal = Vec::new();
     encode(status, swap, &mut journal).unwrap();
     journal
@@ -30,7 +30,7 @@ fn encoded(status: &Status, swap: &Swap) -> Vec<u8> {
 
 /// Checks both directions against records that are given in hex.
 #[track_caller]
-fn assert_stored_as(status: Status, swap: Swap, records: &[&str]) {
+fn assert_stored_as(status: JournalStatus, swap: Swap, records: &[&str]) {
     let mut body = Vec::new();
     for record in records {
         let record = from_hex(record);
@@ -50,9 +50,9 @@ fn time(seconds: i64, nanos: u32) -> Time {
 }
 
 /// Its record is `00 STATE 01 02 03 08 05 00`.
-fn status(state: RestoreState) -> Status {
+fn status(state: RestoreState) -> JournalStatus {
     let staging = Staging { token: 1, base: RelPath::root(), base_inode: 2, base_mode: 3, base_mtime: time(4, 5) };
-    Status { state, staging, safety: None }
+    JournalStatus { state, staging, safety: None }
 }
 
 /// Its bytes are `TYPE 01 02 03 04 0a 06 0e 08 09 0a 00 00 00`.
@@ -88,7 +88,7 @@ fn every_field_of_the_header_keeps_its_place() {
 
     let source = SourceId { name: label("s"), host: label("h") };
     let mark = SafetyMark { needless_name: "n".to_owned(), source, after: 6, created: time(-1, 7) };
-    let done = Status { safety: Some(mark), ..status(RestoreState::Done) };
+    let done = JournalStatus { safety: Some(mark), ..status(RestoreState::Done) };
     assert_stored_as(done, Swap::default(), &["00 02 01 02 03 08 05  01 016e 0173 0168 06 01 07"]);
 
     let mut in_a_mount = status(RestoreState::Swapping);

@@ -37,7 +37,7 @@ impl Planner<'_> {
                 paths.push(path);
             }
         }
-        paths.extend(self.plan.withheld.iter().chain(&self.plan.gaps).map(|left_out| left_out.path.clone()));
+        paths.extend(self.plan.not_restored.iter().chain(&self.plan.gaps).map(|left_out| left_out.path.clone()));
         paths
     }
 

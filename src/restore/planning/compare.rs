@@ -56,8 +56,8 @@ impl<'a> Planner<'a> {
         let for_wanted = wanted.map(|wanted| self.permission(path, wanted.is_dir()));
         match (&for_live, &for_wanted) {
             (Some(Permission::Ancestor), Some(Permission::Denied(reason))) if !wanted.is_some_and(Entry::is_dir) => {
-                // The snapshot's file is withheld, but it still says that nothing lay beneath this path.
-                self.plan.withheld.push(LeftOut::new(path.clone(), reason.as_str()));
+                // The snapshot's file is not restored, but it still says that nothing lay beneath this path.
+                self.plan.not_restored.push(LeftOut::new(path.clone(), reason.as_str()));
                 return self.visit_ancestor(path, live, None);
             }
             (_, Some(Permission::Denied(reason))) | (Some(Permission::Denied(reason)), _) => {

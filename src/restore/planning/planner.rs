@@ -33,7 +33,7 @@ pub(super) struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     pub fn new(restore: &'a Restore<'a>, selection: &'a Selection, live: Option<&'a Captured>, plan: Plan) -> Self {
-        let staying = plan.untouched.iter().map(|left_out| left_out.path.clone()).collect();
+        let staying = plan.left_as_it_is.iter().map(|left_out| left_out.path.clone()).collect();
         Self {
             restore,
             selection,
@@ -64,7 +64,7 @@ impl<'a> Planner<'a> {
 
     /// Leaves a path as it is, with all beneath it, and says why.
     pub fn leave_alone(&mut self, path: &RelPath, wanted: Option<&Entry>, reason: &str) {
-        let list = if wanted.is_some() { &mut self.plan.withheld } else { &mut self.plan.untouched };
+        let list = if wanted.is_some() { &mut self.plan.not_restored } else { &mut self.plan.left_as_it_is };
         list.push(LeftOut::new(path.clone(), reason));
         self.staying.insert(path.clone());
         self.left_alone.insert(path.clone());

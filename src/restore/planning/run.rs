@@ -46,8 +46,8 @@ impl Restore<'_> {
         let live = self.look(selection.clone(), &made_under, check)?;
         let empty = Plan {
             items: Vec::new(),
-            withheld: Vec::new(),
-            untouched: live.as_ref().map(|live| live.scan.left_out.clone()).unwrap_or_default(),
+            not_restored: Vec::new(),
+            left_as_it_is: live.as_ref().map(|live| live.scan.left_out.clone()).unwrap_or_default(),
             gaps: Vec::new(),
             unmet: Vec::new(),
             owners,
@@ -60,8 +60,8 @@ impl Restore<'_> {
         let plan = Planner::new(self, &selection, live.as_ref(), empty).run()?;
         debug!(
             changes = plan.items.len(),
-            withheld = plan.withheld.len(),
-            untouched = plan.untouched.len(),
+            not_restored = plan.not_restored.len(),
+            left_as_it_is = plan.left_as_it_is.len(),
             gaps = plan.gaps.len(),
             is_undo,
             base = %plan.base,
@@ -99,7 +99,7 @@ impl Restore<'_> {
             root: self.root,
             filter: &Filter { compiled, ..self.filter(selection) },
             writer: &SnapshotWriter::looking(self.trees),
-            earlier: self.earlier,
+            previous: self.previous,
             stat_cache: self.stat_cache,
             tolerates: &|_, _| true,
             ignore_constraints: true,
@@ -146,8 +146,8 @@ impl Planner<'_> {
             self.items.clear();
         }
         let stale = &self.plan.stale_journals;
-        self.plan.untouched.retain(|LeftOut { path, .. }| self.selection.covers(path) && !stale.contains(path));
-        self.plan.untouched.sort();
+        self.plan.left_as_it_is.retain(|LeftOut { path, .. }| self.selection.covers(path) && !stale.contains(path));
+        self.plan.left_as_it_is.sort();
         Plan { items: self.items.into_values().collect(), ..self.plan }
     }
 }

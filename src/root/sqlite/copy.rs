@@ -17,7 +17,7 @@ use super::database::Database;
 use super::header::header_of;
 use super::journal::{JournalFile, JournalKind};
 use super::original::Original;
-use super::recover::{self, Recovery};
+use super::recover::{self, RecoveryOutcome};
 use super::wal;
 use crate::os::{File, Stat, System};
 use crate::root::file::{open_regular, xattrs_of};
@@ -62,8 +62,8 @@ pub(super) fn copy_database(
         }
         let Some(mut image) = taken? else { return Ok(None) };
         match image.recover(dir)? {
-            Recovery::Done | Recovery::NotTried => Ok(Some(image)),
-            Recovery::Failed => {
+            RecoveryOutcome::Done | RecoveryOutcome::NotTried => Ok(Some(image)),
+            RecoveryOutcome::Failed => {
                 debug!(
                     "SQLite cannot recover the copy of a database, so it is copied again and kept with its journals"
                 );
@@ -108,9 +108,9 @@ impl CrashImage {
     }
 
     /// Folds the journals into the database, if SQLite can be trusted with them.
-    fn recover(&mut self, scratch: &ScratchDir) -> io::Result<Recovery> {
+    fn recover(&mut self, scratch: &ScratchDir) -> io::Result<RecoveryOutcome> {
         if self.wal.is_none() && self.rollback.is_none() {
-            return Ok(Recovery::Done);
+            return Ok(RecoveryOutcome::Done);
         }
         if let Some(journal) = &self.rollback
             && !recover::detach_from_super_journal(&journal.file)?
@@ -119,7 +119,7 @@ impl CrashImage {
             scratch.dir.remove(JournalKind::Rollback.beside(COPY_NAME))?;
         }
         let recovery = recover::recover(&scratch.path.join(COPY_NAME), &header_of(&self.database.file)?)?;
-        if matches!(recovery, Recovery::Done) {
+        if matches!(recovery, RecoveryOutcome::Done) {
             self.database.stat.size = self.database.file.stat()?.size;
             self.wal = None;
             self.rollback = None;

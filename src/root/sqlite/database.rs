@@ -47,11 +47,6 @@ impl DatabaseStat {
         std::iter::once(&self.file).chain(journals.iter().flatten())
     }
 
-    /// Another name for [`Self::significant_stats`].
-    pub fn telling(&self) -> impl Iterator<Item = &Stat> + Clone {
-        self.significant_stats()
-    }
-
     /// Whether the file alone is the whole database.
     pub fn is_one_file(&self) -> bool {
         self.commit.is_none() && self.journals == [None, None]

@@ -10,7 +10,7 @@ use super::copy::copy_database;
 use super::database::{Database, DatabaseStat};
 use super::header::is_database_header;
 use super::original::Original;
-use super::view::{Backing, View};
+use super::view::{View, ViewSource};
 use super::wal::PinnedCommit;
 use crate::base::path::RelPath;
 use crate::format::Time;
@@ -46,7 +46,7 @@ pub(in crate::root) struct DatabaseReader<'a> {
 }
 
 /// How one try goes about it.
-struct Attempt {
+struct ReadStrategy {
     must_copy: bool,
     is_retry: bool,
     /// It may keep writers out while it copies.
@@ -105,7 +105,7 @@ impl DatabaseReader<'_> {
         loop {
             self.system.check_interrupt().map_err(io::Error::other)?;
             let is_last = tries + 1 >= FEWEST_TRIES && self.system.clock.now() >= deadline;
-            let attempt = Attempt {
+            let attempt = ReadStrategy {
                 must_copy,
                 is_retry: tries > 0,
                 may_lock: tries >= TRIES_WITHOUT_LOCKING,
@@ -126,18 +126,18 @@ impl DatabaseReader<'_> {
         }
     }
 
-    fn try_to_open(&self, path: &RelPath, attempt: &Attempt) -> io::Result<Result<Database<'static>, Obstacle>> {
-        let Attempt { must_copy, is_retry, may_lock, may_wait } = *attempt;
+    fn try_to_open(&self, path: &RelPath, attempt: &ReadStrategy) -> io::Result<Result<Database<'static>, Obstacle>> {
+        let ReadStrategy { must_copy, is_retry, may_lock, may_wait } = *attempt;
         let original = Original::open(&mut Cursor::new(self.root), path, self.quiet)?;
         let in_use = must_copy || is_retry || original.is_open_elsewhere()? || original.has_data_in_journals();
         if !must_copy && may_wait && is_database_header(&original.header) && original.has_live_index()? {
             let Some(commit) = PinnedCommit::pin(&original)? else { return Ok(Err(Obstacle::CommitNotPinned)) };
             debug!(%path, "reading a database in place, as of its last commit");
-            return Ok(Ok(self.in_place(original, Backing::Pinned(Box::new(commit)), in_use)?));
+            return Ok(Ok(self.in_place(original, ViewSource::Pinned(Box::new(commit)), in_use)?));
         }
         if !must_copy && self.can_be_read_in_place(path, &original)? {
             debug!(%path, "reading an idle database in place");
-            return Ok(Ok(self.in_place(original, Backing::Original, in_use)?));
+            return Ok(Ok(self.in_place(original, ViewSource::Original, in_use)?));
         }
         let is_locked = may_lock && original.try_to_keep_writers_out()?;
         if may_wait && original.has_writer_without_journal()? {
@@ -151,7 +151,7 @@ impl DatabaseReader<'_> {
         })
     }
 
-    fn in_place(&self, original: Original, backing: Backing, in_use: bool) -> io::Result<Database<'static>> {
+    fn in_place(&self, original: Original, backing: ViewSource, in_use: bool) -> io::Result<Database<'static>> {
         let view = View::new(original, backing, self.scratch, self.system)?;
         Ok(Database { file: Box::new(view), journals: [None, None], in_use, may_be_torn: false })
     }

@@ -14,7 +14,7 @@ use crate::os::File;
 /// Where a database's header says how many bytes of each page belong to an extension, such as a cipher.
 const RESERVED_SPACE: usize = 20;
 
-pub(super) enum Recovery {
+pub(super) enum RecoveryOutcome {
     Done,
     /// The database is encrypted or has an extension, so only its own program can be trusted to read its journals.
     NotTried,
@@ -23,17 +23,17 @@ pub(super) enum Recovery {
 }
 
 /// `header` is that of the database at `path`.
-pub(super) fn recover(path: &Path, header: &[u8]) -> io::Result<Recovery> {
+pub(super) fn recover(path: &Path, header: &[u8]) -> io::Result<RecoveryOutcome> {
     if !is_database_header(header) || header[RESERVED_SPACE] != 0 {
-        return Ok(Recovery::NotTried);
+        return Ok(RecoveryOutcome::NotTried);
     }
-    let Err(cause) = fold_journals_in(path) else { return Ok(Recovery::Done) };
+    let Err(cause) = fold_journals_in(path) else { return Ok(RecoveryOutcome::Done) };
     match cause.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => Err(io::ErrorKind::StorageFull.into()),
         Some(ErrorCode::SystemIoFailure | ErrorCode::OutOfMemory) => {
             Err(io::Error::other(format!("SQLite says: {}", escape(cause.to_string()))))
         }
-        _ => Ok(Recovery::Failed),
+        _ => Ok(RecoveryOutcome::Failed),
     }
 }
 

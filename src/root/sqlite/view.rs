@@ -29,7 +29,7 @@ const LEAST_BYTES_PER_INTERVAL: u64 = 64 << 20;
 const INTERVAL: Duration = Duration::from_secs(1);
 
 /// Where a view's bytes come from.
-pub(super) enum Backing {
+pub(super) enum ViewSource {
     /// The database file alone.
     Original,
     Pinned(Box<PinnedCommit>),
@@ -45,7 +45,7 @@ pub(super) struct View {
 
 /// What a view shares with its watcher.
 struct ViewState {
-    backing: RwLock<Backing>,
+    backing: RwLock<ViewSource>,
     original: Original,
     read_in_this_interval: AtomicU64,
 }
@@ -57,14 +57,14 @@ struct PaceWatcher {
 }
 
 impl View {
-    pub fn new(original: Original, backing: Backing, scratch: &Scratch, system: &System) -> io::Result<Self> {
+    pub fn new(original: Original, backing: ViewSource, scratch: &Scratch, system: &System) -> io::Result<Self> {
         let size = match &backing {
-            Backing::Original => original.stat.size,
-            Backing::Pinned(commit) => commit.size,
-            Backing::Copy(copy) => copy.stat()?.size,
+            ViewSource::Original => original.stat.size,
+            ViewSource::Pinned(commit) => commit.size,
+            ViewSource::Copy(copy) => copy.stat()?.size,
         };
         let stat = Stat { size, ..original.stat };
-        let is_pinned = matches!(backing, Backing::Pinned(_));
+        let is_pinned = matches!(backing, ViewSource::Pinned(_));
         let state =
             Arc::new(ViewState { backing: RwLock::new(backing), original, read_in_this_interval: AtomicU64::new(0) });
         let watcher =
@@ -88,7 +88,7 @@ impl PaceWatcher {
 }
 
 impl ViewState {
-    fn backing(&self) -> RwLockReadGuard<'_, Backing> {
+    fn backing(&self) -> RwLockReadGuard<'_, ViewSource> {
         self.backing.read().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -109,7 +109,7 @@ impl ViewState {
         );
         // The directory is removed at once. The open file lives on without a name.
         let copy = scratch.make(system)?.dir.create(COPY_NAME, 0o600)?;
-        if let Backing::Pinned(commit) = &*self.backing() {
+        if let ViewSource::Pinned(commit) = &*self.backing() {
             let mut piece = Vec::new();
             for offset in (0..commit.size).step_by(PIECE as usize) {
                 if stopped.try_recv() != Err(TryRecvError::Empty) {
@@ -124,7 +124,7 @@ impl ViewState {
                 return Ok(());
             }
         }
-        *self.backing.write().unwrap_or_else(PoisonError::into_inner) = Backing::Copy(copy);
+        *self.backing.write().unwrap_or_else(PoisonError::into_inner) = ViewSource::Copy(copy);
         Ok(())
     }
 }
@@ -142,9 +142,9 @@ impl Readable for View {
     fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
         let file = &self.state.original.file;
         let count = match &*self.state.backing() {
-            Backing::Original => file.read_into(range, buffer)?,
-            Backing::Pinned(commit) => commit.read_into(file, range, buffer)?,
-            Backing::Copy(copy) => copy.read_into(range, buffer)?,
+            ViewSource::Original => file.read_into(range, buffer)?,
+            ViewSource::Pinned(commit) => commit.read_into(file, range, buffer)?,
+            ViewSource::Copy(copy) => copy.read_into(range, buffer)?,
         };
         self.state.read_in_this_interval.fetch_add(count as u64, Ordering::Relaxed);
         Ok(count)
@@ -163,9 +163,9 @@ impl LiveFile for View {
     fn changed(&self) -> io::Result<Option<Stat>> {
         let original = &self.state.original;
         let has_held = match &*self.state.backing() {
-            Backing::Original => original.is_unchanged()?,
-            Backing::Pinned(commit) => commit.has_held(original)?,
-            Backing::Copy(_) => true,
+            ViewSource::Original => original.is_unchanged()?,
+            ViewSource::Pinned(commit) => commit.has_held(original)?,
+            ViewSource::Copy(_) => true,
         };
         if has_held { Ok(None) } else { Ok(Some(original.file.stat()?)) }
     }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use serde::de::DeserializeOwned;
 
 use super::file::{file_answer, remote_file};
-use super::link::{Lease, Link, PendingAnswer};
+use super::link::{Link, PendingAnswer, RemoteHandle};
 use super::listing::Rebuild;
 use super::settings::Via;
 use super::untrusted::{is_possible_stat, sanitise};
@@ -237,7 +237,7 @@ impl Root for ViaRoot {
             LockAnswer::Held(handle, stats) => {
                 let requests_sent = self.link.requests_sent();
                 *lock(&self.cached_stats) = stats.map(|stats| CachedStats { stats, requests_sent });
-                Ok(LockOutcome::Held(Box::new(Lease { link: self.link.clone(), handle })))
+                Ok(LockOutcome::Held(Box::new(RemoteHandle { link: self.link.clone(), handle })))
             }
             LockAnswer::NotNeeded => Ok(LockOutcome::NotNeeded),
             LockAnswer::Taken(path, holder) => Ok(LockOutcome::Taken(path, sanitise(&holder))),

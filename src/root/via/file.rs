@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
-use super::link::{Lease, Link, PendingAnswer};
+use super::link::{Link, PendingAnswer, RemoteHandle};
 use super::untrusted::{are_possible_xattrs, is_possible_stat, memory_of_xattrs, sanitise, sanitise_xattrs};
 use super::wire::{Body, OpenFile, Query, Request};
 use crate::base::error::{ErrorKind, Result};
@@ -62,31 +62,31 @@ pub(super) fn remote_file(link: &Arc<Link>, open: OpenFile) -> io::Result<Box<dy
     match body {
         Body::Whole { bytes, is_quiet } => {
             link.charge(stat.size).map_err(io::Error::other)?;
-            Ok(Box::new(WholeFile { stat, xattrs, bytes, is_quiet }))
+            Ok(Box::new(InlineFile { stat, xattrs, bytes, is_quiet }))
         }
         Body::Open { handle, has_holes } => {
-            let lease = Lease { link: link.clone(), handle };
+            let held = RemoteHandle { link: link.clone(), handle };
             let ahead = ReadAhead { data_end: if has_holes { 0 } else { stat.size }, ..ReadAhead::default() };
-            Ok(Box::new(StreamedFile { stat, xattrs, lease, has_holes, ahead: Mutex::new(ahead) }))
+            Ok(Box::new(StreamedFile { stat, xattrs, held, has_holes, ahead: Mutex::new(ahead) }))
         }
     }
 }
 
 /// A file that came with the answer that opened it.
-struct WholeFile {
+struct InlineFile {
     stat: Stat,
     xattrs: Xattrs,
     bytes: ByteBuf,
     is_quiet: bool,
 }
 
-impl Readable for WholeFile {
+impl Readable for InlineFile {
     fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
         self.bytes.as_slice().read_into(range, buffer)
     }
 }
 
-impl LiveFile for WholeFile {
+impl LiveFile for InlineFile {
     fn stat(&self) -> &Stat {
         &self.stat
     }
@@ -108,7 +108,7 @@ impl LiveFile for WholeFile {
 struct StreamedFile {
     stat: Stat,
     xattrs: Xattrs,
-    lease: Lease,
+    held: RemoteHandle,
     has_holes: bool,
     ahead: Mutex<ReadAhead>,
 }
@@ -130,15 +130,15 @@ struct ReadAhead {
 
 impl StreamedFile {
     fn send(&self, query: Query) -> PendingAnswer {
-        self.lease.link.send(Request::Query(query))
+        self.held.link.send(Request::Query(query))
     }
 
     fn receive<T: DeserializeOwned>(&self, pending: PendingAnswer) -> io::Result<T> {
-        file_answer(self.lease.link.receive(pending))
+        file_answer(self.held.link.receive(pending))
     }
 
     fn reject<T>(&self, what: &str) -> io::Result<T> {
-        Err(io::Error::other(self.lease.link.reject(what)))
+        Err(io::Error::other(self.held.link.reject(what)))
     }
 
     /// Drops what was read ahead, and expects these ranges instead. A file that is too large fails before it is read.
@@ -147,7 +147,7 @@ impl StreamedFile {
         ahead.unread = 0..0;
         ahead.asked.clear();
         ahead.planned = ranges;
-        self.lease.link.check_read_limit(bytes).map_err(io::Error::other)
+        self.held.link.check_read_limit(bytes).map_err(io::Error::other)
     }
 
     /// Sends requests for what is planned until the window is full.
@@ -161,8 +161,8 @@ impl StreamedFile {
                 ahead.planned.push_front(block.end..range.end);
             }
             asked += block.end - block.start;
-            self.lease.link.charge(block.end - block.start).map_err(io::Error::other)?;
-            ahead.asked.push_back((block.clone(), self.send(Query::Read(self.lease.handle, block))));
+            self.held.link.charge(block.end - block.start).map_err(io::Error::other)?;
+            ahead.asked.push_back((block.clone(), self.send(Query::Read(self.held.handle, block))));
         }
         Ok(())
     }
@@ -207,8 +207,8 @@ impl Readable for StreamedFile {
         if !self.has_holes {
             return Ok(Some(offset..u64::MAX));
         }
-        self.lease.link.charge(CHARGE_PER_DATA_RANGE).map_err(io::Error::other)?;
-        let data: Option<Range<u64>> = self.receive(self.send(Query::NextData(self.lease.handle, offset)))?;
+        self.held.link.charge(CHARGE_PER_DATA_RANGE).map_err(io::Error::other)?;
+        let data: Option<Range<u64>> = self.receive(self.send(Query::NextData(self.held.handle, offset)))?;
         if data.as_ref().is_some_and(|data| data.start < offset || data.is_empty()) {
             return self.reject("a hole that no file can have");
         }
@@ -225,7 +225,7 @@ impl Readable for StreamedFile {
         for round in ranges.chunks(HASHES_PER_REQUEST * HASH_REQUESTS_AHEAD) {
             let mut asked = Vec::new();
             for some in round.chunks(HASHES_PER_REQUEST) {
-                asked.push((some.len(), self.send(Query::Hash(self.lease.handle, some.to_vec()))));
+                asked.push((some.len(), self.send(Query::Hash(self.held.handle, some.to_vec()))));
             }
             for (count, pending) in asked {
                 let some: Vec<ObjectId> = self.receive(pending)?;
@@ -253,6 +253,6 @@ impl LiveFile for StreamedFile {
     }
 
     fn changed(&self) -> io::Result<Option<Stat>> {
-        self.receive(self.send(Query::Changed(self.lease.handle)))
+        self.receive(self.send(Query::Changed(self.held.handle)))
     }
 }

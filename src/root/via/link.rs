@@ -47,12 +47,12 @@ pub(super) struct PendingAnswer {
 }
 
 /// Something that the helper keeps for us, and frees when this is dropped.
-pub(super) struct Lease {
+pub(super) struct RemoteHandle {
     pub link: Arc<Link>,
     pub handle: Handle,
 }
 
-impl Drop for Lease {
+impl Drop for RemoteHandle {
     fn drop(&mut self) {
         self.link.connection.write(UNNUMBERED, &Request::Release(self.handle));
     }
@@ -90,7 +90,7 @@ impl Link {
         debug!("the connection to the helper is broken: {cause}");
         self.connection.close_input();
         let mut message = format!("lost the connection through {}: {cause}", self.via.shown());
-        if let Some(printed) = lock(&self.child).last_words() {
+        if let Some(printed) = lock(&self.child).stderr_tail() {
             message += &format!("; it printed: {printed}");
         }
         Error::new(cause.kind(), message).with_hint(cause.hint().unwrap_or("check the sandbox, then try again"))

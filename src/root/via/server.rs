@@ -55,8 +55,12 @@ pub(crate) fn serve(input: File, mut output: File, mark: &str, scratch: Scratch,
     let (_, first) = wire::read_frame(&mut input, MAX_REQUEST)?;
     let path = wire::take::<ByteBuf, MAX_REQUEST>(&mut &first[..]).ok_or(io::ErrorKind::InvalidData)?;
     let root = LocalRoot::new(OsStr::from_bytes(&path).as_ref(), system, scratch);
-    let server =
-        &Server { root: &root, output: Mutex::new(output), leased: Mutex::default(), next_handle: AtomicU64::new(0) };
+    let server = &HelperServer {
+        root: &root,
+        output: Mutex::new(output),
+        by_handle: Mutex::default(),
+        next_handle: AtomicU64::new(0),
+    };
     let (queue, queries) = channel();
     let queries = &Mutex::new(queries);
     let (alive, ended) = channel::<()>();
@@ -68,7 +72,7 @@ pub(crate) fn serve(input: File, mut output: File, mark: &str, scratch: Scratch,
         let outcome = server.read_requests(&mut input, &queue);
         // A worker may be busy with the copy of a database for a while yet, and the locks must not wait for it.
         system.interrupt.cancel();
-        lock(&server.leased).retain(|_, leased| !matches!(leased, Leased::Lock { .. }));
+        lock(&server.by_handle).retain(|_, held| !matches!(held, Held::Lock { .. }));
         // Closing the channels ends the other threads.
         drop(queue);
         drop(alive);
@@ -77,16 +81,16 @@ pub(crate) fn serve(input: File, mut output: File, mark: &str, scratch: Scratch,
 }
 
 /// What a handle stands for.
-enum Leased<'a> {
+enum Held<'a> {
     File(Arc<dyn LiveFile + 'a>),
     Lock { _held: HeldLock },
     Page(Page),
 }
 
-struct Server<'a> {
+struct HelperServer<'a> {
     root: &'a LocalRoot,
     output: Mutex<File>,
-    leased: Mutex<HashMap<Handle, Leased<'a>>>,
+    by_handle: Mutex<HashMap<Handle, Held<'a>>>,
     next_handle: AtomicU64,
 }
 
@@ -99,7 +103,7 @@ fn no_such_handle() -> Error {
     Error::new(ErrorKind::Io, "it has been closed")
 }
 
-impl<'a> Server<'a> {
+impl<'a> HelperServer<'a> {
     /// Returns when the host has gone. Orders are carried out here, in sequence, and queries go to the workers.
     fn read_requests(&self, input: &mut impl Read, queue: &Sender<(u64, Query)>) -> io::Result<()> {
         loop {
@@ -142,19 +146,19 @@ impl<'a> Server<'a> {
         }
     }
 
-    fn lease(&self, leased: Leased<'a>) -> Handle {
+    fn hold(&self, held: Held<'a>) -> Handle {
         let handle = self.next_handle.fetch_add(1, Ordering::Relaxed);
-        lock(&self.leased).insert(handle, leased);
+        lock(&self.by_handle).insert(handle, held);
         handle
     }
 
-    fn take(&self, handle: Handle) -> Option<Leased<'a>> {
-        lock(&self.leased).remove(&handle)
+    fn take(&self, handle: Handle) -> Option<Held<'a>> {
+        lock(&self.by_handle).remove(&handle)
     }
 
     fn with_file<T>(&self, handle: Handle, act: impl FnOnce(&dyn LiveFile) -> io::Result<T>) -> Result<T> {
-        let file = match lock(&self.leased).get(&handle) {
-            Some(Leased::File(file)) => file.clone(),
+        let file = match lock(&self.by_handle).get(&handle) {
+            Some(Held::File(file)) => file.clone(),
             _ => return Err(no_such_handle()),
         };
         act(&*file).map_err(file_error)
@@ -175,7 +179,7 @@ impl<'a> Server<'a> {
         let count = pages.len() as u64;
         let start = self.next_handle.fetch_add(count, Ordering::Relaxed);
         for (handle, items) in (start..).zip(pages) {
-            lock(&self.leased).insert(handle, Leased::Page(Page { items: items.into(), others: 0..0 }));
+            lock(&self.by_handle).insert(handle, Held::Page(Page { items: items.into(), others: 0..0 }));
         }
         Ok(Page { items: first.into(), others: start..start + count })
     }
@@ -201,7 +205,7 @@ impl<'a> Server<'a> {
             Query::Stat(path) => self.answer(number, self.root.stat(&path)),
             Query::Scan(query) => self.answer(number, self.scan(query)),
             Query::Page(handle) => match self.take(handle) {
-                Some(Leased::Page(page)) => self.answer(number, Ok(page)),
+                Some(Held::Page(page)) => self.answer(number, Ok(page)),
                 _ => self.answer(number, Err::<(), _>(no_such_handle())),
             },
             Query::Open(paths) => self.answer(number, Ok(self.open(&paths))),
@@ -281,7 +285,7 @@ impl<'a> Server<'a> {
             *room -= stat.size;
             return Ok(OpenFile { stat, xattrs, body });
         }
-        let handle = self.lease(Leased::File(file.into()));
+        let handle = self.hold(Held::File(file.into()));
         Ok(OpenFile { stat, xattrs, body: Body::Open { handle, has_holes } })
     }
 
@@ -312,7 +316,7 @@ impl<'a> Server<'a> {
             LockOutcome::Held(held) => {
                 // If the statuses cannot be had, the host asks for them itself and gets the error then.
                 let stats = if matches!(request, LockRequest::Root(_)) { self.root_stats().ok() } else { None };
-                Ok(LockAnswer::Held(self.lease(Leased::Lock { _held: held }), stats))
+                Ok(LockAnswer::Held(self.hold(Held::Lock { _held: held }), stats))
             }
             LockOutcome::NotNeeded => Ok(LockAnswer::NotNeeded),
             LockOutcome::Taken(path, holder) => Ok(LockAnswer::Taken(path, holder)),

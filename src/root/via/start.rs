@@ -19,7 +19,7 @@ use crate::base::text::{escape, escape_path};
 use crate::os::{self, ChildProcess, Program, System, one_line};
 
 /// The variables that open or locate a store. The command does not get them.
-const WITHHELD: [&str; 11] = [
+const REMOVED_VARIABLES: [&str; 11] = [
     "SNAPKEEP_PASSWORD",
     "SNAPKEEP_PASSWORD_COMMAND",
     "SNAPKEEP_KEY_FILE",
@@ -128,7 +128,7 @@ fn run_command(via: &Via) -> io::Result<RunningCommand> {
     }
     // In a session of its own, Ctrl-C leaves it alive for the rollback, and the inside cannot type on our terminal.
     let mut program = Program::new(&words).current_dir("/").own_session();
-    for name in WITHHELD {
+    for name in REMOVED_VARIABLES {
         program = program.without_env(name);
     }
     let (child, input, output) = program.converse()?;
@@ -245,12 +245,12 @@ impl<'a> Handshake<'a> {
         drop(output);
         let mut message = format!("cannot start the helper through {}: {error}", self.via.shown());
         // The script itself exits with 1 after it has said what is wrong, so only a higher status is news.
-        if let Some(status) = child.ending()
+        if let Some(status) = child.exit_status()
             && status.code().is_some_and(|code| code > 1)
         {
             message += &format!(" ({status})");
         }
-        let printed: Vec<String> = [one_line(&self.lines.banner), child.last_words()].into_iter().flatten().collect();
+        let printed: Vec<String> = [one_line(&self.lines.banner), child.stderr_tail()].into_iter().flatten().collect();
         if !printed.is_empty() {
             message += &format!("; it printed: {}", printed.join(" "));
         }

@@ -14,11 +14,11 @@ use crate::base::path::{Name, RelPath, check_depth};
 use crate::base::threads::{lock, with_room_on_the_stack};
 use crate::format::Time;
 use crate::manifest::{LeftOut, Reason};
-use crate::os::{self, Dir, FileType, Filesystem, Listed, OtherTimes, Stat, System};
+use crate::os::{self, Dir, DirEntry, FileType, Filesystem, OtherTimes, Stat, System};
 use crate::root::file::xattrs_of;
 use crate::root::filter::{Filter, Verdict};
 use crate::root::quiet::Quiet;
-use crate::root::scan::{Detail, Directory, Found, Listing, Special};
+use crate::root::scan::{Detail, Directory, Found, PreviousPass, Special};
 
 pub(super) const UNKNOWN_DIR: Stat = Stat { file_type: FileType::Dir, ..Stat::UNKNOWN };
 
@@ -218,7 +218,7 @@ impl Pass<'_> {
     }
 
     /// `before` are the children that the pass before found. Both lists are sorted by name.
-    fn look_at_children(&self, parent: &Parent<'_>, listing: Vec<Listed>, before: Vec<Found>) -> Result<Directory> {
+    fn look_at_children(&self, parent: &Parent<'_>, listing: Vec<DirEntry>, before: Vec<Found>) -> Result<Directory> {
         let mut directory = Directory::new(xattrs_of(parent.dir.as_file()));
         directory.children.reserve_exact(listing.len());
         let hash = hash_of(&listing);
@@ -240,7 +240,8 @@ impl Pass<'_> {
         for gone in before {
             self.note_missing(parent, &gone);
         }
-        directory.listing = Some(Box::new(Listing { hash, left_out: std::mem::take(&mut *lock(&parent.left_out)) }));
+        directory.listing =
+            Some(Box::new(PreviousPass { hash, left_out: std::mem::take(&mut *lock(&parent.left_out)) }));
         if parent.filesystem.may_give_mtime_for_ctime() {
             let shows_two_times = directory
                 .children
@@ -252,7 +253,12 @@ impl Pass<'_> {
     }
 
     /// Looks at one child, and notes what the pass before found under its name as missing if that is another file.
-    fn look_at_child(&self, parent: &Parent<'_>, listed: Listed, before: Option<Box<Found>>) -> Result<Option<Found>> {
+    fn look_at_child(
+        &self,
+        parent: &Parent<'_>,
+        listed: DirEntry,
+        before: Option<Box<Found>>,
+    ) -> Result<Option<Found>> {
         let Some(mut before) = before else { return self.child(parent, listed, None) };
         let found = self.child(parent, listed, take_directory(&mut before))?;
         if found.as_ref().is_none_or(|found| found.stat.identity() != before.stat.identity()) {
@@ -268,8 +274,8 @@ impl Pass<'_> {
     }
 
     /// `None` if the child is left out, or has gone.
-    fn child(&self, parent: &Parent<'_>, listed: Listed, before: Option<Walked>) -> Result<Option<Found>> {
-        let Listed { name, is_dir, .. } = listed;
+    fn child(&self, parent: &Parent<'_>, listed: DirEntry, before: Option<Walked>) -> Result<Option<Found>> {
+        let DirEntry { name, is_dir, .. } = listed;
         let path = parent.path.join(&name);
         let excludes = &self.walk.filter.compiled.rules().excludes;
         if !self.walk.filter.selection.reaches(&path) {
@@ -335,7 +341,7 @@ struct Look {
     stat: Stat,
     filesystem: Filesystem,
     /// `None` if the directory has the names that it had.
-    listing: Option<Vec<Listed>>,
+    listing: Option<Vec<DirEntry>>,
 }
 
 /// Whether a call failed because the name no longer has what was found there. Servers report that with any error.
@@ -349,7 +355,7 @@ fn has_gone(parent: &Parent<'_>, name: &Name, found: &Stat, cause: &io::Error) -
     }
 }
 
-fn hash_of(listing: &[Listed]) -> u64 {
+fn hash_of(listing: &[DirEntry]) -> u64 {
     let mut hasher = DefaultHasher::new();
     listing.hash(&mut hasher);
     hasher.finish()

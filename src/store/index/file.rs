@@ -105,7 +105,7 @@ pub(super) fn write(
     let path = Folder::Index.path(name);
     let seal = storage.seal_for(Folder::Index, name);
     let mut frames = FrameWriter { seal, upload: storage.backend.upload(&path)?, size: 0 };
-    let mut cached = storage.cache.draft(&path).ok().map(|draft| TableBuilder::in_cache(draft, name));
+    let mut cached = storage.cache.begin_file(&path).ok().map(|pending| TableBuilder::in_cache(pending, name));
     frames.write(codec::encode(&packs))?;
     let mut count = 0;
     loop {

@@ -90,8 +90,8 @@ impl Segments {
     /// Reads a segment from the store into the cache or, if the cache will not take it, into memory.
     fn fetch(&self, name: &FileName, info: &SegmentInfo) -> Result<Table> {
         debug!(segment = ?name, rows = info.rows, "fetching a segment of the index");
-        if let Ok(draft) = self.storage.cache.draft(&Folder::Index.path(name))
-            && let Some(table) = self.fetch_into(TableBuilder::in_cache(draft, name), name, info)?
+        if let Ok(pending) = self.storage.cache.begin_file(&Folder::Index.path(name))
+            && let Some(table) = self.fetch_into(TableBuilder::in_cache(pending, name), name, info)?
         {
             return Ok(table);
         }

@@ -10,7 +10,7 @@ use crate::format::store::frame::{TAG, checksum};
 use crate::format::store::{Base, Row};
 use crate::format::{FileName, ObjectId, ObjectKind, codec};
 use crate::os::File;
-use crate::store::cache::Draft;
+use crate::store::cache::PendingCacheFile;
 
 /// The size of a page of memory, so that using one row touches one page.
 const PAGE: usize = 4096;
@@ -49,7 +49,7 @@ pub(super) struct LastPage {
 
 /// What rows are read for, which decides whether their pages come from the file or from the map.
 #[derive(Clone, Copy)]
-enum Purpose {
+enum ReadPattern {
     /// A scan always reads the file, or it would end with the whole table in memory.
     Scan,
     Search,
@@ -103,14 +103,14 @@ impl Table {
 
     /// One row of a scan through the table.
     pub fn row(&self, position: usize, last: &mut LastPage) -> Result<Row, Corrupt> {
-        decode_row(self.raw_row(position, last, Purpose::Scan)?)
+        decode_row(self.raw_row(position, last, ReadPattern::Scan)?)
     }
 
     /// Appends every row with this id to `found`.
     pub fn find(&self, id: &ObjectId, found: &mut Vec<Row>) -> Result<(), Corrupt> {
         let mut last = LastPage::default();
         for position in self.first_at_or_after(id.prefix(), &mut last)?..self.rows {
-            let raw = self.raw_row(position, &mut last, Purpose::Search)?;
+            let raw = self.raw_row(position, &mut last, ReadPattern::Search)?;
             match raw[..ID_BYTES].cmp(&id.0) {
                 cmp::Ordering::Less => {}
                 cmp::Ordering::Equal => found.push(decode_row(raw)?),
@@ -135,7 +135,7 @@ impl Table {
                 positions.len() / 2
             };
             let middle = positions.start + distance.min(positions.len() - 1);
-            let prefix = u64::from_be_bytes(field(self.raw_row(middle, last, Purpose::Search)?, 0));
+            let prefix = u64::from_be_bytes(field(self.raw_row(middle, last, ReadPattern::Search)?, 0));
             if prefix < wanted {
                 positions.start = middle + 1;
                 prefixes.start = prefix;
@@ -147,13 +147,18 @@ impl Table {
         Ok(positions.start)
     }
 
-    fn raw_row<'a>(&'a self, position: usize, last: &'a mut LastPage, purpose: Purpose) -> Result<&'a [u8], Corrupt> {
+    fn raw_row<'a>(
+        &'a self,
+        position: usize,
+        last: &'a mut LastPage,
+        purpose: ReadPattern,
+    ) -> Result<&'a [u8], Corrupt> {
         let page = self.page(position / ROWS_PER_PAGE, last, purpose)?;
         let start = position % ROWS_PER_PAGE * ROW;
         Ok(&page[start..][..ROW])
     }
 
-    fn page<'a>(&'a self, number: usize, last: &'a mut LastPage, purpose: Purpose) -> Result<&'a [u8], Corrupt> {
+    fn page<'a>(&'a self, number: usize, last: &'a mut LastPage, purpose: ReadPattern) -> Result<&'a [u8], Corrupt> {
         if last.number == number && !last.bytes.is_empty() {
             return Ok(&last.bytes);
         }
@@ -167,10 +172,10 @@ impl Table {
     }
 
     /// Returns whether another page may be read from the file, and counts that read if it is a search's.
-    fn claim_file_read(&self, purpose: Purpose) -> bool {
+    fn claim_file_read(&self, purpose: ReadPattern) -> bool {
         match purpose {
-            Purpose::Scan => true,
-            Purpose::Search => self
+            ReadPattern::Scan => true,
+            ReadPattern::Search => self
                 .file_reads_left
                 .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1))
                 .is_ok(),
@@ -242,9 +247,9 @@ fn field<const N: usize>(raw: &[u8], at: usize) -> [u8; N] {
 #[derive(Default)]
 pub(super) struct TableBuilder {
     /// `None` if the table stays in memory.
-    draft: Option<Draft>,
+    pending: Option<PendingCacheFile>,
     key: [u8; 32],
-    /// What has not been written to the draft yet. It starts at the start of a page.
+    /// What has not been written to the pending file yet. It starts at the start of a page.
     buffer: Vec<u8>,
     written: u64,
     write_failed: bool,
@@ -257,8 +262,8 @@ impl TableBuilder {
     }
 
     /// The checksums are keyed with the segment's salt, so that another segment's table does not pass for this one.
-    pub fn in_cache(draft: Draft, name: &FileName) -> Self {
-        Self { draft: Some(draft), key: name.salt, ..Self::default() }
+    pub fn in_cache(pending: PendingCacheFile, name: &FileName) -> Self {
+        Self { pending: Some(pending), key: name.salt, ..Self::default() }
     }
 
     pub fn push(&mut self, row: &Row) {
@@ -280,8 +285,8 @@ impl TableBuilder {
     }
 
     fn flush(&mut self) {
-        let Some(draft) = &self.draft else { return };
-        if draft.file().write_at(&self.buffer, self.written).is_err() {
+        let Some(pending) = &self.pending else { return };
+        if pending.file().write_at(&self.buffer, self.written).is_err() {
             self.write_failed = true;
         }
         self.written += self.buffer.len() as u64;
@@ -297,10 +302,10 @@ impl TableBuilder {
         self.buffer.extend(&trailer);
         self.buffer.extend(trailer_checksum(&self.key, self.rows, &trailer));
         self.flush();
-        let bytes: TableBytes = match self.draft {
+        let bytes: TableBytes = match self.pending {
             None => Box::new(self.buffer),
             Some(_) if self.write_failed => return None,
-            Some(draft) => Box::new(draft.keep().ok()?.map().ok()?),
+            Some(pending) => Box::new(pending.keep().ok()?.map().ok()?),
         };
         Table::over(bytes, self.key, self.rows)
     }

@@ -3,14 +3,14 @@
 use crate::format::ObjectKind;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Class {
+pub(super) enum PackClass {
     /// The contents of files.
     Chunks,
     /// Lists, trees and records.
     Structure,
 }
 
-impl Class {
+impl PackClass {
     pub const ALL: [Self; 2] = [Self::Chunks, Self::Structure];
 
     pub fn of(kind: ObjectKind) -> Self {
@@ -26,17 +26,17 @@ pub(super) struct PerClass<T> {
 }
 
 impl<T> PerClass<T> {
-    pub fn get(&self, class: Class) -> &T {
+    pub fn get(&self, class: PackClass) -> &T {
         match class {
-            Class::Chunks => &self.chunks,
-            Class::Structure => &self.structure,
+            PackClass::Chunks => &self.chunks,
+            PackClass::Structure => &self.structure,
         }
     }
 
-    pub fn get_mut(&mut self, class: Class) -> &mut T {
+    pub fn get_mut(&mut self, class: PackClass) -> &mut T {
         match class {
-            Class::Chunks => &mut self.chunks,
-            Class::Structure => &mut self.structure,
+            PackClass::Chunks => &mut self.chunks,
+            PackClass::Structure => &mut self.structure,
         }
     }
 }

@@ -22,7 +22,7 @@ pub(crate) struct Wanted {
     pub id: ObjectId,
     pub kind: ObjectKind,
     /// The base to try for it. It counts if the writer has it, or if it comes earlier in the same list.
-    pub predecessor: Option<ObjectId>,
+    pub base: Option<ObjectId>,
 }
 
 /// Copies the objects that `to` lacks. Returns those that damage keeps from being read.
@@ -49,7 +49,7 @@ fn plan_waves<'a>(to: &Writer, objects: &'a [Wanted]) -> Result<BTreeMap<usize, 
         if wave_of.contains_key(&object.id) || to.has(&object.id)? {
             continue;
         }
-        let wave = match object.predecessor.and_then(|base| wave_of.get(&base)) {
+        let wave = match object.base.and_then(|base| wave_of.get(&base)) {
             Some(wave_of_base) => wave_of_base + 1,
             None => 0,
         };
@@ -66,7 +66,7 @@ fn put_batch(to: &Writer, window: &[&Wanted], batch: &Batch<'_>, lost: &Mutex<Ve
         let object = window[*position];
         match bytes {
             Ok(bytes) => {
-                to.put(object.id, object.kind, bytes, || object.predecessor)?;
+                to.put(object.id, object.kind, bytes, || object.base)?;
                 read_bytes += bytes.len() as u64;
             }
             Err(error) if is_damage(error) => lock(lost).push((object.id, error.clone())),

@@ -11,7 +11,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tracing::debug;
 
-use super::class::{Class, PerClass};
+use super::class::{PackClass, PerClass};
 use super::layout::OpenPack;
 use super::uncommitted::Uncommitted;
 use crate::base::error::Result;
@@ -75,7 +75,13 @@ impl Outbox {
     }
 
     /// Adds one block. `inside` is the inside of its frame, and is sealed in place.
-    pub fn append(&self, class: Class, inside: &mut Vec<u8>, base: Option<Base>, members: Vec<Member>) -> Result<()> {
+    pub fn append(
+        &self,
+        class: PackClass,
+        inside: &mut Vec<u8>,
+        base: Option<Base>,
+        members: Vec<Member>,
+    ) -> Result<()> {
         let mut open = lock(self.open.get(class));
         let outcome = self.append_to(&mut open, class, |pack| pack.append(inside, base, members));
         if let Err(error) = &outcome {
@@ -89,7 +95,7 @@ impl Outbox {
     fn append_to(
         &self,
         open: &mut Option<OpenPack>,
-        class: Class,
+        class: PackClass,
         append: impl FnOnce(&mut OpenPack) -> Result<()>,
     ) -> Result<()> {
         let mut pack = match open.take() {
@@ -108,10 +114,10 @@ impl Outbox {
         Ok(())
     }
 
-    fn begin_pack(&self, class: Class) -> Result<OpenPack> {
+    fn begin_pack(&self, class: PackClass) -> Result<OpenPack> {
         let name = lock(&self.files).begin_file(Folder::Packs);
         // The next snapshot will read this one's trees, and need not fetch them if they are cached now.
-        let is_cached = class == Class::Structure && self.store.is_slow();
+        let is_cached = class == PackClass::Structure && self.store.is_slow();
         OpenPack::begin(self.store.storage(), name, is_cached)
     }
 
@@ -186,7 +192,7 @@ impl Outbox {
 
     /// Commits every file. `decide` gets the state, the changes for the files, and all bytes added.
     pub fn commit(&self, decide: impl FnMut(&State, &[Change], u64) -> Result<Vec<Change>>) -> Result<Arc<State>> {
-        for class in Class::ALL {
+        for class in PackClass::ALL {
             let open = lock(self.open.get(class)).take();
             if let Some(pack) = open {
                 self.send(pack)?;

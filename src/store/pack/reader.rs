@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use tracing::debug;
 
 use super::block_cache::{BlockCache, BlockKey};
-use super::class::{Class, PerClass};
+use super::class::{PackClass, PerClass};
 use super::compress::decompress;
 use super::layout::{checked_object, damaged_pack, open_frame};
 use crate::base::error::{Error, ErrorKind, Result};
@@ -145,7 +145,7 @@ impl Reader {
             Some(base) => Arc::new(self.decode_block(index, row, &base)?),
             None => {
                 let key = BlockKey { offset: row.offset, pack: *name };
-                self.blocks.get(Class::of(row.kind)).get(key, || self.decode_block(index, row, &[]))?
+                self.blocks.get(PackClass::of(row.kind)).get(key, || self.decode_block(index, row, &[]))?
             }
         };
         Ok(checked_object(name, row, &block)?.to_vec())

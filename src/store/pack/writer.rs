@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tracing::debug;
 
-use super::class::{Class, PerClass};
+use super::class::{PackClass, PerClass};
 use super::outbox::Outbox;
 use super::reader::Reader;
 use crate::base::error::{Error, ErrorKind, Result};
@@ -174,10 +174,10 @@ impl Writer {
         if let Some((base, base_bytes)) = base
             && self.outbox.store().compression().try_delta(bytes, &base_bytes, &mut lane.spare)
         {
-            self.outbox.append(Class::of(member.kind), &mut lane.spare, Some(base), vec![member])?;
+            self.outbox.append(PackClass::of(member.kind), &mut lane.spare, Some(base), vec![member])?;
             return Ok(base.depth);
         }
-        let class = Class::of(member.kind);
+        let class = PackClass::of(member.kind);
         let block = lane.blocks.get_mut(class);
         block.plain.extend_from_slice(bytes);
         block.members.push(member);
@@ -187,7 +187,7 @@ impl Writer {
         Ok(0)
     }
 
-    fn close_block(&self, lane: &mut Lane, class: Class) -> Result<()> {
+    fn close_block(&self, lane: &mut Lane, class: PackClass) -> Result<()> {
         let OpenBlock { plain, members } = lane.blocks.get_mut(class);
         if members.is_empty() {
             return Ok(());
@@ -207,7 +207,7 @@ impl Writer {
     /// `decide` is asked again whenever another writer was quicker.
     pub fn commit(mut self, mut decide: impl FnMut(&PendingCommit<'_>) -> Result<Vec<Change>>) -> Result<Arc<State>> {
         for lane in std::mem::take(&mut self.lanes) {
-            for class in Class::ALL {
+            for class in PackClass::ALL {
                 self.close_block(&mut lock(&lane), class)?;
             }
         }
@@ -217,7 +217,7 @@ impl Writer {
         let all_read_back = self.read_back()?;
         let store = self.outbox.store();
         // Damage that was met on the way is recorded first, so that a retry does not rely on the same packs.
-        if self.bases.store().is(store) && store.check_writable().is_ok() {
+        if self.bases.store().is_same_store(store) && store.check_writable().is_ok() {
             store.mark_damaged(self.bases.failed_packs())?;
         }
         if !all_read_back {
@@ -273,11 +273,11 @@ struct OpenBlock {
 }
 
 impl OpenBlock {
-    fn is_full(&self, class: Class) -> bool {
+    fn is_full(&self, class: PackClass) -> bool {
         let full_size = match class {
-            Class::Structure => STRUCTURE_BLOCK,
-            Class::Chunks if self.members.len() >= MANY_CHUNKS => BLOCK_OF_MANY_CHUNKS,
-            Class::Chunks => LARGEST_BLOCK,
+            PackClass::Structure => STRUCTURE_BLOCK,
+            PackClass::Chunks if self.members.len() >= MANY_CHUNKS => BLOCK_OF_MANY_CHUNKS,
+            PackClass::Chunks => LARGEST_BLOCK,
         };
         self.plain.len() >= full_size || self.members.len() >= MAX_MEMBERS
     }

@@ -12,9 +12,9 @@ use crate::format::Folder;
 use crate::ops::create::CreateOptions;
 use crate::os::Op;
 use crate::store::{Change, Secret, Version};
-use crate::testing::{Call, World, noise, prose};
+use crate::testing::{DiskCall, World, noise, prose};
 
-fn is_commit(call: &Call) -> bool {
+fn is_commit(call: &DiskCall) -> bool {
     call.op == Op::Rename && call.path.ancestors().nth(2).is_some_and(|folder| folder.ends_with("log"))
 }
 

@@ -97,7 +97,7 @@ fn every_file_is_durable_before_the_entry_that_names_it_and_the_entry_before_suc
 fn a_full_disk_rolls_back_and_the_next_create_works() {
     let world = changed_since_v1();
     let (before, store) = (world.store_files(""), world.store_path());
-    let writes = |calls: Vec<crate::testing::Call>| calls.into_iter().filter(|call| call.op == Op::Write);
+    let writes = |calls: Vec<crate::testing::DiskCall>| calls.into_iter().filter(|call| call.op == Op::Write);
     let twin = changed_since_v1();
     let in_store = writes(twin.disk.calls_of(|| drop(twin.create("work").unwrap())))
         .filter(|call| call.path.starts_with(twin.store_path()))

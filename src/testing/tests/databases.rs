@@ -192,7 +192,7 @@ fn a_commit_at_any_moment_of_a_capture_is_wholly_in_it_or_in_the_next() {
         ledger(&database, journal, 100);
         let open = Arc::new(Mutex::new(stays_open.then(|| Writer::start(&database, journal))));
         let touches =
-            |call: &crate::testing::Call| call.op == Op::Read && call.path.to_string_lossy().contains("app/db");
+            |call: &crate::testing::DiskCall| call.op == Op::Read && call.path.to_string_lossy().contains("app/db");
         let reread = CreateOptions { reread: true, ..CreateOptions::default() };
         let calls = world.disk.calls_of(|| drop(world.create("app").unwrap()));
         for (committed, moment) in (100..).zip(0..calls.iter().filter(|call| touches(call)).count()) {
@@ -264,7 +264,8 @@ fn a_database_that_vanishes_at_any_moment_is_saved_whole_or_absent() {
         writer.commit(3);
         (world, writer)
     };
-    let touches = |call: &crate::testing::Call| call.op == Op::Open && call.path.to_string_lossy().contains("brief/db");
+    let touches =
+        |call: &crate::testing::DiskCall| call.op == Op::Open && call.path.to_string_lossy().contains("brief/db");
     let (world, _writer) = story();
     let moments = world.disk.calls_of(|| drop(world.create("app").unwrap())).into_iter().filter(touches).count();
     for moment in 0..moments {
@@ -291,7 +292,7 @@ fn a_copy_is_private_and_one_left_by_a_dead_process_is_swept() {
     writer.commit(10);
     writer.crash();
     let scratch = world.path(".cache/snapkeep/scratch");
-    let is_of_the_log = |call: &crate::testing::Call| call.op == Op::Write && call.path.ends_with("copy-wal");
+    let is_of_the_log = |call: &crate::testing::DiskCall| call.op == Op::Write && call.path.ends_with("copy-wal");
     let dead = Mutex::new(false);
     world.disk.hook(move |call| {
         let mut dead = dead.lock().unwrap();

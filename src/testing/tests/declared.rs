@@ -80,7 +80,7 @@ fn a_guard_that_comes_to_block_during_the_work_stops_the_commit() {
         );
         world.write("app/notes", "text");
         let other = world.other_process();
-        let reads = |call: &crate::testing::Call| call.op == Op::Read && call.path.ends_with("notes");
+        let reads = |call: &crate::testing::DiskCall| call.op == Op::Read && call.path.ends_with("notes");
         world.disk.before(reads, move || other.write("flag", r#"{"up": true}"#));
 
         assert_eq!(world.create("app").err().map(|error| error.kind()), Some(ErrorKind::Guard), "{test}");

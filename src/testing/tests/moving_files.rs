@@ -9,7 +9,7 @@ use crate::capture::Problem;
 use crate::format::Time;
 use crate::ops::create::{CreateOptions, Saved};
 use crate::os::{Clock, Op};
-use crate::testing::{Call, World, noise};
+use crate::testing::{DiskCall, World, noise};
 
 const FILE: &str = "work/file";
 
@@ -34,7 +34,7 @@ fn problems(created: &Saved) -> Vec<Problem> {
 }
 
 /// Picks the look at an open file's status that follows a reading of it.
-fn after_reading() -> impl Fn(&Call) -> bool {
+fn after_reading() -> impl Fn(&DiskCall) -> bool {
     let last_read = AtomicU64::new(0);
     move |call| {
         let ours = call.path.ends_with(FILE);
@@ -268,7 +268,7 @@ fn a_file_with_many_names_is_read_once() {
         fs::hard_link(world.path(FILE), world.path(format!("work/{}/name-{number}", number % 7))).unwrap();
     }
     let calls = world.disk.calls_of(|| drop(world.create("work").unwrap()));
-    let is_a_name = |call: &&Call| call.path.ends_with(FILE) || call.path.to_string_lossy().contains("/name-");
+    let is_a_name = |call: &&DiskCall| call.path.ends_with(FILE) || call.path.to_string_lossy().contains("/name-");
     assert_eq!(calls.iter().filter(is_a_name).filter(|call| call.op == Op::Open).count(), 1);
     assert_eq!(world.restored("work", "v1").unwrap(), world.image("work"));
 }

@@ -11,7 +11,7 @@ use crate::maintain::{
 };
 use crate::os::{Clock, Op};
 use crate::snapshot::KeepCounts;
-use crate::testing::{Call, Image, Seeded, World, noise, prose};
+use crate::testing::{DiskCall, Image, Seeded, World, noise, prose};
 use crate::transfer::send;
 
 pub(super) const DAY: Duration = Duration::from_secs(86_400);
@@ -141,7 +141,7 @@ fn only_the_last_ten_safety_snapshots_stay() {
 
 /// The numbers of the calls of `work` that involve the store.
 pub(super) fn store_calls(world: &World, work: impl FnOnce()) -> Vec<usize> {
-    let matters = |call: &&Call| {
+    let matters = |call: &&DiskCall| {
         call.path.starts_with(world.store_path()) && matches!(call.op, Op::Read | Op::Rename | Op::Remove)
     };
     world.disk.calls_of(work).iter().filter(matters).map(|call| call.number).collect()

@@ -15,7 +15,7 @@ use super::sparse::Layout;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::{Name, RelPath, check_depth};
 use crate::base::remedy::Remedy;
-use crate::capture::{Cut, Failure, Problem, SnapshotWriter, Totals, secret_refusal, takes_secrets};
+use crate::capture::{CaptureFailure, Cut, Problem, SnapshotWriter, Totals, secret_refusal, takes_secrets};
 use crate::format::{ObjectId, Time};
 use crate::manifest::{Class, CompiledRules, KeyRules, LeftOut, MAX_TEXT, Reason};
 use crate::root::{JOURNAL_SUFFIXES, Readable, SQLITE_MAGIC, is_whole_pages, reserved};
@@ -28,9 +28,9 @@ const IMPLIED_DIR_MODE: u16 = 0o755;
 /// How to import one archive.
 pub(crate) struct Import<'a> {
     pub writer: &'a SnapshotWriter<'a>,
-    pub compiled: &'a CompiledRules,
+    pub rules: &'a CompiledRules,
     /// The root entry of the previous snapshot.
-    pub earlier: Option<&'a Entry>,
+    pub previous: Option<&'a Entry>,
     /// How many names are dropped from the start of each path.
     pub strip: usize,
     /// The time of the directories that the archive only implies.
@@ -139,7 +139,7 @@ impl Import<'_> {
     fn why_left_out(&self, path: &RelPath, is_dir: bool) -> Option<Reason> {
         match path.ancestors().find_map(|path| reserved(&path)) {
             Some(words) => Some(words.into()),
-            None => self.compiled.classify(path, is_dir).reason(),
+            None => self.rules.classify(path, is_dir).reason(),
         }
     }
 
@@ -204,7 +204,7 @@ impl<'a> Importer<'a> {
         let job = self.job;
         let TarMember { name, meta, kind, .. } = member;
         // Only a settings file has rules for its keys.
-        let key_rules = if let Class::Keys(rules) = job.compiled.classify(path, false) { Some(rules) } else { None };
+        let key_rules = if let Class::Keys(rules) = job.rules.classify(path, false) { Some(rules) } else { None };
         let node = match (kind, key_rules) {
             // The rules may keep something beneath a directory that they leave out, so it is judged at the end.
             (MemberKind::Dir, _) => {
@@ -223,7 +223,7 @@ impl<'a> Importer<'a> {
     }
 
     fn may_store(&self, path: &RelPath) -> bool {
-        !self.job.compiled.traits(path, false).secret || takes_secrets(self.job.writer.trees.store())
+        !self.job.rules.traits(path, false).secret || takes_secrets(self.job.writer.trees.store())
     }
 
     /// Adds the directories on the way to `path` that no member has named yet.
@@ -264,7 +264,7 @@ impl<'a> Importer<'a> {
 
     /// The previous snapshot's entry at `path`. It only supplies bases for deltas, so damage there is ignored.
     fn previous_entry(&mut self, path: &RelPath) -> Result<Option<Entry>> {
-        let Some(root) = self.job.earlier else { return Ok(None) };
+        let Some(root) = self.job.previous else { return Ok(None) };
         let Some((dir, name)) = path.split() else { return Ok(Some(root.clone())) };
         if !self.previous_dirs.contains_key(&dir) {
             let children = unless_damaged(children_of(self.job.writer.trees, root, &dir))?;
@@ -288,8 +288,8 @@ impl<'a> Importer<'a> {
         let stored = writer.chunks(&Sequential::new(start.chain(&mut *archive), layout), layout.size, cut, previous);
         match stored {
             Ok(extents) => Ok(Node::File(writer.content(extents, previous)?, form)),
-            Err(Failure::Read(cause)) => Err(archive.failure(&cause)),
-            Err(Failure::Store(error)) => Err(error),
+            Err(CaptureFailure::Read(cause)) => Err(archive.failure(&cause)),
+            Err(CaptureFailure::Store(error)) => Err(error),
         }
     }
 
@@ -320,7 +320,7 @@ impl<'a> Importer<'a> {
         self.gather_hard_links();
         self.keep_journaled_databases_plain();
         let is_kept = |path: &RelPath| matches!(self.paths.get(path), Some(PathState::Dir(_) | PathState::Leaf { .. }));
-        let declared = self.job.compiled.named_paths().filter(is_kept).collect();
+        let declared = self.job.rules.named_paths().filter(is_kept).collect();
 
         let mut remaining = std::mem::take(&mut self.paths).into_iter().peekable();
         let Some((root_path, PathState::Dir(meta))) = remaining.next() else {
@@ -408,7 +408,7 @@ impl<'a> Importer<'a> {
         let reason = self.job.why_left_out(path, true);
         let is_left_out = reason.is_some();
         if let Some(reason) = reason
-            && (reserved(path).is_some() || !self.job.compiled.may_keep_beneath(path))
+            && (reserved(path).is_some() || !self.job.rules.may_keep_beneath(path))
         {
             while remaining.peek().is_some_and(|(inner, _)| inner.starts_with(path)) {
                 remaining.next();
@@ -430,7 +430,7 @@ impl<'a> Importer<'a> {
         {
             entry.link = Some(names[0].clone());
         }
-        if self.job.compiled.traits(path, false).secret {
+        if self.job.rules.traits(path, false).secret {
             self.totals.secret = true;
         }
         if entry.content().is_none() {

@@ -44,18 +44,18 @@ struct Model {
     forgotten: BTreeSet<ObjectId>,
 }
 
-fn open(site: &Location) -> Result<Store> {
-    site.open(&|| unreachable!("the store is plain"))
+fn open(location: &Location) -> Result<Store> {
+    location.open(&|| unreachable!("the store is plain"))
 }
 
 fn write(store: &Store, source: &SourceId, created: Time) -> Result<Listing> {
     retry_if_overtaken(|| {
         let trees = Trees::open(store)?;
-        let (writer, earlier) = (SnapshotWriter::new(&trees)?, previous_root(&trees, source)?);
-        let mut tree = writer.tree(earlier.as_ref().and_then(Entry::tree), &[]);
+        let (writer, previous) = (SnapshotWriter::new(&trees)?, previous_root(&trees, source)?);
+        let mut tree = writer.tree(previous.as_ref().and_then(Entry::tree), &[]);
         for (file, name) in FILES.iter().enumerate() {
             let before =
-                earlier.as_ref().and_then(|root| trees.find(root, &RelPath::new(name.as_bytes()).ok()?).ok()?);
+                previous.as_ref().and_then(|root| trees.find(root, &RelPath::new(name.as_bytes()).ok()?).ok()?);
             let stored = writer.bytes(&content(created, file), before.as_ref().and_then(Entry::content))?;
             tree.push(Name::new(name.as_bytes())?, entry(Node::File(stored, Form::Plain)))?;
         }
@@ -84,8 +84,8 @@ fn read(store: &Store, listing: &Listing) -> Result<()> {
     Ok(())
 }
 
-fn command(site: &Location, random: &Seeded, model: &Mutex<Model>) -> Result<()> {
-    let store = open(site)?;
+fn command(location: &Location, random: &Seeded, model: &Mutex<Model>) -> Result<()> {
+    let store = open(location)?;
     let (state, source) =
         (store.state(), SourceId { name: label("app"), host: label(["one", "two"][random.below(2)]) });
     let chosen = state.snapshots(&source).get(random.below(state.snapshots(&source).len().max(1)));
@@ -121,11 +121,11 @@ fn try_seed(seed: u64, pools: &[ThreadPool]) -> usize {
     observer.init(None).unwrap();
     let client = |me: usize| {
         let (gate, clock) = (scheduler.clone(), Arc::<SimulatedClock>::default());
-        let site = Location::in_memory(memory.behind(Arc::new(move |call| gate.call(me, call))), system(&clock));
+        let location = Location::in_memory(memory.behind(Arc::new(move |call| gate.call(me, call))), system(&clock));
         for _ in 0..COMMANDS {
             scheduler.begin(me);
             clock.set(scheduler.now() + SignedDuration::from_hours([0, 0, 0, 50, -9000][random.below(5)]));
-            if let Err(error) = command(&site, &random, &model) {
+            if let Err(error) = command(&location, &random, &model) {
                 assert!(scheduler.is_hurt(me) || error.kind() == ErrorKind::Overtaken, "seed {seed}: {error}");
             }
         }
@@ -145,9 +145,9 @@ fn try_seed(seed: u64, pools: &[ThreadPool]) -> usize {
     model.saved.len()
 }
 
-fn compare(site: &Location, model: &Model) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+fn compare(location: &Location, model: &Model) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let demand = |holds: bool, fault: &str| if holds { Ok(()) } else { Err(fault.to_owned()) };
-    let store = open(site)?;
+    let store = open(location)?;
     let state = store.state();
     let listed: BTreeMap<ObjectId, _> =
         state.all_snapshots().map(|(source, one)| (one.id, (source.clone(), one.version))).collect();

@@ -12,7 +12,7 @@ use rustix::io::Errno;
 
 use self::timeline::Timeline;
 use crate::base::threads::lock;
-use crate::testing::{Call, Seeded, World};
+use crate::testing::{DiskCall, Seeded, World};
 
 /// What must hold after a cut, given whether the work had ended by then. It may change the world.
 type Check = Box<dyn Fn(&World, bool) -> Result<(), Box<dyn std::error::Error>>>;
@@ -35,7 +35,7 @@ impl Watched {
     }
 
     /// The next process dies at the first call that `when` picks. What it has not synced stays in doubt.
-    fn die_at(&self, when: impl Fn(&Call) -> bool + Send + Sync + 'static) {
+    fn die_at(&self, when: impl Fn(&DiskCall) -> bool + Send + Sync + 'static) {
         let (timeline, dead) = (self.timeline.clone(), AtomicBool::new(false));
         self.world.disk.hook(move |call| {
             if dead.fetch_or(when(call), Ordering::Relaxed) || dead.load(Ordering::Relaxed) {

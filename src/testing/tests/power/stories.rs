@@ -10,7 +10,7 @@ use crate::os::Op;
 use crate::restore::Options;
 use crate::store::Version;
 use crate::testing::tests::upkeep::{FULL, with_waste};
-use crate::testing::{Call, Image, World, noise};
+use crate::testing::{DiskCall, Image, World, noise};
 use crate::transfer::send;
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
@@ -143,7 +143,7 @@ pub(super) fn setting_aside() -> Story {
 }
 
 /// Picks the call that comes `skipped` matching ones after the first.
-fn nth(skipped: usize, matches: impl Fn(&Call) -> bool + Send + Sync) -> impl Fn(&Call) -> bool + Send + Sync {
+fn nth(skipped: usize, matches: impl Fn(&DiskCall) -> bool + Send + Sync) -> impl Fn(&DiskCall) -> bool + Send + Sync {
     let seen = std::sync::atomic::AtomicUsize::new(0);
     move |call| matches(call) && seen.fetch_add(1, std::sync::atomic::Ordering::Relaxed) == skipped
 }
@@ -246,7 +246,7 @@ pub(super) fn push() -> Story {
     })
 }
 
-fn syncs_the_log(call: &Call) -> bool {
+fn syncs_the_log(call: &DiskCall) -> bool {
     call.op == Op::Sync && call.path.parent().is_some_and(|folder| folder.ends_with("log"))
 }
 

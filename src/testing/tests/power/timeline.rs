@@ -17,11 +17,11 @@ use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps};
 
 use crate::format::Time;
 use crate::os::Op;
-use crate::testing::{Call, Seeded};
+use crate::testing::{DiskCall, Seeded};
 
 type Inode = u64;
 /// A name in a directory.
-type Slot = (Inode, OsString);
+type DirSlot = (Inode, OsString);
 
 #[derive(Clone, PartialEq)]
 struct Node {
@@ -40,17 +40,17 @@ impl Node {
 
 enum Event {
     /// What one call did to directories: each slot with what it held before and after.
-    Names(Vec<(Slot, Option<Inode>, Option<Inode>)>),
+    Names(Vec<(DirSlot, Option<Inode>, Option<Inode>)>),
     Node(Inode, Node),
     /// The place in the code that asks for it, and what it makes durable.
     Sync(String, HashSet<Inode>),
     /// The power may fail here.
-    Call(String),
+    DiskCall(String),
 }
 
 #[derive(Clone, Default)]
 struct Picture {
-    names: BTreeMap<Slot, Inode>,
+    names: BTreeMap<DirSlot, Inode>,
     nodes: HashMap<Inode, Node>,
 }
 
@@ -82,7 +82,7 @@ impl Timeline {
         for (area, _) in self.areas.clone() {
             self.visit(&area, &mut next);
         }
-        let slots: HashSet<&Slot> = self.now.names.keys().chain(next.names.keys()).collect();
+        let slots: HashSet<&DirSlot> = self.now.names.keys().chain(next.names.keys()).collect();
         let both = slots
             .into_iter()
             .map(|slot| (slot.clone(), self.now.names.get(slot).copied(), next.names.get(slot).copied()));
@@ -118,11 +118,11 @@ impl Timeline {
     }
 
     /// Call it before each disk call of the work.
-    pub fn before(&mut self, call: &Call) {
+    pub fn before(&mut self, call: &DiskCall) {
         let area = self.areas.iter().find(|(area, _)| call.path.starts_with(area)).map(|(area, _)| area.clone());
         let Some(area) = area.filter(|_| !matches!(call.op, Op::Open | Op::List | Op::Stat | Op::Read)) else { return };
         self.look();
-        self.events.push(Event::Call(format!("{call:?}")));
+        self.events.push(Event::DiskCall(format!("{call:?}")));
         if call.op == Op::Remove {
             self.put_in_attic(&call.path);
         }
@@ -143,13 +143,13 @@ impl Timeline {
     /// Ends the recording.
     pub fn end(&mut self) {
         self.look();
-        self.events.push(Event::Call("the end".to_owned()));
+        self.events.push(Event::DiskCall("the end".to_owned()));
         self.paths.values().for_each(|path| self.put_in_attic(path));
     }
 
     /// Each moment at which the power may fail, the last being after the work, with the call that it cuts off.
     pub fn cuts(&self) -> Vec<(usize, &str)> {
-        let call = |at: usize| if let Event::Call(call) = &self.events[at] { Some((at, &**call)) } else { None };
+        let call = |at: usize| if let Event::DiskCall(call) = &self.events[at] { Some((at, &**call)) } else { None };
         (0..self.events.len()).filter_map(call).collect()
     }
 
@@ -171,7 +171,7 @@ impl Timeline {
             match event {
                 Event::Names(changes) => {
                     let is_empty = |dir: Inode| !picture.names.keys().any(|(parent, _)| *parent == dir);
-                    let fits = |(slot, before, _): &(Slot, Option<Inode>, _)| {
+                    let fits = |(slot, before, _): &(DirSlot, Option<Inode>, _)| {
                         picture.names.get(slot) == before.as_ref()
                             && before.is_none_or(|before| is_empty(before) || changes.len() > 1)
                     };
@@ -235,7 +235,7 @@ impl Timeline {
 /// For each event, whether a later sync covers it. A durable change of a name takes the earlier ones along,
 /// and the removal of a directory those that emptied it.
 fn durability(events: &[Event], ignored: Option<&str>) -> Vec<bool> {
-    let (mut synced, mut settled) = (HashSet::<Inode>::new(), HashSet::<&Slot>::new());
+    let (mut synced, mut settled) = (HashSet::<Inode>::new(), HashSet::<&DirSlot>::new());
     let mut durable: Vec<bool> = Vec::new();
     for event in events.iter().rev() {
         durable.push(match event {
@@ -258,7 +258,7 @@ fn durability(events: &[Event], ignored: Option<&str>) -> Vec<bool> {
 }
 
 /// The function that asks for a sync, past those that only pass the request on, and what is synced.
-fn site_of(call: &Call) -> String {
+fn site_of(call: &DiskCall) -> String {
     let trace = Backtrace::force_capture().to_string();
     let functions = trace.lines().filter_map(|line| line.split_once(": ")).map(|(_, function)| function);
     let passes_on = ["::testing::", "::os::dir::", "::os::file::", "Disk::sync", "Stage::sync", "Backend>::sync"];

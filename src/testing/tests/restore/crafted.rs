@@ -60,9 +60,9 @@ fn a_snapshot_that_claims_wider_rules_changes_only_what_pi_allows() {
         assert_eq!(protected(&world), before);
         assert_eq!(world.text_of("pi/settings.json"), LIVE_SETTINGS.replace("light", "dark"));
         assert_eq!(world.text_of("pi/prompts/twin.md"), "evil");
-        let withheld: Vec<_> = plan.withheld.iter().map(|one| one.path.to_string()).collect();
+        let not_restored: Vec<_> = plan.not_restored.iter().map(|one| one.path.to_string()).collect();
         assert_eq!(
-            withheld,
+            not_restored,
             [".snapkeep-restore", "AGENTS.md", "auth.json", "bin", "extensions", "tools", "trust.json"]
         );
     }
@@ -82,7 +82,7 @@ fn settings_are_never_replaced_by_a_link_or_a_directory() {
         let (plan, _) = world.restore_in_place("pi").unwrap();
 
         assert_eq!(world.text_of("pi/settings.json"), LIVE_SETTINGS);
-        assert_eq!(plan.withheld[0].reason.as_str(), "not a settings file");
+        assert_eq!(plan.not_restored[0].reason.as_str(), "not a settings file");
     }
 }
 

@@ -11,7 +11,7 @@ use super::syncs_the_root;
 use crate::base::error::ErrorKind;
 use crate::os::Clock;
 use crate::os::Op;
-use crate::testing::{Call, Image, SimulatedDisk, World};
+use crate::testing::{DiskCall, Image, SimulatedDisk, World};
 
 const MANIFEST: &str = r#"
 skip.credential = ["auth"]
@@ -79,7 +79,7 @@ impl Trial {
         let _ = fs::remove_dir(self.world.path("app/settings.json.lock"));
     }
 
-    fn calls(&self) -> Vec<Call> {
+    fn calls(&self) -> Vec<DiskCall> {
         self.reset();
         let calls = self.world.disk.calls_of(|| drop(self.world.restore_in_place("app").unwrap()));
         assert!(self.settle("while counting"));
@@ -140,7 +140,7 @@ fn a_restore_that_dies_at_any_call_is_wholly_rolled_back_or_wholly_done() {
     assert!(done.is_sorted() && done.contains(&false) && done.contains(&true), "one call commits the restore");
 }
 
-fn changes_something(call: &Call) -> bool {
+fn changes_something(call: &DiskCall) -> bool {
     !matches!(call.op, Op::Open | Op::List | Op::Stat | Op::Read)
 }
 
@@ -172,7 +172,7 @@ fn a_recovery_that_fails_or_dies_at_any_call_is_finished_by_the_next() {
 #[test]
 fn a_disk_that_fills_while_files_are_staged_leaves_the_old_state() {
     let trial = Trial::new();
-    let is_staged = |call: &Call| call.path.to_string_lossy().contains("/.snapkeep-restore/");
+    let is_staged = |call: &DiskCall| call.path.to_string_lossy().contains("/.snapkeep-restore/");
     let first = trial.calls().iter().find(|call| call.op == Op::Write && is_staged(call)).unwrap().number;
     trial.reset();
     trial.world.disk.hook(move |call| match call.op {

@@ -15,7 +15,7 @@ use crate::ops::live::recover;
 use crate::ops::restore::restore_in_place;
 use crate::os::Op;
 use crate::restore::{Applied, Options, Plan};
-use crate::testing::{Call, World, label};
+use crate::testing::{DiskCall, World, label};
 
 type Restored = (Plan, Option<Applied>);
 
@@ -75,6 +75,6 @@ impl World {
 }
 
 /// The sync that ends the staging, or the one that ends the swap.
-fn syncs_the_root(call: &Call, root: &str) -> bool {
+fn syncs_the_root(call: &DiskCall, root: &str) -> bool {
     call.op == Op::SyncFilesystem && call.path.ends_with(root)
 }

@@ -10,7 +10,7 @@ use crate::config::{Sources, Stores};
 use crate::ops::choose::choose_undo;
 use crate::ops::restore::restore_in_place;
 use crate::os::Op;
-use crate::testing::{Call, World, label};
+use crate::testing::{DiskCall, World, label};
 
 /// `notes` has changed since the snapshot, and `gone` was deleted.
 fn changed_root() -> World {
@@ -61,7 +61,7 @@ fn a_change_after_the_safety_snapshot_stops_the_restore() {
 fn a_change_at_the_very_moment_of_the_swap_is_kept_and_never_captured_or_removed() {
     let world = changed_root();
     let other = world.clone();
-    let displaces = |call: &Call| call.op == Op::Rename && call.path.parent().unwrap().ends_with("old");
+    let displaces = |call: &DiskCall| call.op == Op::Rename && call.path.parent().unwrap().ends_with("old");
     world.disk.before(displaces, move || other.write("app/notes", "written at the last moment"));
 
     let (_, applied) = world.restore_in_place("app").unwrap();
@@ -188,8 +188,8 @@ fn putting_one_file_right_opens_no_other() {
     world.write("app/dir7/file7", "wrong");
     let calls = world.disk.calls_of(|| drop(world.restore_in_place("app").unwrap()));
 
-    let is_a_file = |call: &&Call| call.path.file_name().unwrap_or_default().to_string_lossy().starts_with("file");
-    let (stats, others): (Vec<&Call>, Vec<&Call>) =
+    let is_a_file = |call: &&DiskCall| call.path.file_name().unwrap_or_default().to_string_lossy().starts_with("file");
+    let (stats, others): (Vec<&DiskCall>, Vec<&DiskCall>) =
         calls.iter().filter(is_a_file).partition(|call| call.op == Op::Stat);
     assert!(others.iter().all(|call| call.path.ends_with("file7")), "{others:?}");
     assert_eq!(stats.iter().filter(|call| !call.path.ends_with("file7")).count(), 199);
