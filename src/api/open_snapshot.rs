@@ -8,10 +8,11 @@ use super::options::{EntriesOptions, ExportOptions};
 use super::runner::Runner;
 use crate::base::error::{Error, Result};
 use crate::config::Stores;
+use crate::format::snapshot::Content;
 use crate::ops::choose::{Chosen, choose};
 use crate::ops::{export, read};
 use crate::report::{EntryInfo, ExportReport, FileText, SnapshotInfo};
-use crate::snapshot::{Content, ContentReader, Selector, SourceRef};
+use crate::snapshot::{ContentReader, Selector, SourceRef};
 
 /// One snapshot, with its store open. Clones share it, and any number of threads can read at once.
 ///

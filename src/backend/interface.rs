@@ -12,9 +12,6 @@ use jiff::Timestamp;
 
 use crate::base::error::Result;
 
-/// The folder for unfinished uploads, on backends that cannot hide them. Only gc looks in it.
-pub(crate) const UNFINISHED: &str = "tmp";
-
 /// The most that `create` will still write after an interrupt. A rollback writes only small files, such as a
 /// log entry, and anything larger would keep the user waiting.
 pub(super) const MAX_ROLLBACK_WRITE: usize = 4 << 20;

@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
-use super::interface::{Backend, Creation, StoredFile, UNFINISHED, Upload};
+use super::interface::{Backend, Creation, StoredFile, Upload};
 use super::names::{self, may_hold_names_from};
+use super::unfinished::UNFINISHED;
 use crate::base::error::{At, Error, Optional, Result};
 use crate::base::path::RelPath;
 use crate::base::threads::lock;

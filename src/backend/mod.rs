@@ -22,11 +22,13 @@ mod s3;
 mod sftp;
 mod throttle;
 mod throttled;
+mod unfinished;
 
 pub(crate) use access::Access;
 pub(crate) use address::Address;
 pub(crate) use connect::{connect, connect_new};
-pub(crate) use interface::{Backend, Creation, StoredFile, UNFINISHED, Upload};
+pub(crate) use interface::{Backend, Creation, StoredFile, Upload};
 #[cfg(any(test, feature = "fuzz"))]
 pub(crate) use memory::Memory;
 pub(crate) use s3::S3Access;
+pub(crate) use unfinished::{UNFINISHED, is_unfinished_upload, probe_name};

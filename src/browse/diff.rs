@@ -4,8 +4,9 @@ use super::same::same_bytes;
 use super::side::{NO_SETTINGS, Side};
 use crate::base::error::{ErrorKind, Result};
 use crate::base::path::RelPath;
+use crate::format::snapshot::{Entry, Form, Node};
 use crate::manifest::{Accepted, KeyChange, KeyRules, Merge};
-use crate::snapshot::{Entry, Form, Next, Node, compare};
+use crate::snapshot::{Next, compare};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum DifferenceKind {

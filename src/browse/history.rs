@@ -5,8 +5,9 @@ use super::side::Side;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::format::SourceId;
-use crate::snapshot::{Entry, Snapshot, Trees};
-use crate::store::{Listing, Version};
+use crate::format::snapshot::Entry;
+use crate::format::store::{Listing, Version};
+use crate::snapshot::{Snapshot, Trees};
 
 /// A snapshot in which a path differs from the snapshot before.
 pub(crate) struct Revision {

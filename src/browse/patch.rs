@@ -11,8 +11,8 @@ use super::side::Side;
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::base::text::{count, escape_lines};
+use crate::format::snapshot::{Entry, Form, Node};
 use crate::manifest::MAX_TEXT;
-use crate::snapshot::{Entry, Form, Node};
 
 /// The search keeps several words of memory for each line, so the limit on bytes alone would not bound it.
 const MAX_LINES: usize = 500_000;

@@ -8,7 +8,7 @@ use super::side::Side;
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::format::ObjectId;
-use crate::snapshot::{Content, Extent};
+use crate::format::snapshot::{Content, Extent};
 
 /// A chunk or a hole, and where it is in its file.
 #[derive(Clone, Copy)]

@@ -9,9 +9,10 @@ use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::escape;
 use crate::capture::{Captured, lock_settings};
+use crate::format::snapshot::{Entry, Form, Node, Record};
 use crate::manifest::{Class, CompiledRules, KeyRules, MAX_TEXT};
 use crate::root::{LiveFile, Root, Selection};
-use crate::snapshot::{Entry, Form, Node, Record, Trees, rules_of};
+use crate::snapshot::{Trees, rules_of};
 
 /// What a settings file that is not there counts as.
 pub(super) const NO_SETTINGS: &[u8] = b"{}";

@@ -5,10 +5,10 @@ use std::sync::Mutex;
 
 use crate::base::path::RelPath;
 use crate::base::threads::lock;
+use crate::format::snapshot::{Entry, Node};
 use crate::format::{Xattr, codec};
 use crate::os::Stat;
 use crate::root::Fingerprint;
-use crate::snapshot::{Entry, Node};
 
 /// What reading a file found.
 type Contents = (Node, Vec<Xattr>);

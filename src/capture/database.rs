@@ -8,9 +8,9 @@ use super::previous::{findings, reuse};
 use super::round::{Child, Round};
 use super::write::{CaptureFailure, Cut};
 use crate::base::error::Result;
+use crate::format::snapshot::{Entry, Form, Node};
 use crate::os::FileId;
 use crate::root::{Database, DatabaseStat, Fingerprint, JOURNAL_SUFFIXES, LiveFile};
-use crate::snapshot::{Entry, Form, Node};
 
 /// A mark in the stat cache for a file that need not be captured before the others while it has no journal. Either
 /// it is no database, or it is one whose content the cache knows. These words go into fingerprints.

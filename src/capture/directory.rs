@@ -19,9 +19,9 @@ use crate::base::error::Result;
 use crate::base::path::{Name, RelPath};
 use crate::base::threads::{lock, with_room_on_the_stack};
 use crate::format::ObjectId;
+use crate::format::snapshot::{Entry, Node};
 use crate::os::{FileType, Stat};
 use crate::root::{Detail, Directory, Scan};
-use crate::snapshot::{Entry, Node};
 
 /// How many entries of one directory are worked on at once. It bounds the memory that a huge directory takes.
 const ENTRIES_PER_BATCH: usize = 4096;

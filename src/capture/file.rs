@@ -16,9 +16,9 @@ use super::round::{Child, Round};
 use super::write::{CaptureFailure, Cut};
 use crate::base::error::Result;
 use crate::base::path::RelPath;
+use crate::format::snapshot::{Entry, Extent, Form, Node};
 use crate::os::Stat;
 use crate::root::{DatabaseStat, Fingerprint, LiveFile, is_whole_pages};
-use crate::snapshot::{Entry, Extent, Form, Node};
 
 /// How often a file that keeps changing is read. One that spoils this many reads is unlikely to hold still for another.
 const MAX_READS: usize = 3;

@@ -12,8 +12,8 @@ use super::previous::{findings, reuse};
 use super::round::{Child, Round};
 use crate::base::error::Result;
 use crate::base::path::RelPath;
+use crate::format::snapshot::{Form, Node};
 use crate::root::Fingerprint;
-use crate::snapshot::{Form, Node};
 
 /// What the threads share that capture the files of one round.
 pub(super) struct RoundFiles<'a> {

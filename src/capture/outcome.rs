@@ -1,8 +1,9 @@
 //! What came of capturing one path, and what the user has to be told about it.
 
+use crate::format::snapshot::{Entry, Node};
 use crate::os::Stat;
 use crate::root::Xattrs;
-use crate::snapshot::{Entry, Node, meta_of};
+use crate::snapshot::meta_of;
 
 /// Something about a path that the user should know.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -21,9 +21,9 @@ use super::write::Totals;
 use crate::base::error::Result;
 use crate::base::threads::thread_pool;
 use crate::format::Time;
+use crate::format::snapshot::Entry;
 use crate::os::Phase;
 use crate::root::{Detail, Scan};
-use crate::snapshot::Entry;
 
 /// Threads that read a remote root spend much of their time waiting for it, so each core gets several. Each thread
 /// holds a few blocks in memory, so they are raised to no more than the second number.

@@ -10,8 +10,9 @@ use super::round::Round;
 use crate::base::error::Result;
 use crate::base::path::{Name, RelPath};
 use crate::format::ObjectId;
+use crate::format::snapshot::{Entry, Shard};
 use crate::os::Stat;
-use crate::snapshot::{Children, Entry, Shard, Trees};
+use crate::snapshot::{Children, Trees};
 use crate::store::unless_damaged;
 
 /// One directory of the previous snapshot, which is read from its first name to its last.

@@ -6,9 +6,9 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
+use crate::format::snapshot::Entry;
 use crate::manifest::{Class, KeyRules};
 use crate::root::{Filter, Root, Scan, StatCache};
-use crate::snapshot::Entry;
 
 /// What to capture, and how. [`Capture::run`] carries it out.
 pub(crate) struct Capture<'a> {

@@ -17,9 +17,9 @@ use crate::base::path::RelPath;
 use crate::base::text::escape;
 use crate::base::threads::lock;
 use crate::format::Time;
+use crate::format::snapshot::{Entry, Node};
 use crate::os::{Stat, System};
 use crate::root::Found;
-use crate::snapshot::{Entry, Node};
 
 /// Each round costs a walk, and a root in which files move all the time must still get its snapshot.
 const MAX_ROUNDS: u32 = 5;

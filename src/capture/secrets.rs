@@ -8,7 +8,7 @@ use crate::store::Store;
 
 /// Whether a snapshot with secret paths may be written to this store.
 pub(crate) fn takes_secrets(store: &Store) -> bool {
-    store.is_encrypted() || !store.backend().is_remote()
+    store.is_encrypted() || !store.is_on_another_machine()
 }
 
 /// `what` names the secret path, or the snapshot that has one.

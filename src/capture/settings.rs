@@ -11,10 +11,10 @@ use super::write::CaptureFailure;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::text::escape_path;
+use crate::format::snapshot::{Form, Node};
 use crate::manifest::{KeyRules, MAX_TEXT, is_blank};
 use crate::os::{Stat, System};
 use crate::root::{LockOutcome, LockRequest, Root, read_whole};
-use crate::snapshot::{Form, Node};
 
 /// The pause before a retry. A program needs less than this to rewrite a small file.
 const RETRY_PAUSE: Duration = Duration::from_millis(50);

@@ -142,8 +142,3 @@ pub(crate) fn check_packs_exist(store: &Store) -> Result<()> {
         .with_path(first.path())
         .with_remedy(Remedy::RepairDestination))
 }
-
-/// The bytes in the store's packs, index, log and unfinished uploads, waste included.
-pub(crate) fn space_used(store: &Store) -> Result<u64> {
-    store.space_used()
-}

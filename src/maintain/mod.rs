@@ -15,5 +15,5 @@ mod repair;
 pub(crate) use check::{Affected, DamagedFile, Depth, Verified, verify, verify_share};
 pub(crate) use forget::{apply_retention, forget};
 pub(crate) use gc::{Collected, GcOptions, gc, gc_if_worthwhile};
-pub(crate) use inventory::{check_packs_exist, mark_lost_packs, space_used};
+pub(crate) use inventory::{check_packs_exist, mark_lost_packs};
 pub(crate) use repair::{Repaired, repair};

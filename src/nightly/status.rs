@@ -5,14 +5,13 @@ use jiff::SignedDuration;
 use super::schedule;
 use crate::base::error::Result;
 use crate::config::{Context, Sources, StoreSpec, Stores, host_for_reading};
+use crate::format::store::State;
 use crate::format::{Label, SourceId};
-use crate::maintain::space_used;
 use crate::ops::list::{MAX_AGE, is_overdue};
 use crate::ops::live::journal_of;
 use crate::ops::runs::Runs;
 use crate::report::{RemoteStatus, SnapshotInfo, SourceStatus, Status, StoreStatus};
 use crate::snapshot::latest;
-use crate::store::State;
 use crate::transfer::pending;
 
 /// How far back a source's growth is added up.
@@ -44,7 +43,7 @@ pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Statu
         snapshots: state.all_snapshots().count() as u64,
         snapshot_bytes: state.all_snapshots().map(|(_, listing)| listing.bytes).fold(0, u64::saturating_add),
         used_bytes: match &store {
-            Some(store) => space_used(store)?,
+            Some(store) => store.space_used()?,
             None => 0,
         },
         last_verify: runs.last_verify,

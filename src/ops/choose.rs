@@ -8,8 +8,9 @@ use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
 use crate::config::{Context, host_for_reading};
 use crate::format::SourceId;
+use crate::format::store::{Listing, Version};
 use crate::snapshot::{Selector, Snapshot, SourceRef, Trees, select};
-use crate::store::{Listing, Store, Version};
+use crate::store::Store;
 
 /// A snapshot, and the means to read it.
 pub(crate) struct Chosen {

@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::config::{Context, Stores, host_for_reading, retention_of};
+use crate::format::store::{Listing, State};
 use crate::format::{ObjectId, SourceId};
 use crate::maintain;
 use crate::report::{ForgetReport, JudgedSnapshot, SnapshotInfo};
 use crate::snapshot::{KeepCounts, KeepReason, Retention, Selector, SourceRef, judge, select};
-use crate::store::{Listing, State};
 
 /// Which snapshots are forgotten.
 #[derive(Clone, Debug, Default)]

@@ -6,10 +6,10 @@ use super::live::recover_if_possible;
 use crate::base::error::Result;
 use crate::base::notice::Topic;
 use crate::config::{Context, Sources, Stores, host_for_reading};
+use crate::format::store::{Listing, State};
 use crate::format::{Label, SourceId, Time};
 use crate::report::{SnapshotInfo, SnapshotList};
 use crate::snapshot::{SourceRef, latest, other_hosts};
-use crate::store::{Listing, State};
 
 /// How old a source's latest snapshot may be: a night, and some slack.
 pub(crate) const MAX_AGE: SignedDuration = SignedDuration::from_hours(26);

@@ -9,9 +9,10 @@ use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::browse::Side;
 use crate::config::{Context, Sources};
+use crate::format::snapshot::{Content, Entry};
 use crate::manifest::MAX_TEXT;
 use crate::report::{EntryInfo, FileText};
-use crate::snapshot::{Content, Entry, Next, walk};
+use crate::snapshot::{Next, walk};
 
 /// Which entries of a snapshot are listed.
 #[derive(Clone, Debug, Default)]

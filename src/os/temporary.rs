@@ -11,6 +11,11 @@ use super::dir::Dir;
 use super::disk::Op;
 use super::file::File;
 
+/// A temporary name is this prefix and so many random letters and digits. gc knows a store's leftovers by them, those
+/// of earlier releases too.
+const PREFIX: &str = ".snapkeep-";
+const RANDOM_CHARACTERS: usize = 16;
+
 /// An owner-only file under a random name.
 pub(crate) struct Temporary {
     file: File,
@@ -21,12 +26,19 @@ impl Dir {
     /// Makes a temporary file here. `path` is this directory's.
     pub fn temporary(&self, path: &Path) -> io::Result<Temporary> {
         self.before(Op::Create, Path::new(""))?;
-        let (file, path) = tempfile::Builder::new().prefix(".snapkeep-").rand_bytes(16).tempfile_in(path)?.into_parts();
+        let (file, path) =
+            tempfile::Builder::new().prefix(PREFIX).rand_bytes(RANDOM_CHARACTERS).tempfile_in(path)?.into_parts();
         Ok(Temporary { file: File { disk: self.as_file().disk.clone(), inner: Descriptor::private(file) }, path })
     }
 }
 
 impl Temporary {
+    /// Whether `name` has the form of those that temporary files get.
+    pub fn could_have_name(name: &str) -> bool {
+        let Some(random) = name.strip_prefix(PREFIX) else { return false };
+        random.len() == RANDOM_CHARACTERS && random.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    }
+
     pub fn file(&self) -> &File {
         &self.file
     }

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use crate::base::path::RelPath;
 use crate::base::text::escape;
-use crate::snapshot::{Entry, Form, Node};
+use crate::format::snapshot::{Entry, Form, Node};
 
 /// What kind of thing a path is. `Display` gives the word that JSON has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]

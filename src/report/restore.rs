@@ -12,8 +12,8 @@ use super::snapshot::SnapshotInfo;
 use crate::base::error::Error;
 use crate::base::path::RelPath;
 use crate::format::Label;
+use crate::format::snapshot::Entry;
 use crate::restore::{self, Item};
-use crate::snapshot::Entry;
 
 /// What a restore in place does to a path. `Display` gives the word that JSON has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::format::store::{Listing, Version};
 use crate::format::{Label, SourceId};
-use crate::store::{Listing, Version};
 
 /// How a snapshot came to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]

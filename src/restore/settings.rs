@@ -13,8 +13,8 @@ use crate::base::error::{At, ErrorKind, Optional, Result};
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::capture::lock_settings;
-use crate::format::snapshot::{Entry, Form, Node, Note};
-use crate::manifest::{Accepted, Class, CompiledRules, Edit, KeyChange, KeyRules, MAX_TEXT, Merge, is_blank, unmerge};
+use crate::format::snapshot::{Edit, Entry, Form, Node, Note};
+use crate::manifest::{Accepted, Class, CompiledRules, KeyChange, KeyRules, MAX_TEXT, Merge, is_blank, unmerge};
 use crate::os::{Attributes, Stat};
 use crate::root::{LockOutcome, kept_path, read_whole};
 

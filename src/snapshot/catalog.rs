@@ -9,8 +9,8 @@ use super::selector::{Pick, Selector, could_be_id};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::{distinct_times, nearest};
+use crate::format::store::{Listing, State, Version};
 use crate::format::{Label, SourceId};
-use crate::store::{Listing, State, Version};
 
 /// A source as a user names it: `NAME` or `NAME@HOST`.
 #[derive(Clone, Debug, PartialEq, Eq)]

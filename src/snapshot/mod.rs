@@ -32,7 +32,3 @@ pub(crate) use retention::{Retention, judge};
 pub(crate) use selector::Pick;
 pub use selector::{Selector, SnapshotName};
 pub(crate) use trees::{Children, Trees, of_size};
-
-pub(crate) use crate::format::snapshot::{
-    Content, Entry, Extent, Form, Meta, Node, Origin, Record, Shard, Tree, check_list_depth,
-};

@@ -1,9 +1,10 @@
 //! The snapshot that a new one follows. It spares reading unchanged files, and gives deltas their bases.
 
+use super::Trees;
 use super::catalog::latest;
-use super::{Entry, Trees};
 use crate::base::error::Result;
 use crate::format::SourceId;
+use crate::format::snapshot::Entry;
 use crate::store::unless_damaged;
 
 /// The root entry of a history's latest snapshot, if it has one that can be read.

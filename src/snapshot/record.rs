@@ -4,10 +4,10 @@ use super::trees::Trees;
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::format::snapshot::{Meta, Record};
+use crate::format::store::{Listing, Version};
 use crate::format::{ObjectId, SourceId, Xattr};
 use crate::manifest::{LeftOut, Rules};
 use crate::os::Stat;
-use crate::store::{Listing, Version};
 
 /// A snapshot's record, with what one store's log says about it.
 #[derive(Clone, Debug)]

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::catalog::latest;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::store::{Listing, Version};
+use crate::format::store::{Listing, Version};
 
 const SAFETY_SNAPSHOTS_KEPT: usize = 10;
 

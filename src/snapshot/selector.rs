@@ -6,7 +6,7 @@ use super::moment::{Moment, is_digits};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::escape;
 use crate::format::Label;
-use crate::store::Version;
+use crate::format::store::Version;
 
 /// The digits of a snapshot's id, which is one more than a name may have.
 const ID_DIGITS: usize = 64;

@@ -5,8 +5,8 @@ use jiff::tz::{TimeZone, offset};
 
 use super::{Selector, SnapshotName, select};
 use crate::base::error::{ErrorKind, Result};
+use crate::format::store::{Change, Listing, State, Version};
 use crate::format::{ObjectId, SourceId};
-use crate::store::{Change, Listing, State, Version};
 
 /// The version that a selector picks, two hours east of Greenwich.
 fn pick(selector: Result<Selector>) -> Result<String> {

@@ -8,20 +8,11 @@ use rayon::prelude::*;
 use tracing::debug;
 
 use super::storage::Storage;
-use crate::backend::{Creation, StoredFile, UNFINISHED};
+use crate::backend::{Creation, StoredFile, UNFINISHED, is_unfinished_upload};
 use crate::base::error::Result;
 use crate::format::store::config::both_copies;
 use crate::format::store::{KeyId, log};
 use crate::format::{FileName, Folder};
-use crate::os::System;
-
-/// The local backend names an unfinished upload with this prefix and so many random letters and digits.
-const LOCAL_PREFIX: &str = ".snapkeep-";
-const LOCAL_RANDOM_CHARACTERS: usize = 16;
-
-/// The SFTP backend names one with so many random bytes in hexadecimal. A probe has the same after its prefix.
-const RANDOM_BYTES: usize = 16;
-const PROBE_PREFIX: &str = "probe-";
 
 /// The result of listing a store.
 #[derive(Default)]
@@ -57,20 +48,6 @@ pub(super) fn space_used(storage: &Storage) -> Result<u64> {
 
 pub(super) fn delete(storage: &Storage, paths: &[&str]) -> Result<()> {
     storage.overlapped(|| paths.par_iter().try_for_each(|path| storage.backend.delete(path)))
-}
-
-/// A fresh name for a file that tests the backend. If the test is killed, gc takes the file for an unfinished upload.
-pub(super) fn probe_name(system: &System) -> String {
-    format!("{UNFINISHED}/{PROBE_PREFIX}{}", hex::encode(system.random_bytes::<RANDOM_BYTES>()))
-}
-
-fn is_unfinished_upload(path: &str) -> bool {
-    let Some(name) = path.strip_prefix(UNFINISHED).and_then(|rest| rest.strip_prefix('/')) else { return false };
-    if let Some(random) = name.strip_prefix(LOCAL_PREFIX) {
-        return random.len() == LOCAL_RANDOM_CHARACTERS && random.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    }
-    let random = name.strip_prefix(PROBE_PREFIX).unwrap_or(name);
-    random.len() == 2 * RANDOM_BYTES && random.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// One of the two copies of the config or of a key, with the bytes that it should hold.

@@ -103,6 +103,11 @@ impl Store {
         self.storage().is_slow()
     }
 
+    /// Whether its files are on a server, where someone else may be able to read them.
+    pub fn is_on_another_machine(&self) -> bool {
+        self.backend().is_remote()
+    }
+
     /// Whether an I/O error may pass, as a network's does. On a local disk it says that the file is unreadable.
     pub fn has_transient_errors(&self) -> bool {
         self.storage().has_transient_errors()

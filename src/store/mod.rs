@@ -36,7 +36,3 @@ pub(crate) use open::Location;
 pub use pack::Compression;
 pub(crate) use pack::{Batch, PendingCommit, Reader, Wanted, Writer, copy};
 pub(crate) use pin::check_never_pinned;
-
-pub(crate) use crate::format::store::{Change, History, Listing, State, Version};
-#[cfg(test)]
-pub(crate) use crate::format::store::{LogEntry, ResumePoint, log::entry_name};

@@ -7,12 +7,11 @@ use tracing::debug;
 
 use super::cache::Cache;
 use super::crypto::{Key, Sealer, Secret, config, slots};
-use super::files::probe_name;
 use super::handle::Store;
 use super::pack::Compression;
 use super::pin::{PinFile, check_identity};
 use super::storage::Storage;
-use crate::backend::{Backend, Creation};
+use crate::backend::{Backend, Creation, probe_name};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::Folder;
 use crate::format::store::{KeyId, StoredConfig, log};

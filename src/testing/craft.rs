@@ -6,9 +6,11 @@ use serde_bytes::Bytes;
 
 use super::World;
 use crate::config::Stores;
+use crate::format::snapshot::{Content, Entry, Extent, Form, Meta, Node, Origin, Record};
+use crate::format::store::{Change, Version};
 use crate::format::{ObjectId, ObjectKind, codec};
-use crate::snapshot::{Content, Entry, Extent, Form, Meta, Node, Origin, Record, listing_of};
-use crate::store::{Change, Reader, Version, Writer};
+use crate::snapshot::listing_of;
+use crate::store::{Reader, Writer};
 
 /// An entry that belongs to whoever runs the tests.
 pub(crate) fn entry(node: Node) -> Entry {

@@ -7,14 +7,12 @@ use std::path::Path;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::{Name, RelPath};
 use crate::capture::{Draft, SnapshotWriter};
+use crate::format::snapshot::{Content, Entry, Extent, Form, Meta, Node, Origin, Record, Shard, Tree};
 use crate::format::{ObjectId, SourceId, Time, codec};
 use crate::maintain::{Depth, GcOptions, gc, repair, verify};
 use crate::manifest::{Class, Manifest, Merge, Rules, profile, unmerge};
 use crate::os::System;
-use crate::snapshot::{
-    Content, Entry, Extent, Form, Meta, Next, Node, Origin, Pick, Reach, Record, Selector, Shard, SnapshotName, Tree,
-    Trees, walk,
-};
+use crate::snapshot::{Next, Pick, Reach, Selector, SnapshotName, Trees, walk};
 use crate::store::fuzz::{GAP, pieces};
 use crate::store::{self, Location, Reader, Store};
 use crate::transfer::{Import, Imported};

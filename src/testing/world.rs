@@ -14,17 +14,18 @@ use crate::base::error::Result;
 use crate::base::notice::Notice;
 use crate::base::remedy::Remedy;
 use crate::base::threads::{lock, thread_pool};
-use crate::config::{Config, Context, KeySource, Registry, host_for_writing};
-use crate::config::{Places, Settings, SourceConfig, Sources, StoreSpec, Stores};
+use crate::config::{
+    Config, Context, KeySource, Places, Registry, Settings, SourceConfig, Sources, StoreSpec, Stores, host_for_writing,
+};
+use crate::format::store::log::entry_name;
+use crate::format::store::{LogEntry, State};
 use crate::format::{Label, SourceId};
-use crate::ops::choose::Chosen;
-use crate::ops::choose::choose;
+use crate::ops::choose::{Chosen, choose};
 use crate::ops::create::{CreateOptions, Saved, save};
-use crate::ops::restore::ExtractOptions;
-use crate::ops::restore::extract;
+use crate::ops::restore::{ExtractOptions, extract};
 use crate::os::{CancelToken, System};
 use crate::restore::Extracted;
-use crate::store::{LogEntry, Secret, State, Store, entry_name};
+use crate::store::{Secret, Store};
 
 /// Clones are the same machine.
 #[derive(Clone)]

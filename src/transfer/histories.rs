@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
+use crate::format::store::{History, Listing, State, Version};
 use crate::format::{ObjectId, SourceId};
-use crate::store::{History, Listing, State, Version};
 
 /// How many of a source's snapshots `to` lacks. If its history there is another one, that is all of them.
 pub(crate) fn pending(from: &State, to: &State, source: &SourceId) -> usize {

@@ -7,8 +7,9 @@ use std::collections::{HashMap, HashSet};
 
 use crate::base::error::Result;
 use crate::base::path::RelPath;
+use crate::format::snapshot::{Content, Entry, Extent};
 use crate::format::{ObjectId, ObjectKind};
-use crate::snapshot::{Content, DeltaBases, Entry, Extent, Next, Reach, Trees, compare};
+use crate::snapshot::{DeltaBases, Next, Reach, Trees, compare};
 use crate::store::{Index, Wanted, unless_damaged};
 
 /// For an object, the one that was at the same place in the previous snapshot, and so probably resembles it.

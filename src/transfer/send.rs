@@ -14,13 +14,12 @@ use super::missing::MissingObjects;
 use crate::base::error::{Error, Result};
 use crate::base::text::{count, some_of};
 use crate::capture::{secret_refusal, takes_secrets};
+use crate::format::snapshot::Entry;
+use crate::format::store::{Change, History, Listing, State, Version};
 use crate::format::{Label, ObjectId, SourceId};
 use crate::os::Phase;
-use crate::snapshot::{Entry, Trees, check_present};
-use crate::store::{
-    Change, History, Listing, Reader, State, Store, Version, Writer, copy, is_damage, retry_if_overtaken,
-    unless_damaged,
-};
+use crate::snapshot::{Trees, check_present};
+use crate::store::{Reader, Store, Writer, copy, is_damage, retry_if_overtaken, unless_damaged};
 
 /// Snapshots go in one commit until they need this many objects, which bounds the memory for a long history.
 const MAX_OBJECTS: usize = 500_000;
@@ -165,7 +164,7 @@ impl<'a> Transfer<'a> {
             self.source
         );
 
-        let interval = if self.to.backend().is_remote() { Duration::ZERO } else { LOCAL_RESUME_INTERVAL };
+        let interval = if self.to.is_slow() { Duration::ZERO } else { LOCAL_RESUME_INTERVAL };
         let writer = Writer::copying(self.to, index.clone(), self.trees.reader()).resume_point_every(Some(interval));
         self.to.system().progress.begin(Phase::Copying(self.source.to_string()), missing.plain_size());
         let copied = copy(self.trees.reader(), &writer, missing.objects());

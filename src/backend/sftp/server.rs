@@ -18,10 +18,11 @@ use crate::backend::access::Access;
 use crate::backend::address::Login;
 use crate::backend::attempt::{Attempt, AttemptError};
 use crate::backend::deadline::{Deadline, OnInterrupt};
-use crate::backend::interface::{Creation, StoredFile, UNFINISHED};
+use crate::backend::interface::{Creation, StoredFile};
 use crate::backend::names::{may_hold_names_from, parent};
 use crate::backend::remote::{ListingPage, StoreServer};
 use crate::backend::retry::Retrier;
+use crate::backend::unfinished::{UNFINISHED, upload_name};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::MAX_DEPTH;
 use crate::base::threads::lock;
@@ -241,7 +242,7 @@ impl StoreServer for SftpServer {
             making_folders.push(session.send(SftpRequest::MakeDir(&self.path(folder))));
         }
 
-        let temporary = self.path(&format!("{UNFINISHED}/{}", hex::encode(self.system.random_bytes::<16>())));
+        let temporary = self.path(&upload_name(&self.system));
         let created = match files.write(&temporary, bytes, deadline) {
             Ok(()) => self.publish(&files, &temporary, name, deadline),
             Err(failure) => Err(failure),

@@ -5,13 +5,12 @@ use tracing::debug;
 use super::totals::Totals;
 use super::writer::{SnapshotWriter, unreadable};
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::format::snapshot::{Entry, Origin, Record};
+use crate::format::store::{Change, State, Version};
 use crate::format::{Label, ObjectKind, SourceId, Time, codec};
 use crate::manifest::Rules;
 use crate::os::System;
-use crate::snapshot::{
-    Entry, Origin, Record, Snapshot, check_name_is_free, check_present, latest, listing_of, rules_of,
-};
-use crate::store::{Change, State, Version};
+use crate::snapshot::{Snapshot, check_name_is_free, check_present, latest, listing_of, rules_of};
 
 /// A snapshot that lacks only its commit.
 pub(crate) struct Draft<'a> {

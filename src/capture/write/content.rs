@@ -12,9 +12,10 @@ use super::chunker::{Cut, Piece, Pieces};
 use super::remainder::Remainder;
 use super::writer::{SnapshotWriter, unreadable};
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::format::snapshot::{Content, Extent, check_list_depth};
 use crate::format::{ObjectKind, codec};
 use crate::root::Readable;
-use crate::snapshot::{Content, DeltaBases, Extent, check_list_depth};
+use crate::snapshot::DeltaBases;
 
 /// A file of more bytes than this is shared among all threads. A smaller one has too few pieces to gain from that.
 const PARALLEL_SIZE: u64 = 8 << 20;

@@ -8,8 +8,8 @@ use std::io;
 use std::ops::Range;
 
 use super::chunker::Cut;
+use crate::format::snapshot::Extent;
 use crate::root::Readable;
-use crate::snapshot::Extent;
 
 /// A chunk and its offset in the file.
 type PlacedChunk = (u64, Extent);

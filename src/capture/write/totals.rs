@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::format::snapshot::Entry;
 use crate::os;
-use crate::snapshot::Entry;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Totals {

@@ -6,8 +6,8 @@
 use super::writer::{SnapshotWriter, unreadable};
 use crate::base::error::Result;
 use crate::base::path::Name;
+use crate::format::snapshot::{Entry, Node, Shard, Tree};
 use crate::format::{ObjectId, ObjectKind, codec};
-use crate::snapshot::{Entry, Node, Shard, Tree};
 
 /// A shard has at least this many entries, so that an ordinary directory is never split.
 const MIN_SHARD_ENTRIES: usize = 512;

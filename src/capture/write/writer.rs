@@ -5,8 +5,9 @@
 use std::fmt::Display;
 
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::format::snapshot::Content;
 use crate::format::{ObjectId, ObjectKind};
-use crate::snapshot::{Content, Trees};
+use crate::snapshot::Trees;
 use crate::store::{Writer, unless_damaged};
 
 pub(crate) struct SnapshotWriter<'a> {

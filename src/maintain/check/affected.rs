@@ -8,10 +8,11 @@ use std::sync::{Arc, Mutex};
 use crate::base::error::{ErrorKind, Result};
 use crate::base::path::{RelPath, check_depth};
 use crate::base::threads::lock;
+use crate::format::snapshot::{Content, Entry, Extent, Origin, Tree, check_list_depth};
 use crate::format::store::{Change, Listing, Version};
 use crate::format::{FileName, Label, ObjectId, SourceId};
 use crate::maintain::needs::Needs;
-use crate::snapshot::{Content, Entry, Extent, Origin, Tree, Trees, check_list_depth};
+use crate::snapshot::Trees;
 use crate::store::{Index, is_damage};
 
 /// How many paths a report names in all, which bounds its size when every file of many snapshots is affected.

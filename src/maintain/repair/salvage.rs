@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, HashSet};
 use rayon::prelude::*;
 
 use crate::base::error::Result;
+use crate::format::snapshot::Origin;
 use crate::format::store::{Change, Listing, State, Version};
 use crate::format::{ObjectId, ObjectKind, SourceId};
 use crate::maintain::check::affected;
-use crate::snapshot::{Origin, Trees, listing_of};
+use crate::snapshot::{Trees, listing_of};
 use crate::store::{Store, unless_damaged};
 
 /// A snapshot whose record is in the store, and which no readable entry names.

@@ -4,14 +4,17 @@
 //! does not grow with the number of values in a file.
 //!
 //! From the bottom up: `lexer.rs` finds tokens, `syntax.rs` checks a file, `json.rs` finds keys in it, and `splice.rs`
-//! edits one key. `extract.rs` takes out the accepted keys for a snapshot, and `lookup.rs` reads one value for a guard.
+//! edits one key. `extract.rs` takes out the accepted keys for a snapshot, `merge.rs` puts them back, and
+//! `lookup.rs` reads one value for a guard.
 
 mod extract;
 pub(super) mod json;
 mod lexer;
 mod lookup;
+mod merge;
 pub(super) mod splice;
-pub(super) mod syntax;
+mod syntax;
 
 pub(crate) use json::is_blank;
 pub(crate) use lookup::{json_key, json_setting};
+pub(crate) use merge::{KeyChange, Merge, unmerge};

@@ -16,13 +16,14 @@ use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
 use crate::capture::{Capture, Draft, Problem, SnapshotWriter, check_secrets};
 use crate::config::{Context, Source, SourceConfig, Sources, Stores, host_for_writing};
+use crate::format::snapshot::{Entry, Origin};
 use crate::format::{Label, SourceId, Time};
 use crate::manifest::profile;
 use crate::ops::live::{LiveRoot, missing_root};
 use crate::os::Phase;
 use crate::report::CreateReport;
 use crate::root::StatCache;
-use crate::snapshot::{Entry, Moment, Origin, SnapshotName, SourceRef, Trees, check_name_is_free, previous_root};
+use crate::snapshot::{Moment, SnapshotName, SourceRef, Trees, check_name_is_free, previous_root};
 use crate::store::Store;
 use crate::transfer::{Import, Imported};
 
@@ -148,7 +149,7 @@ impl ImportRun<'_> {
         let Self { context, source, created, options, .. } = *self;
         let name = options.name.clone().map(|name| name.0);
         check_name_is_free(&store.state(), &self.id, name.as_ref())?;
-        if !store.backend().is_remote() {
+        if !store.is_slow() {
             avoid_lost_packs(context, store)?;
         }
         let trees = Trees::open(store)?;

@@ -15,6 +15,7 @@ use crate::base::text::{escape_path, some_of};
 use crate::capture::{Capture, Captured, Draft, Problem, SnapshotWriter, check_secrets};
 use crate::config::{Context, Source, Stores, host_for_writing, report_ineffective_excludes};
 use crate::format::SourceId;
+use crate::format::snapshot::Origin;
 use crate::maintain::mark_lost_packs;
 use crate::manifest::Verb;
 use crate::ops::adopt::add_after_use;
@@ -22,7 +23,7 @@ use crate::ops::live::{Guards, LiveRoot, enter, foreign_restores, missing_root};
 use crate::os::{Lock, Phase};
 use crate::report::CreateReport;
 use crate::root::{Filter, Scan, StatCache};
-use crate::snapshot::{Origin, Trees, check_name_is_free, latest, previous_root};
+use crate::snapshot::{Trees, check_name_is_free, latest, previous_root};
 use crate::store::{Store, retry_if_overtaken};
 
 /// Saves a target in the main store.
@@ -62,7 +63,7 @@ pub(crate) fn save(
     let mut guards = Guards::new(&live, Verb::Create);
     guards.check()?;
     // Listing a remote store costs requests and time, so that is done only on demand.
-    if !store.backend().is_remote() || options.reread {
+    if !store.is_slow() || options.reread {
         avoid_lost_packs(context, store)?;
     }
     let run = CreateRun { live: &live, store, id, options };

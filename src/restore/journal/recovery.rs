@@ -11,10 +11,11 @@ use super::file::Journal;
 use crate::base::error::{At, Optional, Result};
 use crate::base::text::escape_path;
 use crate::format::journal::{CURRENT, DORMANT, RestoreState, SafetyMark, needless_name};
+use crate::format::store::{Change, Listing, Version};
 use crate::format::{SourceId, Time};
 use crate::os::Dir;
 use crate::root::{Kept, Swap, WritableRoot};
-use crate::store::{Change, Listing, Store, Version, unless_damaged};
+use crate::store::{Store, unless_damaged};
 
 /// What recovery did.
 #[derive(Debug, Default)]

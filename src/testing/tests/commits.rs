@@ -9,9 +9,10 @@ use std::time::Duration;
 use crate::ErrorKind;
 use crate::base::threads::lock;
 use crate::format::Folder;
+use crate::format::store::{Change, Version};
 use crate::ops::create::CreateOptions;
 use crate::os::Op;
-use crate::store::{Change, Secret, Version};
+use crate::store::Secret;
 use crate::testing::{DiskCall, World, noise, prose};
 
 fn is_commit(call: &DiskCall) -> bool {

@@ -6,9 +6,10 @@ use crate::ErrorKind;
 use crate::base::path::{Name, RelPath};
 use crate::capture::SnapshotWriter;
 use crate::config::Stores;
+use crate::format::snapshot::{Content, Entry, Extent, Form, Node, Shard, Tree};
 use crate::format::{ObjectId, ObjectKind, codec};
 use crate::maintain::{GcOptions, gc};
-use crate::snapshot::{Content, Entry, Extent, Form, Node, Shard, Tree, Trees};
+use crate::snapshot::Trees;
 use crate::testing::{Crafter, World, entry};
 
 /// Restores a crafted root into a new and an existing directory. Both have to fail and leave no trace.

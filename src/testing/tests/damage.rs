@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::base::error::Result;
 use crate::config::Stores;
+use crate::format::store::Version;
 use crate::maintain::{Repaired, repair};
 use crate::os::Op;
-use crate::store::{Store, Version};
+use crate::store::Store;
 use crate::testing::tests::upkeep::{FULL, with_waste};
 use crate::testing::{Image, World, noise};
 use crate::transfer::send;
@@ -178,7 +179,7 @@ fn a_safety_snapshot_does_not_rest_on_damage() {
 #[test]
 fn before_any_repair_a_snapshot_restores_from_the_packs_of_a_lost_entry() {
     let (world, saved, _) = saved_twice();
-    fs::remove_file(world.store_path().join(crate::store::entry_name(1))).unwrap();
+    fs::remove_file(world.store_path().join(crate::format::store::log::entry_name(1))).unwrap();
 
     assert_eq!(world.restored("app", "v3").unwrap(), saved[2]);
     assert!(world.told().contains("log entry 1 in"));
@@ -191,7 +192,7 @@ fn a_snapshot_that_has_lost_its_entry_and_a_block_is_salvaged_for_what_is_left()
         (0..5).for_each(|file| world.write(format!("app/{file}"), noise(file, 2 << 20)));
         world.create("app").unwrap();
         Harm::Flip.do_to(&world, &largest_pack(&world), Path::new(""));
-        harm.do_to(&world, &world.store_path().join(crate::store::entry_name(1)), Path::new(""));
+        harm.do_to(&world, &world.store_path().join(crate::format::store::log::entry_name(1)), Path::new(""));
 
         let repaired = world.forgetful().repair(None).unwrap();
 

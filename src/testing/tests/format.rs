@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use crate::base::path::{Name, RelPath};
 use crate::capture::Cut;
+use crate::format::snapshot::{Content, Entry, Extent, Form, Meta, Node, Origin, Record, Shard, Tree};
+use crate::format::store::{Change, Listing, State, Version};
 use crate::format::{FileName, ObjectId, SourceId, Time, Xattr, codec};
-use crate::snapshot::{Content, Entry, Extent, Form, Meta, Node, Origin, Record, Shard, Tree};
-use crate::store::{Change, Listing, State, Version};
 use crate::testing::{World, label, noise};
 
 const ID: ObjectId = ObjectId([0x11; 32]);

@@ -10,11 +10,13 @@ use std::path::{Path, PathBuf};
 use crate::base::error::Result;
 use crate::base::path::{Name, RelPath};
 use crate::config::{KeySource, Stores};
+use crate::format::snapshot::{Content, Entry, Extent, Form, Node, Origin, Record, Shard, Tree};
+use crate::format::store::{Change, Version};
 use crate::format::{ObjectId, ObjectKind, Time, Xattr, codec};
 use crate::ops::create::{ImportFrom, ImportOptions, import};
 use crate::restore::Options;
-use crate::snapshot::{Content, Entry, Extent, Form, Next, Node, Origin, Reach, Record, Shard, Tree, Trees, walk};
-use crate::store::{Change, Reader, Secret, Store, Version, Writer};
+use crate::snapshot::{Next, Reach, Trees, walk};
+use crate::store::{Reader, Secret, Store, Writer};
 use crate::testing::tests::upkeep::FULL;
 use crate::testing::{World, entry, noise, prose};
 
@@ -115,7 +117,7 @@ fn fill(world: &World) -> Result<()> {
     world.create("old")?;
     world.create("old")?;
     let lost = world.store()?.log().head;
-    fs::write(world.store_path().join(crate::store::entry_name(lost)), "damaged").unwrap();
+    fs::write(world.store_path().join(crate::format::store::log::entry_name(lost)), "damaged").unwrap();
     world.repair(None)?;
 
     world.run(|context| {
@@ -130,7 +132,7 @@ fn fill(world: &World) -> Result<()> {
         let after = writer.commit(|_| Ok(Vec::new()))?;
         let (spare, mut info) =
             after.packs.clone().into_iter().find(|(name, _)| !before.packs.contains_key(name)).unwrap();
-        info.resume_point = Some(crate::store::ResumePoint { writer: 7, time: Time::default() });
+        info.resume_point = Some(crate::format::store::ResumePoint { writer: 7, time: Time::default() });
         let inherit = Change::Inherit(world.source_id("copied"), ObjectId::of(b"elsewhere"));
         // Recording the loss again brings a summary, which then has a value in every field.
         let changes = [

@@ -5,8 +5,8 @@ use std::os::unix::fs::FileExt;
 
 use crate::base::path::RelPath;
 use crate::format::ObjectId;
+use crate::format::snapshot::{Extent, Tree};
 use crate::os::Op;
-use crate::snapshot::{Extent, Tree};
 use crate::store::Index;
 use crate::testing::{World, noise, prose};
 

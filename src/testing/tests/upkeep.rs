@@ -6,9 +6,7 @@ use rustix::io::Errno;
 
 use crate::base::error::Result;
 use crate::config::Stores;
-use crate::maintain::{
-    Collected, Depth, GcOptions, Verified, apply_retention, forget, gc, gc_if_worthwhile, space_used, verify,
-};
+use crate::maintain::{Collected, Depth, GcOptions, Verified, apply_retention, forget, gc, gc_if_worthwhile, verify};
 use crate::os::{Clock, Op};
 use crate::snapshot::KeepCounts;
 use crate::testing::{DiskCall, Image, Seeded, World, noise, prose};
@@ -29,7 +27,7 @@ impl World {
 
     pub fn forget(&self, source: &str, version: &str) -> Result<()> {
         self.run(|context| {
-            let choose = |all: &[crate::store::Listing]| {
+            let choose = |all: &[crate::format::store::Listing]| {
                 all.iter().filter(|one| one.version.to_string() == version).cloned().collect()
             };
             forget(&Stores::new(context).main()?, &self.source_id(source), choose).map(drop)
@@ -95,7 +93,7 @@ fn after_400_nights_every_kept_snapshot_restores_and_the_store_is_near_a_fresh_o
     let (store, other) = (world.store().unwrap(), World::new());
     let fresh = other.store().unwrap();
     send(&store, &fresh, &world.source_id("app"), None).unwrap();
-    let (aged, fresh) = (space_used(&store).unwrap(), space_used(&fresh).unwrap());
+    let (aged, fresh) = (store.space_used().unwrap(), fresh.space_used().unwrap());
     println!("{aged} bytes, against {fresh} in a fresh store");
     assert!(aged * 100 <= fresh * 125, "{aged} against {fresh}");
 }

@@ -6,9 +6,10 @@ use super::block::{BLOCK, END_MARK_SIZE, padding};
 use super::headers::headers;
 use crate::base::error::Result;
 use crate::base::path::RelPath;
+use crate::format::snapshot::{Content, Entry, Form, Node, Record};
 use crate::manifest::{CompiledRules, LeftOut};
 use crate::os::Phase;
-use crate::snapshot::{Content, Entry, Form, Next, Node, Record, Trees, gaps_outside_root, rules_of, walk};
+use crate::snapshot::{Next, Trees, gaps_outside_root, rules_of, walk};
 
 /// What an export wrote.
 #[derive(Default)]

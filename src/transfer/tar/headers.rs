@@ -9,7 +9,7 @@ use super::block::BLOCK;
 use super::fields::PERMISSION_BITS;
 use super::pax;
 use crate::base::path::RelPath;
-use crate::snapshot::{Entry, Meta, Node, Record};
+use crate::format::snapshot::{Entry, Meta, Node, Record};
 
 /// The room in the plain header for a path, and for an owner's name without the NUL that must end it.
 const MAX_PATH_LENGTH: usize = 100;

@@ -16,10 +16,11 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::{Name, RelPath, check_depth};
 use crate::base::remedy::Remedy;
 use crate::capture::{CaptureFailure, Cut, Problem, SnapshotWriter, Totals, secret_refusal, takes_secrets};
+use crate::format::snapshot::{Entry, Form, Meta, Node};
 use crate::format::{ObjectId, Time};
 use crate::manifest::{Class, CompiledRules, KeyRules, LeftOut, MAX_TEXT, Reason};
 use crate::root::{JOURNAL_SUFFIXES, Readable, SQLITE_MAGIC, is_whole_pages, reserved};
-use crate::snapshot::{Entry, Form, Meta, Node, Trees};
+use crate::snapshot::Trees;
 use crate::store::unless_damaged;
 
 /// The mode of a directory that the archive only implies, as tar would make it under the usual umask.

@@ -9,8 +9,8 @@ use super::pax::{self, Records};
 use super::sparse::Layout;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::text::escape;
+use crate::format::snapshot::{Meta, Node};
 use crate::format::{Time, Xattr};
-use crate::snapshot::{Meta, Node};
 
 /// How many characters of a member's name a message shows. An archive may hold a name of megabytes.
 const MAX_SHOWN_NAME: usize = 200;

@@ -17,12 +17,14 @@ use crate::base::error::{ErrorKind, Result};
 use crate::base::path::{Name, RelPath};
 use crate::base::threads::{lock, thread_pool};
 use crate::capture::{Draft, SnapshotWriter, Totals};
+use crate::format::snapshot::{Entry, Form, Node, Origin};
+use crate::format::store::{Listing, Version};
 use crate::format::{ObjectId, SourceId, Time};
 use crate::maintain::{Depth, GcOptions, forget, gc, verify};
 use crate::manifest::Rules;
 use crate::os::System;
-use crate::snapshot::{Entry, Form, Node, Origin, Trees, previous_root};
-use crate::store::{Listing, Location, Store, Version, retry_if_overtaken};
+use crate::snapshot::{Trees, previous_root};
+use crate::store::{Location, Store, retry_if_overtaken};
 use crate::testing::{Seeded, SimulatedClock, entry, label, noise};
 
 const CLIENTS: usize = 4;

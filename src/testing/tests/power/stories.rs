@@ -6,9 +6,9 @@ use std::path::Path;
 
 use super::{Story, Watched};
 use crate::config::{KeySource, StoreSpec, Stores};
+use crate::format::store::Version;
 use crate::os::Op;
 use crate::restore::Options;
-use crate::store::Version;
 use crate::testing::tests::upkeep::{FULL, with_waste};
 use crate::testing::{DiskCall, Image, World, noise};
 use crate::transfer::send;
@@ -271,14 +271,16 @@ pub(super) fn work_after_a_death() -> Story {
     watched.die_at(syncs_the_log);
     assert!(watched.world.create("app").is_err());
     watched.die_at(|_| false);
-    early.commit(|_| Ok(vec![crate::store::Change::Fence(0)])).unwrap();
+    early.commit(|_| Ok(vec![crate::format::store::Change::Fence(0)])).unwrap();
     watched.then(move |world, ended| has(world, &saved, if ended { &[1] } else { &[] }).and_then(|()| goes_on(world)))
 }
 
 /// One gc dies before it has synced a retirement, and another then finds those packs unlisted.
 pub(super) fn gc_after_a_death() -> Story {
     let (world, saved) = with_waste();
-    world.run(|context| Stores::new(context).main()?.commit(|_| Ok(vec![crate::store::Change::Fence(4)]))).unwrap();
+    world
+        .run(|context| Stores::new(context).main()?.commit(|_| Ok(vec![crate::format::store::Change::Fence(4)])))
+        .unwrap();
     let watched = Watched::new(world);
     let early = watched.world.store().unwrap();
     watched.die_at(syncs_the_log);

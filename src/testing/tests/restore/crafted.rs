@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::base::path::RelPath;
-use crate::snapshot::{Entry, Form, Node};
+use crate::format::snapshot::{Entry, Form, Node};
 use crate::testing::{Image, World, entry};
 
 const LIVE_SETTINGS: &str = r#"{"theme": "light", "defaultProjectTrust": "never", "steeringMode": "all"}"#;

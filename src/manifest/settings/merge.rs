@@ -4,14 +4,14 @@
 
 use std::path::Path;
 
-use super::input::{BOM, TextInput};
 use super::json::{NO_KEYS, SettingsFile, is_blank};
-use super::keys::{Accepted, KeyRules, MAX_KEYS};
-use super::pattern::KeyName;
 use super::splice::{self, MAX_SPLICES, Splice};
 use super::syntax::{Value, tokens};
 use crate::base::error::{Error, Result};
-pub(crate) use crate::format::snapshot::Edit;
+use crate::format::snapshot::Edit;
+use crate::manifest::input::{BOM, TextInput};
+use crate::manifest::keys::{Accepted, KeyRules, MAX_KEYS};
+use crate::manifest::pattern::KeyName;
 
 /// The most edits that one merge makes: those for each key, and one that turns a blank file into an object.
 const MAX_EDITS: usize = MAX_SPLICES * MAX_KEYS + 1;
