@@ -83,6 +83,10 @@ pub enum Remedy {
     ExtractUndamaged,
     /// A live settings file is malformed.
     ReplaceBrokenSettings,
+    /// A restore failed, and so did its rollback.
+    RollBackLater,
+    /// A root holds an unfinished restore that this user has no journal of.
+    RollBackAsOtherUser,
     /// The config has no such source.
     AddSource {
         /// The name in question.
@@ -247,6 +251,11 @@ impl fmt::Display for Remedy {
                 "nothing was changed; a partial restore into another directory gets all that is undamaged"
             }
             Self::ReplaceBrokenSettings => "mend the file, or let the restore move broken settings files aside",
+            Self::RollBackLater => "the next call on this source rolls the restore back",
+            Self::RollBackAsOtherUser => {
+                "take a snapshot of this source as the user who began that restore; \
+                 if its journal is lost, move that directory out of the root and restore again"
+            }
             Self::AddSource { name } => &format!("add a source named {name} first"),
             Self::AddSources => "add a source first",
             Self::AddSourceUnderOwnName { dir } => {

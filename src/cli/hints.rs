@@ -59,6 +59,11 @@ pub(super) fn in_words(remedy: &Remedy) -> String {
         }
         Remedy::ExtractUndamaged => "nothing was changed; `--to DIR --allow-partial` gets all that is undamaged",
         Remedy::ReplaceBrokenSettings => "mend the file, or let --replace-broken move it aside",
+        Remedy::RollBackLater => "the next snapkeep command on this source rolls the restore back",
+        Remedy::RollBackAsOtherUser => {
+            "run any snapkeep command on this source as the user who began that restore; \
+             if its journal is lost, move that directory out of the root and restore again"
+        }
         Remedy::AddSource { name } => &format!("add it with `snapkeep source add {name} DIR`"),
         Remedy::AddSources => "add them with `snapkeep source add --detect` or `snapkeep source add NAME DIR`",
         Remedy::AddSourceUnderOwnName { dir } => &format!(

@@ -39,7 +39,7 @@ pub struct Unmet {
 
 impl Unmet {
     pub(crate) fn list(unmet: &[root::Unmet]) -> Vec<Self> {
-        unmet.iter().map(|one| Self { path: one.path.clone(), what: one.what.clone() }).collect()
+        unmet.iter().map(|one| Self { path: one.path.clone(), what: one.what.to_string() }).collect()
     }
 }
 

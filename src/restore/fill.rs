@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::mem::take;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use tracing::{debug, trace};
 
@@ -15,7 +15,7 @@ use crate::base::threads::lock;
 use crate::format::ObjectId;
 use crate::format::snapshot::{Content, Entry, Extent, Node};
 use crate::os::{Attributes, FileType};
-use crate::root::{Put, Refused, Unmet};
+use crate::root::{Destination, Put, Refused, Unmet};
 use crate::snapshot::{Trees, of_size};
 use crate::store::{Batch, is_damage};
 
@@ -24,48 +24,47 @@ use crate::store::{Batch, is_damage};
 const WINDOW: usize = 16_384;
 
 /// Carries out a batch in the staging directory, and returns what the target could not hold.
-type PutBatch<'a> = dyn Fn(&[(RelPath, Put<'_>)]) -> Result<Vec<Unmet>> + Sync + 'a;
+type PutBatch<'a, At> = dyn Fn(&[(At, Put<'_, At>)]) -> Result<Vec<Unmet<At>>> + Sync + 'a;
 
 /// Is told of a file whose data is damaged. It gives the error back as `Ok` if the work goes on without the file.
-type OnDamage<'a> = dyn Fn(&RelPath, Error) -> Result<Error> + Sync + 'a;
+type OnDamage<'a, At> = dyn Fn(&At, Error) -> Result<Error> + Sync + 'a;
 
-/// What did not come out as the snapshot has it, by its path in the staging directory.
-#[derive(Default)]
-pub(super) struct Shortfall {
-    pub unmet: Vec<Unmet>,
+/// What did not come out as the snapshot has it, by its name in the staging directory.
+pub(super) struct Shortfall<At> {
+    pub unmet: Vec<Unmet<At>>,
     /// Files that were not made because their data is damaged.
-    pub damaged: BTreeMap<RelPath, Error>,
+    pub damaged: BTreeMap<At, Error>,
 }
 
-pub(super) struct Filler<'a> {
+/// `At` names a staged file: by its path in a restore into a directory, and by its step in a restore in place.
+pub(super) struct Filler<'a, At> {
     trees: &'a Trees,
     owners: &'a Owners,
-    put: &'a PutBatch<'a>,
-    on_damage: &'a OnDamage<'a>,
-    window: Window,
+    put: &'a PutBatch<'a, At>,
+    on_damage: &'a OnDamage<'a, At>,
+    window: Window<At>,
     /// For each group of hard links, the member that is written, with its entry.
-    link_targets: HashMap<RelPath, (RelPath, Entry)>,
+    link_targets: HashMap<RelPath, (At, Entry)>,
     /// The other members, each with its group. They are linked at the end, when their targets exist.
-    links: Vec<(RelPath, RelPath)>,
-    shortfall: Mutex<Shortfall>,
+    links: Vec<(At, RelPath)>,
+    shortfall: Mutex<Shortfall<At>>,
 }
 
 /// The work that has been gathered and not yet done.
-#[derive(Default)]
-struct Window {
+struct Window<At> {
     /// Directories and files without data, which have to exist before the chunks arrive.
-    empties: Vec<(RelPath, Put<'static>)>,
+    empties: Vec<(At, Put<'static, At>)>,
     /// Symbolic links and special files, which need no chunks.
-    specials: Vec<(RelPath, Entry)>,
-    files: Vec<PendingFile>,
+    specials: Vec<(At, Entry)>,
+    files: Vec<PendingFile<At>>,
     chunks: Vec<ObjectId>,
     /// Where each of `chunks` goes.
     destinations: Vec<ChunkDestination>,
 }
 
 /// A file that waits for its chunks.
-struct PendingFile {
-    path: RelPath,
+struct PendingFile<At> {
+    path: At,
     attributes: Attributes,
     /// Such a file is made, written and given its attributes in one go, when its chunk arrives.
     is_one_chunk: bool,
@@ -78,22 +77,33 @@ struct ChunkDestination {
     size: u64,
 }
 
-impl<'a> Filler<'a> {
-    pub fn new(trees: &'a Trees, owners: &'a Owners, put: &'a PutBatch<'a>, on_damage: &'a OnDamage<'a>) -> Self {
+impl<'a, At: Destination + Ord + Send + Sync> Filler<'a, At> {
+    pub fn new(
+        trees: &'a Trees,
+        owners: &'a Owners,
+        put: &'a PutBatch<'a, At>,
+        on_damage: &'a OnDamage<'a, At>,
+    ) -> Self {
         Self {
             trees,
             owners,
             put,
             on_damage,
-            window: Window::default(),
+            window: Window {
+                empties: Vec::new(),
+                specials: Vec::new(),
+                files: Vec::new(),
+                chunks: Vec::new(),
+                destinations: Vec::new(),
+            },
             link_targets: HashMap::new(),
             links: Vec::new(),
-            shortfall: Mutex::default(),
+            shortfall: Mutex::new(Shortfall { unmet: Vec::new(), damaged: BTreeMap::new() }),
         }
     }
 
     /// Makes `entry` at `path`, now or later. A directory is left owner-only, for the caller to finish.
-    pub fn add(&mut self, path: RelPath, entry: &Entry) -> Result<()> {
+    pub fn add(&mut self, path: At, entry: &Entry) -> Result<()> {
         if let Some(group) = &entry.link
             && !entry.is_dir()
         {
@@ -110,12 +120,12 @@ impl<'a> Filler<'a> {
     }
 
     /// Does all that is left. `refused` is where `put` notes the paths that it could not make.
-    pub fn finish(mut self, refused: &Refused) -> Result<Shortfall> {
+    pub fn finish(mut self, refused: &Refused) -> Result<Shortfall<At>> {
         self.flush()?;
         let mut links = Vec::new();
         for (path, group) in take(&mut self.links) {
             let (target, entry) = self.link_targets[&group].clone();
-            if refused.covers(&target) {
+            if refused.covers(&target.staged_path()) {
                 // The file is still wanted under its other names, so this one is written and becomes their target.
                 self.add_unlinked(path.clone(), &entry)?;
                 self.flush()?;
@@ -129,10 +139,10 @@ impl<'a> Filler<'a> {
             }
         }
         self.put(&links)?;
-        Ok(take(&mut *lock(&self.shortfall)))
+        Ok(self.shortfall.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
-    fn add_unlinked(&mut self, path: RelPath, entry: &Entry) -> Result<()> {
+    fn add_unlinked(&mut self, path: At, entry: &Entry) -> Result<()> {
         match &entry.node {
             Node::Dir(_) => self.window.empties.push((path, Put::Dir)),
             Node::File(content, _) => self.add_file(path, content, self.owners.attributes_of_new(entry))?,
@@ -145,7 +155,7 @@ impl<'a> Filler<'a> {
         Ok(())
     }
 
-    fn add_file(&mut self, path: RelPath, content: &Content, attributes: Attributes) -> Result<()> {
+    fn add_file(&mut self, path: At, content: &Content, attributes: Attributes) -> Result<()> {
         if content.0.is_empty() {
             self.window.empties.push((path, Put::File(&[], attributes)));
             return Ok(());
@@ -195,7 +205,7 @@ impl<'a> Filler<'a> {
         }
         let path = &self.window.files[file].path;
         let damage = (self.on_damage)(path, error)?;
-        debug!(%path, "going on without a file whose data is damaged");
+        debug!(path = %path.staged_path(), "going on without a file whose data is damaged");
         lock(&self.shortfall).damaged.insert(path.clone(), damage);
         Ok(())
     }
@@ -224,7 +234,7 @@ impl<'a> Filler<'a> {
         Ok(())
     }
 
-    fn special<'e>(&self, entry: &'e Entry) -> Option<Put<'e>> {
+    fn special<'e>(&self, entry: &'e Entry) -> Option<Put<'e, At>> {
         let attributes = self.owners.attributes_of_new(entry);
         match &entry.node {
             Node::Symlink(target) => Some(Put::Symlink(target, attributes)),
@@ -268,7 +278,7 @@ impl<'a> Filler<'a> {
         self.put(&puts)
     }
 
-    fn put(&self, batch: &[(RelPath, Put<'_>)]) -> Result<()> {
+    fn put(&self, batch: &[(At, Put<'_, At>)]) -> Result<()> {
         if !batch.is_empty() {
             let unmet = (self.put)(batch)?;
             lock(&self.shortfall).unmet.extend(unmet);

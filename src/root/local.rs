@@ -21,6 +21,7 @@ use super::traits::{Actor, Opened, Root, WritableRoot};
 use super::walk;
 use crate::base::error::{At, Error, ErrorKind, Optional, Result, describe};
 use crate::base::path::RelPath;
+use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
 use crate::os::{self, Cursor, Dir, Stat, System};
 
@@ -181,10 +182,9 @@ impl WritableRoot for LocalRoot {
                 "{} holds files displaced by a restore that this user has no journal of",
                 escape_path(&staging)
             );
-            return Err(Error::new(ErrorKind::Refused, message).with_path(&staging).with_hint(
-                "run any snapkeep command on this source as the user who began that restore; \
-                 if its journal is lost, move that directory out of the root and restore again",
-            ));
+            return Err(Error::new(ErrorKind::Refused, message)
+                .with_path(&staging)
+                .with_remedy(Remedy::RollBackAsOtherUser));
         }
         if root.open_dir(STAGING).is_ok() {
             // It is never captured, so it does no harm if it cannot be removed.

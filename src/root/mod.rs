@@ -33,7 +33,9 @@ pub(crate) use sqlite::{
     Database, DatabaseStat, Finding, JOURNAL_SUFFIXES, SQLITE_MAGIC, database_of, is_database_header, is_whole_pages,
 };
 pub(crate) use stat_cache::{Fingerprint, StatCache};
-pub(crate) use swap::{Kept, Names, Put, Refused, Staging, Step, Swap, Touch, Unmet, put_all};
+pub(crate) use swap::{
+    Destination, Kept, Limitation, Names, Put, Refused, Staging, StepNumber, Swap, SwapStep, Touch, Unmet, put_all,
+};
 pub(crate) use traits::{Actor, Root, WritableRoot};
 #[cfg(any(test, feature = "fuzz"))]
 pub(crate) use via::fuzz;

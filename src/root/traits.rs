@@ -11,7 +11,7 @@ use super::lock::{LockOutcome, LockRequest};
 use super::readable::{LiveFile, read_whole};
 use super::scan::Scan;
 use super::sqlite::{Database, Finding};
-use super::swap::{Kept, Put, StagedBatch, Staging, StepNumber, Swap, Unmet, by_path};
+use super::swap::{Kept, StagedBatch, Staging, StepNumber, Swap, Unmet};
 use crate::base::error::{At, Optional, Result};
 use crate::base::path::RelPath;
 use crate::os::{FileType, Stat};
@@ -100,12 +100,6 @@ pub(crate) trait WritableRoot: Root {
     /// Writes to the staged files of some steps. A remote root does not wait for the answer, so it may report a
     /// failure only from [`Self::sync_staging`], and what is unmet only from [`Self::swap`].
     fn stage_steps(&self, staging: &Staging, batch: &StagedBatch<'_>) -> Result<Vec<Unmet<StepNumber>>>;
-
-    /// As [`Self::stage_steps`], for a caller that spells each step's number as a path.
-    fn stage(&self, staging: &Staging, batch: &[(RelPath, Put<'_>)]) -> Result<Vec<Unmet>> {
-        let unmet = self.stage_steps(staging, &by_path::numbered(batch)?)?;
-        Ok(unmet.into_iter().map(by_path::spelled).collect())
-    }
 
     /// Makes the staged files durable, and returns their status for each of `steps` steps.
     fn sync_staging(&self, staging: &Staging, steps: usize) -> Result<Vec<Option<Stat>>>;

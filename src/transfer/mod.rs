@@ -5,6 +5,6 @@ mod missing;
 mod send;
 mod tar;
 
-pub(crate) use self::tar::{Import, Imported, export};
+pub(crate) use self::tar::{Import, Imported, SpecialPath, export};
 pub(crate) use histories::{not_listed, pending};
 pub(crate) use send::{Sent, send};

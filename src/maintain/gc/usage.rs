@@ -86,7 +86,7 @@ impl PackUsage {
 }
 
 /// Needed objects that lie in one pack and have their bases in the same others. They move if any of those packs goes.
-struct Group {
+struct ObjectGroup {
     /// The position of the pack that they lie in.
     home: usize,
     /// Nothing, once the plan has moved them.
@@ -103,7 +103,7 @@ struct Consequence {
 pub(super) struct Usage {
     /// In the order of the index, so a row's `pack` is a position in here.
     packs: Vec<PackUsage>,
-    groups: Vec<Group>,
+    groups: Vec<ObjectGroup>,
 }
 
 impl Usage {
@@ -132,7 +132,7 @@ impl Usage {
             for pack in base_packs {
                 packs[pack as usize].groups.push(groups.len());
             }
-            groups.push(Group { home, amount });
+            groups.push(ObjectGroup { home, amount });
         }
         Ok(Self { packs, groups })
     }
@@ -285,7 +285,7 @@ fn block_sizes(index: &Index) -> Result<BlockSizes> {
     Ok(blocks)
 }
 
-/// What the objects of a [`Group`] have in common.
+/// What the objects of a [`ObjectGroup`] have in common.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct GroupKey {
     home: u32,

@@ -9,18 +9,21 @@ use crate::config::Source;
 use crate::manifest::{LeftOut, Reason};
 use crate::os::FileType;
 use crate::root::Scan;
-
-/// A kept path that is neither a regular file nor a directory, with whether it is a symbolic link.
-pub(super) type Special = (RelPath, bool);
+use crate::transfer::SpecialPath;
 
 /// Refuses a root that has links where the manifest forbids them, or lacks what it requires.
 pub(super) fn check_root(source: &Source, scan: &Scan, vanished: &BTreeSet<RelPath>) -> Result<()> {
     if source.compiled.rules().refuses_links() {
-        let sockets = scan.left_out.iter().filter(|left_out| left_out.reason == Reason::Socket);
-        let mut specials: Vec<Special> = sockets.map(|socket| (socket.path.clone(), false)).collect();
+        let mut specials = Vec::new();
+        for left_out in &scan.left_out {
+            if left_out.reason == Reason::Socket {
+                specials.push(SpecialPath { path: left_out.path.clone(), is_symlink: false });
+            }
+        }
         scan.each(&mut |dir, found| {
             if !found.stat.is_file() && !found.stat.is_dir() {
-                specials.push((dir.join(&found.name), found.stat.file_type == FileType::Symlink));
+                let is_symlink = found.stat.file_type == FileType::Symlink;
+                specials.push(SpecialPath { path: dir.join(&found.name), is_symlink });
             }
         });
         check_specials(source, &specials)?;
@@ -62,16 +65,16 @@ fn shown(source: &Source, path: &RelPath) -> String {
     escape_path(&source.root.join(path.to_path()))
 }
 
-pub(super) fn check_specials(source: &Source, specials: &[Special]) -> Result<()> {
+pub(super) fn check_specials(source: &Source, specials: &[SpecialPath]) -> Result<()> {
     if specials.is_empty() || !source.compiled.rules().refuses_links() {
         return Ok(());
     }
-    let named = |(path, is_link): &Special| {
-        format!("{} is a {}", shown(source, path), if *is_link { "symbolic link" } else { "special file" })
+    let named = |SpecialPath { path, is_symlink }: &SpecialPath| {
+        format!("{} is a {}", shown(source, path), if *is_symlink { "symbolic link" } else { "special file" })
     };
     let refused = some_of(&specials.iter().map(named).collect::<Vec<_>>());
     Err(Error::new(ErrorKind::Refused, format!("{refused}; {} takes only regular files and directories", source.name))
-        .with_path(source.root.join(specials[0].0.to_path()))
+        .with_path(source.root.join(specials[0].path.to_path()))
         .with_hint("nothing was saved; replace it with the real thing, or remove it"))
 }
 

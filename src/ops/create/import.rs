@@ -200,7 +200,7 @@ impl ImportRun<'_> {
                 .with_remedy(Remedy::StripComponents));
         }
         let exists = |path: &RelPath| declared.contains(path);
-        let is_link = |path: &RelPath| specials.contains(&(path.clone(), true));
+        let is_link = |path: &RelPath| specials.iter().any(|special| special.is_symlink && special.path == *path);
         check_specials(self.source, specials)?;
         check_required(self.source, &exists)?;
         check_needs(self.source, &exists, &is_link, left_out)

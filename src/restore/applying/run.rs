@@ -10,6 +10,7 @@ use super::stage::stage_new_files;
 use super::unstaged::keep_what_has_no_replacement;
 use super::{safety, steps};
 use crate::base::error::{Error, Result};
+use crate::base::remedy::Remedy;
 use crate::format::journal::RestoreState;
 use crate::restore::journal::{Journal, JournalStatus, safety_mark};
 use crate::restore::plan::Plan;
@@ -139,7 +140,7 @@ impl Applying<'_> {
 /// The error for a restore whose rollback failed too. Its kind, path and cause are those of the first failure.
 fn both_failed(error: &Error, failure: &Error) -> Error {
     let mut both = Error::new(error.kind(), format!("{error}; and rolling back failed: {failure}"))
-        .with_hint("the next snapkeep command on this source rolls the restore back");
+        .with_remedy(Remedy::RollBackLater);
     if let Some(path) = error.path() {
         both = both.with_path(path);
     }

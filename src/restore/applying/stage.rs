@@ -3,7 +3,6 @@
 use tracing::debug;
 
 use crate::base::error::{Error, Result};
-use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::format::snapshot::Entry;
 use crate::os::Phase;
@@ -11,7 +10,7 @@ use crate::restore::fill::Filler;
 use crate::restore::plan::Plan;
 use crate::restore::request::Restore;
 use crate::restore::settings::Rewrites;
-use crate::root::{Put, Refused, Staging, Step, Unmet};
+use crate::root::{Put, Refused, Staging, StepNumber, SwapStep, Unmet};
 
 /// Returns what the target could not hold, by the paths in the root. Any damage fails the restore.
 pub(super) fn stage_new_files(
@@ -19,22 +18,22 @@ pub(super) fn stage_new_files(
     plan: &Plan,
     rewrites: &Rewrites,
     staging: &Staging,
-    steps: &[Step],
+    steps: &[SwapStep],
 ) -> Result<Vec<Unmet>> {
     let sizes = steps.iter().filter_map(|step| entry_to_stage(plan, step)).map(Entry::size);
     let bytes = sizes.fold(0, u64::saturating_add);
     debug!(steps = steps.len(), bytes, "staging the new files");
     restore.system().progress.begin(Phase::Restoring, bytes);
 
-    let put = |batch: &[(RelPath, Put<'_>)]| restore.root.stage(staging, batch);
-    let on_damage = |staged: &RelPath, error: Error| {
-        let path = path_in_root(staged, steps);
-        Err(error.within(path).with_path(path.to_path()).with_remedy(Remedy::ExtractUndamaged))
+    let put = |batch: &[(StepNumber, Put<'_, StepNumber>)]| restore.root.stage_steps(staging, batch);
+    let on_damage = |number: &StepNumber, error: Error| {
+        let path = number.path_in(steps);
+        Err(error.within(&path).with_path(path.to_path()).with_remedy(Remedy::ExtractUndamaged))
     };
     let mut filler = Filler::new(restore.trees, &plan.owners, &put, &on_damage);
     let mut unmet = Vec::new();
     for (number, step) in steps.iter().enumerate() {
-        let staged = RelPath::new(number.to_string().into_bytes())?;
+        let staged = StepNumber(number);
         if let Some(wanted) = entry_to_stage(plan, step) {
             filler.add(staged, wanted)?;
         } else if let Some(rewrite) = rewrites.get(&step.path)
@@ -44,24 +43,12 @@ pub(super) fn stage_new_files(
         }
     }
     unmet.extend(filler.finish(&Refused::default())?.unmet);
-    for one in &mut unmet {
-        one.path = path_in_root(&one.path, steps).clone();
-    }
-    Ok(unmet)
+    Ok(unmet.into_iter().map(|one| Unmet { path: one.path.path_in(steps), what: one.what }).collect())
 }
 
 /// The snapshot's entry, if the step puts it in the root as it is. A directory is made in place, and a settings
 /// file comes from its rewrite.
-fn entry_to_stage<'a>(plan: &'a Plan, step: &Step) -> Option<&'a Entry> {
+fn entry_to_stage<'a>(plan: &'a Plan, step: &SwapStep) -> Option<&'a Entry> {
     let item = plan.item(&step.path)?;
     if item.is_settings || step.make_dir { None } else { item.wanted.as_ref() }
-}
-
-/// Where a staged file belongs. A name that is no step's number is returned as it is, since it may have come from
-/// a root behind a command, which is not trusted.
-fn path_in_root<'a>(staged: &'a RelPath, steps: &'a [Step]) -> &'a RelPath {
-    match staged.to_string().parse::<usize>() {
-        Ok(number) if number < steps.len() => &steps[number].path,
-        _ => staged,
-    }
 }

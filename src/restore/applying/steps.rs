@@ -11,7 +11,7 @@ use crate::format::snapshot::Entry;
 use crate::os::{Attributes, Stat};
 use crate::restore::plan::{Action, Item, Plan};
 use crate::restore::request::Restore;
-use crate::root::{Step, Swap, Touch};
+use crate::root::{Swap, SwapStep, Touch};
 
 /// The swap for a plan. It still lacks the status of the new files, which are yet to be staged.
 pub(super) fn lay_out(restore: &Restore<'_>, plan: &Plan, saved: &BeforeRestore) -> Result<Swap> {
@@ -28,12 +28,12 @@ struct SwapLayout<'a> {
 }
 
 /// A step that only takes away what is at `path`.
-fn removal(path: &RelPath, old: Option<Stat>) -> Step {
-    Step { path: path.clone(), old, new: None, make_dir: false, keep_old: false }
+fn removal(path: &RelPath, old: Option<Stat>) -> SwapStep {
+    SwapStep { path: path.clone(), old, new: None, make_dir: false, keep_old: false }
 }
 
 impl SwapLayout<'_> {
-    fn steps(&self) -> Result<Vec<Step>> {
+    fn steps(&self) -> Result<Vec<SwapStep>> {
         let mut steps = Vec::new();
         for Item { path, action, live, wanted, .. } in &self.plan.items {
             if action.keeps_the_file() {
@@ -45,7 +45,7 @@ impl SwapLayout<'_> {
                 return Err(self.restore.outdated(path));
             }
             let make_dir = wanted.as_ref().is_some_and(Entry::is_dir);
-            steps.push(Step { make_dir, keep_old: action.sets_aside(), ..removal(path, old) });
+            steps.push(SwapStep { make_dir, keep_old: action.sets_aside(), ..removal(path, old) });
         }
         // A database's journal that is absent gets a step too, so that the swap stops if it has appeared by then.
         for path in &self.plan.stale_journals {
@@ -63,7 +63,7 @@ impl SwapLayout<'_> {
         Ok(steps)
     }
 
-    fn touches(&self, steps: &[Step]) -> Result<Vec<Touch>> {
+    fn touches(&self, steps: &[SwapStep]) -> Result<Vec<Touch>> {
         let mut touches = BTreeMap::new();
         for item in &self.plan.items {
             if let Some(touch) = self.touch(item)? {

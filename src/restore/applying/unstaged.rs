@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::restore::plan::Plan;
 use crate::restore::request::Restore;
-use crate::root::{JOURNAL_SUFFIXES, Step, Swap, Unmet, database_of};
+use crate::root::{JOURNAL_SUFFIXES, Limitation, Swap, SwapStep, Unmet, database_of};
 
 /// Takes out of a swap the steps that must not happen without a file that could not be staged.
 /// Returns the staged files that this holds back.
@@ -35,7 +35,7 @@ pub(super) fn keep_what_has_no_replacement(
         if step.new.is_some() {
             step.new = None;
             let what = "all of the database that this is part of, so it is left out".to_owned();
-            held_back.push(Unmet { path: step.path.clone(), what });
+            held_back.push(Unmet { path: step.path.clone(), what: Limitation::Other(what) });
         }
     }
     // A directory that was to be removed now stays, and gets back the attributes that it has.
@@ -70,7 +70,7 @@ fn names_that_stay(restore: &Restore<'_>, plan: &Plan, swap: &Swap) -> Result<BT
     Ok(names)
 }
 
-fn lacks_its_file(plan: &Plan, step: &Step) -> bool {
+fn lacks_its_file(plan: &Plan, step: &SwapStep) -> bool {
     step.new.is_none() && !step.make_dir && plan.item(&step.path).is_some_and(|item| item.wanted.is_some())
 }
 

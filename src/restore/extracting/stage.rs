@@ -45,7 +45,7 @@ pub(super) fn stage_all(extraction: &Extraction<'_>, stage: &Dir) -> Result<Stag
 /// A walk of the snapshot that, unlike the usual one, can go on past a directory that is damaged.
 struct StagingWalk<'a> {
     extraction: &'a Extraction<'a>,
-    filler: Filler<'a>,
+    filler: Filler<'a, RelPath>,
     extracted: Extracted,
     dirs: Vec<(RelPath, Put<'static>)>,
 }

@@ -10,7 +10,7 @@ use crate::format::journal::{
     JournalWriter, RestoreState, SafetyMark, split_record,
 };
 use crate::os::{Attributes, FileType, Stat};
-use crate::root::{Staging, Step, Swap, Touch};
+use crate::root::{Staging, Swap, SwapStep, Touch};
 
 /// How many steps or touches go in one record, which keeps each small even with the longest paths.
 const PER_RECORD: usize = 32;
@@ -61,14 +61,14 @@ pub(super) fn decode(body: &[u8]) -> Option<(JournalStatus, Swap)> {
 
 // Each conversion names every field, so that a field that is added to a working type cannot be forgotten here.
 
-fn store_step(step: &Step) -> JournalStep {
-    let Step { ref path, old, new, make_dir, keep_old } = *step;
+fn store_step(step: &SwapStep) -> JournalStep {
+    let SwapStep { ref path, old, new, make_dir, keep_old } = *step;
     JournalStep { path: path.clone(), old: old.map(store_stat), new: new.map(store_stat), make_dir, keep_old }
 }
 
-fn load_step(step: JournalStep) -> Step {
+fn load_step(step: JournalStep) -> SwapStep {
     let JournalStep { path, old, new, make_dir, keep_old } = step;
-    Step { path, old: old.map(load_stat), new: new.map(load_stat), make_dir, keep_old }
+    SwapStep { path, old: old.map(load_stat), new: new.map(load_stat), make_dir, keep_old }
 }
 
 fn store_touch(touch: &Touch) -> JournalTouch {

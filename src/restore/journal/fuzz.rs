@@ -6,7 +6,7 @@ use crate::base::path::RelPath;
 use crate::format::Time;
 use crate::format::journal::{RestoreState, checked_body};
 use crate::os::Stat;
-use crate::root::{Staging, Step, Swap, Touch};
+use crate::root::{Staging, Swap, SwapStep, Touch};
 
 fn body_of(status: &JournalStatus, swap: &Swap) -> Vec<u8> {
     let mut journal = Vec::new();
@@ -18,7 +18,7 @@ pub(crate) fn sample() -> Vec<u8> {
     let path = RelPath::new(*b"a/b").expect("a valid path");
     let staging =
         Staging { token: 1, base: RelPath::root(), base_inode: 2, base_mode: 0o700, base_mtime: Time::default() };
-    let step = Step { path: path.clone(), old: Some(Stat::UNKNOWN), new: None, make_dir: false, keep_old: true };
+    let step = SwapStep { path: path.clone(), old: Some(Stat::UNKNOWN), new: None, make_dir: false, keep_old: true };
     let swap = Swap { steps: vec![step], touches: vec![Touch { path, old: None, new: None, incidental: true }] };
     body_of(&JournalStatus { state: RestoreState::Swapping, staging, safety: None }, &swap)
 }

@@ -5,7 +5,7 @@ use crate::base::path::RelPath;
 use crate::format::journal::{RestoreState, SafetyMark, checked_body, directory_name, needless_name};
 use crate::format::{SourceId, Time, Xattr};
 use crate::os::{Attributes, FileType, Stat};
-use crate::root::{Staging, Step, Swap, Touch};
+use crate::root::{Staging, Swap, SwapStep, Touch};
 use crate::testing::label;
 
 /// What release 0.1 wrote while it swapped the file `notes` of the source `work@here`.
@@ -70,7 +70,7 @@ fn a_journal_of_release_0_1_is_read_and_written_again_byte_for_byte() {
     assert_eq!(status.state, RestoreState::Swapping);
     assert_eq!((&status.staging.base, status.staging.base_mode), (&RelPath::root(), 0o755));
     assert_eq!(status.safety.as_ref().unwrap().source.to_string(), "work@here");
-    let [Step { path: stepped, old: Some(old), new: Some(new), .. }] = &swap.steps[..] else { panic!("{swap:?}") };
+    let [SwapStep { path: stepped, old: Some(old), new: Some(new), .. }] = &swap.steps[..] else { panic!("{swap:?}") };
     assert_eq!((stepped, old.mode, old.size, new.mode, new.size), (&path("notes"), 0o600, 10, 0o644, 5));
     assert!(matches!(&swap.touches[..], [Touch { path, incidental: true, .. }] if path.is_root()));
     assert_eq!(encoded(&status, &swap), journal);
@@ -98,11 +98,19 @@ fn every_field_of_the_header_keeps_its_place() {
 
 #[test]
 fn every_field_of_the_swap_keeps_its_place() {
-    let step =
-        |name, old, new| Step { path: path(name), old: Some(old), new: Some(new), make_dir: false, keep_old: false };
+    let step = |name, old, new| SwapStep {
+        path: path(name),
+        old: Some(old),
+        new: Some(new),
+        make_dir: false,
+        keep_old: false,
+    };
     let steps = vec![
-        Step { make_dir: true, ..step("a", Stat { linked: true, ..stat(FileType::File) }, stat(FileType::Dir)) },
-        Step { keep_old: true, ..step("b", Stat { sparse: true, ..stat(FileType::Symlink) }, stat(FileType::Fifo)) },
+        SwapStep { make_dir: true, ..step("a", Stat { linked: true, ..stat(FileType::File) }, stat(FileType::Dir)) },
+        SwapStep {
+            keep_old: true,
+            ..step("b", Stat { sparse: true, ..stat(FileType::Symlink) }, stat(FileType::Fifo))
+        },
         step("c", Stat { mount: true, ..stat(FileType::CharDevice) }, stat(FileType::BlockDevice)),
     ];
     let xattrs = vec![Xattr { name: b"k".to_vec(), value: b"v".to_vec() }];
@@ -128,7 +136,7 @@ fn a_swap_of_many_records_comes_back_in_order() {
     let mut swap = Swap::default();
     for number in 0..100 {
         let path = path(&format!("{number:03}"));
-        swap.steps.push(Step { path: path.clone(), old: None, new: None, make_dir: true, keep_old: false });
+        swap.steps.push(SwapStep { path: path.clone(), old: None, new: None, make_dir: true, keep_old: false });
         swap.touches.push(Touch { path, old: None, new: None, incidental: false });
     }
     let status = status(RestoreState::Swapping);

@@ -11,7 +11,7 @@ use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::format::snapshot::Entry;
 use crate::manifest::{CompiledRules, LeftOut};
-use crate::root::{Scan, Selection, Unmet};
+use crate::root::{Limitation, Scan, Selection, Unmet};
 use crate::snapshot::{Next, walk};
 
 /// Adds the live spellings of the selected paths, so that a walk finds what has their names.
@@ -66,7 +66,7 @@ impl Planner<'_> {
             for (other, entry) in twins {
                 // If both are there now, this directory tells case apart although the one above it does not.
                 if !live.contains(&other) && !matches!(self.permission(&other, entry.is_dir()), Permission::Denied(_)) {
-                    self.plan.unmet.push(Unmet { path: other.clone(), what: Unmet::NAME_TAKEN.to_owned() });
+                    self.plan.unmet.push(Unmet { path: other.clone(), what: Limitation::NameTaken });
                     self.settled_twins.insert(other);
                 }
             }
@@ -106,7 +106,10 @@ impl Planner<'_> {
         }
         self.compare(twin, live.as_ref(), Some(wanted))?;
         if !wanted.is_gap() && !self.left_alone.contains(twin) && self.selection.covers(path) {
-            self.plan.unmet.push(Unmet { path: path.clone(), what: format!("the case of the name (it stays {twin})") });
+            self.plan.unmet.push(Unmet {
+                path: path.clone(),
+                what: Limitation::Other(format!("the case of the name (it stays {twin})")),
+            });
         }
         self.settled_twins.extend([twin.clone(), path.clone()]);
         Ok(())

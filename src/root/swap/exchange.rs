@@ -8,9 +8,9 @@ use std::path::Path;
 
 use tracing::debug;
 
-use super::plan::{Step, StepNumber, Swap};
+use super::plan::{StepNumber, Swap, SwapStep};
 use super::staging_dir::{OWNER_ACCESS, StagingDir};
-use super::unmet::{Refused, Unmet};
+use super::unmet::{Limitation, Refused, Unmet};
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::text::escape_path;
@@ -52,7 +52,7 @@ impl StagingDir<'_> {
             }
             if let Some(what) = self.fill(&mut cursor, number, step, &emptied)? {
                 refused.insert(&step.path);
-                unmet.push(Unmet { path: step.path.clone(), what: what.to_owned() });
+                unmet.push(Unmet { path: step.path.clone(), what });
             }
         }
         // Children come first, since a directory's new mode may shut us out of it.
@@ -63,7 +63,9 @@ impl StagingDir<'_> {
             }
             let lacking = self.set_attributes(&mut cursor, &touch.path, attributes)?;
             if !touch.incidental {
-                unmet.extend(lacking.into_iter().map(|what| Unmet { path: touch.path.clone(), what }));
+                for what in lacking {
+                    unmet.push(Unmet { path: touch.path.clone(), what: Limitation::Other(what) });
+                }
             }
         }
         self.sync()?;
@@ -152,9 +154,9 @@ impl StagingDir<'_> {
         &self,
         cursor: &mut Cursor<'_>,
         number: StepNumber,
-        step: &Step,
+        step: &SwapStep,
         emptied: &Emptied,
-    ) -> Result<Option<&'static str>> {
+    ) -> Result<Option<Limitation>> {
         let full_path = self.full_path(&step.path);
         let (dir, name) = cursor.parent(&step.path).at("change", &full_path)?;
         let filled = if step.make_dir {
@@ -172,7 +174,7 @@ impl StagingDir<'_> {
         let was_in_use = emptied.contains_in_any_case(&step.path);
         let may_have_been_in_use = step.path.ancestors().any(|path| emptied.contains_in_any_case(&path));
         if cause.kind() == io::ErrorKind::AlreadyExists && !may_have_been_in_use && !self.is_listed(&step.path)? {
-            return Ok(Some(Unmet::NAME_TAKEN));
+            return Ok(Some(Limitation::NameTaken));
         }
         if !os::is_bad_name(&cause) || !self.has_both_ends(number, step)? {
             return Err(failure);
@@ -182,12 +184,12 @@ impl StagingDir<'_> {
                 failure.with_hint("a program may have it open under another spelling; stop that, then restore again")
             );
         }
-        Ok(Some(Unmet::BAD_NAME))
+        Ok(Some(Limitation::BadName))
     }
 
     /// Whether the staged file and the directory for it are still there. Some filesystems report a name that they do
     /// not allow as "not found", which must not be confused with the loss of either.
-    fn has_both_ends(&self, number: StepNumber, step: &Step) -> Result<bool> {
+    fn has_both_ends(&self, number: StepNumber, step: &SwapStep) -> Result<bool> {
         let parent = self.live(&mut Cursor::new(self.root), &step.path.parent().unwrap_or_default())?;
         Ok(parent.is_some() && (step.make_dir || self.staged(number)?.is_some()))
     }

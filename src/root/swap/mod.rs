@@ -4,7 +4,6 @@
 //! ones by renames (`exchange`). Step N's new file waits as `new/N`, and the file that it displaces is kept as
 //! `old/N`. No rename replaces anything, so where the files lie tells how far a swap got (`rollback`).
 
-pub(super) mod by_path;
 mod exchange;
 mod plan;
 mod rollback;
@@ -12,7 +11,7 @@ mod stage;
 mod staging_dir;
 mod unmet;
 
-pub(crate) use plan::{Kept, Staging, Step, StepNumber, Swap, Touch};
+pub(crate) use plan::{Kept, Staging, StepNumber, Swap, SwapStep, Touch};
 pub(crate) use stage::{Destination, Names, Put, StagedBatch, put_all};
 pub(super) use staging_dir::{StagingDir, has_unfinished_restore, holds_displaced_files, remove_staging};
-pub(crate) use unmet::{Refused, Unmet};
+pub(crate) use unmet::{Limitation, Refused, Unmet};

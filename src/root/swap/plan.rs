@@ -45,13 +45,13 @@ impl Staging {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Swap {
     /// In path order.
-    pub steps: Vec<Step>,
+    pub steps: Vec<SwapStep>,
     /// In path order: whatever gets new attributes, and every directory that a step changes.
     pub touches: Vec<Touch>,
 }
 
 impl Swap {
-    pub(super) fn numbered_steps(&self) -> impl DoubleEndedIterator<Item = (StepNumber, &Step)> {
+    pub(super) fn numbered_steps(&self) -> impl DoubleEndedIterator<Item = (StepNumber, &SwapStep)> {
         self.steps.iter().enumerate().map(|(number, step)| (StepNumber(number), step))
     }
 }
@@ -64,11 +64,25 @@ impl StepNumber {
     pub(super) fn file_name(self) -> String {
         self.0.to_string()
     }
+
+    /// The file's name in the staging directory, as a path.
+    pub(super) fn as_path(self) -> RelPath {
+        RelPath::new(self.file_name().into_bytes()).expect("digits are a valid path")
+    }
+
+    /// The path in the root that the step is about. A helper is not trusted, and may answer with a number that no step
+    /// has. That number is then shown in place of a path, since it is no reason to take back a swap that is done.
+    pub fn path_in(self, steps: &[SwapStep]) -> RelPath {
+        match steps.get(self.0) {
+            Some(step) => step.path.clone(),
+            None => self.as_path(),
+        }
+    }
 }
 
 /// A path that is emptied, filled, or both.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Step {
+pub(crate) struct SwapStep {
     pub path: RelPath,
     /// What is there before the swap.
     pub old: Option<Stat>,
@@ -79,7 +93,7 @@ pub(crate) struct Step {
     pub keep_old: bool,
 }
 
-impl Step {
+impl SwapStep {
     pub(super) fn had_dir(&self) -> bool {
         self.old.is_some_and(|old| old.is_dir())
     }

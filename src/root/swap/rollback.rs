@@ -7,7 +7,7 @@ use std::path::Path;
 
 use tracing::debug;
 
-use super::plan::{Kept, Step, StepNumber, Swap, Touch};
+use super::plan::{Kept, StepNumber, Swap, SwapStep, Touch};
 use super::staging_dir::{OWNER_ACCESS, StagingDir};
 use crate::base::error::{At, Result};
 use crate::base::path::{Name, RelPath};
@@ -33,7 +33,7 @@ impl StagingDir<'_> {
             self.put_back(number, step, &mut kept)?;
         }
         // Without this, a power cut could take a directory away with the old files that are back in it.
-        if swap.steps.iter().any(Step::had_dir) {
+        if swap.steps.iter().any(SwapStep::had_dir) {
             self.sync()?;
         }
         for (number, step) in swap.numbered_steps().filter(|(_, step)| !step.had_dir()) {
@@ -102,7 +102,7 @@ impl StagingDir<'_> {
     }
 
     /// Takes a step's new file or directory out of the root again, unless it has changed there.
-    fn withdraw(&self, number: StepNumber, step: &Step, kept: &mut Vec<Kept>) -> Result<()> {
+    fn withdraw(&self, number: StepNumber, step: &SwapStep, kept: &mut Vec<Kept>) -> Result<()> {
         let mut cursor = Cursor::new(self.root);
         let Some(now) = self.live(&mut cursor, &step.path)? else { return Ok(()) };
         let displaces_a_file = step.old.is_some_and(|old| !old.is_dir());
@@ -130,7 +130,7 @@ impl StagingDir<'_> {
     }
 
     /// Returns a step's old file or directory to its path, moving aside whatever has taken that.
-    fn put_back(&self, number: StepNumber, step: &Step, kept: &mut Vec<Kept>) -> Result<()> {
+    fn put_back(&self, number: StepNumber, step: &SwapStep, kept: &mut Vec<Kept>) -> Result<()> {
         let Some(old) = step.old else { return Ok(()) };
         let mut cursor = Cursor::new(self.root);
         let now = self.live(&mut cursor, &step.path)?;
@@ -173,7 +173,7 @@ impl StagingDir<'_> {
     }
 
     /// Moves a step's old file from the staging directory into the root, under a new name.
-    fn keep_displaced(&self, number: StepNumber, step: &Step) -> Result<Kept> {
+    fn keep_displaced(&self, number: StepNumber, step: &SwapStep) -> Result<Kept> {
         self.move_aside(&self.old, number.file_name().as_ref(), number, &step.path)
     }
 

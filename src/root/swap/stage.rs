@@ -9,7 +9,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::plan::StepNumber;
-use super::unmet::{Refused, Unmet};
+use super::unmet::{Limitation, Refused, Unmet};
 use crate::base::error::{Error, Optional, Result, describe};
 use crate::base::path::RelPath;
 use crate::os::{self, Attributes, Cursor, Dir, File, FileType};
@@ -34,7 +34,7 @@ impl Destination for RelPath {
 
 impl Destination for StepNumber {
     fn staged_path(&self) -> Cow<'_, RelPath> {
-        Cow::Owned(RelPath::new(self.file_name().into_bytes()).expect("digits are a valid path"))
+        Cow::Owned(self.as_path())
     }
 }
 
@@ -94,12 +94,12 @@ pub(crate) fn put_all<At: Destination>(
         let refusal = match writer.put(dir, &name, at, put) {
             Ok(lacking) => {
                 for what in lacking {
-                    unmet.push(Unmet { path: at.clone(), what });
+                    unmet.push(Unmet { path: at.clone(), what: Limitation::Other(what) });
                 }
                 continue;
             }
-            Err(NotMade::Unsupported(what)) => what,
-            Err(NotMade::Name(what, _)) if names == Names::Saved => what.to_owned(),
+            Err(NotMade::Unsupported(what)) => Limitation::Other(what),
+            Err(NotMade::Name(what, _)) if names == Names::Saved => what,
             Err(NotMade::Failed(cause)) if cause.kind() == io::ErrorKind::FileTooLarge => {
                 // Several threads write parts of one file. Only the first to fail removes and reports it.
                 if !refused.insert(&path) {
@@ -107,7 +107,7 @@ pub(crate) fn put_all<At: Destination>(
                 }
                 writer.filling = None;
                 dir.remove(&name).map_err(failed)?;
-                Unmet::TOO_LARGE.to_owned()
+                Limitation::TooLarge
             }
             // Another thread has just found the file too large, and removed it.
             Err(_) if refused.covers(&path) => continue,
@@ -122,7 +122,7 @@ pub(crate) fn put_all<At: Destination>(
 /// Why a path was not made.
 enum NotMade {
     /// The filesystem does not take its name.
-    Name(&'static str, io::Error),
+    Name(Limitation, io::Error),
     /// The filesystem has no such kind of file.
     Unsupported(String),
     Failed(io::Error),
@@ -138,9 +138,9 @@ impl NotMade {
     /// Classifies a failure to make a file or a directory.
     fn plain(cause: io::Error) -> Self {
         if cause.kind() == io::ErrorKind::AlreadyExists {
-            Self::Name(Unmet::NAME_TAKEN, cause)
+            Self::Name(Limitation::NameTaken, cause)
         } else if os::is_bad_name(&cause) {
-            Self::Name(Unmet::BAD_NAME, cause)
+            Self::Name(Limitation::BadName, cause)
         } else {
             Self::Failed(cause)
         }

@@ -1,6 +1,7 @@
 //! What a target's filesystem cannot hold. A restore names it and goes on, and does nothing more at a refused path.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
@@ -13,33 +14,58 @@ use crate::base::threads::lock;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Unmet<At = RelPath> {
     pub path: At,
-    /// What it could not hold, in words for the user.
-    pub what: String,
+    pub what: Limitation,
+}
+
+/// What a target could not hold. `Display` gives words for the user.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Limitation {
+    /// The name differs from one beside it only in case, or in another way that the filesystem ignores.
+    NameTaken,
+    /// The name has a character or a length that the filesystem does not allow.
+    BadName,
+    /// The filesystem has no files of this size.
+    TooLarge,
+    /// Anything else, such as an owner or a kind of file. No logic depends on which, so it is given in words.
+    Other(String),
+}
+
+impl Limitation {
+    fn is_refused_name(&self) -> bool {
+        matches!(self, Self::NameTaken | Self::BadName)
+    }
+
+    /// The bytes that it holds on the heap.
+    pub(in crate::root) fn heap_size(&self) -> usize {
+        match self {
+            Self::Other(words) => words.len(),
+            Self::NameTaken | Self::BadName | Self::TooLarge => 0,
+        }
+    }
+}
+
+impl fmt::Display for Limitation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NameTaken => "the name, so it is left out (the target takes it for another that is there)",
+            Self::BadName => "the name, so it is left out (the target does not allow it)",
+            Self::TooLarge => "a file of this size, so it is left out",
+            Self::Other(words) => words,
+        })
+    }
 }
 
 impl Unmet {
-    /// For a name that differs from one beside it only in case, or in another way that the filesystem ignores.
-    pub(crate) const NAME_TAKEN: &str = "the name, so it is left out (the target takes it for another that is there)";
-
-    /// For a name with a character or a length that the filesystem does not allow.
-    pub(crate) const BAD_NAME: &str = "the name, so it is left out (the target does not allow it)";
-
-    pub(super) const TOO_LARGE: &str = "a file of this size, so it is left out";
-
     /// Drops what was said of a staged file whose name, or whose directory's, was then refused.
     pub(crate) fn without_left_out(mut unmet: Vec<Self>) -> Vec<Self> {
         let refused = Refused::default();
         for one in &unmet {
-            if one.is_refused_name() {
+            if one.what.is_refused_name() {
                 refused.insert(&one.path);
             }
         }
-        unmet.retain(|one| one.is_refused_name() || !refused.covers(&one.path));
+        unmet.retain(|one| one.what.is_refused_name() || !refused.covers(&one.path));
         unmet
-    }
-
-    fn is_refused_name(&self) -> bool {
-        [Self::NAME_TAKEN, Self::BAD_NAME].contains(&self.what.as_str())
     }
 }
 

@@ -11,7 +11,7 @@ use super::file::{file_answer, remote_file};
 use super::link::{Link, PendingAnswer, RemoteHandle};
 use super::listing::Rebuild;
 use super::settings::Via;
-use super::untrusted::{is_possible_stat, sanitise};
+use super::untrusted::{is_possible_stat, sanitise, sanitise_limitation};
 use super::wire::{self, LockAnswer, OpenDatabase, OpenFile, Order, OwnFiles, Query, Request, RootStats, ScanQuery};
 use crate::base::error::Result;
 use crate::base::path::RelPath;
@@ -23,7 +23,7 @@ use crate::root::readable::LiveFile;
 use crate::root::reserved::STAGING;
 use crate::root::scan::Scan;
 use crate::root::sqlite::{Database, Finding};
-use crate::root::swap::{Destination, Kept, StagedBatch, Staging, StepNumber, Swap, Unmet};
+use crate::root::swap::{Kept, StagedBatch, Staging, StepNumber, Swap, Unmet};
 use crate::root::traits::{Actor, Opened, Root, WritableRoot};
 
 /// How many files one request opens. A capture's thread asks for as many at a time.
@@ -111,10 +111,10 @@ impl ViaRoot {
         while staged.unanswered.len() > allowed
             && let Some(SentBatch { length, pending }) = staged.unanswered.pop_front()
         {
-            for unmet in self.remarks(pending, length, |unmet: &Unmet<StepNumber>| unmet.what.len())? {
-                let what = sanitise(&unmet.what);
-                self.link.charge((CHARGE_PER_BYTE_KEPT * (size_of::<Unmet>() + what.len())) as u64)?;
-                staged.unmet.push(Unmet { path: unmet.path, what });
+            for mut unmet in self.remarks(pending, length, |unmet: &Unmet<StepNumber>| unmet.what.heap_size())? {
+                sanitise_limitation(&mut unmet.what);
+                self.link.charge((CHARGE_PER_BYTE_KEPT * (size_of::<Unmet>() + unmet.what.heap_size())) as u64)?;
+                staged.unmet.push(unmet);
             }
         }
         Ok(())
@@ -292,18 +292,13 @@ impl WritableRoot for ViaRoot {
 
     fn swap(&self, staging: &Staging, swap: &Swap) -> Result<Vec<Unmet>> {
         let pending = self.order(Order::Swap(staging.clone(), swap.clone()));
-        let heap_size = |unmet: &Unmet| unmet.path.bytes().len() + unmet.what.len();
+        let heap_size = |unmet: &Unmet| unmet.path.bytes().len() + unmet.what.heap_size();
         let mut all_unmet = self.remarks(pending, swap.touches.len(), heap_size)?;
         for unmet in &mut all_unmet {
-            unmet.what = sanitise(&unmet.what);
+            sanitise_limitation(&mut unmet.what);
         }
         for Unmet { path: number, what } in std::mem::take(&mut lock(&self.staged).unmet) {
-            let path = match swap.steps.get(number.0) {
-                Some(step) => step.path.clone(),
-                // The helper made the number up. That is no reason to take back a swap that is done.
-                None => number.staged_path().into_owned(),
-            };
-            all_unmet.push(Unmet { path, what });
+            all_unmet.push(Unmet { path: number.path_in(&swap.steps), what });
         }
         Ok(all_unmet)
     }

@@ -6,6 +6,7 @@ use crate::base::text::escape;
 use crate::format::Xattr;
 use crate::os::Stat;
 use crate::root::scan::Xattrs;
+use crate::root::swap::Limitation;
 
 /// The most characters of a message that are kept. An honest one is a path and a few words.
 const MAX_TEXT: usize = 1000;
@@ -19,6 +20,12 @@ const NANOS_PER_SECOND: u32 = 1_000_000_000;
 /// Makes words from the inside fit to be shown or stored.
 pub(super) fn sanitise(text: &str) -> String {
     escape(text.chars().take(MAX_TEXT).collect::<String>())
+}
+
+pub(super) fn sanitise_limitation(limitation: &mut Limitation) {
+    if let Limitation::Other(words) = limitation {
+        *words = sanitise(words);
+    }
 }
 
 pub(super) fn sanitise_xattrs(xattrs: Xattrs) -> Xattrs {

@@ -40,6 +40,12 @@ pub(crate) struct Import<'a> {
     pub allow_partial: bool,
 }
 
+/// A kept path that is neither a regular file nor a directory.
+pub(crate) struct SpecialPath {
+    pub path: RelPath,
+    pub is_symlink: bool,
+}
+
 /// What an import stored and left out.
 pub(crate) struct Imported {
     pub root: Entry,
@@ -47,8 +53,8 @@ pub(crate) struct Imported {
     /// The outermost paths that the rules left out.
     pub left_out: Vec<LeftOut>,
     pub problems: Vec<(RelPath, Problem)>,
-    /// The links and special files that were kept, each with whether it is a symbolic link.
-    pub specials: Vec<(RelPath, bool)>,
+    /// The links and special files that were kept.
+    pub specials: Vec<SpecialPath>,
     /// The paths that the manifest names one by one, if they were found and kept.
     pub declared: BTreeSet<RelPath>,
     /// In words, the gaps that have no path.
@@ -91,7 +97,7 @@ struct Importer<'a> {
     hard_links: HashMap<u64, Vec<RelPath>>,
     totals: Totals,
     left_out: Vec<LeftOut>,
-    specials: Vec<(RelPath, bool)>,
+    specials: Vec<SpecialPath>,
     problems: Vec<(RelPath, Problem)>,
 }
 
@@ -435,7 +441,7 @@ impl<'a> Importer<'a> {
             self.totals.secret = true;
         }
         if entry.content().is_none() {
-            self.specials.push((path.clone(), matches!(entry.node, Node::Symlink(_))));
+            self.specials.push(SpecialPath { path: path.clone(), is_symlink: matches!(entry.node, Node::Symlink(_)) });
         }
         entry
     }

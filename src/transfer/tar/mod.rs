@@ -13,4 +13,4 @@ mod sequential;
 mod sparse;
 
 pub(crate) use export::export;
-pub(crate) use import::{Import, Imported};
+pub(crate) use import::{Import, Imported, SpecialPath};
