@@ -13,8 +13,6 @@ mod deadline;
 mod interface;
 mod local;
 mod logged;
-#[cfg(any(test, feature = "fuzz"))]
-mod memory;
 mod names;
 mod remote;
 mod retry;
@@ -28,7 +26,5 @@ pub(crate) use access::Access;
 pub(crate) use address::Address;
 pub(crate) use connect::{connect, connect_new};
 pub(crate) use interface::{Backend, Creation, StoredFile, Upload};
-#[cfg(any(test, feature = "fuzz"))]
-pub(crate) use memory::Memory;
 pub(crate) use s3::S3Access;
 pub(crate) use unfinished::{UNFINISHED, is_unfinished_upload, probe_name};

@@ -26,7 +26,7 @@ pub(crate) use applying::{Applied, apply};
 pub(crate) use extracting::{Extracted, Extraction};
 pub(crate) use journal::Journal;
 #[cfg(any(test, feature = "fuzz"))]
-pub(crate) use journal::fuzz;
+pub(crate) use journal::encoding::{JournalStatus, decode as decode_journal, encode as encode_journal};
 pub use owners::Owner;
 pub(crate) use owners::Owners;
 pub(crate) use plan::{Action, Item, Plan};

@@ -37,6 +37,6 @@ pub(crate) use swap::{
     Destination, Kept, Limitation, Names, Put, Refused, Staging, StepNumber, Swap, SwapStep, Touch, Unmet, put_all,
 };
 pub(crate) use traits::{Actor, Root, WritableRoot};
-#[cfg(any(test, feature = "fuzz"))]
-pub(crate) use via::fuzz;
 pub(crate) use via::{Via, ViaRoot, hash_of_program, serve};
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) use via::{listing, wire};

@@ -195,6 +195,12 @@ impl Store {
     pub fn seal_entry(&self, number: u64, entry: &LogEntry) -> Result<Vec<u8>> {
         self.0.log.entries().seal(number, entry)
     }
+
+    /// The seal of the file with this name and salt, so that the fuzzer can put any content behind it.
+    #[cfg(any(test, feature = "fuzz"))]
+    pub fn seal_for_file(&self, name: &str, salt: &[u8; 32]) -> super::crypto::Seal {
+        self.storage().sealer.for_file(name, salt)
+    }
 }
 
 /// The keys.

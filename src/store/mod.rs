@@ -13,8 +13,6 @@ mod cache;
 mod crypto;
 mod damage;
 mod files;
-#[cfg(any(test, feature = "fuzz"))]
-pub(crate) mod fuzz;
 mod handle;
 mod index;
 mod log;

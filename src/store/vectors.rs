@@ -1,16 +1,16 @@
 //! Golden bytes of the store's own files. The seals are the test vectors of `store-format.md`, which
 //! were computed with other libraries than ours. A change here makes existing stores unreadable.
 
+use super::Secret;
 use super::crypto::{Key, Sealer, config, slots};
-use super::{Location, Secret};
 use crate::ErrorKind;
-use crate::backend::Memory;
 use crate::format::store::log::entry_name;
 use crate::format::store::segment::rows_of;
 use crate::format::store::{Base, Block, Change, LogEntry, Member, PackInfo, ResumePoint, SegmentInfo, State};
 use crate::format::{FileName, Folder, Label, ObjectId, ObjectKind, Time, codec};
 use crate::os::System;
 use crate::testing::World;
+use crate::testing::memory::{Memory, location_in_memory};
 
 const STORE_ID: [u8; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
 const FILE: FileName = FileName { seen: 7, salt: [0x22; 32] };
@@ -116,7 +116,7 @@ fn log_entries_keep_their_names_and_bytes() {
 
 #[test]
 fn a_log_entry_of_a_later_version_stops_readers_and_writers_by_name() {
-    let location = Location::in_memory(Memory::new(), System::real());
+    let location = location_in_memory(Memory::new(), System::real());
     let store = location.init(None).unwrap();
     let mut frame = vec![1, 0];
     store.storage().sealer.for_file(&entry_name(1), &[0; 32]).seal(32, &mut frame);

@@ -18,6 +18,7 @@ pub(crate) fn entry(node: Node) -> Entry {
     Entry { meta: Meta { mode: 0o755, uid, gid, ..Meta::default() }, node, link: None }
 }
 
+/// Stores objects as they are given, without the checks of a capture.
 pub(crate) struct Crafter(Writer);
 
 impl Crafter {
@@ -35,6 +36,7 @@ impl Crafter {
 
     /// A directory with exactly these names in this order, valid or not.
     pub fn dir(&self, children: &[(&str, Entry)]) -> Entry {
+        /// The position of `Tree::Leaf` among its variants. The real type cannot hold an invalid name.
         const LEAF: u32 = 0;
         let children: Vec<_> = children.iter().map(|(name, entry)| (Bytes::new(name.as_bytes()), entry)).collect();
         entry(Node::Dir(self.object(ObjectKind::Tree, &codec::encode(&(LEAF, children)))))

@@ -9,6 +9,8 @@ pub mod fuzz;
 #[cfg(test)]
 #[path = "../../tests/support/image.rs"]
 pub(crate) mod image;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) mod memory;
 #[cfg(test)]
 mod surroundings;
 #[cfg(test)]

@@ -16,7 +16,7 @@ use crate::os::{Clock, Disk, Op, Random};
 /// A disk call that is about to be made.
 #[derive(Clone, Debug)]
 pub(crate) struct DiskCall {
-    /// From 1, since the disk was last given a hook or healed.
+    /// It counts from 1, and starts again whenever the disk is given a hook or healed.
     pub number: usize,
     pub op: Op,
     /// For a rename, the new name.
@@ -74,8 +74,11 @@ impl SimulatedDisk {
         let action = Mutex::new(Some(action));
         self.hook(move |call| {
             let due = lock(&action).take_if(|_| when(call));
-            // On a thread of its own, since a worker that waits for another pool takes up further work meanwhile.
-            due.into_iter().for_each(|action| std::thread::spawn(action).join().unwrap());
+            if let Some(action) = due {
+                // The action gets a thread of its own. A worker that waits for another pool takes up further work of
+                // its own pool meanwhile, so the interrupted process would not stand still.
+                std::thread::spawn(action).join().unwrap();
+            }
             Ok(())
         });
     }

@@ -1,6 +1,7 @@
 //! A [`World`] is one machine's home in a temporary directory. Each [`World::run`] stands for one
 //! process: it reads the config and opens the store afresh.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -27,14 +28,17 @@ use crate::os::{CancelToken, System};
 use crate::restore::Extracted;
 use crate::store::{Secret, Store};
 
+/// A secret of this many hexadecimal digits is taken as a key, and not stretched as a password is.
+const KEY_DIGITS: usize = 64;
+
 /// Clones are the same machine.
 #[derive(Clone)]
 pub(crate) struct World {
-    dir: Arc<Scrap>,
+    dir: Arc<ScratchDir>,
     pub home: PathBuf,
     /// Names the host, and a store beside the homes.
     pub settings: Settings,
-    /// With one, which is the default, disk calls come in nearly the same order every time.
+    /// With one thread, which is the default, disk calls come in nearly the same order every time.
     pub threads: usize,
     pub clock: Arc<SimulatedClock>,
     pub disk: Arc<SimulatedDisk>,
@@ -44,9 +48,10 @@ pub(crate) struct World {
     told: Arc<Mutex<String>>,
 }
 
-struct Scrap(tempfile::TempDir);
+/// A temporary directory that is removed even if a test has made parts of it read-only.
+struct ScratchDir(tempfile::TempDir);
 
-impl Drop for Scrap {
+impl Drop for ScratchDir {
     fn drop(&mut self) {
         // Read-only directories would otherwise outlive the test.
         if fs::remove_dir_all(self.0.path()).is_err() {
@@ -55,13 +60,21 @@ impl Drop for Scrap {
     }
 }
 
-impl Store {
-    /// Makes an empty log begin with a summary under this number, as if it had a long past.
-    pub(super) fn start_log_at(&self, number: u64) -> Result<()> {
-        let summary = Some(State { lost_entries: (1..number).collect(), ..State::default() });
-        let entry = LogEntry { previous: [0; 32], time: Default::default(), changes: Vec::new(), summary };
-        self.backend().create(&entry_name(number), &self.seal_entry(number, &entry)?).map(drop)
+/// Makes an empty log begin with a summary under this number, as if it had a long past.
+pub(super) fn start_log_at(store: &Store, number: u64) -> Result<()> {
+    let summary = Some(State { lost_entries: (1..number).collect(), ..State::default() });
+    let entry = LogEntry { previous: [0; 32], time: Default::default(), changes: Vec::new(), summary };
+    let _ = store.backend().create(&entry_name(number), &store.seal_entry(number, &entry)?)?;
+    Ok(())
+}
+
+/// A pool with this many threads, which a test keeps for all its runs. New threads, each with its compression
+/// contexts, would cost more than most tests do.
+fn shared_pool(threads: usize) -> Arc<rayon::ThreadPool> {
+    thread_local! {
+        static POOLS: RefCell<HashMap<usize, Arc<rayon::ThreadPool>>> = RefCell::default();
     }
+    POOLS.with_borrow_mut(|pools| pools.entry(threads).or_insert_with(|| thread_pool(threads).unwrap().into()).clone())
 }
 
 pub(crate) fn label(text: &str) -> Label {
@@ -76,11 +89,11 @@ impl World {
 
     /// As [`Self::new`], with an encrypted store whose key needs no stretching.
     pub fn encrypted() -> Self {
-        Self::with_store(Some(Secret::new(vec![b'7'; 64]).unwrap()))
+        Self::with_store(Some(Secret::new(vec![b'7'; KEY_DIGITS]).unwrap()))
     }
 
     fn with_store(secret: Option<Secret>) -> Self {
-        let dir = Arc::new(Scrap(tempfile::tempdir().unwrap()));
+        let dir = Arc::new(ScratchDir(tempfile::tempdir().unwrap()));
         let store = dir.0.path().canonicalize().unwrap().join("store");
         let settings =
             Settings { store: Some(store.into()), key: secret.map(KeySource::Password), ..Settings::default() };
@@ -101,7 +114,7 @@ impl World {
         Self { disk: Arc::default(), interrupt: CancelToken::new(), ..self.clone() }
     }
 
-    fn at(dir: Arc<Scrap>, host: &str, settings: Settings, random: Arc<Seeded>) -> Self {
+    fn at(dir: Arc<ScratchDir>, host: &str, settings: Settings, random: Arc<Seeded>) -> Self {
         let home = dir.0.path().canonicalize().unwrap().join(host);
         fs::create_dir_all(&home).unwrap();
         let settings = Settings { host: Some(label(host)), ..settings };
@@ -152,13 +165,7 @@ impl World {
     /// Does one process's work.
     pub fn run<T: Send>(&self, work: impl FnOnce(&Context) -> Result<T> + Send) -> Result<T> {
         let context = self.context()?;
-        thread_local! {
-            /// New threads, each with its compression contexts, would cost more than most tests do.
-            static POOLS: Mutex<HashMap<usize, Arc<rayon::ThreadPool>>> = Mutex::default();
-        }
-        let start = || Arc::new(thread_pool(self.threads).unwrap());
-        let pool = POOLS.with(|pools| lock(pools).entry(self.threads).or_insert_with(start).clone());
-        pool.install(|| work(&context))
+        shared_pool(self.threads).install(|| work(&context))
     }
 
     pub fn store(&self) -> Result<Store> {
@@ -172,10 +179,12 @@ impl World {
     /// The names of the files in a folder of the store, or with `""` in all of it, sorted.
     pub fn store_files(&self, folder: &str) -> Vec<String> {
         let store = self.store_path();
-        let files = walkdir::WalkDir::new(store.join(folder)).into_iter().flatten();
-        let files = files.filter(|file| file.file_type().is_file());
-        let mut names: Vec<_> =
-            files.map(|file| file.path().strip_prefix(&store).unwrap().display().to_string()).collect();
+        let mut names = Vec::new();
+        for file in walkdir::WalkDir::new(store.join(folder)).into_iter().flatten() {
+            if file.file_type().is_file() {
+                names.push(file.path().strip_prefix(&store).unwrap().display().to_string());
+            }
+        }
         names.sort();
         names
     }
@@ -243,8 +252,9 @@ impl World {
 
     /// What a snapshot restores as. It leaves nothing behind.
     pub fn restored(&self, source: &str, selector: &str) -> Result<Image> {
-        let scrap = Scrap(tempfile::tempdir_in(self.dir.0.path()).unwrap());
-        let to = scrap.0.path().join("restored");
-        self.extract(source, selector, to.to_str().unwrap()).map(|_| image(to))
+        let scratch = ScratchDir(tempfile::tempdir_in(self.dir.0.path()).unwrap());
+        let to = scratch.0.path().join("restored");
+        self.extract(source, selector, to.to_str().unwrap())?;
+        Ok(image(to))
     }
 }

@@ -25,7 +25,7 @@ pub(crate) struct JournalStatus {
 }
 
 /// Writes a whole journal, with its checksum.
-pub(super) fn encode(status: &JournalStatus, swap: &Swap, to: impl Write) -> io::Result<()> {
+pub(crate) fn encode(status: &JournalStatus, swap: &Swap, to: impl Write) -> io::Result<()> {
     let Staging { token, ref base, base_inode, base_mode, base_mtime } = status.staging;
     let safety = status.safety.clone();
     let header = JournalHeader { state: status.state, token, base_inode, base_mode, base_mtime, safety };
@@ -43,7 +43,7 @@ pub(super) fn encode(status: &JournalStatus, swap: &Swap, to: impl Write) -> io:
 }
 
 /// Reads a journal whose checksum has been checked and taken off. `None` if it is malformed.
-pub(super) fn decode(body: &[u8]) -> Option<(JournalStatus, Swap)> {
+pub(crate) fn decode(body: &[u8]) -> Option<(JournalStatus, Swap)> {
     let (record, mut rest) = split_record(body)?;
     let (header, base) = JournalHeader::decode(record)?;
     let JournalHeader { state, token, base_inode, base_mode, base_mtime, safety } = header;

@@ -3,10 +3,8 @@
 //! It is durable before the root is touched, and gone only once the root is wholly old or wholly new.
 //! `format::journal` declares its bytes.
 
-mod encoding;
+pub(super) mod encoding;
 mod file;
-#[cfg(any(test, feature = "fuzz"))]
-pub(crate) mod fuzz;
 mod presence;
 mod recovery;
 #[cfg(test)]

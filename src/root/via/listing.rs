@@ -25,7 +25,7 @@ const MAX_NAME: usize = 4096;
 const CHARGE_PER_BYTE_OF_REASON: usize = 8;
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Item {
+pub(crate) enum Item {
     /// Comes first, and opens the root as a directory.
     Root { stat: Stat, started: Time, hides_moves: bool, xattrs: Xattrs },
     /// An entry of the innermost open directory. If it is a directory, it is open from here on.
@@ -38,7 +38,7 @@ pub(super) enum Item {
 
 /// The flags of a [`Found`].
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Marks {
+pub(crate) struct Marks {
     is_new: bool,
     has_displaced: bool,
 }
@@ -51,7 +51,7 @@ impl Marks {
 
 /// A [`Detail`] without the children of a directory.
 #[derive(Serialize, Deserialize)]
-pub(super) enum ChildKind {
+pub(crate) enum ChildKind {
     File { shows_changes: bool },
     Dir(Xattrs),
     Special(ByteBuf, Xattrs),
@@ -135,7 +135,7 @@ fn refuse<T>(what: impl std::fmt::Display) -> Result<T> {
 }
 
 /// Makes a [`Scan`] of items, and checks each as it comes.
-pub(super) struct Rebuild<'a> {
+pub(crate) struct Rebuild<'a> {
     filter: &'a Filter,
     started: Time,
     hides_moves: bool,

@@ -10,16 +10,14 @@
 mod client;
 mod connection;
 mod file;
-#[cfg(any(test, feature = "fuzz"))]
-pub(crate) mod fuzz;
 mod link;
-mod listing;
+pub(crate) mod listing;
 mod pipe;
 mod server;
 mod settings;
 mod start;
 mod untrusted;
-mod wire;
+pub(crate) mod wire;
 
 pub(crate) use client::ViaRoot;
 pub(crate) use server::serve;

@@ -29,10 +29,10 @@ pub(super) const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
 /// How much of files or of a list the helper puts in one answer, and the longest answer that the host takes. The
 /// difference leaves room for attributes and for the item that fills a page.
 pub(super) const PAGE_SIZE: usize = 2 << 20;
-pub(super) const MAX_ANSWER: usize = 8 << 20;
+pub(crate) const MAX_ANSWER: usize = 8 << 20;
 
 /// The decoder counts a number at its full width of eight bytes, even if it came as one.
-pub(super) const MAX_DECODED: usize = 8 * MAX_ANSWER;
+pub(crate) const MAX_DECODED: usize = 8 * MAX_ANSWER;
 
 /// The number of a frame that gets no answer.
 pub(super) const UNNUMBERED: u64 = 0;
@@ -41,7 +41,7 @@ pub(super) const UNNUMBERED: u64 = 0;
 pub(super) type Handle = u64;
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Request<'a> {
+pub(crate) enum Request<'a> {
     /// Frees what a handle stands for, before any later request is begun.
     Release(Handle),
     Query(Query),
@@ -50,7 +50,7 @@ pub(super) enum Request<'a> {
 
 /// These leave the root as it is, and are answered side by side.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Query {
+pub(crate) enum Query {
     Stat(RelPath),
     Scan(ScanQuery),
     Page(Handle),
@@ -70,7 +70,7 @@ pub(super) enum Query {
 
 /// These are carried out one after another, and to their end even if the host goes away.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Order<'a> {
+pub(crate) enum Order<'a> {
     ClearForeignStaging,
     Make,
     BeginStaging(Staging),
@@ -132,7 +132,7 @@ impl Request<'_> {
 
 /// A filter as it crosses the wire. It only spares the helper from walking what the host would refuse.
 #[derive(Serialize, Deserialize)]
-pub(super) struct ScanQuery {
+pub(crate) struct ScanQuery {
     /// As JSON.
     pub rules: String,
     pub ignores_case_in: Vec<RelPath>,
@@ -143,7 +143,7 @@ pub(super) struct ScanQuery {
 
 /// The identities of the host's own files. They mean something only to the kernel with this [`boot_id`].
 #[derive(Serialize, Deserialize)]
-pub(super) struct OwnFiles {
+pub(crate) struct OwnFiles {
     pub boot_id: String,
     pub identities: Vec<FileId>,
 }
@@ -155,21 +155,21 @@ pub(super) fn boot_id() -> Option<String> {
 
 /// Some items of a list, one after another.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Page {
+pub(crate) struct Page {
     pub items: ByteBuf,
     /// The first page names all the others, so that they can be asked for together.
     pub others: Range<Handle>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct OpenFile {
+pub(crate) struct OpenFile {
     pub stat: Stat,
     pub xattrs: Xattrs,
     pub body: Body,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Body {
+pub(crate) enum Body {
     /// All of a small file that held still while it was read. It is closed already.
     Whole {
         bytes: ByteBuf,
@@ -183,7 +183,7 @@ pub(super) enum Body {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct OpenDatabase {
+pub(crate) struct OpenDatabase {
     pub file: OpenFile,
     pub wal: Option<OpenFile>,
     pub rollback: Option<OpenFile>,
@@ -192,7 +192,7 @@ pub(super) struct OpenDatabase {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum LockAnswer {
+pub(crate) enum LockAnswer {
     /// The statuses come only with a lock on the root itself.
     Held(Handle, Option<RootStats>),
     NotNeeded,
@@ -201,7 +201,7 @@ pub(super) enum LockAnswer {
 
 /// What every operation asks for as soon as it has locked the root. Sending it with the lock saves two round trips.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct RootStats {
+pub(crate) struct RootStats {
     pub root: Option<Stat>,
     pub staging: Option<Stat>,
 }
@@ -212,20 +212,20 @@ const HEADER_SIZE: usize = LENGTH_SIZE + size_of::<u64>();
 
 pub(super) const HEARTBEAT_FRAME: [u8; HEADER_SIZE] = [0; HEADER_SIZE];
 
-pub(super) fn append(value: &impl Serialize, to: &mut Vec<u8>) -> io::Result<()> {
+pub(crate) fn append(value: &impl Serialize, to: &mut Vec<u8>) -> io::Result<()> {
     bincode::serde::encode_into_std_write(value, to, bincode::config::standard()).map_err(io::Error::other)?;
     Ok(())
 }
 
 /// Takes one value off the front of `bytes`. No length in it is believed beyond `LIMIT`.
-pub(super) fn take<'a, T: Deserialize<'a>, const LIMIT: usize>(bytes: &mut &'a [u8]) -> Option<T> {
+pub(crate) fn take<'a, T: Deserialize<'a>, const LIMIT: usize>(bytes: &mut &'a [u8]) -> Option<T> {
     let config = bincode::config::standard().with_limit::<LIMIT>();
     let (value, used) = bincode::serde::borrow_decode_from_slice(bytes, config).ok()?;
     *bytes = bytes.get(used..)?;
     Some(value)
 }
 
-pub(super) fn frame(number: u64, body: &impl Serialize) -> io::Result<Vec<u8>> {
+pub(crate) fn frame(number: u64, body: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut frame = vec![0; HEADER_SIZE];
     append(body, &mut frame)?;
     let length = u32::try_from(frame.len() - HEADER_SIZE).map_err(io::Error::other)?;
@@ -235,7 +235,7 @@ pub(super) fn frame(number: u64, body: &impl Serialize) -> io::Result<Vec<u8>> {
 }
 
 /// A frame's number and body.
-pub(super) fn read_frame(from: &mut impl Read, limit: usize) -> io::Result<(u64, Vec<u8>)> {
+pub(crate) fn read_frame(from: &mut impl Read, limit: usize) -> io::Result<(u64, Vec<u8>)> {
     let mut header = [0; HEADER_SIZE];
     from.read_exact(&mut header)?;
     let [a, b, c, d, number @ ..] = header;

@@ -96,12 +96,12 @@ impl Compression {
     }
 
     /// Turns `plain` into the inside of a frame.
-    pub(in crate::store) fn compress(self, mut plain: Vec<u8>) -> Vec<u8> {
+    pub(crate) fn compress(self, mut plain: Vec<u8>) -> Vec<u8> {
         std::mem::take(self.compress_with_spare(&mut plain, &mut Vec::new()))
     }
 
     /// Replaces `inside` by `plain` as a delta on `base`. Returns whether that delta is worth storing.
-    pub(in crate::store) fn try_delta(self, plain: &[u8], base: &[u8], inside: &mut Vec<u8>) -> bool {
+    pub(crate) fn try_delta(self, plain: &[u8], base: &[u8], inside: &mut Vec<u8>) -> bool {
         if !self.try_zstd(plain, base, inside) || inside.len() > plain.len() / MIN_DELTA_GAIN {
             return false;
         }

@@ -12,7 +12,6 @@ use jiff::SignedDuration;
 use rayon::ThreadPool;
 
 use self::scheduler::Scheduler;
-use crate::backend::Memory;
 use crate::base::error::{ErrorKind, Result};
 use crate::base::path::{Name, RelPath};
 use crate::base::threads::{lock, thread_pool};
@@ -25,6 +24,7 @@ use crate::manifest::Rules;
 use crate::os::System;
 use crate::snapshot::{Trees, previous_root};
 use crate::store::{Location, Store, retry_if_overtaken};
+use crate::testing::memory::{Memory, location_in_memory};
 use crate::testing::{Seeded, SimulatedClock, entry, label, noise};
 
 const CLIENTS: usize = 4;
@@ -119,11 +119,11 @@ fn try_seed(seed: u64, pools: &[ThreadPool]) -> usize {
     let random = Arc::new(Seeded::new(!seed));
     let system =
         |clock: &Arc<SimulatedClock>| System { clock: clock.clone(), random: random.clone(), ..System::real() };
-    let observer = Location::in_memory(memory.clone(), system(&Arc::default()));
+    let observer = location_in_memory(memory.clone(), system(&Arc::default()));
     observer.init(None).unwrap();
     let client = |me: usize| {
         let (gate, clock) = (scheduler.clone(), Arc::<SimulatedClock>::default());
-        let location = Location::in_memory(memory.behind(Arc::new(move |call| gate.call(me, call))), system(&clock));
+        let location = location_in_memory(memory.behind(Arc::new(move |call| gate.call(me, call))), system(&clock));
         for _ in 0..COMMANDS {
             scheduler.begin(me);
             clock.set(scheduler.now() + SignedDuration::from_hours([0, 0, 0, 50, -9000][random.below(5)]));

@@ -10,6 +10,7 @@ use crate::format::store::Version;
 use crate::os::Op;
 use crate::restore::Options;
 use crate::testing::tests::upkeep::{FULL, with_waste};
+use crate::testing::world::start_log_at;
 use crate::testing::{DiskCall, Image, World, noise};
 use crate::transfer::send;
 
@@ -264,7 +265,7 @@ pub(super) fn reading_after_a_death() -> Story {
 /// A writer dies before it has synced the last entry of a log folder, and another begins the next folder.
 pub(super) fn work_after_a_death() -> Story {
     let world = unsaved(World::new());
-    let entry = world.run(|context| Stores::new(context).main()?.start_log_at(998));
+    let entry = world.run(|context| start_log_at(&Stores::new(context).main()?, 998));
     entry.unwrap();
     let (saved, watched) = ([world.image("app"), world.image("app")], Watched::new(world));
     let early = watched.world.store().unwrap();

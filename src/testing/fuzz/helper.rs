@@ -1,21 +1,17 @@
-//! What crosses the connection to a helper, in either direction, for the fuzzer.
-
-use std::sync::{Arc, LazyLock};
+//! The target for what crosses the connection to a helper, in either direction.
 
 use serde::de::DeserializeOwned;
 
-use super::listing::{ChildKind, Item, Marks, Rebuild};
-use super::wire::{self, LockAnswer, MAX_ANSWER, MAX_DECODED, OpenDatabase, OpenFile, Page, Query, Request};
+use super::support::{PI, name};
 use crate::base::error::{Error, Result};
-use crate::base::path::{Name, RelPath};
+use crate::base::path::RelPath;
 use crate::format::Time;
-use crate::manifest::{CompiledRules, profile};
 use crate::os::{FileType, Stat};
-use crate::root::swap::{Kept, StepNumber, Unmet};
-use crate::root::{Actor, Filter, Finding, Selection};
+use crate::root::listing::{ChildKind, Item, Marks, Rebuild};
+use crate::root::wire::{self, LockAnswer, MAX_ANSWER, MAX_DECODED, OpenDatabase, OpenFile, Page, Query, Request};
+use crate::root::{Actor, Filter, Finding, Kept, Selection, StepNumber, Unmet};
 
-pub(crate) fn sample() -> Vec<u8> {
-    let name = |name: &[u8]| Name::new(name).expect("a valid name");
+pub(super) fn sample() -> Vec<u8> {
     let file = Stat::UNKNOWN;
     let dir = Stat { file_type: FileType::Dir, ..file };
     let listing = [
@@ -29,9 +25,9 @@ pub(crate) fn sample() -> Vec<u8> {
     for item in &listing {
         wire::append(item, &mut items).expect("it is written to memory");
     }
-    let request = wire::frame(1, &Request::Query(Query::Open(vec![RelPath::root()])));
-    let answer = wire::frame(1, &Ok::<_, Error>(Page { items: items.into(), others: 0..0 }));
-    [request, answer].into_iter().flatten().flatten().collect()
+    let request = wire::frame(1, &Request::Query(Query::Open(vec![RelPath::root()]))).expect("it is small");
+    let answer = wire::frame(1, &Ok::<_, Error>(Page { items: items.into(), others: 0..0 })).expect("it is small");
+    [request, answer].concat()
 }
 
 fn answer<T: DeserializeOwned>(mut body: &[u8]) -> Option<T> {
@@ -39,9 +35,7 @@ fn answer<T: DeserializeOwned>(mut body: &[u8]) -> Option<T> {
 }
 
 /// Reads each frame as every kind of message, and rebuilds a walk from those that are pages.
-pub(crate) fn conversation(mut input: &[u8]) -> Result<()> {
-    static PI: LazyLock<Arc<CompiledRules>> =
-        LazyLock::new(|| profile::load("pi").and_then(|pi| pi.rules.compile()).expect("a built-in profile").into());
+pub(super) fn conversation(mut input: &[u8]) -> Result<()> {
     let filter =
         Filter { compiled: PI.clone(), selection: Selection::All, own_files: Vec::new(), keep_empty_ancestors: false };
     let mut rebuild = Rebuild::new(&filter);
@@ -64,6 +58,7 @@ pub(crate) fn conversation(mut input: &[u8]) -> Result<()> {
         }
     }
     let scan = rebuild.finish()?.ok_or_else(malformed)?;
+    // Whatever a helper lists, the rules have to keep the credentials out.
     assert!(scan.find(&RelPath::new(*b"auth.json")?).is_none());
     Ok(())
 }

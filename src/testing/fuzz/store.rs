@@ -1,19 +1,14 @@
-//! Stores in memory whose files have any content under valid seals, for the fuzzer.
+//! Targets for packs, index segments and log entries. Each puts its input in a store in memory, under valid seals.
 
-use std::sync::Arc;
-
-use super::{Compression, Location, Reader, Store};
-use crate::backend::Memory;
+use super::support::{SEPARATOR, empty_store, pieces};
 use crate::base::error::{Error, Result};
 use crate::format::store::frame::{LENGTH_BYTES, RAW, TAG};
 use crate::format::store::log::{SALT_BYTES, entry_name};
 use crate::format::store::segment::rows_of;
 use crate::format::store::{Base, Block, Change, Listing, LogEntry, Member, PackInfo, Row, SegmentInfo, Version};
 use crate::format::{FileName, Folder, ObjectId, ObjectKind, SourceId, Time, codec};
-use crate::os::{Disk, System};
-
-/// Separates one piece of an input from the next.
-pub(crate) const GAP: &[u8] = b"\n----\n";
+use crate::maintain::{Depth, GcOptions, gc, repair, verify};
+use crate::store::{Compression, Reader, Store};
 
 const FILE: FileName = FileName { seen: 0, salt: [7; 32] };
 const OBJECTS: [&[u8]; 3] = [b"one", &[b'2'; 300], &[b'2'; 301]];
@@ -23,33 +18,6 @@ const MAX_OBJECTS_READ: usize = 50;
 
 /// Where `previous` lies in an encoded log entry: after the version byte and its own length.
 const PREVIOUS_HASH: std::ops::Range<usize> = 2..34;
-
-/// Splits an input at each [`GAP`]. There is always at least one piece.
-pub(crate) fn pieces(mut input: &[u8]) -> Vec<&[u8]> {
-    let mut pieces = Vec::new();
-    while let Some(at) = input.windows(GAP.len()).position(|window| window == GAP) {
-        pieces.push(&input[..at]);
-        input = &input[at + GAP.len()..];
-    }
-    pieces.push(input);
-    pieces
-}
-
-impl Location {
-    /// A location whose local disk fails every call, so that it has no cache and no pin.
-    pub fn in_memory(backend: Memory, system: System) -> Self {
-        let disk = Disk::simulated(Arc::new(|_, _, _| Err(std::io::ErrorKind::NotFound.into())));
-        Self {
-            backend: Arc::new(backend),
-            address: "memory".to_owned(),
-            system: System { disk, ..system },
-            state_dir: "/state".into(),
-            cache_dir: "/cache".into(),
-            compression: Compression::Fast,
-            accept_change: false,
-        }
-    }
-}
 
 /// The inside of a frame that holds `content` uncompressed.
 fn raw(content: &[u8]) -> Vec<u8> {
@@ -80,16 +48,16 @@ fn block(inside: &[u8], base: Option<Base>, objects: &[&[u8]]) -> Block {
     Block { length: (inside.len() + TAG) as u32, base, members: objects.iter().map(member).collect() }
 }
 
-pub(crate) fn pack_sample() -> Vec<u8> {
+pub(super) fn pack_sample() -> Vec<u8> {
     let SamplePack { solid_inside, delta_inside, directory } = SamplePack::new();
-    [solid_inside, delta_inside, codec::encode(&directory)].join(GAP)
+    [solid_inside, delta_inside, codec::encode(&directory)].join(SEPARATOR)
 }
 
 /// A store of one pack, and that pack's size. Each piece is the inside of a block, but for the last, which is the
 /// directory.
 fn with_pack(input: &[u8]) -> Result<(Store, u64)> {
-    let store = Location::in_memory(Memory::new(), System::real()).init(None)?;
-    let seal = store.storage().seal_for(Folder::Packs, &FILE);
+    let store = empty_store()?;
+    let seal = store.seal_for_file(&Folder::Packs.path(&FILE), &FILE.salt);
     let mut insides = pieces(input);
     let mut directory = raw(insides.pop().expect("there is always a piece"));
     let mut pack = Vec::new();
@@ -123,7 +91,7 @@ fn read_all(store: &Store) -> Result<()> {
     in_bulk
 }
 
-pub(crate) fn pack(input: &[u8]) -> Result<()> {
+pub(super) fn pack(input: &[u8]) -> Result<()> {
     let (store, size) = with_pack(input)?;
     let unsealed = FileName { seen: 1, ..FILE };
     let _ = store.backend().create(&Folder::Packs.path(&unsealed), input)?;
@@ -132,20 +100,22 @@ pub(crate) fn pack(input: &[u8]) -> Result<()> {
     read_all(&store)
 }
 
-pub(crate) fn segment_sample() -> Vec<u8> {
+pub(super) fn segment_sample() -> Vec<u8> {
     let mut rows = rows_of(&SamplePack::new().directory, 0);
     rows.sort();
-    [codec::encode(&vec![FILE]), codec::encode(&rows)].join(GAP)
+    [codec::encode(&vec![FILE]), codec::encode(&rows)].join(SEPARATOR)
 }
 
 /// Each piece is the content of a frame.
-pub(crate) fn segment(input: &[u8]) -> Result<()> {
+pub(super) fn segment(input: &[u8]) -> Result<()> {
     let (store, _) = with_pack(&pack_sample())?;
-    let seal = store.storage().seal_for(Folder::Index, &FILE);
+    let seal = store.seal_for_file(&Folder::Index.path(&FILE), &FILE.salt);
     let mut segment = Vec::new();
     let mut rows = 0;
     for piece in pieces(input) {
-        rows += codec::decode::<Vec<Row>>(piece, "").map_or(0, |rows| rows.len() as u64);
+        if let Ok(decoded) = codec::decode::<Vec<Row>>(piece, "") {
+            rows += decoded.len() as u64;
+        }
         let mut frame = raw(piece);
         seal.seal((segment.len() + LENGTH_BYTES) as u64, &mut frame);
         segment.extend((frame.len() as u32).to_le_bytes());
@@ -159,7 +129,7 @@ pub(crate) fn segment(input: &[u8]) -> Result<()> {
     store.check_segment(&FILE, &info)
 }
 
-pub(crate) fn entry_sample() -> Vec<u8> {
+pub(super) fn entry_sample() -> Vec<u8> {
     let (store, _) = with_pack(&pack_sample()).expect("it is in memory");
     let source = SourceId { name: "a".parse().expect("a label"), host: "b".parse().expect("a label") };
     let created = Time::default();
@@ -183,14 +153,24 @@ pub(crate) fn entry_sample() -> Vec<u8> {
 }
 
 /// A store of one pack, whose second log entry has this content.
-pub(crate) fn with_entry(input: &[u8]) -> Result<Store> {
+fn with_entry(input: &[u8]) -> Result<Store> {
     let (store, _) = with_pack(&pack_sample())?;
     let mut frame = raw(input);
     if let Some(previous) = frame.get_mut(PREVIOUS_HASH) {
         previous.copy_from_slice(&store.log().head_hash);
     }
-    store.storage().sealer.for_file(&entry_name(2), &FILE.salt).seal(SALT_BYTES as u64, &mut frame);
+    store.seal_for_file(&entry_name(2), &FILE.salt).seal(SALT_BYTES as u64, &mut frame);
     let _ = store.backend().create(&entry_name(2), &[&FILE.salt[..], &frame].concat())?;
     store.refresh()?;
     if store.log().lost.is_empty() { Ok(store) } else { Err(Error::damaged("the entry is malformed")) }
+}
+
+pub(super) fn log_entry(input: &[u8]) -> Result<()> {
+    let store = with_entry(input)?;
+    let verified = verify(&store, None, Depth::Everything);
+    // Both run whatever verify found, since neither may panic on a store that is damaged.
+    let _ = repair(&store, None);
+    let _ = gc(&store, GcOptions { now: true, full: true, dry_run: false });
+    verified?;
+    Ok(())
 }

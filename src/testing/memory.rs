@@ -6,9 +6,11 @@ use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
-use super::interface::{Backend, Creation, StoredFile, Upload};
+use crate::backend::{Backend, Creation, StoredFile, Upload};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::threads::lock;
+use crate::os::{Disk, System};
+use crate::store::{Compression, Location};
 
 /// Stands between a client and the files, so that a simulation can delay or fail each call. It makes the call
 /// at most once, passing the time that new files get.
@@ -46,6 +48,20 @@ impl Memory {
         let mut answer = None;
         (self.gate)(&mut |now| answer = Some(work(&mut lock(&self.files), now)))?;
         Ok(answer.expect("a gate fails the calls that it does not make"))
+    }
+}
+
+/// A place for a store in memory. Its local disk fails every call, so that it has no cache and no pin.
+pub(crate) fn location_in_memory(backend: Memory, system: System) -> Location {
+    let disk = Disk::simulated(Arc::new(|_, _, _| Err(std::io::ErrorKind::NotFound.into())));
+    Location {
+        backend: Arc::new(backend),
+        address: "memory".to_owned(),
+        system: System { disk, ..system },
+        state_dir: "/state".into(),
+        cache_dir: "/cache".into(),
+        compression: Compression::Fast,
+        accept_change: false,
     }
 }
 

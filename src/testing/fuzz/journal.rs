@@ -1,20 +1,20 @@
-//! The restore journal behind its checksum, for the fuzzer.
+//! The target for a restore journal, behind its checksum. What is read has to be written back the same.
 
-use super::encoding::{JournalStatus, decode, encode};
 use crate::base::error::{Error, Result};
 use crate::base::path::RelPath;
 use crate::format::Time;
 use crate::format::journal::{RestoreState, checked_body};
 use crate::os::Stat;
+use crate::restore::{JournalStatus, decode_journal, encode_journal};
 use crate::root::{Staging, Swap, SwapStep, Touch};
 
 fn body_of(status: &JournalStatus, swap: &Swap) -> Vec<u8> {
     let mut journal = Vec::new();
-    encode(status, swap, &mut journal).expect("writing to memory cannot fail");
+    encode_journal(status, swap, &mut journal).expect("writing to memory cannot fail");
     checked_body(&journal).expect("a new journal has the right checksum").to_vec()
 }
 
-pub(crate) fn sample() -> Vec<u8> {
+pub(super) fn sample() -> Vec<u8> {
     let path = RelPath::new(*b"a/b").expect("a valid path");
     let staging =
         Staging { token: 1, base: RelPath::root(), base_inode: 2, base_mode: 0o700, base_mtime: Time::default() };
@@ -23,12 +23,12 @@ pub(crate) fn sample() -> Vec<u8> {
     body_of(&JournalStatus { state: RestoreState::Swapping, staging, safety: None }, &swap)
 }
 
-pub(crate) fn journal(input: &[u8]) -> Result<()> {
-    let (status, swap) = decode(input).ok_or_else(|| Error::damaged("the journal is malformed"))?;
+pub(super) fn journal(input: &[u8]) -> Result<()> {
+    let (status, swap) = decode_journal(input).ok_or_else(|| Error::damaged("the journal is malformed"))?;
     for path in swap.steps.iter().map(|step| &step.path).chain(swap.touches.iter().map(|touch| &touch.path)) {
         assert_eq!(RelPath::new(path.bytes()).ok().as_ref(), Some(path));
     }
-    assert_eq!(decode(&body_of(&status, &swap)), Some((status.clone(), swap)));
+    assert_eq!(decode_journal(&body_of(&status, &swap)), Some((status.clone(), swap)));
     status.staging.path()?;
     Ok(())
 }
