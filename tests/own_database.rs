@@ -14,6 +14,7 @@ use std::{env, thread};
 use nix::fcntl::{FcntlArg, fcntl};
 use rusqlite::Connection;
 use rustix::fs::{FlockOperation, fcntl_lock};
+use snapkeep::options::{ImportFrom, ImportOptions};
 use snapkeep::{Client, ErrorKind};
 
 const QUESTION: &str = "WITNESS_QUESTION";
@@ -223,6 +224,25 @@ fn a_file_that_is_read_by_another_name_keeps_its_lock() {
     host.create();
 
     assert!(is_locked_by_us(&outside));
+}
+
+#[test]
+fn an_imported_archive_keeps_its_lock() {
+    let host = Host::new();
+    let mut archive = tar::Builder::new(Vec::new());
+    fs::write(host.path("notes"), "milk").unwrap();
+    archive.append_path_with_name(host.path("notes"), "notes").unwrap();
+    let path = host.home.path().join("old.tar");
+    let _file = locked_file(&path, &archive.into_inner().unwrap());
+
+    // The second import reads through the descriptor that the first could not close.
+    for _ in 0..2 {
+        let source = "app".parse().unwrap();
+        let imported = host.client.call().import(&source, ImportFrom::Path(&path), &ImportOptions::default()).unwrap();
+
+        assert_eq!(imported.snapshot.files, 1);
+        assert!(is_locked_by_us(&path));
+    }
 }
 
 #[test]

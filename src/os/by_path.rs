@@ -23,6 +23,15 @@ struct SyncedFile<'a> {
     name: &'a Path,
 }
 
+/// A file or a pipe that is read once from front to back.
+pub(crate) struct Stream(Descriptor);
+
+impl Read for Stream {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        (&*self.0).read(buffer)
+    }
+}
+
 impl Disk {
     /// Opens a directory that the user named, following links on the way to it.
     pub fn open_dir(&self, path: &Path) -> io::Result<Dir> {
@@ -42,6 +51,12 @@ impl Disk {
         let dir = parent.ensure_dir(name, mode)?;
         parent.sync()?;
         Ok(dir)
+    }
+
+    /// Opens a file that the user named, following links. It may be a pipe, whose writer is then waited for.
+    pub fn open_stream(&self, path: &Path) -> io::Result<Stream> {
+        self.before(Op::Open, CWD, path)?;
+        Ok(Stream(open_following_links(path)?))
     }
 
     /// Reads a file that the user named, following links. It may be a pipe.

@@ -3,7 +3,6 @@
 //! Guards are not checked, since they are about the live root, which an import never touches.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -69,7 +68,7 @@ pub(crate) fn import(
     let (path, archive): (&Path, Option<&mut (dyn Read + Send)>) = match from {
         ImportFrom::Stream(stream) => (Path::new("-"), Some(stream)),
         ImportFrom::Path(path) if !path.is_dir() => {
-            file = File::open(path).at("open", path)?;
+            file = context.system.disk.open_stream(path).at("open", path)?;
             (path, Some(&mut file))
         }
         ImportFrom::Path(path) if options.strip_components == 0 => (path, None),
