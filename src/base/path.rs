@@ -18,8 +18,10 @@ pub(crate) const MAX_DEPTH: usize = 1024;
 
 /// Refuses a directory that lies too deep to be entered.
 pub(crate) fn check_depth(dir: &RelPath) -> Result<()> {
+    /// Such a path has thousands of characters, and its start is enough to find it.
+    const SHOWN_CHARACTERS: usize = 60;
     if dir.depth() > MAX_DEPTH {
-        let message = format!("{dir:.60}... is nested deeper than the limit of {MAX_DEPTH} directories");
+        let message = format!("{dir:.SHOWN_CHARACTERS$}... is nested deeper than the limit of {MAX_DEPTH} directories");
         return Err(Error::new(ErrorKind::Limit, message));
     }
     Ok(())
@@ -73,7 +75,9 @@ impl RelPath {
     pub(crate) fn new(bytes: impl Into<Box<[u8]>>) -> Result<Self> {
         let path = Self { head: None, tail: bytes.into() };
         if !path.is_root() {
-            path.tail.split(|byte| *byte == b'/').try_for_each(check_name)?;
+            for name in path.tail.split(|byte| *byte == b'/') {
+                check_name(name)?;
+            }
         }
         Ok(path)
     }
@@ -230,7 +234,7 @@ pub(crate) fn fold_case(bytes: &[u8]) -> Vec<u8> {
     let mut folded = Vec::with_capacity(bytes.len());
     for piece in bytes.utf8_chunks() {
         for letter in piece.valid().chars() {
-            // By way of the capital, since `σ` and `ς` share theirs.
+            // It goes through the capital, so that letters which share one, such as `σ` and `ς`, fold alike.
             let upper = single(letter.to_uppercase()).unwrap_or(letter);
             let lower = single(upper.to_lowercase()).unwrap_or(upper);
             folded.extend(lower.encode_utf8(&mut [0; 4]).bytes());
@@ -299,7 +303,10 @@ bytes_as_text!(RelPath, bytes);
 
 /// JSON escapes control characters itself, so only what is not UTF-8 needs our escapes.
 fn json_text(bytes: &[u8]) -> String {
-    str::from_utf8(bytes).map_or_else(|_| escape(bytes), str::to_owned)
+    match str::from_utf8(bytes) {
+        Ok(text) => text.to_owned(),
+        Err(_) => escape(bytes),
+    }
 }
 
 #[cfg(test)]

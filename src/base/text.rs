@@ -15,6 +15,7 @@ pub fn escape(bytes: impl AsRef<[u8]>) -> String {
     let mut text = String::new();
     for piece in bytes.as_ref().utf8_chunks() {
         for character in piece.valid().chars() {
+            // These switch the direction of the text, and can make one name read as another.
             let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
             if character.is_control() || reorders {
                 text.extend(character.escape_default());
@@ -34,7 +35,10 @@ pub fn escape_lines(bytes: &[u8]) -> String {
     let mut text = String::new();
     for piece in bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\t')) {
         match piece {
-            [rest @ .., last @ (b'\n' | b'\t')] => text.extend([escape(rest), char::from(*last).to_string()]),
+            [rest @ .., last @ (b'\n' | b'\t')] => {
+                text += &escape(rest);
+                text.push(char::from(*last));
+            }
             _ => text += &escape(piece),
         }
     }
@@ -49,7 +53,11 @@ pub fn escape_path(path: &Path) -> String {
 /// One word of a command that is suggested to the user, safe to paste into a shell.
 pub fn shell_word(bytes: impl AsRef<[u8]>) -> String {
     let text = escape(bytes);
-    shlex::try_quote(&text).map_or_else(|_| text.clone(), String::from)
+    match shlex::try_quote(&text) {
+        Ok(quoted) => quoted.into_owned(),
+        // Only NUL cannot be quoted, and `escape` has left none.
+        Err(_) => text,
+    }
 }
 
 /// "1 file", "2 files".

@@ -8,10 +8,9 @@ use std::io::ErrorKind::InvalidInput;
 use std::path::{Path, PathBuf};
 
 use super::links::real_path;
+use super::places::HOME_SPELLINGS;
 use crate::base::text::escape_path;
 use crate::manifest::Excludes;
-
-const HOME_SPELLINGS: [&str; 3] = ["~", "$HOME", "${HOME}"];
 
 /// The characters that a backslash has to make literal.
 const SPECIAL: [char; 5] = ['*', '?', '[', ']', '\\'];
@@ -117,15 +116,19 @@ impl Local {
             let name;
             (name, rest) = rest.split_once('/').unwrap_or((rest, ""));
             let step = here.join(without_escapes(name));
-            // Unlike a stat, this does not ask a filesystem that is mounted there, which may hang.
+            // Unlike a stat, this does not ask a filesystem that is mounted there, which may hang. It fails with
+            // `InvalidInput` for anything that exists and is no link.
             here = match std::fs::read_link(&step) {
                 Ok(_) => real_path(&step),
                 Err(cause) if cause.kind() == InvalidInput || self.real_root.starts_with(&step) => step.clone(),
                 Err(_) => return None,
             };
             let Ok(inside) = here.strip_prefix(&self.real_root) else {
-                let from_here = here.to_str().filter(|_| here != step).map(|here| format!("{}/{rest}", literal(here)));
-                if from_here.is_some_and(|pattern| Excludes::leads_through(&pattern, &self.real_root)) {
+                // Beyond a link, a wildcard in the rest of the pattern may still lead down into the root.
+                if here != step
+                    && let Some(target) = here.to_str()
+                    && Excludes::leads_through(&format!("{}/{rest}", literal(target)), &self.real_root)
+                {
                     return Some(Anchored::Ineffective(WILDCARD_ABOVE.to_owned()));
                 }
                 continue;
@@ -138,7 +141,7 @@ impl Local {
                 );
                 return Some(Anchored::Ineffective(why));
             }
-            return (!rest.is_empty()).then(|| Anchored::Also(format!("/{rest}")));
+            return if rest.is_empty() { None } else { Some(Anchored::Also(format!("/{rest}"))) };
         }
         None
     }
@@ -171,7 +174,13 @@ pub(super) fn without_escapes(name: &str) -> String {
     let mut plain = String::new();
     let mut characters = name.chars();
     while let Some(character) = characters.next() {
-        plain.push(if character == '\\' { characters.next().unwrap_or(character) } else { character });
+        if character == '\\'
+            && let Some(escaped) = characters.next()
+        {
+            plain.push(escaped);
+        } else {
+            plain.push(character);
+        }
     }
     plain
 }

@@ -27,7 +27,7 @@ pub(crate) use file::{Config, Hook, RemoteConfig, SourceConfig};
 pub(crate) use host::{host_for_reading, host_for_writing};
 pub(crate) use links::real_path;
 pub(crate) use one_time::{check_lasting, check_lasting_command, is_one_time};
-pub(crate) use places::Places;
+pub(crate) use places::{HOME_SPELLINGS, Places};
 pub(crate) use register::{NewSource, Registry};
 pub use remotes::RemoteOptions;
 pub(crate) use remotes::{add_remote, remove_remote};

@@ -20,7 +20,7 @@ pub(crate) fn is_one_time(path: &Path) -> bool {
 }
 
 fn belongs_to_a_process(path: &Path) -> bool {
-    let names = Vec::from_iter(path.iter().map(|name| name.as_encoded_bytes()));
+    let names = path.iter().map(|name| name.as_encoded_bytes()).collect::<Vec<_>>();
     match names[..] {
         [b"/", b"dev", b"fd" | b"stdin" | b"stdout" | b"stderr", ..] => true,
         [b"/", b"proc", b"self" | b"thread-self", ..] => true,

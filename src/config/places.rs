@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+/// The ways in which users write the home at the start of a path.
+pub(crate) const HOME_SPELLINGS: [&str; 3] = ["~", "$HOME", "${HOME}"];
+
 #[derive(Clone, Debug)]
 pub(crate) struct Places {
     pub home: PathBuf,

@@ -80,6 +80,7 @@ pub(crate) fn add_remote(
 
 /// Neither the store nor its key file is touched.
 pub(crate) fn remove_remote(context: &Context, name: &Label) -> Result<()> {
+    // This fails, with a suggestion, if there is no such remote.
     context.config.remote(name)?;
     edit_config(context, |_, document| {
         remove_from(document, "remotes", name.as_str())?;

@@ -167,7 +167,11 @@ pub(crate) fn own_files(context: &Context) -> Result<Vec<FileId>> {
     let identity = |path: &Path| Some(disk.open_dir(path.parent()?).ok()?.stat(path.file_name()?).ok()?.identity());
     for path in configured_keys.map(|path| places.resolve(path)).chain(context.settings.key_file().cloned()) {
         // A key's name may be a link, which a restore must not remove either.
-        files.extend([real_path(&path), path].iter().filter_map(|path| identity(path)));
+        for name in [real_path(&path), path] {
+            if let Some(identity) = identity(&name) {
+                files.push(identity);
+            }
+        }
     }
     Ok(files)
 }

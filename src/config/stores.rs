@@ -147,7 +147,8 @@ impl<'a> Stores<'a> {
         spec.address.local_path() == Some(&self.context.places.default_store())
     }
 
-    /// Whoever gave a key expects encryption, and a program may show no warning to anyone.
+    /// Refuses to make a plain store when a key was given. A warning would not do, since a program that embeds the
+    /// library may show it to nobody.
     fn check_may_be_plain(&self, spec: &StoreSpec) -> Result<()> {
         if spec.key.is_none() || self.context.settings.key_may_be_for_remote {
             return Ok(());

@@ -97,7 +97,8 @@ impl Job<'_> {
             self.snapshot(store, name);
         }
         for history in self.saved.clone() {
-            self.report.forgotten += self.retain(store, None, &history, retention_of(context, &history.name));
+            let forgotten = self.retain(store, None, &history, retention_of(context, &history.name));
+            self.report.forgotten += forgotten;
         }
         for (name, remote) in &context.config.remotes {
             self.push(store, name, remote);
@@ -162,6 +163,7 @@ impl Job<'_> {
         self.attempt(Task::new(Step::Verify).at(Some(name)), || check_packs_exist(&remote));
         for history in store.state().histories.keys().filter(|history| history.host == host) {
             let Some(copied) = self.attempt(task.of(&history.name), || push_history(store, &remote, history)) else {
+                // `attempt` has just reported the failure. Unless it is this history's own, the rest would fail too.
                 if self.report.failed.last().is_some_and(|failure| concerns_one_history(&failure.error)) {
                     continue;
                 }
@@ -202,6 +204,7 @@ impl Job<'_> {
         let BackupReport { failed, skipped, .. } = &self.report;
         let outcome = |problem| Outcome { time: self.context.system.clock.now(), problem };
         let mut runs = Runs::load(self.context)?;
+        // The failures go in backwards, so that the first of each source or remote is the one that stays.
         for failure in failed.iter().rev() {
             let problem = outcome(Some(failure.error.to_string()));
             if let Some(remote) = &failure.remote {

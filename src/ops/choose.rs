@@ -38,7 +38,7 @@ pub(crate) fn choose_history(context: &Context, store: &Store, source: &SourceRe
 /// An interrupted restore of the source is rolled back first, since that takes its safety snapshot off the list.
 pub(crate) fn choose(context: &Context, store: &Store, source: &SourceRef, selector: &Selector) -> Result<Chosen> {
     recover_if_possible(context, &source.name, Some(store));
-    // Safety snapshots are filed under the host that restored, whosever snapshot it restored.
+    // Safety snapshots are filed under the host that restored, even if it restored another host's snapshot.
     let id = if selector.is_safety() {
         source.on(&host_for_reading(context)?)
     } else {

@@ -24,7 +24,8 @@ pub struct ListOptions {
     pub all: bool,
 }
 
-/// A date that lies as far in the future proves nothing either.
+/// A snapshot that is dated more than `max_age` ahead counts as overdue too. Otherwise a clock that was once wrong
+/// would hide every missed night until that date.
 pub(crate) fn is_overdue(latest: &Listing, now: Timestamp, max_age: SignedDuration) -> bool {
     now.duration_since(latest.created.timestamp()).abs() > max_age
 }
@@ -86,6 +87,15 @@ fn histories_named(
     Ok(vec![if is_known { exact } else { resolved? }])
 }
 
+/// Where a snapshot stands in a list. The fields are compared in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct SortKey<'a> {
+    time: Time,
+    history: &'a SourceId,
+    /// Its position in its history.
+    position: usize,
+}
+
 /// Interleaves histories by time. Within one, commit order stands whatever the clock said, so each snapshot is
 /// sorted by the earliest time among itself and its successors.
 fn oldest_first(state: &State, histories: &[SourceId], with_safety: bool) -> Vec<SnapshotInfo> {
@@ -98,9 +108,9 @@ fn oldest_first(state: &State, histories: &[SourceId], with_safety: bool) -> Vec
             }
             let time = earliest.map_or(listing.created, |later| listing.created.min(later));
             earliest = Some(time);
-            all.push(((time, history, position), listing));
+            all.push((SortKey { time, history, position }, listing));
         }
     }
-    all.sort_by_key(|(order, _)| *order);
-    all.into_iter().map(|((_, history, _), listing)| SnapshotInfo::new(history, listing)).collect()
+    all.sort_by_key(|(key, _)| *key);
+    all.into_iter().map(|(key, listing)| SnapshotInfo::new(key.history, listing)).collect()
 }

@@ -13,6 +13,9 @@ use crate::report::Outcome;
 /// It has a line or two for each source and remote, so only a stray file could be larger.
 const MAX_FILE: u64 = 64 << 20;
 
+/// Half of a hash tells stores apart. With another length, the notes of an earlier release would not be found.
+const NAME_DIGITS: usize = 32;
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Runs {
@@ -39,10 +42,10 @@ impl Runs {
     }
 }
 
-/// The file is named by the first 32 digits of the hash of the store's address.
+/// The file is named by the start of the hash of the store's address.
 fn path(context: &Context) -> Result<PathBuf> {
     let hash = blake3::hash(StoreSpec::main(context)?.address.to_string().as_bytes());
-    Ok(context.places.state.join("runs").join(format!("{:.32}.json", hash.to_hex().as_str())))
+    Ok(context.places.state.join("runs").join(format!("{:.NAME_DIGITS$}.json", hash.to_hex().as_str())))
 }
 
 /// Remembers a verify for the status and, if it was the job's own, where its sample ended.

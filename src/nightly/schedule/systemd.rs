@@ -18,6 +18,9 @@ const TIMER: &str = "snapkeep.timer";
 const UNITS: [&str; 2] = ["snapkeep.service", TIMER];
 const CALENDAR: &str = "OnCalendar=*-*-* ";
 
+/// The job exits with this if it has saved every source, but with gaps. systemd must not mark the unit as failed.
+const EXIT_WITH_GAPS: u8 = 3;
+
 fn paths(context: &Context) -> [PathBuf; 2] {
     UNITS.map(|unit| context.places.config.with_file_name("systemd").join("user").join(unit))
 }
@@ -49,7 +52,7 @@ fn units(job: &str, at: Time) -> [String; 2] {
     let quoted = job.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%").replace('$', "$$");
     let service = format!(
         "[Unit]\nDescription=snapkeep backup-all\n\n\
-         [Service]\nType=oneshot\nExecStart=/bin/sh -c \"{quoted}\"\nSuccessExitStatus=3\n"
+         [Service]\nType=oneshot\nExecStart=/bin/sh -c \"{quoted}\"\nSuccessExitStatus={EXIT_WITH_GAPS}\n"
     );
     let timer = format!(
         "[Unit]\nDescription=Nightly snapkeep backup-all\n\n\

@@ -84,8 +84,14 @@ fn in_words(context: &Context, problem: &Problem) -> String {
 pub(super) fn remarks(source: &Source, left_out: &[LeftOut]) -> Vec<String> {
     let rules = source.compiled.rules();
     let has_undeclared = left_out.iter().any(|one| one.reason == Reason::Undeclared);
-    let hint = rules.hint.as_ref().filter(|_| has_undeclared);
-    hint.into_iter().chain(&rules.note).cloned().collect()
+    let mut remarks = Vec::new();
+    if has_undeclared && let Some(hint) = &rules.hint {
+        remarks.push(hint.clone());
+    }
+    if let Some(note) = &rules.note {
+        remarks.push(note.clone());
+    }
+    remarks
 }
 
 /// The rules that a snapshot stores. They name the paths that the patterns would keep, and that were left out for

@@ -9,13 +9,11 @@ use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::{escape, escape_path};
-use crate::config::{Source, Sources, real_path};
+use crate::config::{HOME_SPELLINGS, Source, Sources, real_path};
 use crate::manifest::{Class, Elsewhere, MAX_TEXT, Rules, json_setting};
 use crate::ops::live::LiveRoot;
 use crate::os::FileType;
 use crate::root::{Detail, Scan};
-
-const HOME_SPELLINGS: [&str; 3] = ["~", "$HOME", "${HOME}"];
 
 /// How much of a source's name fits in a label before `-elsewhere`.
 const NAME_CHARACTERS: usize = 50;

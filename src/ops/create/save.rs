@@ -139,7 +139,8 @@ impl CreateRun<'_> {
         let LiveRoot { source, root, .. } = self.live;
         let previous = previous_root(writer.trees, self.id)?;
         let allow_partial = self.options.allow_partial || source.config.allow_partial;
-        // What other programs do to their files is nothing that the user can mend, so it never costs the rest.
+        // The user can make a file readable, but cannot keep other programs from changing or moving theirs. So only an
+        // unreadable path fails the snapshot, or any problem with a path that the manifest makes essential.
         let tolerates = |path: &RelPath, problem: &Problem| {
             (allow_partial || !matches!(problem, Problem::Unreadable(_))) && !source.compiled.is_essential(path)
         };

@@ -45,7 +45,7 @@ fn overlapping(context: &Context, source: &Source, journal: &Journal) -> Result<
     let mut other = source.clone();
     other.root = root;
     // The same path behind another command is another place, and has another journal.
-    Ok(Some(other).filter(owns_journal))
+    Ok(if owns_journal(&other) { Some(other) } else { None })
 }
 
 /// A sentence for each restore in or around the root that has not ended. Call it once the root is entered:
@@ -93,12 +93,14 @@ fn half_restored(dir: &Path) -> String {
     )
 }
 
-/// An inner root that the source's rules leave out altogether is nothing to it.
+/// Whether one root lies in the other. An inner root does not count if the source's rules keep nothing of it.
 fn overlaps(source: &Source, other: &Path) -> bool {
     let own = source.real_root();
-    match other.strip_prefix(&own) {
-        Ok(inside) => RelPath::typed(inside, None).map_or(true, |inside| source.compiled.may_keep_beneath(&inside)),
-        Err(_) => own.starts_with(other),
+    let Ok(inside) = other.strip_prefix(&own) else { return own.starts_with(other) };
+    match RelPath::typed(inside, None) {
+        Ok(inside) => source.compiled.may_keep_beneath(&inside),
+        // The rules cannot be asked about such a path, so the safe answer is given.
+        Err(_) => true,
     }
 }
 
