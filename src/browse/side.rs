@@ -109,7 +109,7 @@ impl<'a> Side<'a> {
                 if let Some(compiled) = compiled.get() {
                     return Ok(compiled);
                 }
-                let new = Box::new(rules_of(&record)?.compile()?);
+                let new = Box::new(rules_of(record)?.compile()?);
                 Ok(compiled.get_or_init(|| new))
             }
         }

@@ -80,7 +80,7 @@ impl CopyList<'_> {
             self.plain_size += u64::from(row.size);
         }
         self.ids.insert(id);
-        self.objects.push(Wanted { id, kind, base: base });
+        self.objects.push(Wanted { id, kind, base });
         Ok(())
     }
 

@@ -30,7 +30,7 @@ pub(crate) fn export(
     omit_secrets: bool,
     write: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<Exported> {
-    let rules = rules_of(&record)?.compile()?;
+    let rules = rules_of(record)?.compile()?;
     let exported = Exported { gaps: gaps_outside_root(record).collect(), ..Exported::default() };
     let mut exporter =
         Exporter { trees, record, rules: &rules, omit_secrets, write, first_names: HashMap::new(), exported };
