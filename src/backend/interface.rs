@@ -12,16 +12,13 @@ use jiff::Timestamp;
 
 use crate::base::error::Result;
 
-/// The folder for unfinished uploads, on backends that cannot hide them. Only gc looks in it.
-pub(crate) const UNFINISHED: &str = "tmp";
-
 /// The most that `create` will still write after an interrupt. A rollback writes only small files, such as a
 /// log entry, and anything larger would keep the user waiting.
 pub(super) const MAX_ROLLBACK_WRITE: usize = 4 << 20;
 
 /// One file in a listing.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Listed {
+pub(crate) struct StoredFile {
     /// The whole name, as `read` takes it.
     pub name: String,
     pub size: u64,
@@ -54,7 +51,7 @@ pub(crate) trait Backend: Send + Sync {
 
     /// The files at any depth beneath `folder` whose whole names sort at or after `from`, sorted.
     /// A missing folder is empty.
-    fn list(&self, folder: &str, from: &str) -> Result<Vec<Listed>>;
+    fn list(&self, folder: &str, from: &str) -> Result<Vec<StoredFile>>;
 
     /// Deleting a missing file succeeds.
     fn delete(&self, name: &str) -> Result<()>;

@@ -13,8 +13,6 @@ mod deadline;
 mod interface;
 mod local;
 mod logged;
-#[cfg(any(test, feature = "fuzz"))]
-mod memory;
 mod names;
 mod remote;
 mod retry;
@@ -22,11 +20,11 @@ mod s3;
 mod sftp;
 mod throttle;
 mod throttled;
+mod unfinished;
 
 pub(crate) use access::Access;
 pub(crate) use address::Address;
 pub(crate) use connect::{connect, connect_new};
-pub(crate) use interface::{Backend, Creation, Listed, UNFINISHED, Upload};
-#[cfg(any(test, feature = "fuzz"))]
-pub(crate) use memory::Memory;
+pub(crate) use interface::{Backend, Creation, StoredFile, Upload};
 pub(crate) use s3::S3Access;
+pub(crate) use unfinished::{UNFINISHED, is_unfinished_upload, probe_name};

@@ -19,9 +19,9 @@ use crate::base::error::Result;
 use crate::base::path::{Name, RelPath};
 use crate::base::threads::{lock, with_room_on_the_stack};
 use crate::format::ObjectId;
+use crate::format::snapshot::{Entry, Node};
 use crate::os::{FileType, Stat};
 use crate::root::{Detail, Directory, Scan};
-use crate::snapshot::{Entry, Node};
 
 /// How many entries of one directory are worked on at once. It bounds the memory that a huge directory takes.
 const ENTRIES_PER_BATCH: usize = 4096;
@@ -36,7 +36,7 @@ pub(super) fn capture_trees(files: &RoundFiles<'_>, hard_links: &HardLinks, scan
     let round = files.round;
     let descent = Descent { round, files, hard_links, totals: Mutex::default() };
     let path = RelPath::root();
-    let tree = descent.capture_directory(&path, &scan.root, round.capture.earlier.and_then(Entry::tree))?;
+    let tree = descent.capture_directory(&path, &scan.root, round.capture.previous.and_then(Entry::tree))?;
     let (root, problems) = new_entry(&scan.stat, scan.root.xattrs.clone(), Node::Dir(tree));
     for problem in problems {
         round.report(&path, problem);

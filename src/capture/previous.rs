@@ -10,8 +10,9 @@ use super::round::Round;
 use crate::base::error::Result;
 use crate::base::path::{Name, RelPath};
 use crate::format::ObjectId;
+use crate::format::snapshot::{Entry, Shard};
 use crate::os::Stat;
-use crate::snapshot::{Children, Entry, Shard, Trees};
+use crate::snapshot::{Children, Trees};
 use crate::store::unless_damaged;
 
 /// One directory of the previous snapshot, which is read from its first name to its last.
@@ -54,7 +55,7 @@ pub(super) struct PreviousSnapshot<'a> {
 
 impl<'a> PreviousSnapshot<'a> {
     pub fn of(capture: &Capture<'a>) -> Self {
-        Self { trees: capture.writer.trees, root: capture.earlier.and_then(Entry::tree), open: Vec::new() }
+        Self { trees: capture.writer.trees, root: capture.previous.and_then(Entry::tree), open: Vec::new() }
     }
 
     /// Paths have to be asked for in the order of a walk.

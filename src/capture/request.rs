@@ -6,9 +6,9 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
+use crate::format::snapshot::Entry;
 use crate::manifest::{Class, KeyRules};
 use crate::root::{Filter, Root, Scan, StatCache};
-use crate::snapshot::Entry;
 
 /// What to capture, and how. [`Capture::run`] carries it out.
 pub(crate) struct Capture<'a> {
@@ -16,7 +16,7 @@ pub(crate) struct Capture<'a> {
     pub filter: &'a Filter,
     pub writer: &'a SnapshotWriter<'a>,
     /// The root entry of the previous snapshot.
-    pub earlier: Option<&'a Entry>,
+    pub previous: Option<&'a Entry>,
     pub stat_cache: &'a StatCache,
     /// Whether a path with this problem may become a gap. If not, the capture fails.
     pub tolerates: &'a (dyn Fn(&RelPath, &Problem) -> bool + Sync),

@@ -78,7 +78,7 @@ impl StoreSpec {
         let ssh_command = settings.ssh_command.as_ref().or(saved.ssh_command.as_ref()).or(config.ssh_command.as_ref());
         let access = Access {
             s3: s3_access(context, saved, order),
-            ssh_command: ssh_command.map(|command| os::command::words(command)).transpose()?,
+            ssh_command: ssh_command.map(|command| os::split_command_line(command)).transpose()?,
             batch: context.prompt.is_none(),
             limit_rate: settings.limit_rate.or(config.limit_rate).map(|rate| rate.bytes_per_second()),
         };
@@ -167,7 +167,11 @@ pub(crate) fn own_files(context: &Context) -> Result<Vec<FileId>> {
     let identity = |path: &Path| Some(disk.open_dir(path.parent()?).ok()?.stat(path.file_name()?).ok()?.identity());
     for path in configured_keys.map(|path| places.resolve(path)).chain(context.settings.key_file().cloned()) {
         // A key's name may be a link, which a restore must not remove either.
-        files.extend([real_path(&path), path].iter().filter_map(|path| identity(path)));
+        for name in [real_path(&path), path] {
+            if let Some(identity) = identity(&name) {
+                files.push(identity);
+            }
+        }
     }
     Ok(files)
 }

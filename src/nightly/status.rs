@@ -5,14 +5,13 @@ use jiff::SignedDuration;
 use super::schedule;
 use crate::base::error::Result;
 use crate::config::{Context, Sources, StoreSpec, Stores, host_for_reading};
+use crate::format::store::State;
 use crate::format::{Label, SourceId};
-use crate::maintain::space_used;
 use crate::ops::list::{MAX_AGE, is_overdue};
 use crate::ops::live::journal_of;
 use crate::ops::runs::Runs;
 use crate::report::{RemoteStatus, SnapshotInfo, SourceStatus, Status, StoreStatus};
 use crate::snapshot::latest;
-use crate::store::State;
 use crate::transfer::pending;
 
 /// How far back a source's growth is added up.
@@ -31,7 +30,7 @@ pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Statu
     let runs = Runs::load(context)?;
     let host = host_for_reading(context)?;
     let state = store.as_ref().map(|store| store.state()).unwrap_or_default();
-    let survey = Survey { context, state: &state, host: &host, runs: &runs };
+    let survey = StatusReader { context, state: &state, host: &host, runs: &runs };
 
     let max_age = options.max_age.unwrap_or(MAX_AGE);
     let sources: Vec<SourceStatus> = context.config.sources.keys().map(|name| survey.source(name, max_age)).collect();
@@ -44,7 +43,7 @@ pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Statu
         snapshots: state.all_snapshots().count() as u64,
         snapshot_bytes: state.all_snapshots().map(|(_, listing)| listing.bytes).fold(0, u64::saturating_add),
         used_bytes: match &store {
-            Some(store) => space_used(store)?,
+            Some(store) => store.space_used()?,
             None => 0,
         },
         last_verify: runs.last_verify,
@@ -60,7 +59,7 @@ pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Statu
     })
 }
 
-struct Survey<'a> {
+struct StatusReader<'a> {
     context: &'a Context,
     /// The main store's.
     state: &'a State,
@@ -68,7 +67,7 @@ struct Survey<'a> {
     runs: &'a Runs,
 }
 
-impl Survey<'_> {
+impl StatusReader<'_> {
     fn source(&self, name: &Label, max_age: SignedDuration) -> SourceStatus {
         let context = self.context;
         let now = context.system.clock.now();

@@ -17,10 +17,19 @@ use super::temporary::Temporary;
 use crate::base::error::Optional;
 
 /// A complete and synced file that waits for its name.
-struct Draft<'a> {
+struct SyncedFile<'a> {
     temporary: Temporary,
     dir: Dir,
     name: &'a Path,
+}
+
+/// A file or a pipe that is read once from front to back.
+pub(crate) struct Stream(Descriptor);
+
+impl Read for Stream {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        (&*self.0).read(buffer)
+    }
 }
 
 impl Disk {
@@ -44,6 +53,12 @@ impl Disk {
         Ok(dir)
     }
 
+    /// Opens a file that the user named, following links. It may be a pipe, whose writer is then waited for.
+    pub fn open_stream(&self, path: &Path) -> io::Result<Stream> {
+        self.before(Op::Open, CWD, path)?;
+        Ok(Stream(open_following_links(path)?))
+    }
+
     /// Reads a file that the user named, following links. It may be a pipe.
     pub fn read(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
         self.before(Op::Read, CWD, path)?;
@@ -63,26 +78,30 @@ impl Disk {
 
     /// As [`Self::save`], with whatever `write` puts in the file.
     pub fn save_in_pieces(&self, path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
-        let Draft { temporary, dir, name } = self.write_draft(path, write)?;
+        let SyncedFile { temporary, dir, name } = self.write_synced(path, write)?;
         temporary.replace(&dir, name)?;
         dir.sync()
     }
 
     /// As [`Self::save`], but a power cut may bring the earlier file back.
     pub fn save_lazily(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        let Draft { temporary, dir, name } = self.write_draft(path, |file| file.write_at(bytes, 0))?;
+        let SyncedFile { temporary, dir, name } = self.write_synced(path, |file| file.write_at(bytes, 0))?;
         temporary.replace(&dir, name)?;
         Ok(())
     }
 
     /// As [`Self::save`], but fails with `AlreadyExists` rather than replace anything.
     pub fn save_new(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
-        let Draft { temporary, dir, name } = self.write_draft(path, |file| file.write_at(bytes, 0))?;
+        let SyncedFile { temporary, dir, name } = self.write_synced(path, |file| file.write_at(bytes, 0))?;
         temporary.publish(&dir, name)?;
         dir.sync()
     }
 
-    fn write_draft<'a>(&self, path: &'a Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<Draft<'a>> {
+    fn write_synced<'a>(
+        &self,
+        path: &'a Path,
+        write: impl FnOnce(&File) -> io::Result<()>,
+    ) -> io::Result<SyncedFile<'a>> {
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
             return Err(io::ErrorKind::IsADirectory.into());
         };
@@ -90,7 +109,7 @@ impl Disk {
         let temporary = dir.temporary(parent)?;
         write(temporary.file())?;
         temporary.file().sync()?;
-        Ok(Draft { temporary, dir, name: name.as_ref() })
+        Ok(SyncedFile { temporary, dir, name: name.as_ref() })
     }
 }
 

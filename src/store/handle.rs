@@ -94,13 +94,18 @@ impl Store {
     }
 
     /// Whether the two are one store at one address.
-    pub fn is(&self, other: &Self) -> bool {
+    pub fn is_same_store(&self, other: &Self) -> bool {
         self.0.config.id == other.0.config.id && self.address() == other.address()
     }
 
     /// Whether a request costs a round trip, so that reads are worth merging, overlapping and caching.
     pub fn is_slow(&self) -> bool {
         self.storage().is_slow()
+    }
+
+    /// Whether its files are on a server, where someone else may be able to read them.
+    pub fn is_on_another_machine(&self) -> bool {
+        self.backend().is_remote()
     }
 
     /// Whether an I/O error may pass, as a network's does. On a local disk it says that the file is unreadable.
@@ -189,6 +194,12 @@ impl Store {
     #[cfg(test)]
     pub fn seal_entry(&self, number: u64, entry: &LogEntry) -> Result<Vec<u8>> {
         self.0.log.entries().seal(number, entry)
+    }
+
+    /// The seal of the file with this name and salt, so that the fuzzer can put any content behind it.
+    #[cfg(any(test, feature = "fuzz"))]
+    pub fn seal_for_file(&self, name: &str, salt: &[u8; 32]) -> super::crypto::Seal {
+        self.storage().sealer.for_file(name, salt)
     }
 }
 

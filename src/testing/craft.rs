@@ -6,9 +6,11 @@ use serde_bytes::Bytes;
 
 use super::World;
 use crate::config::Stores;
+use crate::format::snapshot::{Content, Entry, Extent, Form, Meta, Node, Origin, Record};
+use crate::format::store::{Change, Version};
 use crate::format::{ObjectId, ObjectKind, codec};
-use crate::snapshot::{Content, Entry, Extent, Form, Meta, Node, Origin, Record, listing_of};
-use crate::store::{Change, Reader, Version, Writer};
+use crate::snapshot::listing_of;
+use crate::store::{Reader, Writer};
 
 /// An entry that belongs to whoever runs the tests.
 pub(crate) fn entry(node: Node) -> Entry {
@@ -16,6 +18,7 @@ pub(crate) fn entry(node: Node) -> Entry {
     Entry { meta: Meta { mode: 0o755, uid, gid, ..Meta::default() }, node, link: None }
 }
 
+/// Stores objects as they are given, without the checks of a capture.
 pub(crate) struct Crafter(Writer);
 
 impl Crafter {
@@ -33,6 +36,7 @@ impl Crafter {
 
     /// A directory with exactly these names in this order, valid or not.
     pub fn dir(&self, children: &[(&str, Entry)]) -> Entry {
+        /// The position of `Tree::Leaf` among its variants. The real type cannot hold an invalid name.
         const LEAF: u32 = 0;
         let children: Vec<_> = children.iter().map(|(name, entry)| (Bytes::new(name.as_bytes()), entry)).collect();
         entry(Node::Dir(self.object(ObjectKind::Tree, &codec::encode(&(LEAF, children)))))
@@ -62,8 +66,8 @@ impl World {
                 groups: BTreeMap::new(),
             };
             let id = crafter.object(ObjectKind::Record, &codec::encode(&record));
-            crafter.0.commit(|prospect| {
-                let last = prospect.state.histories.get(&source).map_or(0, |history| history.last_saved);
+            crafter.0.commit(|pending| {
+                let last = pending.state.histories.get(&source).map_or(0, |history| history.last_saved);
                 Ok(vec![Change::AddSnapshot(source.clone(), listing_of(&record, id, Version::Saved(last + 1), 0))])
             })
         });

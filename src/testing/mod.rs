@@ -9,6 +9,8 @@ pub mod fuzz;
 #[cfg(test)]
 #[path = "../../tests/support/image.rs"]
 pub(crate) mod image;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) mod memory;
 #[cfg(test)]
 mod surroundings;
 #[cfg(test)]
@@ -20,6 +22,6 @@ mod world;
 pub(crate) use self::{
     craft::{Crafter, entry},
     image::{Image, noise, prose},
-    surroundings::{Call, Seeded, SimulatedClock, SimulatedDisk},
+    surroundings::{DiskCall, Seeded, SimulatedClock, SimulatedDisk},
     world::{World, label},
 };

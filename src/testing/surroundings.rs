@@ -15,21 +15,21 @@ use crate::os::{Clock, Disk, Op, Random};
 
 /// A disk call that is about to be made.
 #[derive(Clone, Debug)]
-pub(crate) struct Call {
-    /// From 1, since the disk was last given a hook or healed.
+pub(crate) struct DiskCall {
+    /// It counts from 1, and starts again whenever the disk is given a hook or healed.
     pub number: usize,
     pub op: Op,
     /// For a rename, the new name.
     pub path: PathBuf,
 }
 
-type Hook = dyn Fn(&Call) -> io::Result<()> + Send + Sync;
+type DiskHook = dyn Fn(&DiskCall) -> io::Result<()> + Send + Sync;
 
 /// The real filesystem, with one hook that sees every call first and may fail it.
 #[derive(Default)]
 pub(crate) struct SimulatedDisk {
     count: AtomicUsize,
-    hook: Mutex<Option<Arc<Hook>>>,
+    hook: Mutex<Option<Arc<DiskHook>>>,
 }
 
 impl SimulatedDisk {
@@ -39,12 +39,12 @@ impl SimulatedDisk {
             let number = disk.count.fetch_add(1, Ordering::Relaxed) + 1;
             let Some(hook) = lock(&disk.hook).clone() else { return Ok(()) };
             let dir = std::fs::read_link(Path::new("/proc/self/fd").join(fd.as_raw_fd().to_string()));
-            hook(&Call { number, op, path: dir.unwrap_or_default().join(name).components().collect() })
+            hook(&DiskCall { number, op, path: dir.unwrap_or_default().join(name).components().collect() })
         }))
     }
 
     /// Replaces the hook, and counts from 1 again.
-    pub fn hook(&self, hook: impl Fn(&Call) -> io::Result<()> + Send + Sync + 'static) {
+    pub fn hook(&self, hook: impl Fn(&DiskCall) -> io::Result<()> + Send + Sync + 'static) {
         self.heal();
         *lock(&self.hook) = Some(Arc::new(hook));
     }
@@ -66,18 +66,25 @@ impl SimulatedDisk {
     }
 
     /// Does `action` once, just before the first call that `when` picks.
-    pub fn before(&self, when: impl Fn(&Call) -> bool + Send + Sync + 'static, action: impl FnOnce() + Send + 'static) {
+    pub fn before(
+        &self,
+        when: impl Fn(&DiskCall) -> bool + Send + Sync + 'static,
+        action: impl FnOnce() + Send + 'static,
+    ) {
         let action = Mutex::new(Some(action));
         self.hook(move |call| {
             let due = lock(&action).take_if(|_| when(call));
-            // On a thread of its own, since a worker that waits for another pool takes up further work meanwhile.
-            due.into_iter().for_each(|action| std::thread::spawn(action).join().unwrap());
+            if let Some(action) = due {
+                // The action gets a thread of its own. A worker that waits for another pool takes up further work of
+                // its own pool meanwhile, so the interrupted process would not stand still.
+                std::thread::spawn(action).join().unwrap();
+            }
             Ok(())
         });
     }
 
     /// The calls that `work` makes.
-    pub fn calls_of(&self, work: impl FnOnce()) -> Vec<Call> {
+    pub fn calls_of(&self, work: impl FnOnce()) -> Vec<DiskCall> {
         let calls = Arc::new(Mutex::new(Vec::new()));
         let record = calls.clone();
         self.hook(move |call| {

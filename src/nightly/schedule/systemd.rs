@@ -18,6 +18,9 @@ const TIMER: &str = "snapkeep.timer";
 const UNITS: [&str; 2] = ["snapkeep.service", TIMER];
 const CALENDAR: &str = "OnCalendar=*-*-* ";
 
+/// The job exits with this if it has saved every source, but with gaps. systemd must not mark the unit as failed.
+const EXIT_WITH_GAPS: u8 = 3;
+
 fn paths(context: &Context) -> [PathBuf; 2] {
     UNITS.map(|unit| context.places.config.with_file_name("systemd").join("user").join(unit))
 }
@@ -49,7 +52,7 @@ fn units(job: &str, at: Time) -> [String; 2] {
     let quoted = job.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%").replace('$', "$$");
     let service = format!(
         "[Unit]\nDescription=snapkeep backup-all\n\n\
-         [Service]\nType=oneshot\nExecStart=/bin/sh -c \"{quoted}\"\nSuccessExitStatus=3\n"
+         [Service]\nType=oneshot\nExecStart=/bin/sh -c \"{quoted}\"\nSuccessExitStatus={EXIT_WITH_GAPS}\n"
     );
     let timer = format!(
         "[Unit]\nDescription=Nightly snapkeep backup-all\n\n\
@@ -61,9 +64,9 @@ fn units(job: &str, at: Time) -> [String; 2] {
 /// If systemd does not take the units, those that were there before come back.
 pub(super) fn install(context: &Context, job: &str, at: Time) -> Result<String> {
     let paths = paths(context);
-    let earlier = [read(context, &paths[0])?, read(context, &paths[1])?];
+    let before = [read(context, &paths[0])?, read(context, &paths[1])?];
     if let Err(error) = write_and_start(&context.system, &paths, units(job, at)) {
-        for (path, unit) in paths.iter().zip(earlier) {
+        for (path, unit) in paths.iter().zip(before) {
             let _ = match unit {
                 Some(unit) => context.system.disk.save(path, &unit),
                 None => std::fs::remove_file(path),

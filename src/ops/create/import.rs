@@ -3,7 +3,6 @@
 //! Guards are not checked, since they are about the live root, which an import never touches.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -16,13 +15,14 @@ use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
 use crate::capture::{Capture, Draft, Problem, SnapshotWriter, check_secrets};
 use crate::config::{Context, Source, SourceConfig, Sources, Stores, host_for_writing};
+use crate::format::snapshot::{Entry, Origin};
 use crate::format::{Label, SourceId, Time};
 use crate::manifest::profile;
 use crate::ops::live::{LiveRoot, missing_root};
 use crate::os::Phase;
 use crate::report::CreateReport;
 use crate::root::StatCache;
-use crate::snapshot::{Entry, Moment, Origin, SnapshotName, SourceRef, Trees, check_name_is_free, previous_root};
+use crate::snapshot::{Moment, SnapshotName, SourceRef, Trees, check_name_is_free, previous_root};
 use crate::store::Store;
 use crate::transfer::{Import, Imported};
 
@@ -68,7 +68,7 @@ pub(crate) fn import(
     let (path, archive): (&Path, Option<&mut (dyn Read + Send)>) = match from {
         ImportFrom::Stream(stream) => (Path::new("-"), Some(stream)),
         ImportFrom::Path(path) if !path.is_dir() => {
-            file = File::open(path).at("open", path)?;
+            file = context.system.disk.open_stream(path).at("open", path)?;
             (path, Some(&mut file))
         }
         ImportFrom::Path(path) if options.strip_components == 0 => (path, None),
@@ -148,7 +148,7 @@ impl ImportRun<'_> {
         let Self { context, source, created, options, .. } = *self;
         let name = options.name.clone().map(|name| name.0);
         check_name_is_free(&store.state(), &self.id, name.as_ref())?;
-        if !store.backend().is_remote() {
+        if !store.is_slow() {
             avoid_lost_packs(context, store)?;
         }
         let trees = Trees::open(store)?;
@@ -158,8 +158,8 @@ impl ImportRun<'_> {
             Some(archive) => {
                 let import = Import {
                     writer: &writer,
-                    compiled: &source.compiled,
-                    earlier: previous.as_ref(),
+                    rules: &source.compiled,
+                    previous: previous.as_ref(),
                     strip: options.strip_components,
                     time: created,
                     allow_partial: options.allow_partial,
@@ -199,7 +199,7 @@ impl ImportRun<'_> {
                 .with_remedy(Remedy::StripComponents));
         }
         let exists = |path: &RelPath| declared.contains(path);
-        let is_link = |path: &RelPath| specials.contains(&(path.clone(), true));
+        let is_link = |path: &RelPath| specials.iter().any(|special| special.is_symlink && special.path == *path);
         check_specials(self.source, specials)?;
         check_required(self.source, &exists)?;
         check_needs(self.source, &exists, &is_link, left_out)
@@ -213,7 +213,7 @@ impl ImportRun<'_> {
                 root: &*live.root,
                 filter,
                 writer,
-                earlier: previous,
+                previous,
                 stat_cache: &StatCache::default(),
                 tolerates: &|path, _| self.options.allow_partial && !source.compiled.is_essential(path),
                 ignore_constraints: false,

@@ -10,8 +10,9 @@ use super::stage::stage_new_files;
 use super::unstaged::keep_what_has_no_replacement;
 use super::{safety, steps};
 use crate::base::error::{Error, Result};
+use crate::base::remedy::Remedy;
 use crate::format::journal::RestoreState;
-use crate::restore::journal::{Journal, Status, safety_mark};
+use crate::restore::journal::{Journal, JournalStatus, safety_mark};
 use crate::restore::plan::Plan;
 use crate::restore::request::Restore;
 use crate::root::{Kept, Staging, Swap, Touch, Unmet};
@@ -36,7 +37,7 @@ pub(crate) fn apply(
     last_check: &mut dyn FnMut() -> Result<()>,
 ) -> Result<Applied> {
     // A database that is open would stop the swap, so it is better to fail before all the work.
-    drop(restore.hold_databases(plan)?);
+    drop(restore.lock_databases(plan)?);
     let applying = Applying { restore, plan, journal };
     match applying.run(last_check) {
         Ok(applied) => Ok(applied),
@@ -55,7 +56,7 @@ impl Applying<'_> {
         let Self { restore, plan, journal } = *self;
         let staging = self.choose_staging()?;
         let created = restore.system().clock.now().into();
-        let mut status = Status { state: RestoreState::Staging, staging: staging.clone(), safety: None };
+        let mut status = JournalStatus { state: RestoreState::Staging, staging: staging.clone(), safety: None };
         if !restore.options.no_undo {
             status.safety = Some(safety_mark(restore.trees.store(), restore.target, created));
         }
@@ -96,10 +97,10 @@ impl Applying<'_> {
     }
 
     /// Puts the staged files in place. On success, `status` and the journal say that the restore is done.
-    fn swap(&self, status: &mut Status, swap: &Swap) -> Result<Vec<Unmet>> {
+    fn swap(&self, status: &mut JournalStatus, swap: &Swap) -> Result<Vec<Unmet>> {
         let _locks = lock_for_swap(self.restore, self.plan)?;
         debug!(steps = swap.steps.len(), attribute_changes = swap.touches.len(), "swapping");
-        let swapping = Status { state: RestoreState::Swapping, ..status.clone() };
+        let swapping = JournalStatus { state: RestoreState::Swapping, ..status.clone() };
         self.journal.write(&swapping, swap)?;
         let unmet = self.restore.root.swap(&swapping.staging, swap)?;
 
@@ -139,7 +140,7 @@ impl Applying<'_> {
 /// The error for a restore whose rollback failed too. Its kind, path and cause are those of the first failure.
 fn both_failed(error: &Error, failure: &Error) -> Error {
     let mut both = Error::new(error.kind(), format!("{error}; and rolling back failed: {failure}"))
-        .with_hint("the next snapkeep command on this source rolls the restore back");
+        .with_remedy(Remedy::RollBackLater);
     if let Some(path) = error.path() {
         both = both.with_path(path);
     }

@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 
 use tracing::debug;
 
-use super::safety::Saved;
+use super::safety::BeforeRestore;
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::restore::plan::Plan;
 use crate::restore::request::Restore;
-use crate::root::{JOURNAL_SUFFIXES, Step, Swap, Unmet, database_of};
+use crate::root::{JOURNAL_SUFFIXES, Limitation, Swap, SwapStep, Unmet, database_of};
 
 /// Takes out of a swap the steps that must not happen without a file that could not be staged.
 /// Returns the staged files that this holds back.
 pub(super) fn keep_what_has_no_replacement(
     restore: &Restore<'_>,
     plan: &Plan,
-    saved: &Saved,
+    saved: &BeforeRestore,
     swap: &mut Swap,
 ) -> Result<Vec<Unmet>> {
     check_settings_are_staged(restore, saved, swap)?;
@@ -35,7 +35,7 @@ pub(super) fn keep_what_has_no_replacement(
         if step.new.is_some() {
             step.new = None;
             let what = "all of the database that this is part of, so it is left out".to_owned();
-            held_back.push(Unmet { path: step.path.clone(), what });
+            held_back.push(Unmet { path: step.path.clone(), what: Limitation::Other(what) });
         }
     }
     // A directory that was to be removed now stays, and gets back the attributes that it has.
@@ -70,7 +70,7 @@ fn names_that_stay(restore: &Restore<'_>, plan: &Plan, swap: &Swap) -> Result<BT
     Ok(names)
 }
 
-fn lacks_its_file(plan: &Plan, step: &Step) -> bool {
+fn lacks_its_file(plan: &Plan, step: &SwapStep) -> bool {
     step.new.is_none() && !step.make_dir && plan.item(&step.path).is_some_and(|item| item.wanted.is_some())
 }
 
@@ -83,7 +83,7 @@ fn insert_with_journals(names: &mut BTreeSet<RelPath>, database: RelPath) -> Res
 }
 
 /// A rewritten settings file has bytes that are in no snapshot, so the restore must not go on without it.
-fn check_settings_are_staged(restore: &Restore<'_>, saved: &Saved, swap: &Swap) -> Result<()> {
+fn check_settings_are_staged(restore: &Restore<'_>, saved: &BeforeRestore, swap: &Swap) -> Result<()> {
     for step in &swap.steps {
         if step.new.is_none() && saved.rewrites.get(&step.path).is_some_and(|rewrite| rewrite.file.is_some()) {
             return Err(restore.refusal(&step.path, "it is too large for the target"));

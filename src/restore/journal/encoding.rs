@@ -10,14 +10,14 @@ use crate::format::journal::{
     JournalWriter, RestoreState, SafetyMark, split_record,
 };
 use crate::os::{Attributes, FileType, Stat};
-use crate::root::{Staging, Step, Swap, Touch};
+use crate::root::{Staging, Swap, SwapStep, Touch};
 
 /// How many steps or touches go in one record, which keeps each small even with the longest paths.
 const PER_RECORD: usize = 32;
 
 /// All that a journal says apart from the swap.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Status {
+pub(crate) struct JournalStatus {
     pub state: RestoreState,
     pub staging: Staging,
     /// `None` if the restore takes no safety snapshot.
@@ -25,7 +25,7 @@ pub(crate) struct Status {
 }
 
 /// Writes a whole journal, with its checksum.
-pub(super) fn encode(status: &Status, swap: &Swap, to: impl Write) -> io::Result<()> {
+pub(crate) fn encode(status: &JournalStatus, swap: &Swap, to: impl Write) -> io::Result<()> {
     let Staging { token, ref base, base_inode, base_mode, base_mtime } = status.staging;
     let safety = status.safety.clone();
     let header = JournalHeader { state: status.state, token, base_inode, base_mode, base_mtime, safety };
@@ -43,7 +43,7 @@ pub(super) fn encode(status: &Status, swap: &Swap, to: impl Write) -> io::Result
 }
 
 /// Reads a journal whose checksum has been checked and taken off. `None` if it is malformed.
-pub(super) fn decode(body: &[u8]) -> Option<(Status, Swap)> {
+pub(crate) fn decode(body: &[u8]) -> Option<(JournalStatus, Swap)> {
     let (record, mut rest) = split_record(body)?;
     let (header, base) = JournalHeader::decode(record)?;
     let JournalHeader { state, token, base_inode, base_mode, base_mtime, safety } = header;
@@ -56,19 +56,19 @@ pub(super) fn decode(body: &[u8]) -> Option<(Status, Swap)> {
         swap.touches.extend(part.touches.into_iter().map(load_touch));
         rest = after;
     }
-    Some((Status { state, staging, safety }, swap))
+    Some((JournalStatus { state, staging, safety }, swap))
 }
 
 // Each conversion names every field, so that a field that is added to a working type cannot be forgotten here.
 
-fn store_step(step: &Step) -> JournalStep {
-    let Step { ref path, old, new, make_dir, keep_old } = *step;
+fn store_step(step: &SwapStep) -> JournalStep {
+    let SwapStep { ref path, old, new, make_dir, keep_old } = *step;
     JournalStep { path: path.clone(), old: old.map(store_stat), new: new.map(store_stat), make_dir, keep_old }
 }
 
-fn load_step(step: JournalStep) -> Step {
+fn load_step(step: JournalStep) -> SwapStep {
     let JournalStep { path, old, new, make_dir, keep_old } = step;
-    Step { path, old: old.map(load_stat), new: new.map(load_stat), make_dir, keep_old }
+    SwapStep { path, old: old.map(load_stat), new: new.map(load_stat), make_dir, keep_old }
 }
 
 fn store_touch(touch: &Touch) -> JournalTouch {

@@ -6,9 +6,10 @@ use super::block::{BLOCK, END_MARK_SIZE, padding};
 use super::headers::headers;
 use crate::base::error::Result;
 use crate::base::path::RelPath;
+use crate::format::snapshot::{Content, Entry, Form, Node, Record};
 use crate::manifest::{CompiledRules, LeftOut};
 use crate::os::Phase;
-use crate::snapshot::{Content, Entry, Form, Next, Node, Record, Trees, gaps_outside_root, rules_of, walk};
+use crate::snapshot::{Next, Trees, gaps_outside_root, rules_of, walk};
 
 /// What an export wrote.
 #[derive(Default)]
@@ -29,7 +30,7 @@ pub(crate) fn export(
     omit_secrets: bool,
     write: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<Exported> {
-    let rules = rules_of(&record)?.compile()?;
+    let rules = rules_of(record)?.compile()?;
     let exported = Exported { gaps: gaps_outside_root(record).collect(), ..Exported::default() };
     let mut exporter =
         Exporter { trees, record, rules: &rules, omit_secrets, write, first_names: HashMap::new(), exported };

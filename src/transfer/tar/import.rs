@@ -15,11 +15,12 @@ use super::sparse::Layout;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::{Name, RelPath, check_depth};
 use crate::base::remedy::Remedy;
-use crate::capture::{Cut, Failure, Problem, SnapshotWriter, Totals, secret_refusal, takes_secrets};
+use crate::capture::{CaptureFailure, Cut, Problem, SnapshotWriter, Totals, secret_refusal, takes_secrets};
+use crate::format::snapshot::{Entry, Form, Meta, Node};
 use crate::format::{ObjectId, Time};
 use crate::manifest::{Class, CompiledRules, KeyRules, LeftOut, MAX_TEXT, Reason};
 use crate::root::{JOURNAL_SUFFIXES, Readable, SQLITE_MAGIC, is_whole_pages, reserved};
-use crate::snapshot::{Entry, Form, Meta, Node, Trees};
+use crate::snapshot::Trees;
 use crate::store::unless_damaged;
 
 /// The mode of a directory that the archive only implies, as tar would make it under the usual umask.
@@ -28,15 +29,21 @@ const IMPLIED_DIR_MODE: u16 = 0o755;
 /// How to import one archive.
 pub(crate) struct Import<'a> {
     pub writer: &'a SnapshotWriter<'a>,
-    pub compiled: &'a CompiledRules,
+    pub rules: &'a CompiledRules,
     /// The root entry of the previous snapshot.
-    pub earlier: Option<&'a Entry>,
+    pub previous: Option<&'a Entry>,
     /// How many names are dropped from the start of each path.
     pub strip: usize,
     /// The time of the directories that the archive only implies.
     pub time: Time,
     /// Take an archive that ends between members, with no end mark.
     pub allow_partial: bool,
+}
+
+/// A kept path that is neither a regular file nor a directory.
+pub(crate) struct SpecialPath {
+    pub path: RelPath,
+    pub is_symlink: bool,
 }
 
 /// What an import stored and left out.
@@ -46,8 +53,8 @@ pub(crate) struct Imported {
     /// The outermost paths that the rules left out.
     pub left_out: Vec<LeftOut>,
     pub problems: Vec<(RelPath, Problem)>,
-    /// The links and special files that were kept, each with whether it is a symbolic link.
-    pub specials: Vec<(RelPath, bool)>,
+    /// The links and special files that were kept.
+    pub specials: Vec<SpecialPath>,
     /// The paths that the manifest names one by one, if they were found and kept.
     pub declared: BTreeSet<RelPath>,
     /// In words, the gaps that have no path.
@@ -90,7 +97,7 @@ struct Importer<'a> {
     hard_links: HashMap<u64, Vec<RelPath>>,
     totals: Totals,
     left_out: Vec<LeftOut>,
-    specials: Vec<(RelPath, bool)>,
+    specials: Vec<SpecialPath>,
     problems: Vec<(RelPath, Problem)>,
 }
 
@@ -139,7 +146,7 @@ impl Import<'_> {
     fn why_left_out(&self, path: &RelPath, is_dir: bool) -> Option<Reason> {
         match path.ancestors().find_map(|path| reserved(&path)) {
             Some(words) => Some(words.into()),
-            None => self.compiled.classify(path, is_dir).reason(),
+            None => self.rules.classify(path, is_dir).reason(),
         }
     }
 
@@ -204,7 +211,7 @@ impl<'a> Importer<'a> {
         let job = self.job;
         let TarMember { name, meta, kind, .. } = member;
         // Only a settings file has rules for its keys.
-        let key_rules = if let Class::Keys(rules) = job.compiled.classify(path, false) { Some(rules) } else { None };
+        let key_rules = if let Class::Keys(rules) = job.rules.classify(path, false) { Some(rules) } else { None };
         let node = match (kind, key_rules) {
             // The rules may keep something beneath a directory that they leave out, so it is judged at the end.
             (MemberKind::Dir, _) => {
@@ -223,7 +230,7 @@ impl<'a> Importer<'a> {
     }
 
     fn may_store(&self, path: &RelPath) -> bool {
-        !self.job.compiled.traits(path, false).secret || takes_secrets(self.job.writer.trees.store())
+        !self.job.rules.traits(path, false).secret || takes_secrets(self.job.writer.trees.store())
     }
 
     /// Adds the directories on the way to `path` that no member has named yet.
@@ -264,7 +271,7 @@ impl<'a> Importer<'a> {
 
     /// The previous snapshot's entry at `path`. It only supplies bases for deltas, so damage there is ignored.
     fn previous_entry(&mut self, path: &RelPath) -> Result<Option<Entry>> {
-        let Some(root) = self.job.earlier else { return Ok(None) };
+        let Some(root) = self.job.previous else { return Ok(None) };
         let Some((dir, name)) = path.split() else { return Ok(Some(root.clone())) };
         if !self.previous_dirs.contains_key(&dir) {
             let children = unless_damaged(children_of(self.job.writer.trees, root, &dir))?;
@@ -288,8 +295,8 @@ impl<'a> Importer<'a> {
         let stored = writer.chunks(&Sequential::new(start.chain(&mut *archive), layout), layout.size, cut, previous);
         match stored {
             Ok(extents) => Ok(Node::File(writer.content(extents, previous)?, form)),
-            Err(Failure::Read(cause)) => Err(archive.failure(&cause)),
-            Err(Failure::Store(error)) => Err(error),
+            Err(CaptureFailure::Read(cause)) => Err(archive.failure(&cause)),
+            Err(CaptureFailure::Store(error)) => Err(error),
         }
     }
 
@@ -320,7 +327,7 @@ impl<'a> Importer<'a> {
         self.gather_hard_links();
         self.keep_journaled_databases_plain();
         let is_kept = |path: &RelPath| matches!(self.paths.get(path), Some(PathState::Dir(_) | PathState::Leaf { .. }));
-        let declared = self.job.compiled.named_paths().filter(is_kept).collect();
+        let declared = self.job.rules.named_paths().filter(is_kept).collect();
 
         let mut remaining = std::mem::take(&mut self.paths).into_iter().peekable();
         let Some((root_path, PathState::Dir(meta))) = remaining.next() else {
@@ -408,7 +415,7 @@ impl<'a> Importer<'a> {
         let reason = self.job.why_left_out(path, true);
         let is_left_out = reason.is_some();
         if let Some(reason) = reason
-            && (reserved(path).is_some() || !self.job.compiled.may_keep_beneath(path))
+            && (reserved(path).is_some() || !self.job.rules.may_keep_beneath(path))
         {
             while remaining.peek().is_some_and(|(inner, _)| inner.starts_with(path)) {
                 remaining.next();
@@ -430,11 +437,11 @@ impl<'a> Importer<'a> {
         {
             entry.link = Some(names[0].clone());
         }
-        if self.job.compiled.traits(path, false).secret {
+        if self.job.rules.traits(path, false).secret {
             self.totals.secret = true;
         }
         if entry.content().is_none() {
-            self.specials.push((path.clone(), matches!(entry.node, Node::Symlink(_))));
+            self.specials.push(SpecialPath { path: path.clone(), is_symlink: matches!(entry.node, Node::Symlink(_)) });
         }
         entry
     }

@@ -6,11 +6,12 @@ use std::path::Path;
 
 use super::{Story, Watched};
 use crate::config::{KeySource, StoreSpec, Stores};
+use crate::format::store::Version;
 use crate::os::Op;
 use crate::restore::Options;
-use crate::store::Version;
 use crate::testing::tests::upkeep::{FULL, with_waste};
-use crate::testing::{Call, Image, World, noise};
+use crate::testing::world::start_log_at;
+use crate::testing::{DiskCall, Image, World, noise};
 use crate::transfer::send;
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
@@ -143,7 +144,7 @@ pub(super) fn setting_aside() -> Story {
 }
 
 /// Picks the call that comes `skipped` matching ones after the first.
-fn nth(skipped: usize, matches: impl Fn(&Call) -> bool + Send + Sync) -> impl Fn(&Call) -> bool + Send + Sync {
+fn nth(skipped: usize, matches: impl Fn(&DiskCall) -> bool + Send + Sync) -> impl Fn(&DiskCall) -> bool + Send + Sync {
     let seen = std::sync::atomic::AtomicUsize::new(0);
     move |call| matches(call) && seen.fetch_add(1, std::sync::atomic::Ordering::Relaxed) == skipped
 }
@@ -246,7 +247,7 @@ pub(super) fn push() -> Story {
     })
 }
 
-fn syncs_the_log(call: &Call) -> bool {
+fn syncs_the_log(call: &DiskCall) -> bool {
     call.op == Op::Sync && call.path.parent().is_some_and(|folder| folder.ends_with("log"))
 }
 
@@ -264,21 +265,23 @@ pub(super) fn reading_after_a_death() -> Story {
 /// A writer dies before it has synced the last entry of a log folder, and another begins the next folder.
 pub(super) fn work_after_a_death() -> Story {
     let world = unsaved(World::new());
-    let entry = world.run(|context| Stores::new(context).main()?.start_log_at(998));
+    let entry = world.run(|context| start_log_at(&Stores::new(context).main()?, 998));
     entry.unwrap();
     let (saved, watched) = ([world.image("app"), world.image("app")], Watched::new(world));
     let early = watched.world.store().unwrap();
     watched.die_at(syncs_the_log);
     assert!(watched.world.create("app").is_err());
     watched.die_at(|_| false);
-    early.commit(|_| Ok(vec![crate::store::Change::Fence(0)])).unwrap();
+    early.commit(|_| Ok(vec![crate::format::store::Change::Fence(0)])).unwrap();
     watched.then(move |world, ended| has(world, &saved, if ended { &[1] } else { &[] }).and_then(|()| goes_on(world)))
 }
 
 /// One gc dies before it has synced a retirement, and another then finds those packs unlisted.
 pub(super) fn gc_after_a_death() -> Story {
     let (world, saved) = with_waste();
-    world.run(|context| Stores::new(context).main()?.commit(|_| Ok(vec![crate::store::Change::Fence(4)]))).unwrap();
+    world
+        .run(|context| Stores::new(context).main()?.commit(|_| Ok(vec![crate::format::store::Change::Fence(4)])))
+        .unwrap();
     let watched = Watched::new(world);
     let early = watched.world.store().unwrap();
     watched.die_at(syncs_the_log);

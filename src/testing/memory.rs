@@ -6,9 +6,11 @@ use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
-use super::interface::{Backend, Creation, Listed, Upload};
+use crate::backend::{Backend, Creation, StoredFile, Upload};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::threads::lock;
+use crate::os::{Disk, System};
+use crate::store::{Compression, Location};
 
 /// Stands between a client and the files, so that a simulation can delay or fail each call. It makes the call
 /// at most once, passing the time that new files get.
@@ -49,6 +51,20 @@ impl Memory {
     }
 }
 
+/// A place for a store in memory. Its local disk fails every call, so that it has no cache and no pin.
+pub(crate) fn location_in_memory(backend: Memory, system: System) -> Location {
+    let disk = Disk::simulated(Arc::new(|_, _, _| Err(std::io::ErrorKind::NotFound.into())));
+    Location {
+        backend: Arc::new(backend),
+        address: "memory".to_owned(),
+        system: System { disk, ..system },
+        state_dir: "/state".into(),
+        cache_dir: "/cache".into(),
+        compression: Compression::Fast,
+        accept_change: false,
+    }
+}
+
 impl Backend for Memory {
     fn read(&self, name: &str, range: Range<u64>) -> Result<Vec<u8>> {
         let found = self.call(|files, _| {
@@ -64,13 +80,17 @@ impl Backend for Memory {
         Ok(Box::new(MemoryUpload { memory: self.clone(), name: name.to_owned(), bytes: Vec::new(), outcome: None }))
     }
 
-    fn list(&self, folder: &str, from: &str) -> Result<Vec<Listed>> {
+    fn list(&self, folder: &str, from: &str) -> Result<Vec<StoredFile>> {
         let prefix = format!("{folder}/");
         self.call(|files, _| {
             let mut listed = Vec::new();
             for (name, file) in files {
                 if name.starts_with(&prefix) && name.as_str() >= from {
-                    listed.push(Listed { name: name.clone(), size: file.bytes.len() as u64, modified: file.modified });
+                    listed.push(StoredFile {
+                        name: name.clone(),
+                        size: file.bytes.len() as u64,
+                        modified: file.modified,
+                    });
                 }
             }
             listed
