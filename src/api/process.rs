@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::os::{self, System};
 use crate::root::{self, Scratch};
 
-/// Raises the limit on open files, tunes the allocator, and skips the care for a host program's own databases.
+/// Raises the limit on open files, tunes the allocator, and skips the care for an embedding program's own databases.
 pub fn dedicate() {
     os::dedicate_process();
     os::return_large_buffers();

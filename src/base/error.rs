@@ -140,6 +140,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn is_timeout(&self) -> bool {
+        let cause = self.details.as_ref().and_then(|details| details.cause.as_ref());
+        cause.is_some_and(|cause| cause.kind() == io::ErrorKind::TimedOut)
+    }
+
     pub(crate) fn printed(&self) -> Option<&str> {
         self.details.as_ref()?.printed.as_deref()
     }
@@ -184,7 +189,8 @@ impl Error {
         self.details.as_ref()?.remedy.as_ref()
     }
 
-    /// The file that the error is about, if it is about one. A path inside a snapshot is relative to its root.
+    /// The file that the error is about, if it is about one. A path inside a snapshot is relative to
+    /// its root, and a file of a store is relative to the store.
     pub fn path(&self) -> Option<&Path> {
         self.details.as_ref()?.path.as_deref()
     }

@@ -96,6 +96,9 @@ fn run_password_command(context: &Context, command: &str) -> Result<Secret> {
     let program = Program::new(&["sh", "-c", command]).shown_as("the password command").keep_terminal();
     match program.output(timeout, &context.system) {
         Ok(printed) => Secret::new(printed.to_vec()).map_err(|error| error.within("the password command")),
+        Err(error) if error.is_timeout() => {
+            Err(error.with_kind(ErrorKind::Key).with_hint("if it needs longer, set `password_timeout` in the config"))
+        }
         Err(error) if error.kind() == ErrorKind::Io => Err(error.with_kind(ErrorKind::Key)),
         Err(error) => Err(error),
     }

@@ -1,4 +1,4 @@
-//! Records as bytes. This is the only module that knows the encoding, and it trusts no length.
+//! Records as bytes. This is the only module that knows the stored encoding, and it trusts no length.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -114,7 +114,7 @@ impl Disk {
 }
 
 fn open_following_links(path: &Path) -> io::Result<Descriptor> {
-    // The host can have locks only on a regular file. Anything else, such as a pipe, needs an open that blocks.
+    // The embedder can have locks only on a regular file. Anything else, such as a pipe, needs an open that blocks.
     if !is_dedicated()
         && path.is_file()
         && let Ok(resolved) = path.canonicalize()

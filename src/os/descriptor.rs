@@ -1,4 +1,4 @@
-//! A descriptor that we own, and that is never closed at the cost of the host's locks.
+//! A descriptor that we own, and that is never closed at the cost of the embedder's locks.
 //!
 //! Every file that may already exist is opened through [`Descriptor::open`]. See `parking.rs` for why.
 
@@ -19,7 +19,7 @@ use super::process::is_dedicated;
 pub(super) struct Descriptor {
     /// It is `None` only while this is being dropped.
     file: Option<File>,
-    /// If the host may have locks on the file, the flags that it was opened with. Otherwise it is simply closed.
+    /// If the embedder may have locks on the file, the flags that it was opened with. Otherwise it is simply closed.
     parking_flags: Option<OFlags>,
     has_flock: AtomicBool,
 }
@@ -38,7 +38,7 @@ impl Descriptor {
         Ok(Self { file: Some(file), parking_flags: Some(flags), has_flock: AtomicBool::new(false) })
     }
 
-    /// For what the host has no POSIX lock on: a directory, a file that we have just made, or a lock file of ours.
+    /// For what the embedder has no POSIX lock on: a directory, a file that we have just made, or a lock file of ours.
     pub fn private(fd: impl Into<OwnedFd>) -> Self {
         Self { file: Some(fd.into().into()), parking_flags: None, has_flock: AtomicBool::new(false) }
     }
@@ -105,7 +105,7 @@ mod tests {
     }
 
     #[test]
-    fn this_process_holds_a_file_only_by_a_descriptor_of_the_host() {
+    fn this_process_holds_a_file_only_by_a_descriptor_of_the_embedder() {
         let path = one_page();
         let of_another_call = Descriptor::open(CWD, &path, OFlags::RDONLY).unwrap();
         let identity = Stat::cached(of_another_call.as_fd()).unwrap().identity();
@@ -113,13 +113,13 @@ mod tests {
         let is_held = || holders_of(&[identity]).iter().any(|(_, holder)| holder.ends_with(&this_process));
         assert!(!is_held());
 
-        let _of_the_host = File::open(&path).unwrap();
+        let _of_the_embedder = File::open(&path).unwrap();
 
         assert!(is_held());
     }
 
     #[test]
-    fn a_host_that_connects_anew_for_each_request_never_loses_its_lock() {
+    fn an_embedder_that_connects_anew_for_each_request_never_loses_its_lock() {
         let path = one_page();
         if matches!(Lease::take(&File::open(&path).unwrap()), LeaseOutcome::Unavailable) {
             // Without leases there is a short window, so the outcome would depend on timing.

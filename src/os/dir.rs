@@ -90,7 +90,8 @@ impl Dir {
         self.open_existing(name.as_ref(), OFlags::RDONLY)
     }
 
-    /// As [`Self::open`], but reading leaves the access time alone, where we may ask for that: only the owner and root may.
+    /// As [`Self::open`], but reading leaves the access time alone, where we may ask for that: only the owner and root
+    /// may.
     pub fn open_preserving_atime(&self, name: impl AsRef<Path>) -> io::Result<File> {
         match self.open_existing(name.as_ref(), OFlags::RDONLY | OFlags::NOATIME) {
             Err(cause) if Errno::from_io_error(&cause) == Some(Errno::PERM) => self.open(name),

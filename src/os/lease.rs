@@ -51,7 +51,7 @@ fn lease_anew(file: &File) -> io::Result<Lease> {
 
 fn set_lease(file: &File) -> io::Result<()> {
     // The kernel signals the holder of a lease when a writer begins to wait. The usual SIGIO would kill the
-    // process, whereas SIGURG is ignored unless the host has asked for it.
+    // process, whereas SIGURG is ignored unless the embedder has asked for it.
     control(file, F_SETSIG, libc::SIGURG)?;
     control(file, libc::F_SETLEASE, libc::F_RDLCK)
 }

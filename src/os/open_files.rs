@@ -1,7 +1,7 @@
 //! Which processes have which files open or mapped, as far as /proc lets us see.
 //!
-//! In a process that embeds the library, our descriptors are told from the host's by their flags. Unlike an entry
-//! in a list, those are there from the instant of the open, so a call on another thread never passes for the host.
+//! In a process that embeds the library, our descriptors are told from the embedder's by their flags. Unlike an entry
+//! in a list, those are there from the instant of the open, so a call on another thread never passes for the embedder.
 
 use std::collections::HashSet;
 use std::fs::DirEntry;
@@ -22,19 +22,19 @@ pub(super) const OWN_FLAGS: OFlags = OFlags::NOFOLLOW.union(OFlags::NONBLOCK);
 /// What marks a descriptor that is only waiting to be closed. Nobody opens a database in order to append to it.
 pub(super) const PARKED_FLAGS: OFlags = OFlags::APPEND.union(OFlags::NONBLOCK);
 
-/// A list of the host's files is used for this many times as long as it took to make. So making them takes a
+/// A list of the embedder's files is used for this many times as long as it took to make. So making them takes a
 /// fiftieth of one thread at most, even in a server with thousands of sockets.
 const LIST_LIFETIME_FACTOR: u32 = 50;
 
-static HOST_FILES: Mutex<Option<HostFiles>> = Mutex::new(None);
+static EMBEDDER_FILES: Mutex<Option<EmbedderFiles>> = Mutex::new(None);
 
-/// The regular files that the host had open at one time.
-struct HostFiles {
+/// The regular files that the embedder had open at one time.
+struct EmbedderFiles {
     identities: HashSet<FileId>,
     expires: Instant,
 }
 
-impl HostFiles {
+impl EmbedderFiles {
     fn list() -> Self {
         let began = Instant::now();
         let process = Path::new("/proc/self");
@@ -51,23 +51,23 @@ impl HostFiles {
     }
 }
 
-/// Whether the host has the file open. This looks at all its descriptors.
-pub(super) fn host_has_open(identity: FileId) -> bool {
-    let mut known = lock(&HOST_FILES);
-    known.insert(HostFiles::list()).identities.contains(&identity)
+/// Whether the embedder has the file open. This looks at all its descriptors.
+pub(super) fn embedder_has_open(identity: FileId) -> bool {
+    let mut known = lock(&EMBEDDER_FILES);
+    known.insert(EmbedderFiles::list()).identities.contains(&identity)
 }
 
-/// As [`host_has_open`], but cheap enough to ask of every file, because the answer may be a moment old.
-pub(super) fn host_had_open_lately(identity: FileId) -> bool {
-    let mut known = lock(&HOST_FILES);
+/// As [`embedder_has_open`], but cheap enough to ask of every file, because the answer may be a moment old.
+pub(super) fn embedder_had_open_lately(identity: FileId) -> bool {
+    let mut known = lock(&EMBEDDER_FILES);
     match &*known {
         Some(files) if Instant::now() < files.expires => files.identities.contains(&identity),
-        _ => known.insert(HostFiles::list()).identities.contains(&identity),
+        _ => known.insert(EmbedderFiles::list()).identities.contains(&identity),
     }
 }
 
 /// The processes that we can see holding any of these files open, each as "name (pid 7)".
-/// This process is among them if the host holds one.
+/// This process is among them if the embedder holds one.
 pub(crate) fn holders_of(identities: &[FileId]) -> Vec<(FileId, String)> {
     // If /proc belongs to another namespace, it knows us by another number than `getpid` gives.
     let own_name = std::fs::read_link("/proc/self").unwrap_or_default();

@@ -1,18 +1,18 @@
-//! Closing files without dropping the locks of the host, which is the program that embeds the library.
+//! Closing files without dropping the locks of the embedder, which is the program that embeds the library.
 //!
 //! POSIX locks, which SQLite uses, belong to a process. Closing *any* descriptor of a file drops all of the process's
-//! locks on it. Another program then takes itself for the database's only user, and the host's commits are lost.
+//! locks on it. Another program then takes itself for the database's only user, and the embedder's commits are lost.
 //!
 //! So while a file is in use, a descriptor that we are done with is parked instead of closed, as SQLite does with its
 //! own. The next open of that file takes it again, so they do not pile up. A thread closes the parked descriptors
 //! once their files are no longer in use, and ends when none is left. A dedicated process does none of this.
 //!
-//! A file is in use if anyone has a byte-range lock on it, or the host has it open. Anyone's lock counts because the
-//! kernel names only one holder, behind which the host's lock may hide.
+//! A file is in use if anyone has a byte-range lock on it, or the embedder has it open. Anyone's lock counts because
+//! the kernel names only one holder, behind which the embedder's lock may hide.
 //!
-//! The host could take a lock between that check and the close. For a file that may be a database, a [`Lease`] rules
-//! this out for every connection that can write. Otherwise a lock is lost only if the host opens the file after we
-//! last listed its open files, and also locks it in the microseconds between our test for locks and the close.
+//! The embedder could take a lock between that check and the close. For a file that may be a database, a [`Lease`]
+//! rules this out for every connection that can write. Otherwise a lock is lost only if the embedder opens the file
+//! after we last listed its open files, and also locks it in the microseconds between our test for locks and the close.
 //! On a network filesystem, and once [`MAX_FILES`] are parked, the window is the time that one such listing takes.
 
 use std::collections::BTreeMap;
@@ -28,12 +28,12 @@ use rustix::fs::{FlockOperation, OFlags, fcntl_setfl, flock};
 use super::filesystem::Filesystem;
 use super::lease::{Lease, LeaseOutcome};
 use super::locks::{Lock, WHOLE_FILE, is_locked_against, unlock_bytes};
-use super::open_files::{PARKED_FLAGS, host_had_open_lately, host_has_open};
+use super::open_files::{PARKED_FLAGS, embedder_had_open_lately, embedder_has_open};
 use super::stat::{FileId, Stat};
 use crate::base::threads::lock;
 
-/// Once this many files are parked, only the host's own databases and locked files are added. It is a small part of
-/// the usual limit of 1,024 descriptors, which we share with the host.
+/// Once this many files are parked, only the embedder's own databases and locked files are added. It is a small part of
+/// the usual limit of 1,024 descriptors, which we share with the embedder.
 const MAX_FILES: usize = 64;
 
 /// How often parked files are checked. Until it is closed, a file keeps its space and its filesystem stays busy.
@@ -84,7 +84,7 @@ pub(super) fn close_or_park(spare: Spare) {
     }
     let identity = stat.identity();
     // Nearly every file is closed here. The test for locks comes last, to be as near to the close as it can be.
-    if !may_be_database(&stat) && !host_had_open_lately(identity) && !is_locked(&spare.file) {
+    if !may_be_database(&stat) && !embedder_had_open_lately(identity) && !is_locked(&spare.file) {
         drop(spare);
         return;
     }
@@ -107,7 +107,7 @@ pub(super) fn close_or_park(spare: Spare) {
         // If no thread can be started, the next descriptor that is parked tries again.
         parked.has_sweeper = std::thread::Builder::new().name("snapkeep-close".to_owned()).spawn(sweep).is_ok();
     }
-    // A subscriber runs the host's code, which must not be able to hold up every other open and close.
+    // A subscriber runs the embedder's code, which must not be able to hold up every other open and close.
     drop(parked);
     tracing::trace!(inode = identity.inode, "keeping a file open, as closing it could drop this program's locks");
 }
@@ -115,7 +115,7 @@ pub(super) fn close_or_park(spare: Spare) {
 /// Closes all the spare descriptors of one file, or none.
 fn close_unless_in_use(spares: &mut Vec<Spare>, stat: &Stat) {
     let Some(Spare { file, .. }) = spares.last() else { return };
-    if host_had_open_lately(stat.identity()) {
+    if embedder_had_open_lately(stat.identity()) {
         return;
     }
     if Filesystem::of(file.as_fd(), stat.device).is_network() {
@@ -131,7 +131,7 @@ fn close_unless_in_use(spares: &mut Vec<Spare>, stat: &Stat) {
         match outcome {
             LeaseOutcome::Granted(granted) => lease = Some(granted),
             LeaseOutcome::Refused => return,
-            LeaseOutcome::Unavailable if host_has_open(stat.identity()) => return,
+            LeaseOutcome::Unavailable if embedder_has_open(stat.identity()) => return,
             LeaseOutcome::Unavailable => {}
         }
     }
@@ -146,10 +146,11 @@ fn lease_unless_locked(file: &File) -> LeaseOutcome {
     if is_locked(file) { LeaseOutcome::Refused } else { Lease::take(file) }
 }
 
-/// As [`close_unless_in_use`], but the descriptors stay only for a database or a locked file that the host has open.
+/// As [`close_unless_in_use`], but the descriptors stay only for a database or a locked file that the embedder has
+/// open.
 fn close_unless_host_needs(spares: &mut Vec<Spare>, stat: &Stat) {
     let Some(Spare { file, .. }) = spares.last() else { return };
-    let is_needed = (may_be_database(stat) || is_locked(file)) && host_has_open(stat.identity());
+    let is_needed = (may_be_database(stat) || is_locked(file)) && embedder_has_open(stat.identity());
     if !is_needed {
         spares.clear();
     }

@@ -16,7 +16,7 @@ static IS_DEDICATED: AtomicBool = AtomicBool::new(false);
 
 /// Declares that nothing but snapkeep runs in this process. Call it before any file is opened or thread started.
 ///
-/// The limits and the allocator are then ours to set, and there is no host whose locks `parking.rs` has to protect.
+/// The limits and the allocator are then ours to set, and there is no embedder whose locks `parking.rs` has to protect.
 pub(crate) fn dedicate_process() {
     IS_DEDICATED.store(true, Ordering::Relaxed);
     raise_open_file_limit();

@@ -11,7 +11,7 @@ use super::quiet::Quiet;
 use super::readable::{LiveFile, Readable};
 use super::scan::Xattrs;
 use crate::base::error::describe;
-use crate::base::text::escape_path;
+use crate::base::path::RelPath;
 use crate::os::{self, Dir, File, Stat};
 
 /// Opens a file for reading. Anything but a regular file counts as not found.
@@ -39,14 +39,15 @@ pub(super) struct LocalFile {
 }
 
 impl LocalFile {
-    pub fn open(dir: &Dir, name: &Path, quiet: &Quiet) -> io::Result<Self> {
+    /// `path` is where `name` in `dir` lies in the root.
+    pub fn open(dir: &Dir, name: &Path, path: &RelPath, quiet: &Quiet) -> io::Result<Self> {
         let (file, stat) = open_regular(dir, name)?;
         let filesystem = quiet.filesystem(&file, &stat);
         let is_quiet = match quiet.check(&file, &stat, filesystem) {
             Ok(()) => true,
             Err(why) => {
                 debug!(
-                    path = %escape_path(&dir.path_to(name)),
+                    %path,
                     "the stat cache will not learn this file, so the next run reads it again: {}",
                     why.as_str()
                 );

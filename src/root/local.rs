@@ -69,7 +69,7 @@ impl LocalRoot {
     fn open_next<'a>(&'a self, cursor: &mut Option<Cursor<'a>>, path: &RelPath) -> io::Result<Box<dyn LiveFile>> {
         let cursor = cursor.get_or_insert(Cursor::new(self.dir()?));
         let (dir, name) = os::unless_gone(cursor.parent(path))?.ok_or(io::ErrorKind::NotFound)?;
-        Ok(Box::new(LocalFile::open(dir, &name, &self.quiet)?))
+        Ok(Box::new(LocalFile::open(dir, &name, path, &self.quiet)?))
     }
 
     fn databases(&self) -> io::Result<DatabaseReader<'_>> {

@@ -1,4 +1,5 @@
-//! A batch of rounds with a source, writers and a store of its own, so that a long run needs no more room than a short one.
+//! A batch of rounds with a source, writers and a store of its own, so that a long run needs no more room than a short
+//! one.
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -233,10 +233,14 @@ impl Program {
         };
         // Ctrl-C may have killed the program before we saw the cancellation, so every failure is checked for one.
         system.check_interrupt()?;
-        match printed.one_line() {
-            Some(line) => Err(self.error(&format!("{failure}: {line}")).with_printed(line)),
-            None => Err(self.error(&failure)),
+        let mut error = match printed.one_line() {
+            Some(line) => self.error(&format!("{failure}: {line}")).with_printed(line),
+            None => self.error(&failure),
+        };
+        if matches!(outcome, WaitOutcome::TimedOut) {
+            error = error.with_cause(&io::ErrorKind::TimedOut.into());
         }
+        Err(error)
     }
 
     fn error(&self, failure: &str) -> Error {

@@ -124,7 +124,8 @@ impl Planner<'_> {
         })
     }
 
-    /// Whether all of the snapshot's path is restored. At a gap or a path that is not restored, the live file has to stay.
+    /// Whether all of the snapshot's path is restored. At a gap or a path that is not restored, the live file has to
+    /// stay.
     fn can_come_whole(&self, top: &RelPath, wanted: &Entry) -> Result<bool> {
         self.all_within(top, wanted, &|path, entry| {
             !entry.is_gap() && self.permission(path, entry.is_dir()) == Permission::Granted

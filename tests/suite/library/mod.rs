@@ -1,4 +1,5 @@
-//! The library as another program uses it, beside the command. `tests/own_database.rs` has a host's own databases.
+//! The library as another program uses it, beside the command. `tests/own_database.rs` has an embedding program's own
+//! databases.
 
 mod calls;
 mod embedding;

@@ -171,7 +171,12 @@ fn a_password_command_that_hangs_is_stopped_and_does_not_block_the_next_run() {
     };
     machine.configure(&config("exec sleep 1000", "100ms"));
 
-    let report = machine.run("backup-all --json").exits(1).tells("the password command timed out").json();
+    let report = machine
+        .run("backup-all --json")
+        .exits(1)
+        .tells("the password command timed out")
+        .tells("`password_timeout`")
+        .json();
 
     assert_eq!(report["failed"][0]["error"]["kind"], "key");
     machine.configure(&config("cat key", "10m"));

@@ -2,7 +2,8 @@
 
 use crate::support::{Machine, Run};
 
-/// Defines `kill_at_rename NAME ARGUMENTS`, which kills `snapkeep snapshot ARGUMENTS` as it moves a staged file to NAME.
+/// Defines `kill_at_rename NAME ARGUMENTS`, which kills `snapkeep snapshot ARGUMENTS` as it moves a staged file to
+/// NAME.
 /// NAME has to be one that is replaced: its first rename moves the old file aside.
 pub const KILL_AT_RENAME: &str = r#"kill_at_rename() {
     name=$1; shift
