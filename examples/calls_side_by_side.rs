@@ -22,7 +22,7 @@ struct Request {
 
 impl Progress for Request {
     fn begin(&self, phase: Phase, total: u64) {
-        println!("{}: {phase} {}", self.name, snapkeep::text::size(total));
+        println!("{}: {phase} {total} bytes", self.name);
         if self.gives_up {
             self.cancel.cancel();
         }

@@ -1,6 +1,7 @@
 //! Every verb, with the progress, the notices and the cancellation of the one who calls it.
 
 use std::ffi::OsStr;
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use super::options::{
     ImportFrom, ImportOptions, InitOptions, KeySource, ListOptions, RemoteOptions, RepairOptions, RestoreOptions,
     ScheduleOptions, SourceOptions, StatusOptions, UndoOptions, VerifyOptions,
 };
-use super::runner::Runner;
+use super::runner;
 use crate::base::error::Result;
 use crate::base::notice::Notice;
 use crate::config::{Context, host_for_reading};
@@ -28,8 +29,11 @@ use crate::{nightly, ops};
 /// The verbs, with progress, notices and cancellation that belong to this caller alone.
 ///
 /// Get one from [`Client::call`]. Each verb blocks until it is done, and runs on threads of its own, from which it
-/// calls the callbacks. A verb that fails has changed nothing, unless its error is
-/// [`OutcomeUnknown`](crate::ErrorKind::OutcomeUnknown). One that succeeds may still have gaps, which its report names.
+/// calls the callbacks. One that succeeds may still have gaps, which its report names.
+///
+/// A create, an import, a restore, an undo or a forget that fails has changed nothing, unless its error is
+/// [`OutcomeUnknown`](crate::ErrorKind::OutcomeUnknown). The verbs that work in steps, such as a push, gc or a repair,
+/// keep the steps that they have finished.
 #[derive(Clone)]
 pub struct Call {
     client: Client,
@@ -46,7 +50,7 @@ impl Client {
 
 /// # Following and stopping a call
 impl Call {
-    /// Reports how long work is going.
+    /// Reports progress.
     pub fn with_progress(mut self, progress: Arc<dyn Progress>) -> Self {
         self.system.progress = progress;
         self
@@ -70,12 +74,15 @@ impl Call {
         self
     }
 
-    fn runner(&self) -> Result<Runner> {
-        Runner::new(self.client.context(self.system.clone())?)
-    }
-
     pub(crate) fn run<T: Send>(&self, work: impl FnOnce(&Context) -> Result<T> + Send) -> Result<T> {
-        self.runner()?.run(work)
+        let context = self.client.context(self.system.clone())?;
+        runner::run(&context, || work(&context))
+    }
+}
+
+impl fmt::Debug for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call").field("client", &self.client).finish_non_exhaustive()
     }
 }
 
@@ -137,8 +144,8 @@ impl Call {
 
 /// # Looking at snapshots
 ///
-/// A verb that names a source first rolls back any interrupted restore of it, if it can. Otherwise these change
-/// neither a root nor a store.
+/// `list` of one source, `open` and `diff` first roll back any interrupted restore of it, if they can. Otherwise these
+/// change neither a root nor a store.
 impl Call {
     /// The snapshots in the store. A source that has not been saved yet has an empty list.
     pub fn list(&self, options: &ListOptions) -> Result<SnapshotList> {
@@ -147,7 +154,7 @@ impl Call {
 
     /// Opens a snapshot, to list its entries, read its files or export it.
     pub fn open(&self, source: &SourceRef, selector: &Selector) -> Result<OpenSnapshot> {
-        OpenSnapshot::open(self.runner()?, source, selector)
+        self.run(|context| OpenSnapshot::open(context, source, selector))
     }
 
     /// Compares a snapshot with the live root, or with another snapshot.
@@ -219,7 +226,8 @@ impl Call {
 /// # The nightly job
 impl Call {
     /// Saves every source between its hooks, applies retention, pushes, runs gc if enough is dead, verifies a sample,
-    /// and runs the `on_success` or `on_failure` hook. It never prompts. A step that fails is in the report.
+    /// and runs the `on_success` or `on_failure` hook. It never prompts. A step that fails is in the report,
+    /// and so is a cancellation once the job has begun.
     pub fn backup_all(&self) -> Result<BackupReport> {
         self.run(|context| nightly::backup_all(context, &*self.on_event))
     }

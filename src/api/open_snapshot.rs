@@ -1,13 +1,14 @@
 //! A snapshot, and a file in it, that stay open for many reads.
 
+use std::fmt;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::Arc;
 
 use super::options::{EntriesOptions, ExportOptions};
-use super::runner::Runner;
+use super::runner;
 use crate::base::error::{Error, Result};
-use crate::config::Stores;
+use crate::config::{Context, Stores};
 use crate::format::snapshot::Content;
 use crate::ops::choose::{Chosen, choose};
 use crate::ops::{export, read};
@@ -18,16 +19,30 @@ use crate::snapshot::{ContentReader, Selector, SourceRef};
 ///
 /// It keeps the progress and the cancellation of the [`Call`](crate::Call) that opened it. A path is relative to the
 /// root, or absolute inside it. No symbolic link is followed.
+///
+/// It does not keep the snapshot from being forgotten. Once gc has taken its data, reading fails as
+/// [`NotFound`](crate::ErrorKind::NotFound).
 #[derive(Clone)]
 pub struct OpenSnapshot {
-    runner: Arc<Runner>,
+    context: Arc<Context>,
     chosen: Arc<Chosen>,
 }
 
 impl OpenSnapshot {
-    pub(super) fn open(runner: Runner, source: &SourceRef, selector: &Selector) -> Result<Self> {
-        let chosen = runner.run(|context| choose(context, &Stores::new(context).main()?, source, selector))?;
-        Ok(Self { runner: Arc::new(runner), chosen: Arc::new(chosen) })
+    pub(super) fn open(context: &Context, source: &SourceRef, selector: &Selector) -> Result<Self> {
+        let chosen = choose(context, &Stores::new(context).main()?, source, selector)?;
+        Ok(Self { context: Arc::new(context.clone()), chosen: Arc::new(chosen) })
+    }
+
+    /// Does long work, on threads of its own so that a slow consumer holds up nobody else.
+    fn run<T: Send>(&self, work: impl FnOnce(&Context, &Chosen) -> Result<T> + Send) -> Result<T> {
+        runner::run(&self.context, || work(&self.context, &self.chosen).map_err(|error| self.chosen.explain(error)))
+    }
+
+    /// Does work that is too small to start threads for.
+    fn run_here<T>(&self, work: impl FnOnce(&Context, &Chosen) -> Result<T>) -> Result<T> {
+        self.context.system.check_interrupt()?;
+        work(&self.context, &self.chosen).map_err(|error| self.context.reword(self.chosen.explain(error)))
     }
 
     /// Which snapshot it is.
@@ -48,7 +63,7 @@ impl OpenSnapshot {
     /// What the snapshot says about one path. The empty path is the root.
     pub fn entry(&self, path: impl AsRef<Path>) -> Result<EntryInfo> {
         let path = path.as_ref();
-        let (path, entry) = self.runner.run(|context| read::find_entry(context, &self.chosen, path))?;
+        let (path, entry) = self.run_here(|context, chosen| read::find_entry(context, chosen, path))?;
         Ok(EntryInfo::new(&path, &entry))
     }
 
@@ -68,13 +83,13 @@ impl OpenSnapshot {
         options: &EntriesOptions,
         mut visit: impl FnMut(EntryInfo) -> Result<()> + Send,
     ) -> Result<()> {
-        self.runner.run(|context| read::each_entry(context, &self.chosen, options, &mut visit))
+        self.run(|context, chosen| read::each_entry(context, chosen, options, &mut visit))
     }
 
     /// Opens a regular file.
     pub fn file(&self, path: impl AsRef<Path>) -> Result<SnapshotFile> {
         let path = path.as_ref();
-        let (entry, content) = self.runner.run(|context| read::find_file(context, &self.chosen, path))?;
+        let (entry, content) = self.run_here(|context, chosen| read::find_file(context, chosen, path))?;
         let reader = ContentReader::new(self.chosen.trees.clone(), content.clone());
         Ok(SnapshotFile { snapshot: self.clone(), entry, content, reader, position: 0 })
     }
@@ -84,14 +99,20 @@ impl OpenSnapshot {
     /// It is compressed if the name ends in `.zst` or `.gz`.
     pub fn export_to_file(&self, path: impl AsRef<Path>, options: &ExportOptions) -> Result<ExportReport> {
         let path = path.as_ref();
-        self.runner.run(|context| export::export_to_file(context, &self.chosen, path, options))
+        self.run(|context, chosen| export::export_to_file(context, chosen, path, options))
     }
 
     /// Writes the snapshot as a plain tar archive.
     ///
     /// If the stream fails, the error has the path `-`, and the stream's error as its source.
     pub fn export(&self, mut stream: impl Write + Send, options: &ExportOptions) -> Result<ExportReport> {
-        self.runner.run(|_| export::export_to_stream(&self.chosen, &mut stream, Path::new("-"), options))
+        self.run(|_, chosen| export::export_to_stream(chosen, &mut stream, Path::new("-"), options))
+    }
+}
+
+impl fmt::Debug for OpenSnapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("OpenSnapshot").field(&self.info()).finish()
     }
 }
 
@@ -117,27 +138,31 @@ impl SnapshotFile {
     ///
     /// Only the chunks that hold those bytes are fetched.
     pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize> {
-        let context = &self.snapshot.runner.context;
-        context.system.check_interrupt()?;
-        self.reader.read_at(offset, buffer).map_err(|error| context.reword(self.name_in(error)))
+        self.snapshot.run_here(|_, _| self.reader.read_at(offset, buffer).map_err(|error| self.name_in(error)))
     }
 
     /// Hands the whole file to `take`, a piece at a time. An error from it ends the call.
     ///
     /// It fetches ahead on all of the call's threads, so it is the fastest way to read a large file.
     pub fn stream(&self, mut take: impl FnMut(&[u8]) -> Result<()> + Send) -> Result<()> {
-        let OpenSnapshot { runner, chosen } = &self.snapshot;
-        runner.run(|_| chosen.trees.stream(&self.content, &mut take).map_err(|error| self.name_in(error)))
+        self.snapshot
+            .run(|_, chosen| chosen.trees.stream(&self.content, &mut take).map_err(|error| self.name_in(error)))
     }
 
     /// The whole file, if it is UTF-8 text of at most 16 MiB.
     pub fn text(&self) -> Result<FileText> {
-        let OpenSnapshot { runner, chosen } = &self.snapshot;
-        runner.run(|_| read::read_text(chosen, &self.entry, &self.content).map_err(|error| self.name_in(error)))
+        self.snapshot
+            .run(|_, chosen| read::read_text(chosen, &self.entry, &self.content).map_err(|error| self.name_in(error)))
     }
 
     fn name_in(&self, error: Error) -> Error {
         error.within(&self.entry.path).with_path(self.entry.path.to_path())
+    }
+}
+
+impl fmt::Debug for SnapshotFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SnapshotFile").field(&self.entry).finish()
     }
 }
 

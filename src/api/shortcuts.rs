@@ -51,7 +51,7 @@ pub struct Restored {
     pub not_restored: Vec<Gap>,
     /// Files that other programs wrote meanwhile, and where they are now.
     pub kept: Vec<KeptFile>,
-    /// Why the staging directory is still in the root, if it is. The next call on the source removes it.
+    /// Why the staging directory is still in the root, if it is. The next snapshot of the source removes it.
     pub untidy: Option<String>,
 }
 

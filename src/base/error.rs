@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use super::text::escape_path;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, for programs. JSON has it in snake case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -126,8 +127,9 @@ impl Error {
         self
     }
 
-    /// Words the remedy, if there is one, as a front end does.
-    pub(crate) fn reworded(mut self, wording: fn(&Remedy) -> String) -> Self {
+    /// Puts the remedy, if there is one, into a front end's words. A client that has been given them
+    /// [does so itself](crate::Client::with_wording).
+    pub fn reworded(mut self, wording: fn(&Remedy) -> String) -> Self {
         if let Some(remedy) = self.remedy() {
             self.hint = Some(wording(remedy));
         }
@@ -195,6 +197,10 @@ impl Error {
         self.details.as_ref()?.path.as_deref()
     }
 }
+
+// Only the `io::Error` inside keeps these from being derived, and that is a copy which nothing changes.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

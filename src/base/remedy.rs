@@ -71,7 +71,7 @@ pub enum Remedy {
     /// A restore would change two filesystems.
     RestoreMountFirst {
         /// The mount point's path in the root.
-        mount: Vec<u8>,
+        mount: PathBuf,
     },
     /// The safety snapshot failed.
     SkipSafetySnapshot,
@@ -179,17 +179,6 @@ pub enum Remedy {
     FindAffected,
     /// A database that never held still was left as a gap.
     ReachRootInside,
-    /// An agent keeps some of its state in a directory that no source covers.
-    AddSourceFor {
-        /// A name for the new source.
-        name: String,
-        /// The directory.
-        dir: PathBuf,
-        /// The command that leads to it, if it is not on this machine.
-        via: Option<String>,
-        /// The snapkeep that is installed at the other end of that command.
-        helper: Option<PathBuf>,
-    },
     /// There is no `crontab` command.
     InstallCron,
     /// systemd did not take the units.
@@ -241,7 +230,7 @@ impl fmt::Display for Remedy {
             Self::MakeReadableOrSkipUndo => "make it readable; a restore without a safety snapshot replaces it unsaved",
             Self::ChooseOtherPaths => "choose another snapshot, or other paths",
             Self::UnmountOrExtract => "unmount it, or restore into another directory",
-            Self::RestoreMountFirst { mount } => &format!("first restore only {}", escape(mount)),
+            Self::RestoreMountFirst { mount } => &format!("first restore only {}", escape_path(mount)),
             Self::SkipSafetySnapshot => "nothing was changed; a restore can be told to take no safety snapshot",
             Self::ChooseNewDirectory => "nothing is overwritten: choose a new directory, or restore in place",
             Self::AllowPartialRestore => {
@@ -300,7 +289,6 @@ impl fmt::Display for Remedy {
             Self::ChooseArchiveName => "end the name in .tar, .tar.zst or .tar.gz, or export to a stream",
             Self::FindAffected => "verifying the store shows which earlier ones are affected",
             Self::ReachRootInside => "if its program runs on the far side of a mount, reach the root there with `via`",
-            Self::AddSourceFor { .. } => "add it as a source of its own",
             Self::InstallCron => "install cron, or choose systemd",
             Self::UseCron => "nothing was installed; cron needs no systemd",
             Self::SeeStatus => "this one has done nothing; the status shows whether the sources are current",

@@ -1,4 +1,6 @@
 //! Bytes and counts as text. Whatever a user, a root or a store supplied stays inert on a terminal.
+//!
+//! The hidden items are the command's wording of counts, sizes and times, and are no part of the interface.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -61,12 +63,14 @@ pub fn shell_word(bytes: impl AsRef<[u8]>) -> String {
 }
 
 /// "1 file", "2 files".
+#[doc(hidden)]
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
     format!("{} {noun}{}", number.separate_with_commas(), if number == 1 { "" } else { "s" })
 }
 
 /// "1.50 MB".
+#[doc(hidden)]
 pub fn size(bytes: u64) -> String {
     with_unit(NumberPrefix::decimal(bytes as f64))
 }
@@ -96,6 +100,7 @@ pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a s
 }
 
 /// "a, b, c and 7 more".
+#[doc(hidden)]
 pub fn some_of(items: &[impl ToString]) -> String {
     const SHOWN: usize = 8;
     let shown = items.iter().take(SHOWN).map(ToString::to_string).collect::<Vec<_>>().join(", ");
@@ -107,6 +112,7 @@ pub fn some_of(items: &[impl ToString]) -> String {
 
 /// Each time on the local clock: to the second, the millisecond or the nanosecond, whichever tells it from the others.
 /// So a snapshot's printed time works as its selector.
+#[doc(hidden)]
 pub fn distinct_times(times: impl IntoIterator<Item = Timestamp>, zone: &TimeZone) -> Vec<String> {
     /// How much is cut from a time with nine decimals to leave seconds, and to leave milliseconds.
     const CUTS: [usize; 2] = [".123456789".len(), "456789".len()];

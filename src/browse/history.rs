@@ -4,7 +4,7 @@ use super::diff::{DifferenceKind, diff};
 use super::side::Side;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
-use crate::format::SourceId;
+use crate::format::HistoryId;
 use crate::format::snapshot::Entry;
 use crate::format::store::{Listing, Version};
 use crate::snapshot::{Snapshot, Trees};
@@ -20,7 +20,7 @@ pub(crate) struct Revision {
 }
 
 /// The revisions of `path`, oldest first, and the damage that kept any snapshot from being looked at.
-pub(crate) fn history(trees: &Trees, source: &SourceId, path: &RelPath) -> Result<(Vec<Revision>, Vec<Error>)> {
+pub(crate) fn history(trees: &Trees, source: &HistoryId, path: &RelPath) -> Result<(Vec<Revision>, Vec<Error>)> {
     let store = trees.store();
     let mut revisions = Vec::new();
     let mut damage = Vec::new();
@@ -50,7 +50,7 @@ pub(crate) fn history(trees: &Trees, source: &SourceId, path: &RelPath) -> Resul
 /// Opens a snapshot, and finds out whether `path` changed in it.
 fn look_at<'a>(
     trees: &'a Trees,
-    source: &SourceId,
+    source: &HistoryId,
     listing: &Listing,
     previous: Option<&Side<'_>>,
     path: &RelPath,

@@ -94,7 +94,7 @@ fn read(round: &Round<'_>, child: &Child<'_>, stat: &DatabaseStat) -> Result<Opt
     for must_copy in [false, true] {
         let Some(database) = round.capture.root.open_database(path, must_copy)? else { break };
         let Database { file, journals, in_use, may_be_torn } = database;
-        let extents = writer.chunks(&*file, file.stat().size, Cut::ByPages, previous)?;
+        let extents = writer.store_chunks(&*file, file.stat().size, Cut::ByPages, previous)?;
         let xattrs = file.xattrs();
         if file.changed()?.is_some() {
             debug!(%path, must_copy, "discarding what was read of a database: it changed meanwhile");
@@ -103,7 +103,7 @@ fn read(round: &Round<'_>, child: &Child<'_>, stat: &DatabaseStat) -> Result<Opt
 
         let form = if may_be_torn { Form::Unsteady } else { Form::Database };
         let mut outcome =
-            PathOutcome::stored(file.stat(), xattrs, Node::File(writer.content(extents, previous)?, form));
+            PathOutcome::stored(file.stat(), xattrs, Node::File(writer.store_content(extents, previous)?, form));
         if may_be_torn {
             debug!(%path, "the database may be torn: its writer keeps no journal");
             outcome.problems.push(Problem::MayBeTorn);
@@ -129,8 +129,8 @@ fn store_journal(
     copy: &dyn LiveFile,
 ) -> Result<JournalOutcome, CaptureFailure> {
     let writer = round.capture.writer;
-    let extents = writer.chunks(copy, copy.stat().size, Cut::ByContent, None)?;
-    let node = Node::File(writer.content(extents, None)?, Form::Plain);
+    let extents = writer.store_chunks(copy, copy.stat().size, Cut::ByContent, None)?;
+    let node = Node::File(writer.store_content(extents, None)?, Form::Plain);
     let (entry, problems) = new_entry(copy.stat(), copy.xattrs(), node);
     Ok(JournalOutcome { suffix, entry: Some(entry), problems })
 }

@@ -75,7 +75,7 @@ impl Descent<'_> {
             let outcomes: Vec<Vec<PathOutcome>> = handfuls(&children)
                 .into_par_iter()
                 .with_max_len(1)
-                .map(|handful| self.files.capture_handful(handful, |child| self.without_reading(child)))
+                .map(|handful| self.files.capture_handful(handful, |child| self.capture_unless_plain_file(child)))
                 .collect::<Result<_>>()?;
             for (child, outcome) in children.iter().zip(outcomes.into_iter().flatten()) {
                 self.add_child(&mut entries, child, outcome)?;
@@ -87,7 +87,7 @@ impl Descent<'_> {
     }
 
     /// Captures anything but an ordinary file whose bytes have to be read, for which it returns `None`.
-    fn without_reading(&self, child: &Child<'_>) -> Result<Option<PathOutcome>> {
+    fn capture_unless_plain_file(&self, child: &Child<'_>) -> Result<Option<PathOutcome>> {
         let Child { path, found, previous } = child;
         let outcome = match &found.detail {
             Detail::Dir(directory) => {

@@ -139,14 +139,14 @@ fn read_once(round: &Round<'_>, child: &Child<'_>, file: &dyn LiveFile) -> Resul
     let may_be_database = is_whole_pages(stat.size);
 
     let mut watch = if may_be_database { HeaderWatch::stopping(file) } else { HeaderWatch::noticing(file) };
-    let mut stored = writer.chunks(&watch, stat.size, Cut::ByContent, previous);
+    let mut stored = writer.store_chunks(&watch, stat.size, Cut::ByContent, previous);
     if watch.has_stopped() && matches!(stored, Err(CaptureFailure::Read(_))) {
         if let Some(database) = probe_for_database(round, path)? {
             return Ok(Reading::Database(database));
         }
         debug!(%path, "reading again: it began like a database, but is none now");
         watch = HeaderWatch::noticing(file);
-        stored = writer.chunks(&watch, stat.size, Cut::ByContent, previous);
+        stored = writer.store_chunks(&watch, stat.size, Cut::ByContent, previous);
     }
     let extents = stored?;
     let xattrs = file.xattrs();
@@ -171,7 +171,7 @@ fn read_once(round: &Round<'_>, child: &Child<'_>, file: &dyn LiveFile) -> Resul
     let is_proved_by_status = changed.is_none() && is_whole;
 
     let form = if is_steady { Form::Plain } else { Form::Unsteady };
-    let mut outcome = PathOutcome::stored(stat, xattrs, Node::File(writer.content(extents, previous)?, form));
+    let mut outcome = PathOutcome::stored(stat, xattrs, Node::File(writer.store_content(extents, previous)?, form));
     if is_proved_by_status && let Some(entry) = outcome.flawless_entry() {
         round.capture.stat_cache.learn([stat], &findings(entry), round.began);
     }

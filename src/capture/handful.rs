@@ -23,17 +23,17 @@ pub(super) struct RoundFiles<'a> {
 }
 
 impl RoundFiles<'_> {
-    /// Returns one outcome for each child. `without_reading` gives it for those that need no reading. The others are
-    /// opened together, which takes one request if the root is remote.
+    /// Returns one outcome for each child. `capture_unless_plain_file` gives it for those that need no reading. The
+    /// others are opened together, which takes one request if the root is remote.
     pub fn capture_handful(
         &self,
         children: &[Child<'_>],
-        without_reading: impl Fn(&Child<'_>) -> Result<Option<PathOutcome>>,
+        capture_unless_plain_file: impl Fn(&Child<'_>) -> Result<Option<PathOutcome>>,
     ) -> Result<Vec<PathOutcome>> {
         let mut outcomes = Vec::with_capacity(children.len());
         let mut to_read = Vec::new();
         for (at, child) in children.iter().enumerate() {
-            match without_reading(child)? {
+            match capture_unless_plain_file(child)? {
                 Some(outcome) => outcomes.push(outcome),
                 None => {
                     to_read.push(at);

@@ -52,7 +52,7 @@ impl HardLinks {
             }
             let outcomes: Vec<Vec<PathOutcome>> = children
                 .par_chunks(FILES_PER_HANDFUL)
-                .map(|handful| files.capture_handful(handful, |child| without_reading(files, child)))
+                .map(|handful| files.capture_handful(handful, |child| capture_unless_plain_file(files, child)))
                 .collect::<Result<_>>()?;
             for (child, outcome) in children.iter().zip(outcomes.into_iter().flatten()) {
                 links.remember(child.found.stat, outcome);
@@ -85,7 +85,7 @@ impl HardLinks {
     }
 }
 
-fn without_reading(files: &RoundFiles<'_>, child: &Child<'_>) -> Result<Option<PathOutcome>> {
+fn capture_unless_plain_file(files: &RoundFiles<'_>, child: &Child<'_>) -> Result<Option<PathOutcome>> {
     match files.databases.outcome(&child.path) {
         Some(outcome) => Ok(Some(outcome)),
         None => files.reuse_if_unchanged(child),

@@ -25,9 +25,10 @@ use crate::format::snapshot::Entry;
 use crate::os::Phase;
 use crate::root::{Detail, Scan};
 
-/// Threads that read a remote root spend much of their time waiting for it, so each core gets several. Each thread
-/// holds a few blocks in memory, so they are raised to no more than the second number.
+/// Threads that read a remote root spend much of their time waiting for it, so each core gets several.
 const REMOTE_THREADS_PER_CORE: usize = 4;
+
+/// Each thread holds a few blocks in memory, so no threads are added beyond this many.
 const ENOUGH_REMOTE_THREADS: usize = 16;
 
 /// What one round hands on to the next.

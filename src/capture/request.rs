@@ -20,7 +20,7 @@ pub(crate) struct Capture<'a> {
     pub stat_cache: &'a StatCache,
     /// Whether a path with this problem may become a gap. If not, the capture fails.
     pub tolerates: &'a (dyn Fn(&RelPath, &Problem) -> bool + Sync),
-    /// For a safety snapshot: accepted keys are stored whatever their values.
+    /// Accepted keys are taken whatever their values, for a restore's plan and its safety snapshot.
     pub ignore_constraints: bool,
     /// Sees each walk before anything in it is stored, and may refuse it.
     pub vet: &'a (dyn Fn(&Scan) -> Result<()> + Sync),

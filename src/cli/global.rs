@@ -33,9 +33,9 @@ pub(super) struct Global {
     /// Print only what was asked to be shown, and what went wrong
     #[arg(long, short, global = true)]
     pub quiet: bool,
-    /// Say what is being done, on standard error [env: SNAPKEEP_LOG]
-    #[arg(long, short, global = true)]
-    pub verbose: bool,
+    /// Say what is being done, on standard error; twice for every detail [env: SNAPKEEP_LOG]
+    #[arg(long, short, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
     /// How many cores to use [default: all]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<NonZeroU16>,

@@ -3,7 +3,7 @@
 use snapkeep::Remedy;
 use snapkeep::text::{escape_path, shell_word};
 
-pub(super) fn in_words(remedy: &Remedy) -> String {
+pub(crate) fn in_words(remedy: &Remedy) -> String {
     let words = match remedy {
         Remedy::VerifyAndRepair => "`snapkeep verify` shows what is affected, and `snapkeep repair` mends what it can",
         Remedy::Repair => "`snapkeep repair` mends what it can, and with --from fetches the rest",
@@ -47,9 +47,10 @@ pub(super) fn in_words(remedy: &Remedy) -> String {
         Remedy::MakeReadableOrSkipUndo => "make it readable; --no-undo replaces it without saving it first",
         Remedy::ChooseOtherPaths => "choose another snapshot, or other paths with --path",
         Remedy::UnmountOrExtract => "unmount it, or restore into another directory with --to",
-        Remedy::RestoreMountFirst { mount } => {
-            &format!("restore what is on that filesystem first, with `--path {}`", shell_word(mount))
-        }
+        Remedy::RestoreMountFirst { mount } => &format!(
+            "restore what is on that filesystem first, with `--path {}`",
+            shell_word(mount.as_os_str().as_encoded_bytes())
+        ),
         Remedy::SkipSafetySnapshot => "nothing was changed; --no-undo restores without one",
         Remedy::ChooseNewDirectory => {
             "--to never overwrites: choose a new directory, or leave it out to restore in place"
@@ -59,9 +60,9 @@ pub(super) fn in_words(remedy: &Remedy) -> String {
         }
         Remedy::ExtractUndamaged => "nothing was changed; `--to DIR --allow-partial` gets all that is undamaged",
         Remedy::ReplaceBrokenSettings => "mend the file, or let --replace-broken move it aside",
-        Remedy::RollBackLater => "the next snapkeep command on this source rolls the restore back",
+        Remedy::RollBackLater => "the next snapshot or restore of this source rolls the restore back",
         Remedy::RollBackAsOtherUser => {
-            "run any snapkeep command on this source as the user who began that restore; \
+            "run `snapkeep snapshot list` on this source as the user who began that restore; \
              if its journal is lost, move that directory out of the root and restore again"
         }
         Remedy::AddSource { name } => &format!("add it with `snapkeep source add {name} DIR`"),
@@ -118,16 +119,6 @@ pub(super) fn in_words(remedy: &Remedy) -> String {
         }
         Remedy::FindAffected => "`snapkeep verify` shows which earlier ones are affected",
         Remedy::ReachRootInside => "if its program runs on the far side of a mount, reach the root there with --via",
-        Remedy::AddSourceFor { name, dir, via, helper } => {
-            let mut command = format!("snapkeep source add {name} {}", shell_word(dir.as_os_str().as_encoded_bytes()));
-            if let Some(via) = via {
-                command += &format!(" --via {}", shell_word(via));
-            }
-            if let Some(helper) = helper {
-                command += &format!(" --helper {}", shell_word(helper.as_os_str().as_encoded_bytes()));
-            }
-            &format!("add it with `{command}`")
-        }
         Remedy::InstallCron => "install cron, or use --systemd",
         Remedy::UseCron => "nothing was installed; --cron needs no systemd",
         Remedy::SeeStatus => "this one has done nothing; `snapkeep status` shows whether the sources are current",

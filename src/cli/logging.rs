@@ -18,8 +18,12 @@ const VARIABLE: &str = "SNAPKEEP_LOG";
 const OURS: &str = "snapkeep";
 
 /// The variable beats the flag, since it says more. A mistake in it must not stop a backup.
-pub(super) fn start(verbose: bool, ui: &Arc<Ui>) {
-    let mut targets = if verbose { Some(Targets::new().with_default(Level::DEBUG)) } else { None };
+pub(super) fn start(verbosity: u8, ui: &Arc<Ui>) {
+    let mut targets = match verbosity {
+        0 => None,
+        1 => Some(Targets::new().with_default(Level::DEBUG)),
+        _ => Some(Targets::new().with_default(Level::TRACE)),
+    };
     if let Some(value) = std::env::var_os(VARIABLE).filter(|value| !value.is_empty()) {
         match parse(&value.to_string_lossy()) {
             Some(asked) => targets = Some(asked),
@@ -37,8 +41,11 @@ pub(super) fn start(verbose: bool, ui: &Arc<Ui>) {
     tracing_subscriber::registry().with(lines.with_filter(targets).with_filter(only_ours)).init();
 }
 
-/// Any word would pass for the name of a target, so a misspelt level would quietly log nothing.
+/// Any word would pass for the name of a target, and `1` for the level of errors. Either would quietly log nothing.
 fn parse(text: &str) -> Option<Targets> {
+    if text.trim().parse::<u8>().is_ok() {
+        return None;
+    }
     let targets: Targets = text.trim().parse().ok()?;
     let all_are_ours = targets.iter().all(|(target, _)| target.starts_with(OURS));
     if all_are_ours { Some(targets) } else { None }

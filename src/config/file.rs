@@ -159,17 +159,17 @@ impl Hook {
 
 /// Written as `90s`, `10m` or `2h`.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "jiff::SignedDuration")]
+#[serde(try_from = "String")]
 pub(crate) struct Timeout(pub Duration);
 
-impl TryFrom<jiff::SignedDuration> for Timeout {
+impl TryFrom<String> for Timeout {
     type Error = &'static str;
 
-    fn try_from(time: jiff::SignedDuration) -> Result<Self, Self::Error> {
-        if !time.is_positive() {
-            return Err("expected a time above zero, such as \"10m\"");
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        match text.parse::<jiff::SignedDuration>() {
+            Ok(time) if time.is_positive() => Ok(Self(time.unsigned_abs())),
+            _ => Err("expected a time above zero, such as \"90s\", \"10m\" or \"48h\""),
         }
-        Ok(Self(time.unsigned_abs()))
     }
 }
 

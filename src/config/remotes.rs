@@ -63,6 +63,7 @@ pub(crate) fn add_remote(
     let store = if create { stores.init(&spec, !plain) } else { stores.open(&spec) };
     let store = store.map_err(|error| match error.kind() {
         ErrorKind::NotFound if !create => error.with_remedy(Remedy::CreateRemote),
+        // The remains of a store that has lost its config cannot be joined, and come with advice of their own.
         ErrorKind::Conflict if error.hint().is_none() => error.with_remedy(Remedy::JoinRemote),
         _ => error,
     })?;

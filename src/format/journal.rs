@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize};
 
 use super::codec;
-use super::label::SourceId;
+use super::label::HistoryId;
 use super::metadata::{Time, Xattr};
 use crate::base::path::RelPath;
 
@@ -23,7 +23,19 @@ pub(crate) const CURRENT: &str = "journal";
 /// The name of a journal whose staging directory could not be found. Its root may only have been unmounted.
 pub(crate) const DORMANT: &str = "dormant";
 
-/// The name of the directory that holds a root's journals. `root` is whatever identifies the root.
+/// What identifies a root: the words of its `via` command, each followed by NUL, and then its path. With another key,
+/// a restore that an earlier release left unfinished would never be rolled back.
+pub(crate) fn root_key(via: &[String], root: &std::path::Path) -> Vec<u8> {
+    let mut key = Vec::new();
+    for word in via {
+        key.extend(word.as_bytes());
+        key.push(0);
+    }
+    key.extend(root.as_os_str().as_encoded_bytes());
+    key
+}
+
+/// The name of the directory that holds the journals of the root with this [`root_key`].
 pub(crate) fn directory_name(root: &[u8]) -> String {
     format!("{:.32}", blake3::hash(root).to_hex())
 }
@@ -64,7 +76,7 @@ pub(crate) struct JournalHeader {
 pub(crate) struct SafetyMark {
     /// The [`needless_name`] for the store that has the snapshot.
     pub needless_name: String,
-    pub source: SourceId,
+    pub source: HistoryId,
     /// The number of the safety snapshot before it.
     pub after: u64,
     pub created: Time,

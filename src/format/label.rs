@@ -67,14 +67,14 @@ impl fmt::Display for Label {
     }
 }
 
-/// A source on one host. Each has its own history.
+/// Names a history: the snapshots of one source on one host.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) struct SourceId {
+pub(crate) struct HistoryId {
     pub name: Label,
     pub host: Label,
 }
 
-impl fmt::Display for SourceId {
+impl fmt::Display for HistoryId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{}@{}", self.name, self.host))
     }

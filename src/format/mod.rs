@@ -4,12 +4,10 @@
 //! order of an enum's variants. Every later release has to read what an earlier one wrote, so a change here needs a
 //! new version of the format. `store-format.md` describes every byte, and golden tests hold them still.
 //!
-//! Four things are just as frozen, and are declared beside the code that they cannot be parted from:
+//! Three things are just as frozen, and are declared beside the code that they cannot be parted from:
 //!
 //! - `Rules` and every type in it, in `manifest/`. Each snapshot's record holds them as JSON.
 //! - The config file, in `config/file.rs`. Users have written it, so no key may be renamed or removed.
-//! - The key by which a root's journal is found, in `ops/live/root.rs`. With another key, a restore that an earlier
-//!   release left unfinished would never be rolled back.
 //! - The name and the JSON fields of the nightly job's notes, in `ops/runs.rs`.
 
 pub(crate) mod codec;
@@ -21,6 +19,6 @@ pub(crate) mod snapshot;
 pub(crate) mod store;
 
 pub(crate) use id::{FileName, Folder, ObjectId, ObjectKind};
+pub(crate) use label::HistoryId;
 pub use label::Label;
-pub(crate) use label::SourceId;
 pub(crate) use metadata::{Time, Xattr};

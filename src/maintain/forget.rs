@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use crate::base::error::Result;
-use crate::format::SourceId;
+use crate::format::HistoryId;
 use crate::format::store::{Change, Listing};
 use crate::snapshot::{Retention, judge};
 use crate::store::Store;
@@ -11,7 +11,7 @@ use crate::store::Store;
 /// Forgets the snapshots that `choose` picks from the history as it is at the commit, and returns them.
 pub(crate) fn forget(
     store: &Store,
-    source: &SourceId,
+    source: &HistoryId,
     mut choose: impl FnMut(&[Listing]) -> Vec<Listing>,
 ) -> Result<Vec<Listing>> {
     let mut chosen = Vec::new();
@@ -26,7 +26,7 @@ pub(crate) fn forget(
 /// Forgets what the policy does not keep, and returns it. Without one, only old safety snapshots go.
 pub(crate) fn apply_retention(
     store: &Store,
-    source: &SourceId,
+    source: &HistoryId,
     policy: Option<&Retention>,
     zone: &TimeZone,
 ) -> Result<Vec<Listing>> {

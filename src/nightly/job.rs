@@ -6,7 +6,7 @@ use super::sample::verify_next_sample;
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::config::{Context, RemoteConfig, Sources, Stores, host_for_writing, retention_of};
-use crate::format::{Label, SourceId};
+use crate::format::{HistoryId, Label};
 use crate::maintain::{apply_retention, check_packs_exist, gc_if_worthwhile};
 use crate::ops::copy::{Tell, concerns_one_history, copy_history};
 use crate::ops::create::create_in;
@@ -87,7 +87,7 @@ struct Job<'a> {
     tell: Tell<'a>,
     report: BackupReport,
     /// The histories that this run has added a snapshot to.
-    saved: Vec<SourceId>,
+    saved: Vec<HistoryId>,
 }
 
 impl Job<'_> {
@@ -123,7 +123,7 @@ impl Job<'_> {
         match created {
             Ok(created) => {
                 (self.tell)(Event::Saved(&created));
-                self.saved.push(SourceId { name: name.clone(), host: created.snapshot.host.clone() });
+                self.saved.push(HistoryId { name: name.clone(), host: created.snapshot.host.clone() });
                 self.report.backed_up.push(created);
             }
             Err(error) if error.kind() == ErrorKind::Guard => {
@@ -140,7 +140,7 @@ impl Job<'_> {
     }
 
     /// Returns how many snapshots were forgotten.
-    fn retain(&mut self, store: &Store, remote: Option<&Label>, history: &SourceId, policy: Option<Retention>) -> u64 {
+    fn retain(&mut self, store: &Store, remote: Option<&Label>, history: &HistoryId, policy: Option<Retention>) -> u64 {
         let zone = &self.context.zone;
         let task = Task::new(Step::Retention).of(&history.name).at(remote);
         let forgotten = self.attempt(task, || apply_retention(store, history, policy.as_ref(), zone));
@@ -170,7 +170,7 @@ impl Job<'_> {
                 return;
             };
             if !copied.snapshots.is_empty() {
-                (self.tell)(Event::Copied { remote: name, history: &copied });
+                (self.tell)(Event::Copied { remote: name, from: store.address(), history: &copied });
                 self.report.pushed.push(Pushed { copied, remote: name.clone() });
             }
             if self.saved.contains(history) {
@@ -251,7 +251,7 @@ impl Job<'_> {
 }
 
 /// The job cannot be told to file a history under another host, so a conflict gets advice of its own.
-fn push_history(from: &Store, to: &Store, history: &SourceId) -> Result<CopiedHistory> {
+fn push_history(from: &Store, to: &Store, history: &HistoryId) -> Result<CopiedHistory> {
     copy_history(from, to, history, None).map_err(|error| match error.kind() {
         ErrorKind::Conflict => error.with_hint(
             "nothing was changed; to start a history of its own, give this machine a new `host` in the config",

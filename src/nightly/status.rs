@@ -6,7 +6,7 @@ use super::schedule;
 use crate::base::error::Result;
 use crate::config::{Context, Sources, StoreSpec, Stores, host_for_reading};
 use crate::format::store::State;
-use crate::format::{Label, SourceId};
+use crate::format::{HistoryId, Label};
 use crate::ops::list::{MAX_AGE, is_overdue};
 use crate::ops::live::journal_of;
 use crate::ops::runs::Runs;
@@ -71,7 +71,7 @@ impl StatusReader<'_> {
     fn source(&self, name: &Label, max_age: SignedDuration) -> SourceStatus {
         let context = self.context;
         let now = context.system.clock.now();
-        let history = SourceId { name: name.clone(), host: self.host.clone() };
+        let history = HistoryId { name: name.clone(), host: self.host.clone() };
         let snapshots = self.state.snapshots(&history);
         let latest = latest(snapshots);
         let recent = snapshots.iter().filter(|listing| now.duration_since(listing.created.timestamp()) < RECENT);

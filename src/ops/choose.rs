@@ -7,7 +7,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
 use crate::config::{Context, host_for_reading};
-use crate::format::SourceId;
+use crate::format::HistoryId;
 use crate::format::store::{Listing, Version};
 use crate::snapshot::{Selector, Snapshot, SourceRef, Trees, select};
 use crate::store::Store;
@@ -19,14 +19,30 @@ pub(crate) struct Chosen {
 }
 
 impl Chosen {
-    pub fn load(store: &Store, source: &SourceId, listing: &Listing) -> Result<Self> {
+    pub fn load(store: &Store, source: &HistoryId, listing: &Listing) -> Result<Self> {
         let trees = Arc::new(Trees::open(store)?);
         Ok(Self { snapshot: Snapshot::load(&trees, source, listing)?, trees })
+    }
+
+    /// Data that is missing because the snapshot has been forgotten and collected since is no damage.
+    pub fn explain(&self, error: Error) -> Error {
+        let Snapshot { source, listing, .. } = &self.snapshot;
+        if error.kind() == ErrorKind::Damaged
+            && let Ok(state) = self.trees.store().refresh()
+            && self.trees.store().log().lost.is_empty()
+            && state.snapshots(source).iter().all(|listed| listed.id != listing.id)
+        {
+            return Error::new(
+                ErrorKind::NotFound,
+                format!("{source} {} has been forgotten meanwhile", listing.version),
+            );
+        }
+        error
     }
 }
 
 /// The history that a user means. They are told if that is another host's.
-pub(crate) fn choose_history(context: &Context, store: &Store, source: &SourceRef) -> Result<SourceId> {
+pub(crate) fn choose_history(context: &Context, store: &Store, source: &SourceRef) -> Result<HistoryId> {
     let host = host_for_reading(context)?;
     let id = source.resolve(&store.state(), &host)?;
     if source.host.is_none() && id.host != host {

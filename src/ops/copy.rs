@@ -3,7 +3,7 @@
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::config::{Context, StoreSpec, Stores, host_for_reading};
-use crate::format::{Label, SourceId};
+use crate::format::{HistoryId, Label};
 use crate::maintain::check_packs_exist;
 use crate::report::{CopiedHistory, CopyFailure, CopyReport, Event};
 use crate::snapshot::{SourceRef, latest};
@@ -42,11 +42,11 @@ pub(crate) fn pull(context: &Context, remote: &Label, options: &CopyOptions, tel
 pub(crate) fn copy_history(
     from: &Store,
     to: &Store,
-    history: &SourceId,
+    history: &HistoryId,
     as_host: Option<&Label>,
 ) -> Result<CopiedHistory> {
     let sent = send(from, to, history, as_host)?;
-    let filed_as = SourceId { name: sent.source.clone(), host: sent.host.clone() };
+    let filed_as = HistoryId { name: sent.source.clone(), host: sent.host.clone() };
     let forgotten_there = not_listed(&from.state(), history, &to.state(), &filed_as).collect();
     Ok(CopiedHistory::new(sent, forgotten_there))
 }
@@ -58,10 +58,10 @@ pub(crate) fn concerns_one_history(error: &Error) -> bool {
 }
 
 /// The histories that were named, or else all that have a snapshot to copy.
-fn histories_to_copy(context: &Context, from: &Store, options: &CopyOptions) -> Result<Vec<SourceId>> {
+fn histories_to_copy(context: &Context, from: &Store, options: &CopyOptions) -> Result<Vec<HistoryId>> {
     let state = from.state();
     let host = host_for_reading(context)?;
-    let mut histories: Vec<SourceId> = if options.sources.is_empty() {
+    let mut histories: Vec<HistoryId> = if options.sources.is_empty() {
         state.histories.keys().filter(|history| latest(state.snapshots(history)).is_some()).cloned().collect()
     } else {
         options.sources.iter().map(|named| named.resolve(&state, &host)).collect::<Result<_>>()?
@@ -86,7 +86,7 @@ struct CopyRun<'a> {
 }
 
 impl CopyRun<'_> {
-    fn copy_all(&self, histories: &[SourceId], options: &CopyOptions) -> Result<CopyReport> {
+    fn copy_all(&self, histories: &[HistoryId], options: &CopyOptions) -> Result<CopyReport> {
         let Self { remote, from, to, .. } = *self;
         if from.is_same_store(to) {
             return Err(Error::new(ErrorKind::Usage, format!("the remote {remote} is the store in use"))
@@ -103,7 +103,7 @@ impl CopyRun<'_> {
         for history in histories {
             match copy_history(from, to, history, options.as_host.as_ref()) {
                 Ok(history) => {
-                    (self.tell)(Event::Copied { remote, history: &history });
+                    (self.tell)(Event::Copied { remote, from: from.address(), history: &history });
                     copied.push(history);
                 }
                 Err(error) if concerns_one_history(&error) => failed.push(self.failure(Some(history), error)),
@@ -114,7 +114,7 @@ impl CopyRun<'_> {
         Ok(CopyReport { remote: remote.clone(), copied, failed, error, from: from.address().to_owned() })
     }
 
-    fn failure(&self, history: Option<&SourceId>, error: Error) -> CopyFailure {
+    fn failure(&self, history: Option<&HistoryId>, error: Error) -> CopyFailure {
         let failure = CopyFailure {
             source: history.map(|history| history.name.clone()),
             host: history.map(|history| history.host.clone()),

@@ -9,7 +9,7 @@ use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::browse::{self, Side};
 use crate::config::{Context, Sources, Stores};
-use crate::report::{Change, Diff, SnapshotInfo};
+use crate::report::{Change, ChangeKind, Diff, SnapshotInfo};
 use crate::snapshot::{Selector, SourceRef};
 
 /// What is compared.
@@ -35,7 +35,7 @@ pub(crate) fn diff(context: &Context, source: &SourceRef, options: &DiffOptions,
     let Chosen { trees, snapshot: from } = choose(context, &store, source, &options.from)?;
     let path = sources.relative_path(&source.name, options.path.as_deref().unwrap_or(Path::new("")))?;
     let old = Side::stored(&trees, &from.record)?;
-    let mut sides = Diff { from: SnapshotInfo::of(&from), to: None, changes: Vec::new() };
+    let mut sides = Diff { from: SnapshotInfo::of(&from), to: None, changes: Vec::new(), is_complete: true };
 
     let Some(selector) = &options.to else {
         if !sources.contains(&source.name) {
@@ -43,7 +43,7 @@ pub(crate) fn diff(context: &Context, source: &SourceRef, options: &DiffOptions,
                 .not_found(&source.name)
                 .with_hint("without a live root, name two snapshots to compare"));
         }
-        look(context, &trees, &sources.get(&source.name)?, &path, |live| {
+        sides.is_complete = look(context, &trees, &sources.get(&source.name)?, &path, |live| {
             check_either_has(&old, live, &path, &sides)?;
             compare(&old, live, &path, options, visit)
         })?;
@@ -59,7 +59,7 @@ pub(crate) fn diff(context: &Context, source: &SourceRef, options: &DiffOptions,
     let new = Side::stored(&trees, &to.record)?;
     sides.to = Some(SnapshotInfo::of(&to));
     check_either_has(&old, &new, &path, &sides)?;
-    compare(&old, &new, &path, options, visit)?;
+    sides.is_complete = compare(&old, &new, &path, options, visit)?;
     Ok(sides)
 }
 
@@ -74,9 +74,14 @@ fn check_either_has(old: &Side<'_>, new: &Side<'_>, path: &RelPath, sides: &Diff
         .with_remedy(Remedy::SeeHistory))
 }
 
-fn compare(old: &Side<'_>, new: &Side<'_>, path: &RelPath, options: &DiffOptions, visit: OnChange<'_>) -> Result<()> {
+/// Returns whether every path could be read on both sides.
+fn compare(old: &Side<'_>, new: &Side<'_>, path: &RelPath, options: &DiffOptions, visit: OnChange<'_>) -> Result<bool> {
+    let mut all_were_read = true;
     browse::diff(old, new, path, &mut |difference| {
         let patch = if options.patch { browse::patch(old, new, &difference)? } else { None };
-        visit(Change::new(difference, patch))
-    })
+        let change = Change::new(difference, patch);
+        all_were_read &= change.change != ChangeKind::Unreadable;
+        visit(change)
+    })?;
+    Ok(all_were_read)
 }

@@ -17,7 +17,7 @@ pub(crate) fn explain(context: &Context, name: &Label, typed: Option<&Path>) -> 
     let source = Sources::new(context).get(name)?;
     let live = LiveRoot::open(context, &source)?;
     let mut filter = live.filter()?;
-    let scan = filter.scan(&*live.root)?;
+    let scan = filter.scan(live.root())?;
     report_ineffective_excludes(context, &source, scan.as_ref());
     let paths = match (typed, &scan) {
         (Some(typed), _) => vec![source.relative_path(typed)?],
@@ -30,7 +30,7 @@ pub(crate) fn explain(context: &Context, name: &Label, typed: Option<&Path>) -> 
     let typed_as_dir = typed.is_some_and(|path| path.as_os_str().as_encoded_bytes().ends_with(b"/"));
     let mut explanations = Vec::new();
     for path in paths {
-        let is_dir = live.root.stat(&path)?.map_or(typed_as_dir, |stat| stat.is_dir());
+        let is_dir = live.root().stat(&path)?.map_or(typed_as_dir, |stat| stat.is_dir());
         explanations.push(explain_path(&filter.compiled, scan.as_ref(), path, is_dir));
     }
     Ok(explanations)

@@ -6,7 +6,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::config::{Context, Stores, host_for_reading, retention_of};
 use crate::format::store::{Listing, State};
-use crate::format::{ObjectId, SourceId};
+use crate::format::{HistoryId, ObjectId};
 use crate::maintain;
 use crate::report::{ForgetReport, JudgedSnapshot, SnapshotInfo};
 use crate::snapshot::{KeepCounts, KeepReason, Retention, Selector, SourceRef, judge, select};
@@ -95,7 +95,7 @@ fn policy_for(context: &Context, source: &SourceRef, which: &ForgetWhich) -> Res
 fn selected<'a>(
     context: &Context,
     state: &'a State,
-    history: &SourceId,
+    history: &HistoryId,
     selectors: &[Selector],
 ) -> Result<Vec<Judged<'a>>> {
     let mut ids = HashSet::new();
@@ -106,7 +106,7 @@ fn selected<'a>(
     Ok(listings.map(|listing| (listing, Vec::new())).collect())
 }
 
-fn plan(history: &SourceId, judged: &[Judged<'_>], dry_run: bool) -> ForgetReport {
+fn plan(history: &HistoryId, judged: &[Judged<'_>], dry_run: bool) -> ForgetReport {
     let mut report = ForgetReport {
         dry_run,
         forgotten: Vec::new(),

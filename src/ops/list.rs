@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::base::notice::Topic;
 use crate::config::{Context, Sources, Stores, host_for_reading};
 use crate::format::store::{Listing, State};
-use crate::format::{Label, SourceId, Time};
+use crate::format::{HistoryId, Label, Time};
 use crate::report::{SnapshotInfo, SnapshotList};
 use crate::snapshot::{SourceRef, latest, other_hosts};
 
@@ -66,13 +66,13 @@ fn histories_named(
     source: &SourceRef,
     host: &Label,
     with_safety: bool,
-) -> Result<Vec<SourceId>> {
+) -> Result<Vec<HistoryId>> {
     let exact = source.on(host);
     let resolved = source.resolve(state, host);
     if resolved.as_ref().is_ok_and(|id| *id == exact) {
         return Ok(vec![exact]);
     }
-    let mut others: Vec<SourceId> = other_hosts(state, &exact).into_iter().cloned().collect();
+    let mut others: Vec<HistoryId> = other_hosts(state, &exact).into_iter().cloned().collect();
     if source.host.is_none() && !others.is_empty() {
         context.note(Topic::OtherHost, format!("This host has no snapshots of {source}; these are other hosts'."));
         // Restoring another host's snapshot leaves safety snapshots under this host.
@@ -91,14 +91,14 @@ fn histories_named(
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct SortKey<'a> {
     time: Time,
-    history: &'a SourceId,
+    history: &'a HistoryId,
     /// Its position in its history.
     position: usize,
 }
 
 /// Interleaves histories by time. Within one, commit order stands whatever the clock said, so each snapshot is
 /// sorted by the earliest time among itself and its successors.
-fn oldest_first(state: &State, histories: &[SourceId], with_safety: bool) -> Vec<SnapshotInfo> {
+fn oldest_first(state: &State, histories: &[HistoryId], with_safety: bool) -> Vec<SnapshotInfo> {
     let mut all = Vec::new();
     for history in histories {
         let mut earliest: Option<Time> = None;

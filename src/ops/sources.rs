@@ -91,7 +91,13 @@ pub(crate) fn detect_sources(context: &Context, excludes: &ExcludeOptions) -> Re
             Err(error) if error.kind() == ErrorKind::Conflict => {
                 context.warn(Topic::Source, format!("{} was not added: {error}", escape_path(&agent.root)));
             }
-            Err(error) => return Err(error),
+            Err(error) => {
+                // The error takes the place of the list, and what has been added stays.
+                for source in &added {
+                    context.note(Topic::Source, format!("Added source {}.", source.name));
+                }
+                return Err(error);
+            }
         }
     }
     Ok(added)

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use crate::backend::Address;
 use crate::base::error::Result;
 use crate::base::notice::Topic;
+use crate::base::remedy::Remedy;
 use crate::config::{self, Context, RemoteOptions, StoreSpec, Stores, is_one_time, save_key_setting};
 use crate::format::Label;
 use crate::report::{AddedRemote, InitReport, Recovery, RecoveryKey, RemoteInfo, Removed, Server};
@@ -25,7 +26,8 @@ pub(crate) fn init(context: &Context, options: &InitOptions) -> Result<InitRepor
     let spec = StoreSpec::main(context)?;
     let store = Stores::new(context).init(&spec, options.encrypt)?;
     if !options.encrypt && spec.key.is_some() {
-        context.warn(Topic::Key, "a key or password is set, but the store is not encrypted, so it is not used");
+        let advice = context.advise(Remedy::InitEncrypted);
+        context.warn(Topic::Key, format!("a key or password is set, but the store is not encrypted; {advice}"));
     }
     let mut saved_key_setting = false;
     if options.encrypt && options.save_key_setting && context.settings.store.is_none() {

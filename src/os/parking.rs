@@ -93,10 +93,12 @@ pub(super) fn close_or_park(spare: Spare) {
     let mut spares = parked.files.remove(&identity).unwrap_or_default();
     let is_full = spares.is_empty() && parked.files.len() >= MAX_FILES;
     spares.push(spare);
-    if is_full {
-        close_unless_host_needs(&mut spares, &stat);
-    } else {
+    // For a possible database this comes first even so, since a lease settles most without a new listing.
+    if !is_full || may_be_database(&stat) {
         close_unless_in_use(&mut spares, &stat);
+    }
+    if is_full {
+        close_unless_embedder_needs(&mut spares, &stat);
     }
     let Some(spare) = spares.last() else { return };
     let _ = unlock_bytes(spare.file.as_fd(), WHOLE_FILE);
@@ -120,7 +122,7 @@ fn close_unless_in_use(spares: &mut Vec<Spare>, stat: &Stat) {
     }
     if Filesystem::of(file.as_fd(), stat.device).is_network() {
         // Only a real open gets past the caches there, so a file that others write must not be parked and reused.
-        close_unless_host_needs(spares, stat);
+        close_unless_embedder_needs(spares, stat);
         return;
     }
     let mut lease = None;
@@ -148,9 +150,11 @@ fn lease_unless_locked(file: &File) -> LeaseOutcome {
 
 /// As [`close_unless_in_use`], but the descriptors stay only for a database or a locked file that the embedder has
 /// open.
-fn close_unless_host_needs(spares: &mut Vec<Spare>, stat: &Stat) {
+fn close_unless_embedder_needs(spares: &mut Vec<Spare>, stat: &Stat) {
     let Some(Spare { file, .. }) = spares.last() else { return };
-    let is_needed = (may_be_database(stat) || is_locked(file)) && embedder_has_open(stat.identity());
+    // An old "yes" only keeps a descriptor a little longer. It spares a listing for each of the embedder's databases.
+    let is_open = || embedder_had_open_lately(stat.identity()) || embedder_has_open(stat.identity());
+    let is_needed = (may_be_database(stat) || is_locked(file)) && is_open();
     if !is_needed {
         spares.clear();
     }

@@ -1,4 +1,4 @@
-//! How long work reports its progress, and how it is asked to stop.
+//! How a call reports its progress, and how it is asked to stop.
 
 use std::fmt;
 use std::sync::Arc;
@@ -47,7 +47,7 @@ impl fmt::Display for Phase {
     }
 }
 
-/// Hears how long work is going. It is called from the call's own threads, so it has to be quick.
+/// Hears the progress of a call. It is called from the call's own threads, so it has to be quick.
 pub trait Progress: Send + Sync {
     /// A phase of about `total` bytes begins, which ends the one before.
     fn begin(&self, _phase: Phase, _total: u64) {}

@@ -78,10 +78,17 @@ pub struct ExportReport {
     pub secrets: Vec<RelPath>,
     /// The settings files that hold only their accepted keys.
     pub keys_only: Vec<RelPath>,
-    /// The snapshot's gaps. If there are any, the command exits with 3.
+    /// The snapshot's gaps.
     pub gaps: Vec<PathReason>,
     /// The snapshot.
     pub snapshot: SnapshotInfo,
     /// Whether `secrets` were left out of the archive.
     pub secrets_omitted: bool,
+}
+
+impl ExportReport {
+    /// Whether the snapshot has no gap. If not, the command exits with 3.
+    pub fn is_complete(&self) -> bool {
+        self.gaps.is_empty()
+    }
 }

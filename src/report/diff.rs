@@ -153,6 +153,15 @@ pub struct Diff {
     pub to: Option<SnapshotInfo>,
     /// In path order.
     pub changes: Vec<Change>,
+    #[serde(skip)]
+    pub(crate) is_complete: bool,
+}
+
+impl Diff {
+    /// Whether every path could be read on both sides. If not, the command exits with 3.
+    pub fn is_complete(&self) -> bool {
+        self.is_complete
+    }
 }
 
 /// A snapshot in which a path changed.
@@ -186,4 +195,11 @@ pub struct History {
     /// Why some snapshots could not be looked at, if any could not. Not in JSON.
     #[serde(skip)]
     pub passed_over: Vec<Error>,
+}
+
+impl History {
+    /// Whether every snapshot could be looked at. If not, the command exits with 3.
+    pub fn is_complete(&self) -> bool {
+        self.passed_over.is_empty()
+    }
 }

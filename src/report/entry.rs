@@ -1,6 +1,9 @@
 //! One path of a snapshot.
 
+use std::ffi::OsStr;
 use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
@@ -38,7 +41,7 @@ impl fmt::Display for EntryType {
 }
 
 /// What a snapshot says about one path.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct EntryInfo {
@@ -66,6 +69,9 @@ pub struct EntryInfo {
     /// Where a symbolic link leads, safe to print on a terminal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
+    /// The same, exactly. Not in JSON.
+    #[serde(skip)]
+    pub target_path: Option<PathBuf>,
     /// What keeps it from being simply a copy of what was there, safe to print on a terminal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
@@ -89,6 +95,7 @@ impl EntryInfo {
             Node::File(_, Form::Unsteady) => Some("kept changing while it was read".to_owned()),
             _ => None,
         };
+        let target = if let Node::Symlink(target) = &entry.node { Some(target) } else { None };
         Self {
             path: path.clone(),
             path_hex: if str::from_utf8(&bytes).is_ok() { None } else { Some(hex::encode(&bytes)) },
@@ -98,7 +105,8 @@ impl EntryInfo {
             uid: entry.meta.uid,
             gid: entry.meta.gid,
             modified: entry.meta.mtime.timestamp(),
-            target: if let Node::Symlink(target) = &entry.node { Some(escape(target)) } else { None },
+            target: target.map(escape),
+            target_path: target.map(|target| OsStr::from_bytes(target).into()),
             note,
         }
     }

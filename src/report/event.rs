@@ -17,6 +17,7 @@ pub enum Event<'a> {
     /// A step of the job has failed.
     Failed(&'a StepFailure),
     /// The job has forgotten snapshots.
+    #[non_exhaustive]
     Forgot {
         /// `None` for the main store.
         remote: Option<&'a Label>,
@@ -26,15 +27,19 @@ pub enum Event<'a> {
         snapshots: u64,
     },
     /// A history has been copied.
+    #[non_exhaustive]
     Copied {
         /// The remote at the other end.
         remote: &'a Label,
+        /// The address of the store that it came from, safe to print on a terminal.
+        from: &'a str,
         /// What was copied.
         history: &'a CopiedHistory,
     },
     /// A push or a pull has met a failure, and goes on.
     CopyFailed(&'a CopyFailure),
     /// The job has run gc.
+    #[non_exhaustive]
     Collected {
         /// `None` for the main store.
         remote: Option<&'a Label>,

@@ -62,7 +62,7 @@ impl PlannedChange {
     pub(crate) fn of(item: &Item) -> Option<Self> {
         let (action, keys) = match &item.action {
             restore::Action::Add => (Action::Add, &[][..]),
-            restore::Action::Replace => (Action::Change, &[][..]),
+            restore::Action::Change => (Action::Change, &[][..]),
             restore::Action::Remove => (Action::Remove, &[][..]),
             restore::Action::SetAttributes => (Action::Attributes, &[][..]),
             restore::Action::SetMtime => return None,
@@ -123,7 +123,7 @@ pub struct RestoreReport {
     /// The other hosts' histories of the same name, each as `NAME@HOST`. Not in JSON.
     #[serde(skip)]
     pub namesakes: Vec<String>,
-    /// The root is restored, but this kept its staging directory from being removed. The next call on it does that.
+    /// The root is restored, but this kept its staging directory from being removed. Its next snapshot does that.
     /// Not in JSON.
     #[serde(skip)]
     pub untidy: Option<Error>,

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::format::store::{Listing, Version};
-use crate::format::{Label, SourceId};
+use crate::format::{HistoryId, Label};
 
 /// How a snapshot came to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -21,7 +21,7 @@ pub enum SnapshotKind {
 }
 
 /// One snapshot.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SnapshotInfo {
@@ -54,7 +54,7 @@ pub struct SnapshotInfo {
 }
 
 impl SnapshotInfo {
-    pub(crate) fn new(source: &SourceId, listing: &Listing) -> Self {
+    pub(crate) fn new(source: &HistoryId, listing: &Listing) -> Self {
         let (kind, version) = match listing.version {
             Version::Saved(number) => (SnapshotKind::Snapshot, Some(number)),
             Version::Safety(number) => (SnapshotKind::Safety, Some(number)),

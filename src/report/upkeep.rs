@@ -206,11 +206,16 @@ pub struct RepairReport {
     pub fetched_objects: u64,
     /// The snapshots that no log entry named, each as its source and its selector.
     pub salvaged: Vec<String>,
-    /// What is still damaged at the end. If anything is, the command exits with 3.
+    /// What is still damaged at the end.
     pub affected: Vec<AffectedSnapshot>,
 }
 
 impl RepairReport {
+    /// Whether every listed snapshot is whole now. If not, the command exits with 3.
+    pub fn is_complete(&self) -> bool {
+        self.affected.is_empty()
+    }
+
     pub(crate) fn of(repaired: maintain::Repaired) -> Self {
         Self {
             damaged_files: repaired.damaged_files.iter().map(DamagedFile::of).collect(),

@@ -24,47 +24,47 @@ use crate::store::{Batch, is_damage};
 const WINDOW: usize = 16_384;
 
 /// Carries out a batch in the staging directory, and returns what the target could not hold.
-type PutBatch<'a, At> = dyn Fn(&[(At, Put<'_, At>)]) -> Result<Vec<Unmet<At>>> + Sync + 'a;
+type PutBatch<'a, Target> = dyn Fn(&[(Target, Put<'_, Target>)]) -> Result<Vec<Unmet<Target>>> + Sync + 'a;
 
 /// Is told of a file whose data is damaged. It gives the error back as `Ok` if the work goes on without the file.
-type OnDamage<'a, At> = dyn Fn(&At, Error) -> Result<Error> + Sync + 'a;
+type OnDamage<'a, Target> = dyn Fn(&Target, Error) -> Result<Error> + Sync + 'a;
 
 /// What did not come out as the snapshot has it, by its name in the staging directory.
-pub(super) struct Shortfall<At> {
-    pub unmet: Vec<Unmet<At>>,
+pub(super) struct Shortfall<Target> {
+    pub unmet: Vec<Unmet<Target>>,
     /// Files that were not made because their data is damaged.
-    pub damaged: BTreeMap<At, Error>,
+    pub damaged: BTreeMap<Target, Error>,
 }
 
-/// `At` names a staged file: by its path in a restore into a directory, and by its step in a restore in place.
-pub(super) struct Filler<'a, At> {
+/// `Target` names a staged file: by its path in a restore into a directory, and by its step in a restore in place.
+pub(super) struct Filler<'a, Target> {
     trees: &'a Trees,
     owners: &'a Owners,
-    put: &'a PutBatch<'a, At>,
-    on_damage: &'a OnDamage<'a, At>,
-    window: Window<At>,
+    put: &'a PutBatch<'a, Target>,
+    on_damage: &'a OnDamage<'a, Target>,
+    window: Window<Target>,
     /// For each group of hard links, the member that is written, with its entry.
-    link_targets: HashMap<RelPath, (At, Entry)>,
+    link_targets: HashMap<RelPath, (Target, Entry)>,
     /// The other members, each with its group. They are linked at the end, when their targets exist.
-    links: Vec<(At, RelPath)>,
-    shortfall: Mutex<Shortfall<At>>,
+    links: Vec<(Target, RelPath)>,
+    shortfall: Mutex<Shortfall<Target>>,
 }
 
 /// The work that has been gathered and not yet done.
-struct Window<At> {
+struct Window<Target> {
     /// Directories and files without data, which have to exist before the chunks arrive.
-    empties: Vec<(At, Put<'static, At>)>,
+    empties: Vec<(Target, Put<'static, Target>)>,
     /// Symbolic links and special files, which need no chunks.
-    specials: Vec<(At, Entry)>,
-    files: Vec<PendingFile<At>>,
+    specials: Vec<(Target, Entry)>,
+    files: Vec<PendingFile<Target>>,
     chunks: Vec<ObjectId>,
     /// Where each of `chunks` goes.
     destinations: Vec<ChunkDestination>,
 }
 
 /// A file that waits for its chunks.
-struct PendingFile<At> {
-    path: At,
+struct PendingFile<Target> {
+    path: Target,
     attributes: Attributes,
     /// Such a file is made, written and given its attributes in one go, when its chunk arrives.
     is_one_chunk: bool,
@@ -77,12 +77,12 @@ struct ChunkDestination {
     size: u64,
 }
 
-impl<'a, At: Destination + Ord + Send + Sync> Filler<'a, At> {
+impl<'a, Target: Destination + Ord + Send + Sync> Filler<'a, Target> {
     pub fn new(
         trees: &'a Trees,
         owners: &'a Owners,
-        put: &'a PutBatch<'a, At>,
-        on_damage: &'a OnDamage<'a, At>,
+        put: &'a PutBatch<'a, Target>,
+        on_damage: &'a OnDamage<'a, Target>,
     ) -> Self {
         Self {
             trees,
@@ -103,7 +103,7 @@ impl<'a, At: Destination + Ord + Send + Sync> Filler<'a, At> {
     }
 
     /// Makes `entry` at `path`, now or later. A directory is left owner-only, for the caller to finish.
-    pub fn add(&mut self, path: At, entry: &Entry) -> Result<()> {
+    pub fn add(&mut self, path: Target, entry: &Entry) -> Result<()> {
         if let Some(group) = &entry.link
             && !entry.is_dir()
         {
@@ -120,7 +120,7 @@ impl<'a, At: Destination + Ord + Send + Sync> Filler<'a, At> {
     }
 
     /// Does all that is left. `refused` is where `put` notes the paths that it could not make.
-    pub fn finish(mut self, refused: &Refused) -> Result<Shortfall<At>> {
+    pub fn finish(mut self, refused: &Refused) -> Result<Shortfall<Target>> {
         self.flush()?;
         let mut links = Vec::new();
         for (path, group) in take(&mut self.links) {
@@ -142,7 +142,7 @@ impl<'a, At: Destination + Ord + Send + Sync> Filler<'a, At> {
         Ok(self.shortfall.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
-    fn add_unlinked(&mut self, path: At, entry: &Entry) -> Result<()> {
+    fn add_unlinked(&mut self, path: Target, entry: &Entry) -> Result<()> {
         match &entry.node {
             Node::Dir(_) => self.window.empties.push((path, Put::Dir)),
             Node::File(content, _) => self.add_file(path, content, self.owners.attributes_of_new(entry))?,
@@ -155,7 +155,7 @@ impl<'a, At: Destination + Ord + Send + Sync> Filler<'a, At> {
         Ok(())
     }
 
-    fn add_file(&mut self, path: At, content: &Content, attributes: Attributes) -> Result<()> {
+    fn add_file(&mut self, path: Target, content: &Content, attributes: Attributes) -> Result<()> {
         if content.0.is_empty() {
             self.window.empties.push((path, Put::File(&[], attributes)));
             return Ok(());
@@ -234,7 +234,7 @@ impl<'a, At: Destination + Ord + Send + Sync> Filler<'a, At> {
         Ok(())
     }
 
-    fn special<'e>(&self, entry: &'e Entry) -> Option<Put<'e, At>> {
+    fn special<'e>(&self, entry: &'e Entry) -> Option<Put<'e, Target>> {
         let attributes = self.owners.attributes_of_new(entry);
         match &entry.node {
             Node::Symlink(target) => Some(Put::Symlink(target, attributes)),
@@ -278,7 +278,7 @@ impl<'a, At: Destination + Ord + Send + Sync> Filler<'a, At> {
         self.put(&puts)
     }
 
-    fn put(&self, batch: &[(At, Put<'_, At>)]) -> Result<()> {
+    fn put(&self, batch: &[(Target, Put<'_, Target>)]) -> Result<()> {
         if !batch.is_empty() {
             let unmet = (self.put)(batch)?;
             lock(&self.shortfall).unmet.extend(unmet);

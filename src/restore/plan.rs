@@ -11,7 +11,7 @@ use crate::root::Unmet;
 #[derive(Clone, Debug)]
 pub(crate) enum Action {
     Add,
-    Replace,
+    Change,
     Remove,
     /// Only the attributes differ.
     SetAttributes,
@@ -87,7 +87,7 @@ impl Item {
 
     pub(super) fn involves_a_database(&self) -> bool {
         let is_database = |entry: &Entry| matches!(entry.node, Node::File(_, Form::Database));
-        matches!(self.action, Action::Add | Action::Replace | Action::Remove)
+        matches!(self.action, Action::Add | Action::Change | Action::Remove)
             && self.live.iter().chain(&self.wanted).any(is_database)
     }
 }

@@ -8,7 +8,7 @@ use super::owners::Owner;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::path::RelPath;
 use crate::base::text::escape_path;
-use crate::format::SourceId;
+use crate::format::HistoryId;
 use crate::format::snapshot::Entry;
 use crate::manifest::CompiledRules;
 use crate::os::{FileId, System};
@@ -35,7 +35,7 @@ pub(crate) struct Restore<'a> {
     pub options: &'a Options,
     pub root: &'a dyn WritableRoot,
     /// The root's history on this host, where the safety snapshot goes.
-    pub target: &'a SourceId,
+    pub target: &'a HistoryId,
     /// The target's rules.
     pub compiled: &'a Arc<CompiledRules>,
     /// snapkeep's own files, such as a store inside the root. No walk enters them.

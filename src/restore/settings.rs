@@ -42,10 +42,10 @@ impl Rewrite {
         Self { action, file, taken_from: None, edits: Vec::new() }
     }
 
-    /// What it takes to undo this, for the restore with this mark.
-    pub fn note(&self, mark: u32) -> Option<Note> {
+    /// What it takes to undo this, for the restore with this aside number.
+    pub fn note(&self, aside_number: u32) -> Option<Note> {
         if self.action.sets_aside() {
-            Some(Note::SetAside(mark))
+            Some(Note::SetAside(aside_number))
         } else if matches!(self.action, Action::Reinstate { .. }) {
             Some(Note::Unmended)
         } else if !self.edits.is_empty() {
@@ -142,8 +142,8 @@ impl<'a> SettingsFile<'a> {
         let lock = self.lock()?;
         let live = self.read(self.path)?.map(|(file, _)| file);
         drop(lock);
-        if let Some(Note::SetAside(mark)) = self.note() {
-            return self.reinstate(*mark, live);
+        if let Some(Note::SetAside(aside_number)) = self.note() {
+            return self.reinstate(*aside_number, live);
         }
         let stored = self.stored(wanted)?;
         let Some(mut live) = live else {
@@ -200,9 +200,9 @@ impl<'a> SettingsFile<'a> {
         Ok(Some(Rewrite { edits, ..Rewrite::new(Action::Merge(Vec::new()), Some(file)) }))
     }
 
-    /// Brings back the file that the restore with this mark set aside, if it is still there.
-    fn reinstate(&self, mark: u32, live: Option<WholeFile>) -> Result<Option<Rewrite>> {
-        let from = kept_path(self.path, mark)?;
+    /// Brings back the file that the restore with this aside number set aside, if it is still there.
+    fn reinstate(&self, aside_number: u32, live: Option<WholeFile>) -> Result<Option<Rewrite>> {
+        let from = kept_path(self.path, aside_number)?;
         let sets_aside =
             self.target_keys.is_some() && live.is_some_and(|live| !self.has_only_accepted_keys(&live.bytes));
         let Some((file, stat)) = self.read(&from)? else { return Ok(None) };

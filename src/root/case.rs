@@ -20,7 +20,7 @@ pub(crate) type CaseCheck<'a> = dyn Fn(&Scan) -> Result<()> + Sync + 'a;
 
 /// Runs `work`, and runs it again with amended rules whenever it meets a mount that ignores case and that `compiled`
 /// does not know of.
-pub(crate) fn fitting_rules_to_mounts<T>(
+pub(crate) fn retry_if_a_mount_ignores_case<T>(
     root: &dyn Root,
     compiled: &mut Arc<CompiledRules>,
     work: impl Fn(&Arc<CompiledRules>, &CaseCheck<'_>) -> Result<T>,
@@ -59,8 +59,8 @@ fn check_mounts(root: &dyn Root, compiled: &CompiledRules, scan: &Scan, new_moun
 }
 
 impl Filter {
-    /// As [`fitting_rules_to_mounts`], for work to which case matters only through the rules.
-    pub fn fitting_to_mounts<T>(
+    /// As [`retry_if_a_mount_ignores_case`], for work to which case matters only through the rules.
+    pub fn retry_if_a_mount_ignores_case<T>(
         &mut self,
         root: &dyn Root,
         work: impl Fn(&Self, &CaseCheck<'_>) -> Result<T>,
@@ -69,14 +69,14 @@ impl Filter {
             return work(self, &|_| Ok(()));
         }
         let original = self.clone();
-        fitting_rules_to_mounts(root, &mut self.compiled, |compiled, check| {
+        retry_if_a_mount_ignores_case(root, &mut self.compiled, |compiled, check| {
             work(&Self { compiled: compiled.clone(), ..original.clone() }, check)
         })
     }
 
     /// Walks the root, under rules that fit its mounts. `None` if it is missing.
     pub fn scan(&mut self, root: &dyn Root) -> Result<Option<Scan>> {
-        self.fitting_to_mounts(root, |filter, check| {
+        self.retry_if_a_mount_ignores_case(root, |filter, check| {
             let Some(scan) = root.scan(filter)? else { return Ok(None) };
             check(&scan)?;
             Ok(Some(scan))

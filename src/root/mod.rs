@@ -21,7 +21,7 @@ mod traits;
 mod via;
 mod walk;
 
-pub(crate) use case::{CaseCheck, fitting_rules_to_mounts};
+pub(crate) use case::{CaseCheck, retry_if_a_mount_ignores_case};
 pub(crate) use filter::{Filter, Selection};
 pub(crate) use local::LocalRoot;
 pub(crate) use lock::{HeldLock, LockOutcome, LockRequest};

@@ -6,19 +6,19 @@ use crate::base::path::RelPath;
 /// The directory in which a restore keeps its work. The name is reserved at any depth.
 pub(crate) const STAGING: &str = ".snapkeep-restore";
 
-/// A file that a restore moves aside gets this suffix, followed by the restore's mark. It may hold the only copy of
-/// something, or a secret that the rules would leave out under its old name.
+/// A file that a restore moves aside gets this suffix, followed by the restore's aside number. It may hold the only
+/// copy of something, or a secret that the rules would leave out under its old name.
 const KEPT: &str = "snapkeep-kept-";
 
-/// The mark is a `u32` in hexadecimal.
-const MARK_DIGITS: usize = 8;
+/// The aside number is a `u32` in hexadecimal.
+const NUMBER_DIGITS: usize = 8;
 
 /// Why snapkeep's own files are left out.
 pub(super) const OWN_FILE: &str = "snapkeep's own";
 
-/// Where the restore with this mark moves aside what is at `path`.
-pub(crate) fn kept_path(path: &RelPath, mark: u32) -> Result<RelPath> {
-    path.with_suffix(&format!(".{KEPT}{mark:0MARK_DIGITS$x}"))
+/// Where the restore with this aside number moves aside what is at `path`.
+pub(crate) fn kept_path(path: &RelPath, aside_number: u32) -> Result<RelPath> {
+    path.with_suffix(&format!(".{KEPT}{aside_number:0NUMBER_DIGITS$x}"))
 }
 
 /// If the last name of `path` is reserved, the reason to give for leaving it out.
@@ -26,8 +26,9 @@ pub(crate) fn reserved(path: &RelPath) -> Option<&'static str> {
     let bytes = path.bytes();
     let name = bytes.rsplit(|byte| *byte == b'/').next()?;
     let extension = name.rsplit(|byte| *byte == b'.').next()?;
-    let is_mark = |mark: &[u8]| mark.len() == MARK_DIGITS && mark.iter().all(u8::is_ascii_hexdigit);
-    if extension.strip_prefix(KEPT.as_bytes()).is_some_and(is_mark) {
+    let is_number =
+        |aside_number: &[u8]| aside_number.len() == NUMBER_DIGITS && aside_number.iter().all(u8::is_ascii_hexdigit);
+    if extension.strip_prefix(KEPT.as_bytes()).is_some_and(is_number) {
         Some("moved aside by a restore")
     } else if name == STAGING.as_bytes() {
         Some(OWN_FILE)

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tracing::{debug, trace};
 
 use crate::base::threads::lock;
-use crate::format::{SourceId, Time, codec};
+use crate::format::{HistoryId, Time, codec};
 use crate::os::Stat;
 use crate::store::Cache;
 
@@ -55,12 +55,12 @@ pub(crate) struct StatCache {
     learnt: Mutex<Vec<Fingerprint>>,
 }
 
-fn name_for(source: &SourceId) -> String {
+fn name_for(source: &HistoryId) -> String {
     format!("{FOLDER}/{source}")
 }
 
 impl StatCache {
-    pub fn load(cache: &Cache, source: &SourceId) -> Self {
+    pub fn load(cache: &Cache, source: &HistoryId) -> Self {
         let bytes = cache.get(&name_for(source)).unwrap_or_default();
         let (entries, _) = bytes.as_chunks();
         let known: Vec<_> = entries.iter().map(|entry| Fingerprint(u128::from_le_bytes(*entry))).collect();
@@ -110,7 +110,7 @@ impl StatCache {
     }
 
     /// Replaces the cache with what was confirmed or learnt since it was loaded.
-    pub fn save(&self, cache: &Cache, source: &SourceId) {
+    pub fn save(&self, cache: &Cache, source: &HistoryId) {
         let mut next = std::mem::take(&mut *lock(&self.learnt));
         let learnt = next.len();
         for (fingerprint, confirmed) in self.known.iter().zip(&self.confirmed) {

@@ -1,5 +1,5 @@
-//! What can be done with a root, wherever it is. Reading and changing are separate traits, so that only a restore
-//! can change anything.
+//! What can be done with a root, wherever it is. Reading and changing are separate traits, so that the code that
+//! captures or compares cannot change a file. All that it can make is a lock that the rules or a guard name.
 
 use std::io;
 use std::path::Path;

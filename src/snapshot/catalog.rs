@@ -10,10 +10,10 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::{distinct_times, nearest};
 use crate::format::store::{Listing, State, Version};
-use crate::format::{Label, SourceId};
+use crate::format::{HistoryId, Label};
 
 /// A source as a user names it: `NAME` or `NAME@HOST`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SourceRef {
     /// The source's name.
     pub name: Label,
@@ -49,12 +49,12 @@ impl fmt::Display for SourceRef {
 
 impl SourceRef {
     /// The history that this names exactly: a bare name is this host's.
-    pub(crate) fn on(&self, this_host: &Label) -> SourceId {
-        SourceId { name: self.name.clone(), host: self.host.as_ref().unwrap_or(this_host).clone() }
+    pub(crate) fn on(&self, this_host: &Label) -> HistoryId {
+        HistoryId { name: self.name.clone(), host: self.host.as_ref().unwrap_or(this_host).clone() }
     }
 
     /// The history to read from: a bare name falls back on the only other host that has one.
-    pub(crate) fn resolve(&self, state: &State, this_host: &Label) -> Result<SourceId> {
+    pub(crate) fn resolve(&self, state: &State, this_host: &Label) -> Result<HistoryId> {
         let exact = self.on(this_host);
         let others = other_hosts(state, &exact);
         let listed = || others.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
@@ -80,12 +80,12 @@ impl SourceRef {
     }
 }
 
-fn has_snapshots(state: &State, source: &SourceId) -> bool {
+fn has_snapshots(state: &State, source: &HistoryId) -> bool {
     state.snapshots(source).iter().any(|listing| !listing.version.is_safety())
 }
 
 /// The other hosts' histories that have this source's name.
-pub(crate) fn other_hosts<'a>(state: &'a State, source: &SourceId) -> Vec<&'a SourceId> {
+pub(crate) fn other_hosts<'a>(state: &'a State, source: &HistoryId) -> Vec<&'a HistoryId> {
     let namesakes = state.histories.keys().filter(|other| other.name == source.name && other.host != source.host);
     namesakes.filter(|other| has_snapshots(state, other)).collect()
 }
@@ -102,7 +102,7 @@ pub(crate) fn latest(snapshots: &[Listing]) -> Option<&Listing> {
 /// The one snapshot of `source` that a selector stands for.
 pub(crate) fn select<'a>(
     state: &'a State,
-    source: &SourceId,
+    source: &HistoryId,
     selector: &Selector,
     zone: &TimeZone,
 ) -> Result<&'a Listing> {
@@ -168,7 +168,7 @@ fn describe(candidates: &[&Listing], zone: &TimeZone) -> String {
     text
 }
 
-pub(crate) fn check_name_is_free(state: &State, source: &SourceId, name: Option<&Label>) -> Result<()> {
+pub(crate) fn check_name_is_free(state: &State, source: &HistoryId, name: Option<&Label>) -> Result<()> {
     if let Some(name) = name
         && let Some(holder) = state.snapshots(source).iter().find(|other| other.name.as_ref() == Some(name))
     {

@@ -5,20 +5,20 @@ use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::format::snapshot::{Meta, Record};
 use crate::format::store::{Listing, Version};
-use crate::format::{ObjectId, SourceId, Xattr};
+use crate::format::{HistoryId, ObjectId, Xattr};
 use crate::manifest::{LeftOut, Rules};
 use crate::os::Stat;
 
 /// A snapshot's record, with what one store's log says about it.
 #[derive(Clone, Debug)]
 pub(crate) struct Snapshot {
-    pub source: SourceId,
+    pub source: HistoryId,
     pub listing: Listing,
     pub record: Record,
 }
 
 impl Snapshot {
-    pub fn load(trees: &Trees, source: &SourceId, listing: &Listing) -> Result<Self> {
+    pub fn load(trees: &Trees, source: &HistoryId, listing: &Listing) -> Result<Self> {
         let record =
             trees.record(&listing.id).map_err(|error| error.within(format!("{source} {}", listing.version)))?;
         Ok(Self { source: source.clone(), listing: listing.clone(), record })

@@ -6,11 +6,11 @@ use jiff::tz::{TimeZone, offset};
 use super::{Selector, SnapshotName, select};
 use crate::base::error::{ErrorKind, Result};
 use crate::format::store::{Change, Listing, State, Version};
-use crate::format::{ObjectId, SourceId};
+use crate::format::{HistoryId, ObjectId};
 
 /// The version that a selector picks, two hours east of Greenwich.
 fn pick(selector: Result<Selector>) -> Result<String> {
-    let source = SourceId { name: "pi".parse()?, host: "here".parse()? };
+    let source = HistoryId { name: "pi".parse()?, host: "here".parse()? };
     let mut state = State::default();
     for (version, name, created, backdated) in [
         (Version::Saved(1), None, "2026-03-20T10:00:00Z", false),

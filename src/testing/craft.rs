@@ -46,7 +46,7 @@ impl Crafter {
 impl World {
     /// Commits the root that `build` makes as the next version of a source. `rules` is JSON; `{}` keeps everything.
     pub fn craft(&self, name: &str, rules: &str, build: impl FnOnce(&Crafter) -> Entry + Send) {
-        let source = self.source_id(name);
+        let source = self.history_id(name);
         let crafted = self.run(|context| {
             let crafter = Crafter(Writer::new(&Reader::open(&Stores::new(context).main()?)?.into())?);
             let record = Record {

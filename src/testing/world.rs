@@ -20,7 +20,7 @@ use crate::config::{
 };
 use crate::format::store::log::entry_name;
 use crate::format::store::{LogEntry, State};
-use crate::format::{Label, SourceId};
+use crate::format::{HistoryId, Label};
 use crate::ops::choose::{Chosen, choose};
 use crate::ops::create::{CreateOptions, Saved, save};
 use crate::ops::restore::{ExtractOptions, extract};
@@ -211,8 +211,8 @@ impl World {
     }
 
     /// This host's history of a source.
-    pub fn source_id(&self, name: &str) -> SourceId {
-        SourceId { name: label(name), host: self.settings.host.clone().unwrap() }
+    pub fn history_id(&self, name: &str) -> HistoryId {
+        HistoryId { name: label(name), host: self.settings.host.clone().unwrap() }
     }
 
     /// Snapshots a source. If the config lacks it, it is added with the home's directory of that name as its root.
@@ -230,14 +230,14 @@ impl World {
                 Registry::new(context).add(&name, &config.into())?
             };
             let store = Stores::new(context).main()?;
-            save(context, &store, &source, &SourceId { name, host: host_for_writing(context)? }, options)
+            save(context, &store, &source, &HistoryId { name, host: host_for_writing(context)? }, options)
         })
     }
 
     /// The versions of this host's history of a source, such as `v1`, in commit order.
     pub fn versions(&self, name: &str) -> Vec<String> {
         let state = self.store().unwrap().state();
-        state.snapshots(&self.source_id(name)).iter().map(|listing| listing.version.to_string()).collect()
+        state.snapshots(&self.history_id(name)).iter().map(|listing| listing.version.to_string()).collect()
     }
 
     pub fn choose(&self, source: &str, selector: &str) -> Result<Chosen> {

@@ -8,10 +8,10 @@ use std::collections::{BTreeMap, HashSet};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::format::store::{History, Listing, State, Version};
-use crate::format::{ObjectId, SourceId};
+use crate::format::{HistoryId, ObjectId};
 
 /// How many of a source's snapshots `to` lacks. If its history there is another one, that is all of them.
-pub(crate) fn pending(from: &State, to: &State, source: &SourceId) -> usize {
+pub(crate) fn pending(from: &State, to: &State, source: &HistoryId) -> usize {
     let Some(ours) = from.histories.get(source) else { return 0 };
     match unsent(ours, to, source) {
         Ok(snapshots) => snapshots.len(),
@@ -22,9 +22,9 @@ pub(crate) fn pending(from: &State, to: &State, source: &SourceId) -> usize {
 /// The versions of `source` whose snapshots `to` does not list under `target`.
 pub(crate) fn not_listed<'a>(
     from: &'a State,
-    source: &SourceId,
+    source: &HistoryId,
     to: &State,
-    target: &SourceId,
+    target: &HistoryId,
 ) -> impl Iterator<Item = u64> + use<'a> {
     let there: HashSet<ObjectId> = to.snapshots(target).iter().map(|listing| listing.id).collect();
     let ours = from.histories.get(source).into_iter().flat_map(saved);
@@ -33,7 +33,7 @@ pub(crate) fn not_listed<'a>(
 
 /// The snapshots that would continue `target` in `to`, with their versions, lowest first. It fails if `to`
 /// has another history under that name.
-pub(super) fn unsent<'a>(ours: &'a History, to: &State, target: &SourceId) -> Result<Vec<(u64, &'a Listing)>> {
+pub(super) fn unsent<'a>(ours: &'a History, to: &State, target: &HistoryId) -> Result<Vec<(u64, &'a Listing)>> {
     let mut given_out = 0;
     if let Some(theirs) = to.histories.get(target) {
         if let Some(difference) = difference(ours, theirs) {

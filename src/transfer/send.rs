@@ -16,7 +16,7 @@ use crate::base::text::{count, some_of};
 use crate::capture::{secret_refusal, takes_secrets};
 use crate::format::snapshot::Entry;
 use crate::format::store::{Change, History, Listing, State, Version};
-use crate::format::{Label, ObjectId, SourceId};
+use crate::format::{HistoryId, Label, ObjectId};
 use crate::os::Phase;
 use crate::snapshot::{Trees, check_present};
 use crate::store::{Reader, Store, Writer, copy, is_damage, retry_if_overtaken, unless_damaged};
@@ -40,8 +40,8 @@ pub(crate) struct Sent {
 }
 
 /// Copies the snapshots of `source` that are newer than any that `to` has had.
-pub(crate) fn send(from: &Store, to: &Store, source: &SourceId, as_host: Option<&Label>) -> Result<Sent> {
-    let target = SourceId { name: source.name.clone(), host: as_host.unwrap_or(&source.host).clone() };
+pub(crate) fn send(from: &Store, to: &Store, source: &HistoryId, as_host: Option<&Label>) -> Result<Sent> {
+    let target = HistoryId { name: source.name.clone(), host: as_host.unwrap_or(&source.host).clone() };
     let mut sent = Sent { source: target.name.clone(), host: target.host.clone(), snapshots: Vec::new(), bytes: 0 };
     let state = from.state();
     let Some(history) = state.histories.get(source) else { return Ok(sent) };
@@ -68,10 +68,10 @@ struct Transfer<'a> {
     /// The trees of the store that is copied from.
     trees: Trees,
     to: &'a Store,
-    source: &'a SourceId,
+    source: &'a HistoryId,
     history: &'a History,
     /// What the destination files the history under.
-    target: SourceId,
+    target: HistoryId,
     /// Set once damage has shown. Each batch is then one snapshot, so that the undamaged ones still arrive.
     one_by_one: bool,
     /// The versions that are skipped, each with the damage that keeps it from being read.

@@ -19,6 +19,7 @@ fn verbose_says_why_a_file_is_read_and_leaves_the_results_alone() {
     assert!(!run.stderr.contains("stays"), "{}", run.stderr);
     assert_eq!(run.json()["version"], 2);
     assert_eq!(machine.ok("snapshot create notes").stderr, "");
+    machine.ok("snapshot create notes -vv").tells("TRACE");
 }
 
 #[test]
@@ -30,10 +31,10 @@ fn the_variable_picks_a_level_and_a_part_and_a_mistake_in_it_stops_nothing() {
     let run = machine.set("SNAPKEEP_LOG", "snapkeep::backend=trace").ok("snapshot create notes").tells("TRACE");
     assert!(run.stderr.lines().all(|line| line.contains("snapkeep::backend")), "{}", run.stderr);
 
-    machine
-        .set("SNAPKEEP_LOG", "debgu")
-        .ok("snapshot create notes")
-        .tells("SNAPKEEP_LOG is \"debgu\", which is ignored");
+    for mistake in ["debgu", "1"] {
+        let warning = format!("SNAPKEEP_LOG is \"{mistake}\", which is ignored");
+        machine.set("SNAPKEEP_LOG", mistake).ok("snapshot create notes").tells(&warning);
+    }
 }
 
 #[test]

@@ -166,3 +166,21 @@ fn a_key_that_a_plain_store_has_no_use_for_is_pointed_out_each_time() {
     }
     assert!(!machine.ok("snapshot create work").stderr.contains("encrypted"));
 }
+
+#[test]
+fn a_password_prompt_that_times_out_leaves_neither_a_process_nor_the_echo_off() {
+    let machine = Machine::new();
+    machine.ok("init --encrypt --key-file key");
+    machine.configure("password_timeout = '200ms'\npassword_command = 'stty -echo; sleep 100000 | cat'");
+    // The `cat` at the end returns only when no process holds snapkeep's standard error any more.
+    machine.write("on-a-terminal", format!("'{}' list 2>&1 | cat; stty -a", machine.binary.display()));
+
+    let run = machine.sh("python3 -c 'import pty; pty.spawn([\"sh\", \"on-a-terminal\"], stdin_read=lambda _: b\"\")'");
+
+    run.prints("the password command timed out").prints(" echo ");
+}
+
+#[test]
+fn every_hint_is_in_the_commands_words() {
+    Machine::new().run("profile show nothing-like-it").exits(1).tells("`snapkeep profile list`");
+}

@@ -7,14 +7,14 @@ use super::writer::{SnapshotWriter, unreadable};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::snapshot::{Entry, Origin, Record};
 use crate::format::store::{Change, State, Version};
-use crate::format::{Label, ObjectKind, SourceId, Time, codec};
+use crate::format::{HistoryId, Label, ObjectKind, Time, codec};
 use crate::manifest::Rules;
 use crate::os::System;
 use crate::snapshot::{Snapshot, check_name_is_free, check_present, latest, listing_of, rules_of};
 
 /// A snapshot that lacks only its commit.
 pub(crate) struct Draft<'a> {
-    pub source: SourceId,
+    pub source: HistoryId,
     pub name: Option<Label>,
     pub created: Time,
     pub origin: Origin,

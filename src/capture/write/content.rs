@@ -71,7 +71,7 @@ struct StoredPiece {
 impl SnapshotWriter<'_> {
     /// Stores the first `size` bytes of a file, or all that it has if that is less, and returns its chunks and holes.
     /// `previous` is what the same path held in the previous snapshot.
-    pub fn chunks(
+    pub fn store_chunks(
         &self,
         file: &dyn Readable,
         size: u64,
@@ -141,7 +141,7 @@ impl SnapshotWriter<'_> {
 
     /// Turns a file's extents into what its entry holds. Too many are put into lists, and too many lists into lists
     /// of lists, until few enough are left.
-    pub fn content(&self, mut extents: Vec<Extent>, previous: Option<&Content>) -> Result<Content> {
+    pub fn store_content(&self, mut extents: Vec<Extent>, previous: Option<&Content>) -> Result<Content> {
         let bases = LazyCell::new(|| DeltaBases::of(self.trees, previous, |one| matches!(one, Extent::List(..))));
         let mut depth = 0;
         while extents.len() > MAX_INLINE_EXTENTS {
@@ -168,14 +168,14 @@ impl SnapshotWriter<'_> {
     }
 
     /// Stores bytes that are already in memory.
-    pub fn bytes(&self, bytes: &[u8], previous: Option<&Content>) -> Result<Content> {
-        self.readable(&bytes, bytes.len() as u64, previous)
+    pub fn store_bytes(&self, bytes: &[u8], previous: Option<&Content>) -> Result<Content> {
+        self.store_readable(&bytes, bytes.len() as u64, previous)
     }
 
     /// Stores `size` bytes that are made in memory.
-    pub fn readable(&self, bytes: &dyn Readable, size: u64, previous: Option<&Content>) -> Result<Content> {
-        match self.chunks(bytes, size, Cut::ByContent, previous) {
-            Ok(extents) => self.content(extents, previous),
+    pub fn store_readable(&self, bytes: &dyn Readable, size: u64, previous: Option<&Content>) -> Result<Content> {
+        match self.store_chunks(bytes, size, Cut::ByContent, previous) {
+            Ok(extents) => self.store_content(extents, previous),
             Err(CaptureFailure::Store(error)) => Err(error),
             Err(CaptureFailure::Read(cause)) => Err(Error::new(ErrorKind::Io, cause.to_string()).with_cause(&cause)),
         }

@@ -91,11 +91,13 @@ fn show(event: Event<'_>, ui: &Ui) {
             Some(hint) => ui.warn(&format!("skipped: {}. {hint}", skipped.reason)),
             None => ui.warn(&format!("skipped: {}", skipped.reason)),
         },
-        Event::Forgot { remote, source, snapshots } => {
+        Event::Forgot { remote, source, snapshots, .. } => {
             ui.say(format!("Forgot {} of {source}{}", count(snapshots, "snapshot"), at(remote)));
         }
-        Event::Copied { remote, history } => ui.say(format!("{} at {remote}", copy_summary("Pushed", history))),
-        Event::Collected { remote, collected } => ui.say(format!("{}{}", gc_summary("Freed", collected), at(remote))),
+        Event::Copied { remote, history, .. } => ui.say(format!("{} at {remote}", copy_summary("Pushed", history))),
+        Event::Collected { remote, collected, .. } => {
+            ui.say(format!("{}{}", gc_summary("Freed", collected), at(remote)))
+        }
         Event::Verified(verified) if verified.sound => {
             ui.say(format!("Verified a sample of {}", size(verified.read_bytes)));
         }

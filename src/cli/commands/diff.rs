@@ -48,23 +48,20 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     if ui.json {
         let diff = app.call.diff(&args.source, &options)?;
         ui.document(&diff);
-        return Ok(Exit::gaps_unless(diff.changes.iter().all(|change| change.change != ChangeKind::Unreadable)));
+        return Ok(Exit::gaps_unless(diff.is_complete()));
     }
 
     let mut counts: BTreeMap<String, u64> = BTreeMap::new();
-    let mut all_were_read = true;
     let compared = app.call.diff_each(&args.source, &options, |change| {
         *counts.entry(change.change.to_string()).or_default() += 1;
-        all_were_read &= change.change != ChangeKind::Unreadable;
         ui.stream(lines(&change, options.patch).as_bytes())
     });
-    if let Some(sides) = ui.unless_unread(compared)? {
-        let totals: Vec<String> = counts.iter().map(|(word, number)| format!("{number} {word}")).collect();
-        let totals = if totals.is_empty() { "no changes".to_owned() } else { totals.join(", ") };
-        let to = sides.to.as_ref().map_or("the live root".to_owned(), SnapshotInfo::version_text);
-        ui.say(format!("From {} to {to}: {totals}", sides.from.version_text()));
-    }
-    Ok(Exit::gaps_unless(all_were_read))
+    let Some(sides) = ui.unless_unread(compared)? else { return Ok(Exit::Done) };
+    let totals: Vec<String> = counts.iter().map(|(word, number)| format!("{number} {word}")).collect();
+    let totals = if totals.is_empty() { "no changes".to_owned() } else { totals.join(", ") };
+    let to = sides.to.as_ref().map_or("the live root".to_owned(), SnapshotInfo::version_text);
+    ui.say(format!("From {} to {to}: {totals}", sides.from.version_text()));
+    Ok(Exit::gaps_unless(sides.is_complete()))
 }
 
 fn lines(change: &Change, with_values: bool) -> String {

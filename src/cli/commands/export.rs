@@ -65,7 +65,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     }
     ui.warn_all(&each_with_reason(&report.gaps));
     ui.document(&report);
-    Ok(Exit::gaps_unless(report.gaps.is_empty()))
+    Ok(Exit::gaps_unless(report.is_complete()))
 }
 
 /// `None` if the reader has closed the pipe.
@@ -73,17 +73,17 @@ fn to_stdout(snapshot: &OpenSnapshot, options: &ExportOptions) -> Result<Option<
     // The standard library's own handle would search the archive for line ends.
     let stdout = io::stdout().as_fd().try_clone_to_owned();
     let stdout = stdout.map_err(|cause| Error::io("write to", Path::new("standard output"), &cause))?;
-    match snapshot.export(File::from(stdout), options) {
-        Ok(report) => Ok(Some(report)),
-        Err(error) if is_closed_output(&error) => Ok(None),
-        Err(error) => Err(error),
+    let error = match snapshot.export(File::from(stdout), options) {
+        Ok(report) => return Ok(Some(report)),
+        Err(error) => error,
+    };
+    // A store's server can break a pipe too, and that is a failure. Only the archive's own errors have this path.
+    let is_about_output = error.path() == Some(Path::new("-"));
+    match error.source().and_then(|cause| cause.downcast_ref::<io::Error>()) {
+        Some(cause) if is_about_output && cause.kind() == io::ErrorKind::BrokenPipe => Ok(None),
+        Some(cause) if is_about_output => Err(Error::io("write to", Path::new("standard output"), cause)),
+        _ => Err(error),
     }
-}
-
-/// A store's server can break a pipe too, and that is a failure.
-fn is_closed_output(error: &Error) -> bool {
-    let cause = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
-    error.path() == Some(Path::new("-")) && cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
 fn summary(report: &ExportReport) -> Vec<String> {

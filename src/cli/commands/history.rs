@@ -33,7 +33,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let rows: Vec<_> = history.revisions.iter().map(|revision| row(revision, app)).collect();
     ui.show_all(&table(["VERSION", "NAME", "CREATED", "AGE", "CHANGE", ">SIZE", "MODIFIED", "NOTE"], &rows));
     ui.document(&history);
-    Ok(Exit::gaps_unless(history.passed_over.is_empty()))
+    Ok(Exit::gaps_unless(history.is_complete()))
 }
 
 fn row(revision: &Revision, app: &App) -> [String; 8] {

@@ -4,6 +4,7 @@ use clap::Subcommand;
 use snapkeep::Result;
 
 use crate::cli::exit::Exit;
+use crate::cli::hints;
 use crate::cli::show::table::table;
 use crate::cli::ui::Ui;
 
@@ -26,7 +27,7 @@ pub(crate) fn run(command: Command, ui: &Ui) -> Result<Exit> {
             ui.document(&profiles);
         }
         Command::Show { profile } => {
-            let profile = snapkeep::profile(&profile)?;
+            let profile = snapkeep::profile(&profile).map_err(|error| error.reworded(hints::in_words))?;
             ui.show(profile.manifest.trim_end());
             ui.document(&profile);
         }

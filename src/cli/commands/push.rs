@@ -56,23 +56,22 @@ pub(crate) fn pull(args: Args, app: &App) -> Result<Exit> {
 fn showing_each(verb: &'static str, app: &App) -> Call {
     let ui = app.ui.clone();
     app.call.clone().on_event(move |event| match event {
-        Event::Copied { history, .. } => ui.say(copy_summary(verb, history)),
+        Event::Copied { history, from, .. } => {
+            ui.say(copy_summary(verb, history));
+            if !history.forgotten_there.is_empty() {
+                let versions: Vec<String> = history.forgotten_there.iter().map(|number| format!("v{number}")).collect();
+                let versions = some_of(&versions);
+                ui.note(&format!(
+                    "Not copied, as the destination has forgotten them: {versions}. They restore from {from}."
+                ));
+            }
+        }
         Event::CopyFailed(failure) => ui.error(&failure.error),
         _ => {}
     })
 }
 
 fn finish(report: &CopyReport, ui: &Ui) -> Exit {
-    for history in report.copied.iter().filter(|history| !history.forgotten_there.is_empty()) {
-        let versions: Vec<String> = history.forgotten_there.iter().map(|number| format!("v{number}")).collect();
-        ui.note(&format!(
-            "Not copied of {}@{}, as the destination has forgotten them: {}. They restore from {}.",
-            history.source,
-            history.host,
-            some_of(&versions),
-            report.from
-        ));
-    }
     if report.copied.is_empty() && report.failed.iter().all(|failure| failure.source.is_none()) {
         ui.say(format!("There are no snapshots in {}.", report.from));
     }

@@ -37,7 +37,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     for snapshot in &report.salvaged {
         ui.say(format!("Salvaged {snapshot}"));
     }
-    if report.affected.is_empty() {
+    if report.is_complete() {
         ui.say("Rebuilt the index. Every listed snapshot is whole.");
     } else {
         ui.say("Rebuilt the index.");
@@ -50,5 +50,5 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
         );
     }
     ui.document(&report);
-    Ok(Exit::gaps_unless(report.affected.is_empty()))
+    Ok(Exit::gaps_unless(report.is_complete()))
 }

@@ -38,7 +38,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
         let name = &source.source;
         if source.unfinished_restore {
             ui.warn(&format!(
-                "a restore of {name} is running or was cut short; the next command on it rolls that back"
+                "a restore of {name} is running or was cut short; its next snapshot or restore rolls that back"
             ));
         }
         if source.overdue {

@@ -60,7 +60,7 @@ pub(crate) fn finish(report: &RestoreReport, app: &App) -> Exit {
         ui.warn(&kept.to_string());
     }
     if let Some(error) = &report.untidy {
-        ui.warn(&format!("{error}; the next command on this source tidies up"));
+        ui.warn(&format!("{error}; the next snapshot or restore of this source tidies up"));
     }
     ui.document(report);
     warn_of_gaps(&report.gaps, &report.unmet, ui);

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::content::Content;
 use super::entry::Entry;
 use crate::base::error::{Error, Result};
-use crate::format::{Label, SourceId, Time, codec};
+use crate::format::{HistoryId, Label, Time, codec};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Record {
     /// Where it was made. A store may file it under another host.
-    pub source: SourceId,
+    pub source: HistoryId,
     pub name: Option<Label>,
     pub created: Time,
     /// Random, so that no two snapshots have one id, whatever the clock says.

@@ -19,7 +19,7 @@ pub(crate) const MAX_SCOPE: u64 = 1 << 30;
 pub(crate) enum Note {
     /// Keys were merged into it, and these edits give it back its layout.
     Merged(Vec<Edit>),
-    /// It was moved aside whole, to a name that has this mark in it.
+    /// It was moved aside whole, to a name that has this aside number in it.
     SetAside(u32),
     /// An undo replaced it by a malformed file that had been set aside.
     Unmended,

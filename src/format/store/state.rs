@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::history::{History, Listing, Version};
 use super::key::KeyId;
-use crate::format::{FileName, ObjectId, SourceId, Time};
+use crate::format::{FileName, HistoryId, ObjectId, Time};
 
 /// Marks the packs that a long run committed before it had a snapshot to name them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,10 +49,10 @@ pub(crate) enum Change {
     MarkDamaged(FileName),
     AddSegment(FileName, SegmentInfo),
     RetireSegment(FileName),
-    AddSnapshot(SourceId, Listing),
-    Forget(SourceId, ObjectId),
+    AddSnapshot(HistoryId, Listing),
+    Forget(HistoryId, ObjectId),
     /// Keeps versions up to this one from being given out, as a lost entry may have given them.
-    Reserve(SourceId, Version),
+    Reserve(HistoryId, Version),
     /// From now on no file may be committed whose [`FileName::seen`] is below this number. That lets gc delete an
     /// uncommitted file although its writer may still be running.
     Fence(u64),
@@ -60,13 +60,13 @@ pub(crate) enum Change {
     /// The entry with this number is missing or unreadable, and repair has dealt with it.
     RecordLoss(u64),
     /// The history is a copy of one that began with this id.
-    Inherit(SourceId, ObjectId),
+    Inherit(HistoryId, ObjectId),
 }
 
 /// All that exists in a store after some log entry.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct State {
-    pub histories: BTreeMap<SourceId, History>,
+    pub histories: BTreeMap<HistoryId, History>,
     pub packs: BTreeMap<FileName, PackInfo>,
     pub segments: BTreeMap<FileName, SegmentInfo>,
     /// The highest [`Change::Fence`] so far.
@@ -132,11 +132,11 @@ impl State {
     }
 
     /// A source's snapshots in commit order; none if the store has never seen it.
-    pub fn snapshots(&self, source: &SourceId) -> &[Listing] {
+    pub fn snapshots(&self, source: &HistoryId) -> &[Listing] {
         self.histories.get(source).map_or(&[], |history| &history.snapshots)
     }
 
-    pub fn all_snapshots(&self) -> impl Iterator<Item = (&SourceId, &Listing)> {
+    pub fn all_snapshots(&self) -> impl Iterator<Item = (&HistoryId, &Listing)> {
         self.histories.iter().flat_map(|(source, history)| history.snapshots.iter().map(move |one| (source, one)))
     }
 

@@ -10,7 +10,7 @@ use crate::base::path::{RelPath, check_depth};
 use crate::base::threads::lock;
 use crate::format::snapshot::{Content, Entry, Extent, Origin, Tree, check_list_depth};
 use crate::format::store::{Change, Listing, Version};
-use crate::format::{FileName, Label, ObjectId, SourceId};
+use crate::format::{FileName, HistoryId, Label, ObjectId};
 use crate::maintain::needs::Needs;
 use crate::snapshot::Trees;
 use crate::store::{Index, is_damage};
@@ -75,7 +75,7 @@ pub(super) fn lost_objects(trees: &Trees, needs: &Needs, suspects: &BTreeSet<Fil
 pub(in crate::maintain) fn affected(
     trees: &Trees,
     lost: &HashSet<ObjectId>,
-    snapshots: &[(&SourceId, &Listing)],
+    snapshots: &[(&HistoryId, &Listing)],
 ) -> Result<Vec<Affected>> {
     if lost.is_empty() || snapshots.is_empty() {
         return Ok(Vec::new());

@@ -13,7 +13,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::count;
 use crate::format::store::{Listing, State};
-use crate::format::{FileName, ObjectId, SourceId};
+use crate::format::{FileName, HistoryId, ObjectId};
 use crate::maintain::needs::Needs;
 use crate::snapshot::Trees;
 use crate::store::{Reader, Store, is_damage};
@@ -64,7 +64,7 @@ pub(in crate::maintain) enum Scope<'a> {
 }
 
 impl Scope<'_> {
-    fn snapshots_in(self, state: &State) -> Vec<(&SourceId, &Listing)> {
+    fn snapshots_in(self, state: &State) -> Vec<(&HistoryId, &Listing)> {
         match self {
             Self::All => state.all_snapshots().collect(),
             Self::Only(ids) => state.all_snapshots().filter(|(_, listing)| ids.contains(&listing.id)).collect(),
@@ -157,7 +157,7 @@ pub(in crate::maintain) fn assess(store: &Store, faults: &mut Faults, scope: Sco
     }
 }
 
-fn find_affected(trees: &Trees, snapshots: &[(&SourceId, &Listing)], faults: &Faults) -> Result<Vec<Affected>> {
+fn find_affected(trees: &Trees, snapshots: &[(&HistoryId, &Listing)], faults: &Faults) -> Result<Vec<Affected>> {
     let needs = Needs::of(trees, snapshots.iter().map(|(_, listing)| listing.id))?;
     let mut suspects = trees.reader().failed_packs();
     suspects.extend(faults.packs.keys());

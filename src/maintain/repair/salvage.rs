@@ -7,14 +7,14 @@ use rayon::prelude::*;
 use crate::base::error::Result;
 use crate::format::snapshot::Origin;
 use crate::format::store::{Change, Listing, State, Version};
-use crate::format::{ObjectId, ObjectKind, SourceId};
+use crate::format::{HistoryId, ObjectId, ObjectKind};
 use crate::maintain::check::affected;
 use crate::snapshot::{Trees, listing_of};
 use crate::store::{Store, unless_damaged};
 
 /// A snapshot whose record is in the store, and which no readable entry names.
 pub(super) struct Orphan {
-    pub source: SourceId,
+    pub source: HistoryId,
     pub listing: Listing,
     is_safety: bool,
     /// The log does not name its record's pack, so an entry that listed it may be lost without a trace.
@@ -86,7 +86,7 @@ pub(super) fn whole_orphans(trees: &Trees, orphans: &[Orphan], lost: &HashSet<Ob
 pub(super) fn changes(orphans: &[Orphan], state: &State, log_has_lost_entries: bool) -> Vec<Change> {
     let listed: HashSet<ObjectId> = state.all_snapshots().map(|(_, listing)| listing.id).collect();
     let mut changes = Vec::new();
-    let mut counters: BTreeMap<&SourceId, VersionCounters> = BTreeMap::new();
+    let mut counters: BTreeMap<&HistoryId, VersionCounters> = BTreeMap::new();
     for orphan in orphans {
         // Its writer may have been alive, and have committed it meanwhile.
         if listed.contains(&orphan.listing.id) {
@@ -110,7 +110,7 @@ struct VersionCounters {
 }
 
 impl VersionCounters {
-    fn of(state: &State, source: &SourceId) -> Self {
+    fn of(state: &State, source: &HistoryId) -> Self {
         match state.histories.get(source) {
             Some(history) => Self { saved: history.last_saved, safety: history.last_safety },
             None => Self::default(),

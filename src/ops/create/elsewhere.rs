@@ -7,8 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::base::error::Result;
 use crate::base::path::RelPath;
-use crate::base::remedy::Remedy;
-use crate::base::text::{escape, escape_path};
+use crate::base::text::{escape, escape_path, shell_word};
 use crate::config::{HOME_SPELLINGS, Source, Sources, real_path};
 use crate::manifest::{Class, Elsewhere, MAX_TEXT, Rules, json_setting};
 use crate::ops::live::LiveRoot;
@@ -35,7 +34,7 @@ pub(super) fn state_outside(live: &LiveRoot<'_>, scan: &Scan) -> Result<Vec<Stri
             Ok(Some(dir)) => pointers.push(Pointer { cause: format!("{} in {file}", escape(key)), dir }),
             Ok(None) => {}
             Err(error) => {
-                live.root.check()?;
+                live.root().check()?;
                 sentences.push(format!("whether {} has moved state out of the root is unknown: {error}", escape(key)));
             }
         }
@@ -46,8 +45,11 @@ pub(super) fn state_outside(live: &LiveRoot<'_>, scan: &Scan) -> Result<Vec<Stri
         match locate(live, &written) {
             Some(dir) if is_covered(live, &dir) => {}
             Some(dir) => {
-                let advice = live.context.advise(source_for(live.source, &dir));
-                sentences.push(format!("{cause} points to {}, which no source covers; {advice}", escape_path(&dir)));
+                let command = command_to_add(live.source, &dir);
+                sentences.push(format!(
+                    "{cause} points to {}, which no source covers; add it with `{command}`",
+                    escape_path(&dir)
+                ));
             }
             None => sentences.push(format!(
                 "{cause} is {}, and where that lies is unknown; spell the path out there",
@@ -59,7 +61,7 @@ pub(super) fn state_outside(live: &LiveRoot<'_>, scan: &Scan) -> Result<Vec<Stri
 }
 
 fn directory_setting(live: &LiveRoot<'_>, file: &RelPath, key: &str) -> Result<Option<PathBuf>> {
-    let Some(bytes) = live.root.read_setting(file, MAX_TEXT)? else { return Ok(None) };
+    let Some(bytes) = live.root().read_setting(file, MAX_TEXT)? else { return Ok(None) };
     match json_setting(&bytes, key, &file.to_path())? {
         Some(serde_json::Value::String(dir)) if !dir.trim().is_empty() => Ok(Some(dir.into())),
         _ => Ok(None),
@@ -76,7 +78,7 @@ fn top_level_links(live: &LiveRoot<'_>, scan: &Scan) -> Vec<Pointer> {
     for found in &scan.root.children {
         if found.stat.file_type == FileType::Symlink
             && let Detail::Special(link) = &found.detail
-            && !(live.root.is_local() && source.root.join(&found.name).is_file())
+            && !(live.root().is_local() && source.root.join(&found.name).is_file())
         {
             links.push(Pointer {
                 cause: format!("the link {}", found.name),
@@ -90,7 +92,7 @@ fn top_level_links(live: &LiveRoot<'_>, scan: &Scan) -> Vec<Pointer> {
 /// The absolute path; `None` if it starts with a variable that only the agent knows.
 fn locate(live: &LiveRoot<'_>, written: &Path) -> Option<PathBuf> {
     let root = &live.source.root;
-    let is_local = live.root.is_local();
+    let is_local = live.root().is_local();
     let dir = match HOME_SPELLINGS.iter().find_map(|home| written.strip_prefix(home).ok()) {
         Some(rest) if is_local => live.context.places.home.join(rest),
         // The home behind a command is unknown, and an agent's root usually lies right in it.
@@ -112,13 +114,18 @@ fn keeps(source: &Source, dir: &Path) -> bool {
     RelPath::typed(inside, None).is_ok_and(|inside| matches!(source.compiled.classify(&inside, true), Class::Keep(_)))
 }
 
-fn source_for(source: &Source, dir: &Path) -> Remedy {
-    Remedy::AddSourceFor {
-        name: format!("{:.NAME_CHARACTERS$}-elsewhere", source.name),
-        dir: dir.to_owned(),
-        via: source.config.via.clone(),
-        helper: source.config.helper.clone(),
+/// The sentence is stored in the snapshot, and whichever front end restores that shows it. So unlike a hint, it is the
+/// same whoever makes the snapshot.
+fn command_to_add(source: &Source, dir: &Path) -> String {
+    let dir = shell_word(dir.as_os_str().as_bytes());
+    let mut command = format!("snapkeep source add {:.NAME_CHARACTERS$}-elsewhere {dir}", source.name);
+    if let Some(via) = &source.config.via {
+        command += &format!(" --via {}", shell_word(via));
     }
+    if let Some(helper) = &source.config.helper {
+        command += &format!(" --helper {}", shell_word(helper.as_os_str().as_bytes()));
+    }
+    command
 }
 
 fn without_dots(path: &Path) -> PathBuf {

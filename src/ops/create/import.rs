@@ -16,7 +16,7 @@ use crate::base::text::escape_path;
 use crate::capture::{Capture, Draft, Problem, SnapshotWriter, check_secrets};
 use crate::config::{Context, Source, SourceConfig, Sources, Stores, host_for_writing};
 use crate::format::snapshot::{Entry, Origin};
-use crate::format::{Label, SourceId, Time};
+use crate::format::{HistoryId, Label, Time};
 use crate::manifest::profile;
 use crate::ops::live::{LiveRoot, missing_root};
 use crate::os::Phase;
@@ -135,7 +135,7 @@ fn source_at(context: &Context, name: &Label, path: &Path, options: &ImportOptio
 struct ImportRun<'a> {
     context: &'a Context,
     source: &'a Source,
-    id: SourceId,
+    id: HistoryId,
     /// What is imported, as the caller named it.
     path: &'a Path,
     created: Time,
@@ -208,9 +208,9 @@ impl ImportRun<'_> {
     fn read_directory(&self, writer: &SnapshotWriter<'_>, previous: Option<&Entry>) -> Result<Imported> {
         let source = self.source;
         let live = LiveRoot::open(self.context, source)?;
-        let captured = live.filter()?.fitting_to_mounts(&*live.root, |filter, check_case| {
+        let captured = live.filter()?.retry_if_a_mount_ignores_case(live.root(), |filter, check_case| {
             let capture = Capture {
-                root: &*live.root,
+                root: live.root(),
                 filter,
                 writer,
                 previous,

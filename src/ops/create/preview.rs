@@ -11,7 +11,7 @@ use super::target::{CreateTarget, find_target};
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::config::{Context, Stores, host_for_reading, report_ineffective_excludes};
-use crate::format::SourceId;
+use crate::format::HistoryId;
 use crate::manifest::Verb;
 use crate::ops::live::{Guards, LiveRoot, enter, foreign_restores, missing_root};
 use crate::os::Lock;
@@ -27,7 +27,7 @@ pub(crate) fn preview(context: &Context, target: &CreateTarget, options: &Create
     let _lock = enter(&live, Lock::Shared, None)?;
     Guards::new(&live, Verb::Create).check()?;
     let mut filter = live.filter()?;
-    let scan = filter.scan(&*live.root)?.ok_or_else(|| missing_root(source))?;
+    let scan = filter.scan(live.root())?.ok_or_else(|| missing_root(source))?;
     report_ineffective_excludes(context, source, Some(&scan));
     match &store {
         Some(store) => {
@@ -35,14 +35,14 @@ pub(crate) fn preview(context: &Context, target: &CreateTarget, options: &Create
                 Some(host) => host.clone(),
                 None => host_for_reading(context)?,
             };
-            let id = &SourceId { name: source.name.clone(), host };
+            let id = &HistoryId { name: source.name.clone(), host };
             check_name_is_free(&store.state(), id, options.name.as_ref().map(|name| &name.0))?;
             CreateRun { live: &live, store, id, options }.check_walk(&filter, &scan)?;
         }
         None => check_root(source, &scan, &BTreeSet::new())?,
     }
 
-    let journals = folded_journals(&*live.root, &scan)?;
+    let journals = folded_journals(live.root(), &scan)?;
     let mut warnings = state_outside(&live, &scan)?;
     warnings.extend(foreign_restores(&live, &scan.left_out)?);
     let mut preview = CreatePreview {

@@ -14,11 +14,11 @@ use crate::base::remedy::Remedy;
 use crate::base::text::{escape_path, some_of};
 use crate::capture::{Capture, Captured, Draft, Problem, SnapshotWriter, check_secrets};
 use crate::config::{Context, Source, Stores, host_for_writing, report_ineffective_excludes};
-use crate::format::SourceId;
+use crate::format::HistoryId;
 use crate::format::snapshot::Origin;
 use crate::maintain::mark_lost_packs;
 use crate::manifest::Verb;
-use crate::ops::adopt::add_after_use;
+use crate::ops::adopt::{add_after_use, reserve_name};
 use crate::ops::live::{Guards, LiveRoot, enter, foreign_restores, missing_root};
 use crate::os::{Lock, Phase};
 use crate::report::CreateReport;
@@ -30,11 +30,12 @@ use crate::store::{Store, retry_if_overtaken};
 pub(crate) fn create(context: &Context, target: &CreateTarget, options: &CreateOptions) -> Result<CreateReport> {
     let found = find_target(context, target, &options.excludes)?;
     let store = Stores::new(context).main_for_writing()?;
+    let _name = if found.new.is_some() { Some(reserve_name(context, &found.source)?) } else { None };
     let host = match found.host {
         Some(host) => host,
         None => host_for_writing(context)?,
     };
-    let id = SourceId { name: found.source.name.clone(), host };
+    let id = HistoryId { name: found.source.name.clone(), host };
     let mut report = save(context, &store, &found.source, &id, options)?.report(context, &found.source);
     // A directory becomes a source only now, so that a second try with other excludes is the one that is remembered.
     if let Some(new) = &found.new {
@@ -45,7 +46,7 @@ pub(crate) fn create(context: &Context, target: &CreateTarget, options: &CreateO
 
 /// Saves a source of the config in a store that is open already.
 pub(crate) fn create_in(context: &Context, store: &Store, source: &Source) -> Result<CreateReport> {
-    let id = SourceId { name: source.name.clone(), host: host_for_writing(context)? };
+    let id = HistoryId { name: source.name.clone(), host: host_for_writing(context)? };
     Ok(save(context, store, source, &id, &CreateOptions::default())?.report(context, source))
 }
 
@@ -54,7 +55,7 @@ pub(crate) fn save(
     context: &Context,
     store: &Store,
     source: &Source,
-    id: &SourceId,
+    id: &HistoryId,
     options: &CreateOptions,
 ) -> Result<Saved> {
     check_name_is_free(&store.state(), id, options.name.as_ref().map(|name| &name.0))?;
@@ -91,7 +92,7 @@ pub(super) fn avoid_lost_packs(context: &Context, store: &Store) -> Result<()> {
 pub(super) struct CreateRun<'a> {
     pub live: &'a LiveRoot<'a>,
     pub store: &'a Store,
-    pub id: &'a SourceId,
+    pub id: &'a HistoryId,
     pub options: &'a CreateOptions,
 }
 
@@ -136,7 +137,8 @@ impl CreateRun<'_> {
 
     /// Walks the root, and hands its files to the writer.
     fn capture(&self, writer: &SnapshotWriter<'_>, stat_cache: &StatCache) -> Result<Captured> {
-        let LiveRoot { source, root, .. } = self.live;
+        let source = self.live.source;
+        let root = self.live.root();
         let previous = previous_root(writer.trees, self.id)?;
         let allow_partial = self.options.allow_partial || source.config.allow_partial;
         // The user can make a file readable, but cannot keep other programs from changing or moving theirs. So only an
@@ -144,9 +146,9 @@ impl CreateRun<'_> {
         let tolerates = |path: &RelPath, problem: &Problem| {
             (allow_partial || !matches!(problem, Problem::Unreadable(_))) && !source.compiled.is_essential(path)
         };
-        let captured = self.live.filter()?.fitting_to_mounts(&**root, |filter, check_case| {
+        let captured = self.live.filter()?.retry_if_a_mount_ignores_case(root, |filter, check_case| {
             let capture = Capture {
-                root: &**root,
+                root,
                 filter,
                 writer,
                 previous: previous.as_ref(),
@@ -163,6 +165,7 @@ impl CreateRun<'_> {
         match captured {
             Ok(Some(captured)) => Ok(captured),
             Ok(None) => Err(missing_root(source)),
+            // A busy database and a path that keeps moving are unreadable too, and come with advice of their own.
             Err(error) if error.kind() != ErrorKind::Unreadable || error.hint().is_some() => Err(error),
             // A partial snapshot was asked for already, or the manifest may require the very path.
             Err(error) if allow_partial || !source.compiled.items().is_empty() => {

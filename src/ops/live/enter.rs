@@ -24,8 +24,9 @@ pub(crate) fn enter(live: &LiveRoot<'_>, lock: Lock, store: Option<&Store>) -> R
     // This comes before the root is opened, since rolling back an outer root can remove this one and make it anew.
     settle_overlapping(live.context, live.source, lock)?;
     let mut held = RootLock::take(live, lock)?;
-    let has_staging = live.root.stat(&RelPath::new(STAGING.as_bytes())?)?.is_some();
-    if has_staging || journal.is_pending(&*live.root)? {
+    let has_staging = live.root().stat(&RelPath::new(STAGING.as_bytes())?)?.is_some();
+    if has_staging || journal.is_pending(live.writable_root())? {
+        // A rollback needs the root to itself. The lock then stays exclusive, so that no restore slips in between.
         if lock == Lock::Shared {
             drop(held);
             held = RootLock::take(live, Lock::Exclusive)?;

@@ -45,7 +45,7 @@ impl<'a> Guards<'a> {
                 Ok(Some(reason)) => reason,
                 // A guard that cannot be evaluated blocks, unless the root or the run as a whole has failed.
                 Err(error) => {
-                    live.root.check()?;
+                    live.root().check()?;
                     error.to_string()
                 }
             };
@@ -92,7 +92,7 @@ impl<'a> Guards<'a> {
     fn test_key(&self, place: &Place, key: &str, equals: &serde_json::Value) -> Result<Option<String>> {
         let bytes = match place {
             Place::Host(path) => self.live.context.system.disk.read(path, MAX_TEXT).optional().at("read", path)?,
-            Place::Root(path) => self.live.root.read_setting(path, MAX_TEXT)?,
+            Place::Root(path) => self.live.root().read_setting(path, MAX_TEXT)?,
         };
         let path = self.full_path(place);
         if let Some(bytes) = bytes
@@ -106,7 +106,7 @@ impl<'a> Guards<'a> {
     fn test_exists(&self, place: &Place) -> Result<Option<String>> {
         let exists = match place {
             Place::Host(path) => os::unless_gone(path.symlink_metadata()).at("read", path)?.is_some(),
-            Place::Root(path) => self.live.root.stat(path)?.is_some(),
+            Place::Root(path) => self.live.root().stat(path)?.is_some(),
         };
         Ok(if exists { Some(format!("{} exists", escape_path(&self.full_path(place)))) } else { None })
     }
@@ -114,7 +114,7 @@ impl<'a> Guards<'a> {
     /// A lock file that is missing is made, so that the agent cannot start meanwhile. But a snapshot makes nothing in
     /// its source; it looks for the file again before it commits.
     fn try_lock(&mut self, place: &Place) -> Result<LockOutcome> {
-        let root = &self.live.root;
+        let root = self.live.root();
         let may_change_root = self.verb != Verb::Create;
         match place {
             Place::Host(path) => {
@@ -143,7 +143,7 @@ impl<'a> Guards<'a> {
     fn full_path(&self, place: &Place) -> PathBuf {
         match place {
             Place::Host(path) => path.clone(),
-            Place::Root(path) => self.live.root.path().join(path.to_path()),
+            Place::Root(path) => self.live.root().path().join(path.to_path()),
         }
     }
 }

@@ -29,7 +29,7 @@ impl RootLock {
     /// Call it again after making a root that was missing.
     pub fn lock_root_itself(&mut self, live: &LiveRoot<'_>, lock: Lock) -> Result<()> {
         if self.root.is_none() {
-            match live.root.lock(&LockRequest::Root(lock))? {
+            match live.root().lock(&LockRequest::Root(lock))? {
                 LockOutcome::Held(held) => self.root = Some(held),
                 LockOutcome::Taken(..) => return Err(busy(live, lock)),
                 LockOutcome::NotNeeded => {}
@@ -49,7 +49,7 @@ fn busy(live: &LiveRoot<'_>, lock: Lock) -> Error {
 
 /// Takes back a restore that was cut short. Call it with the root locked exclusively.
 pub(super) fn roll_back(live: &LiveRoot<'_>) -> Result<()> {
-    let recovered = live.journal().recover(&*live.root);
+    let recovered = live.journal().recover(live.writable_root());
     let recovered = recovered.map_err(|error| error.within("cannot roll back an interrupted restore"))?;
     if recovered.rolled_back {
         let message = format!("rolled back an interrupted restore of {}", escape_path(&live.source.root));
@@ -58,5 +58,5 @@ pub(super) fn roll_back(live: &LiveRoot<'_>) -> Result<()> {
     for kept in &recovered.kept {
         live.context.warn(Topic::Rollback, kept.to_string());
     }
-    live.root.clear_foreign_staging()
+    live.writable_root().clear_foreign_staging()
 }

@@ -7,7 +7,7 @@ use crate::base::path::RelPath;
 use crate::browse::Side;
 use crate::capture::{Capture, SnapshotWriter};
 use crate::config::{Context, Source, host_for_reading};
-use crate::format::SourceId;
+use crate::format::HistoryId;
 
 use crate::os::{Lock, Phase};
 use crate::root::{Filter, Selection, StatCache};
@@ -23,13 +23,13 @@ pub(crate) fn look<T>(
 ) -> Result<T> {
     let store = trees.store();
     let live = LiveRoot::open(context, source)?;
-    let id = SourceId { name: source.name.clone(), host: host_for_reading(context)? };
+    let id = HistoryId { name: source.name.clone(), host: host_for_reading(context)? };
     let _lock = enter(&live, Lock::Shared, Some(store))?;
     let mut filter = Filter { selection: Selection::beneath([path.clone()]), ..live.filter()? };
     let previous = previous_root(trees, &id)?;
-    let seen = filter.fitting_to_mounts(&*live.root, |filter, check| {
+    let seen = filter.retry_if_a_mount_ignores_case(live.root(), |filter, check| {
         let capture = Capture {
-            root: &*live.root,
+            root: live.root(),
             filter,
             writer: &SnapshotWriter::looking(trees),
             previous: previous.as_ref(),
@@ -42,5 +42,5 @@ pub(crate) fn look<T>(
     })?;
     context.system.progress.end();
     let seen = seen.ok_or_else(|| missing_root(source))?;
-    work(&Side::live(trees, &*live.root, filter.compiled.clone(), seen))
+    work(&Side::live(trees, live.root(), filter.compiled.clone(), seen))
 }

@@ -25,7 +25,7 @@ pub(super) fn settle_overlapping(context: &Context, source: &Source, lock: Lock)
             return Err(busy(&other, source, lock));
         }
         let live = LiveRoot::open(context, &other)?;
-        if journal.is_pending(&*live.root)? {
+        if journal.is_pending(live.writable_root())? {
             let _lock = RootLock::take(&live, Lock::Exclusive)?;
             roll_back(&live)?;
         }
@@ -51,8 +51,8 @@ fn overlapping(context: &Context, source: &Source, journal: &Journal) -> Result<
 /// A sentence for each restore in or around the root that has not ended. Call it once the root is entered:
 /// they are then other users', or were begun through another `via` command, and we cannot roll them back.
 pub(crate) fn foreign_restores(live: &LiveRoot<'_>, left_out: &[LeftOut]) -> Result<Vec<String>> {
-    let mut dirs = unfinished_within(&*live.root, left_out)?;
-    if live.root.is_local() {
+    let mut dirs = unfinished_within(live.root(), left_out)?;
+    if live.root().is_local() {
         for ancestor in live.source.real_root().ancestors().skip(1) {
             let outer = LocalRoot::new(ancestor, &live.context.system, Scratch::default());
             // A directory above the root may be closed to us.

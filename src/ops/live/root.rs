@@ -4,15 +4,16 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::text::escape_path;
 use crate::config::{Context, Source, own_files};
+use crate::format::journal::root_key;
 use crate::os::FileId;
 use crate::restore::Journal;
-use crate::root::{Filter, LocalRoot, Scratch, Selection, ViaRoot, WritableRoot};
+use crate::root::{Filter, LocalRoot, Root, Scratch, Selection, ViaRoot, WritableRoot};
 
 /// A source, and the way to its files.
 pub(crate) struct LiveRoot<'a> {
     pub context: &'a Context,
     pub source: &'a Source,
-    pub root: Box<dyn WritableRoot>,
+    root: Box<dyn WritableRoot>,
 }
 
 impl<'a> LiveRoot<'a> {
@@ -27,6 +28,15 @@ impl<'a> LiveRoot<'a> {
             }
         };
         Ok(Self { context, source, root })
+    }
+
+    pub fn root(&self) -> &dyn Root {
+        &*self.root
+    }
+
+    /// Only for a restore in place and for its rollback.
+    pub fn writable_root(&self) -> &dyn WritableRoot {
+        &*self.root
     }
 
     pub fn exists(&self) -> Result<bool> {
@@ -64,15 +74,9 @@ impl<'a> LiveRoot<'a> {
     }
 }
 
-/// The journal belongs to the root, so two sources with one root share it. Its key is the `via` command's words, each
-/// followed by NUL, and then the root's path. A journal that an earlier release left is found by this same key.
+/// The journal belongs to the root, so two sources with one root share it.
 pub(crate) fn journal_of(context: &Context, source: &Source) -> Journal {
-    let mut key = Vec::new();
-    for word in source.via_command().unwrap_or_default() {
-        key.extend(word.as_bytes());
-        key.push(0);
-    }
-    key.extend(source.real_root().as_os_str().as_encoded_bytes());
+    let key = root_key(source.via_command().unwrap_or_default(), &source.real_root());
     Journal::new(&context.system.disk, &context.places.state, &key)
 }
 

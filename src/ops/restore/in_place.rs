@@ -6,29 +6,37 @@ use super::lost_excludes::with_known_excludes;
 use crate::base::error::Result;
 use crate::base::path::{Name, RelPath};
 use crate::config::{Context, Source, host_for_writing};
-use crate::format::SourceId;
+use crate::format::HistoryId;
 use crate::manifest::{CompiledRules, Verb};
 use crate::ops::choose::Chosen;
 use crate::ops::live::{Guards, LiveRoot, check_no_foreign_restore, enter};
 use crate::os::Lock;
 use crate::restore::{Applied, Options, Plan, Restore, apply};
-use crate::root::{CaseCheck, LockRequest, Root, STAGING, StatCache, fitting_rules_to_mounts};
+use crate::root::{CaseCheck, LockRequest, Root, STAGING, StatCache, retry_if_a_mount_ignores_case};
 use crate::snapshot::{gaps_outside_root, previous_root};
 
-/// Plans a restore, and carries it out if `approve` agrees and there is anything to do.
+/// How far a restore goes.
+pub(crate) enum Mode<'a> {
+    /// It makes the plan, and stops.
+    DryRun,
+    /// It shows the plan to this function, and carries it out unless that fails.
+    Apply(&'a mut dyn FnMut(&Plan) -> Result<()>),
+}
+
+/// Returns the plan, and how it went if there was anything to carry out.
 pub(crate) fn restore_in_place(
     context: &Context,
     chosen: &Chosen,
     target: &Source,
     options: &Options,
-    approve: &mut dyn FnMut(&Plan) -> Result<bool>,
+    mode: Mode<'_>,
 ) -> Result<(Plan, Option<Applied>)> {
     let target = &with_known_excludes(context, target, chosen)?;
     let Chosen { trees, snapshot } = chosen;
     let store = trees.store();
     let live = LiveRoot::open(context, target)?;
-    let root = &*live.root;
-    let id = SourceId { name: target.name.clone(), host: host_for_writing(context)? };
+    let root = live.writable_root();
+    let id = HistoryId { name: target.name.clone(), host: host_for_writing(context)? };
     let mut lock = enter(&live, Lock::Exclusive, Some(store))?;
     let mut guards = Guards::new(&live, Verb::Restore);
     guards.check()?;
@@ -53,9 +61,11 @@ pub(crate) fn restore_in_place(
     let plan_under = |compiled: &Arc<CompiledRules>, check: &CaseCheck<'_>| {
         make_plan(&Restore { compiled, ..restore }, &guards, check)
     };
-    let mut plan = fitting_rules_to_mounts(root, &mut compiled, plan_under)?;
+    let mut plan = retry_if_a_mount_ignores_case(root, &mut compiled, plan_under)?;
     context.system.progress.end();
-    if !approve(&plan)? || plan.items.is_empty() {
+    let Mode::Apply(approve) = mode else { return Ok((plan, None)) };
+    approve(&plan)?;
+    if plan.items.is_empty() {
         return Ok((plan, None));
     }
 
@@ -66,7 +76,7 @@ pub(crate) fn restore_in_place(
     let base_ignores_case = if base.is_root() { root_ignores_case } else { root.ignores_case(&base)? };
     if base_ignores_case.is_none() && proves_to_ignore_case(root, &base)? {
         compiled = Arc::new(compiled.ignoring_case_in(vec![base])?);
-        plan = fitting_rules_to_mounts(root, &mut compiled, plan_under)?;
+        plan = retry_if_a_mount_ignores_case(root, &mut compiled, plan_under)?;
     }
     let applied = apply(&Restore { compiled: &compiled, ..restore }, &plan, &live.journal(), &mut || guards.check());
     context.system.progress.end();

@@ -4,7 +4,7 @@ use crate::base::error::Result;
 use crate::base::notice::Topic;
 use crate::base::text::escape_path;
 use crate::config::{Context, Source, host_for_writing};
-use crate::format::SourceId;
+use crate::format::HistoryId;
 use crate::ops::choose::Chosen;
 use crate::snapshot::{latest, rules_of};
 use crate::store::unless_damaged;
@@ -23,7 +23,7 @@ pub(super) fn with_known_excludes(context: &Context, target: &Source, chosen: &C
         return target.with_stand_in(Vec::new());
     }
     let Chosen { trees, snapshot } = chosen;
-    let id = SourceId { name: target.name.clone(), host: host_for_writing(context)? };
+    let id = HistoryId { name: target.name.clone(), host: host_for_writing(context)? };
     let state = trees.store().state();
     let (version, rules) = if let Some(listing) = latest(state.snapshots(&id))
         && let Some(record) = unless_damaged(trees.record(&listing.id))?

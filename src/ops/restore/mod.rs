@@ -11,4 +11,7 @@ pub(crate) use extract::restore_to;
 pub use verbs::{RestoreOptions, UndoOptions};
 pub(crate) use verbs::{restore, undo};
 #[cfg(test)]
-pub(crate) use {extract::extract, in_place::restore_in_place};
+pub(crate) use {
+    extract::extract,
+    in_place::{Mode, restore_in_place},
+};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::in_place::restore_in_place;
+use super::in_place::{Mode, restore_in_place};
 use super::target::Target;
 use crate::base::error::Result;
 use crate::base::text::escape;
@@ -30,7 +30,7 @@ pub struct RestoreOptions {
     pub replace_broken: bool,
     /// Give the files to this owner.
     pub owner: Option<Owner>,
-    /// Make the plan, and change nothing.
+    /// Make the plan, and do not carry it out.
     pub dry_run: bool,
 }
 
@@ -39,8 +39,9 @@ pub struct RestoreOptions {
 #[non_exhaustive]
 pub struct UndoOptions {
     /// The number of the safety snapshot to put back, such as 3 for `u3`. By default it is the newest.
+    /// [`Selector::safety_number`] gives it for the `undo` of a report.
     pub safety: Option<u64>,
-    /// Make the plan, and change nothing.
+    /// Make the plan, and do not carry it out.
     pub dry_run: bool,
 }
 
@@ -99,12 +100,9 @@ struct RestoreRun<'a> {
 
 impl RestoreRun<'_> {
     fn approve_and_apply(&self, options: &Options, approve: Approve<'_>) -> Result<RestoreReport> {
-        let (plan, applied) = restore_in_place(self.context, self.chosen, self.target, options, &mut |plan| {
-            if !self.dry_run {
-                approve(&self.report(plan))?;
-            }
-            Ok(!self.dry_run)
-        })?;
+        let mut approve_plan = |plan: &Plan| approve(&self.report(plan));
+        let mode = if self.dry_run { Mode::DryRun } else { Mode::Apply(&mut approve_plan) };
+        let (plan, applied) = restore_in_place(self.context, self.chosen, self.target, options, mode)?;
         // On an empty disk that turns out to ignore case, the plan that was carried out is not the one approved.
         let mut report = self.report(&plan);
         if let Some(applied) = applied {

@@ -15,14 +15,15 @@ use zeroize::Zeroizing;
 use super::child::ChildProcess;
 use super::pipes::Pipes;
 use super::printed::Tail;
-use super::wait::{WaitOutcome, kill, terminate, wait};
+use super::terminal::SavedTerminal;
+use super::wait::{MAX_PAUSE, WaitOutcome, kill, terminate, wait};
 use crate::base::error::{At, Error, ErrorKind, Result, describe};
 use crate::base::text::{escape, shell_word};
 use crate::os::System;
 
 /// A program with its arguments and surroundings.
 ///
-/// Unless it [keeps the terminal](Self::keep_terminal), [`run`](Self::run) and [`output`](Self::output) put it in
+/// Unless it [keeps a terminal](Self::keep_terminal), [`run`](Self::run) and [`output`](Self::output) put it in
 /// a process group of its own, so that a timeout or a cancellation also kills what it has started.
 #[derive(Default)]
 #[must_use]
@@ -83,7 +84,8 @@ impl Program {
         self
     }
 
-    /// Lets it prompt: it inherits our standard input and error, and stays in our process group.
+    /// Lets it prompt: it inherits our standard input and error, and stays in our process group if we have a
+    /// terminal.
     pub fn keep_terminal(mut self) -> Self {
         self.terminal = Terminal::Kept;
         self
@@ -112,16 +114,33 @@ impl Program {
         }
     }
 
-    /// Runs it to its end, and returns its standard output, which never reaches a disk, the log or an error.
+    /// Runs it until it has ended and its standard output is closed, and returns that output. It never reaches a disk,
+    /// the log or an error.
     ///
     /// A missing program is `NotFound`. A failure or a timeout is `Io`, and quotes the end of its standard error.
     pub fn output(&self, timeout: Duration, system: &System) -> Result<Zeroizing<Vec<u8>>> {
+        let started = Instant::now();
+        let terminal = if self.terminal == Terminal::Kept { SavedTerminal::open() } else { None };
         let mut child = self.spawn(Stdio::piped(), Stdio::piped()).at("run", &self.name)?;
         let mut pipes = Pipes::take_from(&mut child);
         let broken = |cause| self.error(&format!("failed: {}", describe(&cause))).with_cause(&cause);
-        let outcome = self.finish(child, timeout, system, |limit| pipes.read_within(limit)).map_err(broken)?;
-        // All that it printed is in the pipes by now. They may never close, if it left a process running.
+        let mut outcome = self.finish(child, timeout, system, |limit| pipes.read_within(limit)).map_err(broken)?;
         pipes.read_within(Duration::ZERO).map_err(broken)?;
+        // A process that it started may still be printing, and half of a password must not pass for all of it.
+        while matches!(outcome, WaitOutcome::Exited(status) if status.success()) && pipes.is_output_open() {
+            if system.interrupt.is_cancelled() {
+                outcome = WaitOutcome::Cancelled;
+            } else if started.elapsed() >= timeout {
+                outcome = WaitOutcome::TimedOut;
+            } else {
+                pipes.read_within(MAX_PAUSE).map_err(broken)?;
+            }
+        }
+        if let Some(terminal) = terminal
+            && !matches!(outcome, WaitOutcome::Exited(_))
+        {
+            terminal.restore();
+        }
         self.check(outcome, &pipes.errors, timeout, system)?;
         Ok(pipes.output)
     }
@@ -152,7 +171,9 @@ impl Program {
         if self.terminal != Terminal::Kept {
             command.stdin(Stdio::null()).stderr(stderr);
         }
-        if self.terminal == Terminal::Redirected {
+        // Only our own group can read from our terminal. Under cron there is none, and nothing stands against a group.
+        let needs_our_group = self.terminal == Terminal::Kept && SavedTerminal::open().is_some();
+        if self.terminal != Terminal::Detached && !needs_our_group {
             command.process_group(0);
         }
         if !self.input.is_empty() {

@@ -5,6 +5,7 @@ mod child;
 mod command_line;
 mod pipes;
 mod printed;
+mod terminal;
 #[cfg(test)]
 mod tests;
 mod wait;

@@ -35,6 +35,10 @@ impl Pipes {
         }
     }
 
+    pub fn is_output_open(&self) -> bool {
+        self.stdout.is_some()
+    }
+
     /// Waits up to `limit` for either pipe to have something, and then takes all that both of them hold.
     pub fn read_within(&mut self, limit: Duration) -> io::Result<()> {
         let mut open = Vec::new();

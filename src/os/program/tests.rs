@@ -99,17 +99,24 @@ fn cancelling_kills_the_program_and_what_it_started() {
 }
 
 #[test]
-fn a_process_that_is_left_running_with_the_pipes_holds_nothing_up() {
-    let grandchild = text_of(shell("sleep 100000 & printf %s $!"));
+fn a_process_that_is_left_running_with_standard_error_holds_nothing_up() {
+    let grandchild = text_of(shell("sleep 100000 >/dev/null & printf %s $!"));
     assert!(is_running(&grandchild));
     kill_process(Pid::from_raw(grandchild.parse().unwrap()).unwrap(), Signal::KILL).unwrap();
+}
+
+#[test]
+fn output_is_read_to_its_end_although_the_program_has_exited() {
+    // The second half is printed only once the shell is gone.
+    let script = "printf first; (while kill -0 $$ 2>/dev/null; do sleep 0.01; done; printf ' second') &";
+    assert_eq!(text_of(shell(script)), "first second");
 }
 
 #[test]
 fn only_a_program_that_keeps_the_terminal_stays_in_our_group() {
     let group = || shell("cut -d ' ' -f 5 /proc/$$/stat");
     let ours = format!("{}\n", getpgrp().as_raw_nonzero());
-    assert_eq!(text_of(group().keep_terminal()), ours);
+    assert_eq!(text_of(group().keep_terminal()) == ours, super::terminal::SavedTerminal::open().is_some());
     assert_ne!(text_of(group()), ours);
     assert_eq!(text_of(shell("[ $(cut -d ' ' -f 6 /proc/$$/stat) = $$ ] && echo leader").own_session()), "leader\n");
 }

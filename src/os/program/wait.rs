@@ -14,7 +14,7 @@ const GRACE_PERIOD: Duration = Duration::from_millis(500);
 /// The bounds of the pause between two looks at a process. It grows with the time that the process has taken,
 /// so that a quick one is not held up and a slow one costs little.
 const MIN_PAUSE: Duration = Duration::from_millis(1);
-const MAX_PAUSE: Duration = Duration::from_millis(50);
+pub(super) const MAX_PAUSE: Duration = Duration::from_millis(50);
 
 /// Why a wait ended.
 pub(super) enum WaitOutcome {
@@ -67,9 +67,40 @@ fn stop_with(child: &mut Child, signal: Signal) -> bool {
     }
     let pid = Pid::from_child(child);
     if kill_process_group(pid, signal).is_err() {
-        let _ = kill_process(pid, signal);
+        // It shares our group. Its descendants are listed first, since they lose their parent when it dies.
+        for process in with_descendants(pid) {
+            let _ = kill_process(process, signal);
+        }
     }
     exits_soon(child)
+}
+
+/// A process, its children, theirs and so on, as far as `/proc` shows them.
+fn with_descendants(pid: Pid) -> Vec<Pid> {
+    let mut parents = Vec::new();
+    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
+        if let Some(process) = entry.file_name().to_str().and_then(parse_pid)
+            && let Some(parent) = parent_of(process)
+        {
+            parents.push((process, parent));
+        }
+    }
+    let mut family = vec![pid];
+    let mut next = 0;
+    while let Some(&member) = family.get(next) {
+        family.extend(parents.extract_if(.., |(_, parent)| *parent == member).map(|(child, _)| child));
+        next += 1;
+    }
+    family
+}
+
+fn parent_of(process: Pid) -> Option<Pid> {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", process.as_raw_nonzero())).ok()?;
+    parse_pid(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim())
+}
+
+fn parse_pid(text: &str) -> Option<Pid> {
+    Pid::from_raw(text.parse().ok()?)
 }
 
 fn has_exited(child: &mut Child) -> bool {

@@ -36,7 +36,7 @@ impl Restore<'_> {
                 let path = self.full_path(&path);
                 let message = format!("the database {} is open in {holder}", escape_path(&path));
                 let error = Error::new(ErrorKind::Busy, message).with_path(path);
-                Err(error.with_hint("stop that program, then restore again"))
+                Err(error.with_hint("stop that program or have it close the database, then restore again"))
             }
             outcome => Ok(outcome),
         }

@@ -62,7 +62,7 @@ impl Applying<'_> {
         }
         journal.write(&status, &Swap::default())?;
 
-        let saved = safety::save(restore, plan, created, staging.mark())?;
+        let saved = safety::save(restore, plan, created, staging.aside_number())?;
         let mut swap = steps::lay_out(restore, plan, &saved)?;
 
         restore.root.begin_staging(&staging)?;

@@ -31,9 +31,9 @@ pub(super) struct BeforeRestore {
     pub rewrites: Rewrites,
 }
 
-/// Walks the plan's paths and, unless told not to, commits a snapshot of them. `mark` is what this restore puts in
-/// the names of the files that it sets aside.
-pub(super) fn save(restore: &Restore<'_>, plan: &Plan, created: Time, mark: u32) -> Result<BeforeRestore> {
+/// Walks the plan's paths and, unless told not to, commits a snapshot of them. `aside_number` is what this restore puts
+/// in the names of the files that it sets aside.
+pub(super) fn save(restore: &Restore<'_>, plan: &Plan, created: Time, aside_number: u32) -> Result<BeforeRestore> {
     let paths: BTreeSet<RelPath> =
         plan.items.iter().map(|item| &item.path).chain(&plan.stale_journals).cloned().collect();
     if restore.options.no_undo {
@@ -43,7 +43,7 @@ pub(super) fn save(restore: &Restore<'_>, plan: &Plan, created: Time, mark: u32)
         return Ok(BeforeRestore { safety: None, scan, rewrites: rewrite_all(restore, plan)? });
     }
     debug!(paths = paths.len(), "taking the safety snapshot");
-    retry_if_overtaken(|| commit(restore, plan, &paths, created, mark))
+    retry_if_overtaken(|| commit(restore, plan, &paths, created, aside_number))
 }
 
 fn commit(
@@ -51,7 +51,7 @@ fn commit(
     plan: &Plan,
     paths: &BTreeSet<RelPath>,
     created: Time,
-    mark: u32,
+    aside_number: u32,
 ) -> Result<BeforeRestore> {
     let store = restore.trees.store();
     let trees = Trees::new(Reader::open(store).map_err(explain)?.into());
@@ -74,12 +74,12 @@ fn commit(
     let rewrites = rewrite_all(restore, plan)?;
     let mut notes = BTreeMap::new();
     for (path, rewrite) in &rewrites {
-        if let Some(note) = rewrite.note(mark) {
+        if let Some(note) = rewrite.note(aside_number) {
             notes.insert(path.clone(), note);
         }
     }
     let scope = ScopeBytes::new(paths, notes);
-    let scope = writer.readable(&scope, scope.size(), None).map_err(explain)?;
+    let scope = writer.store_readable(&scope, scope.size(), None).map_err(explain)?;
 
     let draft = Draft {
         source: restore.target.clone(),

@@ -29,10 +29,10 @@ fn marker(lock: Lock) -> &'static str {
 impl Journal {
     /// Shows other commands, until the file is closed, that this one holds the root at `root`.
     pub fn announce(&self, root: &Path, lock: Lock) -> Result<File> {
-        self.mark(root, lock).at("lock", &self.path)
+        self.lock_presence(root, lock).at("lock", &self.path)
     }
 
-    fn mark(&self, root: &Path, lock: Lock) -> io::Result<File> {
+    fn lock_presence(&self, root: &Path, lock: Lock) -> io::Result<File> {
         let dir = self.disk.make_dirs(&self.path, 0o700)?;
         match record_root(&dir, root.as_os_str().as_bytes()) {
             // A full disk must not stop a snapshot. Without the record, the root is looked for in the config.

@@ -12,7 +12,7 @@ use crate::base::error::{At, Optional, Result};
 use crate::base::text::escape_path;
 use crate::format::journal::{CURRENT, DORMANT, RestoreState, SafetyMark, needless_name};
 use crate::format::store::{Change, Listing, Version};
-use crate::format::{SourceId, Time};
+use crate::format::{HistoryId, Time};
 use crate::os::Dir;
 use crate::root::{Kept, Swap, WritableRoot};
 use crate::store::{Store, unless_damaged};
@@ -113,7 +113,7 @@ impl Journal {
 }
 
 /// Identifies the safety snapshot that is about to be committed with this time.
-pub(crate) fn safety_mark(store: &Store, source: &SourceId, created: Time) -> SafetyMark {
+pub(crate) fn safety_mark(store: &Store, source: &HistoryId, created: Time) -> SafetyMark {
     let after = store.state().histories.get(source).map_or(0, |history| history.last_safety);
     SafetyMark { needless_name: needless_name(store.address()), source: source.clone(), after, created }
 }

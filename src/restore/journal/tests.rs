@@ -3,7 +3,7 @@
 use super::encoding::{JournalStatus, decode, encode};
 use crate::base::path::RelPath;
 use crate::format::journal::{RestoreState, SafetyMark, checked_body, directory_name, needless_name};
-use crate::format::{SourceId, Time, Xattr};
+use crate::format::{HistoryId, Time, Xattr};
 use crate::os::{Attributes, FileType, Stat};
 use crate::root::{Staging, Swap, SwapStep, Touch};
 use crate::testing::label;
@@ -86,7 +86,7 @@ fn journals_have_the_names_that_release_0_1_gave_them() {
 fn every_field_of_the_header_keeps_its_place() {
     assert_stored_as(status(RestoreState::Staging), Swap::default(), &["00 00 01 02 03 08 05 00"]);
 
-    let source = SourceId { name: label("s"), host: label("h") };
+    let source = HistoryId { name: label("s"), host: label("h") };
     let mark = SafetyMark { needless_name: "n".to_owned(), source, after: 6, created: time(-1, 7) };
     let done = JournalStatus { safety: Some(mark), ..status(RestoreState::Done) };
     assert_stored_as(done, Swap::default(), &["00 02 01 02 03 08 05  01 016e 0173 0168 06 01 07"]);

@@ -51,7 +51,7 @@ impl Planner<'_> {
         for Item { path, live, action, .. } in self.items.values() {
             if let Some(live) = live
                 && live.is_gap()
-                && matches!(action, Action::Replace | Action::Remove)
+                && matches!(action, Action::Change | Action::Remove)
                 && (!self.restore.options.no_undo || self.is_live_dir(path, live))
             {
                 return Err(self.unreadable(path, live));

@@ -130,7 +130,7 @@ impl<'a> Planner<'a> {
             }
             (Some(live), _) if self.is_live_dir(path, live) => return Err(self.unreadable(path, live)),
             (_, Some(dir)) if dir.is_dir() => {
-                let action = if live.is_some() { Action::Replace } else { Action::Add };
+                let action = if live.is_some() { Action::Change } else { Action::Add };
                 self.push(path, action, live, wanted);
                 self.ancestors.insert(path.clone());
             }
@@ -185,7 +185,7 @@ impl<'a> Planner<'a> {
         // outside the part, and then the two entries differ although the files are linked as they should be.
         let may_see_part_of_group = matches!(self.selection, Selection::Beneath(_)) && wanted.link.is_some();
         if !live.holds_the_same(wanted) || (live.link != wanted.link && !may_see_part_of_group) {
-            return Some(Action::Replace);
+            return Some(Action::Change);
         }
 
         let attributes = self.plan.owners.attributes(wanted);
@@ -212,7 +212,7 @@ impl<'a> Planner<'a> {
             Node::File(..) if self.may_set_attributes(live) && !is_linked && can_roll_back => {
                 Some(Action::SetAttributes)
             }
-            _ => Some(Action::Replace),
+            _ => Some(Action::Change),
         }
     }
 

@@ -61,7 +61,7 @@ impl Planner<'_> {
                 if let (Some(live), Some(wanted)) = (live, wanted)
                     && live.holds_the_same(&wanted)
                 {
-                    self.push(&name, Action::Replace, Some(&live), Some(&wanted));
+                    self.push(&name, Action::Change, Some(&live), Some(&wanted));
                     changed.push(name);
                 }
             }

@@ -29,7 +29,7 @@ impl Planner<'_> {
         };
         let asked = &self.restore.options.paths;
         if asked.is_empty() && !self.plan.is_undo {
-            let remedy = Remedy::RestoreMountFirst { mount: base.bytes().into_owned() };
+            let remedy = Remedy::RestoreMountFirst { mount: base.to_path().into_owned() };
             return Err(self.mounted_at(&base, first).with_remedy(remedy));
         }
         let was_asked_for = self.plan.is_undo || asked.iter().any(|path| path.starts_with(&base));

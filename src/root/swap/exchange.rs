@@ -14,11 +14,10 @@ use super::unmet::{Limitation, Refused, Unmet};
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::text::escape_path;
-use crate::format::ObjectId;
 use crate::os::{self, Cursor, Stat};
 
 /// The paths that lose what they hold, whatever their case. They are kept as hashes, as a path can be very long.
-struct Emptied(BTreeSet<ObjectId>);
+struct Emptied(BTreeSet<[u8; blake3::OUT_LEN]>);
 
 impl Emptied {
     fn by(swap: &Swap) -> Self {
@@ -29,8 +28,8 @@ impl Emptied {
         self.0.contains(&Self::key(path))
     }
 
-    fn key(path: &RelPath) -> ObjectId {
-        ObjectId::of(&path.folded().bytes())
+    fn key(path: &RelPath) -> [u8; blake3::OUT_LEN] {
+        blake3::hash(&path.folded().bytes()).into()
     }
 }
 

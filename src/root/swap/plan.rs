@@ -32,7 +32,7 @@ impl Staging {
     }
 
     /// The number in the names of the files that this restore moves aside.
-    pub fn mark(&self) -> u32 {
+    pub fn aside_number(&self) -> u32 {
         self.token as u32
     }
 

@@ -180,9 +180,9 @@ impl StagingDir<'_> {
     /// Moves the file `name` in `dir` to a new name beside `path`. If that fails, as when the name gets too long or
     /// the directory is gone, it goes beside the staging directory under the step's number.
     fn move_aside(&self, dir: &Dir, name: &Path, number: StepNumber, path: &RelPath) -> Result<Kept> {
-        let mark = self.staging.mark();
-        let fallback = kept_path(&self.staging.base.join(&Name::new(number.file_name().into_bytes())?), mark)?;
-        let mut now_at = kept_path(path, mark)?;
+        let aside_number = self.staging.aside_number();
+        let fallback = kept_path(&self.staging.base.join(&Name::new(number.file_name().into_bytes())?), aside_number)?;
+        let mut now_at = kept_path(path, aside_number)?;
         if self.move_into_root(dir, name, &now_at).is_err() {
             now_at = fallback;
             self.move_into_root(dir, name, &now_at).at("move aside", self.full_path(path))?;

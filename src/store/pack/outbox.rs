@@ -74,7 +74,8 @@ impl Outbox {
         self.resume_point_interval = interval;
     }
 
-    /// Adds one block. `inside` is the inside of its frame, and is sealed in place.
+    /// Adds one block. `inside` is its compressed bytes with their trailer, which are sealed in place to make the
+    /// frame.
     pub fn append(
         &self,
         class: PackClass,

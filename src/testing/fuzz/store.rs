@@ -6,7 +6,7 @@ use crate::format::store::frame::{LENGTH_BYTES, RAW, TAG};
 use crate::format::store::log::{SALT_BYTES, entry_name};
 use crate::format::store::segment::rows_of;
 use crate::format::store::{Base, Block, Change, Listing, LogEntry, Member, PackInfo, Row, SegmentInfo, Version};
-use crate::format::{FileName, Folder, ObjectId, ObjectKind, SourceId, Time, codec};
+use crate::format::{FileName, Folder, HistoryId, ObjectId, ObjectKind, Time, codec};
 use crate::maintain::{Depth, GcOptions, gc, repair, verify};
 use crate::store::{Compression, Reader, Store};
 
@@ -131,7 +131,7 @@ pub(super) fn segment(input: &[u8]) -> Result<()> {
 
 pub(super) fn entry_sample() -> Vec<u8> {
     let (store, _) = with_pack(&pack_sample()).expect("it is in memory");
-    let source = SourceId { name: "a".parse().expect("a label"), host: "b".parse().expect("a label") };
+    let source = HistoryId { name: "a".parse().expect("a label"), host: "b".parse().expect("a label") };
     let created = Time::default();
     let listing = Listing {
         id: ObjectId::of(OBJECTS[0]),

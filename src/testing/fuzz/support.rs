@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use crate::base::error::Result;
 use crate::base::path::Name;
-use crate::format::SourceId;
+use crate::format::HistoryId;
 use crate::manifest::{CompiledRules, profile};
 use crate::os::System;
 use crate::store::Store;
@@ -32,8 +32,8 @@ pub(super) fn empty_store() -> Result<Store> {
     location_in_memory(Memory::new(), System::real()).init(None)
 }
 
-pub(super) fn source() -> SourceId {
-    SourceId { name: "app".parse().expect("a label"), host: "here".parse().expect("a label") }
+pub(super) fn source() -> HistoryId {
+    HistoryId { name: "app".parse().expect("a label"), host: "here".parse().expect("a label") }
 }
 
 pub(super) fn name(bytes: &[u8]) -> Name {

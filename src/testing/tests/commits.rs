@@ -30,7 +30,7 @@ fn saved_once() -> World {
 fn lengthen_log(world: &World, head: u64) {
     let store = world.store().unwrap();
     for number in store.log().head + 1..=head {
-        store.commit(|_| Ok(vec![Change::Reserve(world.source_id("filler"), Version::Saved(number))])).unwrap();
+        store.commit(|_| Ok(vec![Change::Reserve(world.history_id("filler"), Version::Saved(number))])).unwrap();
     }
 }
 

@@ -63,7 +63,7 @@ impl World {
     /// What every listed snapshot of `app` restores as, whether or not it has a version.
     pub fn all_restored(&self) -> Vec<Image> {
         let state = self.store().unwrap().state();
-        let listed = state.snapshots(&self.source_id("app")).iter().filter(|one| !one.version.is_safety());
+        let listed = state.snapshots(&self.history_id("app")).iter().filter(|one| !one.version.is_safety());
         listed.map(|one| self.restored("app", &one.id.to_string()).unwrap()).collect()
     }
 }
@@ -77,7 +77,7 @@ fn saved_twice() -> (World, Vec<Image>, World) {
         world.create("app").unwrap();
         saved.push(world.image("app"));
     }
-    world.run(|context| send(&Stores::new(context).main()?, &copy.store()?, &world.source_id("app"), None)).unwrap();
+    world.run(|context| send(&Stores::new(context).main()?, &copy.store()?, &world.history_id("app"), None)).unwrap();
     (world, saved, copy)
 }
 

@@ -6,7 +6,7 @@ use crate::base::path::{Name, RelPath};
 use crate::capture::Cut;
 use crate::format::snapshot::{Content, Entry, Extent, Form, Meta, Node, Origin, Record, Shard, Tree};
 use crate::format::store::{Change, Listing, State, Version};
-use crate::format::{FileName, ObjectId, SourceId, Time, Xattr, codec};
+use crate::format::{FileName, HistoryId, ObjectId, Time, Xattr, codec};
 use crate::testing::{World, label, noise};
 
 const ID: ObjectId = ObjectId([0x11; 32]);
@@ -29,8 +29,8 @@ fn golden<T: serde::Serialize + serde::de::DeserializeOwned + PartialEq + std::f
     assert!(codec::decode::<T>(&bytes[..bytes.len() - 1], "it").is_err());
 }
 
-fn source() -> SourceId {
-    SourceId { name: label("s"), host: label("h") }
+fn source() -> HistoryId {
+    HistoryId { name: label("s"), host: label("h") }
 }
 
 fn directory() -> Entry {

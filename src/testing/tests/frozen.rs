@@ -133,7 +133,7 @@ fn fill(world: &World) -> Result<()> {
         let (spare, mut info) =
             after.packs.clone().into_iter().find(|(name, _)| !before.packs.contains_key(name)).unwrap();
         info.resume_point = Some(crate::format::store::ResumePoint { writer: 7, time: Time::default() });
-        let inherit = Change::Inherit(world.source_id("copied"), ObjectId::of(b"elsewhere"));
+        let inherit = Change::Inherit(world.history_id("copied"), ObjectId::of(b"elsewhere"));
         // Recording the loss again brings a summary, which then has a value in every field.
         let changes = [
             Change::AddPack(spare, info),

@@ -30,7 +30,7 @@ impl World {
             let choose = |all: &[crate::format::store::Listing]| {
                 all.iter().filter(|one| one.version.to_string() == version).cloned().collect()
             };
-            forget(&Stores::new(context).main()?, &self.source_id(source), choose).map(drop)
+            forget(&Stores::new(context).main()?, &self.history_id(source), choose).map(drop)
         })
     }
 
@@ -39,7 +39,7 @@ impl World {
         self.create("app").unwrap();
         let upkeep = self.run(|context| {
             let store = Stores::new(context).main()?;
-            apply_retention(&store, &self.source_id("app"), Some(&counts.try_into()?), &context.zone)?;
+            apply_retention(&store, &self.history_id("app"), Some(&counts.try_into()?), &context.zone)?;
             gc_if_worthwhile(&store)
         });
         upkeep.unwrap();
@@ -92,7 +92,7 @@ fn after_400_nights_every_kept_snapshot_restores_and_the_store_is_near_a_fresh_o
     world.assert_restores(&saved);
     let (store, other) = (world.store().unwrap(), World::new());
     let fresh = other.store().unwrap();
-    send(&store, &fresh, &world.source_id("app"), None).unwrap();
+    send(&store, &fresh, &world.history_id("app"), None).unwrap();
     let (aged, fresh) = (store.space_used().unwrap(), fresh.space_used().unwrap());
     println!("{aged} bytes, against {fresh} in a fresh store");
     assert!(aged * 100 <= fresh * 125, "{aged} against {fresh}");

@@ -292,9 +292,10 @@ impl<'a> Importer<'a> {
             layout.stretches.first().is_some_and(|first| first.start == 0 && first.end >= start.len() as u64);
         let is_database = starts_with_data && start == SQLITE_MAGIC && is_whole_pages(layout.size);
         let (cut, form) = if is_database { (Cut::ByPages, Form::Database) } else { (Cut::ByContent, Form::Plain) };
-        let stored = writer.chunks(&Sequential::new(start.chain(&mut *archive), layout), layout.size, cut, previous);
+        let stored =
+            writer.store_chunks(&Sequential::new(start.chain(&mut *archive), layout), layout.size, cut, previous);
         match stored {
-            Ok(extents) => Ok(Node::File(writer.content(extents, previous)?, form)),
+            Ok(extents) => Ok(Node::File(writer.store_content(extents, previous)?, form)),
             Err(CaptureFailure::Read(cause)) => Err(archive.failure(&cause)),
             Err(CaptureFailure::Store(error)) => Err(error),
         }
@@ -319,7 +320,7 @@ impl<'a> Importer<'a> {
         for key in &accepted.rejected {
             self.problems.push((path.clone(), Problem::RejectedKey(key.clone())));
         }
-        let content = self.job.writer.bytes(&accepted.json, None)?;
+        let content = self.job.writer.store_bytes(&accepted.json, None)?;
         Ok(Node::File(content, Form::Keys { rejected: accepted.rejected }))
     }
 

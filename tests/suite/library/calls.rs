@@ -1,8 +1,10 @@
 //! Each call has its own progress, notices and cancellation, and its report is the command's JSON.
 
+use std::cell::Cell;
 use std::error::Error as _;
 use std::io;
 use std::num::NonZeroU16;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
 
@@ -10,7 +12,7 @@ use serde_json::json;
 use snapkeep::options::{
     CreateOptions, CreateTarget, DiffOptions, ForgetOptions, ForgetWhich, ListOptions, RestoreOptions, SourceOptions,
 };
-use snapkeep::{CancelToken, Error, ErrorKind, Phase, Remedy, Selector, Topic};
+use snapkeep::{CancelToken, Client, Error, ErrorKind, Phase, Progress, Remedy, Selector, Topic};
 
 use super::{Heard, OnPhase, client, save, source};
 use crate::support::{Machine, image};
@@ -150,4 +152,70 @@ fn a_source_with_the_name_of_a_profile_gets_that_profile_and_its_root() {
 
     assert_eq!((added.profile.as_deref(), added.root), (Some("pi"), Some(machine.path(home.root))));
     machine.run("cat pi --path auth.json").exits(1);
+}
+
+#[test]
+fn two_directories_of_one_name_that_are_saved_at_once_never_share_a_history() {
+    let machine = Machine::new();
+    machine.write("first/data/file", "first");
+    machine.write("second/data/file", "second");
+    machine.ok("init");
+    // A call opens its store after it has found the name free. A warning of that is where the second one pauses.
+    let (paused, resumed) = (Arc::new(Barrier::new(2)), Arc::new(Barrier::new(2)));
+    let (has_paused, may_resume) = (paused.clone(), resumed.clone());
+    let second = client(&machine).with_key_file(machine.path("unused")).call().on_notice(move |notice| {
+        if notice.topic == Topic::Key {
+            has_paused.wait();
+            may_resume.wait();
+        }
+    });
+
+    let second = thread::scope(|scope| {
+        let second = scope.spawn(|| save(&second, &machine, "second/data"));
+        paused.wait();
+        let first = save(&client(&machine).call(), &machine, "first/data");
+        resumed.wait();
+        first.unwrap();
+        second.join().unwrap()
+    });
+
+    assert_eq!(second.unwrap_err().kind(), ErrorKind::Conflict);
+    assert_eq!(machine.versions("data"), [1]);
+}
+
+#[test]
+fn a_callback_may_call_the_library_and_is_not_entered_again_meanwhile() {
+    struct Lister(Client, AtomicBool);
+    thread_local!(static IS_INSIDE: Cell<bool> = const { Cell::new(false) });
+    impl Progress for Lister {
+        fn advance(&self, _bytes: u64) {
+            self.1.fetch_or(IS_INSIDE.replace(true), Ordering::Relaxed);
+            self.0.call().sources().unwrap();
+            IS_INSIDE.set(false);
+        }
+    }
+    let machine = Machine::new();
+    for number in 0..300 {
+        machine.write(format!("many/{}/{number}", number % 30), "text");
+    }
+    let lister = Arc::new(Lister(client(&machine), AtomicBool::new(false)));
+
+    save(&client(&machine).with_threads(NonZeroU16::MIN).call().with_progress(lister.clone()), &machine, "many")
+        .unwrap();
+
+    assert!(!lister.1.load(Ordering::Relaxed));
+}
+
+#[test]
+fn a_call_that_is_cancelled_beforehand_changes_nothing() {
+    let machine = Machine::new();
+    machine.mkdir("notes");
+    machine.ok("source add notes notes");
+    let token = CancelToken::new();
+    token.cancel();
+
+    let removed = client(&machine).call().with_cancel(token).remove_source(&"notes".parse().unwrap());
+
+    assert_eq!(removed.unwrap_err().kind(), ErrorKind::Interrupted);
+    machine.ok("source list").prints("notes");
 }

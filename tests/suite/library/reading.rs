@@ -75,6 +75,7 @@ fn entries_are_listed_and_only_a_regular_file_opens() {
     let listed = Vec::from_iter(entries.iter().map(|entry| format!("{} {}", entry.entry_type, entry.path)));
     assert_eq!(listed, ["directory dir", "file dir/large", "symlink link"]);
     assert_eq!(snapshot.entry("").unwrap().entry_type, EntryType::Directory);
+    assert_eq!(snapshot.entry("link").unwrap().target_path, Some("dir/large".into()));
     let refusals = ["link", "dir", "absent", "../data"].map(|path| snapshot.file(path).err().unwrap().kind());
     assert_eq!(refusals, [ErrorKind::Refused, ErrorKind::Refused, ErrorKind::NotFound, ErrorKind::Usage]);
 }
@@ -89,4 +90,32 @@ fn an_archive_goes_out_and_comes_in_through_memory() {
     let imported = client(&machine).call().import(&source("copy"), from, &ImportOptions::default()).unwrap();
 
     assert_eq!((imported.snapshot.files, imported.snapshot.bytes), (2, SIZE as u64));
+}
+
+#[test]
+fn a_snapshot_that_is_forgotten_and_collected_while_it_is_open_is_not_called_damaged() {
+    let (machine, snapshot) = saved();
+    let file = snapshot.file("dir/large").unwrap();
+    machine.ok("forget data v1 --yes");
+    machine.ok("gc --full");
+
+    assert_eq!(file.read_at(0, &mut [0; 8]).unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(file.stream(|_| Ok(())).unwrap_err().kind(), ErrorKind::NotFound);
+}
+
+#[test]
+fn a_consumer_that_waits_holds_up_no_other_reader() {
+    let (machine, _) = saved();
+    let call = client(&machine).with_threads(std::num::NonZeroU16::MIN).call();
+    let snapshot = call.open(&source("data"), &Selector::latest()).unwrap();
+    let mut listed = None;
+
+    let streamed = snapshot.file("dir/large").unwrap().stream(|_| {
+        let list = || snapshot.entries(&EntriesOptions::default()).unwrap().len();
+        listed = Some(thread::scope(|scope| scope.spawn(list).join().unwrap()));
+        Ok(())
+    });
+
+    streamed.unwrap();
+    assert_eq!(listed, Some(3));
 }

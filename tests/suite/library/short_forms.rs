@@ -99,3 +99,16 @@ fn a_restore_under_which_a_file_changes_fails_and_loses_nothing() {
     assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Busy);
     assert_eq!(machine.read("notes/a"), "written meanwhile");
 }
+
+/// This holds when it compiles. The error's JSON is the same as then, too.
+#[test]
+fn the_types_of_release_0_1_keep_their_traits() {
+    use std::panic::{RefUnwindSafe, UnwindSafe};
+    fn is_plain_data<T: Clone + std::fmt::Debug + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + 'static>() {}
+    fn is_shared<T: Send + Sync + Unpin + 'static>() {}
+    is_plain_data::<(snapkeep::Error, ErrorKind, snapkeep::Snapshot, snapkeep::Restored, snapkeep::Gap)>();
+    is_shared::<snapkeep::Client>();
+
+    let json = r#"{"kind":"not_found","message":"gone","hint":null}"#;
+    assert_eq!(serde_json::to_string(&serde_json::from_str::<snapkeep::Error>(json).unwrap()).unwrap(), json);
+}

@@ -169,10 +169,11 @@ fn a_password_command_that_hangs_is_stopped_and_does_not_block_the_next_run() {
     let config = |command: &str, timeout: &str| {
         format!("password_command = '{command}'\npassword_timeout = '{timeout}'\n[sources.notes]\nroot = '~/notes'\n")
     };
-    machine.configure(&config("exec sleep 1000", "100ms"));
+    machine.configure(&config("sleep 100000 | cat", "100ms"));
 
-    let report = machine
-        .run("backup-all --json")
+    // As under cron, there is no terminal. The output ends only when no process of the pipeline holds it any more.
+    let job = machine.program("setsid").arg("--wait").arg(&machine.binary).args(["backup-all", "--json"]).output();
+    let report = crate::support::Run::of("backup-all", job.unwrap())
         .exits(1)
         .tells("the password command timed out")
         .tells("`password_timeout`")

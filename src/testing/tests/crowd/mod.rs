@@ -18,7 +18,7 @@ use crate::base::threads::{lock, thread_pool};
 use crate::capture::{Draft, SnapshotWriter, Totals};
 use crate::format::snapshot::{Entry, Form, Node, Origin};
 use crate::format::store::{Listing, Version};
-use crate::format::{ObjectId, SourceId, Time};
+use crate::format::{HistoryId, ObjectId, Time};
 use crate::maintain::{Depth, GcOptions, forget, gc, verify};
 use crate::manifest::Rules;
 use crate::os::System;
@@ -40,7 +40,7 @@ fn content(created: Time, file: usize) -> Vec<u8> {
 
 #[derive(Default)]
 struct Model {
-    saved: BTreeMap<ObjectId, (SourceId, Version)>,
+    saved: BTreeMap<ObjectId, (HistoryId, Version)>,
     /// Those that someone has tried to forget, and those that someone was told are forgotten.
     doomed: BTreeSet<ObjectId>,
     forgotten: BTreeSet<ObjectId>,
@@ -50,7 +50,7 @@ fn open(location: &Location) -> Result<Store> {
     location.open(&|| unreachable!("the store is plain"))
 }
 
-fn write(store: &Store, source: &SourceId, created: Time) -> Result<Listing> {
+fn write(store: &Store, source: &HistoryId, created: Time) -> Result<Listing> {
     retry_if_overtaken(|| {
         let trees = Trees::open(store)?;
         let (writer, previous) = (SnapshotWriter::new(&trees)?, previous_root(&trees, source)?);
@@ -58,7 +58,7 @@ fn write(store: &Store, source: &SourceId, created: Time) -> Result<Listing> {
         for (file, name) in FILES.iter().enumerate() {
             let before =
                 previous.as_ref().and_then(|root| trees.find(root, &RelPath::new(name.as_bytes()).ok()?).ok()?);
-            let stored = writer.bytes(&content(created, file), before.as_ref().and_then(Entry::content))?;
+            let stored = writer.store_bytes(&content(created, file), before.as_ref().and_then(Entry::content))?;
             tree.push(Name::new(name.as_bytes())?, entry(Node::File(stored, Form::Plain)))?;
         }
         let (root, totals, rules) = (entry(Node::Dir(tree.finish()?)), Totals::default(), &Rules::default());
@@ -89,7 +89,7 @@ fn read(store: &Store, listing: &Listing) -> Result<()> {
 fn command(location: &Location, random: &Seeded, model: &Mutex<Model>) -> Result<()> {
     let store = open(location)?;
     let (state, source) =
-        (store.state(), SourceId { name: label("app"), host: label(["one", "two"][random.below(2)]) });
+        (store.state(), HistoryId { name: label("app"), host: label(["one", "two"][random.below(2)]) });
     let chosen = state.snapshots(&source).get(random.below(state.snapshots(&source).len().max(1)));
     match (random.below(10), chosen) {
         (0..3, Some(chosen)) => {

@@ -23,7 +23,7 @@ fn demand(holds: bool, fault: &str) -> Outcome {
 /// The store is sound, lists these versions at least, and each that it lists restores as it was saved.
 fn has(world: &World, saved: &[Image], versions: &[u64]) -> Outcome {
     let state = world.store()?.state();
-    let listed: Vec<Version> = state.snapshots(&world.source_id("app")).iter().map(|one| one.version).collect();
+    let listed: Vec<Version> = state.snapshots(&world.history_id("app")).iter().map(|one| one.version).collect();
     demand(versions.iter().all(|number| listed.contains(&Version::Saved(*number))), "a snapshot is gone")?;
     for version in listed {
         if let Version::Saved(number) = version {
@@ -235,7 +235,7 @@ pub(super) fn push() -> Story {
     };
     let copy = move |world: &World| {
         let to = at_remote(world).store()?;
-        world.run(|context| send(&Stores::new(context).main()?, &to, &world.source_id("app"), None))
+        world.run(|context| send(&Stores::new(context).main()?, &to, &world.history_id("app"), None))
     };
     at_remote(&world).run(|context| Stores::new(context).init(&StoreSpec::main(context)?, false)).unwrap();
     let watched = Watched::new(world);

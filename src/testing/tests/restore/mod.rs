@@ -12,7 +12,7 @@ use crate::base::error::Result;
 use crate::config::{Sources, Stores};
 use crate::ops::choose::{choose, choose_undo};
 use crate::ops::live::recover;
-use crate::ops::restore::restore_in_place;
+use crate::ops::restore::{Mode, restore_in_place};
 use crate::os::Op;
 use crate::restore::{Applied, Options, Plan};
 use crate::testing::{DiskCall, World, label};
@@ -35,7 +35,13 @@ impl World {
     pub(super) fn restore_into(&self, from: &str, into: &str, options: &Options) -> Result<Restored> {
         self.run(|context| {
             let chosen = choose(context, &Stores::new(context).main()?, &from.parse()?, &"latest".parse()?)?;
-            restore_in_place(context, &chosen, &Sources::new(context).get(&label(into))?, options, &mut |_| Ok(true))
+            restore_in_place(
+                context,
+                &chosen,
+                &Sources::new(context).get(&label(into))?,
+                options,
+                Mode::Apply(&mut |_| Ok(())),
+            )
         })
     }
 
@@ -48,7 +54,7 @@ impl World {
             let (store, source) = (Stores::new(context).main()?, Sources::new(context).get(&label(name))?);
             recover(context, &source, Some(&store))?;
             let chosen = choose_undo(context, &store, &name.parse()?, None)?;
-            restore_in_place(context, &chosen, &source, &Options::default(), &mut |_| Ok(true))
+            restore_in_place(context, &chosen, &source, &Options::default(), Mode::Apply(&mut |_| Ok(())))
         })
     }
 

@@ -8,7 +8,7 @@ use super::syncs_the_root;
 use crate::base::error::ErrorKind;
 use crate::config::{Sources, Stores};
 use crate::ops::choose::choose_undo;
-use crate::ops::restore::restore_in_place;
+use crate::ops::restore::{Mode, restore_in_place};
 use crate::os::Op;
 use crate::testing::{DiskCall, World, label};
 
@@ -168,10 +168,16 @@ fn settings_that_gain_keys_while_the_user_is_asked_keep_them() {
 
     let undone = world.run(|context| {
         let chosen = choose_undo(context, &Stores::new(context).main()?, &"pi".parse()?, None)?;
-        restore_in_place(context, &chosen, &Sources::new(context).get(&label("pi"))?, &Default::default(), &mut |_| {
-            world.write("pi/settings.json", r#"{"theme": "dark", "model": "large"}"#);
-            Ok(true)
-        })
+        restore_in_place(
+            context,
+            &chosen,
+            &Sources::new(context).get(&label("pi"))?,
+            &Default::default(),
+            Mode::Apply(&mut |_| {
+                world.write("pi/settings.json", r#"{"theme": "dark", "model": "large"}"#);
+                Ok(())
+            }),
+        )
     });
 
     assert_eq!(undone.err().unwrap().kind(), ErrorKind::Busy);
