@@ -12,7 +12,7 @@ use super::one_time::check_lasting;
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::text::escape_path;
 use crate::manifest::{BOM, MAX_TEXT, parse_toml};
-use crate::os::{Disk, Lock};
+use crate::os::Disk;
 
 /// Another edit holds the lock only for as long as one small file takes to write.
 const LOCK_RETRY_PAUSE: Duration = Duration::from_millis(5);
@@ -22,11 +22,7 @@ pub(super) fn edit_config(context: &Context, edit: impl FnOnce(&Config, &mut Doc
     let Context { places, system, .. } = context;
     let path = places.config_file();
     let dir = system.disk.make_dirs(&places.config, 0o700).at("make", &places.config)?;
-    // On a filesystem that has no locks, the edit goes ahead without one.
-    while !dir.as_file().try_lock(Lock::Exclusive).unwrap_or(true) {
-        system.check_interrupt()?;
-        system.clock.sleep(LOCK_RETRY_PAUSE);
-    }
+    system.wait_for_lock(dir.as_file(), LOCK_RETRY_PAUSE)?;
     let bytes = read_config(&system.disk, &path)?;
     let current: Config = parse_toml(&bytes, &path)?;
     let edited = edit_text(&String::from_utf8_lossy(&bytes), &path, |document| edit(&current, document))?;

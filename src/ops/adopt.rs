@@ -7,7 +7,7 @@ use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
 use crate::config::{Config, Context, NewSource, Registry, Source, Sources};
 use crate::format::Label;
-use crate::os::{File, Lock};
+use crate::os::File;
 use crate::report::SourceInfo;
 
 /// The other holder is taking a first snapshot, which may last for hours.
@@ -22,11 +22,7 @@ pub(super) fn reserve_name(context: &Context, source: &Source) -> Result<File> {
     let locks = places.state.join("new-sources");
     let dir = system.disk.make_dirs(&locks, 0o700).at("lock", &locks)?;
     let file = dir.open_or_create(source.name.as_str()).at("lock", &locks)?;
-    // On a filesystem that has no locks, it goes ahead without one.
-    while !file.try_lock(Lock::Exclusive).unwrap_or(true) {
-        system.check_interrupt()?;
-        system.clock.sleep(RETRY_PAUSE);
-    }
+    system.wait_for_lock(&file, RETRY_PAUSE)?;
     let now = Context { config: Config::load(&system.disk, &places.config_file())?, ..context.clone() };
     let sources = Sources::new(&now);
     if sources.contains(&source.name) {

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::disk::Disk;
 use super::progress::{CancelToken, Progress};
+use super::{File, Lock};
 use crate::base::error::{Error, ErrorKind, Result};
 
 /// Time of day. It may be wrong or jump back, so nothing relies on it to put events in order.
@@ -50,6 +51,16 @@ impl System {
     pub fn check_interrupt(&self) -> Result<()> {
         if self.interrupt.is_cancelled() {
             return Err(Error::new(ErrorKind::Interrupted, "interrupted"));
+        }
+        Ok(())
+    }
+
+    /// Takes the exclusive lock on `file`, trying again after each `pause` until it is free or the call is cancelled.
+    /// On a filesystem that has no locks, it returns without one.
+    pub fn wait_for_lock(&self, file: &File, pause: Duration) -> Result<()> {
+        while !file.try_lock(Lock::Exclusive).unwrap_or(true) {
+            self.check_interrupt()?;
+            self.clock.sleep(pause);
         }
         Ok(())
     }

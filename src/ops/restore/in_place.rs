@@ -62,7 +62,6 @@ pub(crate) fn restore_in_place(
         make_plan(&Restore { compiled, ..restore }, &guards, check)
     };
     let mut plan = retry_if_a_mount_ignores_case(root, &mut compiled, plan_under)?;
-    context.system.progress.end();
     let Mode::Apply(approve) = mode else { return Ok((plan, None)) };
     approve(&plan)?;
     if plan.items.is_empty() {
