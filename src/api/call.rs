@@ -8,9 +8,10 @@ use std::sync::Arc;
 use super::client::Client;
 use super::open_snapshot::OpenSnapshot;
 use super::options::{
-    CopyOptions, CreateOptions, CreateTarget, DiffOptions, ExcludeOptions, ExtractOptions, ForgetOptions, GcOptions,
-    ImportFrom, ImportOptions, InitOptions, KeySource, ListOptions, RemoteOptions, RepairOptions, RestoreOptions,
-    ScheduleOptions, SourceOptions, StatusOptions, UndoOptions, VerifyOptions,
+    CopyOptions, CreateOptions, CreateTarget, DiffOptions, EditOptions, ExcludeOptions, ExtractOptions, ForgetOptions,
+    GcOptions, ImportFrom, ImportOptions, InitOptions, KeySource, ListOptions, RemoteOptions, RepairOptions,
+    RestoreOptions, RewriteOptions, RotateOptions, ScheduleOptions, SourceOptions, StatusOptions, UndoOptions,
+    UpgradeOptions, VerifyOptions,
 };
 use super::runner;
 use crate::base::error::Result;
@@ -21,7 +22,8 @@ use crate::os::{CancelToken, Progress, System};
 use crate::report::{
     AddedKey, AddedRemote, BackupReport, Change, CheckReport, CopyReport, CreatePreview, CreateReport, Diff, Event,
     Explanation, ExtractReport, ForgetReport, GcReport, History, InitReport, KeyInfo, RemoteInfo, Removed,
-    RepairReport, RestoreReport, Schedule, ScheduleRemoved, SnapshotList, SourceInfo, Status, VerifyReport,
+    RepairReport, RestoreReport, RewriteReport, RotateReport, Schedule, ScheduleRemoved, SnapshotInfo, SnapshotList,
+    SourceInfo, Status, UpgradeReport, VerifyReport,
 };
 use crate::snapshot::{Selector, SourceRef};
 use crate::{nightly, ops};
@@ -197,6 +199,22 @@ impl Call {
         self.run(|context| ops::forget::forget(context, source, options, &mut approve))
     }
 
+    /// Changes a snapshot's name, message or tags. Its id stays.
+    pub fn edit(&self, source: &SourceRef, selector: &Selector, options: &EditOptions) -> Result<SnapshotInfo> {
+        self.run(|context| ops::edit::edit(context, source, selector, options))
+    }
+
+    /// Takes paths out of all of a source's snapshots, all or nothing. Those keep their versions and names, and get
+    /// new ids. The bytes go with a full [`gc`](Self::gc). `approve` is asked only if some snapshot would change.
+    pub fn rewrite(
+        &self,
+        source: &SourceRef,
+        options: &RewriteOptions,
+        mut approve: impl FnMut(&RewriteReport) -> Result<()> + Send,
+    ) -> Result<RewriteReport> {
+        self.run(|context| ops::rewrite::rewrite(context, source, options, &mut approve))
+    }
+
     /// Frees the space that no snapshot needs. It takes no lock, and is safe beside any other verb.
     pub fn gc(&self, options: &GcOptions) -> Result<GcReport> {
         self.run(|context| ops::upkeep::gc(context, options))
@@ -225,9 +243,9 @@ impl Call {
 
 /// # The nightly job
 impl Call {
-    /// Saves every source between its hooks, applies retention, pushes, runs gc if enough is dead, verifies a sample,
-    /// and runs the `on_success` or `on_failure` hook. It never prompts. A step that fails is in the report,
-    /// and so is a cancellation once the job has begun.
+    /// Saves every source between its hooks, applies retention, verifies a sample and mends any damage, pushes, runs gc
+    /// if enough is dead, and runs the `on_success` or `on_failure` hook. It never prompts. A step that fails is in the
+    /// report, and so is a cancellation once the job has begun.
     pub fn backup_all(&self) -> Result<BackupReport> {
         self.run(|context| nightly::backup_all(context, &*self.on_event))
     }
@@ -299,6 +317,16 @@ impl Call {
         self.run(|context| ops::stores::init(context, options))
     }
 
+    /// Takes the main store to format 2 in place, or sets the parity of one that has that format. `approve` sees which
+    /// other hosts have used the store, unless it is a dry run.
+    pub fn upgrade(
+        &self,
+        options: &UpgradeOptions,
+        mut approve: impl FnMut(&UpgradeReport) -> Result<()> + Send,
+    ) -> Result<UpgradeReport> {
+        self.run(|context| ops::upgrade::upgrade(context, options, &mut approve))
+    }
+
     /// Joins or makes the store at an address, with the client's key, and saves it in the config as a remote.
     pub fn add_remote(&self, name: &Label, address: impl AsRef<OsStr>, options: &RemoteOptions) -> Result<AddedRemote> {
         let address = address.as_ref();
@@ -329,5 +357,11 @@ impl Call {
     /// Removes the key whose id starts like this. The last one always stays.
     pub fn remove_key(&self, id: &str) -> Result<Removed> {
         self.run(|context| ops::keys::remove_key(context, id))
+    }
+
+    /// Replaces the main store's master key, and seals every snapshot again under the new one. It is refused while
+    /// any key is neither kept nor dropped.
+    pub fn rotate_key(&self, options: &RotateOptions) -> Result<RotateReport> {
+        self.run(|context| ops::rotate::rotate(context, options))
     }
 }

@@ -12,7 +12,7 @@ use crate::config::{Context, Stores};
 use crate::format::snapshot::Content;
 use crate::ops::choose::{Chosen, choose};
 use crate::ops::{export, read};
-use crate::report::{EntryInfo, ExportReport, FileText, SnapshotInfo};
+use crate::report::{EntryInfo, ExportReport, FileText, SnapshotDetails, SnapshotInfo};
 use crate::snapshot::{ContentReader, Selector, SourceRef};
 
 /// One snapshot, with its store open. Clones share it, and any number of threads can read at once.
@@ -48,6 +48,11 @@ impl OpenSnapshot {
     /// Which snapshot it is.
     pub fn info(&self) -> SnapshotInfo {
         SnapshotInfo::of(&self.chosen.snapshot)
+    }
+
+    /// The same, with the root and the home that it came from.
+    pub fn details(&self) -> SnapshotDetails {
+        SnapshotDetails::of(&self.chosen.snapshot)
     }
 
     /// The name that this user had on the machine that the snapshot is from.

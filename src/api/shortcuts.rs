@@ -76,7 +76,7 @@ impl Client {
     pub fn init(&self) -> Result<()> {
         self.call().run(|context| {
             let encrypt = StoreSpec::main(context)?.key.is_some();
-            ops::stores::init(context, &InitOptions { encrypt, save_key_setting: false })?;
+            ops::stores::init(context, &InitOptions { encrypt, ..InitOptions::default() })?;
             Ok(())
         })
     }
@@ -110,7 +110,9 @@ impl Client {
     pub fn list(&self, source: &str) -> Result<Vec<Snapshot>> {
         let source: SourceRef = source.parse()?;
         self.call().run(|context| {
-            let listed = ops::list::list(context, &ListOptions { source: Some(source.clone()), all: false })?.snapshots;
+            let listed =
+                ops::list::list(context, &ListOptions { source: Some(source.clone()), ..ListOptions::default() })?
+                    .snapshots;
             // The result does not say whose each snapshot is, so several hosts' are refused as ambiguous.
             if listed.iter().any(|snapshot| snapshot.host != listed[0].host) {
                 ops::choose::choose_history(context, &Stores::new(context).main()?, &source)?;

@@ -10,6 +10,7 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 
+use super::room::Room;
 use crate::base::error::Result;
 
 /// The most that `create` will still write after an interrupt. A rollback writes only small files, such as a
@@ -65,6 +66,14 @@ pub(crate) trait Backend: Send + Sync {
     /// Callers draw their own conclusions from this: that a request costs a round trip, that an error may be
     /// temporary, or that someone else can read the files.
     fn is_remote(&self) -> bool;
+
+    /// The room on the store's disk, if that is a directory's.
+    fn room(&self) -> Option<&Room> {
+        None
+    }
+
+    /// Removes a folder if it is empty. A failure does no harm, and a backend may leave folders alone.
+    fn tidy(&self, _folder: &str) {}
 
     /// Writes a whole file, unless its name is taken. After an error it may or may not exist.
     fn create(&self, name: &str, bytes: &[u8]) -> Result<Creation> {

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 
 use super::interface::{Backend, Creation, StoredFile, Upload};
 use super::names::{self, may_hold_names_from};
+use super::room::Room;
 use super::unfinished::UNFINISHED;
 use crate::base::error::{At, Error, Optional, Result};
 use crate::base::path::RelPath;
@@ -23,6 +24,7 @@ const WRITEBACK_STEP: u64 = 4 << 20;
 pub(super) struct LocalBackend {
     path: PathBuf,
     root: Arc<Dir>,
+    room: Room,
     /// The folders that are known to be durable in their parents.
     folders: Mutex<HashMap<String, Arc<Dir>>>,
 }
@@ -31,7 +33,7 @@ impl LocalBackend {
     /// Opens a directory that exists.
     pub fn open(disk: &Disk, path: &Path) -> Result<Self> {
         let root = Arc::new(disk.open_dir(path).at("open the store", path)?);
-        Ok(Self { path: path.to_owned(), root, folders: Mutex::default() })
+        Ok(Self { path: path.to_owned(), room: Room::new(root.clone()), root, folders: Mutex::default() })
     }
 
     /// Opens a folder to write in. Its parent is synced even if it was there already,
@@ -123,6 +125,15 @@ impl Backend for LocalBackend {
 
     fn is_remote(&self) -> bool {
         false
+    }
+
+    fn room(&self) -> Option<&Room> {
+        Some(&self.room)
+    }
+
+    fn tidy(&self, folder: &str) {
+        lock(&self.folders).remove(folder);
+        let _ = self.in_folder_of(folder, |parent, name| parent.remove_dir(name));
     }
 }
 

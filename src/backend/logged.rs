@@ -9,6 +9,7 @@ use std::time::Instant;
 use tracing::{debug, trace};
 
 use super::interface::{Backend, Creation, StoredFile, Upload};
+use super::room::Room;
 use crate::base::error::Result;
 use crate::base::text::escape;
 
@@ -85,6 +86,14 @@ impl<B: Backend> Backend for LoggedBackend<B> {
 
     fn is_remote(&self) -> bool {
         self.0.is_remote()
+    }
+
+    fn room(&self) -> Option<&Room> {
+        self.0.room()
+    }
+
+    fn tidy(&self, folder: &str) {
+        self.0.tidy(folder);
     }
 }
 

@@ -16,6 +16,7 @@ mod logged;
 mod names;
 mod remote;
 mod retry;
+mod room;
 mod s3;
 mod sftp;
 mod throttle;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::interface::{Backend, Creation, MAX_ROLLBACK_WRITE, StoredFile, Upload};
 use super::local::LocalBackend;
+use super::room::Room;
 use super::throttle::{Throttle, sleep_until};
 use crate::base::error::Result;
 use crate::os::System;
@@ -70,6 +71,14 @@ impl Backend for ThrottledBackend {
 
     fn is_remote(&self) -> bool {
         self.local.is_remote()
+    }
+
+    fn room(&self) -> Option<&Room> {
+        self.local.room()
+    }
+
+    fn tidy(&self, folder: &str) {
+        self.local.tidy(folder);
     }
 }
 

@@ -147,6 +147,11 @@ impl Error {
         cause.is_some_and(|cause| cause.kind() == io::ErrorKind::TimedOut)
     }
 
+    pub(crate) fn is_disk_full(&self) -> bool {
+        let cause = self.details.as_ref().and_then(|details| details.cause.as_ref());
+        cause.is_some_and(|cause| matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))
+    }
+
     pub(crate) fn printed(&self) -> Option<&str> {
         self.details.as_ref()?.printed.as_deref()
     }

@@ -32,6 +32,8 @@ pub enum Topic {
     Key,
     /// The schedule of the nightly job.
     Schedule,
+    /// The store's disk is full, and room is being made.
+    Space,
 }
 
 impl fmt::Display for Notice {

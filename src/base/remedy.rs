@@ -185,6 +185,14 @@ pub enum Remedy {
     UseCron,
     /// Another nightly job is running.
     SeeStatus,
+    /// A store of format 1 cannot hold what was asked for.
+    UpgradeStore,
+    /// Neither copy of a store's config can be read.
+    RepairConfig,
+    /// A rotation would shut out keys that were not accounted for.
+    KeepOrDropKeys,
+    /// The master key has been replaced, and some files are still sealed under the old one.
+    FinishRotation,
 }
 
 impl fmt::Display for Remedy {
@@ -292,6 +300,12 @@ impl fmt::Display for Remedy {
             Self::InstallCron => "install cron, or choose systemd",
             Self::UseCron => "nothing was installed; cron needs no systemd",
             Self::SeeStatus => "this one has done nothing; the status shows whether the sources are current",
+            Self::UpgradeStore => "upgrade the store first; release 0.1 cannot use it afterwards",
+            Self::RepairConfig => "repairing the store writes its config again",
+            Self::KeepOrDropKeys => {
+                "nothing was changed; give the secret of each key that is to stay, and drop the others"
+            }
+            Self::FinishRotation => "every snapshot can be read meanwhile, and the next gc finishes the work",
         };
         f.write_str(words)
     }

@@ -11,7 +11,7 @@ use crate::format::ObjectId;
 use crate::format::snapshot::{Content, Extent};
 
 /// A chunk or a hole, and where it is in its file.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct PlacedExtent {
     offset: u64,
     extent: Extent,
@@ -55,15 +55,21 @@ impl<'a> ExtentCursor<'a> {
     }
 
     fn current(&self) -> Option<PlacedExtent> {
-        self.remaining.last().copied()
+        self.remaining.last().cloned()
     }
 
     /// `range` lies within the current extent.
     fn read(&mut self, range: &Range<u64>) -> Result<Stretch<'_>> {
-        let Some(PlacedExtent { offset, extent: Extent::Chunk(id, size) }) = self.current() else {
+        let Some(PlacedExtent { offset, extent }) = self.current() else { return Ok(Stretch::Hole) };
+        if let Extent::Hole(_) = extent {
             return Ok(Stretch::Hole);
-        };
-        if self.bytes.is_empty() {
+        }
+        if let Extent::Inline(bytes) = &extent {
+            self.bytes = bytes.to_vec();
+        }
+        if let Extent::Chunk(id, size) = extent
+            && self.bytes.is_empty()
+        {
             match self.side.open_live(self.path) {
                 None => self.bytes = self.side.trees.read(&Content(vec![Extent::Chunk(id, size)]), size)?,
                 Some(Err(_)) => return Ok(Stretch::Unknown),

@@ -196,7 +196,7 @@ fn still_begins_with(file: &dyn LiveFile, extents: &[Extent]) -> io::Result<bool
     let mut offset = 0;
     for extent in extents {
         let end = offset + extent.size();
-        if extent.id().is_some() {
+        if !matches!(extent, Extent::Hole(_)) {
             chunks.push(offset..end);
         } else if file.next_data(offset)?.is_some_and(|data| data.start < end) {
             // Something has been written into what was a hole.
@@ -204,5 +204,5 @@ fn still_begins_with(file: &dyn LiveFile, extents: &[Extent]) -> io::Result<bool
         }
         offset = end;
     }
-    Ok(file.hash(&chunks)?.into_iter().eq(extents.iter().filter_map(Extent::id)))
+    Ok(file.hash(&chunks)?.into_iter().eq(extents.iter().filter_map(Extent::hash_of_data)))
 }

@@ -4,8 +4,8 @@ use clap::{Parser, Subcommand};
 use clap_complete::Shell;
 
 use super::commands::{
-    backup, backup_all, cat, create, diff, export, forget, gc, history, import, init, key, list, ls, profile, push,
-    remote, repair, restore, schedule, source, status, undo, verify,
+    backup, backup_all, cat, create, diff, edit, export, forget, gc, history, import, init, key, list, ls, profile,
+    push, remote, repair, restore, rewrite, schedule, show, source, status, undo, upgrade, verify,
 };
 use super::global::Global;
 
@@ -33,7 +33,7 @@ pub(super) struct Cli {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Create, list and restore snapshots
+    /// Create, list, edit and restore snapshots
     #[command(subcommand)]
     Snapshot(SnapshotCommand),
     /// Short for `snapshot create`
@@ -54,7 +54,7 @@ pub(super) enum Command {
     Diff(diff::Args),
     /// List the snapshots in which a path changed
     History(history::Args),
-    /// Save every source, then forget, push, collect and verify: the nightly job
+    /// Save every source, then forget, verify, mend, push and collect: the nightly job
     BackupAll(backup_all::Args),
     /// Have cron or systemd run the nightly job
     #[command(subcommand)]
@@ -63,6 +63,8 @@ pub(super) enum Command {
     Status(status::Args),
     /// Take snapshots off the list, by name or by policy
     Forget(forget::Args),
+    /// Take a path out of existing snapshots
+    Rewrite(rewrite::Args),
     /// Free the space that no snapshot needs
     Gc(gc::Args),
     /// Check the store, and name what any damage affects
@@ -90,6 +92,8 @@ pub(super) enum Command {
     Pull(push::Args),
     /// Make a new store
     Init(init::Args),
+    /// Take a store to format 2, or set its parity
+    Upgrade(upgrade::Args),
     /// Manage the keys and passwords of an encrypted store
     #[command(subcommand)]
     Key(key::Command),
@@ -116,6 +120,10 @@ pub(super) enum SnapshotCommand {
     Create(create::Args),
     /// Show the snapshots in the store
     List(list::Args),
+    /// Show all that is known about one snapshot
+    Show(show::Args),
+    /// Name, un-name or tag a snapshot, or change its message
+    Edit(edit::Args),
     /// Put a snapshot back, in place or into another directory
     Restore(restore::Args),
 }

@@ -122,6 +122,12 @@ pub(crate) fn in_words(remedy: &Remedy) -> String {
         Remedy::InstallCron => "install cron, or use --systemd",
         Remedy::UseCron => "nothing was installed; --cron needs no systemd",
         Remedy::SeeStatus => "this one has done nothing; `snapkeep status` shows whether the sources are current",
+        Remedy::UpgradeStore => "run `snapkeep upgrade` on that store; release 0.1 cannot use it afterwards",
+        Remedy::RepairConfig => "`snapkeep repair` writes the store's config again",
+        Remedy::KeepOrDropKeys => {
+            "nothing was changed; keep each with --keep-key-file or --keep-password-command, or give it up with --drop ID"
+        }
+        Remedy::FinishRotation => "every snapshot can be read meanwhile, and `snapkeep gc` finishes the work",
         _ => &remedy.to_string(),
     };
     words.to_owned()

@@ -9,8 +9,8 @@ use snapkeep::{CancelToken, Error, ErrorKind, Result, process};
 use super::app::App;
 use super::args::{Cli, Command, SnapshotCommand};
 use super::commands::{
-    backup, backup_all, cat, create, diff, export, forget, gc, history, import, init, key, list, ls, profile, push,
-    remote, repair, restore, schedule, source, status, undo, verify,
+    backup, backup_all, cat, create, diff, edit, export, forget, gc, history, import, init, key, list, ls, profile,
+    push, remote, repair, restore, rewrite, schedule, show, source, status, undo, upgrade, verify,
 };
 use super::exit::{Exit, USAGE, code_of_error};
 use super::signals::Signals;
@@ -57,6 +57,8 @@ fn run(cli: Cli, ui: &Arc<Ui>) -> Result<Exit> {
         Command::Snapshot(SnapshotCommand::Create(args)) | Command::Create(args) => create::run(args, &app()?),
         Command::Snapshot(SnapshotCommand::List(args)) | Command::List(args) => list::run(args, &app()?),
         Command::Snapshot(SnapshotCommand::Restore(args)) | Command::Restore(args) => restore::run(args, &app()?),
+        Command::Snapshot(SnapshotCommand::Show(args)) => show::run(args, &app()?),
+        Command::Snapshot(SnapshotCommand::Edit(args)) => edit::run(args, &app()?),
         Command::Backup(args) => backup::run(args, &app()?),
         Command::Undo(args) => undo::run(args, &app()?),
         Command::Ls(args) => ls::run(args, &app()?),
@@ -67,6 +69,7 @@ fn run(cli: Cli, ui: &Arc<Ui>) -> Result<Exit> {
         Command::Schedule(command) => schedule::run(command, &app()?),
         Command::Status(args) => status::run(args, &app()?),
         Command::Forget(args) => forget::run(args, &app()?),
+        Command::Rewrite(args) => rewrite::run(args, &app()?),
         Command::Gc(args) => gc::run(args, &app()?),
         Command::Verify(args) => verify::run(args, &app()?),
         Command::Repair(args) => repair::run(args, &app()?),
@@ -78,6 +81,7 @@ fn run(cli: Cli, ui: &Arc<Ui>) -> Result<Exit> {
         Command::Push(args) => push::push(args, &app()?),
         Command::Pull(args) => push::pull(args, &app()?),
         Command::Init(args) => init::run(args, &app()?),
+        Command::Upgrade(args) => upgrade::run(args, &app()?),
         Command::Key(command) => key::run(command, &app()?),
         Command::Completions { shell } => manual::completions(shell, ui),
         Command::Man => manual::man(ui),

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use snapkeep::options::ExcludeOptions;
-use snapkeep::{Moment, Selector};
+use snapkeep::options::{ExcludeOptions, Parity, StoreFormat};
+use snapkeep::{Label, Moment, Selector};
 
 #[derive(Args, Default, PartialEq)]
 pub(crate) struct ExcludeArgs {
@@ -46,4 +46,31 @@ impl SelectorArgs {
     pub fn get(&self) -> Selector {
         self.selector.clone().or(self.as_of.clone().map(Selector::as_of)).unwrap_or_default()
     }
+}
+
+#[derive(Args, Default, PartialEq)]
+pub(crate) struct AnnotationArgs {
+    /// What to say about the snapshot
+    #[arg(long, short, value_name = "TEXT", allow_hyphen_values = true)]
+    pub message: Option<String>,
+    /// A tag for the snapshot; several are separated by commas
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
+    pub tags: Vec<Label>,
+}
+
+#[derive(Args)]
+pub(crate) struct TagFilter {
+    /// Only the snapshots that have this tag; given several, those that have them all
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
+    pub tags: Vec<Label>,
+}
+
+#[derive(Args)]
+pub(crate) struct NewStoreArgs {
+    /// The new store's format: 1 if a machine with release 0.1 has to use it [default: 2]
+    #[arg(long, value_name = "N")]
+    pub format: Option<StoreFormat>,
+    /// Protect the contents of files in the new store with this much parity, such as 2%
+    #[arg(long, value_name = "PERCENT")]
+    pub parity: Option<Parity>,
 }

@@ -31,7 +31,7 @@ pub(crate) use places::{HOME_SPELLINGS, Places};
 pub(crate) use register::{NewSource, Registry};
 pub use remotes::RemoteOptions;
 pub(crate) use remotes::{add_remote, remove_remote};
-pub(crate) use secrets::{new_secret, save_key_setting};
+pub(crate) use secrets::{new_secret, read_secret, save_key_setting};
 pub use settings::KeySource;
 pub(crate) use settings::{Settings, Variables};
 pub(crate) use source::Source;

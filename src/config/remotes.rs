@@ -17,6 +17,7 @@ use crate::backend::Address;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::format::Label;
+use crate::format::store::{Parity, StoreFormat};
 use crate::store::Store;
 
 /// How [`Call::add_remote`](crate::Call::add_remote) reaches a store, and whether it makes one.
@@ -27,6 +28,10 @@ pub struct RemoteOptions {
     pub create: bool,
     /// Leave the new store unencrypted.
     pub plain: bool,
+    /// The new store's format.
+    pub format: StoreFormat,
+    /// How much parity the contents of files get in the new store.
+    pub parity: Parity,
     /// The S3 server. It beats `AWS_ENDPOINT_URL`.
     pub endpoint: Option<String>,
     /// The bucket's region. It beats `AWS_REGION`.
@@ -49,7 +54,7 @@ pub(crate) fn add_remote(
     options: &RemoteOptions,
 ) -> Result<OpenedRemote> {
     check_name_is_free(&context.config, name)?;
-    let RemoteOptions { create, plain, endpoint, region, aws_profile } = options.clone();
+    let RemoteOptions { create, plain, format, parity, endpoint, region, aws_profile } = options.clone();
     let given = RemoteConfig { endpoint, region, aws_profile, ..RemoteConfig::default() };
     let mut spec = StoreSpec::at(context, Address::parse(address)?, &given, Precedence::ConfigFirst)?;
     spec.key = context.settings.key.clone();
@@ -60,7 +65,7 @@ pub(crate) fn add_remote(
     let mut saved = settings_to_save(context, &spec)?;
 
     let stores = Stores::new(context);
-    let store = if create { stores.init(&spec, !plain) } else { stores.open(&spec) };
+    let store = if create { stores.init(&spec, !plain, format, parity) } else { stores.open(&spec) };
     let store = store.map_err(|error| match error.kind() {
         ErrorKind::NotFound if !create => error.with_remedy(Remedy::CreateRemote),
         // The remains of a store that has lost its config cannot be joined, and come with advice of their own.

@@ -68,7 +68,7 @@ pub(super) fn existing_secret(context: &Context, key: Option<&KeySource>, addres
     }
 }
 
-fn read_secret(context: &Context, key: &KeySource) -> Result<Secret> {
+pub(crate) fn read_secret(context: &Context, key: &KeySource) -> Result<Secret> {
     match key {
         KeySource::File(path) => read_key_file(context, path),
         KeySource::Password(password) => Ok(password.clone()),

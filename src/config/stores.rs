@@ -1,5 +1,7 @@
 //! Opening and making the stores that the config names.
 
+use std::sync::OnceLock;
+
 use tracing::debug;
 
 use super::context::Context;
@@ -11,7 +13,8 @@ use crate::base::error::{Error, ErrorKind, Optional, Result};
 use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
 use crate::format::Label;
-use crate::store::{Location, Store, check_never_pinned};
+use crate::format::store::{Change, Parity, State, StoreFormat};
+use crate::store::{Location, Secret, Store, check_never_pinned};
 
 /// The stores of one call.
 pub(crate) struct Stores<'a> {
@@ -68,7 +71,12 @@ impl<'a> Stores<'a> {
     }
 
     pub fn open(&self, spec: &StoreSpec) -> Result<Store> {
-        let opened = self.locate(spec, IfMissing::Fail).and_then(|location| self.open_at(&location, spec));
+        self.open_with(spec, &|| existing_secret(self.context, spec.key.as_ref(), &spec.shown()))
+    }
+
+    /// Opens a store with another secret than that of `spec`.
+    pub fn open_with(&self, spec: &StoreSpec, secret: &dyn Fn() -> Result<Secret>) -> Result<Store> {
+        let opened = self.locate(spec, IfMissing::Fail).and_then(|location| self.open_at(&location, secret));
         match opened {
             Err(error) if error.kind() == ErrorKind::NotFound && self.is_default(spec) => {
                 let message = format!("nothing has been saved yet: there is no store at {}", spec.shown());
@@ -82,39 +90,68 @@ impl<'a> Stores<'a> {
     }
 
     /// Makes a store. A key file that is named but absent is made too.
-    pub fn init(&self, spec: &StoreSpec, encrypt: bool) -> Result<Store> {
+    pub fn init(&self, spec: &StoreSpec, encrypt: bool, format: StoreFormat, parity: Parity) -> Result<Store> {
+        if format == StoreFormat::One && !parity.is_none() {
+            return Err(Error::new(ErrorKind::Usage, "a store of format 1 has no parity"));
+        }
+        let store = self.make(spec, encrypt, format)?;
+        if !parity.is_none() {
+            store.commit(|_| Ok(vec![Change::SetOnStore(State::PARITY.set_to(&parity))]))?;
+        }
+        Ok(store)
+    }
+
+    /// Writes a store's config again if both copies are lost, and returns whether it did.
+    pub fn restore_config(&self, spec: &StoreSpec) -> Result<bool> {
+        let Some(location) = self.locate(spec, IfMissing::Fail).optional()? else { return Ok(false) };
+        location.restore_config(&|| existing_secret(self.context, spec.key.as_ref(), &location.address))
+    }
+
+    /// Opens the main store, and also gives the secret that opened it, if it is encrypted.
+    pub fn main_with_secret(&self) -> Result<(Store, Option<Secret>)> {
+        let spec = StoreSpec::main(self.context)?;
+        let given = OnceLock::new();
+        let store = self.open_with(&spec, &|| {
+            let secret = existing_secret(self.context, spec.key.as_ref(), &spec.shown())?;
+            Ok(given.get_or_init(|| secret).clone())
+        })?;
+        Ok((store, given.into_inner()))
+    }
+
+    fn make(&self, spec: &StoreSpec, encrypt: bool, format: StoreFormat) -> Result<Store> {
         if let Some(location) = self.locate(spec, IfMissing::Fail).optional()? {
             location.check_vacant()?;
         }
         if !encrypt {
             self.check_may_be_plain(spec)?;
-            return self.locate(spec, IfMissing::Make)?.init(None);
+            return self.locate(spec, IfMissing::Make)?.init(None, format);
         }
         if spec.key_file().is_some_and(|path| !path.exists()) {
             // No key file is made for a place that cannot hold a store.
             self.locate(spec, IfMissing::Make)?.prove_create_if_absent()?;
         }
         let secret = new_secret(self.context, spec.key.as_ref(), "Password for the new store")?;
-        self.locate(spec, IfMissing::Make)?.init(Some(&secret))
+        self.locate(spec, IfMissing::Make)?.init(Some(&secret), format)
     }
 
     fn open_or_make_default(&self, spec: &StoreSpec) -> Result<Store> {
         let location = self.locate(spec, IfMissing::Make)?;
-        if let Some(store) = self.open_at(&location, spec).optional()? {
+        let secret = &|| existing_secret(self.context, spec.key.as_ref(), &location.address);
+        if let Some(store) = self.open_at(&location, secret).optional()? {
             return Ok(store);
         }
         self.check_may_be_plain(spec)?;
-        match self.check_never_used(spec).and_then(|()| location.init(None)) {
+        match self.check_never_used(spec).and_then(|()| location.init(None, StoreFormat::default())) {
             Ok(store) => Ok(store),
             // Another first run may have been quicker.
-            Err(error) => self.open_at(&location, spec).optional()?.ok_or(error),
+            Err(error) => self.open_at(&location, secret).optional()?.ok_or(error),
         }
     }
 
-    fn open_at(&self, location: &Location, spec: &StoreSpec) -> Result<Store> {
+    fn open_at(&self, location: &Location, secret: &dyn Fn() -> Result<Secret>) -> Result<Store> {
         let context = self.context;
         debug!("opening the store at {}", location.address);
-        let store = location.open(&|| existing_secret(context, spec.key.as_ref(), &location.address))?;
+        let store = location.open(secret)?;
         if let Some(number) = store.log().lost.first() {
             let message = format!(
                 "log entry {number} in {} is missing or damaged, so snapshots may be unlisted; {}",

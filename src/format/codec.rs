@@ -1,21 +1,20 @@
 //! Records as bytes. This is the only module that knows the stored encoding, and it trusts no length.
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
+use super::fields::{Extensible, Fields};
 use crate::base::error::{Error, Result};
 use crate::base::text::escape;
 
 /// The most that one decoded block, object or record may take.
 pub(crate) const MAX_OBJECT: usize = 64 << 20;
 
-/// The first byte of every record of format 1, which is how [`Versioned::V1`] is encoded.
-const VERSION_BYTE: u8 = 0;
+/// The first byte of a record that is a value alone. Format 1 has no other kind.
+const PLAIN: u8 = 0;
 
-#[derive(Serialize, Deserialize)]
-enum Versioned<T> {
-    V1(T),
-}
+/// The first byte of a record in which lists of [`Fields`] come before the value.
+const WITH_FIELDS: u8 = 1;
 
 pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
     let mut bytes = Vec::new();
@@ -24,21 +23,87 @@ pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
 }
 
 pub(crate) fn encode_into(value: &impl Serialize, to: &mut impl std::io::Write) {
-    bincode::serde::encode_into_std_write(Versioned::V1(value), to, bincode::config::standard())
+    bincode::serde::encode_into_std_write((PLAIN, value), to, bincode::config::standard())
         .expect("records have known lengths and are written to memory");
+}
+
+/// A record that only a store of format 2 may hold.
+pub(crate) fn encode_with_fields(value: &(impl Serialize + Extensible)) -> Vec<u8> {
+    let mut fields = value.all_fields();
+    while fields.last().is_some_and(|last| last.is_empty()) {
+        fields.pop();
+    }
+    encode_value(&(WITH_FIELDS, fields, value))
+}
+
+/// A record that format 1 can hold too, unless the value has fields.
+pub(crate) fn encode_with_any_fields(value: &(impl Serialize + Extensible)) -> Vec<u8> {
+    if value.all_fields().iter().all(|fields| fields.is_empty()) { encode(value) } else { encode_with_fields(value) }
+}
+
+/// A value by itself, which is no record.
+pub(super) fn encode_value(value: &impl Serialize) -> Vec<u8> {
+    bincode::serde::encode_to_vec(value, bincode::config::standard()).expect("values have known lengths")
+}
+
+pub(super) fn decode_value<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    decode_rest(bytes, "").ok()
 }
 
 /// Whether a later format wrote the record, as opposed to its being damaged.
 pub(crate) fn is_of_a_later_version(record: &[u8]) -> bool {
-    record.first().is_some_and(|version| *version != VERSION_BYTE)
+    record.first().is_some_and(|version| *version > WITH_FIELDS)
 }
 
-/// `what` names the record in an error.
-pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T> {
+pub(crate) fn has_fields(record: &[u8]) -> bool {
+    record.first() == Some(&WITH_FIELDS)
+}
+
+/// The fields of the record as a whole. They can be read even if its value cannot.
+pub(crate) fn own_fields(record: &[u8]) -> Fields {
+    let [WITH_FIELDS, rest @ ..] = record else { return Fields::default() };
+    match decode_start::<(u64, Fields)>(rest, "") {
+        Ok(((count, first), _)) if count > 0 => first,
+        _ => Fields::default(),
+    }
+}
+
+/// Passes over any fields. `what` names the record in an error.
+pub(crate) fn decode<T: DeserializeOwned>(record: &[u8], what: &str) -> Result<T> {
+    let (_, value) = split(record, what)?;
+    decode_rest(value, what)
+}
+
+pub(crate) fn decode_with_fields<T: DeserializeOwned + Extensible>(record: &[u8], what: &str) -> Result<T> {
+    let (stored, value) = split(record, what)?;
+    let mut value: T = decode_rest(value, what)?;
+    for (fields, stored) in value.all_fields_mut().into_iter().zip(stored) {
+        *fields = stored;
+    }
+    Ok(value)
+}
+
+/// A record's fields, and the bytes of its value.
+fn split<'a>(record: &'a [u8], what: &str) -> Result<(Vec<Fields>, &'a [u8])> {
+    match record {
+        [PLAIN, value @ ..] => Ok((Vec::new(), value)),
+        [WITH_FIELDS, rest @ ..] => decode_start(rest, what),
+        _ => Err(Error::damaged(format!("{what} is malformed: it has no version that this release knows"))),
+    }
+}
+
+fn decode_rest<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T> {
+    match decode_start(bytes, what)? {
+        (value, []) => Ok(value),
+        _ => Err(Error::damaged(format!("{what} is malformed: it has trailing bytes"))),
+    }
+}
+
+/// The value that `bytes` begin with, and what follows it.
+fn decode_start<'a, T: DeserializeOwned>(bytes: &'a [u8], what: &str) -> Result<(T, &'a [u8])> {
     let config = bincode::config::standard().with_limit::<MAX_OBJECT>();
     match bincode::serde::borrow_decode_from_slice(bytes, config) {
-        Ok((Versioned::V1(value), used)) if used == bytes.len() => Ok(value),
-        Ok(_) => Err(Error::damaged(format!("{what} is malformed: it has trailing bytes"))),
+        Ok((value, used)) => Ok((value, &bytes[used..])),
         Err(cause) => Err(Error::damaged(format!("{what} is malformed: {}", escape(cause.to_string())))),
     }
 }

@@ -61,11 +61,13 @@ impl ObjectKind {
     }
 }
 
-/// The two folders whose files have a [`FileName`].
+/// The folders whose files have a [`FileName`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Folder {
     Packs,
     Index,
+    /// A file in it has the name of the pack that it protects.
+    Parity,
 }
 
 impl Folder {
@@ -73,6 +75,7 @@ impl Folder {
         match self {
             Self::Packs => "packs",
             Self::Index => "index",
+            Self::Parity => "parity",
         }
     }
 

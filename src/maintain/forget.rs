@@ -6,7 +6,7 @@ use crate::base::error::Result;
 use crate::format::HistoryId;
 use crate::format::store::{Change, Listing};
 use crate::snapshot::{Retention, judge};
-use crate::store::Store;
+use crate::store::{Store, making_room};
 
 /// Forgets the snapshots that `choose` picks from the history as it is at the commit, and returns them.
 pub(crate) fn forget(
@@ -15,10 +15,12 @@ pub(crate) fn forget(
     mut choose: impl FnMut(&[Listing]) -> Vec<Listing>,
 ) -> Result<Vec<Listing>> {
     let mut chosen = Vec::new();
-    store.commit(|state| {
-        store.system().check_interrupt()?;
-        chosen = choose(state.snapshots(source));
-        Ok(chosen.iter().map(|listing| Change::Forget(source.clone(), listing.id)).collect())
+    making_room(store, || {
+        store.commit(|state| {
+            store.system().check_interrupt()?;
+            chosen = choose(state.snapshots(source));
+            Ok(chosen.iter().map(|listing| Change::Forget(source.clone(), listing.id)).collect())
+        })
     })?;
     Ok(chosen)
 }

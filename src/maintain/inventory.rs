@@ -3,11 +3,12 @@
 //! Others may commit while the store is listed. So the log is read before and after the listing, and a file is called
 //! missing or stray only if no such commit can explain it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::backend::StoredFile;
-use crate::base::error::{Error, Result};
+use crate::backend::{StoredFile, UNFINISHED};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::format::store::State;
 use crate::format::{FileName, Folder};
@@ -24,6 +25,18 @@ pub(super) enum Fault {
     Unreadable(Error),
     /// The log entry opens, but the next one names another hash.
     OutOfChain,
+}
+
+impl Fault {
+    /// The fault that an error from reading a file shows. An error that says nothing about the file is passed on.
+    pub fn shown_by(error: Error, store: &Store) -> Result<Self> {
+        match error.kind() {
+            ErrorKind::NotFound => Ok(Self::Missing),
+            ErrorKind::Damaged => Ok(Self::Damaged),
+            ErrorKind::Io if !store.has_transient_errors() => Ok(Self::Unreadable(error)),
+            _ => Err(error),
+        }
+    }
 }
 
 impl fmt::Display for Fault {
@@ -69,8 +82,12 @@ pub(super) struct Inventory {
 
 impl Inventory {
     pub fn take(store: &Store) -> Result<Self> {
+        Self::of_folders(store, &[Folder::Packs.name(), Folder::Index.name(), Folder::Parity.name(), UNFINISHED])
+    }
+
+    fn of_folders(store: &Store, folders: &[&str]) -> Result<Self> {
         let earlier = store.state();
-        let files = store.list_files()?;
+        let files = store.list_files(folders)?;
         store.refresh()?;
         let log = store.log();
         Ok(Self { earlier, state: log.state, head: log.head, files })
@@ -85,10 +102,20 @@ impl Inventory {
         self.files.packs.iter().filter(|(name, _)| !self.state.packs.contains_key(name))
     }
 
-    /// The packs and the segments that the log does not name.
+    pub fn has_parity(&self, pack: &FileName) -> bool {
+        self.files.parity.contains_key(pack)
+    }
+
+    /// The size of each pack's parity, where it has any.
+    pub fn parity_sizes(&self) -> BTreeMap<FileName, u64> {
+        self.files.parity.iter().map(|(name, file)| (*name, file.size)).collect()
+    }
+
+    /// The packs and the segments that the log does not name, and the parity of such packs.
     pub fn strays(&self) -> impl Iterator<Item = (&FileName, &StoredFile)> {
         let stray_segments = self.files.segments.iter().filter(|(name, _)| !self.state.segments.contains_key(name));
-        self.stray_packs().chain(stray_segments)
+        let stray_parity = self.files.parity.iter().filter(|(name, _)| !self.state.packs.contains_key(name));
+        self.stray_packs().chain(stray_segments).chain(stray_parity)
     }
 
     /// The newest entry that some file's writer had seen, if the log ends before it and so has lost its end.
@@ -109,11 +136,25 @@ impl Inventory {
         lost
     }
 
+    /// If the log has lost its end or a pack is lost, files that look like garbage may hold the only copy of some data.
+    pub fn refuse_lost_files(&self) -> Result<()> {
+        if let Some(seen) = self.lost_tail() {
+            let head = self.head;
+            return Err(Error::damaged(format!("the log ends at entry {head}, but a file was written after {seen}")));
+        }
+        if let Some(pack) = self.lost_packs().first() {
+            return Err(Error::damaged(pack.to_string()).with_path(pack.path()));
+        }
+        Ok(())
+    }
+
     /// What is wrong with a live file that should have this size, as far as a listing shows.
     pub fn fault_of(&self, folder: Folder, name: &FileName, size: u64) -> Option<Fault> {
         let (listed, was_live_before_listing) = match folder {
             Folder::Packs => (self.files.packs.get(name), self.earlier.packs.contains_key(name)),
             Folder::Index => (self.files.segments.get(name), self.earlier.segments.contains_key(name)),
+            // The log says nothing of parity.
+            Folder::Parity => return None,
         };
         match listed {
             None if was_live_before_listing => Some(Fault::Missing),
@@ -124,7 +165,7 @@ impl Inventory {
 }
 
 fn find_and_mark_lost_packs(store: &Store) -> Result<Vec<LostPack>> {
-    let lost = Inventory::take(store)?.lost_packs();
+    let lost = Inventory::of_folders(store, &[Folder::Packs.name()])?.lost_packs();
     store.mark_damaged(lost.iter().map(|pack| pack.name).collect())?;
     Ok(lost)
 }

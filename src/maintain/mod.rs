@@ -1,19 +1,26 @@
 //! Keeping a store small and sound.
 //!
-//! `forget.rs` takes snapshots off the list, and `gc/` frees their space. `check/` finds damage, and `repair/` mends
-//! it.
-//! The last three share two questions: which files lie in the store (`inventory.rs`), and which objects the snapshots
-//! need (`needs.rs`).
+//! `edit.rs`, `forget.rs` and `rewrite/` change the list of snapshots, and `gc/` frees the space. `check/` finds damage,
+//! `repair/` mends it, and `protect.rs` guards against it. `upgrade.rs` takes a store to format 2. They share two
+//! questions: which files lie in the store (`inventory.rs`), and which objects the snapshots need (`needs.rs`).
 
 mod check;
+mod edit;
 mod forget;
 mod gc;
 mod inventory;
 mod needs;
+mod protect;
 mod repair;
+mod rewrite;
+mod upgrade;
 
-pub(crate) use check::{Affected, DamagedFile, Depth, Verified, verify, verify_share};
+pub(crate) use check::{Affected, DamagedFile, Depth, Share, Verified, verify, verify_share};
+pub(crate) use edit::edit;
 pub(crate) use forget::{apply_retention, forget};
 pub(crate) use gc::{Collected, GcOptions, gc, gc_if_worthwhile};
 pub(crate) use inventory::{check_packs_exist, mark_lost_packs};
+pub(crate) use protect::protect;
 pub(crate) use repair::{Repaired, repair};
+pub(crate) use rewrite::{Patterns, RewritePlan, rewrite};
+pub(crate) use upgrade::upgrade;

@@ -1,13 +1,11 @@
 //! The objects that some snapshots need, found by walking them, and whether a state of the store has them all.
 
-use std::collections::HashSet;
-
 use rayon::prelude::*;
 
 use crate::base::error::Result;
 use crate::format::store::State;
 use crate::format::{ObjectId, ObjectKind};
-use crate::snapshot::{Reach, Trees};
+use crate::snapshot::{Reach, Seen, Trees};
 use crate::store::Index;
 
 #[derive(Default)]
@@ -16,7 +14,7 @@ pub(super) struct Needs {
     pub objects: Vec<(ObjectId, ObjectKind)>,
     /// The records, trees and lists among them that could not be read. What lies beneath those is unknown.
     pub unreadable: Vec<ObjectId>,
-    snapshots: HashSet<ObjectId>,
+    seen: Seen,
 }
 
 impl Needs {
@@ -26,33 +24,23 @@ impl Needs {
         Ok(needs)
     }
 
-    /// Walks those of `snapshots` that it does not cover yet.
+    /// Walks what `snapshots` need beyond what it has already.
     pub fn add(&mut self, trees: &Trees, snapshots: impl IntoIterator<Item = ObjectId>) -> Result<()> {
-        let mut reach = Reach::past_damage(trees);
+        let mut reach = Reach::past_damage(trees, std::mem::take(&mut self.seen));
         for snapshot in snapshots {
-            if self.snapshots.insert(snapshot) {
-                reach.snapshot(snapshot, &mut |id, kind| {
-                    self.objects.push((id, kind));
-                    Ok(())
-                })?;
-            }
+            reach.snapshot(snapshot, &mut |id, kind| {
+                self.objects.push((id, kind));
+                Ok(())
+            })?;
         }
         self.unreadable.append(&mut reach.unreadable);
+        self.seen = reach.seen;
         Ok(())
-    }
-
-    pub fn covers(&self, snapshot: &ObjectId) -> bool {
-        self.snapshots.contains(snapshot)
     }
 
     /// The objects that are not present in `index`, in order.
     pub fn absent_from(&self, index: &Index) -> Result<Vec<(ObjectId, ObjectKind)>> {
-        let if_absent = |&(id, kind): &(ObjectId, ObjectKind)| match index.has(&id) {
-            Ok(true) => None,
-            Ok(false) => Some(Ok((id, kind))),
-            Err(error) => Some(Err(error)),
-        };
-        self.objects.par_iter().filter_map(if_absent).collect()
+        absent_from(&self.objects, index)
     }
 
     /// Whether the snapshots could be walked to the end, and all their objects are present in `index`.
@@ -66,4 +54,14 @@ pub(super) fn newest_first(state: &State) -> Vec<ObjectId> {
     let mut ids: Vec<ObjectId> = state.all_snapshots().map(|(_, listing)| listing.id).collect();
     ids.reverse();
     ids
+}
+
+/// Those of `objects` that are not present in `index`, in order.
+pub(super) fn absent_from(objects: &[(ObjectId, ObjectKind)], index: &Index) -> Result<Vec<(ObjectId, ObjectKind)>> {
+    let if_absent = |&(id, kind): &(ObjectId, ObjectKind)| match index.has(&id) {
+        Ok(true) => None,
+        Ok(false) => Some(Ok((id, kind))),
+        Err(error) => Some(Err(error)),
+    };
+    objects.par_iter().filter_map(if_absent).collect()
 }

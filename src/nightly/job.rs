@@ -1,20 +1,20 @@
-//! One run of the job: snapshot, forget, push, collect, verify, notify. One step's failure is reported and stops no
-//! other, and retention runs only for a source that this run has saved.
+//! One run of the job: snapshot, forget, verify and heal, push, collect, notify. One step's failure is reported and stops no
+//! other, and retention runs only for a source that this run has saved, unless the disk is full.
 
 use super::hooks;
-use super::sample::verify_next_sample;
+use super::task::{Run, Task};
 use crate::base::error::{At, Error, ErrorKind, Result};
+use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
-use crate::config::{Context, RemoteConfig, Sources, Stores, host_for_writing, retention_of};
+use crate::config::{Context, RemoteConfig, Source, Sources, Stores, host_for_writing, retention_of};
 use crate::format::{HistoryId, Label};
-use crate::maintain::{apply_retention, check_packs_exist, gc_if_worthwhile};
+use crate::maintain::{self, GcOptions, apply_retention, gc, gc_if_worthwhile};
 use crate::ops::copy::{Tell, concerns_one_history, copy_history};
 use crate::ops::create::create_in;
 use crate::ops::runs::Runs;
+use crate::ops::upkeep::open_for_repair;
 use crate::os::{File, Lock};
-use crate::report::{
-    BackupReport, Collected, CopiedHistory, Event, Outcome, Pushed, Skipped, Step, StepFailure, Verified,
-};
+use crate::report::{BackupReport, Collected, CopiedHistory, CreateReport, Event, Outcome, Pushed, Skipped, Step};
 use crate::snapshot::Retention;
 use crate::store::Store;
 
@@ -22,9 +22,12 @@ use crate::store::Store;
 pub(crate) fn backup_all(context: &Context, tell: Tell<'_>) -> Result<BackupReport> {
     let context = &unattended(context)?;
     let _lock = lock_job(context)?;
-    let mut job = Job { context, tell, report: BackupReport::default(), saved: Vec::new() };
-    match Stores::new(context).main_for_writing() {
-        Ok(store) => job.run(&store),
+    let mut job = Run { context, tell, report: BackupReport::default() };
+    match open_for_repair(context, Stores::main_for_writing) {
+        Ok((store, config_was_lost)) => {
+            job.heal_before_saving(&store, config_was_lost);
+            job.run(&store);
+        }
         Err(error) => {
             for name in context.config.sources.keys() {
                 job.fail(Task::new(Step::Snapshot).of(name), error.clone());
@@ -59,52 +62,48 @@ fn lock_job(context: &Context) -> Result<File> {
     Ok(file)
 }
 
-/// A step, and what it is about.
-#[derive(Clone, Copy)]
-struct Task<'a> {
-    step: Step,
-    source: Option<&'a Label>,
-    /// `None` for the main store.
-    remote: Option<&'a Label>,
-}
-
-impl<'a> Task<'a> {
-    fn new(step: Step) -> Self {
-        Self { step, source: None, remote: None }
-    }
-
-    fn of(self, source: &'a Label) -> Self {
-        Self { source: Some(source), ..self }
-    }
-
-    fn at(self, remote: Option<&'a Label>) -> Self {
-        Self { remote, ..self }
-    }
-}
-
-struct Job<'a> {
-    context: &'a Context,
-    tell: Tell<'a>,
-    report: BackupReport,
-    /// The histories that this run has added a snapshot to.
-    saved: Vec<HistoryId>,
-}
-
-impl Job<'_> {
+impl Run<'_> {
     fn run(&mut self, store: &Store) {
         let context = self.context;
         for name in context.config.sources.keys() {
             self.snapshot(store, name);
         }
-        for history in self.saved.clone() {
+        for history in self.saved() {
             let forgotten = self.retain(store, None, &history, retention_of(context, &history.name));
             self.report.forgotten += forgotten;
         }
+        // Damage is mended first, so that it stops neither a push nor gc.
+        self.verify_and_heal(store);
         for (name, remote) in &context.config.remotes {
             self.push(store, name, remote);
         }
-        self.report.gc = self.collect(store, None);
-        self.verify(store);
+        if let Some(collected) = self.collect(None, || gc_if_worthwhile(store)) {
+            self.report.gc = Some(collected);
+        }
+    }
+
+    /// The histories that this run has added a snapshot to.
+    fn saved(&self) -> Vec<HistoryId> {
+        let snapshots = self.report.backed_up.iter().map(|created| &created.snapshot);
+        snapshots.map(|snapshot| HistoryId { name: snapshot.source.clone(), host: snapshot.host.clone() }).collect()
+    }
+
+    /// Saves a source. If the disk is full, it makes room and tries once more.
+    fn create(&mut self, store: &Store, source: &Source) -> Result<CreateReport> {
+        let context = self.context;
+        match create_in(context, store, source) {
+            Err(error) if error.is_disk_full() => {}
+            outcome => return outcome,
+        }
+        context.warn(Topic::Space, format!("there is no room for a snapshot of {}; making some", source.name));
+        // No policy counts the time since the last snapshot, so none ages out a source that cannot be saved.
+        let host = host_for_writing(context)?;
+        for name in context.config.sources.keys() {
+            let history = HistoryId { name: name.clone(), host: host.clone() };
+            self.report.forgotten += self.retain(store, None, &history, retention_of(context, name));
+        }
+        self.report.gc = self.collect(None, || gc(store, GcOptions { now: true, ..GcOptions::default() }).map(Some));
+        create_in(context, store, source)
     }
 
     fn snapshot(&mut self, store: &Store, name: &Label) {
@@ -116,14 +115,13 @@ impl Job<'_> {
         let config = &context.config.sources[name];
         let created = match hooks::before(context, config) {
             // The source is loaded only now, since the hook may be what mounts its manifest or its exclude files.
-            Ok(()) => Sources::new(context).get(name).and_then(|source| create_in(context, store, &source)),
+            Ok(()) => Sources::new(context).get(name).and_then(|source| self.create(store, &source)),
             Err(error) => Err(error),
         };
         let after = hooks::after(context, config);
         match created {
             Ok(created) => {
                 (self.tell)(Event::Saved(&created));
-                self.saved.push(HistoryId { name: name.clone(), host: created.snapshot.host.clone() });
                 self.report.backed_up.push(created);
             }
             Err(error) if error.kind() == ErrorKind::Guard => {
@@ -160,7 +158,7 @@ impl Job<'_> {
         if remote.is_same_store(store) {
             return;
         }
-        self.attempt(Task::new(Step::Verify).at(Some(name)), || check_packs_exist(&remote));
+        self.check_and_heal_remote(name, &remote, store);
         for history in store.state().histories.keys().filter(|history| history.host == host) {
             let Some(copied) = self.attempt(task.of(&history.name), || push_history(store, &remote, history)) else {
                 // `attempt` has just reported the failure. Unless it is this history's own, the rest would fail too.
@@ -173,30 +171,22 @@ impl Job<'_> {
                 (self.tell)(Event::Copied { remote: name, from: store.address(), history: &copied });
                 self.report.pushed.push(Pushed { copied, remote: name.clone() });
             }
-            if self.saved.contains(history) {
+            if self.saved().contains(history) {
                 self.retain(&remote, Some(name), history, config.keep);
             }
         }
-        self.collect(&remote, Some(name));
+        self.collect(Some(name), || gc_if_worthwhile(&remote));
     }
 
-    fn collect(&mut self, store: &Store, remote: Option<&Label>) -> Option<Collected> {
-        let collected = self.attempt(Task::new(Step::Gc).at(remote), || gc_if_worthwhile(store)).flatten()?;
+    fn collect(
+        &mut self,
+        remote: Option<&Label>,
+        gc: impl FnOnce() -> Result<Option<maintain::Collected>>,
+    ) -> Option<Collected> {
+        let collected = self.attempt(Task::new(Step::Gc).at(remote), gc).flatten()?;
         let collected = Collected::of(&collected);
         (self.tell)(Event::Collected { remote, collected: &collected });
         Some(collected)
-    }
-
-    fn verify(&mut self, store: &Store) {
-        let context = self.context;
-        let task = Task::new(Step::Verify);
-        let Some(found) = self.attempt(task, || verify_next_sample(context, store)) else { return };
-        let verified = Verified::of(&found);
-        (self.tell)(Event::Verified(&verified));
-        self.report.verify = Some(verified);
-        if let Some(error) = found.damage() {
-            self.fail(task, error);
-        }
     }
 
     /// Remembers the run, and the first failure of each source and remote, for the status.
@@ -219,34 +209,6 @@ impl Job<'_> {
         let first_failure = failed.first().map(|failure| failure.error.to_string());
         runs.last_run = Some(outcome(first_failure.or(skipped.first().map(|skip| skip.reason.clone()))));
         runs.save(self.context)
-    }
-
-    /// Does a step, and reports it if it fails. After an interrupt no step begins, and that is reported once.
-    fn attempt<T>(&mut self, task: Task<'_>, work: impl FnOnce() -> Result<T>) -> Option<T> {
-        if let Err(interrupted) = self.context.system.check_interrupt() {
-            if !self.report.failed.iter().any(|failure| failure.error.kind() == ErrorKind::Interrupted) {
-                self.fail(task, interrupted);
-            }
-            return None;
-        }
-        match work() {
-            Ok(outcome) => Some(outcome),
-            Err(error) => {
-                self.fail(task, error);
-                None
-            }
-        }
-    }
-
-    fn fail(&mut self, task: Task<'_>, error: Error) {
-        let failure = StepFailure {
-            source: task.source.cloned(),
-            remote: task.remote.cloned(),
-            step: task.step,
-            error: self.context.reword(error),
-        };
-        (self.tell)(Event::Failed(&failure));
-        self.report.failed.push(failure);
     }
 }
 

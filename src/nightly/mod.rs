@@ -1,10 +1,12 @@
 //! The nightly job: running it, scheduling it, and telling how it has gone.
 
+mod heal;
 mod hooks;
 mod job;
 mod sample;
 pub(crate) mod schedule;
 mod status;
+mod task;
 mod trial;
 
 pub(crate) use job::backup_all;

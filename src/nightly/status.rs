@@ -46,6 +46,8 @@ pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Statu
             Some(store) => store.space_used()?,
             None => 0,
         },
+        format: store.as_ref().map(|store| store.format().number()),
+        parity_percent: state.parity().percent(),
         last_verify: runs.last_verify,
     };
     Ok(Status {

@@ -8,7 +8,7 @@ use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
 use crate::config::{Context, host_for_reading};
 use crate::format::HistoryId;
-use crate::format::store::{Listing, Version};
+use crate::format::store::{Listing, State, Version};
 use crate::snapshot::{Selector, Snapshot, SourceRef, Trees, select};
 use crate::store::Store;
 
@@ -49,6 +49,12 @@ pub(crate) fn choose_history(context: &Context, store: &Store, source: &SourceRe
         context.note(Topic::OtherHost, format!("This host has no snapshots of {}; using {id}.", id.name));
     }
     Ok(id)
+}
+
+/// The history that a user means to change. Unlike the verbs that only read, those never fall back on another host's.
+pub(crate) fn choose_exact_history(context: &Context, state: &State, source: &SourceRef) -> Result<HistoryId> {
+    let host = host_for_reading(context)?;
+    SourceRef { name: source.name.clone(), host: Some(source.on(&host).host) }.resolve(state, &host)
 }
 
 /// An interrupted restore of the source is rolled back first, since that takes its safety snapshot off the list.

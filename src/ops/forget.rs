@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use super::choose::choose_exact_history;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
-use crate::config::{Context, Stores, host_for_reading, retention_of};
+use crate::config::{Context, Stores, retention_of};
 use crate::format::store::{Listing, State};
-use crate::format::{HistoryId, ObjectId};
+use crate::format::{HistoryId, Label, ObjectId};
 use crate::maintain;
 use crate::report::{ForgetReport, JudgedSnapshot, SnapshotInfo};
 use crate::snapshot::{KeepCounts, KeepReason, Retention, Selector, SourceRef, judge, select};
@@ -30,6 +31,8 @@ pub enum ForgetWhich {
 pub struct ForgetOptions {
     /// Which snapshots go.
     pub which: ForgetWhich,
+    /// Leave alone those that lack any of these tags. A policy then counts only the snapshots that have them all.
+    pub tags: Vec<Label>,
     /// Make the plan, and change nothing.
     pub dry_run: bool,
 }
@@ -46,18 +49,17 @@ pub(crate) fn forget(
     let policy = policy_for(context, source, &options.which)?;
     let store = Stores::new(context).main()?;
     let state = store.state();
-    let host = host_for_reading(context)?;
-    // Unlike the verbs that only read, this one never falls back on another host's history.
-    let exact = SourceRef { name: source.name.clone(), host: Some(source.on(&host).host) };
-    let history = exact.resolve(&state, &host)?;
+    let history = choose_exact_history(context, &state, source)?;
     let now = context.system.clock.now();
-    let judged: Vec<Judged<'_>> = match &options.which {
-        ForgetWhich::Selected(selectors) => selected(context, &state, &history, selectors)?,
-        _ => {
-            let snapshots = state.snapshots(&history);
-            snapshots.iter().zip(judge(snapshots, policy.as_ref(), &context.zone, now)).collect()
-        }
+    let tagged = |snapshots: &[Listing]| -> Vec<Listing> {
+        snapshots.iter().filter(|listing| listing.has_tags(&options.tags)).cloned().collect()
     };
+    let candidates = tagged(state.snapshots(&history));
+    let mut judged: Vec<Judged<'_>> = match &options.which {
+        ForgetWhich::Selected(selectors) => selected(context, &state, &history, selectors)?,
+        _ => candidates.iter().zip(judge(&candidates, policy.as_ref(), &context.zone, now)).collect(),
+    };
+    judged.retain(|(listing, _)| listing.has_tags(&options.tags));
     let mut report = plan(&history, &judged, options.dry_run);
     if options.dry_run {
         return Ok(report);
@@ -68,6 +70,7 @@ pub(crate) fn forget(
         judged.iter().filter(|(_, reasons)| reasons.is_empty()).map(|(listing, _)| listing.id).collect();
     // Others may have forgotten snapshots meanwhile, which leaves the policy more to keep, so it judges again.
     let forgotten = maintain::forget(&store, &history, |snapshots| {
+        let snapshots = &tagged(snapshots);
         let mut going = Vec::new();
         for (listing, reasons) in snapshots.iter().zip(judge(snapshots, policy.as_ref(), &context.zone, now)) {
             if approved.contains(&listing.id) && (policy.is_none() || reasons.is_empty()) {

@@ -22,6 +22,8 @@ pub struct ListOptions {
     pub source: Option<SourceRef>,
     /// Safety snapshots too.
     pub all: bool,
+    /// Only those that have all of these tags.
+    pub tags: Vec<Label>,
 }
 
 /// A snapshot that is dated more than `max_age` ahead counts as overdue too. Otherwise a clock that was once wrong
@@ -56,7 +58,9 @@ pub(crate) fn list(context: &Context, options: &ListOptions) -> Result<SnapshotL
         [only] => other_hosts(&state, only).iter().map(ToString::to_string).collect(),
         _ => Vec::new(),
     };
-    Ok(SnapshotList { snapshots: oldest_first(&state, &histories, options.all), overdue, namesakes })
+    let mut snapshots = oldest_first(&state, &histories, options.all);
+    snapshots.retain(|snapshot| options.tags.iter().all(|tag| snapshot.tags.contains(tag)));
+    Ok(SnapshotList { snapshots, overdue, namesakes })
 }
 
 /// This host's history of the name or, if it has none, every other host's.

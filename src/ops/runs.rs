@@ -5,9 +5,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::error::{At, Optional, Result};
+use crate::base::error::{At, Error, Optional, Result};
 use crate::config::{Context, StoreSpec};
-use crate::maintain::Verified;
 use crate::report::Outcome;
 
 /// It has a line or two for each source and remote, so only a stray file could be larger.
@@ -49,9 +48,9 @@ fn path(context: &Context) -> Result<PathBuf> {
 }
 
 /// Remembers a verify for the status and, if it was the job's own, where its sample ended.
-pub(crate) fn note_verify(context: &Context, verified: &Verified, sample_end: Option<f64>) -> Result<()> {
+pub(crate) fn note_verify(context: &Context, damage: Option<Error>, sample_end: Option<f64>) -> Result<()> {
     let mut runs = Runs::load(context)?;
-    let problem = verified.damage().map(|error| error.to_string());
+    let problem = damage.map(|error| error.to_string());
     runs.last_verify = Some(Outcome { time: context.system.clock.now(), problem });
     if let Some(end) = sample_end {
         runs.verified_up_to = end;

@@ -8,6 +8,7 @@ use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
 use crate::config::{self, Context, RemoteOptions, StoreSpec, Stores, is_one_time, save_key_setting};
 use crate::format::Label;
+use crate::format::store::{Parity, StoreFormat};
 use crate::report::{AddedRemote, InitReport, Recovery, RecoveryKey, RemoteInfo, Removed, Server};
 use crate::store::Store;
 
@@ -20,11 +21,15 @@ pub struct InitOptions {
     /// If it is the config's own store and the config has no key setting, write the key file or the password command
     /// there, so that later calls and commands need none.
     pub save_key_setting: bool,
+    /// Its format.
+    pub format: StoreFormat,
+    /// How much parity the contents of files get.
+    pub parity: Parity,
 }
 
 pub(crate) fn init(context: &Context, options: &InitOptions) -> Result<InitReport> {
     let spec = StoreSpec::main(context)?;
-    let store = Stores::new(context).init(&spec, options.encrypt)?;
+    let store = Stores::new(context).init(&spec, options.encrypt, options.format, options.parity)?;
     if !options.encrypt && spec.key.is_some() {
         let advice = context.advise(Remedy::InitEncrypted);
         context.warn(Topic::Key, format!("a key or password is set, but the store is not encrypted; {advice}"));
@@ -36,7 +41,12 @@ pub(crate) fn init(context: &Context, options: &InitOptions) -> Result<InitRepor
             Err(error) => context.warn(Topic::Key, format!("the key setting was not saved: {error}")),
         }
     }
-    Ok(InitReport { store: store.address().to_owned(), encrypted: options.encrypt, saved_key_setting })
+    Ok(InitReport {
+        store: store.address().to_owned(),
+        encrypted: options.encrypt,
+        format: options.format.number(),
+        saved_key_setting,
+    })
 }
 
 pub(crate) fn add_remote(

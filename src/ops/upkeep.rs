@@ -10,7 +10,7 @@ use super::runs::note_verify;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::config::{Context, StoreSpec, Stores};
 use crate::format::ObjectId;
-use crate::maintain::{self, Depth};
+use crate::maintain::{self, Depth, Share};
 use crate::report::{Collected, GcReport, RepairReport, Verified, VerifyReport};
 use crate::snapshot::{Selector, SourceRef, select};
 use crate::store::Store;
@@ -79,7 +79,7 @@ pub(crate) fn verify(context: &Context, options: &VerifyOptions) -> Result<Verif
     // One sound source says nothing of the whole store. The note only feeds the status, so a machine whose state is
     // read-only can verify too.
     if (only.is_none() || !verified.is_sound())
-        && let Err(error) = note_verify(context, &verified, None)
+        && let Err(error) = note_verify(context, verified.damage(), None)
     {
         debug!("this verify is not noted for the status: {error}");
     }
@@ -104,10 +104,32 @@ fn snapshots_to_verify(context: &Context, store: &Store, options: &VerifyOptions
 
 pub(crate) fn repair(context: &Context, options: &RepairOptions) -> Result<RepairReport> {
     let stores = Stores::new(context);
-    let store = stores.main()?;
-    let other = match &options.from {
-        Some(name) => Some(stores.open(&StoreSpec::other(context, name)?)?),
-        None => None,
-    };
-    Ok(RepairReport::of(maintain::repair(&store, other.as_ref())?))
+    let (store, config_was_lost) = open_for_repair(context, Stores::main)?;
+    let mut others = Vec::new();
+    if let Some(name) = &options.from {
+        others.push(stores.open(&StoreSpec::other(context, name)?)?);
+    }
+    let mut repaired = maintain::repair(&store, &others, Share::ALL)?;
+    if config_was_lost {
+        repaired.add_lost_config();
+    }
+    Ok(RepairReport::of(repaired))
+}
+
+/// Opens the main store by means of `open`, after writing its config again if that is lost. Also says whether it was.
+pub(crate) fn open_for_repair<'a>(
+    context: &'a Context,
+    open: fn(&Stores<'a>) -> Result<Store>,
+) -> Result<(Store, bool)> {
+    let stores = Stores::new(context);
+    match open(&stores) {
+        Err(error) if error.kind() == ErrorKind::Damaged => {
+            if stores.restore_config(&StoreSpec::main(context)?)? {
+                Ok((open(&stores)?, true))
+            } else {
+                Err(error)
+            }
+        }
+        opened => Ok((opened?, false)),
+    }
 }

@@ -98,6 +98,19 @@ impl File {
         self.inner.set_len(size)
     }
 
+    /// Has the filesystem set aside blocks for the first `size` bytes, without making the file longer.
+    pub fn hold_blocks(&self, size: u64) -> io::Result<()> {
+        self.before(Op::Stat)?;
+        Ok(rustix::fs::fallocate(self, rustix::fs::FallocateFlags::KEEP_SIZE, 0, size)?)
+    }
+
+    /// The bytes that any user can still write to the file's filesystem. `None` if that claims to have no size.
+    pub fn free_space(&self) -> io::Result<Option<u64>> {
+        self.before(Op::Stat)?;
+        let counts = rustix::fs::fstatvfs(self)?;
+        Ok((counts.f_blocks > 0).then(|| counts.f_bavail.saturating_mul(counts.f_frsize)))
+    }
+
     pub fn sync(&self) -> io::Result<()> {
         self.disk.sync(Op::Sync, self.as_fd(), || self.inner.sync_all())
     }

@@ -22,6 +22,8 @@ pub struct CopiedHistory {
     pub snapshots: Vec<u64>,
     /// What the destination has grown by.
     pub bytes: u64,
+    /// The versions that were there already and got a later edit, or whose name went to another snapshot.
+    pub edited: Vec<u64>,
     /// The versions that were not copied, because the destination has had them and has forgotten them. Not in JSON.
     #[serde(skip)]
     pub forgotten_there: Vec<u64>,
@@ -29,7 +31,8 @@ pub struct CopiedHistory {
 
 impl CopiedHistory {
     pub(crate) fn new(sent: Sent, forgotten_there: Vec<u64>) -> Self {
-        Self { source: sent.source, host: sent.host, snapshots: sent.snapshots, bytes: sent.bytes, forgotten_there }
+        let Sent { source, host, snapshots, bytes, edited } = sent;
+        Self { source, host, snapshots, bytes, edited, forgotten_there }
     }
 }
 

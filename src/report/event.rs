@@ -2,7 +2,7 @@
 
 use super::copy::{CopiedHistory, CopyFailure};
 use super::create::CreateReport;
-use super::nightly::{Skipped, StepFailure};
+use super::nightly::{Healed, Skipped, StepFailure};
 use super::upkeep::{Collected, Verified};
 use crate::format::Label;
 
@@ -48,4 +48,6 @@ pub enum Event<'a> {
     },
     /// The job has checked a sample of the main store.
     Verified(&'a Verified),
+    /// The job has repaired a store.
+    Healed(&'a Healed),
 }

@@ -14,6 +14,7 @@ mod event;
 mod nightly;
 mod paths;
 mod restore;
+mod rewrite;
 mod setup;
 mod snapshot;
 mod status;
@@ -25,14 +26,15 @@ pub use create::{CreatePreview, CreateReport};
 pub use diff::{Change, ChangeKind, Diff, History, KeyChange, Revision};
 pub use entry::{EntryInfo, EntryType, FileText};
 pub use event::Event;
-pub use nightly::{BackupReport, CheckReport, Pushed, Skipped, Step, StepFailure};
+pub use nightly::{BackupReport, CheckReport, Healed, Pushed, Skipped, Step, StepFailure};
 pub use paths::{KeptFile, PathReason, Unmet};
 pub use restore::{Action, ExtractReport, PlannedChange, RestoreReport};
+pub use rewrite::{RemoteHolding, RewriteReport, RewrittenSnapshot};
 pub use setup::{
-    AddedKey, AddedRemote, Explanation, InitReport, KeyInfo, KeyKind, ProfileInfo, ProfileText, Recovery, RecoveryKey,
-    RemoteInfo, Removed, Server, SourceInfo,
+    AddedKey, AddedRemote, Explanation, InitReport, KeptKey, KeyInfo, KeyKind, ProfileInfo, ProfileText, Recovery,
+    RecoveryKey, RemoteInfo, Removed, RotateReport, Server, SourceInfo, UpgradeReport,
 };
-pub use snapshot::{SnapshotInfo, SnapshotKind, SnapshotList};
+pub use snapshot::{SnapshotDetails, SnapshotInfo, SnapshotKind, SnapshotList};
 pub use status::{
     InstalledSchedule, Outcome, RemoteStatus, Schedule, ScheduleRemoved, Scheduler, SourceStatus, Status, StoreStatus,
 };

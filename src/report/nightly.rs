@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::copy::CopiedHistory;
 use super::create::CreateReport;
-use super::upkeep::{Collected, Verified};
+use super::upkeep::{Collected, RepairReport, Verified};
 use crate::base::error::Error;
 use crate::format::Label;
 
@@ -30,6 +30,8 @@ pub enum Step {
     NoteRun,
     /// The `on_success` or `on_failure` hook.
     Notify,
+    /// Mending the damage that was found, or adding parity that is lacking.
+    Repair,
 }
 
 /// A step that failed.
@@ -73,6 +75,18 @@ pub struct Pushed {
     pub remote: Label,
 }
 
+/// A repair that the job made after it had found damage.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Healed {
+    /// `None` for the main store.
+    pub remote: Option<Label>,
+    /// What it found and did.
+    #[serde(flatten)]
+    pub repair: RepairReport,
+}
+
 /// One run of the nightly job. The `on_success` and `on_failure` hooks get it on their standard input.
 #[derive(Clone, Debug, Default, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -90,8 +104,10 @@ pub struct BackupReport {
     pub pushed: Vec<Pushed>,
     /// What gc freed in the main store, if enough was dead for it to run.
     pub gc: Option<Collected>,
-    /// What the sample of the main store showed.
+    /// What the sample of the main store showed, before any repair.
     pub verify: Option<Verified>,
+    /// The repairs that the job made.
+    pub healed: Vec<Healed>,
 }
 
 impl BackupReport {

@@ -199,6 +199,8 @@ pub struct InitReport {
     pub store: String,
     /// Whether it is encrypted.
     pub encrypted: bool,
+    /// Its format.
+    pub format: u32,
     /// Whether the key file or the password command was written to the config. Not in JSON.
     #[serde(skip)]
     pub saved_key_setting: bool,
@@ -239,4 +241,49 @@ pub struct KeyInfo {
 pub struct AddedKey {
     /// Its id.
     pub id: String,
+}
+
+/// A replacement of a store's master key.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct RotateReport {
+    /// The keys that go on working.
+    pub kept: Vec<KeptKey>,
+    /// The ids of the keys that no longer open the store.
+    pub dropped: Vec<String>,
+    /// How much was sealed again.
+    pub written_bytes: u64,
+}
+
+/// A key file or password that opens the new master key as it did the old one.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct KeptKey {
+    /// The id that it had.
+    pub old_id: String,
+    /// The id that it has now.
+    pub id: String,
+}
+
+/// An upgrade of a store, or its plan.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct UpgradeReport {
+    /// Whether nothing was changed.
+    pub dry_run: bool,
+    /// Its address, safe to print on a terminal.
+    pub store: String,
+    /// The format that it had.
+    pub previous_format: u32,
+    /// The format that it has afterwards.
+    pub format: u32,
+    /// How much parity the contents of files get afterwards.
+    pub parity_percent: f64,
+    /// If the format changes, the other hosts that have used the store. Release 0.1 can no longer use it there.
+    pub other_hosts: Vec<Label>,
+    /// How many packs got parity.
+    pub protected_packs: u64,
 }

@@ -1,8 +1,15 @@
 //! A snapshot as a store lists it.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_bytes::ByteBuf;
 
+use super::paths::lossy_if_any;
+use crate::format::snapshot::Record;
 use crate::format::store::{Listing, Version};
 use crate::format::{HistoryId, Label};
 
@@ -35,10 +42,14 @@ pub struct SnapshotInfo {
     pub kind: SnapshotKind,
     /// The name that the user gave it.
     pub name: Option<Label>,
+    /// What the user said about it.
+    pub message: Option<String>,
+    /// Its tags, in order.
+    pub tags: Vec<Label>,
     /// When it was begun, by the clock of its host.
     #[cfg_attr(test, schemars(with = "String"))]
     pub created: Timestamp,
-    /// 64 hexadecimal digits, the same in every store. It works as a selector.
+    /// 64 hexadecimal digits, the same in every store of one format, until it is rewritten. It works as a selector.
     pub id: String,
     /// How many entries are not directories.
     pub files: u64,
@@ -66,6 +77,8 @@ impl SnapshotInfo {
             version,
             kind,
             name: listing.name.clone(),
+            message: listing.fields.get(&Listing::MESSAGE),
+            tags: listing.tags().into_iter().collect(),
             created: listing.created.timestamp(),
             id: listing.id.to_string(),
             files: listing.files,
@@ -88,6 +101,39 @@ impl SnapshotInfo {
             _ => Version::Salvaged,
         };
         version.to_string()
+    }
+}
+
+/// One snapshot, with what only its record says.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct SnapshotDetails {
+    /// The snapshot.
+    #[serde(flatten)]
+    pub snapshot: SnapshotInfo,
+    /// The directory that it was made from; `None` for an import, and for one that was made in a store of format 1.
+    #[serde(serialize_with = "lossy_if_any")]
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
+    pub root: Option<PathBuf>,
+    /// The home of the user who made it, if its root was on their machine.
+    #[serde(serialize_with = "lossy_if_any")]
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
+    pub home: Option<PathBuf>,
+    /// The patterns that rewrites have taken out of it.
+    pub taken_out: Vec<String>,
+}
+
+impl SnapshotDetails {
+    pub(crate) fn of(snapshot: &crate::snapshot::Snapshot) -> Self {
+        let path =
+            |field| snapshot.record.fields.get(field).map(|bytes: ByteBuf| OsString::from_vec(bytes.into_vec()).into());
+        Self {
+            snapshot: SnapshotInfo::of(snapshot),
+            root: path(&Record::ROOT),
+            home: path(&Record::HOME),
+            taken_out: snapshot.listing.fields.get(&Listing::TAKEN_OUT).unwrap_or_default(),
+        }
     }
 }
 

@@ -72,6 +72,10 @@ pub struct StoreStatus {
     pub snapshot_bytes: u64,
     /// The space that it takes.
     pub used_bytes: u64,
+    /// Its format; `None` if it has not been made yet.
+    pub format: Option<u32>,
+    /// How much parity the contents of files get.
+    pub parity_percent: f64,
     /// The last check of it from this machine.
     pub last_verify: Option<Outcome>,
 }

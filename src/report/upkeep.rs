@@ -163,6 +163,9 @@ pub struct Verified {
     pub affected: Vec<AffectedSnapshot>,
     /// Why the damaged packs could not be marked as such, if they could not.
     pub not_recorded: Option<String>,
+    /// How many of the files that were read lack their parity or their second copy. That is no damage, and a repair
+    /// or the nightly job adds those.
+    pub unprotected_files: u64,
     /// Whether no damage was found.
     pub sound: bool,
 }
@@ -175,6 +178,7 @@ impl Verified {
             damaged_files: verified.damaged_files.iter().map(DamagedFile::of).collect(),
             affected: verified.affected.iter().map(AffectedSnapshot::of).collect(),
             not_recorded: verified.not_recorded.clone(),
+            unprotected_files: verified.unprotected_files,
             sound: verified.is_sound(),
         }
     }
@@ -206,6 +210,8 @@ pub struct RepairReport {
     pub fetched_objects: u64,
     /// The snapshots that no log entry named, each as its source and its selector.
     pub salvaged: Vec<String>,
+    /// How many packs got parity.
+    pub protected_packs: u64,
     /// What is still damaged at the end.
     pub affected: Vec<AffectedSnapshot>,
 }
@@ -223,6 +229,7 @@ impl RepairReport {
             fetched_objects: repaired.fetched_objects,
             affected: repaired.affected.iter().map(AffectedSnapshot::of).collect(),
             salvaged: repaired.salvaged,
+            protected_packs: repaired.protected_packs,
         }
     }
 }

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::mem::take;
 use std::sync::{Mutex, PoisonError};
 
+use rayon::prelude::*;
 use tracing::{debug, trace};
 
 use super::owners::Owners;
@@ -22,6 +23,10 @@ use crate::store::{Batch, is_damage};
 /// How many chunks and paths are gathered before they are written. The more there are, the fewer blocks are read
 /// twice. This many take a few megabytes to describe.
 const WINDOW: usize = 16_384;
+
+/// How many of the files that were in their trees one thread makes at a time. Threads that work this far apart seldom
+/// wait for the same directory.
+const INLINE_BATCH: usize = 1024;
 
 /// Carries out a batch in the staging directory, and returns what the target could not hold.
 type PutBatch<'a, Target> = dyn Fn(&[(Target, Put<'_, Target>)]) -> Result<Vec<Unmet<Target>>> + Sync + 'a;
@@ -56,6 +61,8 @@ struct Window<Target> {
     empties: Vec<(Target, Put<'static, Target>)>,
     /// Symbolic links and special files, which need no chunks.
     specials: Vec<(Target, Entry)>,
+    /// Files whose bytes were in their trees.
+    inline: Vec<(Target, Box<[u8]>, Attributes)>,
     files: Vec<PendingFile<Target>>,
     chunks: Vec<ObjectId>,
     /// Where each of `chunks` goes.
@@ -92,6 +99,7 @@ impl<'a, Target: Destination + Ord + Send + Sync> Filler<'a, Target> {
             window: Window {
                 empties: Vec::new(),
                 specials: Vec::new(),
+                inline: Vec::new(),
                 files: Vec::new(),
                 chunks: Vec::new(),
                 destinations: Vec::new(),
@@ -148,8 +156,8 @@ impl<'a, Target: Destination + Ord + Send + Sync> Filler<'a, Target> {
             Node::File(content, _) => self.add_file(path, content, self.owners.attributes_of_new(entry))?,
             _ => self.window.specials.push((path, entry.clone())),
         }
-        let Window { empties, specials, chunks, .. } = &self.window;
-        if empties.len() + specials.len() + chunks.len() >= WINDOW {
+        let Window { empties, specials, inline, chunks, .. } = &self.window;
+        if empties.len() + specials.len() + inline.len() + chunks.len() >= WINDOW {
             self.flush()?;
         }
         Ok(())
@@ -158,6 +166,10 @@ impl<'a, Target: Destination + Ord + Send + Sync> Filler<'a, Target> {
     fn add_file(&mut self, path: Target, content: &Content, attributes: Attributes) -> Result<()> {
         if content.0.is_empty() {
             self.window.empties.push((path, Put::File(&[], attributes)));
+            return Ok(());
+        }
+        if let [Extent::Inline(bytes)] = &content.0[..] {
+            self.window.inline.push((path, bytes.clone(), attributes));
             return Ok(());
         }
         let is_one_chunk = matches!(content.0[..], [Extent::Chunk(..)]);
@@ -189,6 +201,12 @@ impl<'a, Target: Destination + Ord + Send + Sync> Filler<'a, Target> {
             }
             Extent::Hole(size) => self.trees.system().progress.advance(size),
             Extent::List(..) => {}
+            Extent::Inline(bytes) => {
+                // We write these only as whole files, so this is rare enough to be done by itself.
+                self.write_window()?;
+                let path = self.window.files[self.window.files.len() - 1].path.clone();
+                self.put(&[(path, Put::Part(offset, &bytes))])?;
+            }
         }
         if self.window.chunks.len() > WINDOW {
             // More of the last file is to come, so it stays in the window, unfinished.
@@ -226,9 +244,11 @@ impl<'a, Target: Destination + Ord + Send + Sync> Filler<'a, Target> {
             }
         }
         self.put(&specials)?;
+        self.window.inline.par_chunks(INLINE_BATCH).try_for_each(|files| self.write_inline(files))?;
         self.trees.reader().get_many(&self.window.chunks, |batch| self.write_chunks(batch))?;
         self.window.empties.clear();
         self.window.specials.clear();
+        self.window.inline.clear();
         self.window.chunks.clear();
         self.window.destinations.clear();
         Ok(())
@@ -243,6 +263,17 @@ impl<'a, Target: Destination + Ord + Send + Sync> Filler<'a, Target> {
             Node::BlockDevice(device) => Some(Put::Special(FileType::BlockDevice, *device, attributes)),
             Node::File(..) | Node::Dir(_) | Node::Gap(_) => None,
         }
+    }
+
+    fn write_inline(&self, files: &[(Target, Box<[u8]>, Attributes)]) -> Result<()> {
+        self.trees.system().check_interrupt()?;
+        let mut puts = Vec::with_capacity(files.len());
+        for (path, bytes, attributes) in files {
+            puts.push((path.clone(), Put::File(bytes, attributes.clone())));
+        }
+        self.put(&puts)?;
+        self.trees.system().progress.advance(files.iter().map(|(_, bytes, _)| bytes.len() as u64).sum());
+        Ok(())
     }
 
     /// Several threads call this at once, each with the chunks of some blocks.

@@ -57,7 +57,7 @@ impl SeekTable {
     fn find(&self, offset: u64) -> Position {
         let at = self.ends.partition_point(|end| *end <= offset);
         let start = if at == 0 { 0 } else { self.ends[at - 1] };
-        Position { extent: self.extents[at], skipped: offset - start }
+        Position { extent: self.extents[at].clone(), skipped: offset - start }
     }
 }
 
@@ -94,6 +94,10 @@ impl ContentReader {
                 Extent::List(id, size) => {
                     position = self.list(&id, size, depth)?.find(skipped);
                     depth += 1;
+                }
+                Extent::Inline(bytes) => {
+                    buffer[..count].copy_from_slice(&bytes[skipped as usize..][..count]);
+                    return Ok(count);
                 }
                 Extent::Hole(_) => {
                     buffer[..count].fill(0);

@@ -141,7 +141,7 @@ fn small_reads_in_one_chunk_fetch_it_and_its_lists_once() {
     };
     trees.extents(&content, &mut collect).unwrap();
     for id in ids {
-        trees.remember(id, b"rubbish");
+        trees.reader().remember(id, b"rubbish");
     }
 
     assert_eq!(read(&reader, 1, 1).unwrap(), b"b");
@@ -153,8 +153,8 @@ fn sizes_that_lie_are_damage_even_after_the_object_was_read() {
     let world = World::new();
     let reader = reader_of(&world, |craft| {
         let honest = chunk(craft, b"four");
-        let honest_list = list(craft, vec![honest]);
-        vec![honest_list, Extent::List(honest_list.id().unwrap(), 9), Extent::Chunk(honest.id().unwrap(), 9)]
+        let honest_list = list(craft, vec![honest.clone()]);
+        vec![honest_list.clone(), Extent::List(honest_list.id().unwrap(), 9), Extent::Chunk(honest.id().unwrap(), 9)]
     });
     assert_eq!(read(&reader, 0, 4).unwrap(), b"four");
     for offset in 4..reader.size() {

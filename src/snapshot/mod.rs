@@ -1,5 +1,6 @@
 //! Snapshots as data: records and trees, finding one, comparing two, and listing what they need.
 
+mod annotations;
 mod catalog;
 mod compare;
 mod content_reader;
@@ -15,8 +16,10 @@ mod scope;
 mod selector;
 #[cfg(test)]
 mod selector_tests;
+mod time_span;
 mod trees;
 
+pub(crate) use annotations::{Annotations, copy_edits, relisting};
 pub use catalog::SourceRef;
 pub(crate) use catalog::{check_name_is_free, latest, other_hosts, select};
 pub(crate) use compare::{Next, compare, walk};
@@ -24,11 +27,12 @@ pub(crate) use content_reader::ContentReader;
 pub(crate) use delta_bases::DeltaBases;
 pub use moment::Moment;
 pub(crate) use previous::previous_root;
-pub(crate) use reach::{Reach, check_present};
-pub(crate) use record::{Snapshot, gaps_outside_root, listing_of, meta_of, rules_of};
+pub(crate) use reach::{Reach, Seen, check_present};
+pub(crate) use record::{Snapshot, add_excludes, gaps_outside_root, listing_of, meta_of, rules_of};
 pub use retention::{KeepCounts, KeepReason};
 pub(crate) use retention::{Retention, judge};
 #[cfg(any(test, feature = "fuzz"))]
 pub(crate) use selector::Pick;
 pub use selector::{Selector, SnapshotName};
+pub use time_span::TimeSpan;
 pub(crate) use trees::{Children, Trees, of_size};

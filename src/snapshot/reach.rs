@@ -11,11 +11,14 @@ use crate::store::{PendingCommit, unless_damaged};
 
 pub(crate) type ObjectVisitor<'a> = dyn FnMut(ObjectId, ObjectKind) -> Result<()> + 'a;
 
+/// The objects that a walk has visited. The kind is part of the key, because a file may hold the very bytes of a tree,
+/// which still has to be entered.
+pub(crate) type Seen = HashSet<(ObjectId, ObjectKind)>;
+
 /// A walk over the objects that can be reached from snapshots' records.
 pub(crate) struct Reach<'a> {
     trees: &'a Trees,
-    /// The kind is part of the key, because a file may hold the very bytes of a tree, which still has to be entered.
-    seen: HashSet<(ObjectId, ObjectKind)>,
+    pub seen: Seen,
     past_damage: bool,
     /// The records, trees and lists that were visited but could not be entered.
     pub unreadable: Vec<ObjectId>,
@@ -26,9 +29,9 @@ impl<'a> Reach<'a> {
         Self { trees, seen: HashSet::new(), past_damage: false, unreadable: Vec::new() }
     }
 
-    /// As [`Self::new`], but a damaged object is noted as unreadable, and the walk goes on.
-    pub fn past_damage(trees: &'a Trees) -> Self {
-        Self { past_damage: true, ..Self::new(trees) }
+    /// As [`Self::new`], but a damaged object is noted as unreadable, and the walk goes on. It passes over `seen`.
+    pub fn past_damage(trees: &'a Trees, seen: Seen) -> Self {
+        Self { past_damage: true, seen, ..Self::new(trees) }
     }
 
     /// Visits each object of the snapshot with this record that no earlier call has visited.
@@ -105,7 +108,7 @@ impl<'a> Reach<'a> {
                     self.visit_if_new(id, ObjectKind::Chunk, visit)?;
                 }
                 Extent::List(id, size) => self.list(id, size, depth, visit)?,
-                Extent::Hole(_) => {}
+                Extent::Hole(_) | Extent::Inline(_) => {}
             }
         }
         Ok(())
@@ -123,7 +126,7 @@ impl<'a> Reach<'a> {
 
 /// Fails as overtaken unless all that the snapshots with these records need would be present after the commit.
 pub(crate) fn check_present(commit: &PendingCommit<'_>, records: &[ObjectId]) -> Result<()> {
-    let trees = Trees::new(commit.reader_after(&[])?.into());
+    let trees = Trees::new(commit.reader()?.into());
     let index = trees.reader().index();
     let mut reach = Reach::new(&trees);
     let mut check = |id, _| if index.has(&id)? { Ok(()) } else { Err(Error::overtaken()) };

@@ -1,22 +1,27 @@
 //! Which snapshots a policy keeps.
 //!
-//! A policy counts the days, weeks, months and years that have a snapshot, never time since now.
+//! A policy counts the hours, days, weeks, months and years that have a snapshot, never time since now.
 //! So a machine that was off, or a clock that is wrong, ages nothing out.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::fmt;
 
-use jiff::civil::Date;
+use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::catalog::latest;
+use super::time_span::TimeSpan;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::store::{Listing, Version};
 
 const SAFETY_SNAPSHOTS_KEPT: usize = 10;
+
+/// How many of the last shrinks are remembered, besides the largest. A folder of build output that comes and goes
+/// makes a shrink each time.
+const SHRINKS_KEPT: usize = 3;
 
 /// How far ahead of our clock a snapshot may be dated and still count as ordinary. It covers any time zone.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_hours(24);
@@ -28,6 +33,10 @@ const CLOCK_SLACK: SignedDuration = SignedDuration::from_hours(24);
 pub struct KeepCounts {
     /// The newest snapshots, whenever they are from.
     pub last: u32,
+    /// All from this long before the newest snapshot that is not dated ahead.
+    pub within: Option<TimeSpan>,
+    /// Hours.
+    pub hourly: u32,
     /// Days.
     pub daily: u32,
     /// Weeks, from Monday.
@@ -48,7 +57,8 @@ impl TryFrom<KeepCounts> for Retention {
 
     fn try_from(counts: KeepCounts) -> Result<Self> {
         if counts == KeepCounts::default() {
-            let message = "this policy keeps nothing: set last, daily, weekly, monthly or yearly above zero";
+            let message =
+                "this policy keeps nothing: set within, or last, hourly, daily, weekly, monthly or yearly above zero";
             return Err(Error::new(ErrorKind::Usage, message));
         }
         Ok(Self(counts))
@@ -89,6 +99,10 @@ pub enum KeepReason {
     BeforeShrink,
     /// It shows that the source shrank.
     AfterShrink,
+    /// It is among the policy's `hourly`.
+    Hourly,
+    /// It is within the policy's `within`.
+    Within,
 }
 
 impl fmt::Display for KeepReason {
@@ -102,6 +116,8 @@ impl fmt::Display for KeepReason {
             Self::Safety => "one of the last ten safety snapshots",
             Self::Future => "dated in the future",
             Self::Last => "last",
+            Self::Within => "within",
+            Self::Hourly => "hourly",
             Self::Daily => "daily",
             Self::Weekly => "weekly",
             Self::Monthly => "monthly",
@@ -156,6 +172,9 @@ pub(crate) fn judge(
         }
     }
     if let Some(Retention(counts)) = policy {
+        if let Some(span) = counts.within {
+            keep_within(snapshots, &counted, span, now, &mut reasons);
+        }
         keep_by_counts(snapshots, counted, counts, zone, &mut reasons);
         in_sequence.sort_by_key(|at| snapshots[*at].version);
         keep_last_whole(snapshots, &in_sequence, &mut reasons);
@@ -164,8 +183,29 @@ pub(crate) fn judge(
     reasons
 }
 
-/// Numbers the day, week, month or year that a date is in.
-type Period = fn(Date) -> (i16, i16);
+fn keep_within(
+    snapshots: &[Listing],
+    counted: &[usize],
+    span: TimeSpan,
+    now: Timestamp,
+    reasons: &mut [Vec<KeepReason>],
+) {
+    let created = |at: &usize| snapshots[*at].created.timestamp();
+    let newest = counted.iter().map(created).filter(|time| *time <= now).max().unwrap_or(now);
+    for at in counted {
+        if newest.duration_since(created(at)) <= span.duration() {
+            reasons[*at].push(KeepReason::Within);
+        }
+    }
+}
+
+/// Numbers the hour, day, week, month or year that a local time is in.
+type Period = fn(DateTime) -> (i16, i16);
+
+fn week_of(time: DateTime) -> (i16, i16) {
+    let date = time.date().iso_week_date();
+    (date.year(), date.week().into())
+}
 
 fn keep_by_counts(
     snapshots: &[Listing],
@@ -180,11 +220,12 @@ fn keep_by_counts(
     }
 
     counted.sort_by_key(|at| Reverse((snapshots[*at].created, snapshots[*at].version)));
-    let periods: [(KeepReason, u32, Period); 4] = [
-        (KeepReason::Daily, counts.daily, |date| (date.year(), date.day_of_year())),
-        (KeepReason::Weekly, counts.weekly, |date| (date.iso_week_date().year(), date.iso_week_date().week().into())),
-        (KeepReason::Monthly, counts.monthly, |date| (date.year(), date.month().into())),
-        (KeepReason::Yearly, counts.yearly, |date| (date.year(), 0)),
+    let periods: [(KeepReason, u32, Period); 5] = [
+        (KeepReason::Hourly, counts.hourly, |time| (time.year(), time.day_of_year() * 24 + i16::from(time.hour()))),
+        (KeepReason::Daily, counts.daily, |time| (time.year(), time.day_of_year())),
+        (KeepReason::Weekly, counts.weekly, week_of),
+        (KeepReason::Monthly, counts.monthly, |time| (time.year(), time.month().into())),
+        (KeepReason::Yearly, counts.yearly, |time| (time.year(), 0)),
     ];
     for (reason, count, period_of) in periods {
         let mut seen = HashSet::new();
@@ -192,7 +233,7 @@ fn keep_by_counts(
             if seen.len() >= count as usize {
                 break;
             }
-            if seen.insert(period_of(zone.to_datetime(snapshots[at].created.timestamp()).date())) {
+            if seen.insert(period_of(zone.to_datetime(snapshots[at].created.timestamp()))) {
                 reasons[at].push(reason);
             }
         }
@@ -213,14 +254,30 @@ fn has_shrunk(before: &Listing, after: &Listing) -> bool {
     halved(before.bytes, after.bytes) || halved(before.files, after.files)
 }
 
+/// The positions of the snapshots before the last few shrinks, and before the largest by bytes and by files.
+fn shrinks_to_keep(snapshots: &[Listing], in_order: &[usize]) -> HashSet<usize> {
+    let mut shrinks = Vec::new();
+    for &[before, after] in in_order.array_windows() {
+        if has_shrunk(&snapshots[before], &snapshots[after]) {
+            shrinks.push(before);
+        }
+    }
+    let mut kept: HashSet<usize> = shrinks.iter().rev().take(SHRINKS_KEPT).copied().collect();
+    // The size before a shrink stays the same from run to run. What follows it changes as snapshots are forgotten.
+    kept.extend(shrinks.iter().max_by_key(|at| snapshots[**at].bytes));
+    kept.extend(shrinks.iter().max_by_key(|at| snapshots[**at].files));
+    kept
+}
+
 /// A source that halves may have been wiped, and the nights after that must not push its last full snapshot out.
 fn keep_before_shrinks(snapshots: &[Listing], in_order: &[usize], reasons: &mut [Vec<KeepReason>]) {
+    let kept = shrinks_to_keep(snapshots, in_order);
     let mut next_kept = None;
     for &[before, after] in in_order.array_windows().rev() {
         if !reasons[after].is_empty() {
             next_kept = Some(&snapshots[after]);
         }
-        if has_shrunk(&snapshots[before], &snapshots[after]) {
+        if kept.contains(&before) {
             reasons[before].push(KeepReason::BeforeShrink);
             // Once the source has grown back, only a small successor tells later runs of the shrink.
             if !next_kept.is_some_and(|next| has_shrunk(&snapshots[before], next)) {

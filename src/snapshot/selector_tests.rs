@@ -29,8 +29,9 @@ fn pick(selector: Result<Selector>) -> Result<String> {
             added_bytes: 0,
             gaps: 0,
             backdated,
+            fields: Default::default(),
         };
-        state.apply(&Change::AddSnapshot(source.clone(), listing));
+        state.apply(&[Change::AddSnapshot(source.clone(), listing)]);
     }
     Ok(select(&state, &source, &selector?, &TimeZone::fixed(offset(2)))?.version.to_string())
 }

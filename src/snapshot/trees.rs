@@ -1,13 +1,11 @@
 //! Reading records, trees and content. The store is untrusted: names are valid, sorted and unique, and
 //! lengths add up, or nothing is handed out. The writer makes the same checks before it stores anything.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::{Name, RelPath};
 use crate::base::text::binary_size;
-use crate::base::threads::lock;
 use crate::format::snapshot::{Content, Entry, Extent, Record, Shard, Tree, check_list_depth};
 use crate::format::{ObjectId, codec};
 use crate::os::System;
@@ -32,10 +30,9 @@ fn without_repeats(entries: Vec<(Name, Entry)>) -> Vec<(Name, Entry)> {
     unique
 }
 
-/// The trees and lists of a store, and those of a live root that were built without storing them.
+/// The trees and lists of a store, and those that its reader only remembers.
 pub(crate) struct Trees {
     reader: Arc<Reader>,
-    unstored: Mutex<HashMap<ObjectId, Vec<u8>>>,
 }
 
 fn malformed(id: &ObjectId, how: &str) -> Error {
@@ -44,7 +41,7 @@ fn malformed(id: &ObjectId, how: &str) -> Error {
 
 impl Trees {
     pub fn new(reader: Arc<Reader>) -> Self {
-        Self { reader, unstored: Mutex::default() }
+        Self { reader }
     }
 
     pub fn open(store: &Store) -> Result<Self> {
@@ -63,15 +60,7 @@ impl Trees {
         &self.reader
     }
 
-    /// Keeps a tree or list in memory, where it can be read like any other.
-    pub fn remember(&self, id: ObjectId, bytes: &[u8]) {
-        lock(&self.unstored).insert(id, bytes.to_vec());
-    }
-
     pub(super) fn get(&self, id: &ObjectId) -> Result<Vec<u8>> {
-        if let Some(bytes) = lock(&self.unstored).get(id) {
-            return Ok(bytes.clone());
-        }
         self.reader.get(id)
     }
 
@@ -166,7 +155,7 @@ impl Trees {
         visit: &mut dyn FnMut(u64, Extent) -> Result<()>,
     ) -> Result<()> {
         for extent in &content.0 {
-            visit(offset, *extent)?;
+            visit(offset, extent.clone())?;
             if let Extent::List(id, size) = extent {
                 check_list_depth(depth)?;
                 self.extents_from(&self.list(id, *size)?, offset, depth + 1, visit)?;
@@ -182,6 +171,7 @@ impl Trees {
             self.system().check_interrupt()?;
             match extent {
                 Extent::Chunk(id, size) => take(of_size(&id, &self.get(&id)?, size)?),
+                Extent::Inline(bytes) => take(&bytes),
                 Extent::Hole(size) => stream_zeros(size, take),
                 Extent::List(..) => Ok(()),
             }

@@ -11,7 +11,7 @@ use super::storage::Storage;
 use crate::backend::{Creation, StoredFile, UNFINISHED, is_unfinished_upload};
 use crate::base::error::Result;
 use crate::format::store::config::both_copies;
-use crate::format::store::{KeyId, log};
+use crate::format::store::{KeyId, KeySlot, config, log};
 use crate::format::{FileName, Folder};
 
 /// The result of listing a store.
@@ -19,12 +19,12 @@ use crate::format::{FileName, Folder};
 pub(crate) struct StoredFiles {
     pub packs: BTreeMap<FileName, StoredFile>,
     pub segments: BTreeMap<FileName, StoredFile>,
+    pub parity: BTreeMap<FileName, StoredFile>,
     /// Uploads that are still going on, or whose writer has died.
     pub unfinished: Vec<StoredFile>,
 }
 
-pub(super) fn list(storage: &Storage) -> Result<StoredFiles> {
-    let folders = [Folder::Packs.name(), Folder::Index.name(), UNFINISHED];
+pub(super) fn list(storage: &Storage, folders: &[&str]) -> Result<StoredFiles> {
     let listings: Vec<Vec<StoredFile>> = storage
         .overlapped(|| folders.par_iter().map(|folder| storage.backend.list(folder, "")).collect::<Result<_>>())?;
     let mut files = StoredFiles::default();
@@ -33,6 +33,8 @@ pub(super) fn list(storage: &Storage) -> Result<StoredFiles> {
             files.packs.insert(name, file);
         } else if let Some(name) = Folder::Index.parse(&file.name) {
             files.segments.insert(name, file);
+        } else if let Some(name) = Folder::Parity.parse(&file.name) {
+            files.parity.insert(name, file);
         } else if is_unfinished_upload(&file.name) {
             files.unfinished.push(file);
         }
@@ -41,7 +43,7 @@ pub(super) fn list(storage: &Storage) -> Result<StoredFiles> {
 }
 
 pub(super) fn space_used(storage: &Storage) -> Result<u64> {
-    let folders = [Folder::Packs.name(), Folder::Index.name(), log::FOLDER, UNFINISHED];
+    let folders = [Folder::Packs.name(), Folder::Index.name(), Folder::Parity.name(), log::FOLDER, UNFINISHED];
     let size = |folder: &&str| Ok(storage.backend.list(folder, "")?.iter().map(|file| file.size).sum::<u64>());
     storage.overlapped(|| folders.par_iter().map(size).sum())
 }
@@ -59,7 +61,15 @@ pub(crate) struct DuplicatedFile {
 }
 
 impl DuplicatedFile {
-    pub(super) fn both(name: &str, key: Option<KeyId>, bytes: &[u8]) -> [Self; 2] {
+    pub(super) fn of_config(text: &str) -> [Self; 2] {
+        Self::both(config::NAME, None, text.as_bytes())
+    }
+
+    pub(super) fn of_key(slot: &KeySlot) -> [Self; 2] {
+        Self::both(&slot.id.path(), Some(slot.id), &slot.to_file())
+    }
+
+    fn both(name: &str, key: Option<KeyId>, bytes: &[u8]) -> [Self; 2] {
         both_copies(name).map(|name| Self { name, key, bytes: bytes.to_vec() })
     }
 

@@ -6,18 +6,18 @@ use std::sync::Arc;
 use tracing::debug;
 
 use super::cache::Cache;
-use super::crypto::{Keys, Secret};
+use super::crypto::Keys;
 use super::files::{self, DuplicatedFile, StoredFiles};
 use super::index::Segments;
-use super::log::{Log, LogView};
+use super::log::{Log, LogFiles, LogView};
 use super::pack::{Compression, check_frames, read_directory};
 use super::pin::PinFile;
+use super::reserve;
 use super::storage::Storage;
 use crate::backend::Backend;
-use crate::base::error::Result;
-use crate::format::store::{
-    Change, EntryHash, KeyId, KeySlot, LogEntry, Row, SegmentInfo, State, StoredConfig, config,
-};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::remedy::Remedy;
+use crate::format::store::{Change, Row, SegmentInfo, State, StoreFormat, StoredConfig};
 use crate::format::{FileName, Folder};
 use crate::os::System;
 
@@ -31,24 +31,16 @@ struct Parts {
     compression: Compression,
     log: Log,
     segments: Segments,
-    keys: Keys,
 }
 
 /// What the store is, and where.
 impl Store {
-    /// A store whose log has not been read yet. `key` is the one that opened it.
-    pub(super) fn new(
-        storage: Storage,
-        config: StoredConfig,
-        key: Option<KeyId>,
-        pin: PinFile,
-        compression: Compression,
-    ) -> Self {
+    /// A store whose log has not been read yet.
+    pub(super) fn new(storage: Storage, config: StoredConfig, pin: PinFile, compression: Compression) -> Self {
         let storage = Arc::new(storage);
-        let log = Log::new(storage.clone(), pin);
+        let log = Log::new(storage.clone(), config.format, pin);
         let segments = Segments::new(storage.clone());
-        let keys = Keys::new(storage.clone(), key);
-        Self(Arc::new(Parts { storage, config, compression, log, segments, keys }))
+        Self(Arc::new(Parts { storage, config, compression, log, segments }))
     }
 
     pub(super) fn storage(&self) -> &Storage {
@@ -93,6 +85,24 @@ impl Store {
         self.0.config.encrypted
     }
 
+    pub fn keys(&self) -> Keys<'_> {
+        Keys::new(self.storage(), &self.0.log)
+    }
+
+    /// The format that it has now, as far as the log has been read.
+    pub fn format(&self) -> StoreFormat {
+        self.0.log.format()
+    }
+
+    /// Fails unless the store can hold what the caller is about to ask of it. `what` is the subject of a sentence.
+    pub fn need_format_2(&self, what: &str) -> Result<()> {
+        if self.format() == StoreFormat::One {
+            let message = format!("{what} needs format 2, and the store at {} has format 1", self.address());
+            return Err(Error::new(ErrorKind::Unsupported, message).with_remedy(Remedy::UpgradeStore));
+        }
+        Ok(())
+    }
+
     /// Whether the two are one store at one address.
     pub fn is_same_store(&self, other: &Self) -> bool {
         self.0.config.id == other.0.config.id && self.address() == other.address()
@@ -118,6 +128,11 @@ impl Store {
         self.storage().overlapped(work)
     }
 
+    /// Runs work that reads the same parts of packs many times over, so that each is fetched about once.
+    pub fn holding_pages<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.storage().pages.hold(work)
+    }
+
     /// Drops the cached copies of files that are no longer live.
     pub fn prune_cache(&self) {
         let LogView { state, head, .. } = self.log();
@@ -125,7 +140,7 @@ impl Store {
         if self.is_slow() {
             let is_live = |path: &str| Folder::Packs.parse(path).is_some_and(|name| state.packs.contains_key(&name));
             self.cache().prune(Folder::Packs.name(), is_live);
-            self.0.log.entries().prune_cache(head);
+            self.log_files().prune_cache(state.floor(), head);
         }
     }
 }
@@ -154,7 +169,9 @@ impl Store {
 
     /// See [`Log::commit`].
     pub fn commit(&self, decide: impl FnMut(&State) -> Result<Vec<Change>>) -> Result<Arc<State>> {
-        self.0.log.commit(decide)
+        let state = self.0.log.commit(decide)?;
+        reserve::top_up(self.storage(), &state);
+        Ok(state)
     }
 
     /// Records that packs hold wrong bytes, so that writers store their objects afresh.
@@ -170,8 +187,9 @@ impl Store {
         Ok(())
     }
 
-    /// Fails if the log has a lost entry, so that a writer can stop before it does any work.
+    /// Fails if no commit could succeed, so that a writer can stop before it does any work.
     pub fn check_writable(&self) -> Result<()> {
+        self.log().check_features_for_writing()?;
         self.log().refuse_lost_entries(&[])
     }
 
@@ -180,20 +198,18 @@ impl Store {
         self.0.log.sync()
     }
 
-    /// The numbers of the entries that exist, from `first` on, in order.
-    pub fn entry_numbers(&self, first: u64) -> Result<Vec<u64>> {
-        self.0.log.entries().numbers_from(first)
+    pub fn log_files(&self) -> &LogFiles {
+        self.0.log.files()
     }
 
-    /// Reads an entry from the store itself, with its hash; `None` if it is missing or damaged.
-    pub fn read_entry(&self, number: u64) -> Result<Option<(LogEntry, EntryHash)>> {
-        self.0.log.entries().read(number)
+    /// See [`Log::raise_floor`].
+    pub fn raise_floor(&self) -> Result<u64> {
+        self.0.log.raise_floor()
     }
 
-    /// The file for an entry, so that a test can write one that no commit would.
-    #[cfg(test)]
-    pub fn seal_entry(&self, number: u64, entry: &LogEntry) -> Result<Vec<u8>> {
-        self.0.log.entries().seal(number, entry)
+    /// See [`Log::delete_void_files`].
+    pub fn delete_void_log_files(&self) -> Result<Vec<(String, u64)>> {
+        self.0.log.delete_void_files()
     }
 
     /// The seal of the file with this name and salt, so that the fuzzer can put any content behind it.
@@ -203,36 +219,14 @@ impl Store {
     }
 }
 
-/// The keys.
-impl Store {
-    /// The key that opened the store.
-    pub fn key_in_use(&self) -> Option<KeyId> {
-        self.0.keys.in_use()
-    }
-
-    /// The keys that open the store, oldest first.
-    pub fn keys(&self) -> Result<Vec<KeySlot>> {
-        self.0.keys.list(&self.state())
-    }
-
-    pub fn add_key(&self, secret: &Secret) -> Result<KeyId> {
-        self.0.keys.add(secret)
-    }
-
-    /// Refuses to remove the last key.
-    pub fn remove_key(&self, id: KeyId) -> Result<()> {
-        self.0.keys.remove(id, &self.0.log)
-    }
-}
-
 /// Single files, for gc, verify and repair. These go to the store itself and never to the cache.
 impl Store {
-    /// Lists the packs, segments and unfinished uploads, whether or not the log names them.
-    pub fn list_files(&self) -> Result<StoredFiles> {
-        files::list(self.storage())
+    /// Lists these folders, whether or not the log names their files.
+    pub fn list_files(&self, folders: &[&str]) -> Result<StoredFiles> {
+        files::list(self.storage(), folders)
     }
 
-    /// The bytes in the store's packs, index, log and unfinished uploads, waste included.
+    /// The bytes in the store's packs, parity, index, log and unfinished uploads, waste included.
     pub fn space_used(&self) -> Result<u64> {
         files::space_used(self.storage())
     }
@@ -244,11 +238,13 @@ impl Store {
 
     /// Both copies of the config and of each key.
     pub fn duplicated_files(&self) -> Result<Vec<DuplicatedFile>> {
-        let mut files = Vec::from(DuplicatedFile::both(config::NAME, None, self.0.config.text.as_bytes()));
+        let mut files = Vec::new();
+        // A rotation ends by replacing one copy of the config after the other, so until then they may differ.
+        if !self.keys().is_rotating() {
+            files.extend(DuplicatedFile::of_config(&self.0.config.text));
+        }
         if self.is_encrypted() {
-            for slot in self.keys()? {
-                files.extend(DuplicatedFile::both(&slot.id.path(), Some(slot.id), &slot.to_file()));
-            }
+            files.extend(self.keys().list()?.iter().flat_map(DuplicatedFile::of_key));
         }
         Ok(files)
     }

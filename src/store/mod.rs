@@ -6,6 +6,7 @@
 //! - `log/` reads the state and commits changes to it, without locks.
 //! - `index/` says where an object lies in one state.
 //! - `pack/` reads and writes objects, through a [`Reader`] and a [`Writer`].
+//! - `parity/` protects packs against damage, and mends them in memory.
 //! - `crypto/` seals files, and keeps the config and the keys.
 //! - `storage.rs` is what they all share: the backend, the sealer and the local cache.
 
@@ -16,14 +17,19 @@ mod files;
 mod handle;
 mod index;
 mod log;
+mod lost_config;
 mod open;
 mod pack;
+mod pages;
+pub(crate) mod parity;
 mod pin;
+mod reserve;
 mod storage;
 #[cfg(test)]
 mod vectors;
 
 pub(crate) use cache::Cache;
+pub(crate) use crypto::Keys;
 pub use crypto::Secret;
 pub(crate) use damage::{is_damage, unless_damaged};
 pub(crate) use files::{DuplicatedFile, StoredFiles};
@@ -34,3 +40,4 @@ pub(crate) use open::Location;
 pub use pack::Compression;
 pub(crate) use pack::{Batch, PendingCommit, Reader, Wanted, Writer, copy};
 pub(crate) use pin::check_never_pinned;
+pub(crate) use reserve::making_room;

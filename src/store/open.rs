@@ -13,8 +13,9 @@ use super::pin::{PinFile, check_identity};
 use super::storage::Storage;
 use crate::backend::{Backend, Creation, probe_name};
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::remedy::Remedy;
 use crate::format::Folder;
-use crate::format::store::{KeyId, StoredConfig, log};
+use crate::format::store::{KeyId, Pin, StoreFormat, StoreId, StoredConfig, log};
 use crate::os::System;
 
 /// More than either of the texts that a probe writes.
@@ -39,26 +40,41 @@ impl Location {
     pub fn open(&self, secret: &dyn Fn() -> Result<Secret>) -> Result<Store> {
         let pin = if self.accept_change { None } else { self.pin_file().load()? };
         let Some(config) = self.load_config()? else {
+            // The config is looked for again, since another process may have made the store just now.
+            if self.has_remains()? && self.load_config()?.is_none() {
+                return Err(self.config_is_lost(ErrorKind::Damaged));
+            }
             return Err(Error::new(ErrorKind::NotFound, format!("there is no store at {}", self.address)));
         };
         if let Some(pin) = &pin {
             check_identity(pin, &config)?;
         }
+        self.unlock(config.id, config.encrypted, secret, |key, sealer| {
+            config::authenticate(&config, &sealer)?;
+            self.load(config.clone(), sealer, key, pin.as_ref())
+        })
+    }
 
-        let mut sealer = Sealer { store_id: config.id, master: None };
-        let mut key = None;
-        if config.encrypted {
-            // Callers take `NotFound` to mean that there is no store, and may make one. A missing key file has that
-            // kind too, so every failure to get the secret is reported as a problem with the key.
-            let secret = secret().map_err(|error| error.with_kind(ErrorKind::Key))?;
-            let (id, master) = slots::unlock(&*self.backend, config.id, &secret)?;
-            key = Some(id);
-            sealer.master = Some(master);
+    /// Gives `open` the means to open the files of the store with this id, as [`slots::unlock`] does.
+    pub(super) fn unlock(
+        &self,
+        id: StoreId,
+        is_encrypted: bool,
+        secret: &dyn Fn() -> Result<Secret>,
+        open: impl Fn(Option<KeyId>, Sealer) -> Result<Store>,
+    ) -> Result<Store> {
+        if !is_encrypted {
+            return open(None, Sealer::new(id, None));
         }
-        config::authenticate(&config, &sealer)?;
+        // Callers take `NotFound` to mean that there is no store, and may make one. A missing key file has that
+        // kind too, so every failure to get the secret is reported as a problem with the key.
+        let secret = secret().map_err(|error| error.with_kind(ErrorKind::Key))?;
+        slots::unlock(&*self.backend, id, &secret, |key, sealer| open(Some(key), sealer))
+    }
 
+    fn load(&self, config: StoredConfig, sealer: Sealer, key: Option<KeyId>, pin: Option<&Pin>) -> Result<Store> {
         let store = self.assemble(config, sealer, key);
-        store.commit_log().load(pin.as_ref())?;
+        store.commit_log().load(pin)?;
         if let Some(key) = key
             && store.state().removed_keys.contains(&key)
         {
@@ -73,29 +89,36 @@ impl Location {
         if self.load_config()?.is_some() {
             return Err(self.taken());
         }
+        if self.has_remains()? { Err(self.config_is_lost(ErrorKind::Conflict)) } else { Ok(()) }
+    }
+
+    fn has_remains(&self) -> Result<bool> {
         for folder in [log::FOLDER, Folder::Packs.name()] {
             if !self.backend.list(folder, "")?.is_empty() {
-                let message = format!("{} holds a store that has lost its config", self.address);
-                return Err(Error::new(ErrorKind::Conflict, message)
-                    .with_hint("put `config` back from a copy of the store, or choose another place"));
+                return Ok(true);
             }
         }
-        Ok(())
+        Ok(false)
+    }
+
+    fn config_is_lost(&self, kind: ErrorKind) -> Error {
+        Error::new(kind, format!("{} holds a store that has lost its config", self.address))
+            .with_remedy(Remedy::RepairConfig)
     }
 
     /// Makes a store, encrypted if there is a secret.
-    pub fn init(&self, secret: Option<&Secret>) -> Result<Store> {
+    pub fn init(&self, secret: Option<&Secret>, format: StoreFormat) -> Result<Store> {
         self.check_vacant()?;
         self.prove_create_if_absent()?;
         let master = if secret.is_some() { Some(Key::new(self.system.random_bytes())) } else { None };
-        let sealer = Sealer { store_id: self.system.random_bytes(), master };
+        let sealer = Sealer::new(self.system.random_bytes(), master);
         // The key is written before the config, so that an encrypted store never exists without one. If another
         // process makes a store here first, our key stays behind, and is ignored because it has another store id.
         let key = match secret {
-            Some(secret) => Some(slots::create(&*self.backend, &sealer, secret, &self.system)?),
+            Some(secret) => Some(slots::create(&*self.backend, &sealer, secret, false, &self.system)?),
             None => None,
         };
-        let config = config::new(&sealer);
+        let config = config::new(format, &sealer);
         if config::create(&*self.backend, &config)? == Creation::Taken {
             return Err(self.taken());
         }
@@ -126,19 +149,19 @@ impl Location {
         Error::new(ErrorKind::Conflict, format!("there is already a store at {}", self.address))
     }
 
-    fn load_config(&self) -> Result<Option<StoredConfig>> {
+    pub(super) fn load_config(&self) -> Result<Option<StoredConfig>> {
         config::load(&*self.backend).map_err(|error| error.within(&self.address))
     }
 
-    fn pin_file(&self) -> PinFile {
+    pub(super) fn pin_file(&self) -> PinFile {
         PinFile::new(&self.system.disk, &self.state_dir, &self.address)
     }
 
-    fn assemble(&self, config: StoredConfig, sealer: Sealer, key: Option<KeyId>) -> Store {
+    pub(super) fn assemble(&self, config: StoredConfig, sealer: Sealer, key: Option<KeyId>) -> Store {
         // A copy of a store has the same id and may then go its own way, so the address is part of the cache's name.
         let cache_name = blake3::Hasher::new().update(&config.id).update(self.address.as_bytes()).finalize();
         let cache = Cache::new(self.system.disk.clone(), self.cache_dir.join(format!("{:.32}", cache_name.to_hex())));
-        let storage = Storage::new(self.backend.clone(), self.address.clone(), self.system.clone(), sealer, cache);
-        Store::new(storage, config, key, self.pin_file(), self.compression)
+        let storage = Storage::new(self.backend.clone(), self.address.clone(), self.system.clone(), sealer, key, cache);
+        Store::new(storage, config, self.pin_file(), self.compression)
     }
 }

@@ -2,12 +2,17 @@
 //!
 //! This is the only place in the store that asks whether the backend is remote. Each consequence has its own method.
 
+use std::ops::Range;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use super::cache::Cache;
 use super::crypto::{Seal, Sealer};
+use super::pages::Pages;
 use crate::backend::Backend;
+use crate::base::error::Result;
 use crate::base::threads::thread_pool;
+use crate::format::store::KeyId;
 use crate::format::{FileName, Folder};
 use crate::os::System;
 
@@ -20,14 +25,36 @@ pub(super) struct Storage {
     pub address: String,
     pub system: System,
     pub sealer: Sealer,
+    /// The key that opened the store; `None` in a plain one.
+    pub opened_by: Option<KeyId>,
     pub cache: Cache,
+    pub pages: Pages,
+    /// While this is set, no commit takes back the room that was released.
+    pub is_spending_reserve: AtomicBool,
     /// Started at the first use. It holds `None` if the usual threads will do.
     request_pool: OnceLock<Option<rayon::ThreadPool>>,
 }
 
 impl Storage {
-    pub fn new(backend: Arc<dyn Backend>, address: String, system: System, sealer: Sealer, cache: Cache) -> Self {
-        Self { backend, address, system, sealer, cache, request_pool: OnceLock::new() }
+    pub fn new(
+        backend: Arc<dyn Backend>,
+        address: String,
+        system: System,
+        sealer: Sealer,
+        opened_by: Option<KeyId>,
+        cache: Cache,
+    ) -> Self {
+        Self {
+            backend,
+            address,
+            system,
+            sealer,
+            opened_by,
+            cache,
+            pages: Pages::default(),
+            is_spending_reserve: AtomicBool::new(false),
+            request_pool: OnceLock::new(),
+        }
     }
 
     /// Whether a request costs a round trip, so that reads are worth merging, overlapping and caching.
@@ -47,6 +74,11 @@ impl Storage {
 
     pub fn seal_for(&self, folder: Folder, name: &FileName) -> Seal {
         self.sealer.for_file(&folder.path(name), &name.salt)
+    }
+
+    /// Reads a pack's bytes in order to use them. Whoever checks a pack asks the backend itself.
+    pub fn read_pack(&self, name: &FileName, range: Range<u64>) -> Result<Vec<u8>> {
+        self.pages.read(&*self.backend, name, range)
     }
 
     /// Runs parallel work that mostly waits for the backend, on more threads than cores if the store is slow.

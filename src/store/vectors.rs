@@ -6,7 +6,9 @@ use super::crypto::{Key, Sealer, config, slots};
 use crate::ErrorKind;
 use crate::format::store::log::entry_name;
 use crate::format::store::segment::rows_of;
-use crate::format::store::{Base, Block, Change, LogEntry, Member, PackInfo, ResumePoint, SegmentInfo, State};
+use crate::format::store::{
+    Base, Block, Change, LogEntry, Member, PackInfo, ResumePoint, SegmentInfo, State, StoreFormat,
+};
 use crate::format::{FileName, Folder, Label, ObjectId, ObjectKind, Time, codec};
 use crate::os::System;
 use crate::testing::World;
@@ -29,7 +31,7 @@ fn frames_keep_their_seals_and_open_only_in_their_place() {
         (Some(Key::new(MASTER)), "d81dd06c49474ff55c45f3fcda536d964f9e9ac7c78a"),
     ];
     for (master, expected) in cases {
-        let sealer = Sealer { store_id: STORE_ID, master: master.clone() };
+        let sealer = Sealer::new(STORE_ID, master.clone());
         let path = Folder::Packs.path(&FILE);
         let seal = sealer.for_file(&path, &FILE.salt);
         let mut frame = b"hello\0".to_vec();
@@ -39,7 +41,7 @@ fn frames_keep_their_seals_and_open_only_in_their_place() {
         assert_eq!(seal.open(300, frame.clone()).unwrap(), b"hello\0");
         assert_eq!(seal.open(301, frame.clone()), None);
         assert_eq!(sealer.for_file(&Folder::Index.path(&FILE), &FILE.salt).open(300, frame.clone()), None);
-        assert_eq!(Sealer { store_id: [0; 16], master }.for_file(&path, &FILE.salt).open(300, frame), None);
+        assert_eq!(Sealer::new([0; 16], master).for_file(&path, &FILE.salt).open(300, frame), None);
     }
 }
 
@@ -50,7 +52,7 @@ fn the_config_keeps_its_text() {
         "b5fbeec20a70d39a203fcc87c53dc537bfb5b87b7abb604737fe843b3d0c1587",
         "fe690f52500483e20703c386190a4d135f0313cdd75e0a2ac153dc5486e62916\n",
     ];
-    assert_eq!(config::new(&Sealer { store_id: STORE_ID, master: None }).text, lines.join("\n"));
+    assert_eq!(config::new(StoreFormat::One, &Sealer::new(STORE_ID, None)).text, lines.join("\n"));
 }
 
 fn unlock_slot_with_costs(costs: &str) -> crate::Result<Key> {
@@ -61,8 +63,8 @@ fn unlock_slot_with_costs(costs: &str) -> crate::Result<Key> {
     let body = bytes(&format!("00 08{id} 10{store_id} 0000 01{costs} 20{salt} 30{wrapped}"));
     let world = World::new();
     world.write(world.store_path().join("keys").join(id), [&body[..], blake3::hash(&body).as_bytes()].concat());
-    let (_, master) = slots::unlock(world.store()?.backend(), STORE_ID, &Secret::new(b"password\r\n".to_vec())?)?;
-    Ok(master)
+    let secret = Secret::new(b"password\r\n".to_vec())?;
+    slots::unlock(world.store()?.backend(), STORE_ID, &secret, |_, sealer| Ok(sealer.master.unwrap()))
 }
 
 #[test]
@@ -106,7 +108,7 @@ fn log_entries_keep_their_names_and_bytes() {
     ];
     let summary = Some(State::default().after(&changes));
     assert_eq!(
-        codec::encode(&LogEntry { previous: [0x11; 32], time, changes, summary }),
+        codec::encode(&LogEntry { previous: [0x11; 32], time, changes, summary, fields: Default::default() }),
         bytes(
             "00 ID 0202  03 00FILE 03 01040202 00  03FILE 0506  09 085555555555555555 \
              01 00 01FILE 03 01040202 00  01FILE 0506  00  01 085555555555555555  00"
@@ -117,8 +119,8 @@ fn log_entries_keep_their_names_and_bytes() {
 #[test]
 fn a_log_entry_of_a_later_version_stops_readers_and_writers_by_name() {
     let location = location_in_memory(Memory::new(), System::real());
-    let store = location.init(None).unwrap();
-    let mut frame = vec![1, 0];
+    let store = location.init(None, StoreFormat::Two).unwrap();
+    let mut frame = vec![2, 0];
     store.storage().sealer.for_file(&entry_name(1), &[0; 32]).seal(32, &mut frame);
     let _ = store.backend().create(&entry_name(1), &[&[0; 32][..], &frame].concat()).unwrap();
 

@@ -64,6 +64,7 @@ impl World {
                 rules: rules.to_owned(),
                 users: BTreeMap::new(),
                 groups: BTreeMap::new(),
+                fields: Default::default(),
             };
             let id = crafter.object(ObjectKind::Record, &codec::encode(&record));
             crafter.0.commit(|pending| {

@@ -133,10 +133,11 @@ impl MemoryUpload {
 
 impl Upload for MemoryUpload {
     /// `finish` is called for a pack on a background thread, whose timing would make a seeded simulation differ
-    /// from run to run. So a pack is stored as soon as its last piece is written.
+    /// from run to run. So a pack is stored as soon as its last piece is written, and so is its parity,
+    /// which has only one.
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.bytes.extend_from_slice(bytes);
-        if self.name.starts_with("packs/") && is_pack_directory(bytes) {
+        if self.name.starts_with("parity/") || (self.name.starts_with("packs/") && is_pack_directory(bytes)) {
             self.outcome = Some(self.store());
         }
         Ok(())

@@ -23,5 +23,5 @@ pub(crate) use self::{
     craft::{Crafter, entry},
     image::{Image, noise, prose},
     surroundings::{DiskCall, Seeded, SimulatedClock, SimulatedDisk},
-    world::{World, label},
+    world::{FORMATS, World, key, label},
 };

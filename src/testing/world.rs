@@ -19,7 +19,7 @@ use crate::config::{
     Config, Context, KeySource, Places, Registry, Settings, SourceConfig, Sources, StoreSpec, Stores, host_for_writing,
 };
 use crate::format::store::log::entry_name;
-use crate::format::store::{LogEntry, State};
+use crate::format::store::{LogEntry, LogFile, LogFileKind, Parity, State, StoreFormat};
 use crate::format::{HistoryId, Label};
 use crate::ops::choose::{Chosen, choose};
 use crate::ops::create::{CreateOptions, Saved, save};
@@ -63,8 +63,15 @@ impl Drop for ScratchDir {
 /// Makes an empty log begin with a summary under this number, as if it had a long past.
 pub(super) fn start_log_at(store: &Store, number: u64) -> Result<()> {
     let summary = Some(State { lost_entries: (1..number).collect(), ..State::default() });
-    let entry = LogEntry { previous: [0; 32], time: Default::default(), changes: Vec::new(), summary };
-    let _ = store.backend().create(&entry_name(number), &store.seal_entry(number, &entry)?)?;
+    let entry = LogEntry {
+        previous: [0; 32],
+        time: Default::default(),
+        changes: Vec::new(),
+        summary,
+        fields: Default::default(),
+    };
+    let _ =
+        store.backend().create(&entry_name(number), &store.log_files().seal_entry(number, &entry, store.format())?)?;
     Ok(())
 }
 
@@ -77,6 +84,13 @@ fn shared_pool(threads: usize) -> Arc<rayon::ThreadPool> {
     POOLS.with_borrow_mut(|pools| pools.entry(threads).or_insert_with(|| thread_pool(threads).unwrap().into()).clone())
 }
 
+/// A key that repeats one hexadecimal digit.
+pub(crate) fn key(digit: u8) -> Secret {
+    Secret::new(vec![digit; KEY_DIGITS]).unwrap()
+}
+
+pub(crate) const FORMATS: [StoreFormat; 2] = [StoreFormat::One, StoreFormat::Two];
+
 pub(crate) fn label(text: &str) -> Label {
     text.parse().unwrap()
 }
@@ -84,22 +98,37 @@ pub(crate) fn label(text: &str) -> Label {
 impl World {
     /// The host `here`, with an empty plain store.
     pub fn new() -> Self {
-        Self::with_store(None)
+        Self::of_format(StoreFormat::Two)
+    }
+
+    pub fn of_format(format: StoreFormat) -> Self {
+        Self::with_store(None, format)
     }
 
     /// As [`Self::new`], with an encrypted store whose key needs no stretching.
     pub fn encrypted() -> Self {
-        Self::with_store(Some(Secret::new(vec![b'7'; KEY_DIGITS]).unwrap()))
+        Self::encrypted_of_format(StoreFormat::Two)
     }
 
-    fn with_store(secret: Option<Secret>) -> Self {
+    pub fn encrypted_of_format(format: StoreFormat) -> Self {
+        Self::with_store(Some(key(b'7')), format)
+    }
+
+    fn with_store(secret: Option<Secret>, format: StoreFormat) -> Self {
         let dir = Arc::new(ScratchDir(tempfile::tempdir().unwrap()));
         let store = dir.0.path().canonicalize().unwrap().join("store");
         let settings =
             Settings { store: Some(store.into()), key: secret.map(KeySource::Password), ..Settings::default() };
         let world = Self::at(dir, "here", settings, Arc::new(Seeded::new(0)));
         world
-            .run(|context| Stores::new(context).init(&StoreSpec::main(context)?, context.settings.key.is_some()))
+            .run(|context| {
+                Stores::new(context).init(
+                    &StoreSpec::main(context)?,
+                    context.settings.key.is_some(),
+                    format,
+                    Parity::default(),
+                )
+            })
             .unwrap();
         world
     }
@@ -187,6 +216,21 @@ impl World {
         }
         names.sort();
         names
+    }
+
+    /// The numbers of the log's entries of which either copy exists.
+    pub fn entries(&self) -> Vec<u64> {
+        let files = self.store_files("log").into_iter().filter_map(|name| LogFile::parse(&name));
+        let mut numbers: Vec<u64> =
+            files.filter(|file| file.kind == LogFileKind::Entry).map(|file| file.number).collect();
+        numbers.dedup();
+        numbers
+    }
+
+    /// Deletes every copy of a log entry.
+    pub fn lose_entry(&self, number: u64) {
+        fs::remove_file(self.store_path().join(entry_name(number))).unwrap();
+        let _ = fs::remove_file(self.store_path().join(LogFile::entry(number).copy().path()));
     }
 
     /// The notes and warnings since the last call, a line for each.

@@ -3,26 +3,30 @@
 //! A snapshot is listed at the destination only once all that it needs is there. Packs are committed as
 //! they arrive, so that a rerun need not send them again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use tracing::debug;
 
+use super::convert::Converter;
+use super::edits::{newer_edits, unnamed_for};
 use super::histories::{saved, unsent};
 use super::missing::MissingObjects;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::{count, some_of};
 use crate::capture::{secret_refusal, takes_secrets};
-use crate::format::snapshot::Entry;
-use crate::format::store::{Change, History, Listing, State, Version};
+use crate::format::store::{Change, History, Listing, State, StoreFormat, Version};
 use crate::format::{HistoryId, Label, ObjectId};
 use crate::os::Phase;
-use crate::snapshot::{Trees, check_present};
+use crate::snapshot::{Trees, check_present, relisting};
 use crate::store::{Reader, Store, Writer, copy, is_damage, retry_if_overtaken, unless_damaged};
 
 /// Snapshots go in one commit until they need this many objects, which bounds the memory for a long history.
 const MAX_OBJECTS: usize = 500_000;
+
+/// A batch also ends once this much has been converted for a store of format 1, since that is all in memory.
+const MAX_CONVERTED: usize = 128 << 20;
 
 /// A local disk takes packs so quickly that a resume point after each, as a server gets, would only slow it down.
 const LOCAL_RESUME_INTERVAL: Duration = Duration::from_secs(1);
@@ -37,21 +41,39 @@ pub(crate) struct Sent {
     pub snapshots: Vec<u64>,
     /// What the destination has grown by.
     pub bytes: u64,
+    /// The versions whose name, message or tags were brought up to date, or whose name went to a later snapshot.
+    pub edited: Vec<u64>,
 }
 
 /// Copies the snapshots of `source` that are newer than any that `to` has had.
 pub(crate) fn send(from: &Store, to: &Store, source: &HistoryId, as_host: Option<&Label>) -> Result<Sent> {
     let target = HistoryId { name: source.name.clone(), host: as_host.unwrap_or(&source.host).clone() };
-    let mut sent = Sent { source: target.name.clone(), host: target.host.clone(), snapshots: Vec::new(), bytes: 0 };
+    let mut sent = Sent {
+        source: target.name.clone(),
+        host: target.host.clone(),
+        snapshots: Vec::new(),
+        bytes: 0,
+        edited: Vec::new(),
+    };
     let state = from.state();
     let Some(history) = state.histories.get(source) else { return Ok(sent) };
-    if unsent(history, &to.state(), &target)?.is_empty() {
+    let mut transfer = Transfer {
+        from,
+        to,
+        source,
+        history,
+        target,
+        one_by_one: false,
+        damaged: BTreeMap::new(),
+        gone: BTreeSet::new(),
+    };
+    let lacks_snapshots = !transfer.unsent(&to.state())?.is_empty();
+    transfer.send_edits(&mut sent)?;
+    if !lacks_snapshots {
         debug!("the destination lacks no snapshot of {source}");
         return Ok(sent);
     }
     to.check_writable()?;
-    let trees = Trees::open(from)?;
-    let mut transfer = Transfer { trees, to, source, history, target, one_by_one: false, damaged: BTreeMap::new() };
     transfer.check_secrets()?;
     let outcome = retry_if_overtaken(|| transfer.send_all(&mut sent));
     from.system().progress.end();
@@ -65,8 +87,7 @@ pub(crate) fn send(from: &Store, to: &Store, source: &HistoryId, as_host: Option
 }
 
 struct Transfer<'a> {
-    /// The trees of the store that is copied from.
-    trees: Trees,
+    from: &'a Store,
     to: &'a Store,
     source: &'a HistoryId,
     history: &'a History,
@@ -76,12 +97,14 @@ struct Transfer<'a> {
     one_by_one: bool,
     /// The versions that are skipped, each with the damage that keeps it from being read.
     damaged: BTreeMap<u64, Error>,
+    /// The versions that were forgotten and collected while they were being copied.
+    gone: BTreeSet<u64>,
 }
 
 impl<'a> Transfer<'a> {
     fn unsent(&self, state: &State) -> Result<Vec<(u64, &'a Listing)>> {
         let mut unsent = unsent(self.history, state, &self.target)?;
-        unsent.retain(|(number, _)| !self.damaged.contains_key(number));
+        unsent.retain(|(number, _)| !self.damaged.contains_key(number) && !self.gone.contains(number));
         Ok(unsent)
     }
 
@@ -92,12 +115,47 @@ impl<'a> Transfer<'a> {
             return Err(error);
         }
         if self.one_by_one {
-            debug!("skipping {} v{first}, which is damaged: {error}", self.source);
-            self.damaged.insert(first, error);
+            self.skip(first, error)?;
         } else {
             debug!("copying the snapshots of {} one by one, to get past damage: {error}", self.source);
             self.one_by_one = true;
         }
+        Ok(())
+    }
+
+    /// Goes on without a version that cannot be read.
+    fn skip(&mut self, number: u64, error: Error) -> Result<()> {
+        debug!("skipping {} v{number}, which cannot be read: {error}", self.source);
+        let state = self.from.refresh()?;
+        let listed = |snapshots: &[Listing]| {
+            snapshots.iter().find(|one| one.version == Version::Saved(number)).map(|one| one.id)
+        };
+        match listed(state.snapshots(self.source)) {
+            None if self.from.log().lost.is_empty() => {
+                self.gone.insert(number);
+            }
+            Some(id) if Some(id) != listed(&self.history.snapshots) => {
+                return Err(Error::new(ErrorKind::Busy, format!("{} has been rewritten meanwhile", self.source))
+                    .with_hint("copy it again"));
+            }
+            _ => {
+                self.damaged.insert(number, error);
+            }
+        }
+        Ok(())
+    }
+
+    fn send_edits(&self, sent: &mut Sent) -> Result<()> {
+        let edits_for = |state: &State| newer_edits(self.history, state.snapshots(&self.target), self.to.format());
+        if edits_for(&self.to.state()).is_empty() {
+            return Ok(());
+        }
+        self.to.commit(|state| {
+            let mut edited = edits_for(state);
+            edited.extend(unnamed_for(&edited, state.snapshots(&self.target)));
+            sent.edited = versions_of(&edited);
+            Ok(edited.into_iter().map(|listing| relisting(self.to.format(), &self.target, listing)).collect())
+        })?;
         Ok(())
     }
 
@@ -106,27 +164,24 @@ impl<'a> Transfer<'a> {
         if takes_secrets(self.to) {
             return Ok(());
         }
+        let trees = Trees::open(self.from)?;
         for (number, listing) in self.unsent(&self.to.state())? {
-            match self.trees.record(&listing.id) {
+            match trees.record(&listing.id) {
                 Ok(record) if record.secret => {
                     return Err(secret_refusal(self.to, &format!("a path in {} {}", self.source, listing.version)));
                 }
                 Ok(_) => {}
-                Err(error) if is_damage(&error) => {
-                    self.damaged.insert(number, error);
-                }
+                Err(error) if is_damage(&error) => self.skip(number, error)?,
                 Err(error) => return Err(error),
             }
         }
         Ok(())
     }
 
-    /// The root of the snapshot before version `next`, if there is one that can be read.
-    fn root_before(&self, next: u64) -> Result<Option<Entry>> {
+    /// The snapshot before version `next`.
+    fn before(&self, next: u64) -> Option<&'a Listing> {
         let before = saved(self.history).filter(|(number, _)| *number < next).max_by_key(|(number, _)| *number);
-        let Some((_, listing)) = before else { return Ok(None) };
-        let record = unless_damaged(self.trees.record(&listing.id))?;
-        Ok(record.map(|record| record.root))
+        before.map(|(_, listing)| listing)
     }
 
     fn send_all(&mut self, sent: &mut Sent) -> Result<()> {
@@ -144,30 +199,43 @@ impl<'a> Transfer<'a> {
         let (first, _) = unsent[0];
         let destination = Arc::new(Reader::open(self.to)?);
         let index = destination.index();
-        let mut missing = MissingObjects::new(&self.trees, &index, self.root_before(first)?);
-        let mut records = Vec::new();
-        let mut last = first;
+        let trees = Trees::open(self.from)?;
+        let mut converter = Converter::new(&trees);
+        let is_format_1 = self.to.format() == StoreFormat::One;
+        let source = self.source;
+        let as_sent = |converter: &mut Converter<'_>, listing: &Listing| {
+            if is_format_1 { converter.convert(source, listing) } else { Ok(listing.clone()) }
+        };
+        let mut previous_root = None;
+        if let Some(previous) = self.before(first) {
+            let record = as_sent(&mut converter, previous).and_then(|listing| trees.record(&listing.id));
+            previous_root = unless_damaged(record)?.map(|record| record.root);
+        }
+        let mut missing = MissingObjects::new(&trees, &index, previous_root);
+        let mut batch = BTreeMap::new();
         for (number, listing) in unsent {
-            if let Err(error) = missing.add_snapshot(listing.id) {
-                return self.note_damage(first, error);
-            }
-            records.push(listing.id);
-            last = *number;
-            if self.one_by_one || missing.objects().len() >= MAX_OBJECTS {
+            let added =
+                as_sent(&mut converter, listing).and_then(|listing| missing.add_snapshot(listing.id).map(|()| listing));
+            match added {
+                Ok(listing) => batch.insert(*number, listing),
+                Err(error) => return self.note_damage(first, error),
+            };
+            if self.one_by_one || missing.objects().len() >= MAX_OBJECTS || converter.made_bytes >= MAX_CONVERTED {
                 break;
             }
         }
         debug!(
             objects = missing.objects().len(),
             bytes = missing.plain_size(),
-            "copying {} v{first} to v{last}",
+            snapshots = batch.len(),
+            "copying {} from v{first} on",
             self.source
         );
 
         let interval = if self.to.is_slow() { Duration::ZERO } else { LOCAL_RESUME_INTERVAL };
-        let writer = Writer::copying(self.to, index.clone(), self.trees.reader()).resume_point_every(Some(interval));
+        let writer = Writer::copying(self.to, index.clone(), trees.reader()).resume_point_every(Some(interval));
         self.to.system().progress.begin(Phase::Copying(self.source.to_string()), missing.plain_size());
-        let copied = copy(self.trees.reader(), &writer, missing.objects());
+        let copied = copy(trees.reader(), &writer, missing.objects());
         // What has arrived is committed even if the copy failed, so that a rerun need not send it again.
         let resume_point = writer.resume_point();
         let unreadable = copied?;
@@ -175,50 +243,75 @@ impl<'a> Transfer<'a> {
             return self.note_damage(first, error);
         }
         resume_point?;
-        self.commit(writer, &records, last, sent)
+        self.commit(writer, &batch, sent)
     }
 
-    /// Lists the versions up to `last` at the destination. `records` are their ids.
-    fn commit(&self, writer: Writer, records: &[ObjectId], last: u64, sent: &mut Sent) -> Result<()> {
+    /// Lists a batch at the destination. It has each listing by its version, as the destination is to have it.
+    fn commit(&self, writer: Writer, batch: &BTreeMap<u64, Listing>, sent: &mut Sent) -> Result<()> {
+        let records: Vec<ObjectId> = batch.values().map(|listing| listing.id).collect();
         // The closure runs again if another commit gets in first, so only its last answer counts.
-        let mut versions = Vec::new();
+        let mut arriving = Vec::new();
+        let mut unnamed = Vec::new();
         let mut bytes = 0;
         writer.commit(|pending| {
             // Another transfer of the same history may have been quicker.
-            let mut batch = self.unsent(pending.state)?;
-            let is_final = self.damaged.is_empty() && batch.last().is_none_or(|(number, _)| *number <= last);
-            batch.retain(|(number, _)| *number <= last);
+            let unsent = self.unsent(pending.state)?;
+            arriving = unsent.iter().filter_map(|(number, _)| batch.get(number)).cloned().collect();
+            unnamed = unnamed_for(&arriving, pending.state.snapshots(&self.target));
             if pending.lost_packs {
-                check_present(pending, records)?;
+                check_present(pending, &records)?;
             }
             self.to.system().check_interrupt()?;
-            versions = batch.iter().map(|(number, _)| *number).collect();
             bytes = pending.added_bytes;
-            Ok(self.changes(pending.state, &batch, is_final))
+            let is_final = self.damaged.is_empty() && arriving.len() == unsent.len();
+            let mut changes = self.changes(pending.state, &arriving, is_final);
+            changes.extend(unnamed.iter().map(|listing| relisting(self.to.format(), &self.target, listing.clone())));
+            Ok(changes)
         })?;
-        sent.snapshots.append(&mut versions);
+        sent.snapshots.extend(versions_of(&arriving));
+        sent.edited.extend(versions_of(&unnamed));
         sent.bytes += bytes;
         Ok(())
     }
 
-    /// The changes that add `batch` to the destination. With `is_final`, the history is then complete there.
-    fn changes(&self, state: &State, batch: &[(u64, &Listing)], is_final: bool) -> Vec<Change> {
-        let Some(&(last, _)) = batch.last() else { return Vec::new() };
+    /// The changes that add `arriving` to the destination. With `is_final`, the history is then complete there.
+    fn changes(&self, state: &State, arriving: &[Listing], is_final: bool) -> Vec<Change> {
+        let versions = versions_of(arriving);
+        let Some(&last) = versions.last() else { return Vec::new() };
+        let theirs = state.histories.get(&self.target);
         let mut changes = Vec::new();
         // The id of the first snapshot identifies the history, even after that snapshot has been forgotten.
-        let their_first_id = state.histories.get(&self.target).and_then(|theirs| theirs.first_id);
         if let Some(first_id) = self.history.first_id
-            && their_first_id != Some(first_id)
+            && theirs.and_then(|theirs| theirs.first_id) != Some(first_id)
         {
             changes.push(Change::Inherit(self.target.clone(), first_id));
         }
-        for (_, listing) in batch {
-            changes.push(Change::AddSnapshot(self.target.clone(), (*listing).clone()));
+        for listing in arriving {
+            changes.push(Change::AddSnapshot(self.target.clone(), listing.clone()));
         }
         // Versions that were forgotten before they could be sent must not be given out there either.
         if is_final && self.history.last_saved > last {
             changes.push(Change::Reserve(self.target.clone(), Version::Saved(self.history.last_saved)));
         }
+        let was_awaited = theirs.map(History::awaited).unwrap_or_default();
+        let mut awaited = was_awaited.clone();
+        // What this store itself still awaits, it can pass on later.
+        awaited.extend(
+            self.damaged
+                .keys()
+                .chain(&self.history.awaited())
+                .filter(|number| **number > theirs.map_or(0, |theirs| theirs.last_saved)),
+        );
+        awaited.retain(|number| versions.binary_search(number).is_err());
+        if awaited != was_awaited && self.to.format() == StoreFormat::Two {
+            changes.push(Change::SetOnHistory(self.target.clone(), History::AWAITED.set_to(&awaited)));
+        }
         changes
     }
+}
+
+/// The numbers of the ordinary ones.
+fn versions_of(listings: &[Listing]) -> Vec<u64> {
+    let number = |listing: &Listing| if let Version::Saved(number) = listing.version { Some(number) } else { None };
+    listings.iter().filter_map(number).collect()
 }

@@ -1,16 +1,18 @@
 //! Committing a snapshot. Its version is chosen at the commit itself, so two writers never get the same one.
 
+use std::path::Path;
+
 use tracing::debug;
 
 use super::totals::Totals;
 use super::writer::{SnapshotWriter, unreadable};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::snapshot::{Entry, Origin, Record};
-use crate::format::store::{Change, State, Version};
-use crate::format::{HistoryId, Label, ObjectKind, Time, codec};
+use crate::format::store::{Change, State, StoreFormat, Version};
+use crate::format::{Fields, HistoryId, Label, ObjectId, ObjectKind, Time, codec};
 use crate::manifest::Rules;
-use crate::os::System;
-use crate::snapshot::{Snapshot, check_name_is_free, check_present, latest, listing_of, rules_of};
+use crate::snapshot::{Annotations, Snapshot, check_name_is_free, check_present, latest, listing_of, rules_of};
+use crate::store::{PendingCommit, Store};
 
 /// A snapshot that lacks only its commit.
 pub(crate) struct Draft<'a> {
@@ -23,15 +25,46 @@ pub(crate) struct Draft<'a> {
     /// One sentence for each part of the program's state that lies outside the root. Each counts as a gap.
     pub outside: Vec<String>,
     pub rules: &'a Rules,
+    pub extras: Extras<'a>,
+}
+
+/// What a record says only in format 2.
+#[derive(Default)]
+pub(crate) struct Extras<'a> {
+    pub annotations: Annotations,
+    pub root: Option<&'a Path>,
+    pub home: Option<&'a Path>,
+}
+
+impl Extras<'_> {
+    fn to_fields(&self) -> Fields {
+        let Annotations { message, tags } = &self.annotations;
+        let mut fields = Fields::default();
+        if !message.is_empty() {
+            fields.set(&Record::MESSAGE, message);
+        }
+        if !tags.is_empty() {
+            fields.set(&Record::TAGS, tags);
+        }
+        for (field, path) in [(Record::ROOT, self.root), (Record::HOME, self.home)] {
+            if let Some(path) = path {
+                fields.set(&field, &path.as_os_str().as_encoded_bytes().to_vec().into());
+            }
+        }
+        fields.set(&Record::NEEDS_FORMAT_2, &());
+        fields
+    }
 }
 
 impl Draft<'_> {
-    fn into_record(self, system: &System) -> Record {
+    fn into_record(self, store: &Store) -> Record {
+        // The store is asked now, since an upgrade during the capture may have let trees of format 2 in.
+        let fields = if store.format() == StoreFormat::Two { self.extras.to_fields() } else { Fields::default() };
         Record {
             source: self.source,
             name: self.name,
             created: self.created,
-            nonce: system.random_bytes(),
+            nonce: store.system().random_bytes(),
             origin: self.origin,
             root: self.root,
             files: self.totals.files,
@@ -42,6 +75,7 @@ impl Draft<'_> {
             rules: self.rules.to_json(),
             users: self.totals.users,
             groups: self.totals.groups,
+            fields,
         }
     }
 }
@@ -50,22 +84,15 @@ impl SnapshotWriter<'_> {
     /// Commits the snapshot under the next version. `last_check` runs just before each attempt.
     pub fn commit(self, draft: Draft<'_>, last_check: &mut dyn FnMut() -> Result<()>) -> Result<Snapshot> {
         let system = self.trees.system();
-        let record = draft.into_record(system);
-        let encoded = codec::encode(&record);
-        Record::decode(&encoded).and_then(|record| rules_of(&record)).map_err(unreadable)?;
-        let id = self.put(ObjectKind::Record, &encoded, || None)?;
-        let Some(objects) = self.objects else {
-            return Err(Error::new(ErrorKind::Usage, "a look at a root cannot be committed"));
-        };
+        draft.extras.annotations.check(self.trees.store())?;
+        let record = draft.into_record(self.trees.store());
+        let id = self.store_record(&record)?;
 
         // The version and the added bytes are placeholders. If another writer commits first, the closure runs again
         // with the newer state, so all that depends on the state is filled in there.
         let mut listing = listing_of(&record, id, Version::Salvaged, 0);
-        objects.commit(|pending| {
+        self.commit_records(&[id], |pending| {
             check_name_is_free(pending.state, &record.source, record.name.as_ref())?;
-            if pending.lost_packs {
-                check_present(pending, &[id])?;
-            }
             last_check()?;
             system.check_interrupt()?;
             listing.version = next_version(pending.state, &record);
@@ -75,6 +102,30 @@ impl SnapshotWriter<'_> {
         })?;
         debug!(source = %record.source, version = %listing.version, listing.added_bytes, "committed a snapshot");
         Ok(Snapshot { source: record.source.clone(), listing, record })
+    }
+
+    pub fn store_record(&self, record: &Record) -> Result<ObjectId> {
+        let encoded = codec::encode_with_any_fields(record);
+        Record::decode(&encoded).and_then(|record| rules_of(&record)).map_err(unreadable)?;
+        self.put(ObjectKind::Record, &encoded, || None)
+    }
+
+    /// Commits the changes that `decide` makes, provided that all that `records` need is then present.
+    pub fn commit_records(
+        self,
+        records: &[ObjectId],
+        mut decide: impl FnMut(&PendingCommit<'_>) -> Result<Vec<Change>>,
+    ) -> Result<()> {
+        let Some(objects) = self.objects else {
+            return Err(Error::new(ErrorKind::Usage, "a look at a root cannot be committed"));
+        };
+        objects.commit(|pending| {
+            if pending.lost_packs {
+                check_present(pending, records)?;
+            }
+            decide(pending)
+        })?;
+        Ok(())
     }
 }
 

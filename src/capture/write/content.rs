@@ -13,6 +13,7 @@ use super::remainder::Remainder;
 use super::writer::{SnapshotWriter, unreadable};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::snapshot::{Content, Extent, check_list_depth};
+use crate::format::store::StoreFormat;
 use crate::format::{ObjectKind, codec};
 use crate::root::Readable;
 use crate::snapshot::DeltaBases;
@@ -20,8 +21,12 @@ use crate::snapshot::DeltaBases;
 /// A file of more bytes than this is shared among all threads. A smaller one has too few pieces to gain from that.
 const PARALLEL_SIZE: u64 = 8 << 20;
 
+/// In format 2, a file of up to this many bytes lies in its tree. An id, a row in the pack and one in the index would
+/// take over 100 bytes that do not compress.
+const MAX_INLINE_SIZE: u64 = 256;
+
 /// More extents than this go into lists, so that a large file does not make its directory's tree large.
-const MAX_INLINE_EXTENTS: usize = 8;
+const MAX_ENTRY_EXTENTS: usize = 8;
 
 /// A list ends at an extent whose id is a multiple of this. Since the ids decide, and not the positions, an insertion
 /// into a file changes only the lists around it.
@@ -95,7 +100,7 @@ impl SnapshotWriter<'_> {
         previous: &PreviousChunks<'_>,
     ) -> Result<Vec<Extent>, CaptureFailure> {
         let pieces = Pieces::new(file, size, cut);
-        let store = |piece| self.store_piece(piece, previous);
+        let store = |piece| self.store_piece(piece, size, previous);
         let mut stored: Vec<StoredPiece> = if size > PARALLEL_SIZE {
             pieces.par_bridge().map(store).collect::<Result<_, _>>()?
         } else {
@@ -109,6 +114,7 @@ impl SnapshotWriter<'_> {
     fn store_piece(
         &self,
         piece: io::Result<Piece>,
+        file_size: u64,
         previous: &PreviousChunks<'_>,
     ) -> Result<StoredPiece, CaptureFailure> {
         let system = self.trees.system();
@@ -121,6 +127,10 @@ impl SnapshotWriter<'_> {
         for chunk in piece.chunks {
             let offset = piece.offset + chunk.start as u64;
             let size = chunk.len() as u64;
+            if size == file_size && size <= MAX_INLINE_SIZE && self.format == StoreFormat::Two {
+                extents.push(Extent::Inline(piece.bytes[chunk].into()));
+                continue;
+            }
             let id = self.put(ObjectKind::Chunk, &piece.bytes[chunk], || previous.get(self).at(offset, size))?;
             extents.push(Extent::Chunk(id, size));
         }
@@ -131,9 +141,9 @@ impl SnapshotWriter<'_> {
     /// Those of a file's previous chunks that the store still has, each with its offset.
     fn reusable(&self, chunks: &DeltaBases) -> Result<Vec<(u64, Extent)>> {
         let mut reusable = Vec::new();
-        for &(offset, chunk) in &chunks.0 {
-            if self.can_reuse(&Content(vec![chunk]))? {
-                reusable.push((offset, chunk));
+        for (offset, chunk) in &chunks.0 {
+            if self.can_reuse(&Content(vec![chunk.clone()]))? {
+                reusable.push((*offset, chunk.clone()));
             }
         }
         Ok(reusable)
@@ -144,7 +154,7 @@ impl SnapshotWriter<'_> {
     pub fn store_content(&self, mut extents: Vec<Extent>, previous: Option<&Content>) -> Result<Content> {
         let bases = LazyCell::new(|| DeltaBases::of(self.trees, previous, |one| matches!(one, Extent::List(..))));
         let mut depth = 0;
-        while extents.len() > MAX_INLINE_EXTENTS {
+        while extents.len() > MAX_ENTRY_EXTENTS {
             check_list_depth(depth).map_err(unreadable)?;
             depth += 1;
             let mut lists = Vec::new();
@@ -173,7 +183,12 @@ impl SnapshotWriter<'_> {
     }
 
     /// Stores `size` bytes that are made in memory.
-    pub fn store_readable(&self, bytes: &dyn Readable, size: u64, previous: Option<&Content>) -> Result<Content> {
+    pub(super) fn store_readable(
+        &self,
+        bytes: &dyn Readable,
+        size: u64,
+        previous: Option<&Content>,
+    ) -> Result<Content> {
         match self.store_chunks(bytes, size, Cut::ByContent, previous) {
             Ok(extents) => self.store_content(extents, previous),
             Err(CaptureFailure::Store(error)) => Err(error),
@@ -185,7 +200,7 @@ impl SnapshotWriter<'_> {
 /// Every list but the last is longer than an entry may be, so that each level of lists is shorter than the one below.
 fn length_of_first_list(extents: &[Extent]) -> usize {
     let longest = extents.len().min(MAX_LIST_LENGTH);
-    for (at, extent) in extents[..longest].iter().enumerate().skip(MAX_INLINE_EXTENTS) {
+    for (at, extent) in extents[..longest].iter().enumerate().skip(MAX_ENTRY_EXTENTS) {
         if extent.id().is_some_and(|id| id.prefix().is_multiple_of(AVERAGE_LIST_LENGTH)) {
             return at + 1;
         }

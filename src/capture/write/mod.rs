@@ -7,12 +7,13 @@ mod chunker;
 mod commit;
 mod content;
 mod remainder;
+mod scope;
 mod totals;
 mod tree_builder;
 mod writer;
 
 pub(crate) use chunker::Cut;
-pub(crate) use commit::Draft;
+pub(crate) use commit::{Draft, Extras};
 pub(crate) use content::CaptureFailure;
 pub(crate) use totals::Totals;
 pub(crate) use tree_builder::TreeBuilder;

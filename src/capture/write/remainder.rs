@@ -159,7 +159,7 @@ mod tests {
             let mut offset = 0;
             let mut previous = Vec::new();
             for chunk in extents(&old, old.len(), cut) {
-                previous.push((offset, chunk));
+                previous.push((offset, chunk.clone()));
                 offset += chunk.size();
             }
             let shortened = previous.iter().step_by(3).map(|(offset, _)| old[..*offset as usize].to_vec());

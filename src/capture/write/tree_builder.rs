@@ -6,7 +6,7 @@
 use super::writer::{SnapshotWriter, unreadable};
 use crate::base::error::Result;
 use crate::base::path::Name;
-use crate::format::snapshot::{Entry, Node, Shard, Tree};
+use crate::format::snapshot::{Entry, Extent, Node, Shard, Tree};
 use crate::format::{ObjectId, ObjectKind, codec};
 
 /// A shard has at least this many entries, so that an ordinary directory is never split.
@@ -101,5 +101,9 @@ fn estimated_size(name: &Name, entry: &Entry) -> usize {
     let xattrs: usize = entry.meta.xattrs.iter().map(|xattr| xattr.name.len() + xattr.value.len()).sum();
     let target = if let Node::Symlink(target) = &entry.node { target.len() } else { 0 };
     let link = entry.link.as_ref().map_or(0, |first| first.bytes().len());
-    BYTES_PER_ENTRY + name.as_bytes().len() + xattrs + target + link
+    let inline = match entry.content().map(|content| &content.0[..]) {
+        Some([Extent::Inline(bytes)]) => bytes.len(),
+        _ => 0,
+    };
+    BYTES_PER_ENTRY + name.as_bytes().len() + xattrs + target + link + inline
 }

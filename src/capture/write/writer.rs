@@ -6,6 +6,7 @@ use std::fmt::Display;
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::snapshot::Content;
+use crate::format::store::StoreFormat;
 use crate::format::{ObjectId, ObjectKind};
 use crate::snapshot::Trees;
 use crate::store::{Writer, unless_damaged};
@@ -14,6 +15,8 @@ pub(crate) struct SnapshotWriter<'a> {
     pub trees: &'a Trees,
     /// `None` for a look, whose trees stay in memory and whose chunks are only hashed.
     pub(super) objects: Option<Writer>,
+    /// The store's format when the work began.
+    pub(super) format: StoreFormat,
 }
 
 /// The writer's refusal of something that a reader would refuse.
@@ -23,7 +26,7 @@ pub(super) fn unreadable(why: impl Display) -> Error {
 
 impl<'a> SnapshotWriter<'a> {
     pub fn new(trees: &'a Trees) -> Result<Self> {
-        Ok(Self { trees, objects: Some(Writer::new(trees.reader())?) })
+        Ok(Self { objects: Some(Writer::new(trees.reader())?), ..Self::looking(trees) })
     }
 
     /// For files that are about to be replaced. See [`Writer::reading_back`].
@@ -33,7 +36,7 @@ impl<'a> SnapshotWriter<'a> {
 
     /// A writer that leaves the store alone. The trees and lists that it builds can be read from `trees`.
     pub fn looking(trees: &'a Trees) -> Self {
-        Self { trees, objects: None }
+        Self { trees, objects: None, format: trees.store().format() }
     }
 
     /// Stores one object, unless the store has it. `base` names an object that it could be stored as a delta of.
@@ -46,7 +49,7 @@ impl<'a> SnapshotWriter<'a> {
         let id = ObjectId::of(bytes);
         match &self.objects {
             Some(objects) => objects.put(id, kind, bytes, base)?,
-            None if kind.is_structure() => self.trees.remember(id, bytes),
+            None if kind.is_structure() => self.trees.reader().remember(id, bytes),
             None => {}
         }
         Ok(id)

@@ -1,19 +1,19 @@
 //! `backup-all`.
 
-use snapkeep::report::{Event, StepFailure};
+use snapkeep::report::{Event, Healed, StepFailure};
 use snapkeep::text::{count, size};
 use snapkeep::{Label, Result};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
 use crate::cli::show::created;
-use crate::cli::show::words::{copy_summary, damage_lines, gc_summary};
+use crate::cli::show::words::{copy_summary, damage_lines, gc_summary, repair_lines};
 use crate::cli::ui::Ui;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-It snapshots every source, applies retention, pushes to the remotes, runs gc when enough is dead, and
-verifies a sample. It never prompts.
+It snapshots every source, applies retention, verifies a sample and mends any damage, pushes to the
+remotes, and runs gc when enough is dead. It never prompts.
 
 Examples:
   snapkeep backup-all --quiet        Prints only when something is wrong
@@ -100,6 +100,16 @@ fn show(event: Event<'_>, ui: &Ui) {
         }
         Event::Verified(verified) if verified.sound => {
             ui.say(format!("Verified a sample of {}", size(verified.read_bytes)));
+        }
+        Event::Healed(Healed { remote, repair, .. }) => {
+            // Even damage that is mended is worth a mail, as the disk may be failing.
+            ui.warn(&format!("repaired the store{}:\n  {}", at(remote.as_ref()), repair_lines(repair).join("\n  ")));
+            for affected in &repair.affected {
+                ui.warn(&affected.to_string());
+            }
+            if repair.is_complete() {
+                ui.note("Every listed snapshot is whole.");
+            }
         }
         Event::Verified(verified) => ui.warn_all(&damage_lines(verified)),
         _ => {}

@@ -10,7 +10,7 @@ use snapkeep::{Result, SnapshotName};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
-use crate::cli::shared_args::ExcludeArgs;
+use crate::cli::shared_args::{AnnotationArgs, ExcludeArgs};
 use crate::cli::show::created::{account, finish, summary};
 use crate::cli::show::source::added;
 use crate::cli::ui::Ui;
@@ -34,6 +34,8 @@ pub(super) struct Flags {
     #[arg(long)]
     name: Option<SnapshotName>,
     #[command(flatten)]
+    annotations: AnnotationArgs,
+    #[command(flatten)]
     excludes: ExcludeArgs,
     /// Save what can be read, and name the gaps
     #[arg(long)]
@@ -55,6 +57,8 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let target = CreateTarget::Typed(source);
     let mut options = CreateOptions::default();
     options.name = flags.name;
+    options.message = flags.annotations.message;
+    options.tags = flags.annotations.tags;
     options.excludes = flags.excludes.into_options();
     options.allow_partial = flags.allow_partial;
     options.allow_empty = flags.allow_empty;

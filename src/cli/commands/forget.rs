@@ -1,12 +1,13 @@
 //! `forget`.
 
-use snapkeep::options::{ForgetOptions, ForgetWhich, KeepCounts};
+use snapkeep::options::{ForgetOptions, ForgetWhich, KeepCounts, TimeSpan};
 use snapkeep::report::ForgetReport;
 use snapkeep::text::{count, distinct_times};
 use snapkeep::{Moment, Result, Selector, SourceRef};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
+use crate::cli::shared_args::TagFilter;
 use crate::cli::show::table::table;
 use crate::cli::show::words::name_of;
 
@@ -16,7 +17,8 @@ With neither selectors nor --keep flags, the source's `keep` in the config is th
 
 Examples:
   snapkeep forget pi v3 v4
-  snapkeep forget projects --keep-daily 14 --keep-monthly 12 --dry-run")]
+  snapkeep forget projects --keep-daily 14 --keep-monthly 12 --dry-run
+  snapkeep forget pi --tag hourly --keep-within 48h")]
 pub(crate) struct Args {
     /// NAME or NAME@HOST
     source: SourceRef,
@@ -28,6 +30,8 @@ pub(crate) struct Args {
     as_of: Option<Moment>,
     #[command(flatten)]
     keep: Option<Keep>,
+    #[command(flatten)]
+    filter: TagFilter,
     /// Show what would be forgotten and why the rest is kept, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -41,7 +45,13 @@ struct Keep {
     /// Keep the N newest snapshots
     #[arg(long, value_name = "N")]
     keep_last: Option<u32>,
-    /// Keep the newest of each of the last N days that have one
+    /// Keep all from this long before the newest, such as 48h or 7d
+    #[arg(long, value_name = "TIME")]
+    keep_within: Option<TimeSpan>,
+    /// Keep the newest of each of the last N hours that have one
+    #[arg(long, value_name = "N")]
+    keep_hourly: Option<u32>,
+    /// Likewise for days
     #[arg(long, value_name = "N")]
     keep_daily: Option<u32>,
     /// Likewise for weeks
@@ -59,6 +69,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let ui = &app.ui;
     let mut options = ForgetOptions::default();
     options.which = which(&args);
+    options.tags = args.filter.tags.clone();
     options.dry_run = args.dry_run;
     let report = app.call.forget(&args.source, &options, |plan| {
         if args.yes || plan.forgotten.is_empty() {
@@ -88,6 +99,8 @@ fn which(args: &Args) -> ForgetWhich {
     let Some(keep) = &args.keep else { return ForgetWhich::ByConfig };
     let mut counts = KeepCounts::default();
     counts.last = keep.keep_last.unwrap_or(0);
+    counts.within = keep.keep_within;
+    counts.hourly = keep.keep_hourly.unwrap_or(0);
     counts.daily = keep.keep_daily.unwrap_or(0);
     counts.weekly = keep.keep_weekly.unwrap_or(0);
     counts.monthly = keep.keep_monthly.unwrap_or(0);

@@ -8,6 +8,7 @@ use snapkeep::{Error, ErrorKind, Moment, Result, SnapshotName, SourceRef};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
+use crate::cli::shared_args::AnnotationArgs;
 use crate::cli::show::created::{finish, summary};
 
 #[derive(clap::Args)]
@@ -25,6 +26,8 @@ pub(crate) struct Args {
     /// A name to find the snapshot by
     #[arg(long)]
     name: Option<SnapshotName>,
+    #[command(flatten)]
+    annotations: AnnotationArgs,
     /// When the data is from [default: the timestamp that its name ends in, or else now]
     #[arg(long, value_name = "TIMESTAMP")]
     time: Option<Moment>,
@@ -45,6 +48,8 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let mut options = ImportOptions::default();
     options.name = args.name;
+    options.message = args.annotations.message;
+    options.tags = args.annotations.tags;
     options.time = args.time;
     options.profile = args.profile;
     options.manifest = args.manifest;

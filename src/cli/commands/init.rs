@@ -5,21 +5,26 @@ use snapkeep::options::InitOptions;
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
+use crate::cli::shared_args::NewStoreArgs;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  snapkeep init --store /mnt/backup/store
+  snapkeep init --store /mnt/backup/store --parity 2%
   snapkeep init --encrypt --key-file ~/snapkeep.key --store s3://backups/agents")]
 pub(crate) struct Args {
     /// Encrypt it, under a key file (made if absent) or a password
     #[arg(long)]
     encrypt: bool,
+    #[command(flatten)]
+    new: NewStoreArgs,
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let mut options = InitOptions::default();
     options.encrypt = args.encrypt;
+    options.format = args.new.format.unwrap_or_default();
+    options.parity = args.new.parity.unwrap_or_default();
     options.save_key_setting = true;
     let report = app.call.init(&options)?;
     let kind = if report.encrypted { "an encrypted" } else { "an unencrypted" };

@@ -1,11 +1,12 @@
-//! `key add`, `list` and `remove`.
+//! `key add`, `list`, `remove` and `rotate`.
 
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use snapkeep::options::KeySource;
+use snapkeep::options::{KeySource, RotateOptions};
 use snapkeep::report::{KeyInfo, KeyKind};
+use snapkeep::text::size;
 use snapkeep::{Result, Secret};
 
 use crate::cli::app::App;
@@ -35,6 +36,24 @@ Example:
         /// As `key list` shows it, or its first characters
         id: String,
     },
+    /// Replace the master key, and seal every snapshot again under the new one
+    #[command(after_help = "\
+The key that opens the store stays, unless it is dropped. Every other key has to be kept or dropped.
+
+Examples:
+  snapkeep key rotate
+  snapkeep key rotate --keep-key-file spare.key --drop 3fa2")]
+    Rotate {
+        /// Another key file that is to go on working
+        #[arg(long, value_name = "FILE")]
+        keep_key_file: Vec<PathBuf>,
+        /// A shell command that prints another password that is to go on working
+        #[arg(long, value_name = "COMMAND")]
+        keep_password_command: Vec<String>,
+        /// A key that is to stop working, as `key list` shows it
+        #[arg(long, value_name = "ID")]
+        drop: Vec<String>,
+    },
 }
 
 pub(crate) fn run(command: Command, app: &App) -> Result<Exit> {
@@ -55,6 +74,21 @@ pub(crate) fn run(command: Command, app: &App) -> Result<Exit> {
             let removed = call.remove_key(&id)?;
             ui.say(format!("Removed key {}.", removed.removed));
             ui.document(&removed);
+        }
+        Command::Rotate { keep_key_file, keep_password_command, drop } => {
+            let mut options = RotateOptions::default();
+            options.keep.extend(keep_key_file.into_iter().map(KeySource::File));
+            options.keep.extend(keep_password_command.into_iter().map(KeySource::Command));
+            options.drop = drop;
+            let report = call.rotate_key(&options)?;
+            ui.say(format!("Replaced the master key, and sealed {} again.", size(report.written_bytes)));
+            for key in &report.kept {
+                ui.say(format!("Key {} goes on working, as {}.", key.old_id, key.id));
+            }
+            for id in &report.dropped {
+                ui.say(format!("Key {id} no longer opens the store."));
+            }
+            ui.document(&report);
         }
     }
     Ok(Exit::Done)

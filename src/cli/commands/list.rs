@@ -2,14 +2,15 @@
 
 use snapkeep::options::ListOptions;
 use snapkeep::report::{SnapshotInfo, SnapshotKind};
-use snapkeep::text::{count, distinct_times, size};
+use snapkeep::text::{count, distinct_times, escape, size};
 use snapkeep::{Result, SourceRef};
 use thousands::Separable;
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
+use crate::cli::shared_args::TagFilter;
 use crate::cli::show::table::table;
-use crate::cli::show::words::{age, history_of, name_of, namesakes_note, overdue};
+use crate::cli::show::words::{age, history_of, name_of, namesakes_note, overdue, tags_of};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -22,15 +23,22 @@ pub(crate) struct Args {
     /// Show safety snapshots too
     #[arg(long)]
     all: bool,
+    #[command(flatten)]
+    filter: TagFilter,
 }
 
-const HEADINGS: [&str; 9] = ["SOURCE", "VERSION", "NAME", "CREATED", "AGE", ">FILES", ">SIZE", ">ADDED", "NOTE"];
+/// How much of a message's first line the table has room for.
+const MESSAGE_WIDTH: usize = 60;
+
+const HEADINGS: [&str; 11] =
+    ["SOURCE", "VERSION", "NAME", "CREATED", "AGE", ">FILES", ">SIZE", ">ADDED", "NOTE", "TAGS", "MESSAGE"];
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let ui = &app.ui;
     let mut options = ListOptions::default();
     options.source = args.source;
     options.all = args.all;
+    options.tags = args.filter.tags;
     let list = app.call.list(&options)?;
     for latest in &list.overdue {
         ui.warn(&overdue(&latest.source, Some(latest)));
@@ -51,7 +59,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
 }
 
 /// The table has each history by itself, where JSON interleaves them by time.
-fn rows(mut snapshots: Vec<SnapshotInfo>, app: &App) -> Result<Vec<[String; 9]>> {
+fn rows(mut snapshots: Vec<SnapshotInfo>, app: &App) -> Result<Vec<[String; 11]>> {
     let this_host = app.call.host()?;
     snapshots.sort_by(|a, b| (&a.source, &a.host).cmp(&(&b.source, &b.host)));
     let mut rows = Vec::new();
@@ -68,10 +76,17 @@ fn rows(mut snapshots: Vec<SnapshotInfo>, app: &App) -> Result<Vec<[String; 9]>>
                 size(snapshot.bytes),
                 size(snapshot.added_bytes),
                 remarks(snapshot).join(", "),
+                tags_of(snapshot),
+                short_message(snapshot),
             ]);
         }
     }
     Ok(rows)
+}
+
+fn short_message(snapshot: &SnapshotInfo) -> String {
+    let first_line = snapshot.message.iter().flat_map(|message| message.trim().lines()).next().unwrap_or_default();
+    console::truncate_str(&escape(first_line), MESSAGE_WIDTH, "...").into_owned()
 }
 
 fn remarks(snapshot: &SnapshotInfo) -> Vec<String> {

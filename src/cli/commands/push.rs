@@ -2,12 +2,11 @@
 
 use snapkeep::options::CopyOptions;
 use snapkeep::report::{CopyReport, Event};
-use snapkeep::text::some_of;
 use snapkeep::{Call, Label, Result, SourceRef};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
-use crate::cli::show::words::copy_summary;
+use crate::cli::show::words::{copy_summary, some_versions};
 use crate::cli::ui::Ui;
 
 pub(crate) const PUSH_EXAMPLES: &str = "\
@@ -58,9 +57,11 @@ fn showing_each(verb: &'static str, app: &App) -> Call {
     app.call.clone().on_event(move |event| match event {
         Event::Copied { history, from, .. } => {
             ui.say(copy_summary(verb, history));
+            if !history.edited.is_empty() {
+                ui.say(format!("Updated the name, message or tags of {}", some_versions(&history.edited)));
+            }
             if !history.forgotten_there.is_empty() {
-                let versions: Vec<String> = history.forgotten_there.iter().map(|number| format!("v{number}")).collect();
-                let versions = some_of(&versions);
+                let versions = some_versions(&history.forgotten_there);
                 ui.note(&format!(
                     "Not copied, as the destination has forgotten them: {versions}. They restore from {from}."
                 ));

@@ -10,6 +10,7 @@ use snapkeep::{Label, Result};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
+use crate::cli::shared_args::NewStoreArgs;
 use crate::cli::show::table::table;
 
 #[derive(Subcommand)]
@@ -28,6 +29,7 @@ Examples:
 }
 
 #[derive(clap::Args)]
+#[command(mut_group("NewStoreArgs", |group| group.requires("create")))]
 pub(crate) struct Add {
     /// What to call it on this machine
     name: Label,
@@ -40,6 +42,8 @@ pub(crate) struct Add {
     /// Leave the new store unencrypted; on S3 or SFTP it then takes no snapshot with secret paths
     #[arg(long, requires = "create")]
     plain: bool,
+    #[command(flatten)]
+    new: NewStoreArgs,
     /// The S3 server [env: AWS_ENDPOINT_URL]
     #[arg(long, value_name = "URL")]
     endpoint: Option<String>,
@@ -78,6 +82,8 @@ fn add(args: Add, app: &App) -> Result<()> {
     let mut options = RemoteOptions::default();
     options.create = args.create;
     options.plain = args.plain;
+    options.format = args.new.format.unwrap_or_default();
+    options.parity = args.new.parity.unwrap_or_default();
     options.endpoint = args.endpoint;
     options.region = args.region;
     options.aws_profile = args.aws_profile;

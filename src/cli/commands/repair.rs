@@ -4,10 +4,10 @@ use std::ffi::OsString;
 
 use snapkeep::Result;
 use snapkeep::options::RepairOptions;
-use snapkeep::text::count;
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
+use crate::cli::show::words::repair_lines;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -25,18 +25,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let mut options = RepairOptions::default();
     options.from = args.from;
     let report = app.call.repair(&options)?;
-    for damaged in &report.damaged_files {
-        ui.say(format!("Found that {damaged}"));
-    }
-    if report.recovered_objects > 0 {
-        ui.say(format!("Recovered {} from this store's own files", count(report.recovered_objects, "object")));
-    }
-    if report.fetched_objects > 0 {
-        ui.say(format!("Recovered {} from the other store", count(report.fetched_objects, "object")));
-    }
-    for snapshot in &report.salvaged {
-        ui.say(format!("Salvaged {snapshot}"));
-    }
+    ui.say_all(&repair_lines(&report));
     if report.is_complete() {
         ui.say("Rebuilt the index. Every listed snapshot is whole.");
     } else {

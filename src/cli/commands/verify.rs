@@ -52,6 +52,10 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     if let Some(why) = &verified.not_recorded {
         ui.warn(&format!("the damage is not recorded in the store: {why}"));
     }
+    if verified.unprotected_files > 0 {
+        let files = count(verified.unprotected_files, "file");
+        ui.note(&format!("`snapkeep repair` adds the parity or the second copy that is lacking for {files}."));
+    }
     match &report.error {
         Some(error) => ui.error(error),
         None => {

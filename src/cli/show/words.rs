@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use snapkeep::jiff::Timestamp;
-use snapkeep::report::{Collected, CopiedHistory, PathReason, SnapshotInfo, Verified};
+use snapkeep::report::{Collected, CopiedHistory, PathReason, RepairReport, SnapshotInfo, Verified};
 use snapkeep::text::{count, escape, size, some_of};
 use snapkeep::{Label, RelPath};
 
@@ -37,6 +37,15 @@ pub(crate) fn overdue(source: &Label, latest: Option<&SnapshotInfo>) -> String {
 /// A snapshot's name, for a table's cell.
 pub(crate) fn name_of(snapshot: &SnapshotInfo) -> String {
     snapshot.name.as_ref().map(Label::to_string).unwrap_or_default()
+}
+
+pub(crate) fn tags_of(snapshot: &SnapshotInfo) -> String {
+    snapshot.tags.iter().map(Label::as_str).collect::<Vec<_>>().join(",")
+}
+
+/// "v1, v2, v3 and 4 more".
+pub(crate) fn some_versions(numbers: &[u64]) -> String {
+    some_of(&numbers.iter().map(|number| format!("v{number}")).collect::<Vec<_>>())
 }
 
 /// `NAME` for one of this host's snapshots, and `NAME@HOST` for another's.
@@ -109,4 +118,22 @@ pub(crate) fn gc_summary(verb: &str, collected: &Collected) -> String {
 pub(crate) fn damage_lines(verified: &Verified) -> Vec<String> {
     let files = verified.damaged_files.iter().map(ToString::to_string);
     files.chain(verified.affected.iter().map(ToString::to_string)).collect()
+}
+
+/// A line for each thing that a repair found, and for each that it did.
+pub(crate) fn repair_lines(report: &RepairReport) -> Vec<String> {
+    let mut lines: Vec<String> = report.damaged_files.iter().map(|damaged| format!("Found that {damaged}")).collect();
+    if report.recovered_objects > 0 {
+        lines.push(format!("Recovered {} from this store's own files", count(report.recovered_objects, "object")));
+    }
+    if report.fetched_objects > 0 {
+        lines.push(format!("Recovered {} from the other store", count(report.fetched_objects, "object")));
+    }
+    for snapshot in &report.salvaged {
+        lines.push(format!("Salvaged {snapshot}"));
+    }
+    if report.protected_packs > 0 {
+        lines.push(format!("Added parity for {}", count(report.protected_packs, "pack")));
+    }
+    lines
 }

@@ -1,13 +1,14 @@
-//! The object at the top of a snapshot. It never holds a path to write to, a guard or a command.
+//! The object at the top of a snapshot. It never holds a guard or a command, and no path in it is written to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
 
 use super::content::Content;
 use super::entry::Entry;
 use crate::base::error::{Error, Result};
-use crate::format::{HistoryId, Label, Time, codec};
+use crate::format::{Extensible, Field, Fields, HistoryId, Label, Time, codec};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Record {
@@ -33,6 +34,18 @@ pub(crate) struct Record {
     pub rules: String,
     pub users: BTreeMap<u32, String>,
     pub groups: BTreeMap<u32, String>,
+    #[serde(skip)]
+    pub fields: Fields,
+}
+
+impl Extensible for Record {
+    fn all_fields(&self) -> Vec<&Fields> {
+        vec![&self.fields]
+    }
+
+    fn all_fields_mut(&mut self) -> Vec<&mut Fields> {
+        vec![&mut self.fields]
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,8 +57,18 @@ pub(crate) enum Origin {
 }
 
 impl Record {
+    /// The message and the tags that it was made with. Those of its listing may have been edited since.
+    pub const MESSAGE: Field<String> = Field::number(0);
+    pub const TAGS: Field<BTreeSet<Label>> = Field::number(1);
+    /// The absolute path of the root that it was made from, for information.
+    pub const ROOT: Field<ByteBuf> = Field::number(2);
+    /// The home of the user who made it, for information.
+    pub const HOME: Field<ByteBuf> = Field::number(3);
+    /// Present if it was made for a store of format 2, so that its trees may hold the bytes of files.
+    pub const NEEDS_FORMAT_2: Field<()> = Field::number(4);
+
     pub fn decode(bytes: &[u8]) -> Result<Self> {
-        let record: Self = codec::decode(bytes, "a snapshot record")?;
+        let record: Self = codec::decode_with_fields(bytes, "a snapshot record")?;
         if !record.root.is_dir() {
             return Err(Error::damaged("a snapshot record is malformed: its root is not a directory"));
         }

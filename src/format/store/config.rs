@@ -3,13 +3,43 @@
 //! It has three lines: the fields as JSON, their authenticator, and a checksum of those two that needs no key.
 //! Like a key, it is stored twice, because nothing can be read without it.
 
+use std::str::FromStr;
+
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::escape;
 
-/// The only format that this release reads and writes.
-const FORMAT: u64 = 1;
+/// The version of a store's format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum StoreFormat {
+    /// That of release 0.1, for a store that a machine with that release has to use.
+    One = 1,
+    /// It adds messages and tags, parity, a log that gc shortens, rewriting, and key rotation.
+    #[default]
+    Two = 2,
+}
+
+impl StoreFormat {
+    /// Its number.
+    pub fn number(self) -> u32 {
+        self as u32
+    }
+
+    fn numbered(number: u64) -> Option<Self> {
+        [Self::One, Self::Two].into_iter().find(|format| u64::from(format.number()) == number)
+    }
+}
+
+impl FromStr for StoreFormat {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let format = text.parse().ok().and_then(Self::numbered);
+        format.ok_or_else(|| Error::new(ErrorKind::Usage, "a store's format is 1 or 2"))
+    }
+}
 
 pub(crate) const NAME: &str = "config";
 
@@ -35,17 +65,20 @@ struct Requirements {
 }
 
 impl Requirements {
-    fn check(&self) -> Result<()> {
-        let unknown = if self.format != FORMAT {
-            format!("has format version {}", self.format)
-        } else if let Some(feature) = self.features.first() {
-            format!("requires the feature \"{}\"", escape(feature))
-        } else {
-            return Ok(());
+    fn check(&self) -> Result<StoreFormat> {
+        let unknown = match (StoreFormat::numbered(self.format), self.features.first()) {
+            (Some(format), None) => return Ok(format),
+            (Some(_), Some(feature)) => format!("requires the feature \"{}\"", escape(feature)),
+            (None, _) => format!("has format version {}", self.format),
         };
-        let message = format!("the store {unknown}, which this release does not know");
-        Err(Error::new(ErrorKind::Unsupported, message).with_hint("upgrade snapkeep"))
+        Err(needs_later_release(&unknown))
     }
+}
+
+/// `what` completes "the store ...".
+pub(crate) fn needs_later_release(what: &str) -> Error {
+    let message = format!("the store {what}, which this release does not know");
+    Error::new(ErrorKind::Unsupported, message).with_hint("upgrade snapkeep")
 }
 
 #[derive(Serialize, Deserialize)]
@@ -57,7 +90,10 @@ struct Fields {
     encrypted: bool,
 }
 
+#[derive(Clone)]
 pub(crate) struct StoredConfig {
+    /// What the store was made as. An upgrade shows only in the log.
+    pub format: StoreFormat,
     pub id: StoreId,
     pub encrypted: bool,
     /// The whole file.
@@ -65,10 +101,10 @@ pub(crate) struct StoredConfig {
 }
 
 impl StoredConfig {
-    pub fn new(id: StoreId, encrypted: bool, file_key: &[u8; 32]) -> Self {
-        let fields = Fields { format: FORMAT, features: Vec::new(), id, encrypted };
+    pub fn new(format: StoreFormat, id: StoreId, encrypted: bool, file_key: &[u8; 32]) -> Self {
+        let fields = Fields { format: format.number().into(), features: Vec::new(), id, encrypted };
         let json = serde_json::to_string(&fields).expect("plain fields");
-        Self { id, encrypted, text: text_of(&json, file_key) }
+        Self { format, id, encrypted, text: text_of(&json, file_key) }
     }
 
     /// Checks the checksum and the format. The authenticator can be checked only once the master key is known.
@@ -80,9 +116,9 @@ impl StoredConfig {
         }
         let json = first_line(&text);
         let requirements: Requirements = serde_json::from_str(json).map_err(|_| damaged())?;
-        requirements.check()?;
+        let format = requirements.check()?;
         let Fields { id, encrypted, .. } = serde_json::from_str(json).map_err(|_| damaged())?;
-        Ok(Self { id, encrypted, text })
+        Ok(Self { format, id, encrypted, text })
     }
 
     /// Whether the config was written by someone who had `file_key`.

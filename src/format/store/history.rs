@@ -1,10 +1,11 @@
 //! A source's snapshots as the log lists them. A version is never given twice, even after its snapshot is forgotten.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::{Label, ObjectId, Time};
+use crate::format::{Field, Fields, Label, ObjectId, Time};
 
 /// A snapshot's number in its history.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -49,6 +50,50 @@ pub(crate) struct Listing {
     pub gaps: u64,
     /// An import that is dated before the previous snapshot. It does not count as the latest one.
     pub backdated: bool,
+    #[serde(skip)]
+    pub fields: Fields,
+}
+
+impl Listing {
+    pub const MESSAGE: Field<String> = Field::number(0);
+    pub const TAGS: Field<BTreeSet<Label>> = Field::number(1);
+    /// How often its name, tags or message have been edited. Of two stores' listings, the one with more edits wins.
+    pub const EDITS: Field<u64> = Field::number(2);
+    /// Present if its objects have to be converted for a store of format 1, where it then has another id.
+    pub const NEEDS_FORMAT_2: Field<()> = Field::number(3);
+    /// The id that it had before it was first rewritten.
+    pub const ORIGINAL_ID: Field<ObjectId> = Field::number(4);
+    /// The patterns of the rewrites since it was made. They count as excludes of its rules.
+    pub const TAKEN_OUT: Field<Vec<String>> = Field::number(5);
+
+    pub fn tags(&self) -> BTreeSet<Label> {
+        self.fields.get(&Self::TAGS).unwrap_or_default()
+    }
+
+    pub fn has_tags(&self, wanted: &[Label]) -> bool {
+        wanted.iter().all(|tag| self.tags().contains(tag))
+    }
+
+    pub fn edits(&self) -> u64 {
+        self.fields.get(&Self::EDITS).unwrap_or(0)
+    }
+
+    pub fn needs_format_2(&self) -> bool {
+        self.fields.get(&Self::NEEDS_FORMAT_2).is_some()
+    }
+
+    /// The id by which other stores know it, whether or not it has been rewritten.
+    pub fn original_id(&self) -> ObjectId {
+        self.fields.get(&Self::ORIGINAL_ID).unwrap_or(self.id)
+    }
+}
+
+/// What a history remembers of the rewrites of its snapshots.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Rewrites {
+    pub count: u64,
+    /// A snapshot from this time or earlier that is not listed may hold what was taken out.
+    pub until: Time,
 }
 
 /// The snapshots of one source on one host.
@@ -65,16 +110,32 @@ pub(crate) struct History {
     pub first_id: Option<ObjectId>,
     /// In commit order.
     pub snapshots: Vec<Listing>,
+    #[serde(skip)]
+    pub fields: Fields,
 }
 
 impl History {
-    /// Keeps `version` and all below it from being given out. `id` is the snapshot that has it, if that is known.
-    pub(super) fn reserve(&mut self, version: Version, id: Option<ObjectId>) {
+    /// When the snapshot with the version `last_saved` was made, if it may have another id in another store.
+    pub const LAST_CREATED: Field<Time> = Field::number(0);
+    /// The versions below `last_saved` that a copy passed over because they were damaged, and that are still welcome.
+    pub const AWAITED: Field<BTreeSet<u64>> = Field::number(1);
+    pub const REWRITES: Field<Rewrites> = Field::number(2);
+
+    pub fn awaited(&self) -> BTreeSet<u64> {
+        self.fields.get(&Self::AWAITED).unwrap_or_default()
+    }
+
+    /// Keeps `version` and all below it from being given out. `holder` is the snapshot that has it, if that is known.
+    pub(super) fn reserve(&mut self, version: Version, holder: Option<&Listing>) {
         match version {
             Version::Saved(number) if number > self.last_saved => {
                 self.last_saved = number;
-                self.last_saved_id = id;
-                self.first_id = self.first_id.or(id);
+                self.last_saved_id = holder.map(Listing::original_id);
+                self.first_id = self.first_id.or(self.last_saved_id);
+                match holder.filter(|listing| listing.needs_format_2()) {
+                    Some(listing) => self.fields.set(&Self::LAST_CREATED, &listing.created),
+                    None => self.fields.assign(&Self::LAST_CREATED.unset()),
+                }
             }
             Version::Safety(number) => self.last_safety = self.last_safety.max(number),
             Version::Saved(_) | Version::Salvaged => {}

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::config::{COPY_SUFFIX, StoreId};
-use crate::format::{Time, codec};
+use crate::format::{Extensible, Field, Fields, Time, codec};
 
 pub(crate) const FOLDER: &str = "keys";
 
@@ -56,15 +56,42 @@ pub(crate) struct KeySlot {
     pub salt: [u8; 32],
     #[serde(with = "serde_bytes")]
     pub wrapped: Vec<u8>,
+    #[serde(skip)]
+    pub fields: Fields,
+}
+
+/// A replacement of the master key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Rotation {
+    /// The entry that made it. A file whose writer had not seen that entry is sealed under an earlier key.
+    pub at: u64,
+    /// The fingerprint of the new master key.
+    pub master: KeyId,
+}
+
+/// The path from which a master key's fingerprint is derived, as a file's key would be.
+pub(crate) const FINGERPRINT_PATH: &str = "fingerprint";
+
+impl Extensible for KeySlot {
+    fn all_fields(&self) -> Vec<&Fields> {
+        vec![&self.fields]
+    }
+
+    fn all_fields_mut(&mut self) -> Vec<&mut Fields> {
+        vec![&mut self.fields]
+    }
 }
 
 impl KeySlot {
+    /// The fingerprint of the master key that it wraps, unless that is the store's first.
+    pub const MASTER: Field<KeyId> = Field::number(0);
+
     pub fn is_password(&self) -> bool {
         matches!(self.derivation, Derivation::Argon2id { .. })
     }
 
     pub fn to_file(&self) -> Vec<u8> {
-        let mut bytes = codec::encode(self);
+        let mut bytes = codec::encode_with_any_fields(self);
         bytes.extend(blake3::hash(&bytes).as_bytes());
         bytes
     }
@@ -75,6 +102,6 @@ impl KeySlot {
         if blake3::hash(body) != *checksum {
             return None;
         }
-        codec::decode(body, "a key").ok()
+        codec::decode_with_fields(body, "a key").ok()
     }
 }

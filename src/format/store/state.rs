@@ -7,8 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::history::{History, Listing, Version};
-use super::key::KeyId;
-use crate::format::{FileName, HistoryId, ObjectId, Time};
+use super::key::{KeyId, Rotation};
+use super::listings::{self, ListChange};
+use super::parity::Parity;
+use crate::format::{Assignment, Extensible, Field, Fields, FileName, HistoryId, ObjectId, Time};
 
 /// Marks the packs that a long run committed before it had a snapshot to name them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +63,10 @@ pub(crate) enum Change {
     RecordLoss(u64),
     /// The history is a copy of one that began with this id.
     Inherit(HistoryId, ObjectId),
+    /// Puts a listing in the place of the one with this id. From here on, the changes are those of format 2.
+    Relist(HistoryId, ObjectId, Listing),
+    SetOnStore(Assignment),
+    SetOnHistory(HistoryId, Assignment),
 }
 
 /// All that exists in a store after some log entry.
@@ -74,10 +80,76 @@ pub(crate) struct State {
     pub removed_keys: BTreeSet<KeyId>,
     /// The entries whose loss repair has recorded.
     pub lost_entries: BTreeSet<u64>,
+    #[serde(skip)]
+    pub fields: Fields,
+}
+
+impl Extensible for State {
+    fn all_fields(&self) -> Vec<&Fields> {
+        let mut all = vec![&self.fields];
+        for history in self.histories.values() {
+            all.push(&history.fields);
+            all.extend(history.snapshots.iter().map(|listing| &listing.fields));
+        }
+        all
+    }
+
+    fn all_fields_mut(&mut self) -> Vec<&mut Fields> {
+        let mut all = vec![&mut self.fields];
+        for history in self.histories.values_mut() {
+            all.push(&mut history.fields);
+            all.extend(history.snapshots.iter_mut().map(|listing| &mut listing.fields));
+        }
+        all
+    }
 }
 
 impl State {
-    pub fn apply(&mut self, change: &Change) {
+    /// The features without which the store must not be read. This release knows none. Every entry repeats them.
+    pub const NEEDED_TO_READ: Field<BTreeSet<String>> = Field::number(0);
+    /// The entries up to this number are void, and its base stands for them. Every entry repeats it.
+    pub const FLOOR: Field<u64> = Field::number(1);
+    /// The features without which the store must not be changed. This release knows none.
+    pub const NEEDED_TO_WRITE: Field<BTreeSet<String>> = Field::number(2);
+    /// How much parity the contents of files get.
+    pub const PARITY: Field<Parity> = Field::number(3);
+    /// The first entry of format 2, in a store that was made as format 1.
+    pub const UPGRADED_AT: Field<u64> = Field::number(4);
+    /// The last replacement of the master key.
+    pub const ROTATION: Field<Rotation> = Field::number(5);
+
+    pub fn floor(&self) -> u64 {
+        self.fields.get(&Self::FLOOR).unwrap_or(0)
+    }
+
+    pub fn parity(&self) -> Parity {
+        self.fields.get(&Self::PARITY).unwrap_or_default()
+    }
+
+    pub fn rotation(&self) -> Option<Rotation> {
+        self.fields.get(&Self::ROTATION)
+    }
+
+    pub fn apply<'a>(&mut self, changes: impl IntoIterator<Item = &'a Change>) {
+        let mut lists: BTreeMap<&HistoryId, Vec<ListChange<'_>>> = BTreeMap::new();
+        for change in changes {
+            self.apply_except_to_lists(change);
+            let (source, change) = match change {
+                Change::AddSnapshot(source, listing) => (source, ListChange::Add(listing)),
+                Change::Relist(source, id, listing) => (source, ListChange::Replace(*id, listing)),
+                Change::Forget(source, id) => (source, ListChange::Remove(*id)),
+                _ => continue,
+            };
+            lists.entry(source).or_default().push(change);
+        }
+        for (source, changes) in lists {
+            if let Some(history) = self.histories.get_mut(source) {
+                listings::apply(&mut history.snapshots, &changes);
+            }
+        }
+    }
+
+    fn apply_except_to_lists(&mut self, change: &Change) {
         match change {
             Change::AddPack(name, info) => {
                 self.packs.insert(*name, *info);
@@ -97,17 +169,9 @@ impl State {
                 self.segments.remove(name);
             }
             Change::AddSnapshot(source, listing) => {
-                let history = self.histories.entry(source.clone()).or_default();
-                history.reserve(listing.version, Some(listing.id));
-                // Repair may have salvaged this snapshot just before its writer committed. It is listed only once.
-                history.snapshots.retain(|other| other.id != listing.id);
-                history.snapshots.push(listing.clone());
+                self.histories.entry(source.clone()).or_default().reserve(listing.version, Some(listing));
             }
-            Change::Forget(source, id) => {
-                if let Some(history) = self.histories.get_mut(source) {
-                    history.snapshots.retain(|listing| listing.id != *id);
-                }
-            }
+            Change::Forget(..) | Change::Relist(..) => {}
             Change::Reserve(source, version) => {
                 self.histories.entry(source.clone()).or_default().reserve(*version, None);
             }
@@ -119,15 +183,17 @@ impl State {
                 self.lost_entries.insert(*number);
             }
             Change::Inherit(source, id) => self.histories.entry(source.clone()).or_default().first_id = Some(*id),
+            Change::SetOnStore(assignment) => self.fields.assign(assignment),
+            Change::SetOnHistory(source, assignment) => {
+                self.histories.entry(source.clone()).or_default().fields.assign(assignment);
+            }
         }
     }
 
     /// The state as it would be after `changes`.
     pub fn after<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Self {
         let mut state = self.clone();
-        for change in changes {
-            state.apply(change);
-        }
+        state.apply(changes);
         state
     }
 

@@ -2,7 +2,7 @@
 //!
 //! An error that may pass, such as a network's, ends the audit. It never counts against a file.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -10,24 +10,18 @@ use rayon::prelude::*;
 use tracing::debug;
 
 use super::faults::Faults;
+use super::log::check_log;
 use super::share::Share;
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, Result};
 use crate::base::threads::lock;
-use crate::format::store::{EntryHash, SegmentInfo};
+use crate::format::store::SegmentInfo;
 use crate::format::{FileName, Folder, ObjectId};
 use crate::maintain::inventory::{Fault, Inventory};
 use crate::os::Phase;
-use crate::store::{DuplicatedFile, Index, Reader, Store, is_damage};
-
-/// How many log entries are read between two looks for an interrupt.
-const ENTRY_WINDOW: usize = 1024;
+use crate::store::{DuplicatedFile, Index, Reader, Store, is_damage, parity};
 
 /// How many deltas are located at a time, which bounds the memory for their chains.
 const DELTA_WINDOW: usize = 1 << 17;
-
-/// The most entries that are reported from one run of missing numbers. A reader stops at a summary, so nothing else
-/// bounds such a run before one, and a crafted entry may have any number.
-const MAX_MISSING_IN_A_ROW: usize = 1 << 20;
 
 /// How much of a pack is read.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,12 +29,6 @@ pub(in crate::maintain) enum PackCheck {
     Everything,
     /// Its directory, and the rest only if it holds structure.
     Structure,
-}
-
-/// What ties a log entry to its neighbours.
-struct Links {
-    previous: EntryHash,
-    own: EntryHash,
 }
 
 pub(in crate::maintain) struct Audit<'a> {
@@ -88,21 +76,16 @@ impl<'a> Audit<'a> {
         self.read_bytes.fetch_add(bytes, Ordering::Relaxed);
     }
 
-    /// The fault that an error from reading a file shows. An error that says nothing about the file is passed on.
     fn fault_from(&self, error: Error) -> Result<Fault> {
-        match error.kind() {
-            ErrorKind::NotFound => Ok(Fault::Missing),
-            ErrorKind::Damaged => Ok(Fault::Damaged),
-            ErrorKind::Io if !self.store.has_transient_errors() => Ok(Fault::Unreadable(error)),
-            _ => Err(error),
-        }
+        Fault::shown_by(error, self.store)
     }
 
     /// Checks all but packs: both copies of the config and of each key, and the share of the log and the index.
     pub fn check_metadata(&self, share: Share) -> Result<()> {
         self.store.overlapped(|| {
             self.store.duplicated_files()?.into_par_iter().try_for_each(|file| self.check_duplicated(file))?;
-            self.check_log(share)?;
+            let log = check_log(self.store, &self.inventory, share)?;
+            lock(&self.faults).log = log;
             let segments = self.inventory.state.segments.par_iter().filter(|(name, _)| share.has_file(name));
             segments.try_for_each(|(name, info)| self.check_segment(name, info))
         })
@@ -125,55 +108,6 @@ impl<'a> Audit<'a> {
             lock(&self.faults).segments.entry(*name).or_insert(fault);
         }
         Ok(())
-    }
-
-    fn check_log(&self, share: Share) -> Result<()> {
-        let mut numbers = self.store.entry_numbers(1)?;
-        numbers.retain(|number| *number <= self.inventory.head);
-        let mut faults = missing_entries(&numbers);
-        numbers.retain(|number| share.has_entry(*number));
-        self.check_entries(&numbers, &mut faults)?;
-        // A loss that repair has recorded is not reported again.
-        faults.retain(|number, _| !self.inventory.state.lost_entries.contains(number));
-        for number in self.store.log().lost {
-            faults.entry(number).or_insert(Fault::Damaged);
-        }
-        lock(&self.faults).entries = faults;
-        Ok(())
-    }
-
-    /// Checks that each entry opens and, where the one before it is among `numbers` too, that it follows that one.
-    fn check_entries(&self, numbers: &[u64], faults: &mut BTreeMap<u64, Fault>) -> Result<()> {
-        let mut last_opened: Option<(u64, EntryHash)> = None;
-        for window in numbers.chunks(ENTRY_WINDOW) {
-            self.store.system().check_interrupt()?;
-            let outcomes: Vec<_> = window.par_iter().map(|&number| self.read_links(number)).collect();
-            for (&number, outcome) in window.iter().zip(outcomes) {
-                match outcome {
-                    Ok(Some(links)) => {
-                        if let Some((last_number, last_hash)) = last_opened
-                            && last_number == number - 1
-                            && last_hash != links.previous
-                        {
-                            faults.insert(last_number, Fault::OutOfChain);
-                        }
-                        last_opened = Some((number, links.own));
-                    }
-                    Ok(None) => {
-                        faults.insert(number, Fault::Damaged);
-                    }
-                    Err(error) => {
-                        faults.insert(number, self.fault_from(error)?);
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// `None` if the entry is missing or damaged.
-    fn read_links(&self, number: u64) -> Result<Option<Links>> {
-        Ok(self.store.read_entry(number)?.map(|(entry, own)| Links { previous: entry.previous, own }))
     }
 
     /// Checks each chosen pack that is not known to be at fault already.
@@ -231,11 +165,13 @@ impl<'a> Audit<'a> {
 
         let progress = &self.store.system().progress;
         let directory_bytes = info.size - rows.last().map_or(0, |row| row.frame().end);
-        if check == PackCheck::Everything || rows.iter().any(|row| row.kind.is_structure()) {
+        let holds_structure = rows.iter().any(|row| row.kind.is_structure());
+        if check == PackCheck::Everything || holds_structure {
             // This advances the progress by the size of the frames.
             self.store.check_frames(name, &rows)?;
             progress.advance(directory_bytes);
             self.count_read(info.size);
+            self.check_parity(name, info.size, holds_structure)?;
         } else {
             progress.advance(info.size);
             self.count_read(directory_bytes);
@@ -244,6 +180,23 @@ impl<'a> Audit<'a> {
             PackCheck::Everything => rows.iter().filter(|row| row.base.is_some()).map(|row| row.id).collect(),
             PackCheck::Structure => Vec::new(),
         })
+    }
+
+    fn check_parity(&self, name: &FileName, size: u64, holds_structure: bool) -> Result<()> {
+        let is_due = parity::due(self.store, holds_structure).is_some();
+        if !is_due && !self.inventory.has_parity(name) {
+            return Ok(());
+        }
+        let Err(error) = parity::check(self.store, name, size) else { return Ok(()) };
+        let fault = self.fault_from(error)?;
+        let mut faults = lock(&self.faults);
+        match fault {
+            Fault::Missing => faults.packs_without_parity += u64::from(is_due),
+            fault => {
+                faults.parity.insert(*name, fault);
+            }
+        }
+        Ok(())
     }
 
     /// Decodes deltas. The reader notes the packs that fail, and [`Self::take_faults`] collects those.
@@ -278,6 +231,8 @@ impl<'a> Audit<'a> {
         }
         let state = self.store.refresh()?;
         faults.packs.retain(|name, _| state.packs.contains_key(name));
+        faults.parity.retain(|name, _| state.packs.contains_key(name));
+        faults.log.drop_void(state.floor());
         faults.segments.retain(|name, _| state.segments.contains_key(name));
         faults.duplicated.retain(|_, (file, _)| file.key.is_none_or(|key| !state.removed_keys.contains(&key)));
         if state.segments != self.inventory.state.segments {
@@ -286,17 +241,4 @@ impl<'a> Audit<'a> {
         }
         Ok(faults)
     }
-}
-
-/// The numbers that are lacking between 1 and the last of `numbers`, which ascend.
-fn missing_entries(numbers: &[u64]) -> BTreeMap<u64, Fault> {
-    let mut faults = BTreeMap::new();
-    let mut expected = 1;
-    for &number in numbers {
-        for missing in (expected..number).take(MAX_MISSING_IN_A_ROW) {
-            faults.insert(missing, Fault::Missing);
-        }
-        expected = number + 1;
-    }
-    faults
 }

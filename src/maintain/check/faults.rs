@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
+use super::log::LogFaults;
 use crate::format::store::log::{self, entry_name};
 use crate::format::{FileName, Folder};
 use crate::maintain::inventory::Fault;
@@ -16,7 +17,7 @@ pub(crate) struct DamagedFile {
 }
 
 impl DamagedFile {
-    fn new(file: impl Into<String>, problem: impl Display) -> Self {
+    pub fn new(file: impl Into<String>, problem: impl Display) -> Self {
         Self { file: file.into(), problem: problem.to_string() }
     }
 }
@@ -25,9 +26,12 @@ impl DamagedFile {
 pub(in crate::maintain) struct Faults {
     /// Copies of the config and of keys, by name.
     pub duplicated: BTreeMap<String, (DuplicatedFile, Fault)>,
-    pub entries: BTreeMap<u64, Fault>,
+    pub log: LogFaults,
     pub segments: BTreeMap<FileName, Fault>,
     pub packs: BTreeMap<FileName, Fault>,
+    pub parity: BTreeMap<FileName, Fault>,
+    /// How many packs lack the parity that is due. That is no damage: the setting may be newer than they are.
+    pub packs_without_parity: u64,
     /// The index lacks a row that a pack's own directory has.
     pub index_is_wrong: bool,
     /// Files were written after this entry, which lies beyond the log's end.
@@ -37,7 +41,8 @@ pub(in crate::maintain) struct Faults {
 impl Faults {
     pub fn is_empty(&self) -> bool {
         self.duplicated.is_empty()
-            && self.entries.is_empty()
+            && self.log.is_empty()
+            && self.parity.is_empty()
             && self.segments.is_empty()
             && self.packs.is_empty()
             && !self.index_is_wrong
@@ -56,7 +61,10 @@ impl Faults {
         for (name, (_, fault)) in &self.duplicated {
             files.push(DamagedFile::new(name, fault));
         }
-        for (number, fault) in &self.entries {
+        for (file, fault) in &self.log.redundant {
+            files.push(DamagedFile::new(file.path(), fault));
+        }
+        for (number, fault) in &self.log.lost {
             files.push(DamagedFile::new(entry_name(*number), fault));
         }
         if let Some(seen) = self.lost_tail {
@@ -70,6 +78,9 @@ impl Faults {
         }
         for (name, fault) in &self.packs {
             files.push(DamagedFile::new(Folder::Packs.path(name), fault));
+        }
+        for (name, fault) in &self.parity {
+            files.push(DamagedFile::new(Folder::Parity.path(name), fault));
         }
         files
     }

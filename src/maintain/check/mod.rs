@@ -3,6 +3,7 @@
 mod affected;
 mod audit;
 mod faults;
+mod log;
 mod share;
 mod verify;
 
@@ -11,6 +12,6 @@ pub(super) use affected::{affected, selector_of};
 pub(super) use audit::{Audit, PackCheck};
 pub(crate) use faults::DamagedFile;
 pub(super) use faults::Faults;
-pub(super) use share::Share;
+pub(crate) use share::Share;
 pub(crate) use verify::{Depth, Verified, verify, verify_share};
 pub(super) use verify::{Scope, assess};

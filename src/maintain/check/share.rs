@@ -5,15 +5,19 @@
 use crate::format::FileName;
 use crate::os::System;
 
+/// More than the rounding of a place, and far less than the distance between two files.
+const JUST_PAST: f64 = 1e-12;
+
 /// The places from `start` to `start + width`, wrapping round from 1 to 0.
 #[derive(Clone, Copy)]
-pub(in crate::maintain) struct Share {
+pub(crate) struct Share {
     pub start: f64,
     pub width: f64,
 }
 
 impl Share {
     pub const ALL: Self = Self { start: 0.0, width: 1.0 };
+    pub const NOTHING: Self = Self { start: 0.0, width: 0.0 };
 
     pub fn random(width: f64, system: &System) -> Self {
         let number = u32::from_le_bytes(system.random_bytes());
@@ -33,14 +37,16 @@ impl Share {
         self.has_place((number as f64 * std::f64::consts::SQRT_2).fract())
     }
 
-    /// This share or, if it has none of `files`, one that starts at the next of them.
+    /// This share or, if it has none of `files`, one that reaches just past the next of them.
     /// So a sample of a small store still reads something.
     pub fn with_one_of<'a>(self, files: impl Iterator<Item = &'a FileName>) -> Self {
-        let next = files.map(place_of).min_by(|a, b| self.distance_to(*a).total_cmp(&self.distance_to(*b)));
-        match next {
-            Some(place) if !self.has_place(place) => Self { start: place, ..self },
-            _ => self,
-        }
+        let nearest = files.map(|name| self.distance_to(place_of(name))).min_by(f64::total_cmp);
+        Self { width: nearest.map_or(self.width, |distance| self.width.max(distance + JUST_PAST)), ..self }
+    }
+
+    /// Where the next share starts.
+    pub fn end(self) -> f64 {
+        (self.start + self.width).fract()
     }
 
     fn distance_to(self, place: f64) -> f64 {

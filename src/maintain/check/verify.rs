@@ -37,6 +37,8 @@ pub(crate) struct Verified {
     pub affected: Vec<Affected>,
     /// Why the damaged packs could not be marked as such, if they could not.
     pub not_recorded: Option<String>,
+    /// How many of the files that were read lack their parity or their second copy.
+    pub unprotected_files: u64,
 }
 
 impl Verified {
@@ -102,9 +104,7 @@ pub(crate) fn verify(store: &Store, only: Option<&HashSet<ObjectId>>, depth: Dep
     Ok(record_and_report(store, &audit, &faults, assessment))
 }
 
-/// Verifies the files whose places, between 0 and 1, lie within `width` after `start`, wrapping round.
-pub(crate) fn verify_share(store: &Store, start: f64, width: f64) -> Result<Verified> {
-    let share = Share { start, width };
+pub(crate) fn verify_share(store: &Store, share: Share) -> Result<Verified> {
     let audit = Audit::begin(store)?;
     audit.check_metadata(share)?;
     audit.check_packs(|name| share.has_file(name), PackCheck::Everything)?;
@@ -127,6 +127,7 @@ fn record_and_report(store: &Store, audit: &Audit<'_>, faults: &Faults, assessme
         damaged_files: faults.described(),
         affected: assessment.affected,
         not_recorded: recorded.err().map(|error| error.to_string()),
+        unprotected_files: faults.packs_without_parity + faults.log.without_copy.len() as u64,
     }
 }
 

@@ -2,30 +2,39 @@
 //!
 //! It deletes nothing while a live pack, a tree or a log entry that it goes by cannot be read.
 
+use std::collections::BTreeSet;
+
 use tracing::debug;
 
 use super::grace::{Grace, Leftovers};
 use super::retire::{Collector, Compaction};
 use super::survey::Survey;
-use super::usage::{GcPlan, WASTE_PARTS, packs_to_gather};
+use super::usage::{Aim, GcPlan};
+use super::worth::{LAST_WASTE_COUNTER, survey_if_worthwhile};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::format::store::State;
+use crate::format::store::{State, StoreFormat};
 use crate::maintain::inventory::Inventory;
 use crate::root::StatCache;
-use crate::store::{Store, is_damage};
+use crate::store::{Store, is_damage, making_room};
 
 /// A round writes about this much, and as much again as earlier rounds have freed, before it deletes anything.
 /// So gc needs little free space, however much it has to repack.
 const FIRST_BUDGET: u64 = 256 << 20;
 
-/// From this round on there is no budget, so that gc ends even if its rounds free little.
-const LAST_ROUND: u32 = 16;
+/// From this round on only the free space limits a round, since each repeats the survey.
+const LAST_SMALL_ROUND: usize = 16;
 
-/// How often gc starts again because others changed the store under it. Each retry repeats the survey.
+/// A round plans to fill this share of the free space. Its size is only an estimate, and it writes an index too.
+const SHARE_OF_ROOM: f64 = 0.8;
+
+/// The plans are made this many times smaller after the disk has filled up all the same.
+const CAUTION: f64 = 4.0;
+
+/// How often gc starts again because others changed the store under it, or the disk filled up.
 const RETRIES: u32 = 4;
 
-/// The name in the cache of the [`waste_counter`] at the last survey that found too little to be worth a gc.
-const LAST_WASTE_COUNTER: &str = "gc/signs";
+/// With fewer entries than this, the log is not worth a new base.
+const LONG_LOG: u64 = 50;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct GcOptions {
@@ -51,12 +60,12 @@ pub(crate) struct Collected {
 }
 
 pub(crate) fn gc(store: &Store, options: GcOptions) -> Result<Collected> {
-    Ok(GcRun::new(store, options).collect(When::Always)?.unwrap_or_default())
+    Ok(store.holding_pages(|| GcRun::new(store, options).collect(When::Always))?.unwrap_or_default())
 }
 
-/// Runs gc if over a tenth of the store is waste, or packs are damaged or many are small.
+/// Runs gc if over a tenth of the store is waste, packs are damaged or many are small, or the log is long.
 pub(crate) fn gc_if_worthwhile(store: &Store) -> Result<Option<Collected>> {
-    GcRun::new(store, GcOptions::default()).collect(When::IfWorthwhile)
+    store.holding_pages(|| GcRun::new(store, GcOptions::default()).collect(When::IfWorthwhile))
 }
 
 #[derive(Clone, Copy)]
@@ -79,55 +88,84 @@ struct GcRun<'a> {
     grace: Grace,
     collector: Collector<'a>,
     /// The number of the current round, from 1.
-    round: u32,
+    round: usize,
+    /// The share of the free space that a round plans to fill.
+    share_of_room: f64,
     report: Collected,
 }
 
 impl<'a> GcRun<'a> {
     fn new(store: &'a Store, options: GcOptions) -> Self {
         let grace = if options.now || options.full { Grace::None } else { Grace::Around(store.system().clock.now()) };
-        Self { store, options, grace, collector: Collector::new(store), round: 0, report: Collected::default() }
+        Self {
+            store,
+            options,
+            grace,
+            collector: Collector::new(store),
+            round: 0,
+            share_of_room: SHARE_OF_ROOM,
+            report: Collected::default(),
+        }
     }
 
     /// Runs rounds until one finishes. `None` means that gc was not worthwhile.
     fn collect(mut self, when: When) -> Result<Option<Collected>> {
+        // A round that leaves work for the next retires a pack, so this many are enough unless others make more work.
+        let most_rounds = LAST_SMALL_ROUND + self.store.state().packs.len();
         let mut retries = 0;
         loop {
-            let inventory = Inventory::take(self.store)?;
             self.round += 1;
-            match self.run_round(&inventory, when) {
+            let mut surveyed = self.store.state();
+            let outcome = making_room(self.store, || {
+                let inventory = Inventory::take(self.store)?;
+                surveyed = inventory.state.clone();
+                self.run_round(&inventory, when)
+            });
+            let error = match outcome {
                 Ok(RoundEnd::NotWorthwhile) => return Ok(None),
                 Ok(RoundEnd::Estimated) => return Ok(Some(self.report)),
                 Ok(RoundEnd::Finished) => return Ok(Some(self.finish())),
-                Ok(RoundEnd::Unfinished) => {}
-                Err(error) => {
-                    if !self.was_overtaken(&error, &inventory)? || retries == RETRIES {
-                        return Err(error.within("gc stopped"));
-                    }
-                    retries += 1;
-                    debug!(retries, %error, "the store changed under gc; retrying");
-                }
+                Ok(RoundEnd::Unfinished) if self.round < most_rounds => continue,
+                Ok(RoundEnd::Unfinished) => Error::overtaken(),
+                Err(error) => error,
+            };
+            if error.is_disk_full() {
+                self.share_of_room /= CAUTION;
             }
+            if !self.is_worth_a_retry(&error, &surveyed)? || retries == RETRIES {
+                return Err(error.within("gc stopped"));
+            }
+            retries += 1;
+            debug!(retries, %error, "a round of gc failed; retrying");
         }
     }
 
-    /// Whether a round failed because the store changed. A pack that another gc has just deleted looks like damage.
-    fn was_overtaken(&self, error: &Error, inventory: &Inventory) -> Result<bool> {
+    /// Whether a round failed for want of room, or because the store changed. A pack that another gc has just deleted
+    /// looks like damage.
+    fn is_worth_a_retry(&self, error: &Error, surveyed: &State) -> Result<bool> {
         if is_damage(error) {
-            return Ok(self.store.refresh()?.has_lost_packs_since(&inventory.state));
+            return Ok(self.store.refresh()?.has_lost_packs_since(surveyed));
         }
-        Ok(error.kind() == ErrorKind::Overtaken)
+        Ok(error.kind() == ErrorKind::Overtaken || error.is_disk_full())
     }
 
     fn run_round(&mut self, inventory: &Inventory, when: When) -> Result<RoundEnd> {
-        let survey = match when {
-            When::IfWorthwhile if self.round == 1 => self.survey_if_worthwhile(inventory)?,
-            _ => Some(Survey::take(self.store, inventory, self.grace)?),
+        let store = self.store;
+        let may_skip = matches!(when, When::IfWorthwhile) && self.round == 1 && !store.keys().is_rotating();
+        let survey = if may_skip {
+            survey_if_worthwhile(store, inventory, self.grace)?
+        } else {
+            Some(Survey::take(store, inventory, self.grace)?)
         };
-        let Some(Survey { reader, needs, usage, leftovers, relies_on_damage }) = survey else {
-            return Ok(RoundEnd::NotWorthwhile);
+        let Some(Survey { reader, mut needs, usage, leftovers, relies_on_damage }) = survey else {
+            // The verify reports damage. Until it is mended, the log may be needed whole.
+            if store.check_writable().is_ok() && inventory.refuse_lost_files().is_ok() {
+                self.tidy_log_and_keys()?;
+            }
+            return Ok(if self.collector.deleted_files() == 0 { RoundEnd::NotWorthwhile } else { RoundEnd::Finished });
         };
-        let plan = usage.plan(self.options.full, self.budget());
+        let stale_before = store.keys().stale_before();
+        let plan = usage.plan(Aim { full: self.options.full, stale_before, budget: self.budget() });
         debug!(
             round = self.round,
             dead_packs = plan.dead.len(),
@@ -138,6 +176,7 @@ impl<'a> GcRun<'a> {
         );
         self.report.waste_bytes = plan.waste_left;
         self.report.spared_bytes = leftovers.spared_bytes;
+        self.collector.parity = inventory.parity_sizes();
         if self.options.dry_run {
             self.estimate(&inventory.state, &plan, &leftovers);
             return Ok(RoundEnd::Estimated);
@@ -145,66 +184,71 @@ impl<'a> GcRun<'a> {
 
         // What takes no room to remove goes first, as the disk may be full.
         self.collector.delete_unfinished(&leftovers.unfinished)?;
+        let mut held = BTreeSet::new();
         // While a needed object is only in a damaged pack, no proof can succeed. Repacking stores it again first.
         if !relies_on_damage {
-            self.collector.discard(&reader.index(), &needs, &plan.dead, &leftovers.strays)?;
+            held = self.collector.discard(&reader.index(), &mut needs, &plan.dead, &leftovers.strays)?;
         }
         if !plan.repacked.is_empty() || relies_on_damage {
-            self.collector.repack(&reader, &needs, &(&plan.dead | &plan.repacked))?;
-            self.report.repacked_packs += plan.repacked.len() as u64;
+            held = self.collector.repack(&reader, &mut needs, &(&plan.dead | &plan.repacked))?;
+            self.report.repacked_packs += plan.repacked.difference(&held).count() as u64;
         }
-        if plan.unfinished || relies_on_damage {
+        // What new snapshots rely on is left to the next gc, unless something was promised about it.
+        let is_promised = self.options.full || stale_before > 0;
+        if plan.unfinished || relies_on_damage || (is_promised && !held.is_empty()) {
             return Ok(RoundEnd::Unfinished);
         }
-        self.collector.compact_index(if self.options.full { Compaction::Full } else { Compaction::IfWasteful })?;
+        let usual = if self.options.full { Compaction::Full } else { Compaction::IfWasteful };
+        self.collector.compact_index(if stale_before > 0 { Compaction::Always } else { usual })?;
+        self.tidy_log_and_keys()?;
+        if stale_before > 0 && !store.keys().end_rotation()? {
+            return Ok(RoundEnd::Unfinished);
+        }
         Ok(RoundEnd::Finished)
+    }
+
+    /// Deletes the files of removed keys, and in format 2 the log's old entries.
+    fn tidy_log_and_keys(&mut self) -> Result<()> {
+        let store = self.store;
+        store.keys().finish_removals()?;
+        let log = store.log();
+        let floor = log.state.floor();
+        // The entry that raises the floor always lies above it.
+        let most_entries = if self.options.full { 1 } else { LONG_LOG };
+        let is_due = log.head.saturating_sub(floor) > most_entries || floor < store.keys().stale_before();
+        if is_due && log.format == StoreFormat::Two {
+            self.collector.shorten_log()
+        } else {
+            // A gc that was killed may have left some.
+            self.collector.delete_void_log_files()
+        }
     }
 
     /// About how many bytes this round may write.
     fn budget(&self) -> u64 {
-        if self.options.dry_run || self.round >= LAST_ROUND {
+        if self.options.dry_run {
             return u64::MAX;
         }
-        FIRST_BUDGET + self.collector.freed_bytes()
+        let usual = if self.round < LAST_SMALL_ROUND { FIRST_BUDGET + self.collector.freed_bytes() } else { u64::MAX };
+        let free_bytes = self.store.backend().room().and_then(|room| room.free_bytes());
+        match free_bytes {
+            Some(free) => usual.min((free as f64 * self.share_of_room) as u64),
+            // A server does not say what is free, so only a failure shows that there is too little.
+            None => (usual as f64 * self.share_of_room / SHARE_OF_ROOM) as u64,
+        }
     }
 
     fn estimate(&mut self, state: &State, plan: &GcPlan, leftovers: &Leftovers) {
-        let pack_bytes: u64 = plan.dead.iter().chain(&plan.repacked).map(|name| state.packs[name].size).sum();
-        self.report.deleted_files = (plan.dead.len() + plan.repacked.len() + leftovers.count()) as u64;
+        let mut sizes = Vec::new();
+        for name in plan.dead.iter().chain(&plan.repacked) {
+            sizes.push(state.packs[name].size);
+            sizes.extend(self.collector.parity.get(name));
+        }
+        let pack_bytes: u64 = sizes.iter().sum();
+        self.report.deleted_files = (sizes.len() + leftovers.count()) as u64;
         self.report.repacked_packs = plan.repacked.len() as u64;
         self.report.written_bytes = plan.moved_bytes;
         self.report.freed_bytes = (pack_bytes + leftovers.bytes()).saturating_sub(plan.moved_bytes);
-    }
-
-    /// A survey walks every snapshot, so it is taken only if the log and the listing suggest that there may be work.
-    fn survey_if_worthwhile(&self, inventory: &Inventory) -> Result<Option<Survey>> {
-        let state = &inventory.state;
-        let spared = self.grace.spared_packs(state);
-        let leftover_bytes = self.grace.leftovers(inventory).bytes();
-        let pack_bytes: u64 = state.packs.values().map(|pack| pack.size).sum();
-        let tolerated_waste = (pack_bytes + leftover_bytes) / WASTE_PARTS;
-
-        let small = packs_to_gather(state.packs.iter().filter(|(name, _)| !spared.contains(name)));
-        let has_damage = state.packs.values().any(|pack| pack.damaged);
-        if !small.is_empty() || has_damage || leftover_bytes > tolerated_waste {
-            debug!(small_packs = small.len(), has_damage, leftover_bytes, "gc is due");
-            return Ok(Some(Survey::take(self.store, inventory, self.grace)?));
-        }
-
-        let cache = self.store.cache();
-        let counter = waste_counter(state, spared.len());
-        if counter == 0 || cache.get(LAST_WASTE_COUNTER).is_some_and(|last| last == counter.to_le_bytes()) {
-            debug!("gc is skipped, as no data can have become waste since the last survey");
-            return Ok(None);
-        }
-        let survey = Survey::take(self.store, inventory, self.grace)?;
-        let waste = survey.usage.waste() + leftover_bytes;
-        if waste > tolerated_waste {
-            return Ok(Some(survey));
-        }
-        debug!(waste, tolerated_waste, "gc is skipped, as there is too little waste");
-        cache.put(LAST_WASTE_COUNTER, &counter.to_le_bytes());
-        Ok(None)
     }
 
     fn finish(self) -> Collected {
@@ -224,16 +268,4 @@ impl<'a> GcRun<'a> {
             ..self.report
         }
     }
-}
-
-/// A number that grows whenever data may have become waste: when a snapshot is forgotten, and when the packs of a
-/// resume point are no longer spared. Its arithmetic wraps, since a crafted log may hold any version numbers.
-fn waste_counter(state: &State, spared_packs: usize) -> u64 {
-    let mut versions_given = 0u64;
-    for history in state.histories.values() {
-        versions_given = versions_given.wrapping_add(history.last_saved).wrapping_add(history.last_safety);
-    }
-    let forgotten = versions_given.wrapping_sub(state.all_snapshots().count() as u64);
-    let no_longer_spared = state.packs.values().filter(|pack| pack.resume_point.is_some()).count() - spared_packs;
-    forgotten.wrapping_add(no_longer_spared as u64)
 }

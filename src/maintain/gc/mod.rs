@@ -8,6 +8,7 @@ mod proof;
 mod retire;
 mod survey;
 mod usage;
+mod worth;
 
 pub(super) use bases::with_new_bases;
 pub(crate) use collect::{Collected, GcOptions, gc, gc_if_worthwhile};

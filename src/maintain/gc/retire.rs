@@ -8,16 +8,20 @@ use std::sync::Arc;
 use tracing::debug;
 
 use super::bases::with_new_bases;
-use super::proof::Proof;
+use super::proof::{Proof, retirements};
 use super::survey::snapshots_damaged;
 use super::usage::WASTE_PARTS;
 use crate::backend::StoredFile;
 use crate::base::error::{Error, Result};
 use crate::format::store::{Change, State};
 use crate::format::{FileName, Folder};
-use crate::maintain::needs::Needs;
+use crate::maintain::needs::{Needs, newest_first};
 use crate::os::Phase;
-use crate::store::{Index, Reader, Store, Writer, copy, is_damage};
+use crate::snapshot::Trees;
+use crate::store::{Index, Reader, Store, Writer, copy, unless_damaged};
+
+/// How often packs are repacked again because snapshots that were made meanwhile rely on them.
+const REPACKS_OF_HELD: u32 = 8;
 
 /// When the index is worth rewriting.
 #[derive(Clone, Copy)]
@@ -26,6 +30,8 @@ pub(super) enum Compaction {
     Full,
     /// If it has as large a share of such rows as makes packs due for repacking.
     IfWasteful,
+    /// In any case.
+    Always,
 }
 
 /// Makes the changes, and counts them.
@@ -34,11 +40,13 @@ pub(in crate::maintain) struct Collector<'a> {
     /// The size of each deleted file, by its path.
     deleted: BTreeMap<String, u64>,
     written_bytes: u64,
+    /// The size of each pack's parity, at the last listing.
+    pub parity: BTreeMap<FileName, u64>,
 }
 
 impl<'a> Collector<'a> {
     pub fn new(store: &'a Store) -> Self {
-        Self { store, deleted: BTreeMap::new(), written_bytes: 0 }
+        Self { store, deleted: BTreeMap::new(), written_bytes: 0, parity: BTreeMap::new() }
     }
 
     pub fn deleted_files(&self) -> u64 {
@@ -59,34 +67,59 @@ impl<'a> Collector<'a> {
     }
 
     /// Removes packs that nothing needs, and files that the log does not name. It writes one entry at most.
+    /// Returns the packs that stay, because a new snapshot needs them.
     pub fn discard(
         &mut self,
         index: &Index,
-        needs: &Needs,
+        needs: &mut Needs,
         packs: &BTreeSet<FileName>,
         strays: &[(FileName, StoredFile)],
-    ) -> Result<()> {
+    ) -> Result<BTreeSet<FileName>> {
         let store = self.store;
         if packs.is_empty() && strays.is_empty() {
-            return Ok(());
+            return Ok(BTreeSet::new());
         }
         check_other_copies(index, packs, &self.reader_without(packs, index)?)?;
         // The writer of a stray may still be running. The fence keeps it from committing a file that we delete.
         let fence = strays.iter().map(|(name, _)| name.seen + 1).max().unwrap_or(0);
-        let mut proof = Proof::new(needs);
+        let mut proof = Proof::new(needs, packs);
         let after = store.commit(|state| {
-            let mut changes = retirements(packs, state);
+            let mut changes = proof.retirements(Reader::at(store, Arc::new(state.clone()))?)?;
             if fence > state.fence {
                 changes.push(Change::Fence(fence));
             }
-            proof.check(Reader::at(store, Arc::new(state.after(&changes)))?)?;
             Ok(changes)
         })?;
-        self.delete_retired(index.state(), &after, strays)
+        self.delete_retired(index.state(), &after, strays)?;
+        Ok(proof.held)
     }
 
-    /// Stores again whatever is needed and would not be present without `packs`, then removes those.
-    pub fn repack(&mut self, reader: &Arc<Reader>, needs: &Needs, packs: &BTreeSet<FileName>) -> Result<()> {
+    /// Stores again whatever is needed and would not be present without `packs`, then removes those. Returns the
+    /// packs that stay, because new snapshots keep coming to rely on them.
+    pub fn repack(
+        &mut self,
+        reader: &Arc<Reader>,
+        needs: &mut Needs,
+        packs: &BTreeSet<FileName>,
+    ) -> Result<BTreeSet<FileName>> {
+        let mut held = self.repack_once(reader, needs, packs)?;
+        for _ in 0..REPACKS_OF_HELD {
+            if held.is_empty() {
+                break;
+            }
+            let reader = Arc::new(Reader::at(self.store, self.store.refresh()?)?);
+            needs.add(&Trees::new(reader.clone()), newest_first(reader.index().state()))?;
+            held = self.repack_once(&reader, needs, &held)?;
+        }
+        Ok(held)
+    }
+
+    fn repack_once(
+        &mut self,
+        reader: &Arc<Reader>,
+        needs: &mut Needs,
+        packs: &BTreeSet<FileName>,
+    ) -> Result<BTreeSet<FileName>> {
         let store = self.store;
         let index = reader.index();
         let staying = self.reader_without(packs, &index)?;
@@ -106,16 +139,28 @@ impl<'a> Collector<'a> {
             return Err(snapshots_damaged());
         }
 
-        let mut proof = Proof::new(needs);
+        let mut proof = Proof::new(needs, packs);
         let mut written_bytes = 0;
         let after = writer.commit(|pending| {
-            let changes = retirements(packs, pending.state);
-            proof.check(pending.reader_after(&changes)?)?;
             written_bytes = pending.added_bytes;
-            Ok(changes)
+            proof.retirements(pending.reader()?)
         })?;
         self.written_bytes += written_bytes;
-        self.delete_retired(index.state(), &after, &[])
+        self.delete_retired(index.state(), &after, &[])?;
+        Ok(proof.held)
+    }
+
+    /// Lets a base stand for all entries so far, and deletes those.
+    pub fn shorten_log(&mut self) -> Result<()> {
+        // The removal of a key must not be forgotten by a store that loses its base.
+        self.store.keys().finish_removals()?;
+        self.written_bytes += self.store.raise_floor()?;
+        self.delete_void_log_files()
+    }
+
+    pub fn delete_void_log_files(&mut self) -> Result<()> {
+        self.deleted.extend(self.store.delete_void_log_files()?);
+        Ok(())
     }
 
     /// Replaces the segments by one that is made from the packs' own directories.
@@ -137,12 +182,13 @@ impl<'a> Collector<'a> {
             row?;
             live_rows += 1;
         }
-        let tolerated = match compaction {
-            Compaction::Full => 0,
-            Compaction::IfWasteful => stored_rows / WASTE_PARTS,
-        };
         // There are more live rows than stored ones if no segment covers some packs, which compacting mends too.
-        if stored_rows.abs_diff(live_rows) <= tolerated {
+        let is_due = match compaction {
+            Compaction::Always => true,
+            Compaction::Full => stored_rows != live_rows,
+            Compaction::IfWasteful => stored_rows.abs_diff(live_rows) > stored_rows / WASTE_PARTS,
+        };
+        if !is_due {
             return Ok(());
         }
         debug!(stored_rows, live_rows, "compacting the index");
@@ -164,6 +210,7 @@ impl<'a> Collector<'a> {
         for (name, pack) in &before.packs {
             if !is_live(name) {
                 files.push((Folder::Packs.path(name), pack.size));
+                files.extend(self.parity.get(name).map(|size| (Folder::Parity.path(name), *size)));
             }
         }
         for (name, segment) in &before.segments {
@@ -198,11 +245,6 @@ impl<'a> Collector<'a> {
     }
 }
 
-/// The changes that retire those of `packs` that are still live in `state`.
-fn retirements(packs: &BTreeSet<FileName>, state: &State) -> Vec<Change> {
-    packs.iter().filter(|name| state.packs.contains_key(name)).copied().map(Change::RetirePack).collect()
-}
-
 /// Reads the staying copy of each object that `packs` hold too, so that a sound copy is never dropped in favour of a
 /// damaged one. If one is damaged, its pack is marked, and the work is overtaken so that it is planned again.
 fn check_other_copies(index: &Index, packs: &BTreeSet<FileName>, staying: &Reader) -> Result<()> {
@@ -222,11 +264,12 @@ fn check_other_copies(index: &Index, packs: &BTreeSet<FileName>, staying: &Reade
         }
         Ok(())
     });
-    match outcome {
-        Err(error) if is_damage(&error) => {
-            staying.store().mark_damaged(staying.failed_packs())?;
-            Err(Error::overtaken())
-        }
-        outcome => outcome,
+    let mut damaged = staying.failed_packs();
+    damaged.retain(|name| staying_index.state().is_sound(name));
+    // Parity may have made up for the damage, which is there all the same.
+    if unless_damaged(outcome)?.is_none() || !damaged.is_empty() {
+        staying.store().mark_damaged(damaged)?;
+        return Err(Error::overtaken());
     }
+    Ok(())
 }

@@ -24,7 +24,7 @@ pub(super) struct Survey {
 impl Survey {
     pub fn take(store: &Store, inventory: &Inventory, grace: Grace) -> Result<Self> {
         store.check_writable()?;
-        refuse_lost_files(inventory)?;
+        inventory.refuse_lost_files()?;
         let state = &inventory.state;
         let reader = Arc::new(Reader::at(store, state.clone())?);
         let needs = Needs::of(&Trees::new(reader.clone()), newest_first(state))?;
@@ -41,7 +41,7 @@ impl Survey {
         }
 
         let mut spared = grace.spared_packs(state);
-        spared.retain(|name| !state.packs[name].damaged);
+        spared.retain(|name| !state.packs[name].damaged && name.seen >= store.keys().stale_before());
         let usage = Usage::measure(&index, &needs, &spared)?;
         if let Some(name) = usage.unknown_pack() {
             let path = Folder::Packs.path(&name);
@@ -50,18 +50,6 @@ impl Survey {
         let leftovers = grace.leftovers(inventory);
         Ok(Self { reader, needs, usage, leftovers, relies_on_damage: !absent.is_empty() })
     }
-}
-
-/// If the log has lost its end or a pack is lost, files that look like garbage may hold the only copy of some data.
-fn refuse_lost_files(inventory: &Inventory) -> Result<()> {
-    if let Some(seen) = inventory.lost_tail() {
-        let head = inventory.head;
-        return Err(Error::damaged(format!("the log ends at entry {head}, but a file was written after {seen}")));
-    }
-    if let Some(pack) = inventory.lost_packs().first() {
-        return Err(Error::damaged(pack.to_string()).with_path(pack.path()));
-    }
-    Ok(())
 }
 
 pub(super) fn snapshots_damaged() -> Error {

@@ -34,6 +34,17 @@ pub(super) struct GcPlan {
     pub unfinished: bool,
 }
 
+/// What one round of gc is to achieve, and with how much writing.
+#[derive(Clone, Copy)]
+pub(super) struct Aim {
+    /// Leave no waste at all.
+    pub full: bool,
+    /// The packs whose writers had not seen this entry all go, as they are sealed under an old master key.
+    pub stale_before: u64,
+    /// About how many bytes may move. If no pack fits in this, one goes all the same.
+    pub budget: u64,
+}
+
 /// The size of some objects.
 #[derive(Clone, Copy, Default)]
 struct Amount {
@@ -104,6 +115,8 @@ pub(super) struct Usage {
     /// In the order of the index, so a row's `pack` is a position in here.
     packs: Vec<PackUsage>,
     groups: Vec<ObjectGroup>,
+    /// The packs that the budget had no room for, each as the bytes that would have moved and its position.
+    put_off: Vec<(u64, usize)>,
 }
 
 impl Usage {
@@ -134,7 +147,7 @@ impl Usage {
             }
             groups.push(ObjectGroup { home, amount });
         }
-        Ok(Self { packs, groups })
+        Ok(Self { packs, groups, put_off: Vec::new() })
     }
 
     /// A pack that is not marked as damaged, though neither a segment nor its own directory says what it holds.
@@ -147,12 +160,18 @@ impl Usage {
         self.packs.iter().filter(|pack| pack.is_candidate()).map(PackUsage::waste).sum()
     }
 
-    /// With `full`, no waste at all is left. About `budget` bytes move at the most.
-    pub fn plan(mut self, full: bool, budget: u64) -> GcPlan {
+    pub fn plan(mut self, aim: Aim) -> GcPlan {
         let mut plan = GcPlan { dead: self.choose_dead(), ..GcPlan::default() };
-        let allowed_waste = if full { 0 } else { self.allowed_waste() };
-        plan.moved_bytes = self.choose_damaged_and_small();
-        self.choose_wasteful(&mut plan, allowed_waste, budget);
+        let allowed_waste = if aim.full { 0 } else { self.allowed_waste() };
+        self.choose_damaged(&mut plan);
+        self.choose_stale_and_small(&mut plan, aim);
+        self.choose_wasteful(&mut plan, allowed_waste, aim.budget);
+        if plan.moved_bytes == 0
+            && let Some(&(_, cheapest)) = self.put_off.iter().min()
+        {
+            plan.moved_bytes += self.choose(cheapest).moved_bytes;
+        }
+        plan.unfinished = self.put_off.iter().any(|(_, position)| !self.packs[*position].chosen);
         self.choose_emptied();
         plan.waste_left = self.waste();
         let chosen = self.packs.iter().filter(|pack| pack.chosen).map(|pack| pack.name);
@@ -183,45 +202,68 @@ impl Usage {
         useful / WASTE_PARTS + useful / WASTE_PARTS.pow(2)
     }
 
-    /// These go whatever the budget. Returns the bytes that move.
-    fn choose_damaged_and_small(&mut self) -> u64 {
-        let candidates = self.packs.iter().filter(|pack| pack.is_candidate());
-        let small = packs_to_gather(candidates.map(|pack| (&pack.name, &pack.info)));
-        let mut moved_bytes = 0;
+    /// These go whatever the budget.
+    fn choose_damaged(&mut self, plan: &mut GcPlan) {
         for position in 0..self.packs.len() {
-            let pack = &self.packs[position];
-            if !pack.chosen && (pack.info.damaged || small.contains(&pack.name)) {
-                moved_bytes += self.choose(position).moved_bytes;
+            if self.packs[position].info.damaged {
+                plan.moved_bytes += self.choose(position).moved_bytes;
             }
         }
-        moved_bytes
     }
 
-    /// Chooses the most wasteful packs until little enough waste is left, or the budget is spent.
+    fn choose_stale_and_small(&mut self, plan: &mut GcPlan, aim: Aim) {
+        let candidates = self.packs.iter().filter(|pack| pack.is_candidate());
+        let small = packs_to_gather(candidates.map(|pack| (&pack.name, &pack.info)));
+        for position in 0..self.packs.len() {
+            let pack = &self.packs[position];
+            if !pack.chosen && (pack.name.seen < aim.stale_before || small.contains(&pack.name)) {
+                self.choose_if_it_fits(position, plan, aim.budget);
+            }
+        }
+    }
+
+    /// Chooses the most wasteful packs until little enough waste is left, or no more fit in the budget.
     fn choose_wasteful(&mut self, plan: &mut GcPlan, allowed_waste: u64, budget: u64) {
+        let mut too_large = BTreeSet::new();
         loop {
             let mut waste = self.waste();
             if waste <= allowed_waste {
                 return;
             }
-            if plan.moved_bytes >= budget {
-                plan.unfinished = true;
-                return;
-            }
-            let ranking = self.most_wasteful_first();
+            let mut ranking = self.most_wasteful_first();
+            ranking.retain(|(position, _)| !too_large.contains(position));
             let Some(&(_, highest_share)) = ranking.first() else { return };
             for (position, share) in ranking {
                 // Each choice may make other packs wasteful. So before a pack is taken that has under half the
                 // highest share of waste, the packs are ranked again.
-                if waste <= allowed_waste || plan.moved_bytes >= budget || share < highest_share / 2.0 {
+                if waste <= allowed_waste || share < highest_share / 2.0 {
                     break;
                 }
-                waste -= self.packs[position].waste();
-                let consequence = self.choose(position);
-                plan.moved_bytes += consequence.moved_bytes;
-                waste += consequence.added_waste;
+                let own_waste = self.packs[position].waste();
+                match self.choose_if_it_fits(position, plan, budget) {
+                    Some(consequence) => waste = waste - own_waste + consequence.added_waste,
+                    None => {
+                        too_large.insert(position);
+                    }
+                }
+            }
+            // A later round has room for these, and is better spent on them than this one on packs with little waste.
+            if !too_large.is_empty() && plan.moved_bytes > 0 {
+                return;
             }
         }
+    }
+
+    fn choose_if_it_fits(&mut self, position: usize, plan: &mut GcPlan, budget: u64) -> Option<Consequence> {
+        let cost =
+            self.packs[position].groups.iter().map(|&group| self.groups[group].amount.stored).sum::<f64>() as u64;
+        if plan.moved_bytes.saturating_add(cost) > budget {
+            self.put_off.push((cost, position));
+            return None;
+        }
+        let consequence = self.choose(position);
+        plan.moved_bytes += consequence.moved_bytes;
+        Some(consequence)
     }
 
     /// The positions of the candidates that have waste, each with the share of it that is waste.

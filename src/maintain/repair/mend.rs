@@ -1,4 +1,4 @@
-//! Mending a store: the copies of its config and keys, its lost data, its log and its index, in that order.
+//! Mending a store: the copies of its config and keys, its lost data, its index, its log and its parity, in that order.
 //!
 //! A file that the log does not name is copied from and never made live, since a gc may be about to delete it.
 //! The only packs that go are damaged ones, and only once every listed snapshot is whole without them.
@@ -8,15 +8,18 @@ use std::sync::Arc;
 
 use tracing::debug;
 
+use super::identify::{identify, lost_without_trace};
+use super::remembered::Remembered;
 use super::salvage::{self, Orphan};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::format::store::{Change, PackInfo, State};
-use crate::format::{FileName, ObjectId};
+use crate::format::store::{Change, Listing, PackInfo, State, StoreFormat, Version, config};
+use crate::format::{FileName, Folder, ObjectId};
 use crate::maintain::check::{Affected, Audit, DamagedFile, Faults, PackCheck, Scope, Share, assess, selector_of};
 use crate::maintain::gc::{Collector, with_new_bases};
 use crate::maintain::inventory::Inventory;
 use crate::maintain::needs::{Needs, newest_first};
-use crate::snapshot::{Trees, check_present};
+use crate::maintain::protect::protect;
+use crate::snapshot::{Trees, check_name_is_free, check_present, relisting};
 use crate::store::{Index, Reader, Store, Wanted, Writer, copy, retry_if_overtaken};
 
 /// The most entries that are written in place of a log's lost end. The number comes from a file's name, which nothing
@@ -33,46 +36,64 @@ pub(crate) struct Repaired {
     pub fetched_objects: u64,
     /// The snapshots that are listed again, each as its source and its selector.
     pub salvaged: Vec<String>,
+    /// How many packs got parity.
+    pub protected_packs: u64,
     /// What is still damaged at the end.
     pub affected: Vec<Affected>,
 }
 
-/// `other` is a store to fetch what this one has lost from.
-pub(crate) fn repair(store: &Store, other: Option<&Store>) -> Result<Repaired> {
+impl Repaired {
+    /// Notes that the config had to be written again before the store could be opened.
+    pub fn add_lost_config(&mut self) {
+        self.damaged_files.insert(0, DamagedFile::new(config::NAME, "is missing or damaged, and so is its copy"));
+    }
+}
+
+/// Reads `share` of the store, and mends what that shows and what was known to be damaged. `others` are stores to
+/// fetch what this one has lost from.
+pub(crate) fn repair(store: &Store, others: &[Store], share: Share) -> Result<Repaired> {
+    store.log().check_features_for_writing()?;
     let audit = Audit::begin(store)?;
-    audit.check_metadata(Share::ALL)?;
-    audit.check_packs(|_| true, PackCheck::Everything)?;
+    audit.check_metadata(share)?;
+    audit.check_packs(|name| share.has_file(name), PackCheck::Everything)?;
     let faults = audit.take_faults()?;
     for (file, _) in faults.duplicated.values() {
         store.rewrite(file)?;
     }
 
-    let other = other.map(Reader::open).transpose()?;
+    let others = others.iter().map(Reader::open).collect::<Result<_>>()?;
     let report = Repaired { damaged_files: faults.described(), ..Repaired::default() };
-    let mut repair = Repair { store, other, faults, named: salvage::named_snapshots(store)?, report };
+    let mut repair = Repair { store, others, faults, remembered: Remembered::read(store)?, report };
     loop {
-        // A tree that is fetched from the other store may show that more is lost beneath it.
+        // A tree that is fetched from another store may show that more is lost beneath it.
         let fetched = retry_if_overtaken(|| repair.recover())?;
         if fetched == 0 {
             break;
         }
     }
     repair.fill_lost_tail()?;
+    repair.identify_salvaged()?;
 
     let mut collector = Collector::new(store);
     collector.rebuild_index()?;
     retry_if_overtaken(|| drop_damaged_packs(store, &mut collector))?;
+    if store.format() == StoreFormat::Two && !repair.faults.log.is_empty() {
+        // No file of the log is ever replaced. A new base makes the damaged ones void.
+        retry_if_overtaken(|| collector.shorten_log())?;
+    }
+    let damaged_parity: Vec<String> = repair.faults.parity.keys().map(|name| Folder::Parity.path(name)).collect();
+    store.delete_files(&damaged_parity.iter().map(String::as_str).collect::<Vec<_>>())?;
+    let protected_packs = protect(store)?;
     store.prune_cache();
     let assessment = assess(store, &mut Faults::default(), Scope::All)?;
-    Ok(Repaired { affected: assessment.affected, ..repair.report })
+    Ok(Repaired { affected: assessment.affected, protected_packs, ..repair.report })
 }
 
 struct Repair<'a> {
     store: &'a Store,
-    other: Option<Reader>,
+    others: Vec<Reader>,
     faults: Faults,
-    /// The snapshots that some readable entry names.
-    named: HashSet<ObjectId>,
+    remembered: Remembered,
     report: Repaired,
 }
 
@@ -100,7 +121,10 @@ impl Repair<'_> {
         let trees = Trees::new(everything.clone());
         let present = Arc::new(Index::open(store, marked.clone())?);
 
-        let mut orphans = salvage::orphans(&trees, &marked, &self.named)?;
+        let has_lost_entries = !store.log().lost.is_empty();
+        let log_is_damaged = has_lost_entries || self.faults.lost_tail.is_some();
+        let mut orphans = salvage::orphans(&trees, &marked, &self.remembered, log_is_damaged)?;
+        self.ask_others(&mut orphans, &marked, has_lost_entries);
         let snapshots = newest_first(&marked).into_iter().chain(orphans.iter().map(|orphan| orphan.listing.id));
         let needs = Needs::of(&trees, snapshots)?;
         let absent = with_new_bases(&needs.absent_from(&present)?, &everything, &present)?;
@@ -110,8 +134,6 @@ impl Repair<'_> {
 
         lost.extend(&needs.unreadable);
         let whole = salvage::whole_orphans(&trees, &orphans, &lost)?;
-        let has_lost_entries = store.check_writable().is_err();
-        let log_is_damaged = has_lost_entries || self.faults.lost_tail.is_some();
         let packs_are_damaged = !self.faults.packs.is_empty() || !everything.failed_packs().is_empty();
         if !log_is_damaged && !packs_are_damaged {
             // In a sound store, an incomplete orphan is what a killed writer left, and is not listed. In a damaged
@@ -119,7 +141,7 @@ impl Repair<'_> {
             orphans.retain(|orphan| whole.contains(&orphan.listing.id));
         }
 
-        writer.commit(|pending| {
+        let after = writer.commit(|pending| {
             if pending.lost_packs {
                 check_present(pending, &whole)?;
             }
@@ -129,19 +151,69 @@ impl Repair<'_> {
         })?;
 
         for Orphan { source, listing, .. } in orphans {
-            self.named.insert(listing.id);
-            self.report.salvaged.push(format!("{source} {}", selector_of(&listing)));
+            let listing = after.snapshots(&source).iter().find(|listed| listed.id == listing.id).unwrap_or(&listing);
+            self.remembered.add_listing(&source, listing);
+            self.report.salvaged.push(format!("{source} {}", selector_of(listing)));
         }
         self.report.recovered_objects += recovered;
         self.report.fetched_objects += fetched;
         Ok(fetched)
     }
 
-    /// Copies each absent object from this store's own files or, failing that, from the other store.
+    /// Gives the orphans the versions that they have in the other stores, and adds those of which only they know.
+    fn ask_others(&self, orphans: &mut Vec<Orphan>, state: &State, has_lost_entries: bool) {
+        let format = self.store.format();
+        for other in &self.others {
+            let other = other.store().state();
+            for Orphan { source, listing, .. } in orphans.iter_mut() {
+                if listing.version == Version::Salvaged {
+                    identify(source, listing, state, &other, format);
+                }
+            }
+            if has_lost_entries {
+                let found: HashSet<_> =
+                    orphans.iter().map(|orphan| (orphan.source.clone(), orphan.listing.version)).collect();
+                let lost = lost_without_trace(state, &other, &self.remembered, format).into_iter();
+                orphans.extend(lost.filter(|orphan| !found.contains(&(orphan.source.clone(), orphan.listing.version))));
+            }
+        }
+    }
+
+    /// Does the same for the snapshots that an earlier repair has salvaged.
+    fn identify_salvaged(&mut self) -> Result<()> {
+        let store = self.store;
+        let state = store.state();
+        let salvaged = state.all_snapshots().filter(|(_, listing)| listing.version == Version::Salvaged);
+        for (source, Listing { id, .. }) in salvaged {
+            let mut version = None;
+            store.commit(|state| {
+                version = None;
+                let is_it = |listing: &&Listing| listing.id == *id && listing.version == Version::Salvaged;
+                let Some(old) = state.snapshots(source).iter().find(is_it) else { return Ok(Vec::new()) };
+                let mut new = old.clone();
+                if !self
+                    .others
+                    .iter()
+                    .any(|other| identify(source, &mut new, state, &other.store().state(), store.format()))
+                {
+                    return Ok(Vec::new());
+                }
+                if check_name_is_free(state, source, new.name.as_ref()).is_err() {
+                    new.name = old.name.clone();
+                }
+                version = Some(new.version);
+                Ok(vec![Change::Reserve(source.clone(), new.version), relisting(store.format(), source, new)])
+            })?;
+            self.report.salvaged.extend(version.map(|version| format!("{source} {version}")));
+        }
+        Ok(())
+    }
+
+    /// Copies each absent object from this store's own files or, failing that, from another store.
     fn copy_absent(&self, own: &Reader, writer: &Writer, absent: &[Wanted]) -> Result<RecoveredObjects> {
         let mut remaining = copy_readable(own, writer, absent)?;
         let lost_here = remaining.len();
-        if let Some(other) = &self.other {
+        for other in &self.others {
             remaining = copy_readable(other, writer, &remaining)?;
         }
         Ok(RecoveredObjects {
@@ -155,9 +227,10 @@ impl Repair<'_> {
     fn record_of_damage(&self, state: &State) -> Vec<Change> {
         let unmarked = self.faults.packs.keys().filter(|name| state.is_sound(name));
         let mut changes: Vec<Change> = unmarked.copied().map(Change::MarkDamaged).collect();
-        let unrecorded = self.faults.entries.keys().filter(|number| !state.lost_entries.contains(number));
+        let unrecorded = self.faults.log.lost.keys().filter(|number| !state.lost_entries.contains(number));
         let lost_entries: BTreeSet<u64> = unrecorded.copied().chain(self.store.log().lost).collect();
         changes.extend(lost_entries.into_iter().map(Change::RecordLoss));
+        changes.extend(self.store.keys().lost_rotation(state));
         changes
     }
 
@@ -194,16 +267,19 @@ fn copy_readable(from: &Reader, writer: &Writer, objects: &[Wanted]) -> Result<V
 
 /// Removes the damaged packs, if every listed snapshot is whole without them.
 fn drop_damaged_packs(store: &Store, collector: &mut Collector<'_>) -> Result<()> {
-    let state = store.refresh()?;
+    let inventory = Inventory::take(store)?;
+    collector.parity = inventory.parity_sizes();
+    let state = inventory.state;
     let damaged: BTreeSet<FileName> = state.packs.keys().filter(|name| !state.is_sound(name)).copied().collect();
     if damaged.is_empty() {
         return Ok(());
     }
     let reader = Arc::new(Reader::at(store, state.clone())?);
-    let needs = Needs::of(&Trees::new(reader.clone()), newest_first(&state))?;
+    let mut needs = Needs::of(&Trees::new(reader.clone()), newest_first(&state))?;
     if !needs.are_met_by(&reader.index())? {
         debug!(packs = damaged.len(), "the damaged packs stay, as some snapshot is not whole without them");
         return Ok(());
     }
-    collector.discard(&reader.index(), &needs, &damaged, &[])
+    collector.discard(&reader.index(), &mut needs, &damaged, &[])?;
+    Ok(())
 }

@@ -2,76 +2,72 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use rayon::prelude::*;
-
+use super::remembered::Remembered;
 use crate::base::error::Result;
 use crate::format::snapshot::Origin;
-use crate::format::store::{Change, Listing, State, Version};
+use crate::format::store::{Change, History, Listing, State, Version};
 use crate::format::{HistoryId, ObjectId, ObjectKind};
 use crate::maintain::check::affected;
 use crate::snapshot::{Trees, listing_of};
-use crate::store::{Store, unless_damaged};
+use crate::store::unless_damaged;
 
 /// A snapshot whose record is in the store, and which no readable entry names.
 pub(super) struct Orphan {
     pub source: HistoryId,
     pub listing: Listing,
-    is_safety: bool,
+    pub is_safety: bool,
     /// The log does not name its record's pack, so an entry that listed it may be lost without a trace.
-    is_stray: bool,
+    pub is_stray: bool,
 }
 
-/// Every snapshot that any readable entry lists or forgets.
-pub(super) fn named_snapshots(store: &Store) -> Result<HashSet<ObjectId>> {
-    let numbers = store.entry_numbers(1)?;
-    store.overlapped(|| {
-        numbers.par_iter().map(|&number| named_in_entry(store, number)).try_reduce(HashSet::new, |mut all, more| {
-            all.extend(more);
-            Ok(all)
-        })
-    })
-}
-
-fn named_in_entry(store: &Store, number: u64) -> Result<HashSet<ObjectId>> {
-    store.system().check_interrupt()?;
-    let mut named = HashSet::new();
-    let Some((entry, _)) = store.read_entry(number)? else { return Ok(named) };
-    for change in &entry.changes {
-        if let Change::AddSnapshot(_, Listing { id, .. }) | Change::Forget(_, id) = change {
-            named.insert(*id);
-        }
-    }
-    if let Some(summary) = &entry.summary {
-        named.extend(summary.all_snapshots().map(|(_, listing)| listing.id));
-    }
-    Ok(named)
-}
-
-/// The readable records in the packs of `trees` that are not `named`, oldest first. `state` has the live packs.
-pub(super) fn orphans(trees: &Trees, state: &State, named: &HashSet<ObjectId>) -> Result<Vec<Orphan>> {
+/// The readable records in the packs of `trees` that the log does not account for, oldest first. `state` has the live
+/// packs.
+pub(super) fn orphans(
+    trees: &Trees,
+    state: &State,
+    remembered: &Remembered,
+    log_is_damaged: bool,
+) -> Result<Vec<Orphan>> {
     let index = trees.reader().index();
     // For each record, whether any copy of it is in a stray pack.
     let mut records: BTreeMap<ObjectId, bool> = BTreeMap::new();
+    let mut forgotten = HashSet::new();
     for row in index.rows() {
         let row = row?;
-        if row.kind == ObjectKind::Record && !named.contains(&row.id) {
-            let is_stray = !state.packs.contains_key(index.pack_name(&row));
-            *records.entry(row.id).or_default() |= is_stray;
+        if row.kind != ObjectKind::Record || remembered.named.contains(&row.id) {
+            continue;
         }
+        let pack = index.pack_name(&row);
+        let is_stray = !state.packs.contains_key(pack);
+        // The entries that told of these packs are gone. A stray one was retired by a gc that was then killed, unless
+        // it is that of a lost entry.
+        if remembered.base.packs.contains_key(pack) || (is_stray && pack.seen < remembered.floor && !log_is_damaged) {
+            forgotten.insert(row.id);
+        }
+        *records.entry(row.id).or_default() |= is_stray;
     }
     let mut orphans = Vec::new();
     for (id, is_stray) in records {
         let Some(record) = unless_damaged(trees.record(&id))? else { continue };
-        orphans.push(Orphan {
-            // Its name may have been given to another snapshot since.
-            listing: Listing { name: None, ..listing_of(&record, id, Version::Salvaged, 0) },
-            is_safety: matches!(record.origin, Origin::Safety(_)),
-            source: record.source,
-            is_stray,
-        });
+        let is_safety = matches!(record.origin, Origin::Safety(_));
+        if let Some((source, listing)) = remembered.relisted.get(&id) {
+            orphans.push(Orphan { source: source.clone(), listing: listing.clone(), is_safety, is_stray });
+            continue;
+        }
+        // Its name may have been taken away since.
+        let listing = Listing { name: None, ..listing_of(&record, id, Version::Salvaged, 0) };
+        if !forgotten.contains(&id) && !may_predate_rewrite(state, &record.source, &listing) {
+            orphans.push(Orphan { source: record.source, listing, is_safety, is_stray });
+        }
     }
     orphans.sort_by_key(|orphan| orphan.listing.created);
     Ok(orphans)
+}
+
+/// Whether a snapshot that is not listed may hold what a rewrite has taken out of those that are.
+pub(super) fn may_predate_rewrite(state: &State, source: &HistoryId, listing: &Listing) -> bool {
+    let rewrites = state.histories.get(source).and_then(|history| history.fields.get(&History::REWRITES));
+    rewrites.is_some_and(|rewrites| listing.created <= rewrites.until)
 }
 
 /// The ids of the orphans that need no `lost` object.
@@ -81,23 +77,42 @@ pub(super) fn whole_orphans(trees: &Trees, orphans: &[Orphan], lost: &HashSet<Ob
     Ok(orphans.iter().map(|orphan| orphan.listing.id).filter(|id| !incomplete.contains(&id.to_string())).collect())
 }
 
-/// Lists the orphans. For each that a lost entry may have given a version to, one is reserved, so that no version ever
-/// stands for two snapshots.
+/// Lists the orphans. For each that a lost entry may have given an unknown version to, one is reserved, so that no
+/// version ever stands for two snapshots.
 pub(super) fn changes(orphans: &[Orphan], state: &State, log_has_lost_entries: bool) -> Vec<Change> {
-    let listed: HashSet<ObjectId> = state.all_snapshots().map(|(_, listing)| listing.id).collect();
+    let mut ids: HashSet<ObjectId> = HashSet::new();
+    let mut versions = HashSet::new();
+    let mut names = HashSet::new();
+    for (source, listing) in state.all_snapshots() {
+        ids.insert(listing.id);
+        versions.insert((source, listing.version));
+        names.extend(listing.name.as_ref().map(|name| (source, name)));
+    }
     let mut changes = Vec::new();
-    let mut counters: BTreeMap<&HistoryId, VersionCounters> = BTreeMap::new();
+    let mut without_version = Vec::new();
     for orphan in orphans {
         // Its writer may have been alive, and have committed it meanwhile.
-        if listed.contains(&orphan.listing.id) {
+        if !ids.insert(orphan.listing.id) {
             continue;
         }
         let source = &orphan.source;
-        changes.push(Change::AddSnapshot(source.clone(), orphan.listing.clone()));
-        if log_has_lost_entries || orphan.is_stray {
-            let counters = counters.entry(source).or_insert_with(|| VersionCounters::of(state, source));
-            changes.push(Change::Reserve(source.clone(), counters.next_for(orphan)));
+        let mut listing = orphan.listing.clone();
+        if !versions.insert((source, listing.version)) {
+            listing.version = Version::Salvaged;
         }
+        if orphan.listing.name.as_ref().is_some_and(|name| !names.insert((source, name))) {
+            listing.name = None;
+        }
+        if listing.version == Version::Salvaged && (log_has_lost_entries || orphan.is_stray) {
+            without_version.push(orphan);
+        }
+        changes.push(Change::AddSnapshot(source.clone(), listing));
+    }
+    let state = state.after(&changes);
+    let mut counters: BTreeMap<&HistoryId, VersionCounters> = BTreeMap::new();
+    for orphan in without_version {
+        let counters = counters.entry(&orphan.source).or_insert_with(|| VersionCounters::of(&state, &orphan.source));
+        changes.push(Change::Reserve(orphan.source.clone(), counters.next_for(orphan)));
     }
     changes
 }

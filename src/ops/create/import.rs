@@ -13,7 +13,7 @@ use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
-use crate::capture::{Capture, Draft, Problem, SnapshotWriter, check_secrets};
+use crate::capture::{Capture, Draft, Extras, Problem, SnapshotWriter, check_secrets};
 use crate::config::{Context, Source, SourceConfig, Sources, Stores, host_for_writing};
 use crate::format::snapshot::{Entry, Origin};
 use crate::format::{HistoryId, Label, Time};
@@ -22,7 +22,7 @@ use crate::ops::live::{LiveRoot, missing_root};
 use crate::os::Phase;
 use crate::report::CreateReport;
 use crate::root::StatCache;
-use crate::snapshot::{Moment, SnapshotName, SourceRef, Trees, check_name_is_free, previous_root};
+use crate::snapshot::{Annotations, Moment, SnapshotName, SourceRef, Trees, check_name_is_free, previous_root};
 use crate::store::Store;
 use crate::transfer::{Import, Imported};
 
@@ -46,6 +46,10 @@ pub enum ImportFrom<'a> {
 pub struct ImportOptions {
     /// A name to find the snapshot by.
     pub name: Option<SnapshotName>,
+    /// What to say about the snapshot. It needs a store of format 2.
+    pub message: Option<String>,
+    /// Its tags. They need a store of format 2.
+    pub tags: Vec<Label>,
     /// When the data is from. By default it is the timestamp that the path's name ends in, or else now.
     pub time: Option<Moment>,
     /// Keep what this built-in profile declares, whatever the source's rules are.
@@ -148,6 +152,8 @@ impl ImportRun<'_> {
         let Self { context, source, created, options, .. } = *self;
         let name = options.name.clone().map(|name| name.0);
         check_name_is_free(&store.state(), &self.id, name.as_ref())?;
+        let annotations = Annotations::new(options.message.as_deref(), &options.tags);
+        annotations.check(store)?;
         if !store.is_slow() {
             avoid_lost_packs(context, store)?;
         }
@@ -183,6 +189,7 @@ impl ImportRun<'_> {
             totals,
             outside: gaps,
             rules,
+            extras: Extras { annotations, ..Extras::default() },
         };
         let snapshot = writer.commit(draft, &mut || Ok(()))?;
         let items = source.compiled.items().into_iter().filter(|item| declared.contains(item)).collect();

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use crate::base::error::Result;
 use crate::config::{Context, Registry, SourceConfig};
-use crate::snapshot::SnapshotName;
+use crate::format::Label;
+use crate::snapshot::{Annotations, SnapshotName};
 
 /// How a snapshot is made.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +13,10 @@ use crate::snapshot::SnapshotName;
 pub struct CreateOptions {
     /// A name to find the snapshot by. Retention never forgets a named snapshot.
     pub name: Option<SnapshotName>,
+    /// What to say about the snapshot, in up to 4,096 bytes. It needs a store of format 2.
+    pub message: Option<String>,
+    /// Up to 32 tags. They need a store of format 2.
+    pub tags: Vec<Label>,
     /// What to leave out besides the source's own excludes. A directory that becomes a source keeps these.
     pub excludes: ExcludeOptions,
     /// Save what can be read, and name the gaps.
@@ -20,6 +25,12 @@ pub struct CreateOptions {
     pub allow_empty: bool,
     /// Read every file, even those that seem unchanged.
     pub reread: bool,
+}
+
+impl CreateOptions {
+    pub(super) fn annotations(&self) -> Annotations {
+        Annotations::new(self.message.as_deref(), &self.tags)
+    }
 }
 
 /// What to leave out on top of a profile or a manifest.

@@ -37,6 +37,7 @@ pub(crate) fn preview(context: &Context, target: &CreateTarget, options: &Create
             };
             let id = &HistoryId { name: source.name.clone(), host };
             check_name_is_free(&store.state(), id, options.name.as_ref().map(|name| &name.0))?;
+            options.annotations().check(store)?;
             CreateRun { live: &live, store, id, options }.check_walk(&filter, &scan)?;
         }
         None => check_root(source, &scan, &BTreeSet::new())?,

@@ -12,7 +12,7 @@ use crate::base::notice::Topic;
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::{escape_path, some_of};
-use crate::capture::{Capture, Captured, Draft, Problem, SnapshotWriter, check_secrets};
+use crate::capture::{Capture, Captured, Draft, Extras, Problem, SnapshotWriter, check_secrets};
 use crate::config::{Context, Source, Stores, host_for_writing, report_ineffective_excludes};
 use crate::format::HistoryId;
 use crate::format::snapshot::Origin;
@@ -59,6 +59,7 @@ pub(crate) fn save(
     options: &CreateOptions,
 ) -> Result<Saved> {
     check_name_is_free(&store.state(), id, options.name.as_ref().map(|name| &name.0))?;
+    options.annotations().check(store)?;
     let live = LiveRoot::open(context, source)?;
     let _lock = enter(&live, Lock::Shared, Some(store))?;
     let mut guards = Guards::new(&live, Verb::Create);
@@ -129,6 +130,12 @@ impl CreateRun<'_> {
             totals: captured.totals,
             outside,
             rules: &rules_as_applied(source, &left_out),
+            extras: Extras {
+                annotations: options.annotations(),
+                root: Some(&source.root),
+                // A root that is reached through a command belongs to another user's home.
+                home: source.via.is_none().then_some(&context.places.home),
+            },
         };
         let snapshot = writer.commit(draft, &mut || guards.check())?;
         stat_cache.save(store.cache(), id);

@@ -3,22 +3,20 @@
 //! Like any snapshot, it holds no more of a settings file than its accepted keys.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
-use std::ops::Range;
 
 use tracing::debug;
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
-use crate::capture::{Capture, Draft, SnapshotWriter, check_secrets};
-use crate::format::snapshot::{NOTES_START, Note, Origin, PATH_END};
-use crate::format::{Time, codec};
+use crate::capture::{Capture, Draft, Extras, SnapshotWriter, check_secrets};
+use crate::format::Time;
+use crate::format::snapshot::Origin;
 use crate::os::Phase;
 use crate::restore::plan::Plan;
 use crate::restore::request::Restore;
 use crate::restore::settings::{Rewrites, rewrite_all};
-use crate::root::{Readable, Scan, Selection, StatCache};
+use crate::root::{Scan, Selection, StatCache};
 use crate::snapshot::{Snapshot, Trees};
 use crate::store::{Reader, retry_if_overtaken};
 
@@ -78,8 +76,7 @@ fn commit(
             notes.insert(path.clone(), note);
         }
     }
-    let scope = ScopeBytes::new(paths, notes);
-    let scope = writer.store_readable(&scope, scope.size(), None).map_err(explain)?;
+    let scope = writer.store_scope(paths, notes).map_err(explain)?;
 
     let draft = Draft {
         source: restore.target.clone(),
@@ -90,6 +87,7 @@ fn commit(
         totals: captured.totals,
         outside: Vec::new(),
         rules: filter.compiled.rules(),
+        extras: Extras { root: Some(restore.root.path()), ..Extras::default() },
     };
     let safety = writer.commit(draft, &mut || Ok(())).map_err(explain)?;
     debug!(version = %safety.listing.version, "committed the safety snapshot");
@@ -101,53 +99,4 @@ fn explain(error: Error) -> Error {
         return error;
     }
     error.within("cannot take the safety snapshot").with_remedy(Remedy::SkipSafetySnapshot)
-}
-
-/// A scope in its stored form. The paths can be long and many, so their bytes are made only as they are read.
-struct ScopeBytes<'a> {
-    /// Each path comes with the offset at which it ends.
-    paths: Vec<(u64, &'a RelPath)>,
-    /// All that follows the paths.
-    notes: Vec<u8>,
-    notes_offset: u64,
-}
-
-impl<'a> ScopeBytes<'a> {
-    fn new(paths: &'a BTreeSet<RelPath>, notes: BTreeMap<RelPath, Note>) -> Self {
-        let mut scope = Self { paths: Vec::with_capacity(paths.len()), notes: Vec::new(), notes_offset: 0 };
-        for path in paths {
-            scope.notes_offset += (path.bytes().len() + size_of_val(&PATH_END)) as u64;
-            scope.paths.push((scope.notes_offset, path));
-        }
-        if !notes.is_empty() {
-            scope.notes.push(NOTES_START);
-            codec::encode_into(&notes, &mut scope.notes);
-        }
-        scope
-    }
-
-    fn size(&self) -> u64 {
-        self.notes_offset + self.notes.len() as u64
-    }
-}
-
-impl Readable for ScopeBytes<'_> {
-    fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
-        let mut count = 0;
-        let first = self.paths.partition_point(|(end, _)| *end <= range.start);
-        for (end, path) in &self.paths[first..] {
-            let bytes = [&path.bytes()[..], &[PATH_END]].concat();
-            count += append_overlap(&bytes, end - bytes.len() as u64, &range, buffer)?;
-            if *end >= range.end {
-                break;
-            }
-        }
-        count += append_overlap(&self.notes, self.notes_offset, &range, buffer)?;
-        Ok(count)
-    }
-}
-
-/// Appends the part of `bytes` that lies in `range`, given that they begin at `offset`.
-fn append_overlap(bytes: &[u8], offset: u64, range: &Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
-    bytes.read_into(range.start.saturating_sub(offset)..range.end.saturating_sub(offset), buffer)
 }

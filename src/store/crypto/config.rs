@@ -5,15 +5,15 @@ use tracing::debug;
 use super::seal::{Key, Sealer};
 use crate::backend::{Backend, Creation};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::format::store::StoredConfig;
 use crate::format::store::config::{NAME, SALT, both_copies};
+use crate::format::store::{StoreFormat, StoredConfig};
 
 /// Far more than a config takes, so that one with the fields of a later format is still read whole.
 const MAX_SIZE: u64 = 64 << 10;
 
 /// The config of a new store.
-pub(crate) fn new(sealer: &Sealer) -> StoredConfig {
-    StoredConfig::new(sealer.store_id, sealer.is_encrypted(), &file_key(sealer))
+pub(crate) fn new(format: StoreFormat, sealer: &Sealer) -> StoredConfig {
+    StoredConfig::new(format, sealer.store_id, sealer.is_encrypted(), &file_key(sealer))
 }
 
 /// Creates the first copy, which is the moment the store comes into being, then the second.
@@ -49,7 +49,8 @@ pub(crate) fn load(backend: &dyn Backend) -> Result<Option<StoredConfig>> {
 
 /// Checks that whoever wrote the config held the master key.
 pub(crate) fn authenticate(config: &StoredConfig, sealer: &Sealer) -> Result<()> {
-    if !config.is_authentic(&file_key(sealer)) {
+    let wrote_it = |sealer: &Sealer| config.is_authentic(&file_key(sealer));
+    if !wrote_it(sealer) && !sealer.previous.as_deref().is_some_and(wrote_it) {
         return Err(Error::new(ErrorKind::Damaged, "the store's config was altered by someone without its key"));
     }
     Ok(())

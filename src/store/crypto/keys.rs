@@ -1,7 +1,5 @@
 //! The keys of an open store: listing, adding and removing them. The last one is never removed.
 
-use std::sync::Arc;
-
 use super::secret::Secret;
 use super::slots;
 use crate::base::error::{Error, ErrorKind, Result};
@@ -11,30 +9,40 @@ use crate::format::store::{Change, KeyId, KeySlot, State};
 use crate::store::log::Log;
 use crate::store::storage::Storage;
 
-pub(in crate::store) struct Keys {
-    storage: Arc<Storage>,
-    in_use: Option<KeyId>,
+#[derive(Clone, Copy)]
+pub(crate) struct Keys<'a> {
+    pub(super) storage: &'a Storage,
+    pub(super) log: &'a Log,
 }
 
-impl Keys {
-    pub fn new(storage: Arc<Storage>, in_use: Option<KeyId>) -> Self {
-        Self { storage, in_use }
+impl<'a> Keys<'a> {
+    pub(in crate::store) fn new(storage: &'a Storage, log: &'a Log) -> Self {
+        Self { storage, log }
     }
 
     /// The key that opened the store; `None` in a plain one.
-    pub fn in_use(&self) -> Option<KeyId> {
-        self.in_use
+    pub fn in_use(self) -> Option<KeyId> {
+        self.storage.opened_by
     }
 
-    /// The readable keys that `state` has not removed, oldest first.
-    pub fn list(&self, state: &State) -> Result<Vec<KeySlot>> {
-        let Storage { backend, sealer, .. } = &*self.storage;
+    /// The keys that open the store, oldest first.
+    pub fn list(self) -> Result<Vec<KeySlot>> {
+        self.current(&self.log.state())
+    }
+
+    /// The readable keys for the master key of `state` that it has not removed, oldest first.
+    pub(super) fn current(self, state: &State) -> Result<Vec<KeySlot>> {
+        let Storage { backend, sealer, .. } = self.storage;
         if !sealer.is_encrypted() {
             return Err(slots::not_encrypted());
         }
+        let master = state.rotation().map(|rotation| rotation.master);
         let mut found = Vec::new();
         for &id in slots::list(&**backend)?.difference(&state.removed_keys) {
-            if let Some(slot) = slots::load(&**backend, sealer.store_id, id)? {
+            if let Some(slot) = slots::load(&**backend, sealer.store_id, id)?
+                && slot.fields.get(&KeySlot::MASTER) == master
+                && Some(id) != master
+            {
                 found.push(slot);
             }
         }
@@ -42,20 +50,44 @@ impl Keys {
         Ok(found)
     }
 
-    pub fn add(&self, secret: &Secret) -> Result<KeyId> {
-        slots::create(&*self.storage.backend, &self.storage.sealer, secret, &self.storage.system)
+    pub fn add(self, secret: &Secret) -> Result<KeyId> {
+        let Storage { backend, sealer, system, .. } = self.storage;
+        self.log.view().check_features_for_writing()?;
+        let id = slots::create(&**backend, sealer, secret, self.log.state().rotation().is_some(), system)?;
+        // This fails if the master key has been replaced meanwhile, in which case the new key opens nothing.
+        self.log.refresh()?;
+        Ok(id)
     }
 
     /// Commits the removal before it deletes the files, so that of two clients that each remove one of the last two
     /// keys, one is refused.
-    pub fn remove(&self, id: KeyId, log: &Log) -> Result<()> {
-        log.commit(|state| {
-            if self.list(state)?.iter().all(|slot| slot.id == id) {
+    pub fn remove(self, id: KeyId) -> Result<()> {
+        self.log.commit(|state| {
+            if self.current(state)?.iter().all(|slot| slot.id == id) {
                 return Err(Error::new(ErrorKind::Refused, format!("key {id} is the store's last key"))
                     .with_remedy(Remedy::AddKeyFirst));
             }
             Ok(vec![Change::RemoveKey(id)])
         })?;
+        self.delete_files_of(id)
+    }
+
+    /// Deletes the files of removed keys, which an interrupted removal leaves behind.
+    pub fn finish_removals(self) -> Result<()> {
+        let state = self.log.state();
+        if state.removed_keys.is_empty() {
+            return Ok(());
+        }
+        let present = slots::list(&*self.storage.backend)?;
+        for &id in present.intersection(&state.removed_keys) {
+            // The removal may be another writer's, and not durable yet.
+            self.log.sync()?;
+            self.delete_files_of(id)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn delete_files_of(self, id: KeyId) -> Result<()> {
         for name in both_copies(&id.path()) {
             self.storage.backend.delete(&name)?;
         }

@@ -2,10 +2,11 @@
 
 pub(super) mod config;
 mod keys;
+mod rotation;
 mod seal;
 mod secret;
 pub(super) mod slots;
 
-pub(super) use keys::Keys;
+pub(crate) use keys::Keys;
 pub(super) use seal::{Key, Seal, Sealer};
 pub use secret::Secret;

@@ -6,8 +6,9 @@
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use zeroize::Zeroizing;
 
-use crate::format::store::StoreId;
 use crate::format::store::frame::{self, FILE_KEY_CONTEXT, PLAIN_MASTER_KEY, TAG, checksum};
+use crate::format::store::key::FINGERPRINT_PATH;
+use crate::format::store::{KeyId, StoreId};
 
 pub(crate) type Key = Zeroizing<[u8; 32]>;
 
@@ -16,9 +17,21 @@ pub(crate) struct Sealer {
     pub store_id: StoreId,
     /// `None` in a plain store.
     pub master: Option<Key>,
+    /// While the master key is being replaced, the one before it. It opens files, and seals none.
+    pub previous: Option<Box<Sealer>>,
 }
 
 impl Sealer {
+    pub fn new(store_id: StoreId, master: Option<Key>) -> Self {
+        Self { store_id, master, previous: None }
+    }
+
+    /// Tells master keys apart, and gives nothing of them away.
+    pub fn fingerprint(&self) -> KeyId {
+        let key = self.file_key(FINGERPRINT_PATH, &[0; 32]);
+        KeyId(std::array::from_fn(|at| key[at]))
+    }
+
     pub fn is_encrypted(&self) -> bool {
         self.master.is_some()
     }
@@ -36,14 +49,15 @@ impl Sealer {
             return Seal::Checksum(key);
         }
         let key = UnboundKey::new(&AES_256_GCM, &*key).expect("AES-256 takes 32 bytes");
-        Seal::Cipher(LessSafeKey::new(key))
+        Seal::Cipher(LessSafeKey::new(key), self.previous.as_ref().map(|previous| previous.for_file(name, salt).into()))
     }
 }
 
 /// Seals and opens the frames of one file.
 pub(crate) enum Seal {
     Checksum(Key),
-    Cipher(LessSafeKey),
+    /// The key, and the seal that the file has if it is from before a rotation.
+    Cipher(LessSafeKey, Option<Box<Seal>>),
 }
 
 impl Seal {
@@ -51,7 +65,7 @@ impl Seal {
     pub fn seal(&self, offset: u64, bytes: &mut Vec<u8>) {
         match self {
             Self::Checksum(key) => bytes.extend(checksum(key, offset, bytes)),
-            Self::Cipher(key) => key
+            Self::Cipher(key, _) => key
                 .seal_in_place_append_tag(nonce(offset), Aad::empty(), bytes)
                 .expect("a frame is far below the cipher's limit"),
         }
@@ -59,10 +73,15 @@ impl Seal {
 
     /// Opens in place and drops the tag; `None` if anything is not as it was sealed.
     pub fn open(&self, offset: u64, mut bytes: Vec<u8>) -> Option<Vec<u8>> {
+        if let Self::Cipher(_, Some(previous)) = self
+            && let Some(opened) = previous.open(offset, bytes.clone())
+        {
+            return Some(opened);
+        }
         let length = bytes.len().checked_sub(TAG)?;
         let is_sound = match self {
             Self::Checksum(key) => checksum(key, offset, &bytes[..length]) == bytes[length..],
-            Self::Cipher(key) => key.open_in_place(nonce(offset), Aad::empty(), &mut bytes).is_ok(),
+            Self::Cipher(key, _) => key.open_in_place(nonce(offset), Aad::empty(), &mut bytes).is_ok(),
         };
         if !is_sound {
             return None;

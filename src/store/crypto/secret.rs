@@ -39,6 +39,10 @@ impl Secret {
         Zeroizing::new(hex::encode(system.random_bytes::<32>()) + "\n")
     }
 
+    pub(super) fn of_key(key: &Key) -> Self {
+        Self(Zeroizing::new(hex::encode(&key[..]).into_bytes()))
+    }
+
     pub(super) fn as_bytes(&self) -> &[u8] {
         &self.0
     }

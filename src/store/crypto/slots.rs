@@ -13,6 +13,7 @@ use super::secret::Secret;
 use crate::backend::{Backend, Creation};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
+use crate::format::Fields;
 use crate::format::store::config::both_copies;
 use crate::format::store::frame::TAG;
 use crate::format::store::key::{FOLDER, WRAPPED_OFFSET};
@@ -30,56 +31,129 @@ const MAX_PASSES: u32 = 16;
 /// Far more than a key's file takes.
 const MAX_FILE_SIZE: u64 = 4096;
 
-/// Stores both copies of a new slot, in which `secret` wraps the master key of `sealer`.
-pub(crate) fn create(backend: &dyn Backend, sealer: &Sealer, secret: &Secret, system: &System) -> Result<KeyId> {
+/// Stores both copies of a new slot, in which `secret` wraps the master key of `sealer`. `is_rotated` says that this
+/// is not the store's first master key.
+pub(crate) fn create(
+    backend: &dyn Backend,
+    sealer: &Sealer,
+    secret: &Secret,
+    is_rotated: bool,
+    system: &System,
+) -> Result<KeyId> {
+    let mut slot = wrap(KeyId(system.random_bytes()), sealer, secret, system)?;
+    if is_rotated {
+        slot.fields.set(&KeySlot::MASTER, &sealer.fingerprint());
+    }
+    store(backend, &slot)?;
+    Ok(slot.id)
+}
+
+/// Stores the slot in which the master key of `new` wraps that of `old`. Its id is the fingerprint of the new key.
+pub(super) fn create_bridge(backend: &dyn Backend, old: &Sealer, new: &Sealer, system: &System) -> Result<()> {
+    let Some(master) = &new.master else { return Err(not_encrypted()) };
+    let mut slot = wrap(new.fingerprint(), old, &Secret::of_key(master), system)?;
+    // No secret of a user's opens it, so it must never count as one of the current keys.
+    slot.fields.set(&KeySlot::MASTER, &slot.id);
+    store(backend, &slot)
+}
+
+fn wrap(id: KeyId, sealer: &Sealer, secret: &Secret, system: &System) -> Result<KeySlot> {
     let Some(master) = &sealer.master else { return Err(not_encrypted()) };
     let mut slot = KeySlot {
-        id: KeyId(system.random_bytes()),
+        id,
         store_id: sealer.store_id,
         created: system.clock.now().into(),
         derivation: if secret.as_key().is_some() { Derivation::Key } else { PASSWORD_DERIVATION },
         salt: system.random_bytes(),
         // With room for the tag the buffer never moves, which would leave the bare master key in freed memory.
         wrapped: Vec::with_capacity(master.len() + TAG),
+        fields: Fields::default(),
     };
     let seal = wrapping_seal(&slot, secret)?.expect("the derivation was chosen to fit the secret");
     slot.wrapped.extend_from_slice(&**master);
     seal.seal(WRAPPED_OFFSET, &mut slot.wrapped);
+    Ok(slot)
+}
+
+fn store(backend: &dyn Backend, slot: &KeySlot) -> Result<()> {
     let bytes = slot.to_file();
     for name in both_copies(&slot.id.path()) {
         // The name is random, so only an earlier try of this upload can have taken it.
         let _: Creation = backend.create(&name, &bytes)?;
     }
-    Ok(slot.id)
+    Ok(())
 }
 
-/// Finds the slot that `secret` opens. Returns its id and the master key.
-pub(crate) fn unlock(backend: &dyn Backend, store_id: StoreId, secret: &Secret) -> Result<(KeyId, Key)> {
-    let mut problem =
-        Error::new(ErrorKind::Key, "this key or password does not open the store").with_remedy(Remedy::CheckKey);
-    for id in list(backend)? {
+/// Gives `open` each slot that `secret` opens, with the means to open the store's files, until it accepts one.
+/// Around a rotation, a secret has slots for both master keys, and only the log says which counts.
+pub(crate) fn unlock<T>(
+    backend: &dyn Backend,
+    store_id: StoreId,
+    secret: &Secret,
+    open: impl Fn(KeyId, Sealer) -> Result<T>,
+) -> Result<T> {
+    let mut problem = wrong_secret();
+    let ids = list(backend)?;
+    for &id in &ids {
         let Some(slot) = load(backend, store_id, id)? else { continue };
-        match unwrap_master(&slot, secret) {
-            Ok(Some(master)) => return Ok((id, master)),
-            Ok(None) => debug!(%id, "the secret does not open this key"),
+        let mut sealer = match unwrap_master(&slot, secret) {
+            Ok(Some(master)) => Sealer::new(store_id, Some(master)),
+            Ok(None) => {
+                debug!(%id, "the secret does not open this key");
+                continue;
+            }
             // One unusable slot must not keep the secret from opening another.
-            Err(error) => problem = error,
+            Err(error) => {
+                problem = error;
+                continue;
+            }
+        };
+        if ids.contains(&sealer.fingerprint()) {
+            sealer.previous = previous_sealer(backend, &sealer)?.map(Box::new);
+        }
+        match open(id, sealer) {
+            Err(error) if error.kind() == ErrorKind::Key => problem = error,
+            outcome => return outcome,
         }
     }
     Err(problem)
 }
 
+pub(super) fn wrong_secret() -> Error {
+    Error::new(ErrorKind::Key, "this key or password does not open the store").with_remedy(Remedy::CheckKey)
+}
+
+/// The sealer for the master key that the one of `sealer` is replacing.
+fn previous_sealer(backend: &dyn Backend, sealer: &Sealer) -> Result<Option<Sealer>> {
+    let Some(master) = &sealer.master else { return Ok(None) };
+    let Some(bridge) = load(backend, sealer.store_id, sealer.fingerprint())? else { return Ok(None) };
+    Ok(unwrap_master(&bridge, &Secret::of_key(master))?.map(|previous| Sealer::new(sealer.store_id, Some(previous))))
+}
+
+/// The store that each readable slot was made for.
+pub(crate) fn store_ids(backend: &dyn Backend) -> Result<BTreeSet<StoreId>> {
+    let mut stores = BTreeSet::new();
+    for id in list(backend)? {
+        stores.extend(read(backend, id)?.map(|slot| slot.store_id));
+    }
+    Ok(stores)
+}
+
 /// The keys that have a file, whether or not the log has removed them.
-pub(super) fn list(backend: &dyn Backend) -> Result<BTreeSet<KeyId>> {
+pub(in crate::store) fn list(backend: &dyn Backend) -> Result<BTreeSet<KeyId>> {
     Ok(backend.list(FOLDER, "")?.iter().filter_map(|file| KeyId::from_path(&file.name)).collect())
 }
 
 /// Reads whichever copy is whole. `None` if neither is, or if the slot was made for another store.
 pub(super) fn load(backend: &dyn Backend, store_id: StoreId, id: KeyId) -> Result<Option<KeySlot>> {
+    Ok(read(backend, id)?.filter(|slot| slot.store_id == store_id))
+}
+
+fn read(backend: &dyn Backend, id: KeyId) -> Result<Option<KeySlot>> {
     for name in both_copies(&id.path()) {
         let bytes = unless_damaged(backend.read(&name, 0..MAX_FILE_SIZE))?.unwrap_or_default();
         match KeySlot::from_file(&bytes) {
-            Some(slot) if slot.id == id => return Ok((slot.store_id == store_id).then_some(slot)),
+            Some(slot) if slot.id == id => return Ok(Some(slot)),
             _ => debug!(file = name, "a copy of a key is missing or damaged"),
         }
     }
@@ -92,7 +166,7 @@ pub(super) fn not_encrypted() -> Error {
 }
 
 /// `None` if the secret is not the slot's.
-fn unwrap_master(slot: &KeySlot, secret: &Secret) -> Result<Option<Key>> {
+pub(super) fn unwrap_master(slot: &KeySlot, secret: &Secret) -> Result<Option<Key>> {
     let Some(seal) = wrapping_seal(slot, secret)? else { return Ok(None) };
     let Some(master) = seal.open(WRAPPED_OFFSET, slot.wrapped.clone()) else { return Ok(None) };
     let master = Zeroizing::new(master);
@@ -102,7 +176,7 @@ fn unwrap_master(slot: &KeySlot, secret: &Secret) -> Result<Option<Key>> {
 /// The seal that `secret` gives for the slot. `None` if the slot takes a key and the secret is a password.
 fn wrapping_seal(slot: &KeySlot, secret: &Secret) -> Result<Option<Seal>> {
     let Some(key) = wrapping_key(slot, secret)? else { return Ok(None) };
-    let sealer = Sealer { store_id: slot.store_id, master: Some(key) };
+    let sealer = Sealer::new(slot.store_id, Some(key));
     Ok(Some(sealer.for_file(&slot.id.path(), &slot.salt)))
 }
 

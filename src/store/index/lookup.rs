@@ -4,7 +4,7 @@
 //! its base is present at a depth below d. The log decides what is live: a segment only locates.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -12,10 +12,11 @@ use tracing::debug;
 
 use super::segment::{PackMap, Segment};
 use crate::base::error::Result;
-use crate::format::store::{MAX_DELTA_DEPTH, PackInfo, Row, State};
+use crate::format::store::{MAX_DELTA_DEPTH, PackInfo, Row, SegmentInfo, State};
 use crate::format::{FileName, ObjectId};
 use crate::store::damage::unless_damaged;
 use crate::store::handle::Store;
+use crate::store::pack::find_directory;
 
 /// Bounds the search for a chain in a store that was crafted to have countless dead ends.
 const MAX_LOOKUPS: u32 = 4096;
@@ -36,9 +37,13 @@ impl Index {
     /// Opens the index of `state`, which need not be a committed one.
     /// A live pack that no readable segment covers is found through its own directory.
     pub fn open(store: &Store, state: Arc<State>) -> Result<Self> {
-        let open = |(name, info)| unless_damaged(store.segments().open(name, info));
-        let opened: Vec<_> = store.overlapped(|| state.segments.par_iter().map(open).collect::<Result<_>>())?;
-        let mut readable: Vec<Arc<Segment>> = opened.into_iter().flatten().collect();
+        let mut readable = open_segments(store, &state.segments)?;
+        if readable.len() < state.segments.len() {
+            // Another writer may have merged the missing ones. Any segment will do, as the log decides what is live.
+            let mut later = store.refresh()?.segments.clone();
+            later.retain(|name, _| !state.segments.contains_key(name));
+            readable.extend(open_segments(store, &later)?);
+        }
 
         let packs: Vec<_> = state.packs.iter().map(|(name, info)| (*name, *info)).collect();
         let covered: HashSet<&FileName> = readable.iter().flat_map(|segment| segment.packs()).collect();
@@ -152,11 +157,18 @@ impl Index {
     }
 }
 
+/// Those of the segments that can be read.
+fn open_segments(store: &Store, segments: &BTreeMap<FileName, SegmentInfo>) -> Result<Vec<Arc<Segment>>> {
+    let open = |(name, info)| unless_damaged(store.segments().open(name, info));
+    let opened: Vec<_> = store.overlapped(|| segments.par_iter().map(open).collect::<Result<_>>())?;
+    Ok(opened.into_iter().flatten().collect())
+}
+
 /// The rows of each pack from its own directory, or `None` where that is missing or damaged.
 /// A row's `pack` is a position in `packs`.
 pub(super) fn read_directories(store: &Store, packs: &[(FileName, PackInfo)]) -> Result<Vec<Option<Vec<Row>>>> {
     let read = |(position, (name, info)): (usize, &(FileName, PackInfo))| {
-        unless_damaged(store.pack_rows(name, info.size, position as u32))
+        find_directory(store.storage(), name, info.size, position as u32)
     };
     store.overlapped(|| packs.par_iter().enumerate().map(read).collect())
 }

@@ -3,33 +3,21 @@
 //! A commit that fails with any kind but `OutcomeUnknown` has not landed and never will, so its files may be deleted.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tracing::debug;
 
+use super::files::OpenedEntry;
 use super::read::Log;
+use super::send::Winner;
 use super::view::LogView;
-use crate::backend::Creation;
+use super::walk::Step;
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::remedy::Remedy;
-use crate::format::store::log::{SUMMARY_INTERVAL, entry_folder, entry_hash, entry_name};
-use crate::format::store::{Change, LogEntry, State};
-
-/// How often one entry is sent. Backends retry by themselves, so a few sends are enough.
-const SENDS: u32 = 3;
-
-/// The pause after the first failed send. Each later pause is this much longer.
-const PAUSE_STEP: Duration = Duration::from_millis(20);
+use crate::format::Fields;
+use crate::format::store::log::{SUMMARY_INTERVAL, entry_folder, entry_hash};
+use crate::format::store::{Change, LogEntry, LogFile, State, StoreFormat, Summary};
 
 /// How often work is retried after it was overtaken. Each retry may repeat a whole snapshot, so there are few.
 const OVERTAKEN_RETRIES: u32 = 2;
-
-/// Whose entry has the number that was tried for.
-#[derive(PartialEq)]
-enum Winner {
-    Ours,
-    Another,
-}
 
 impl Log {
     /// Commits the changes that `decide` makes for the current state, asking again whenever
@@ -39,6 +27,7 @@ impl Log {
         loop {
             self.refresh()?;
             let view = self.view();
+            view.check_features_for_writing()?;
             let changes = match decide(&view.state) {
                 Ok(changes) => changes,
                 Err(error) => {
@@ -59,85 +48,105 @@ impl Log {
         }
     }
 
-    /// Writes the entry that follows `view`. Returns the state after it, or `None` if another writer was quicker.
+    /// Writes the entry that follows `view`. Returns a state that has its changes, or `None` if they have to be
+    /// decided again.
     fn try_to_append(&self, mut view: LogView, changes: Vec<Change>) -> Result<Option<Arc<State>>> {
         let number = view.head + 1;
-        // A summary keeps readers from going back as far as the lost entry.
-        let records_a_loss = changes.iter().any(|change| matches!(change, Change::RecordLoss(_)));
-        let needs_summary = records_a_loss || number.is_multiple_of(SUMMARY_INTERVAL);
-        let summary = if needs_summary { Some(view.state.after(&changes)) } else { None };
-        let time = self.storage().system.clock.now().into();
-        let entry = LogEntry { previous: view.head_hash, time, changes, summary };
-        let file = self.entries().seal(number, &entry)?;
+        let (entry, format) = self.next_entry(&view, changes);
+        let file = self.files().seal_entry(number, &entry, format)?;
         if view.head > 0 && entry_folder(number) != entry_folder(view.head) {
             // The entry before may be another writer's and not durable yet. Usually the sync of our own entry's folder
             // covers it, but this one is the first in a new folder.
             self.storage().backend.sync(&entry_folder(view.head))?;
         }
-        if self.send(number, &file)? == Winner::Another {
+        let sent = self.send(number, &file);
+        let is_in_doubt = sent.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutcomeUnknown);
+        if !is_in_doubt && self.is_void(number)? {
+            debug!(number, "gc has raised the floor past this log entry");
+            return outcome_in(self.state(), &entry.changes);
+        }
+        if sent? == Winner::Another {
             debug!(number, "another writer took the log entry first; deciding again");
             return Ok(None);
         }
         debug!(number, changes = entry.changes.len(), "committed a log entry");
-        self.entries().cache(number, &file);
-        view.append(number, entry, entry_hash(&file));
+        self.files().cache(LogFile::entry(number), &file);
+        view.advance([(number, Step::Entry(OpenedEntry { entry, hash: entry_hash(&file), format }))]);
+        // The commit stands whatever becomes of these files, and a verify reports a copy that is lacking.
+        if format == StoreFormat::Two
+            && let Err(error) = self.write_companions(&view, &file)
+        {
+            debug!(number, %error, "cannot store the entry's copy or its summary");
+        }
         let state = view.state.clone();
         self.save_pin(&view);
         self.adopt(view);
         Ok(Some(state))
     }
 
-    /// Sends the same bytes until some entry has the number. As they are the same, it does not matter which send lands.
-    fn send(&self, number: u64, file: &[u8]) -> Result<Winner> {
-        let mut always_refused = true;
-        let mut sends = 0;
-        loop {
-            let error = match self.send_once(number, file) {
-                Ok(winner) => return Ok(winner),
-                Err(error) => error,
-            };
-            debug!(number, %error, "sending a log entry failed");
-            always_refused &= error.kind() == ErrorKind::Refused;
-            sends += 1;
-            if sends == SENDS {
-                // A server that has refused every send has none left to carry out.
-                let may_still_land = self.storage().may_deliver_late() && !always_refused;
-                return self.settle(number, file, error, may_still_land);
+    fn next_entry(&self, view: &LogView, changes: Vec<Change>) -> (LogEntry, StoreFormat) {
+        let mut store_fields = view.state.fields.clone();
+        let mut records_a_loss = false;
+        for change in &changes {
+            match change {
+                Change::SetOnStore(assignment) => store_fields.assign(assignment),
+                Change::RecordLoss(_) => records_a_loss = true,
+                _ => {}
             }
-            self.storage().system.clock.sleep(PAUSE_STEP * sends);
         }
+        let format = if store_fields.get(&State::UPGRADED_AT).is_some() { StoreFormat::Two } else { view.format };
+        let mut fields = Fields::default();
+        if let Some(features) = store_fields.get(&State::NEEDED_TO_READ) {
+            fields.set(&State::NEEDED_TO_READ, &features);
+        }
+        if let Some(floor) = store_fields.get(&State::FLOOR) {
+            fields.set(&State::FLOOR, &floor);
+        }
+        let is_due = format == StoreFormat::One && (view.head + 1).is_multiple_of(SUMMARY_INTERVAL);
+        // A summary keeps readers from going back as far as a lost entry.
+        let summary = if records_a_loss || is_due { Some(view.state.after(&changes)) } else { None };
+        let time = self.storage().system.clock.now().into();
+        (LogEntry { previous: view.head_hash, time, changes, summary, fields }, format)
     }
 
-    fn send_once(&self, number: u64, file: &[u8]) -> Result<Winner> {
-        let name = entry_name(number);
-        if self.storage().backend.create(&name, file)? == Creation::New {
-            return Ok(Winner::Ours);
+    /// Stores the copy of the head of `view`, whose bytes are `file`, and its summary if one is due.
+    fn write_companions(&self, view: &LogView, file: &[u8]) -> Result<()> {
+        self.files().write(LogFile::entry(view.head).copy(), file)?;
+        if !view.head.is_multiple_of(SUMMARY_INTERVAL) {
+            return Ok(());
         }
-        // An earlier send of ours may have taken the name. A failure to read it must not count as a refused send.
-        match self.entries().fetch(number).map_err(|error| error.with_kind(ErrorKind::Io))? {
-            Some(found) if found == file => Ok(Winner::Ours),
-            Some(_) => Ok(Winner::Another),
-            None => Err(Error::new(ErrorKind::Io, format!("{name} is taken but cannot be read")).with_path(name)),
+        let name = LogFile::summary(view.head);
+        let summary =
+            self.files().seal_summary(name, &Summary { entry: view.head_hash, state: State::clone(&view.state) })?;
+        self.files().write(name, &summary)?;
+        self.files().cache(name, &summary);
+        // The one before this stays, for a reader that is on its way there.
+        match view.head.saturating_sub(2 * SUMMARY_INTERVAL) {
+            0 => Ok(()),
+            old => self.storage().backend.delete(&LogFile::summary(old).path()),
         }
     }
+}
 
-    /// Finds out what became of an entry whose last send failed with `error`.
-    fn settle(&self, number: u64, file: &[u8], error: Error, may_still_land: bool) -> Result<Winner> {
-        match self.entries().fetch(number) {
-            Ok(Some(found)) if found != file => return Ok(Winner::Another),
-            Ok(Some(_)) => {
-                // Our entry is there, but what failed may have been its sync.
-                let synced = self.storage().backend.sync(&entry_folder(number));
-                if synced.is_ok() {
-                    return Ok(Winner::Ours);
-                }
-            }
-            Ok(None) if !may_still_land => return Err(error),
-            Ok(None) | Err(_) => {}
-        }
-        Err(Error::new(ErrorKind::OutcomeUnknown, format!("whether the change was saved is unknown: {error}"))
-            .with_remedy(Remedy::CheckOutcome))
+/// What became of the changes of a void entry, which may have counted before it became void, or never.
+///
+/// Files must not be added a second time, since gc may have retired and deleted them. All other changes are decided
+/// by the state, so deciding again does them at most once.
+fn outcome_in(state: Arc<State>, changes: &[Change]) -> Result<Option<Arc<State>>> {
+    if !changes.iter().any(|change| matches!(change, Change::AddPack(..) | Change::AddSegment(..))) {
+        return Ok(None);
     }
+    let shows = |change: &Change| match change {
+        Change::AddPack(name, _) => state.packs.contains_key(name),
+        Change::AddSegment(name, _) => state.segments.contains_key(name),
+        _ => false,
+    };
+    let mut added_snapshots = changes.iter().filter_map(|change| match change {
+        Change::AddSnapshot(source, added) => Some(state.snapshots(source).iter().any(|listed| listed.id == added.id)),
+        _ => None,
+    });
+    let has_all_snapshots = added_snapshots.next() == Some(true) && added_snapshots.all(|is_listed| is_listed);
+    if has_all_snapshots || changes.iter().any(shows) { Ok(Some(state)) } else { Err(Error::overtaken()) }
 }
 
 /// Fails if a file is to be added that was begun before the fence, since gc may have deleted it.

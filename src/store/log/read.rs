@@ -1,51 +1,45 @@
 //! Reading the log. The head is found by listing, and the state by going back to the last summary.
-//!
-//! An entry that is missing or unreadable is damage, never the end of the log.
 
 use std::sync::{Arc, Mutex};
 
 use tracing::debug;
 
-use super::entry::Entries;
+use super::files::LogFiles;
 use super::view::LogView;
+use super::walk::{Step, walk_back};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::threads::lock;
 use crate::format::Folder;
-use crate::format::store::log::{entry_folder, entry_name, last_summary};
-use crate::format::store::{EntryHash, LogEntry, PackInfo, Pin, State};
+use crate::format::store::log::entry_folder;
+use crate::format::store::{EntryHash, PackInfo, Pin, State, StoreFormat};
+use crate::store::crypto::slots;
 use crate::store::pin::{PinFile, check_not_rolled_back, check_same_history};
 use crate::store::storage::Storage;
-
-/// More lost entries than this since the last summary mean that the head is a stray file with a huge number.
-/// Without a bound, a reader would ask for every number below it.
-const MAX_LOST: usize = 100_000;
 
 /// The log of an open store, and the newest view of it that any thread has read.
 pub(in crate::store) struct Log {
     storage: Arc<Storage>,
-    entries: Entries,
+    files: LogFiles,
     pin: PinFile,
     view: Mutex<LogView>,
 }
 
-/// What was found under one number.
-struct NumberedEntry {
-    number: u64,
-    /// `None` if the entry is lost.
-    opened: Option<(LogEntry, EntryHash)>,
-}
-
 impl Log {
-    pub fn new(storage: Arc<Storage>, pin: PinFile) -> Self {
-        Self { entries: Entries::new(storage.clone()), storage, pin, view: Mutex::default() }
+    /// `format` is what the store was made as.
+    pub fn new(storage: Arc<Storage>, format: StoreFormat, pin: PinFile) -> Self {
+        Self { files: LogFiles::new(storage.clone()), storage, pin, view: Mutex::new(LogView::empty(format)) }
     }
 
     pub(super) fn storage(&self) -> &Storage {
         &self.storage
     }
 
-    pub fn entries(&self) -> &Entries {
-        &self.entries
+    pub fn files(&self) -> &LogFiles {
+        &self.files
+    }
+
+    pub fn format(&self) -> StoreFormat {
+        lock(&self.view).format
     }
 
     pub fn view(&self) -> LogView {
@@ -81,8 +75,8 @@ impl Log {
             && pin.head > 0
         {
             check_not_rolled_back(pin, view.head)?;
-            if pinned_hash.is_none() {
-                pinned_hash = self.entries.read(pin.head)?.map(|(_, hash)| hash);
+            if pinned_hash.is_none() && pin.head > view.state.floor() {
+                pinned_hash = self.files.read_entry(pin.head)?.map(|opened| opened.hash);
             }
             // An entry that does not open at all is damage, which repair deals with, and not another history.
             if let Some(hash) = pinned_hash {
@@ -131,51 +125,55 @@ impl Log {
     /// Returns the hash of entry `first`, if that was among the entries read.
     fn catch_up(&self, first: u64) -> Result<Option<EntryHash>> {
         let mut view = self.view();
-        let Some(&head) = self.entries.numbers_from(first)?.last() else { return Ok(None) };
-        let mut first_hash = None;
-        for NumberedEntry { number, opened } in self.read_backwards(head, view.head)?.into_iter().rev() {
-            let Some((entry, hash)) = opened else {
-                view.append_lost(number);
-                continue;
-            };
-            if number == first {
-                first_hash = Some(hash);
-            }
-            view.append(number, entry, hash);
-        }
-        debug!(head, lost_entries = view.lost.len(), "read the log");
+        let Some(&head) = self.files.numbers_from(first)?.last() else { return Ok(None) };
+        let steps = self.steps_up_to(head, &view)?;
+        let first_hash = steps.iter().find(|(number, _)| *number == first).and_then(|(_, step)| step.hash());
+        view.advance(steps.into_iter().rev());
+        debug!(head = view.head, lost_entries = view.lost.len(), "read the log");
+        self.check_master_key(&view)?;
         self.adopt(view);
         Ok(first_hash)
     }
 
-    /// The entries from `head` back to the newest summary or to the one after `known`, newest first.
-    fn read_backwards(&self, head: u64, known: u64) -> Result<Vec<NumberedEntry>> {
-        let mut prefetched = self.entries.prefetch(known.max(last_summary(head)).max(1), head)?;
-        let mut entries = Vec::new();
-        let mut expected_hash = None;
-        let mut lost = 0;
-        for number in (known + 1..=head).rev() {
-            let at_hand = prefetched.remove(&number).or_else(|| self.entries.cached(number, expected_hash));
-            let opened = match at_hand {
-                Some(file) => self.entries.open(number, &file)?,
-                None => self.entries.read(number)?,
+    /// The steps from `head` or from a later head back to `known`, newest first. An entry that gc deletes during the
+    /// walk looks lost, but then a new head names a floor above it. So a loss counts once two walks agree on it.
+    fn steps_up_to(&self, mut head: u64, known: &LogView) -> Result<Vec<(u64, Step)>> {
+        let mut suspect = None;
+        loop {
+            let walked = walk_back(&self.files, head, known);
+            let lost = match &walked {
+                Ok(steps) => steps.iter().find(|(_, step)| matches!(step, Step::Lost)).map(|(number, _)| *number),
+                Err(error) if error.kind() == ErrorKind::Damaged => Some(head),
+                Err(_) => None,
             };
-            if opened.is_none() {
-                lost += 1;
+            if lost.is_none() || lost == suspect {
+                return walked;
             }
-            if lost > MAX_LOST {
-                return Err(Error::new(ErrorKind::Damaged, format!("log entry {head} is far beyond all the others"))
-                    .with_path(entry_name(head))
-                    .with_hint("move that file out of the store's log folder"));
-            }
-            expected_hash = opened.as_ref().map(|(entry, _)| entry.previous);
-            let has_summary = opened.as_ref().is_some_and(|(entry, _)| entry.summary.is_some());
-            entries.push(NumberedEntry { number, opened });
-            if has_summary {
-                break;
-            }
+            let Some(&later) = self.files.numbers_from(head + 1)?.last() else { return walked };
+            head = later;
+            suspect = lost;
         }
-        Ok(entries)
+    }
+
+    /// Fails unless our master key is the store's. To an earlier one, all that is sealed under a later looks damaged.
+    fn check_master_key(&self, view: &LogView) -> Result<()> {
+        let Storage { backend, sealer, opened_by, address, .. } = &*self.storage;
+        let Some(key) = opened_by else { return Ok(()) };
+        let is_rotating = sealer.previous.is_some();
+        let is_named = match view.state.rotation() {
+            Some(rotation) => rotation.master == sealer.fingerprint(),
+            None => !is_rotating,
+        };
+        let is_current = if view.lost.is_empty() {
+            is_named
+        } else {
+            (is_named || is_rotating) && slots::list(&**backend)?.contains(key)
+        };
+        if is_current {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Key, format!("the master key of {address} has been replaced"))
+            .with_hint("try again, with a key that was kept"))
     }
 
     /// Takes a newer view of the log, unless another thread has got further meanwhile.

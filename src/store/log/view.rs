@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
+use super::files::OpenedEntry;
+use super::walk::Step;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
+use crate::base::text::escape;
+use crate::format::store::config::needs_later_release;
 use crate::format::store::log::entry_name;
-use crate::format::store::{Change, EntryHash, LogEntry, State};
+use crate::format::store::{Change, EntryHash, State, StoreFormat};
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct LogView {
     pub state: Arc<State>,
+    pub format: StoreFormat,
     /// The number of the newest entry; 0 for an empty log.
     pub head: u64,
     /// Zeros if the log is empty or its head is lost.
@@ -19,30 +24,61 @@ pub(crate) struct LogView {
 }
 
 impl LogView {
-    /// Takes in the next entry.
-    pub(super) fn append(&mut self, number: u64, entry: LogEntry, hash: EntryHash) {
-        if let Some(summary) = entry.summary {
-            self.state = Arc::new(summary);
-            self.lost.clear();
-        } else {
-            if entry.previous != self.head_hash && self.lost.last() != Some(&self.head) {
-                // The entry before is not the one that this entry follows. Entry 1 has none, so it is at fault itself.
-                self.lost.push(self.head.max(1));
-            }
-            let state = Arc::make_mut(&mut self.state);
-            for change in &entry.changes {
-                state.apply(change);
-            }
-        }
-        self.head = number;
-        self.head_hash = hash;
+    pub(super) fn empty(format: StoreFormat) -> Self {
+        Self { state: Arc::default(), format, head: 0, head_hash: EntryHash::default(), lost: Vec::new() }
     }
 
-    /// Moves past an entry that is missing or unreadable.
-    pub(super) fn append_lost(&mut self, number: u64) {
-        self.lost.push(number);
-        self.head = number;
-        self.head_hash = EntryHash::default();
+    /// Takes in what follows it in the log, oldest first.
+    pub(super) fn advance(&mut self, steps: impl IntoIterator<Item = (u64, Step)>) {
+        let mut changes = Vec::new();
+        for (number, step) in steps {
+            self.head_hash = match step {
+                Step::Summary(summary) => {
+                    self.format = StoreFormat::Two;
+                    self.start_from(summary.state, &mut changes);
+                    summary.entry
+                }
+                Step::Entry(OpenedEntry { mut entry, hash, format }) => {
+                    self.format = self.format.max(format);
+                    if let Some(summary) = entry.summary {
+                        self.start_from(summary, &mut changes);
+                    } else {
+                        if entry.previous != self.head_hash && self.lost.last() != Some(&self.head) {
+                            // The entry before is not the one that this entry follows. Entry 1 has none, so it is at
+                            // fault itself.
+                            self.lost.push(self.head.max(1));
+                        }
+                        changes.append(&mut entry.changes);
+                    }
+                    hash
+                }
+                Step::Lost => {
+                    self.lost.push(number);
+                    EntryHash::default()
+                }
+            };
+            self.head = number;
+        }
+        if !changes.is_empty() {
+            Arc::make_mut(&mut self.state).apply(&changes);
+        }
+    }
+
+    fn start_from(&mut self, summary: State, earlier_changes: &mut Vec<Change>) {
+        self.state = Arc::new(summary);
+        self.lost.clear();
+        earlier_changes.clear();
+    }
+
+    /// Fails if the store says that this release must not change it.
+    pub fn check_features_for_writing(&self) -> Result<()> {
+        match self.state.fields.get(&State::NEEDED_TO_WRITE).unwrap_or_default().first() {
+            Some(feature) => Err(needs_later_release(&format!(
+                "can be read, but changed only with the feature \"{}\"",
+                escape(feature)
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// Fails if an entry is lost and `changes` do not record that.

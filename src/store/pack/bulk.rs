@@ -14,8 +14,8 @@ use super::layout::open_frame;
 use super::reader::Reader;
 use crate::base::error::{Error, Result};
 use crate::base::threads::lock;
+use crate::format::ObjectId;
 use crate::format::store::Row;
-use crate::format::{Folder, ObjectId};
 use crate::store::damage::is_damage;
 use crate::store::index::{Chain, Index};
 use crate::store::storage::Storage;
@@ -167,7 +167,7 @@ impl<'a> Frames<'a> {
         let mut spans = plan_spans(run, coalescing);
         for span in &mut spans {
             let (name, _) = &index.packs()[span.pack as usize];
-            match storage.backend.read(&Folder::Packs.path(name), span.range.clone()) {
+            match storage.read_pack(name, span.range.clone()) {
                 Ok(bytes) => span.bytes = bytes,
                 // A bad sector spoils only what lies on it, and that may have another copy. So the objects of this
                 // span are left to be read singly.

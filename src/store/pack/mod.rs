@@ -20,6 +20,6 @@ pub(super) use check::check_frames;
 pub use compress::Compression;
 pub(super) use compress::decompress;
 pub(crate) use copy::{Wanted, copy};
-pub(super) use layout::read_directory;
+pub(super) use layout::{find_directory, read_directory};
 pub(crate) use reader::Reader;
 pub(crate) use writer::{PendingCommit, Writer};

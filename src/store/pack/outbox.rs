@@ -16,9 +16,10 @@ use super::layout::OpenPack;
 use super::uncommitted::Uncommitted;
 use crate::base::error::Result;
 use crate::base::threads::lock;
-use crate::format::store::{Base, Change, Member, ResumePoint, State};
+use crate::format::store::{Base, Change, Member, ResumePoint, State, StoreFormat};
 use crate::format::{FileName, Folder};
 use crate::store::handle::Store;
+use crate::store::parity;
 
 /// The size at which a pack is closed. Large packs keep the number of files and requests down. Those of structure
 /// are smaller, because a reader of a slow store fetches them whole.
@@ -116,18 +117,19 @@ impl Outbox {
     }
 
     fn begin_pack(&self, class: PackClass) -> Result<OpenPack> {
-        let name = lock(&self.files).begin_file(Folder::Packs);
+        let parity = parity::due(&self.store, class == PackClass::Structure);
+        let name = lock(&self.files).begin_pack(parity.is_some());
         // The next snapshot will read this one's trees, and need not fetch them if they are cached now.
         let is_cached = class == PackClass::Structure && self.store.is_slow();
-        OpenPack::begin(self.store.storage(), name, is_cached)
+        OpenPack::begin(self.store.storage(), name, is_cached, parity)
     }
 
     /// Closes a pack and finishes its upload in the background.
     fn send(&self, pack: OpenPack) -> Result<()> {
-        let (pack, upload) = pack.close(self.store.storage())?;
+        let (pack, uploads) = pack.close(self.store.storage())?;
         let mut files = lock(&self.files);
         files.wait_for_uploads(MAX_UPLOADS - 1)?;
-        files.start_upload(pack, upload)?;
+        files.start_upload(pack, uploads)?;
         if files.unindexed_rows() >= MAX_ROWS {
             files.index_arrived()?;
         }
@@ -203,6 +205,14 @@ impl Outbox {
         let replaced = files.index_all(&self.store.state())?;
         files.check_no_failure()?;
         let state = files.commit(None, &replaced, decide)?;
+        if self.store.format() == StoreFormat::Two {
+            // Left to gc, these would be most of the files of a store that takes many small snapshots.
+            let retired = replaced.iter().filter(|name| !state.segments.contains_key(name));
+            let paths: Vec<String> = retired.map(|name| Folder::Index.path(name)).collect();
+            if let Err(error) = self.store.delete_files(&paths.iter().map(String::as_str).collect::<Vec<_>>()) {
+                debug!(%error, "cannot delete the segments that were merged; they are left to gc");
+            }
+        }
         self.store.prune_cache();
         Ok(state)
     }

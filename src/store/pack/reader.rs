@@ -1,6 +1,6 @@
 //! Reading single objects. Whatever is handed out has been checked against its id.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use tracing::debug;
@@ -8,7 +8,7 @@ use tracing::debug;
 use super::block_cache::{BlockCache, BlockKey};
 use super::class::{PackClass, PerClass};
 use super::compress::decompress;
-use super::layout::{checked_object, damaged_pack, open_frame};
+use super::layout::{checked_object, damaged_pack, open_frame, part_of};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::threads::lock;
 use crate::format::store::{MAX_DELTA_DEPTH, Row, State};
@@ -16,6 +16,7 @@ use crate::format::{FileName, Folder, ObjectId};
 use crate::store::damage::is_damage;
 use crate::store::handle::Store;
 use crate::store::index::Index;
+use crate::store::parity::mended_pack;
 
 /// Bounds the work on one object in a store that was crafted to have countless bad copies.
 const MAX_TRIES: u32 = 1024;
@@ -29,6 +30,9 @@ const CHUNK_BLOCK_ROOM: usize = 4608 << 10;
 /// Room for 32 decoded blocks of structure, as a walk keeps coming back to the trees of its ancestors.
 const STRUCTURE_CACHE: usize = 8 << 20;
 
+/// Room for two of the largest packs, as their parity gives them.
+const MENDED_CACHE: usize = 80 << 20;
+
 /// Enough locks that threads which fetch different packs seldom share one.
 const FETCH_LOCKS: usize = 64;
 
@@ -41,6 +45,10 @@ pub(crate) struct Reader {
     /// Keeps threads from fetching one pack of structure several times over. A pack's salt picks its lock.
     fetch_locks: [Mutex<()>; FETCH_LOCKS],
     failed_packs: Mutex<BTreeSet<FileName>>,
+    /// Damaged packs as their parity gives them. One that it cannot mend is empty.
+    mended: BlockCache,
+    /// Objects that are in no store, and are read like any other.
+    unstored: Mutex<HashMap<ObjectId, Vec<u8>>>,
 }
 
 impl Reader {
@@ -60,6 +68,8 @@ impl Reader {
             blocks: PerClass { chunks: BlockCache::new(chunk_cache), structure: BlockCache::new(STRUCTURE_CACHE) },
             fetch_locks: [const { Mutex::new(()) }; FETCH_LOCKS],
             failed_packs: Mutex::default(),
+            mended: BlockCache::new(MENDED_CACHE),
+            unstored: Mutex::default(),
         })
     }
 
@@ -71,13 +81,21 @@ impl Reader {
         lock(&self.index).clone()
     }
 
-    /// The packs in which this reader has met missing or wrong bytes.
+    /// The packs in which this reader has met missing or wrong bytes, even if parity made up for them.
     pub fn failed_packs(&self) -> BTreeSet<FileName> {
         lock(&self.failed_packs).clone()
     }
 
+    /// Keeps an object in memory, for as long as this reader lasts.
+    pub fn remember(&self, id: ObjectId, bytes: &[u8]) {
+        lock(&self.unstored).insert(id, bytes.to_vec());
+    }
+
     /// Tries each copy in turn. If all fail, gc may have moved the object, so the log is read again.
     pub fn get(&self, id: &ObjectId) -> Result<Vec<u8>> {
+        if let Some(bytes) = lock(&self.unstored).get(id) {
+            return Ok(bytes.clone());
+        }
         loop {
             let index = self.index();
             let mut tries_left = MAX_TRIES;
@@ -154,13 +172,28 @@ impl Reader {
     fn decode_block(&self, index: &Index, row: &Row, base: &[u8]) -> Result<Vec<u8>> {
         let storage = self.store.storage();
         let (name, info) = index.pack(row);
-        let inside = if storage.is_slow() && row.kind.is_structure() && info.size <= MAX_CACHED_PACK {
-            self.open_through_cache(name, info.size, row)?
+        let opened = if storage.is_slow() && row.kind.is_structure() && info.size <= MAX_CACHED_PACK {
+            self.open_through_cache(name, info.size, row)
         } else {
-            let sealed = storage.backend.read(&Folder::Packs.path(name), row.frame())?;
-            open_frame(storage, name, row, sealed)?
+            storage.read_pack(name, row.frame()).and_then(|sealed| open_frame(storage, name, row, sealed))
+        };
+        let inside = match opened {
+            Err(error) if is_damage(&error) => self.open_with_parity(name, info.size, row)?.ok_or(error)?,
+            opened => opened?,
         };
         decompress(inside, base).ok_or_else(|| damaged_pack(name))
+    }
+
+    /// Opens a row's frame in a damaged pack. `None` if the pack has no parity, or too little.
+    fn open_with_parity(&self, name: &FileName, size: u64, row: &Row) -> Result<Option<Vec<u8>>> {
+        let storage = self.store.storage();
+        let mend = || Ok(mended_pack(storage, name, size)?.unwrap_or_default());
+        let pack = self.mended.get(BlockKey { offset: 0, pack: *name }, mend)?;
+        let inside = open_frame(storage, name, row, part_of(&pack, row.frame())).ok();
+        if inside.is_some() {
+            lock(&self.failed_packs).insert(*name);
+        }
+        Ok(inside)
     }
 
     /// Opens a row's frame from the cached copy of its pack. If that fails, the whole pack is fetched and cached.
@@ -176,9 +209,8 @@ impl Reader {
             return Ok(inside);
         }
         debug!(pack = ?name, size, "fetching a pack of structure into the cache");
-        let whole = storage.backend.read(&path, 0..size)?;
+        let whole = storage.read_pack(name, 0..size)?;
         storage.cache.put(&path, &whole);
-        let sealed = whole.get(row.frame().start as usize..row.frame().end as usize).unwrap_or_default();
-        open_frame(storage, name, row, sealed.to_vec())
+        open_frame(storage, name, row, part_of(&whole, row.frame()))
     }
 }

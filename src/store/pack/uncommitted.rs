@@ -23,7 +23,7 @@ use crate::store::index::{Segment, merge};
 /// A pack whose upload is being finished on a thread of its own.
 struct Uploading {
     pack: ClosedPack,
-    thread: JoinHandle<Result<Creation>>,
+    thread: JoinHandle<Result<()>>,
 }
 
 /// Dropping it deletes the files that were not committed.
@@ -59,9 +59,17 @@ impl Uncommitted {
     }
 
     /// Names a new file, and remembers to delete it unless it is committed.
-    pub fn begin_file(&mut self, folder: Folder) -> FileName {
+    fn begin_file(&mut self, folder: Folder) -> FileName {
         let name = self.store.new_file_name();
         self.begun.push(folder.path(&name));
+        name
+    }
+
+    pub fn begin_pack(&mut self, has_parity: bool) -> FileName {
+        let name = self.begin_file(Folder::Packs);
+        if has_parity {
+            self.begun.push(Folder::Parity.path(&name));
+        }
         name
     }
 
@@ -97,11 +105,11 @@ impl Uncommitted {
         self.packs.keys().copied().collect()
     }
 
-    /// Finishes a pack's upload in the background.
-    pub fn start_upload(&mut self, pack: ClosedPack, upload: Box<dyn Upload>) -> Result<()> {
+    /// Finishes the uploads of a pack and of its parity in the background.
+    pub fn start_upload(&mut self, pack: ClosedPack, uploads: Vec<Box<dyn Upload>>) -> Result<()> {
         debug!(pack = ?pack.name, size = pack.size, objects = pack.rows, "storing a pack");
         let thread = std::thread::Builder::new()
-            .spawn(move || upload.finish())
+            .spawn(move || finish_together(uploads))
             .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start a thread: {cause}")).with_cause(&cause))?;
         self.uploading.push_back(Uploading { pack, thread });
         Ok(())
@@ -111,8 +119,7 @@ impl Uncommitted {
     pub fn wait_for_uploads(&mut self, allowed: usize) -> Result<()> {
         while let Some(Uploading { pack, thread }) = self.next_to_join(allowed) {
             match thread.join().unwrap_or_else(|panic| resume_unwind(panic)) {
-                // The name is random, so only an earlier try of this upload can have taken it.
-                Ok(Creation::New | Creation::Taken) => self.unindexed.push(pack),
+                Ok(()) => self.unindexed.push(pack),
                 Err(error) => {
                     self.record_failure(&error);
                     return Err(error);
@@ -226,7 +233,8 @@ impl Uncommitted {
 
     /// Leaves the files that were ready to the log, which names them now or may come to. They are not deleted.
     fn release_ready_files(&mut self) {
-        let packs = std::mem::take(&mut self.packs).into_keys().map(|name| Folder::Packs.path(&name));
+        let packs = std::mem::take(&mut self.packs).into_keys();
+        let packs = packs.flat_map(|name| [Folder::Packs.path(&name), Folder::Parity.path(&name)]);
         let segments = std::mem::take(&mut self.segments).into_keys().map(|name| Folder::Index.path(&name));
         let named: HashSet<String> = packs.chain(segments).collect();
         self.begun.retain(|path| !named.contains(path));
@@ -251,6 +259,20 @@ impl Drop for Uncommitted {
             }
         }
     }
+}
+
+/// Each upload waits for a sync or a round trip, so they do that at the same time.
+fn finish_together(mut uploads: Vec<Box<dyn Upload>>) -> Result<()> {
+    let Some(last) = uploads.pop() else { return Ok(()) };
+    std::thread::scope(|scope| {
+        let others: Vec<_> = uploads.into_iter().map(|upload| scope.spawn(|| upload.finish())).collect();
+        // The names are random, so only an earlier try of an upload can have taken its name.
+        let _: Creation = last.finish()?;
+        for other in others {
+            let _: Creation = other.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+        }
+        Ok(())
+    })
 }
 
 /// The rows of packs that no segment covers yet.

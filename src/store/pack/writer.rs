@@ -72,9 +72,9 @@ pub(crate) struct PendingCommit<'a> {
 }
 
 impl PendingCommit<'_> {
-    /// The store as it would be after the writer's files and `changes` were committed.
-    pub fn reader_after(&self, changes: &[Change]) -> Result<Reader> {
-        Reader::at(self.store, Arc::new(self.state.after(self.files.iter().chain(changes))))
+    /// The store as it would be after the writer's files were committed.
+    pub fn reader(&self) -> Result<Reader> {
+        Reader::at(self.store, Arc::new(self.state.after(self.files)))
     }
 }
 

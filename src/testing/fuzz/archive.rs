@@ -77,6 +77,7 @@ pub(super) fn tar_import(input: &[u8]) -> Result<()> {
     };
     let Imported { root, totals, .. } = import.run(&with_checksums(input)[..])?;
     let draft = Draft {
+        extras: Default::default(),
         source: source(),
         name: None,
         created,

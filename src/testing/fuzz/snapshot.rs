@@ -26,7 +26,8 @@ pub(super) fn tree_sample() -> Vec<u8> {
     let entry = |node| Entry { meta: Meta::default(), node, link: None };
     let scope = Content(vec![Extent::Chunk(stand_in(0), 5)]);
     let file = entry(Node::File(Content(vec![Extent::List(stand_in(1), 7)]), Form::Plain));
-    let record = Record {
+    let tiny = entry(Node::File(Content(vec![Extent::Inline([7; 3].into())]), Form::Plain));
+    let mut record = Record {
         source: source(),
         name: None,
         created: Time::default(),
@@ -41,13 +42,19 @@ pub(super) fn tree_sample() -> Vec<u8> {
         rules: r#"{"paths":{"keep":["a/**"]}}"#.to_owned(),
         users: [(0, "root".to_owned())].into(),
         groups: [].into(),
+        fields: Default::default(),
     };
+    record.fields.set(&Record::MESSAGE, &"why".to_owned());
     [
         b"a\0b\0/".to_vec(),
         codec::encode(&Content(vec![Extent::Chunk(stand_in(0), 5), Extent::Hole(2)])),
-        codec::encode(&Tree::Leaf(vec![(name(b"a"), file), (name(b"b"), entry(Node::Symlink(b"a".to_vec())))])),
+        codec::encode(&Tree::Leaf(vec![
+            (name(b"a"), file),
+            (name(b"b"), entry(Node::Symlink(b"a".to_vec()))),
+            (name(b"c"), tiny),
+        ])),
         codec::encode(&Tree::Split(vec![Shard { first: name(b"a"), leaf: stand_in(2) }])),
-        codec::encode(&record),
+        codec::encode_with_fields(&record),
     ]
     .join(SEPARATOR)
 }
@@ -70,12 +77,12 @@ pub(super) fn tree(input: &[u8]) -> Result<()> {
     for piece in pieces(input).into_iter().take(MAX_OBJECTS) {
         let bytes = with_real_ids(piece, &ids);
         let id = ObjectId::of(&bytes);
-        trees.remember(id, &bytes);
+        trees.reader().remember(id, &bytes);
         ids.push(id);
     }
     let id = *ids.last().expect("there is always a piece");
     let record = trees.record(&id)?;
-    let _ = Reach::past_damage(&trees).snapshot(id, &mut |_, _| Ok(()));
+    let _ = Reach::past_damage(&trees, Default::default()).snapshot(id, &mut |_, _| Ok(()));
     if matches!(&record.origin, Origin::Safety(scope) if scope.size() < MAX_SCOPE_BYTES) {
         let _ = trees.safety_scope(&record);
     }

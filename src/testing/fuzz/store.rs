@@ -1,13 +1,16 @@
-//! Targets for packs, index segments and log entries. Each puts its input in a store in memory, under valid seals.
+//! Targets for packs, their parity, index segments and log entries. Each puts its input in a store in memory, under valid seals.
 
 use super::support::{SEPARATOR, empty_store, pieces};
 use crate::base::error::{Error, Result};
 use crate::format::store::frame::{LENGTH_BYTES, RAW, TAG};
 use crate::format::store::log::{SALT_BYTES, entry_name};
+use crate::format::store::parity::{Protection, Shards, checksum};
 use crate::format::store::segment::rows_of;
-use crate::format::store::{Base, Block, Change, Listing, LogEntry, Member, PackInfo, Row, SegmentInfo, Version};
+use crate::format::store::{
+    Base, Block, Change, History, Listing, LogEntry, Member, PackInfo, Parity, Row, SegmentInfo, State, Version,
+};
 use crate::format::{FileName, Folder, HistoryId, ObjectId, ObjectKind, Time, codec};
-use crate::maintain::{Depth, GcOptions, gc, repair, verify};
+use crate::maintain::{Depth, GcOptions, Share, gc, repair, verify};
 use crate::store::{Compression, Reader, Store};
 
 const FILE: FileName = FileName { seen: 0, salt: [7; 32] };
@@ -16,8 +19,8 @@ const OBJECTS: [&[u8]; 3] = [b"one", &[b'2'; 300], &[b'2'; 301]];
 /// How many objects of a store are read, so that one input cannot take long.
 const MAX_OBJECTS_READ: usize = 50;
 
-/// Where `previous` lies in an encoded log entry: after the version byte and its own length.
-const PREVIOUS_HASH: std::ops::Range<usize> = 2..34;
+/// Stands in a log entry for the hash of the one before it.
+const NO_PREVIOUS: [u8; 32] = [0xee; 32];
 
 /// The inside of a frame that holds `content` uncompressed.
 fn raw(content: &[u8]) -> Vec<u8> {
@@ -100,6 +103,27 @@ pub(super) fn pack(input: &[u8]) -> Result<()> {
     read_all(&store)
 }
 
+pub(super) fn parity_sample() -> Vec<u8> {
+    let (store, size) = with_pack(&pack_sample()).expect("it is in memory");
+    let mut pack = store.backend().read(&Folder::Packs.path(&FILE), 0..size).expect("it is in memory");
+    pack.resize(pack.len().next_multiple_of(64), 0);
+    let shards =
+        Shards { shard_size: pack.len() as u32, checksums: checksum(&pack).to_vec().into(), recovery: pack.into() };
+    codec::encode(&Protection::ReedSolomon(shards))
+}
+
+/// The input is the record of the parity for a pack whose first byte is wrong.
+pub(super) fn parity(input: &[u8]) -> Result<()> {
+    let (store, size) = with_pack(&pack_sample())?;
+    let path = Folder::Packs.path(&FILE);
+    let mut pack = store.backend().read(&path, 0..size)?;
+    pack[0] ^= 1;
+    store.backend().delete(&path)?;
+    let _ = store.backend().create(&path, &pack)?;
+    let _ = store.backend().create(&Folder::Parity.path(&FILE), &[input, &checksum(input)].concat())?;
+    read_all(&store)
+}
+
 pub(super) fn segment_sample() -> Vec<u8> {
     let mut rows = rows_of(&SamplePack::new().directory, 0);
     rows.sort();
@@ -133,7 +157,7 @@ pub(super) fn entry_sample() -> Vec<u8> {
     let (store, _) = with_pack(&pack_sample()).expect("it is in memory");
     let source = HistoryId { name: "a".parse().expect("a label"), host: "b".parse().expect("a label") };
     let created = Time::default();
-    let listing = Listing {
+    let mut listing = Listing {
         id: ObjectId::of(OBJECTS[0]),
         version: Version::Saved(1),
         name: None,
@@ -143,21 +167,33 @@ pub(super) fn entry_sample() -> Vec<u8> {
         added_bytes: 3,
         gaps: 0,
         backdated: false,
+        fields: Default::default(),
     };
+    listing.fields.set(&Listing::MESSAGE, &"why".to_owned());
     let changes = vec![
-        Change::AddSnapshot(source.clone(), listing),
+        Change::AddSnapshot(source.clone(), listing.clone()),
+        Change::Relist(source.clone(), listing.id, listing),
+        Change::SetOnStore(State::PARITY.set_to(&Parity::FOR_STRUCTURE)),
+        Change::SetOnHistory(source.clone(), History::AWAITED.set_to(&[1].into())),
         Change::AddSegment(FILE, SegmentInfo { size: 9, rows: 9 }),
         Change::Reserve(source, Version::Safety(2)),
     ];
-    codec::encode(&LogEntry { previous: [0; 32], time: created, summary: Some(store.state().after(&changes)), changes })
+    let summary = Some(store.state().after(&changes));
+    codec::encode_with_fields(&LogEntry {
+        previous: NO_PREVIOUS,
+        time: created,
+        summary,
+        changes,
+        fields: Default::default(),
+    })
 }
 
 /// A store of one pack, whose second log entry has this content.
 fn with_entry(input: &[u8]) -> Result<Store> {
     let (store, _) = with_pack(&pack_sample())?;
     let mut frame = raw(input);
-    if let Some(previous) = frame.get_mut(PREVIOUS_HASH) {
-        previous.copy_from_slice(&store.log().head_hash);
+    if let Some(at) = frame.windows(NO_PREVIOUS.len()).position(|window| window == NO_PREVIOUS) {
+        frame[at..at + NO_PREVIOUS.len()].copy_from_slice(&store.log().head_hash);
     }
     store.seal_for_file(&entry_name(2), &FILE.salt).seal(SALT_BYTES as u64, &mut frame);
     let _ = store.backend().create(&entry_name(2), &[&FILE.salt[..], &frame].concat())?;
@@ -169,7 +205,7 @@ pub(super) fn log_entry(input: &[u8]) -> Result<()> {
     let store = with_entry(input)?;
     let verified = verify(&store, None, Depth::Everything);
     // Both run whatever verify found, since neither may panic on a store that is damaged.
-    let _ = repair(&store, None);
+    let _ = repair(&store, &[], Share::ALL);
     let _ = gc(&store, GcOptions { now: true, full: true, dry_run: false });
     verified?;
     Ok(())

@@ -29,7 +29,7 @@ pub(super) fn pieces(mut input: &[u8]) -> Vec<&[u8]> {
 }
 
 pub(super) fn empty_store() -> Result<Store> {
-    location_in_memory(Memory::new(), System::real()).init(None)
+    location_in_memory(Memory::new(), System::real()).init(None, Default::default())
 }
 
 pub(super) fn source() -> HistoryId {

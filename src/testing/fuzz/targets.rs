@@ -11,8 +11,9 @@ pub struct Target {
     pub run: fn(&[u8]) -> Result<()>,
 }
 
-pub const TARGETS: [Target; 10] = [
+pub const TARGETS: [Target; 11] = [
     Target { name: "pack", sample: store::pack_sample, run: store::pack },
+    Target { name: "parity", sample: store::parity_sample, run: store::parity },
     Target { name: "index", sample: store::segment_sample, run: store::segment },
     Target { name: "log_entry", sample: store::entry_sample, run: store::log_entry },
     Target { name: "tree", sample: snapshot::tree_sample, run: snapshot::tree },

@@ -12,22 +12,25 @@ use crate::format::Folder;
 use crate::format::store::{Change, Version};
 use crate::ops::create::CreateOptions;
 use crate::os::Op;
-use crate::store::Secret;
-use crate::testing::{DiskCall, World, noise, prose};
+use crate::testing::{DiskCall, FORMATS, World, key, noise, prose};
 
-fn is_commit(call: &DiskCall) -> bool {
-    call.op == Op::Rename && call.path.ancestors().nth(2).is_some_and(|folder| folder.ends_with("log"))
+pub(super) fn is_commit(call: &DiskCall) -> bool {
+    let is_in_log = call.path.ancestors().nth(2).is_some_and(|folder| folder.ends_with("log"));
+    call.op == Op::Rename && is_in_log && call.path.extension().is_none()
 }
 
 fn saved_once() -> World {
-    let world = World::new();
+    saved_once_in(World::new())
+}
+
+fn saved_once_in(world: World) -> World {
     world.write("work/notes", prose(1, 3000));
     world.create("work").unwrap();
     world
 }
 
 /// Adds entries that change nothing of note, until the log has `head`.
-fn lengthen_log(world: &World, head: u64) {
+pub(super) fn lengthen_log(world: &World, head: u64) {
     let store = world.store().unwrap();
     for number in store.log().head + 1..=head {
         store.commit(|_| Ok(vec![Change::Reserve(world.history_id("filler"), Version::Saved(number))])).unwrap();
@@ -76,27 +79,31 @@ fn of_two_creates_with_one_name_the_later_leaves_nothing() {
 fn of_two_clients_that_each_remove_one_of_the_last_two_keys_one_is_refused() {
     let world = World::encrypted();
     let (ours, theirs) = (world.store().unwrap(), world.neighbour("there").store().unwrap());
-    let (first, second) = (ours.key_in_use().unwrap(), ours.add_key(&Secret::new(vec![b'8'; 64]).unwrap()).unwrap());
-    world.disk.before(is_commit, move || theirs.remove_key(second).unwrap());
-    assert_eq!(ours.remove_key(first).unwrap_err().kind(), ErrorKind::Refused);
-    assert_eq!(world.store().unwrap().keys().unwrap().iter().map(|key| key.id).collect::<Vec<_>>(), [first]);
+    let (first, second) = (ours.keys().in_use().unwrap(), ours.keys().add(&key(b'8')).unwrap());
+    world.disk.before(is_commit, move || theirs.keys().remove(second).unwrap());
+    assert_eq!(ours.keys().remove(first).unwrap_err().kind(), ErrorKind::Refused);
+    assert_eq!(world.store().unwrap().keys().list().unwrap().iter().map(|key| key.id).collect::<Vec<_>>(), [first]);
 }
 
 #[test]
 fn a_long_log_is_read_from_its_last_summary_and_goes_on_in_a_new_folder() {
-    let world = saved_once();
-    lengthen_log(&world, 1003);
-    world.create("work").unwrap();
-    assert_eq!(world.store_files("log/000000000").len(), 999);
-    assert_eq!(world.store_files("log/000000001").last().unwrap(), "log/000000001/000000001004");
+    // Format 2 has the summary in a file of its own.
+    for (format, files_read) in FORMATS.into_iter().zip([5, 6]) {
+        let world = saved_once_in(World::of_format(format));
+        lengthen_log(&world, 1003);
+        world.create("work").unwrap();
+        assert_eq!(world.entries(), Vec::from_iter(1..=1004));
+        assert!(world.store_files("log/000000001").contains(&"log/000000001/000000001004".to_owned()));
+        assert!(world.store_files("log").iter().filter(|name| name.ends_with(".summary")).count() <= 2);
 
-    let newcomer = world.neighbour("new");
-    let calls = newcomer.disk.calls_of(|| drop(newcomer.store().unwrap()));
-    let entries =
-        calls.iter().filter(|call| call.op == Op::Read && call.path.starts_with(world.store_path().join("log")));
-    assert_eq!(entries.count(), 5);
-    assert_eq!(newcomer.store().unwrap().state(), world.store().unwrap().state());
-    assert_eq!(newcomer.restored("work", "v1").unwrap(), world.image("work"));
+        let newcomer = world.neighbour("new");
+        let calls = newcomer.disk.calls_of(|| drop(newcomer.store().unwrap()));
+        let entries =
+            calls.iter().filter(|call| call.op == Op::Read && call.path.starts_with(world.store_path().join("log")));
+        assert_eq!(entries.count(), files_read);
+        assert_eq!(newcomer.store().unwrap().state(), world.store().unwrap().state());
+        assert_eq!(newcomer.restored("work", "v1").unwrap(), world.image("work"));
+    }
 }
 
 #[test]
@@ -105,7 +112,9 @@ fn a_missing_or_altered_entry_stops_writers_but_not_readers() {
         let world = saved_once();
         lengthen_log(&world, 2);
         world.create("work").unwrap();
-        spoil(world.store_path().join("log/000000000/000000000002")).unwrap();
+        for copy in ["000000000002", "000000000002.copy"] {
+            spoil(world.store_path().join("log/000000000").join(copy)).unwrap();
+        }
         let before = world.store_files("");
 
         let error = world.create("work").err().unwrap();
@@ -138,7 +147,7 @@ fn a_writer_that_is_overtaken_three_times_gives_up() {
         Ok(())
     });
     assert_eq!(world.create("work").err().unwrap().kind(), ErrorKind::Overtaken);
-    assert_eq!((world.store_files("log").len(), world.store_files("packs")), (4, packs));
+    assert_eq!((world.entries().len(), world.store_files("packs")), (4, packs));
 }
 
 #[test]
@@ -187,7 +196,7 @@ fn slow_down(world: &World, after_resume_point: impl Fn() -> std::io::Result<()>
         if watcher.store_files("").iter().any(is_full) {
             let _ = lock(&uploaded).recv();
         }
-        if watcher.store_files("log").len() == 1 { after_resume_point() } else { Ok(()) }
+        if watcher.entries().len() == 1 { after_resume_point() } else { Ok(()) }
     });
 }
 
@@ -214,6 +223,6 @@ fn a_writer_whose_resume_point_is_retired_stores_it_again() {
     slow_down(&world, collect);
     world.create("work").unwrap();
     world.disk.heal();
-    assert!(world.store_files("log").len() > 2);
+    assert!(world.entries().len() > 2);
     assert_eq!(world.restored("work", "v1").unwrap(), world.image("work"));
 }

@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::base::error::Result;
 use crate::config::Stores;
-use crate::format::store::Version;
-use crate::maintain::{Repaired, repair};
+use crate::format::store::{StoreFormat, Version};
+use crate::maintain::{Repaired, Share, repair};
 use crate::os::Op;
 use crate::store::Store;
-use crate::testing::tests::upkeep::{FULL, with_waste};
-use crate::testing::{Image, World, noise};
+use crate::testing::tests::upkeep::{FULL, with_waste_in};
+use crate::testing::{FORMATS, Image, World, noise};
 use crate::transfer::send;
 
 #[derive(Clone, Copy, Debug)]
@@ -51,11 +51,11 @@ impl Harm {
 
 impl World {
     pub fn repair(&self, other: Option<&Store>) -> Result<Repaired> {
-        self.run(|context| repair(&Stores::new(context).main()?, other))
+        self.run(|context| repair(&Stores::new(context).main()?, other.cloned().as_slice(), Share::ALL))
     }
 
     /// The same host after it has lost its cache and its pins.
-    fn forgetful(&self) -> &Self {
+    pub fn forgetful(&self) -> &Self {
         [".cache", ".local/state/snapkeep/pins"].iter().for_each(|dir| drop(fs::remove_dir_all(self.path(dir))));
         self
     }
@@ -69,8 +69,8 @@ impl World {
 }
 
 /// An encrypted store with three snapshots, and a copy of it.
-fn saved_twice() -> (World, Vec<Image>, World) {
-    let (world, copy, mut saved) = (World::encrypted(), World::new(), Vec::new());
+pub(super) fn saved_twice(format: StoreFormat) -> (World, Vec<Image>, World) {
+    let (world, copy, mut saved) = (World::encrypted_of_format(format), World::new(), Vec::new());
     for night in 0..3 {
         world.write(format!("app/deep/er/{night}"), noise(night, 3000));
         world.write("app/growing", noise(8, 3000 + 100 * night as usize));
@@ -82,44 +82,61 @@ fn saved_twice() -> (World, Vec<Image>, World) {
 }
 
 #[test]
-fn any_harm_to_any_file_is_named_spares_the_other_snapshots_and_is_mended() {
-    let count = saved_twice().0.store_files("").len();
+fn any_harm_to_any_file_of_format_1_is_named_spares_the_other_snapshots_and_is_mended() {
+    harm_each_file(StoreFormat::One);
+}
+
+#[test]
+fn any_harm_to_any_file_of_format_2_is_named_spares_the_other_snapshots_and_is_mended() {
+    harm_each_file(StoreFormat::Two);
+}
+
+fn harm_each_file(format: StoreFormat) {
+    let count = saved_twice(format).0.store_files("").len();
     for (at, harm) in (0..count).flat_map(|at| {
         [Harm::Flip, Harm::Truncate, Harm::Empty, Harm::Swap, Harm::Delete, Harm::BadSector].map(|harm| (at, harm))
     }) {
-        let (world, saved, copy) = saved_twice();
+        let (world, saved, copy) = saved_twice(format);
         let files = world.store_files("");
         let (file, store) = (&files[at], world.store_path());
         // The next but one is never a file's own twin.
         harm.do_to(&world, &store.join(file), &store.join(&files[(at + 2) % count]));
-        let (case, is_lost_head) = (format!("{harm:?} {file}"), matches!(harm, Harm::Delete) && file.ends_with("0003"));
+        let case = format!("{harm:?} {file}");
+        let is_deleted = matches!(harm, Harm::Delete);
+        let is_lost_head = is_deleted && file.ends_with("0003") && format == StoreFormat::One;
+        let is_only_protection = file.starts_with("parity") || (file.starts_with("log") && file.ends_with(".copy"));
         if is_lost_head {
             assert_eq!(world.store().err().unwrap().kind(), crate::ErrorKind::StoreChanged);
         }
 
         let verified = world.forgetful().verify().unwrap();
 
-        assert!(
-            is_lost_head || verified.damaged_files.iter().any(|damaged| damaged.file == *file),
-            "{case}: {verified:?}"
-        );
+        if is_deleted && is_only_protection {
+            assert_eq!((verified.is_sound(), verified.unprotected_files), (true, 1), "{case}");
+        } else {
+            let is_named = verified.damaged_files.iter().any(|damaged| damaged.file == *file);
+            assert!(is_lost_head || is_named, "{case}: {verified:?}");
+        }
         let hit: BTreeSet<String> = verified.affected.iter().map(|one| one.selector.clone()).collect();
         for version in world.versions("app") {
             let expected = (!hit.contains(&version)).then(|| saved[version[1..].parse::<usize>().unwrap() - 1].clone());
             assert_eq!(world.restored("app", &version).ok(), expected, "{case}: {version}");
         }
         assert!(world.repair(Some(&copy.store().unwrap())).unwrap().affected.is_empty(), "{case}");
+        let verified = world.forgetful().verify().unwrap();
+        assert!(verified.is_sound() && verified.unprotected_files == 0, "{case}: {verified:?}");
         world.gc(FULL).unwrap();
         assert!(world.forgetful().verify().unwrap().is_sound(), "{case}");
-        assert_eq!(BTreeSet::from_iter(world.all_restored()), BTreeSet::from_iter(saved), "{case}");
-        assert!(world.create("app").unwrap().snapshot.listing.version > Version::Saved(3), "{case}");
+        assert_eq!(world.all_restored(), saved, "{case}");
+        assert_eq!(world.versions("app"), ["v1", "v2", "v3"], "{case}");
+        assert_eq!(world.create("app").unwrap().snapshot.listing.version, Version::Saved(4), "{case}");
     }
 }
 
 #[test]
 fn gc_deletes_nothing_while_a_tree_or_an_entry_cannot_be_read() {
     for folder in ["log", "packs"] {
-        let (world, _) = with_waste();
+        let (world, _) = with_waste_in(World::of_format(StoreFormat::One));
         let (files, store) = (world.store_files(folder), world.store_path());
         let size = |file: &&String| store.join(file).metadata().unwrap().len();
         // The last snapshot's trees are in the smaller of its two packs.
@@ -137,7 +154,7 @@ fn gc_deletes_nothing_while_a_tree_or_an_entry_cannot_be_read() {
 
 #[test]
 fn when_the_entries_of_a_repack_are_lost_a_new_client_deletes_nothing_and_repair_finds_the_data() {
-    let (world, saved) = with_waste();
+    let (world, saved) = with_waste_in(World::of_format(StoreFormat::One));
     let entries = world.store_files("log");
     world.gc(FULL).unwrap();
     let lost = world.store_files("log").split_off(entries.len());
@@ -178,8 +195,8 @@ fn a_safety_snapshot_does_not_rest_on_damage() {
 
 #[test]
 fn before_any_repair_a_snapshot_restores_from_the_packs_of_a_lost_entry() {
-    let (world, saved, _) = saved_twice();
-    fs::remove_file(world.store_path().join(crate::format::store::log::entry_name(1))).unwrap();
+    let (world, saved, _) = saved_twice(StoreFormat::Two);
+    world.lose_entry(1);
 
     assert_eq!(world.restored("app", "v3").unwrap(), saved[2]);
     assert!(world.told().contains("log entry 1 in"));
@@ -188,7 +205,7 @@ fn before_any_repair_a_snapshot_restores_from_the_packs_of_a_lost_entry() {
 #[test]
 fn a_snapshot_that_has_lost_its_entry_and_a_block_is_salvaged_for_what_is_left() {
     for harm in [Harm::Flip, Harm::Delete] {
-        let world = World::new();
+        let world = World::of_format(StoreFormat::One);
         (0..5).for_each(|file| world.write(format!("app/{file}"), noise(file, 2 << 20)));
         world.create("app").unwrap();
         Harm::Flip.do_to(&world, &largest_pack(&world), Path::new(""));
@@ -204,13 +221,85 @@ fn a_snapshot_that_has_lost_its_entry_and_a_block_is_salvaged_for_what_is_left()
 
 #[test]
 fn with_the_whole_log_and_index_gone_every_snapshot_is_salvaged() {
-    let (world, saved, _) = saved_twice();
-    ["log", "index"].iter().for_each(|folder| fs::remove_dir_all(world.store_path().join(folder)).unwrap());
-    assert!(world.forgetful().gc(FULL).is_err());
+    for format in FORMATS {
+        let (world, saved, _) = saved_twice(format);
+        ["log", "index"].iter().for_each(|folder| fs::remove_dir_all(world.store_path().join(folder)).unwrap());
+        assert!(world.forgetful().gc(FULL).is_err());
+
+        assert_eq!(world.repair(None).unwrap().salvaged.len(), 3);
+
+        world.gc(FULL).unwrap();
+        assert_eq!(BTreeSet::from_iter(world.all_restored()), BTreeSet::from_iter(saved));
+        assert_eq!(world.create("app").unwrap().snapshot.listing.version, Version::Saved(4));
+    }
+}
+
+#[test]
+fn with_its_base_gone_a_shortened_log_gets_its_snapshots_back_and_their_versions_from_a_copy() {
+    let (world, saved, copy) = saved_twice(StoreFormat::Two);
+    world.gc(FULL).unwrap();
+    for base in world.store_files("log").iter().filter(|name| name.contains(".base")) {
+        fs::remove_file(world.store_path().join(base)).unwrap();
+    }
+    let before = world.store_files("");
+    assert_eq!(world.gc(FULL).unwrap_err().kind(), crate::ErrorKind::Damaged);
+    assert_eq!(world.store_files(""), before);
 
     assert_eq!(world.repair(None).unwrap().salvaged.len(), 3);
+    assert_eq!(world.versions("app"), ["salvaged"; 3]);
+    world.repair(Some(&copy.store().unwrap())).unwrap();
 
     world.gc(FULL).unwrap();
-    assert_eq!(BTreeSet::from_iter(world.all_restored()), BTreeSet::from_iter(saved));
-    assert_eq!(world.create("app").unwrap().snapshot.listing.version, Version::Saved(4));
+    assert_eq!(world.versions("app"), ["v1", "v2", "v3"]);
+    world.assert_restores(&saved);
+    assert!(world.verify().unwrap().is_sound());
+}
+
+#[test]
+fn a_snapshot_that_has_lost_its_entry_and_all_its_files_comes_back_from_a_copy_and_a_forgotten_one_does_not() {
+    for format in FORMATS {
+        let (world, saved, copy) = saved_twice(format);
+        world.forget("app", "v1").unwrap();
+        world.lose_entry(2);
+        for file in world.store_files("").iter().filter(|name| name.contains("/1-")) {
+            fs::remove_file(world.store_path().join(file)).unwrap();
+        }
+
+        assert!(world.repair(Some(&copy.store().unwrap())).unwrap().affected.is_empty());
+
+        assert_eq!(world.versions("app"), ["v2", "v3"]);
+        world.assert_restores(&saved);
+    }
+}
+
+#[test]
+fn repair_brings_back_no_snapshot_that_was_forgotten_before_the_log_was_shortened() {
+    let (world, _) = with_waste_in(World::new());
+    world.run(|context| Stores::new(context).main()?.raise_floor()).unwrap();
+    world.store().unwrap().delete_void_log_files().unwrap();
+    world.create("app").unwrap();
+    world.lose_entry(5);
+
+    assert_eq!(world.repair(None).unwrap().salvaged, [""; 0]);
+
+    assert_eq!(world.versions("app"), ["v2", "v3", "v4"]);
+}
+
+#[test]
+fn a_store_that_has_lost_both_copies_of_its_config_gets_them_again_without_any_help() {
+    for format in FORMATS {
+        for world in [World::of_format(format), World::encrypted_of_format(format)] {
+            let (world, saved) = with_waste_in(world);
+            let config = fs::read(world.store_path().join("config")).unwrap();
+            fs::remove_file(world.store_path().join("config")).unwrap();
+            world.write(world.store_path().join("config.copy"), "rubbish");
+            assert_eq!(world.forgetful().store().err().unwrap().kind(), crate::ErrorKind::Damaged);
+
+            let report = world.run(|context| crate::ops::upkeep::repair(context, &Default::default())).unwrap();
+
+            assert_eq!(report.damaged_files[0].file, "config");
+            assert_eq!(fs::read(world.store_path().join("config.copy")).unwrap(), config);
+            world.assert_restores(&saved);
+        }
+    }
 }

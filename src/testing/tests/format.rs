@@ -89,6 +89,7 @@ fn snapshot_records_keep_their_bytes() {
         rules: "{}".into(),
         users: BTreeMap::from([(0, "r".into())]),
         groups: BTreeMap::new(),
+        fields: Default::default(),
     };
     let nonce = "33".repeat(16);
     golden(
@@ -110,6 +111,7 @@ fn changes_and_summaries_keep_their_bytes() {
         added_bytes: 3,
         gaps: 4,
         backdated: false,
+        fields: Default::default(),
     };
     let added = Change::AddSnapshot(source(), listing);
     golden(added.clone(), "00 05 SOURCE ID 0009 00 TIME 01020304 00");
@@ -150,7 +152,7 @@ fn cut_points_stay_where_they_are() {
 
 #[test]
 fn an_unknown_format_or_feature_is_refused_by_name_and_nothing_is_written() {
-    for (from, to, named) in [(":1,", ":2,", "format version 2"), ("[]", "[\"teleport\"]", "feature \"teleport\"")] {
+    for (from, to, named) in [(":2,", ":3,", "format version 3"), ("[]", "[\"teleport\"]", "feature \"teleport\"")] {
         let world = World::new();
         world.write("work/file", "content");
         let text = std::fs::read_to_string(world.store_path().join("config")).unwrap().replacen(from, to, 1);

@@ -1,4 +1,4 @@
-//! The stores in `fixtures/format-1`, which every release has to open whole. Never change or replace them.
+//! The stores in `fixtures/format-1` and `fixtures/format-2`, which every release has to open whole. Never change or replace them.
 //!
 //! `FREEZE=DIR` has the test of today's writer leave its stores there, for a later format's fixtures.
 
@@ -7,24 +7,28 @@ use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::commits::lengthen_log;
 use crate::base::error::Result;
 use crate::base::path::{Name, RelPath};
 use crate::config::{KeySource, Stores};
 use crate::format::snapshot::{Content, Entry, Extent, Form, Node, Origin, Record, Shard, Tree};
-use crate::format::store::{Change, Version};
-use crate::format::{ObjectId, ObjectKind, Time, Xattr, codec};
-use crate::ops::create::{ImportFrom, ImportOptions, import};
+use crate::format::store::parity::Protection;
+use crate::format::store::{Change, History, Listing, LogFile, LogFileKind, State, StoreFormat, Version};
+use crate::format::{Folder, ObjectId, ObjectKind, Time, Xattr, codec};
+use crate::maintain::edit;
+use crate::ops::create::{CreateOptions, ImportFrom, ImportOptions, import};
+use crate::ops::rotate::{RotateOptions, rotate};
 use crate::restore::Options;
 use crate::snapshot::{Next, Reach, Trees, walk};
 use crate::store::{Reader, Secret, Store, Writer};
 use crate::testing::tests::upkeep::FULL;
-use crate::testing::{World, entry, noise, prose};
+use crate::testing::{World, entry, key, label, noise, prose};
 
 const STORES: [(&str, Option<&str>); 2] = [("plain", None), ("encrypted", Some("encrypted.key"))];
 const PASSWORD: &str = "correct horse";
 
-fn fixtures() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/format-1")
+fn fixtures(format: StoreFormat) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/format-{}", format.number()))
 }
 
 fn copy(from: &Path, to: &Path) {
@@ -78,7 +82,7 @@ fn craft_oddities(world: &World) {
             let content = Content(extents);
             Extent::List(crafter.object(ObjectKind::List, &codec::encode(&content)), content.size())
         };
-        let nested = Content(vec![list(vec![list(vec![chunk, Extent::Hole(8192)]), chunk])]);
+        let nested = Content(vec![list(vec![list(vec![chunk.clone(), Extent::Hole(8192)]), chunk])]);
         let mut linked = Entry { link: Some(RelPath::new(*b"linked").unwrap()), ..crafter.file("twice") };
         linked.meta.xattrs = vec![Xattr { name: b"user.note".to_vec(), value: vec![0, 255] }];
         linked.meta.mtime = Time { seconds: -2, nanos: 300 };
@@ -123,8 +127,8 @@ fn fill(world: &World) -> Result<()> {
     world.run(|context| {
         let store = Stores::new(context).main()?;
         if store.is_encrypted() {
-            store.add_key(&Secret::new(PASSWORD.into())?)?;
-            store.remove_key(store.add_key(&Secret::new(vec![b'8'; 64])?)?)?;
+            store.keys().add(&Secret::new(PASSWORD.into())?)?;
+            store.keys().remove(store.keys().add(&key(b'8'))?)?;
         }
         let writer = Writer::new(&Reader::open(&store)?.into())?;
         writer.put(ObjectId::of(b"spare"), ObjectKind::Chunk, b"spare", || None)?;
@@ -186,12 +190,15 @@ fn contents(store: &Store) -> Result<String> {
 
 /// The store has every kind of change, version and origin, and summaries, deltas and every kind of object.
 fn assert_has_everything(store: &Store) -> Result<()> {
-    let entries: Vec<_> = (1..=store.log().head).filter_map(|number| store.read_entry(number).unwrap()).collect();
+    let entries: Vec<_> = (1..=store.log().head)
+        .filter_map(|number| store.log_files().read_entry(number).unwrap())
+        .map(|opened| opened.entry)
+        .collect();
     let kinds = |values: Vec<Vec<u8>>| values.iter().map(|record| record[1]).collect::<BTreeSet<u8>>().len();
-    let changes = entries.iter().flat_map(|(entry, _)| &entry.changes).map(codec::encode);
+    let changes = entries.iter().flat_map(|entry| &entry.changes).map(codec::encode);
     assert_eq!(kinds(changes.collect()), if store.is_encrypted() { 12 } else { 11 });
-    assert!(entries[1..].iter().any(|(entry, _)| entry.previous == [0; 32]));
-    let summary = entries.iter().rev().find_map(|(entry, _)| entry.summary.as_ref()).unwrap();
+    assert!(entries[1..].iter().any(|entry| entry.previous == [0; 32]));
+    let summary = entries.iter().rev().find_map(|entry| entry.summary.as_ref()).unwrap();
     assert!(summary.fence > 0 && summary.packs.values().any(|pack| pack.damaged && pack.resume_point.is_some()));
     assert_eq!((summary.lost_entries.len(), summary.removed_keys.len()), (1, store.is_encrypted().into()));
 
@@ -212,12 +219,89 @@ fn assert_has_everything(store: &Store) -> Result<()> {
     Ok(())
 }
 
+/// What format 2 adds, on top of a store of format 1 that is upgraded, or in one that is new.
+fn fill_format_2(world: &World) -> Result<()> {
+    world.upgrade("2%")?;
+    world.write("new/tiny", "in its tree");
+    world.write("new/secret", "taken out");
+    world.write("new/large", noise(1, 40_000));
+    let options = CreateOptions {
+        message: Some("Why\nit was made".to_owned()),
+        tags: vec![label("a"), label("b")],
+        ..CreateOptions::default()
+    };
+    world.create_with("new", &options)?;
+    if world.store()?.is_encrypted() {
+        let keep = [PASSWORD].map(|password| KeySource::Password(Secret::new(password.into()).unwrap())).into();
+        world.run(|context| rotate(context, &RotateOptions { keep, drop: Vec::new() }))?;
+    }
+    world.gc(FULL)?;
+    lengthen_log(world, 98);
+    world.run(|context| Stores::new(context).main()?.raise_floor())?;
+    world.store()?.delete_void_log_files()?;
+    let id = world.create("new")?.snapshot.listing.id;
+    let (store, source) = (world.store()?, world.history_id("new"));
+    edit(&store, &source, id, |name, said| {
+        *name = Some(label("edited"));
+        said.tags.insert(label("c"));
+    })?;
+    world.rewrite("new", "secret")?;
+    store.commit(|_| Ok(vec![Change::SetOnHistory(source.clone(), History::AWAITED.set_to(&[1].into()))]))?;
+    Ok(())
+}
+
+/// The store has each kind of file, change and field that format 2 adds.
+fn assert_has_everything_of_format_2(store: &Store) -> Result<()> {
+    let state = store.state();
+    let files = store.log_files().list(1)?;
+    for kind in [LogFileKind::Entry, LogFileKind::Summary, LogFileKind::Base] {
+        assert!(files.keys().any(|file| file.kind == kind), "{kind:?}");
+    }
+    assert!(files.contains_key(&LogFile::entry(store.log().head).copy()));
+    assert_eq!(
+        (state.rotation().is_some(), state.fields.get(&State::UPGRADED_AT).is_some()),
+        (store.is_encrypted(), store.is_encrypted())
+    );
+    let (_, history) = state.histories.iter().find(|(source, _)| source.name.as_str() == "new").unwrap();
+    assert!(history.fields.get(&History::REWRITES).is_some() && history.fields.get(&History::LAST_CREATED).is_some());
+    assert_eq!(history.awaited(), [1].into());
+    let [first, second] = &history.snapshots[..] else { panic!("{history:?}") };
+    assert_eq!(first.fields.get(&Listing::MESSAGE).unwrap(), "Why\nit was made");
+    assert_eq!((first.tags(), second.tags()), ([label("a"), label("b")].into(), [label("c")].into()));
+    assert_eq!(second.fields.get(&Listing::TAKEN_OUT).unwrap(), ["secret"]);
+    assert!(second.edits() == 1 && second.needs_format_2() && second.original_id() != second.id);
+    let trees = Trees::open(store)?;
+    let record = trees.record(&first.id)?;
+    assert!(record.fields.get(&Record::ROOT).unwrap().ends_with(b"/new") && record.fields.get(&Record::HOME).is_some());
+    let tiny = trees.find(&record.root, &RelPath::new(*b"tiny")?)?.unwrap();
+    assert!(matches!(tiny.content().unwrap().0[..], [Extent::Inline(_)]));
+    let mut kinds = BTreeSet::new();
+    for name in state.packs.keys() {
+        let file = store.backend().read(&Folder::Parity.path(name), 0..1 << 20)?;
+        kinds.insert(matches!(Protection::from_file(&file).unwrap(), Protection::Copy(_)));
+    }
+    assert_eq!(kinds.len(), 2);
+    Ok(())
+}
+
 #[test]
 fn todays_writer_makes_every_kind_of_record() {
     for (name, key) in STORES {
-        let world = if key.is_some() { World::encrypted() } else { World::new() };
+        let world = if key.is_some() {
+            World::encrypted_of_format(StoreFormat::One)
+        } else {
+            World::of_format(StoreFormat::One)
+        };
         fill(&world).unwrap();
         assert_has_everything(&world.store().unwrap()).unwrap();
+
+        let world = if key.is_some() { world } else { World::new() };
+        if key.is_none() {
+            live_a_little(&world);
+            craft_oddities(&world);
+        }
+        fill_format_2(&world).unwrap();
+        assert_has_everything_of_format_2(&world.store().unwrap()).unwrap();
         if let Some(to) = std::env::var_os("FREEZE").map(PathBuf::from) {
             copy(&world.store_path(), &to.join(name));
             fs::write(to.join(name).with_extension("txt"), contents(&world.store().unwrap()).unwrap()).unwrap();
@@ -226,25 +310,55 @@ fn todays_writer_makes_every_kind_of_record() {
     }
 }
 
-#[test]
-fn the_stores_of_format_1_open_whole_and_can_be_written_to() {
-    let (plain, key) = (("plain", None), fs::read(fixtures().join("encrypted.key")).unwrap());
-    for (name, secret) in [plain, ("encrypted", Some(key)), ("encrypted", Some(PASSWORD.into()))] {
+/// Copies of the frozen stores, once for each secret that opens them, with what they have to hold.
+fn frozen(format: StoreFormat) -> Vec<(World, String)> {
+    let fixtures = fixtures(format);
+    let key = fs::read(fixtures.join("encrypted.key")).unwrap();
+    let mut stores = Vec::new();
+    for (name, secret) in [("plain", None), ("encrypted", Some(key)), ("encrypted", Some(PASSWORD.into()))] {
         let mut world = World::new();
-        copy(&fixtures().join(name), &world.path("frozen"));
+        copy(&fixtures.join(name), &world.path("frozen"));
         world.settings.store = Some(world.path("frozen").into());
         world.settings.key = secret.map(|secret| KeySource::Password(Secret::new(secret).unwrap()));
-        let expected = fs::read_to_string(fixtures().join(name).with_extension("txt")).unwrap();
-        let store = world.store().unwrap();
-        assert_eq!(contents(&store).unwrap(), expected);
-        assert_has_everything(&store).unwrap();
-        assert!(crate::maintain::verify(&store, None, crate::maintain::Depth::Everything).unwrap().is_sound());
+        stores.push((world, fs::read_to_string(fixtures.join(name).with_extension("txt")).unwrap()));
+    }
+    stores
+}
 
-        crate::maintain::gc(&store, FULL).unwrap();
-        assert_eq!(contents(&store).unwrap(), expected);
-        world.write("app/new", "written by a later release");
-        assert_eq!(world.create("app").unwrap().snapshot.listing.version, Version::Saved(5));
-        world.undo_restore("app").unwrap();
-        assert_eq!(world.text_of("app/new"), "written by a later release");
+fn assert_whole_and_writable(world: &World, expected: &str) {
+    let store = world.store().unwrap();
+    assert_eq!(contents(&store).unwrap(), expected);
+    assert!(crate::maintain::verify(&store, None, crate::maintain::Depth::Everything).unwrap().is_sound());
+
+    crate::maintain::gc(&store, FULL).unwrap();
+    assert_eq!(contents(&store).unwrap(), expected);
+    world.write("app/new", "written by a later release");
+    assert_eq!(world.create("app").unwrap().snapshot.listing.version, Version::Saved(5));
+    world.undo_restore("app").unwrap();
+    assert_eq!(world.text_of("app/new"), "written by a later release");
+}
+
+#[test]
+fn the_stores_of_format_1_open_whole_and_can_be_written_to() {
+    for (world, expected) in frozen(StoreFormat::One) {
+        assert_has_everything(&world.store().unwrap()).unwrap();
+        assert_whole_and_writable(&world, &expected);
+        assert_eq!(world.store().unwrap().format(), StoreFormat::One);
+    }
+}
+
+#[test]
+fn the_stores_of_format_1_are_whole_after_an_upgrade() {
+    for (world, expected) in frozen(StoreFormat::One) {
+        world.upgrade("2%").unwrap();
+        assert_whole_and_writable(&world, &expected);
+    }
+}
+
+#[test]
+fn the_stores_of_format_2_open_whole_and_can_be_written_to() {
+    for (world, expected) in frozen(StoreFormat::Two) {
+        assert_has_everything_of_format_2(&world.store().unwrap()).unwrap();
+        assert_whole_and_writable(&world, &expected);
     }
 }

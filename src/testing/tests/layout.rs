@@ -4,11 +4,11 @@ use std::fs;
 use std::os::unix::fs::FileExt;
 
 use crate::base::path::RelPath;
-use crate::format::ObjectId;
 use crate::format::snapshot::{Extent, Tree};
+use crate::format::{ObjectId, ObjectKind};
 use crate::os::Op;
 use crate::store::Index;
-use crate::testing::{World, noise, prose};
+use crate::testing::{FORMATS, World, noise, prose};
 
 fn added(world: &World) -> u64 {
     world.create("work").unwrap().snapshot.listing.added_bytes
@@ -98,6 +98,21 @@ fn a_long_file_has_a_chunk_list_and_an_insertion_costs_little() {
 }
 
 #[test]
+fn in_format_2_a_very_small_file_costs_no_object() {
+    for (format, chunks) in FORMATS.into_iter().zip([4, 1]) {
+        let world = World::of_format(format);
+        for size in [1, 100, 256, 257] {
+            world.write(format!("work/{size}"), noise(1, size));
+        }
+        world.create("work").unwrap();
+        let store = world.store().unwrap();
+        let index = Index::open(&store, store.state()).unwrap();
+        assert_eq!(index.rows().filter(|row| row.as_ref().unwrap().kind == ObjectKind::Chunk).count(), chunks);
+        assert_eq!(world.restored("work", "v1").unwrap(), world.image("work"));
+    }
+}
+
+#[test]
 fn a_restore_reads_each_block_once() {
     let world = World::new();
     (0..300).for_each(|number| world.write(format!("work/{number}"), noise(number, 10_000)));
@@ -125,7 +140,8 @@ fn a_flipped_byte_anywhere_in_a_pack_never_gives_wrong_bytes() {
                 file.write_at(&[byte], at).unwrap();
             }
         }
-        assert!(refusals > 15);
+        // Only the frame with the file's bytes has no parity.
+        assert!((10..=15).contains(&refusals), "{refusals}");
     }
 }
 

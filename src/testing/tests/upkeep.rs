@@ -1,10 +1,14 @@
 //! Retention and gc: over many nights, beside other processes, and cut short.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rustix::io::Errno;
 
+use super::commits::is_commit;
 use crate::base::error::Result;
+use crate::base::threads::lock;
 use crate::config::Stores;
 use crate::maintain::{Collected, Depth, GcOptions, Verified, apply_retention, forget, gc, gc_if_worthwhile, verify};
 use crate::os::{Clock, Op};
@@ -62,7 +66,11 @@ impl World {
 
 /// Three versions of `app`, of which the first is forgotten: some of it is dead, some needed, and some a base.
 pub(super) fn with_waste() -> (World, Vec<Image>) {
-    let (world, mut saved) = (World::new(), Vec::new());
+    with_waste_in(World::new())
+}
+
+pub(super) fn with_waste_in(world: World) -> (World, Vec<Image>) {
+    let mut saved = Vec::new();
     world.write("app/steady", noise(9, 2000));
     for night in 0..3 {
         world.write("app/changing", noise(night, 5000));
@@ -107,6 +115,46 @@ fn the_last_snapshot_before_a_wipe_outlives_any_policy() {
     }
     let kept = world.versions("app");
     assert!(kept[0] == "v3" && kept.len() <= 4, "{kept:?}");
+}
+
+#[test]
+fn of_many_shrinks_only_the_last_three_and_the_largest_are_remembered() {
+    let (world, policy) = (World::new(), KeepCounts { last: 1, ..KeepCounts::default() });
+    for size in [2000, 10, 9000, 10].into_iter().chain([2000, 10].repeat(8)) {
+        world.write("app/state", noise(1, size));
+        world.night(policy);
+    }
+    let state = world.store().unwrap().state();
+    let large = state.all_snapshots().filter(|(_, listing)| listing.bytes > 10);
+    assert_eq!(large.map(|(_, listing)| listing.version.to_string()).collect::<Vec<_>>(), ["v3", "v15", "v17", "v19"]);
+    assert!(world.versions("app").len() <= 8);
+}
+
+#[test]
+fn within_counts_back_from_the_newest_snapshot_that_is_not_dated_ahead() {
+    let world = World::new();
+    let policy = KeepCounts { within: Some("48h".parse().unwrap()), ..KeepCounts::default() };
+    world.write("app/state", "state");
+    for _ in 0..5 {
+        world.night(policy);
+    }
+    assert_eq!(world.versions("app"), ["v3", "v4", "v5"]);
+
+    world.clock.advance(DAY * 100);
+    let today = world.clock.now();
+    world.clock.advance(DAY / 2);
+    world.create("app").unwrap();
+    world.clock.set(today);
+    let retain = |context: &crate::config::Context| {
+        apply_retention(
+            &Stores::new(context).main()?,
+            &world.history_id("app"),
+            Some(&policy.try_into()?),
+            &context.zone,
+        )
+    };
+    world.run(retain).unwrap();
+    assert_eq!(world.versions("app"), ["v3", "v4", "v5", "v6"]);
 }
 
 #[test]
@@ -199,6 +247,52 @@ fn a_create_at_any_point_of_a_gc_keeps_what_it_has_come_to_need() {
         world.disk.heal();
         world.assert_restores(&saved);
     }
+}
+
+#[test]
+fn gc_keeps_its_work_and_ends_although_a_writer_commits_before_each_of_its_first_tries() {
+    let world = World::new();
+    let mut saved = Vec::new();
+    let grow = |world: &World, round: usize| {
+        world.write("app/transcript", noise(1, 5000 + 300 * round));
+        world.create("app").unwrap();
+        world.image("app")
+    };
+    for round in 0..20 {
+        saved.push(grow(&world, round));
+    }
+    let (writer, saved) = (world.other_process(), Arc::new(Mutex::new(saved)));
+    let (all, tries) = (saved.clone(), AtomicUsize::new(0));
+    world.disk.hook(move |call| {
+        // Two tries of every three lose their race.
+        if is_commit(call) && tries.fetch_add(1, Ordering::Relaxed) % 3 != 2 {
+            let round = lock(&all).len();
+            let image = std::thread::scope(|scope| scope.spawn(|| grow(&writer, round)).join().unwrap());
+            lock(&all).push(image);
+        }
+        Ok(())
+    });
+
+    let collected = world.gc(GcOptions::default()).unwrap();
+
+    world.disk.heal();
+    assert!(collected.repacked_packs >= 30 && collected.written_bytes < 60_000, "{collected:?}");
+    world.assert_restores(&lock(&saved));
+    assert!(world.verify().unwrap().is_sound());
+}
+
+#[test]
+fn gc_reads_each_small_pack_about_once() {
+    let world = World::new();
+    for round in 0..40 {
+        world.write("app/transcript", noise(1, 5000 + 300 * round));
+        world.create("app").unwrap();
+    }
+    let packs = world.store_files("packs").len();
+    let calls = world.disk.calls_of(|| _ = world.gc(GcOptions::default()).unwrap());
+    let reads =
+        calls.iter().filter(|call| call.op == Op::Read && call.path.starts_with(world.store_path().join("packs")));
+    assert!(world.store_files("packs").len() < 5 && reads.count() <= packs + 5);
 }
 
 #[test]

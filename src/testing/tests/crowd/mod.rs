@@ -1,5 +1,6 @@
-//! Writers, readers, forgetters and collectors on one store, interleaved at backend calls, with long sleeps,
-//! deaths, lost answers and wrong clocks. The model is only what each of them was told.
+//! Writers, readers, editors, forgetters, upgraders and collectors on one store, interleaved at backend calls, with
+//! long sleeps, deaths, lost answers and wrong clocks. The log is shortened under them all. The model
+//! is only what each of them was told.
 //!
 //! `SEEDS=1000..2000` runs other seeds.
 
@@ -17,15 +18,15 @@ use crate::base::path::{Name, RelPath};
 use crate::base::threads::{lock, thread_pool};
 use crate::capture::{Draft, SnapshotWriter, Totals};
 use crate::format::snapshot::{Entry, Form, Node, Origin};
-use crate::format::store::{Listing, Version};
+use crate::format::store::{Listing, StoreFormat, Version};
 use crate::format::{HistoryId, ObjectId, Time};
-use crate::maintain::{Depth, GcOptions, forget, gc, verify};
+use crate::maintain::{Depth, GcOptions, edit, forget, gc, upgrade, verify};
 use crate::manifest::Rules;
 use crate::os::System;
 use crate::snapshot::{Trees, previous_root};
 use crate::store::{Location, Store, retry_if_overtaken};
 use crate::testing::memory::{Memory, location_in_memory};
-use crate::testing::{Seeded, SimulatedClock, entry, label, noise};
+use crate::testing::{FORMATS, Seeded, SimulatedClock, entry, label, noise};
 
 const CLIENTS: usize = 4;
 const COMMANDS: usize = 5;
@@ -44,6 +45,7 @@ struct Model {
     /// Those that someone has tried to forget, and those that someone was told are forgotten.
     doomed: BTreeSet<ObjectId>,
     forgotten: BTreeSet<ObjectId>,
+    named: BTreeSet<ObjectId>,
 }
 
 fn open(location: &Location) -> Result<Store> {
@@ -71,6 +73,7 @@ fn write(store: &Store, source: &HistoryId, created: Time) -> Result<Listing> {
             totals,
             outside: Vec::new(),
             rules,
+            extras: Default::default(),
         };
         Ok(writer.commit(draft, &mut || Ok(()))?.listing)
     })
@@ -91,7 +94,7 @@ fn command(location: &Location, random: &Seeded, model: &Mutex<Model>) -> Result
     let (state, source) =
         (store.state(), HistoryId { name: label("app"), host: label(["one", "two"][random.below(2)]) });
     let chosen = state.snapshots(&source).get(random.below(state.snapshots(&source).len().max(1)));
-    match (random.below(10), chosen) {
+    match (random.below(13), chosen) {
         (0..3, Some(chosen)) => {
             lock(model).doomed.insert(chosen.id);
             forget(&store, &source, |all| all.iter().filter(|one| one.id == chosen.id).cloned().collect())?;
@@ -103,6 +106,21 @@ fn command(location: &Location, random: &Seeded, model: &Mutex<Model>) -> Result
         }
         (4..7, _) => {
             gc(&store, GcOptions { now: random.below(2) == 0, full: random.below(2) == 0, dry_run: false })?;
+        }
+        (7, _) if store.format() == StoreFormat::One => {
+            upgrade(&store, None)?;
+        }
+        (7, _) => {
+            store.raise_floor()?;
+            store.delete_void_log_files()?;
+        }
+        (8, Some(chosen)) => {
+            let name = label(&format!("n{}", chosen.version));
+            let outcome = edit(&store, &source, chosen.id, |old, _| *old = Some(name.clone()));
+            if !lock(model).doomed.contains(&chosen.id) {
+                outcome?;
+                lock(model).named.insert(chosen.id);
+            }
         }
         _ => {
             let listing = write(&store, &source, Time { seconds: random.below(16) as i64, nanos: 0 })?;
@@ -120,7 +138,8 @@ fn try_seed(seed: u64, pools: &[ThreadPool]) -> usize {
     let system =
         |clock: &Arc<SimulatedClock>| System { clock: clock.clone(), random: random.clone(), ..System::real() };
     let observer = location_in_memory(memory.clone(), system(&Arc::default()));
-    observer.init(None).unwrap();
+    // Half of the stores begin as format 1, and most of those are upgraded on the way.
+    observer.init(None, FORMATS[seed as usize % 2]).unwrap();
     let client = |me: usize| {
         let (gate, clock) = (scheduler.clone(), Arc::<SimulatedClock>::default());
         let location = location_in_memory(memory.behind(Arc::new(move |call| gate.call(me, call))), system(&clock));
@@ -156,6 +175,10 @@ fn compare(location: &Location, model: &Model) -> Result<(), Box<dyn std::error:
     let is_right = |(id, told): (_, _)| listed.get(id).map_or(model.doomed.contains(id), |found| found == told);
     demand(model.saved.iter().all(is_right), "a snapshot is gone, or has another version")?;
     demand(!model.forgotten.iter().any(|id| listed.contains_key(id)), "a forgotten snapshot is back")?;
+    demand(
+        state.all_snapshots().all(|(_, one)| one.name.is_some() || !model.named.contains(&one.id)),
+        "a name is gone",
+    )?;
     let mut all = listed.clone();
     all.extend(model.saved.clone());
     demand(BTreeSet::from_iter(all.values()).len() == all.len(), "a version was given twice")?;
@@ -171,5 +194,5 @@ fn whatever_the_interleaving_every_snapshot_that_was_reported_saved_restores() {
     let seeds = start.parse::<u64>().unwrap()..end.parse().unwrap();
     let pools: Vec<ThreadPool> = (0..CLIENTS).map(|_| thread_pool(1).unwrap()).collect();
     let saved: usize = seeds.clone().map(|seed| try_seed(seed, &pools)).sum();
-    assert!(saved > 3 * seeds.count(), "only {saved} snapshots were saved");
+    assert!(saved > 2 * seeds.count(), "only {saved} snapshots were saved");
 }

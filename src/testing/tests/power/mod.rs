@@ -104,6 +104,10 @@ stories!(
     gc,
     repair,
     push,
+    upgrade,
+    rotation,
+    rewrite,
+    shortening_after_a_death,
     reading_after_a_death,
     work_after_a_death,
     gc_after_a_death

@@ -6,12 +6,12 @@ use std::path::Path;
 
 use super::{Story, Watched};
 use crate::config::{KeySource, StoreSpec, Stores};
-use crate::format::store::Version;
+use crate::format::store::{StoreFormat, Version};
 use crate::os::Op;
 use crate::restore::Options;
-use crate::testing::tests::upkeep::{FULL, with_waste};
+use crate::testing::tests::upkeep::{FULL, with_waste, with_waste_in};
 use crate::testing::world::start_log_at;
-use crate::testing::{DiskCall, Image, World, noise};
+use crate::testing::{DiskCall, Image, World, key, noise};
 use crate::transfer::send;
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
@@ -50,8 +50,13 @@ pub(super) fn init() -> Story {
     fs::remove_dir_all(world.path(".local")).unwrap();
     world.settings.store = Some(world.path("disk/new/store").into());
     world.settings.key = Some(KeySource::File(world.path(".local/keys/key")));
-    let make =
-        |world: &World| world.run(|context| Stores::new(context).init(&StoreSpec::main(context)?, true)).map(drop);
+    let make = |world: &World| {
+        world
+            .run(|context| {
+                Stores::new(context).init(&StoreSpec::main(context)?, true, Default::default(), Default::default())
+            })
+            .map(drop)
+    };
     let watched = Watched::new(world);
     make(&watched.world).unwrap();
     watched.then(move |world, ended| {
@@ -211,7 +216,8 @@ pub(super) fn gc() -> Story {
 
 pub(super) fn repair() -> Story {
     let (world, saved) = with_waste();
-    for file in ["log/000000000/000000000002", "config.copy", &world.store_files("index")[0]] {
+    world.lose_entry(2);
+    for file in ["config.copy", &world.store_files("parity")[0], &world.store_files("index")[0]] {
         fs::remove_file(world.store_path().join(file)).unwrap();
     }
     let watched = Watched::new(world);
@@ -237,7 +243,11 @@ pub(super) fn push() -> Story {
         let to = at_remote(world).store()?;
         world.run(|context| send(&Stores::new(context).main()?, &to, &world.history_id("app"), None))
     };
-    at_remote(&world).run(|context| Stores::new(context).init(&StoreSpec::main(context)?, false)).unwrap();
+    at_remote(&world)
+        .run(|context| {
+            Stores::new(context).init(&StoreSpec::main(context)?, false, Default::default(), Default::default())
+        })
+        .unwrap();
     let watched = Watched::new(world);
     copy(&watched.world).unwrap();
     watched.then(move |world, ended| {
@@ -288,5 +298,62 @@ pub(super) fn gc_after_a_death() -> Story {
     assert!(watched.world.gc(FULL).is_err());
     watched.die_at(|_| false);
     watched.world.run(|_| crate::maintain::gc(&early, FULL)).unwrap();
+    watched.then(move |world, _| has(world, &saved, &[2, 3]).and_then(|()| goes_on(world)))
+}
+
+pub(super) fn upgrade() -> Story {
+    let (world, saved) = with_waste_in(World::of_format(StoreFormat::One));
+    let watched = Watched::new(world);
+    watched.world.upgrade("2%").unwrap();
+    watched.then(move |world, ended| {
+        has(world, &saved, &[2, 3])?;
+        if !ended {
+            world.upgrade("2%")?;
+        }
+        demand(world.store()?.format() == StoreFormat::Two, "the format is the old one")?;
+        demand(world.verify()?.unprotected_files == 0, "a file lacks its protection")?;
+        goes_on(world)
+    })
+}
+
+pub(super) fn rotation() -> Story {
+    let (world, saved) = with_waste_in(World::encrypted());
+    let spare = world.store().unwrap().keys().add(&key(b'8')).unwrap();
+    let watched = Watched::new(world);
+    watched.world.rotate(&[], &[spare]).unwrap();
+    watched.then(move |world, ended| {
+        has(world, &saved, &[2, 3])?;
+        demand(!ended || world.with_key(b'8').store().is_err(), "the dropped key opens the store")?;
+        goes_on(world)?;
+        demand(!world.store()?.keys().is_rotating(), "gc has not finished the rotation")?;
+        demand(world.restored("app", "v2")? == saved[1], "it restores wrongly afterwards")
+    })
+}
+
+pub(super) fn rewrite() -> Story {
+    let (world, saved) = with_waste();
+    let mut rewritten = saved.clone();
+    for image in &mut rewritten {
+        image.remove(Path::new("changing"));
+    }
+    let watched = Watched::new(world);
+    watched.world.rewrite("app", "changing").unwrap();
+    watched.then(move |world, ended| {
+        has(world, &rewritten, &[2, 3])
+            .or_else(|fault| if ended { Err(fault) } else { has(world, &saved, &[2, 3]) })?;
+        goes_on(world)
+    })
+}
+
+/// One gc dies before it has synced a new floor, and another then deletes what is beneath that.
+pub(super) fn shortening_after_a_death() -> Story {
+    let (world, saved) = with_waste();
+    let watched = Watched::new(world);
+    let early = watched.world.store().unwrap();
+    watched.die_at(nth(2, syncs_the_log));
+    assert!(early.raise_floor().is_err());
+    watched.die_at(|_| false);
+    assert_eq!(early.refresh().unwrap().floor(), 4);
+    early.delete_void_log_files().unwrap();
     watched.then(move |world, _| has(world, &saved, &[2, 3]).and_then(|()| goes_on(world)))
 }

@@ -1,0 +1,98 @@
+//! What the readable parts of the log say of snapshots, listed or not. One that was forgotten has to stay so.
+
+use std::collections::{HashMap, HashSet};
+
+use rayon::prelude::*;
+
+use crate::base::error::Result;
+use crate::format::store::{Change, Listing, LogFile, State, Version};
+use crate::format::{HistoryId, ObjectId};
+use crate::store::Store;
+
+/// How many entries are in memory at a time. One of format 1 may hold a summary.
+const ENTRY_WINDOW: usize = 256;
+
+#[derive(Default)]
+pub(super) struct Remembered {
+    /// The snapshots that were listed, forgotten or replaced by a rewrite.
+    pub named: HashSet<ObjectId>,
+    /// The last listing that an edit or a rewrite gave each. It tells of a snapshot whose first entry is lost.
+    pub relisted: HashMap<ObjectId, (HistoryId, Listing)>,
+    versions: HashSet<(HistoryId, Version)>,
+    /// The state that stands for the entries that gc has deleted.
+    pub base: State,
+    pub floor: u64,
+}
+
+impl Remembered {
+    pub fn read(store: &Store) -> Result<Self> {
+        loop {
+            let floor = store.state().floor();
+            let remembered = Self::read_from(store, floor)?;
+            // If a gc has deleted entries meanwhile, what they said is in its base.
+            if store.refresh()?.floor() == floor {
+                return Ok(remembered);
+            }
+        }
+    }
+
+    fn read_from(store: &Store, floor: u64) -> Result<Self> {
+        let files = store.log_files();
+        let mut remembered = Self { floor, ..Self::default() };
+        if floor > 0
+            && let Some(base) = files.read_summary(LogFile::base(floor), None)?
+        {
+            remembered.add_state(&base.state);
+            remembered.base = base.state;
+        }
+        let numbers: Vec<u64> = files.numbers_from(floor + 1)?.into_iter().collect();
+        for window in numbers.chunks(ENTRY_WINDOW) {
+            store.system().check_interrupt()?;
+            let entries: Vec<_> = store
+                .overlapped(|| window.par_iter().map(|number| files.read_entry(*number)).collect::<Result<_>>())?;
+            for opened in entries.into_iter().flatten() {
+                for change in opened.entry.changes {
+                    remembered.add_change(change);
+                }
+                if let Some(summary) = &opened.entry.summary {
+                    remembered.add_state(summary);
+                }
+            }
+        }
+        remembered.add_state(&store.state());
+        Ok(remembered)
+    }
+
+    pub fn add_listing(&mut self, source: &HistoryId, listing: &Listing) {
+        self.named.insert(listing.id);
+        self.versions.insert((source.clone(), listing.version));
+    }
+
+    fn add_state(&mut self, state: &State) {
+        for (source, listing) in state.all_snapshots() {
+            self.add_listing(source, listing);
+        }
+    }
+
+    fn add_change(&mut self, change: Change) {
+        match change {
+            Change::AddSnapshot(source, listing) => self.add_listing(&source, &listing),
+            Change::Forget(_, id) => {
+                self.named.insert(id);
+            }
+            Change::Relist(source, old_id, listing) => {
+                if old_id != listing.id {
+                    self.named.insert(old_id);
+                }
+                self.relisted.insert(listing.id, (source, listing));
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether it is known what became of an ordinary version.
+    pub fn accounts_for(&self, source: &HistoryId, number: u64) -> bool {
+        self.versions.contains(&(source.clone(), Version::Saved(number)))
+            || self.base.histories.get(source).is_some_and(|history| number <= history.last_saved)
+    }
+}

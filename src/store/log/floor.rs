@@ -1,0 +1,85 @@
+//! Shortening the log of format 2: store a base, commit the floor, and only then delete what lies beneath it.
+
+use std::collections::BTreeSet;
+
+use tracing::debug;
+
+use super::read::Log;
+use crate::base::error::{Error, Result};
+use crate::format::store::log::{KEPT_FOR_FORMAT_1, entry_folder};
+use crate::format::store::{Change, LogFile, LogFileKind, State, Summary};
+use crate::store::files::delete;
+
+impl Log {
+    /// Makes all entries so far void. Returns the bytes that it wrote.
+    pub fn raise_floor(&self) -> Result<u64> {
+        self.refresh()?;
+        let view = self.view();
+        view.refuse_lost_entries(&[])?;
+        view.check_features_for_writing()?;
+        if view.head == 0 {
+            return Ok(0);
+        }
+        let base = LogFile::base(view.head);
+        let file =
+            self.files().seal_summary(base, &Summary { entry: view.head_hash, state: State::clone(&view.state) })?;
+        for name in [base, base.copy()] {
+            self.write_base(name, &file, view.head_hash)?;
+        }
+        self.commit(|state| {
+            let is_higher = view.head > state.floor();
+            Ok(is_higher.then(|| Change::SetOnStore(State::FLOOR.set_to(&view.head))).into_iter().collect())
+        })?;
+        debug!(floor = view.head, "raised the log's floor");
+        Ok(2 * file.len() as u64)
+    }
+
+    /// All that the log says is about to rest on this file, so it is read back. Its name may have been taken, by
+    /// another gc or for an entry that a power cut then took.
+    fn write_base(&self, name: LogFile, file: &[u8], entry: [u8; 32]) -> Result<()> {
+        for _ in 0..2 {
+            self.files().write(name, file)?;
+            if self.files().read_copy_of_summary(name)?.is_some_and(|found| found.entry == entry) {
+                return Ok(());
+            }
+            self.storage().backend.delete(&name.path())?;
+        }
+        // A gc that has got further deletes it.
+        Err(Error::overtaken())
+    }
+
+    /// Deletes the files that the floor has made void. Returns their paths and sizes.
+    pub fn delete_void_files(&self) -> Result<Vec<(String, u64)>> {
+        let state = self.state();
+        let floor = state.floor();
+        if floor == 0 {
+            return Ok(Vec::new());
+        }
+        let upgraded_at = state.fields.get(&State::UPGRADED_AT).unwrap_or(0);
+        let kept = upgraded_at.saturating_sub(KEPT_FOR_FORMAT_1) + 1..=upgraded_at;
+        let mut void = Vec::new();
+        let mut folders = BTreeSet::new();
+        for (file, size) in self.files().list(1)? {
+            let is_void = match file.kind {
+                LogFileKind::Base => file.number < floor,
+                LogFileKind::Entry if !file.is_copy && kept.contains(&file.number) => false,
+                LogFileKind::Entry | LogFileKind::Summary => file.number <= floor,
+            };
+            if is_void {
+                void.push((file.path(), size));
+                folders.insert(entry_folder(file.number));
+            }
+        }
+        if void.is_empty() {
+            return Ok(void);
+        }
+        // The floor may be another writer's, and not durable yet.
+        self.sync()?;
+        delete(self.storage(), &void.iter().map(|(path, _)| path.as_str()).collect::<Vec<_>>())?;
+        folders.remove(&entry_folder(floor));
+        for folder in folders {
+            self.storage().backend.tidy(&folder);
+        }
+        Ok(void)
+    }
+}

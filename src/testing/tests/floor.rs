@@ -1,0 +1,115 @@
+//! The log of format 2 as gc shortens it, and the writers and readers that sleep through that.
+
+use super::commits::{is_commit, lengthen_log};
+use super::upkeep::{FULL, with_waste};
+use crate::ErrorKind;
+use crate::format::store::{Change, State};
+use crate::format::{Field, Fields};
+use crate::maintain::GcOptions;
+use crate::testing::{World, noise};
+
+#[test]
+fn gc_leaves_one_entry_and_a_base_however_long_the_log_was() {
+    let (world, saved) = with_waste();
+    lengthen_log(&world, 1100);
+
+    world.gc(GcOptions::default()).unwrap();
+
+    assert_eq!((world.entries().len(), world.store_files("log").len()), (1, 4));
+    assert!(!world.store_path().join("log/000000000").exists());
+    assert_eq!(world.neighbour("new").store().unwrap().state(), world.store().unwrap().state());
+    world.assert_restores(&saved);
+}
+
+#[test]
+fn a_writer_that_sleeps_just_before_its_commit_takes_no_number_that_gc_has_freed() {
+    let (world, mut saved) = with_waste();
+    let other = world.other_process();
+    world.write("app/changing", noise(0, 5000));
+    saved.extend([world.image("app"), world.image("app")]);
+    world.disk.before(is_commit, move || {
+        other.create("app").unwrap();
+        other.forget("app", "v2").unwrap();
+        other.gc(FULL).unwrap();
+    });
+
+    let created = world.create("app").unwrap();
+
+    assert_eq!(created.snapshot.listing.version.to_string(), "v5");
+    assert_eq!(world.neighbour("new").store().unwrap().state(), world.store().unwrap().state());
+    assert_eq!(world.versions("app"), ["v3", "v4", "v5"]);
+    world.assert_restores(&saved);
+    assert!(world.verify().unwrap().is_sound());
+}
+
+#[test]
+fn a_writer_whose_entry_counted_before_gc_deleted_it_does_not_commit_twice() {
+    let (world, _) = with_waste();
+    let other = world.other_process();
+    let entry = world.store_path().join("log/000000000/000000000005");
+    world.disk.before(move |_| entry.exists(), move || _ = other.gc(FULL).unwrap());
+
+    world.create("app").unwrap();
+
+    assert_eq!(world.versions("app"), ["v2", "v3", "v4"]);
+    assert!(world.verify().unwrap().is_sound());
+}
+
+#[test]
+fn fields_of_a_later_release_are_passed_over_and_outlive_summaries_edits_and_gc() {
+    const UNKNOWN: Field<String> = Field::number(900);
+    let (world, saved) = with_waste();
+    let (source, value) = (world.history_id("app"), "from the future".to_owned());
+    let commit = world.store().unwrap().commit(|state| {
+        let mut listing = state.snapshots(&source)[0].clone();
+        listing.fields.set(&UNKNOWN, &value);
+        Ok(vec![
+            Change::SetOnStore(UNKNOWN.set_to(&value)),
+            Change::SetOnHistory(source.clone(), UNKNOWN.set_to(&value)),
+            Change::Relist(source.clone(), listing.id, listing),
+        ])
+    });
+    let id = commit.unwrap().snapshots(&source)[0].id;
+
+    lengthen_log(&world, 101);
+    crate::maintain::edit(&world.store().unwrap(), &source, id, |_, said| said.message = "new".to_owned()).unwrap();
+    world.gc(FULL).unwrap();
+
+    let state = world.neighbour("new").store().unwrap().state();
+    let history = &state.histories[&source];
+    let all: [&Fields; 3] = [&state.fields, &history.fields, &history.snapshots[0].fields];
+    assert!(all.iter().all(|fields| fields.get(&UNKNOWN) == Some(value.clone())));
+    world.assert_restores(&saved);
+}
+
+fn needing(field: Field<std::collections::BTreeSet<String>>) -> (World, Vec<crate::testing::Image>) {
+    let (world, saved) = with_waste();
+    let change = Change::SetOnStore(field.set_to(&["teleport".to_owned()].into()));
+    world.store().unwrap().commit(|_| Ok(vec![change.clone()])).unwrap();
+    (world, saved)
+}
+
+#[test]
+fn a_feature_that_is_needed_to_write_stops_every_change_and_no_reader() {
+    let (world, saved) = needing(State::NEEDED_TO_WRITE);
+    let before = world.store_files("");
+    let refusals = [
+        world.create("app").err(),
+        world.forget("app", "v2").err(),
+        world.gc(FULL).err(),
+        world.repair(None).err(),
+        world.upgrade("2%").err(),
+    ];
+    for error in refusals.map(Option::unwrap) {
+        assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("teleport"), "{error}");
+    }
+    assert_eq!(world.store_files(""), before);
+    world.assert_restores(&saved);
+    assert!(world.verify().unwrap().is_sound());
+}
+
+#[test]
+fn a_feature_that_is_needed_to_read_stops_readers_by_name() {
+    let error = needing(State::NEEDED_TO_READ).0.store().err().unwrap();
+    assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("teleport"), "{error}");
+}
