@@ -5,12 +5,13 @@ from enum import IntEnum
 from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
-Extent = tuple[int, bytes, int]  # kind, id, size
+Extent = tuple[int, bytes, int]  # kind, id or inline bytes, size
 Base = tuple[bytes, int]  # id and depth
 WHOLE: Base = (b"", 0)  # the base of an object that is no delta
-CHUNK, HOLE, LIST = range(3)
+CHUNK, HOLE, LIST, INLINE = range(4)
 FILE, DIR, SYMLINK, FIFO, CHAR, BLOCK, GAP = range(7)
 PLAIN, DATABASE, UNSTEADY, KEYS = range(4)
+NEEDED_TO_READ, FLOOR, ROTATION = 0, 1, 5  # the fields of a state that a reader needs
 
 
 class Change(IntEnum):
@@ -26,6 +27,9 @@ class Change(IntEnum):
     REMOVE_KEY = 9
     RECORD_LOSS = 10
     INHERIT = 11
+    RELIST = 12
+    SET_ON_STORE = 13
+    SET_ON_HISTORY = 14
 
 
 def need(condition: object, problem: str) -> None:
@@ -36,7 +40,7 @@ def need(condition: object, problem: str) -> None:
 class Listing(NamedTuple):
     id: bytes
     version: str
-    created: int
+    created: int  # nanoseconds
     files: int
 
 
@@ -65,8 +69,18 @@ class Reader:
     """Decodes one record. Python evaluates from left to right, so a tuple of calls reads fields in order."""
 
     def __init__(self, data: bytes) -> None:
-        need(data[:1] == b"\0", "unknown record version")
+        need(data[:1] in (b"\0", b"\1"), "unknown record version")
         self.data, self.at = data, 1
+        self.fields = self.many(lambda: dict(self.many(lambda: (self.uint(), self.blob())))) if data[0] else []
+
+    def field(self, number: int) -> "Reader | None":
+        """A reader for the value of one of the record's own fields."""
+        return Reader(b"\0" + self.fields[0][number]) if self.fields and number in self.fields[0] else None
+
+    def store_fields(self, position: int) -> list[tuple[Any, ...]]:
+        """The fields of a state, as the changes that set them. `position` is their place among the record's."""
+        fields = self.fields[position] if position < len(self.fields) else {}
+        return [(Change.SET_ON_STORE, number, value) for number, value in fields.items()]
 
     def take(self, size: int) -> bytes:
         self.at += size
@@ -108,7 +122,7 @@ class Reader:
     def listing(self) -> Listing:
         id, version, _, created = self.blob(), self.version(), self.option(self.blob), self.nanos()
         files, *_ = (self.uint() for _ in range(5))
-        return Listing(id, version, created // 10**9, files)
+        return Listing(id, version, created, files)
 
     def pack(self) -> tuple[str, bool]:
         name, _, _ = self.file_name(), self.uint(), self.option(lambda: (self.uint(), self.nanos()))
@@ -136,11 +150,14 @@ class Reader:
             Change.REMOVE_KEY: [self.blob],
             Change.RECORD_LOSS: [self.uint],
             Change.INHERIT: [self.source, self.blob],
+            Change.RELIST: [self.source, self.blob, self.listing],
+            Change.SET_ON_STORE: [self.uint, lambda: self.option(self.blob)],
+            Change.SET_ON_HISTORY: [self.source, self.uint, lambda: self.option(self.blob)],
         }
         kind = Change(self.uint(len(Change)))
         return kind, *(field() for field in fields[kind])
 
-    def summary(self) -> list[tuple[Any, ...]]:
+    def state(self) -> list[tuple[Any, ...]]:
         """A state, as the changes that lead to it from the empty one. There is always at least one."""
         return [
             *((Change.ADD_SNAPSHOT, source, one) for source, listings in self.many(self.history) for one in listings),
@@ -171,7 +188,9 @@ class Reader:
         return self.uint(), self.base(), self.many(lambda: (self.blob(), self.uint(4), self.uint()))
 
     def extent(self) -> Extent:
-        return (kind := self.uint(3)), b"" if kind == HOLE else self.blob(), self.uint()
+        kind = self.uint(4)
+        data = b"" if kind == HOLE else self.blob()
+        return kind, data, len(data) if kind == INLINE else self.uint()
 
     def entry(self) -> Entry:
         mode, owner, mtime = self.uint(0o10000), (self.uint(), self.uint()), self.nanos()

@@ -11,9 +11,27 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from records import BLOCK, CHAR, CHUNK, DIR, FIFO, FILE, GAP, HOLE, KEYS, SYMLINK, UNSTEADY, Entry, Extent, Reader, need
+from files import FAILURES
+from records import (
+    BLOCK,
+    CHAR,
+    CHUNK,
+    DIR,
+    FIFO,
+    FILE,
+    GAP,
+    HOLE,
+    INLINE,
+    KEYS,
+    SYMLINK,
+    UNSTEADY,
+    Entry,
+    Extent,
+    Reader,
+    need,
+)
 
-from store import FAILURES, Store
+from store import Store
 
 exit_code = 0
 
@@ -103,6 +121,9 @@ class Extractor:
                 file.write(self.store.get(id))
             elif kind == HOLE:
                 file.seek(end)
+            elif kind == INLINE:
+                need(depth == 0, "a chunk list holds inline bytes")
+                file.write(id)
             else:
                 r = Reader(self.store.get(id))
                 self.write(file, r.last(r.many(r.extent)), depth + 1)
@@ -132,7 +153,7 @@ def set_metadata(name: bytes, entry: Entry, path: bytes) -> None:
 
 
 def extract(store: Store, prefix: str, target: Path) -> None:
-    ids = {id for _, id in store.listings if id.hex().startswith(prefix.lower())}
+    ids = {id for history in store.histories.values() for id in history if id.hex().startswith(prefix.lower())}
     need(len(ids) == 1, f"{len(ids) or 'no'} snapshots have an id that starts with {prefix!r}")
     store.find_objects()
     root, outside = Reader(store.get(ids.pop())).snapshot()
@@ -151,6 +172,13 @@ def extract(store: Store, prefix: str, target: Path) -> None:
         report("a gap outside the root", words.decode())
 
 
+def list_snapshots(store: Store) -> None:
+    for source, history in sorted(store.histories.items()):
+        for listing in sorted(history.values(), key=lambda listing: listing.created):
+            created = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(listing.created // 10**9))
+            print(source, listing.version, listing.id.hex(), created, listing.files)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="List and extract the snapshots of a local snapkeep store.")
     parser.add_argument("store", metavar="STORE", type=Path)
@@ -167,9 +195,7 @@ def main() -> None:
         store = Store(args.store, args.key_file, report)
         if args.command == "extract":
             return extract(store, args.prefix, args.target)
-        for (source, id), listing in sorted(store.listings.items(), key=lambda item: item[0][0]):
-            created = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(listing.created))
-            print(source, listing.version, id.hex(), created, listing.files)
+        return list_snapshots(store)
     except FAILURES as error:
         report(f"error: {getattr(error, 'filename', None) or args.store}", error, 1)
     except (KeyboardInterrupt, EOFError):
