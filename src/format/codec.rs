@@ -1,14 +1,12 @@
-//! Records as bytes. This is the only module that knows the stored encoding, and it trusts no length.
+//! Records as bytes: a version, in format 2 perhaps fields, and then a value.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::fields::{Extensible, Fields};
+pub(crate) use super::value::MAX_OBJECT;
+use super::value::{decode_rest, decode_start, encode_value, encode_value_into};
 use crate::base::error::{Error, Result};
-use crate::base::text::escape;
-
-/// The most that one decoded block, object or record may take.
-pub(crate) const MAX_OBJECT: usize = 64 << 20;
 
 /// The first byte of a record that is a value alone. Format 1 has no other kind.
 const PLAIN: u8 = 0;
@@ -23,8 +21,7 @@ pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
 }
 
 pub(crate) fn encode_into(value: &impl Serialize, to: &mut impl std::io::Write) {
-    bincode::serde::encode_into_std_write((PLAIN, value), to, bincode::config::standard())
-        .expect("records have known lengths and are written to memory");
+    encode_value_into(&(PLAIN, value), to);
 }
 
 /// A record that only a store of format 2 may hold.
@@ -39,15 +36,6 @@ pub(crate) fn encode_with_fields(value: &(impl Serialize + Extensible)) -> Vec<u
 /// A record that format 1 can hold too, unless the value has fields.
 pub(crate) fn encode_with_any_fields(value: &(impl Serialize + Extensible)) -> Vec<u8> {
     if value.all_fields().iter().all(|fields| fields.is_empty()) { encode(value) } else { encode_with_fields(value) }
-}
-
-/// A value by itself, which is no record.
-pub(super) fn encode_value(value: &impl Serialize) -> Vec<u8> {
-    bincode::serde::encode_to_vec(value, bincode::config::standard()).expect("values have known lengths")
-}
-
-pub(super) fn decode_value<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
-    decode_rest(bytes, "").ok()
 }
 
 /// Whether a later format wrote the record, as opposed to its being damaged.
@@ -89,21 +77,5 @@ fn split<'a>(record: &'a [u8], what: &str) -> Result<(Vec<Fields>, &'a [u8])> {
         [PLAIN, value @ ..] => Ok((Vec::new(), value)),
         [WITH_FIELDS, rest @ ..] => decode_start(rest, what),
         _ => Err(Error::damaged(format!("{what} is malformed: it has no version that this release knows"))),
-    }
-}
-
-fn decode_rest<T: DeserializeOwned>(bytes: &[u8], what: &str) -> Result<T> {
-    match decode_start(bytes, what)? {
-        (value, []) => Ok(value),
-        _ => Err(Error::damaged(format!("{what} is malformed: it has trailing bytes"))),
-    }
-}
-
-/// The value that `bytes` begin with, and what follows it.
-fn decode_start<'a, T: DeserializeOwned>(bytes: &'a [u8], what: &str) -> Result<(T, &'a [u8])> {
-    let config = bincode::config::standard().with_limit::<MAX_OBJECT>();
-    match bincode::serde::borrow_decode_from_slice(bytes, config) {
-        Ok((value, used)) => Ok((value, &bytes[used..])),
-        Err(cause) => Err(Error::damaged(format!("{what} is malformed: {}", escape(cause.to_string())))),
     }
 }

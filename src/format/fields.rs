@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::codec;
+use super::value::{decode_rest, encode_value};
 
 /// The number of a field whose value is a `T`.
 pub(crate) struct Field<T>(u32, PhantomData<T>);
@@ -20,7 +20,7 @@ impl<T: Serialize> Field<T> {
     }
 
     pub fn set_to(&self, value: &T) -> Assignment {
-        Assignment { number: self.0, value: Some(codec::encode_value(value).into()) }
+        Assignment { number: self.0, value: Some(encode_value(value).into()) }
     }
 
     pub fn unset(&self) -> Assignment {
@@ -47,7 +47,7 @@ impl Fields {
     /// `None` if the field is absent or malformed.
     pub fn get<T: DeserializeOwned>(&self, field: &Field<T>) -> Option<T> {
         let (_, value) = self.0.iter().find(|(number, _)| *number == field.0)?;
-        codec::decode_value(value)
+        decode_rest(value, "").ok()
     }
 
     pub fn set<T: Serialize>(&mut self, field: &Field<T>, value: &T) {

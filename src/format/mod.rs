@@ -18,6 +18,7 @@ mod label;
 mod metadata;
 pub(crate) mod snapshot;
 pub(crate) mod store;
+mod value;
 
 pub(crate) use fields::{Assignment, Extensible, Field, Fields};
 pub(crate) use id::{FileName, Folder, ObjectId, ObjectKind};

@@ -6,6 +6,7 @@
 mod batch;
 mod churn;
 mod database;
+mod full;
 mod image;
 mod ledger;
 mod mount;
@@ -55,7 +56,7 @@ fn run_on(filesystem: Filesystem) {
 }
 
 mod mounted {
-    use super::{Filesystem, run_on};
+    use super::{Filesystem, full, run_on};
 
     #[test]
     #[ignore = "needs root"]
@@ -85,5 +86,25 @@ mod mounted {
     #[ignore = "needs root, sshfs and OpenSSH's sftp-server"]
     fn saved_means_saved_on_sshfs() {
         run_on(Filesystem::Sshfs);
+    }
+
+    #[test]
+    #[ignore = "needs root and xfsprogs"]
+    fn forget_and_gc_make_room_with_no_block_free() {
+        for filesystem in [Filesystem::Ext4, Filesystem::Xfs, Filesystem::Tmpfs] {
+            full::forget_and_collect(filesystem);
+        }
+    }
+
+    #[test]
+    #[ignore = "needs root"]
+    fn gc_repacks_in_steps_that_fit() {
+        full::repack_in_steps(Filesystem::Tmpfs);
+    }
+
+    #[test]
+    #[ignore = "needs root"]
+    fn the_nightly_job_makes_room_and_tries_again() {
+        full::nightly_job(Filesystem::Ext4);
     }
 }

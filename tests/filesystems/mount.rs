@@ -59,7 +59,9 @@ impl Mount {
             Filesystem::Ext4 => mount_image("mkfs.ext4", filesystem, &base, &path),
             Filesystem::Xfs => mount_image("mkfs.xfs", filesystem, &base, &path),
             Filesystem::Exfat => mount_image("mkfs.exfat", filesystem, &base, &path),
-            Filesystem::Tmpfs => run(tool("mount").args(["-t", "tmpfs", "tmpfs"]).arg(&path)),
+            Filesystem::Tmpfs => {
+                run(tool("mount").args(["-t", "tmpfs", "-o", &format!("size={IMAGE_SIZE}"), "tmpfs"]).arg(&path))
+            }
             Filesystem::Sshfs => far_side = Some(mount_sshfs(&base, &path)),
         }
         Self { filesystem, path, far_side, _dir: dir }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::support::{Image, Machine, image, noise, prose};
 
-const VERBS: [&str; 8] = [
+const VERBS: [&str; 10] = [
     "snapshot create work",
     "snapshot restore work --yes",
     "undo work --yes",
@@ -16,6 +16,8 @@ const VERBS: [&str; 8] = [
     "forget work --keep-last 2 --yes",
     "gc --now --full",
     "repair",
+    "key rotate --store offsite",
+    "upgrade --parity 2% --store offsite",
 ];
 
 fn pick(seed: u64, below: u64) -> u64 {
@@ -43,7 +45,7 @@ fn restored(machine: &Machine, selector: &str) -> Image {
 
 #[test]
 fn after_a_kill_at_any_moment_nothing_is_lost_and_the_next_command_works() {
-    let wanted: usize = std::env::var("KILLS").map_or(16, |count| count.parse().unwrap());
+    let wanted: usize = std::env::var("KILLS").map_or(20, |count| count.parse().unwrap());
     let machine = Machine::new();
     edit(&machine, 0);
     machine.ok("snapshot create work");

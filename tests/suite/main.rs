@@ -4,12 +4,14 @@
 #[allow(dead_code, reason = "the library's own tests use other parts of it")]
 mod support;
 
+mod annotations;
 mod archives;
 mod browsing;
 mod create;
 mod databases;
 mod documents;
 mod excludes;
+mod formats;
 mod guards;
 mod kills;
 mod library;
@@ -24,6 +26,8 @@ mod recovery;
 mod release_0_1;
 mod restore;
 mod restore_to;
+mod rewrite;
+mod rotation;
 mod round_trip;
 mod sandboxes;
 mod servers;

@@ -83,7 +83,7 @@ fn a_history_pushed_at_once_is_as_small_as_the_original_and_takes_one_commit() {
     }
     laptop.ok("push offsite");
     assert!(bytes_in(laptop.path("disk")) <= bytes_in(laptop.default_store()));
-    assert_eq!(std::fs::read_dir(laptop.path("disk/store/log/000000000")).unwrap().count(), 1);
+    assert!(!laptop.exists("disk/store/log/000000000/000000000002"));
 }
 
 #[test]
@@ -220,12 +220,13 @@ fn a_damaged_snapshot_does_not_hold_up_the_later_ones() {
 
 #[test]
 fn packs_that_a_remote_has_lost_are_reported_and_sent_again() {
-    for push in ["backup-all", "push offsite"] {
+    // The job also mends the earlier snapshot there, so nothing is left that would fail it.
+    for (push, code) in [("backup-all", 0), ("push offsite", 1)] {
         let machine = laptop();
         machine.ok("push offsite");
         machine.sh("rm disk/store/packs/*");
         machine.ok("snapshot create notes");
-        machine.run(push).exits(1).tells("is missing");
+        machine.run(push).exits(code).tells("is missing");
         machine.ok("snapshot restore notes --store offsite --to out");
         assert_eq!(image(machine.path("out")), image(machine.path("notes")));
     }

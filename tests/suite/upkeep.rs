@@ -15,13 +15,6 @@ fn with_days(days: &[&str]) -> Machine {
     machine
 }
 
-fn store_holds(machine: &Machine, bytes: &[u8]) -> bool {
-    let store = machine.default_store();
-    files_in(&store)
-        .iter()
-        .any(|file| std::fs::read(store.join(file)).unwrap().windows(bytes.len()).any(|part| part == bytes))
-}
-
 #[test]
 fn a_dry_run_says_why_each_snapshot_is_kept_and_forgetting_asks() {
     let machine = with_days(&["01-10", "01-31", "02-01", "02-02T08:00", "02-02T20:00"]);
@@ -63,11 +56,11 @@ fn a_full_gc_leaves_no_byte_of_a_forgotten_secret_that_later_versions_rest_on() 
     machine.ok("forget notes v1 --yes");
     let before = image(machine.default_store());
     machine.ok("gc --full --dry-run").prints("Would free");
-    assert!(store_holds(&machine, &secret) && image(machine.default_store()) == before);
+    assert!(machine.store_holds(&secret) && image(machine.default_store()) == before);
 
     machine.ok("gc --full");
 
-    assert!(!store_holds(&machine, &secret));
+    assert!(!machine.store_holds(&secret));
     machine.ok("snapshot restore notes --to back");
     assert_eq!(image(machine.path("back")), image(machine.path("notes")));
 }
@@ -98,7 +91,8 @@ fn damage_is_named_gives_up_the_good_files_and_is_mended_from_a_remote() {
     machine.ok("remote add offsite disk --create");
     machine.ok("push offsite");
     let saved = image(machine.path("notes"));
-    machine.sh(&format!("rm -r notes; cd {PACKS}; printf rot | dd of=$(ls -S | head -1) bs=1 seek=5000 conv=notrunc"));
+    machine.sh("rm -r notes");
+    machine.damage_largest_pack(machine.default_store());
 
     machine.ok("verify --quick");
     machine.ok("verify notes v1");
@@ -126,7 +120,7 @@ fn a_lost_log_entry_stops_writers_until_repair_has_salvaged_its_snapshot() {
         machine.write("notes/diary", text);
         machine.ok("snapshot create notes");
     }
-    machine.sh("rm .local/share/snapkeep/store/log/000000000/000000000002");
+    machine.sh("rm .local/share/snapkeep/store/log/000000000/000000000002*");
     machine.run("snapshot create notes").exits(1).tells("log entry 2 is missing");
     machine.run("gc --now").exits(1);
     machine.ok("cat notes --path diary").prints("third");
@@ -167,4 +161,24 @@ fn as_of_picks_one_snapshot_to_verify_or_forget() {
     assert_eq!(machine.json("verify notes --as-of 2026-01-31")["snapshots"], 1);
     machine.ok("forget notes --as-of 2026-01-31 --yes");
     assert_eq!(machine.versions("notes"), [1, 3]);
+}
+
+#[test]
+fn hourly_and_within_work_as_flags_and_in_the_config() {
+    let days = ["01-01T10:00", "01-05T08:10", "01-05T08:50", "01-05T09:30", "01-06T09:00", "01-07T09:00"];
+    let machine = with_days(&days);
+    let kept = |policy: &str| -> Vec<u64> {
+        let plan = machine.json(&format!("forget notes {policy} --dry-run"));
+        plan["kept"].as_array().unwrap().iter().map(|one| one["version"].as_u64().unwrap()).collect()
+    };
+    assert_eq!(kept("--keep-hourly 4"), [3, 4, 5, 6]);
+    assert_eq!(kept("--keep-within 48h"), [4, 5, 6]);
+    assert_eq!(kept("--keep-within 2d20min"), [3, 4, 5, 6]);
+    machine.configure("[sources.notes]\nroot = '~/notes'\nkeep = { within = '1d', hourly = 3 }");
+    assert_eq!(kept(""), [4, 5, 6]);
+    for time in ["0h", "-2h", "48", "1y", "6m"] {
+        machine.run(&format!("forget notes --keep-within={time} --yes")).exits(2);
+    }
+    machine.configure("[sources.notes]\nroot = '~/notes'\nkeep = { within = '6m' }");
+    machine.run("forget notes --yes").exits(1).tells("config.toml:3").tells("minutes or months");
 }

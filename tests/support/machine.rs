@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, lchown};
+use std::os::unix::fs::{FileExt, PermissionsExt, lchown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -147,6 +147,20 @@ impl Machine {
     pub fn versions(&self, source: &str) -> Vec<u64> {
         let list = self.json(&format!("snapshot list {source}"));
         list.as_array().unwrap().iter().map(|snapshot| snapshot["version"].as_u64().unwrap()).collect()
+    }
+
+    /// Whether any file of the default store has these bytes in it.
+    pub fn store_holds(&self, bytes: &[u8]) -> bool {
+        let files = walkdir::WalkDir::new(self.default_store()).into_iter().flatten();
+        let mut contents = files.filter_map(|file| fs::read(file.path()).ok());
+        contents.any(|content| content.windows(bytes.len()).any(|part| part == bytes))
+    }
+
+    /// Overwrites a few bytes in the largest pack of the store at this path in the home.
+    pub fn damage_largest_pack(&self, store: impl AsRef<Path>) {
+        let packs = fs::read_dir(self.path(store).join("packs")).unwrap().flatten();
+        let largest = packs.max_by_key(|pack| pack.metadata().unwrap().len()).unwrap();
+        fs::File::options().write(true).open(largest.path()).unwrap().write_all_at(b"rotten", 5000).unwrap();
     }
 }
 

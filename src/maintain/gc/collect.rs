@@ -190,7 +190,7 @@ impl<'a> GcRun<'a> {
             held = self.collector.discard(&reader.index(), &mut needs, &plan.dead, &leftovers.strays)?;
         }
         if !plan.repacked.is_empty() || relies_on_damage {
-            held = self.collector.repack(&reader, &mut needs, &(&plan.dead | &plan.repacked))?;
+            held = self.collector.repack(&mut needs, &(&plan.dead | &plan.repacked))?;
             self.report.repacked_packs += plan.repacked.difference(&held).count() as u64;
         }
         // What new snapshots rely on is left to the next gc, unless something was promised about it.

@@ -96,32 +96,22 @@ impl<'a> Collector<'a> {
 
     /// Stores again whatever is needed and would not be present without `packs`, then removes those. Returns the
     /// packs that stay, because new snapshots keep coming to rely on them.
-    pub fn repack(
-        &mut self,
-        reader: &Arc<Reader>,
-        needs: &mut Needs,
-        packs: &BTreeSet<FileName>,
-    ) -> Result<BTreeSet<FileName>> {
-        let mut held = self.repack_once(reader, needs, packs)?;
+    pub fn repack(&mut self, needs: &mut Needs, packs: &BTreeSet<FileName>) -> Result<BTreeSet<FileName>> {
+        let mut held = self.repack_once(needs, packs)?;
         for _ in 0..REPACKS_OF_HELD {
             if held.is_empty() {
                 break;
             }
-            let reader = Arc::new(Reader::at(self.store, self.store.refresh()?)?);
-            needs.add(&Trees::new(reader.clone()), newest_first(reader.index().state()))?;
-            held = self.repack_once(&reader, needs, &held)?;
+            held = self.repack_once(needs, &held)?;
         }
         Ok(held)
     }
 
-    fn repack_once(
-        &mut self,
-        reader: &Arc<Reader>,
-        needs: &mut Needs,
-        packs: &BTreeSet<FileName>,
-    ) -> Result<BTreeSet<FileName>> {
+    fn repack_once(&mut self, needs: &mut Needs, packs: &BTreeSet<FileName>) -> Result<BTreeSet<FileName>> {
         let store = self.store;
+        let reader = &Arc::new(Reader::at(store, store.state())?);
         let index = reader.index();
+        needs.add(&Trees::new(reader.clone()), newest_first(index.state()))?;
         let staying = self.reader_without(packs, &index)?;
         check_other_copies(&index, packs, &staying)?;
 
@@ -134,7 +124,11 @@ impl<'a> Collector<'a> {
         let wanted = with_new_bases(&moving, reader, &staying.index())?;
         let writer = Writer::copying(store, staying.index(), reader).resume_point_every(None);
         let unreadable = copy(reader, &writer, &wanted)?;
-        if !unreadable.is_empty() {
+        if let Some((id, _)) = unreadable.first() {
+            // Another gc has taken what was needed only by a snapshot that has been forgotten since.
+            if index.copies(id)?.is_empty() || store.refresh()?.has_lost_packs_since(index.state()) {
+                return Err(Error::overtaken());
+            }
             store.mark_damaged(reader.failed_packs())?;
             return Err(snapshots_damaged());
         }

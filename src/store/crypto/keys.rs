@@ -5,7 +5,7 @@ use super::slots;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::format::store::config::both_copies;
-use crate::format::store::{Change, KeyId, KeySlot, State};
+use crate::format::store::{Change, KeyId, KeySlot, State, key};
 use crate::store::log::Log;
 use crate::store::storage::Storage;
 
@@ -83,6 +83,11 @@ impl<'a> Keys<'a> {
             // The removal may be another writer's, and not durable yet.
             self.log.sync()?;
             self.delete_files_of(id)?;
+        }
+        if self.is_rotating() {
+            // The entry that replaced the master key is about to be deleted. If a power cut then brought back a slot
+            // of the old one, it would open a store whose whole log looks lost.
+            self.storage.backend.sync(key::FOLDER)?;
         }
         Ok(())
     }

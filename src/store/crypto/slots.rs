@@ -112,7 +112,8 @@ pub(crate) fn unlock<T>(
             sealer.previous = previous_sealer(backend, &sealer)?.map(Box::new);
         }
         match open(id, sealer) {
-            Err(error) if error.kind() == ErrorKind::Key => problem = error,
+            // To an old master key whose slot is still there, the config looks altered.
+            Err(error) if matches!(error.kind(), ErrorKind::Key | ErrorKind::Damaged) => problem = error,
             outcome => return outcome,
         }
     }

@@ -16,6 +16,9 @@ use crate::store::{Compression, Reader, Store};
 const FILE: FileName = FileName { seen: 0, salt: [7; 32] };
 const OBJECTS: [&[u8]; 3] = [b"one", &[b'2'; 300], &[b'2'; 301]];
 
+/// Small enough that the sample pack has several.
+const SHARD: usize = 64;
+
 /// How many objects of a store are read, so that one input cannot take long.
 const MAX_OBJECTS_READ: usize = 50;
 
@@ -105,10 +108,11 @@ pub(super) fn pack(input: &[u8]) -> Result<()> {
 
 pub(super) fn parity_sample() -> Vec<u8> {
     let (store, size) = with_pack(&pack_sample()).expect("it is in memory");
-    let mut pack = store.backend().read(&Folder::Packs.path(&FILE), 0..size).expect("it is in memory");
-    pack.resize(pack.len().next_multiple_of(64), 0);
-    let shards =
-        Shards { shard_size: pack.len() as u32, checksums: checksum(&pack).to_vec().into(), recovery: pack.into() };
+    let pack = store.backend().read(&Folder::Packs.path(&FILE), 0..size).expect("it is in memory");
+    let shards: Vec<Vec<u8>> = pack.chunks(SHARD).map(|shard| [shard, &[0; SHARD][shard.len()..]].concat()).collect();
+    let recovery = reed_solomon_simd::encode(shards.len(), 1, &shards).expect("the sizes are within its limits");
+    let checksums: Vec<u8> = shards.iter().flat_map(|shard| checksum(shard)).collect();
+    let shards = Shards { shard_size: SHARD as u32, checksums: checksums.into(), recovery: recovery.concat().into() };
     codec::encode(&Protection::ReedSolomon(shards))
 }
 

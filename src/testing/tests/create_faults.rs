@@ -83,9 +83,9 @@ fn every_file_is_durable_before_the_entry_that_names_it_and_the_entry_before_suc
     let syncs = |range: std::ops::Range<usize>, path: &dyn Fn(&std::path::Path) -> bool| {
         calls[range].iter().filter(|call| call.op == Op::Sync && path(&call.path)).count()
     };
-    let [commit] = named("log")[..] else { panic!("expected one commit") };
-    let files = [named("packs"), named("index")].concat();
-    assert_eq!(files.len(), 3);
+    let [commit, _copy] = named("log")[..] else { panic!("expected one commit") };
+    let files = [named("packs"), named("parity"), named("index")].concat();
+    assert_eq!(files.len(), 4);
     for &at in &files {
         assert!(syncs(at..commit, &|path| Some(path) == calls[at].path.parent()) > 0, "{:?}", calls[at]);
     }
@@ -102,7 +102,8 @@ fn a_full_disk_rolls_back_and_the_next_create_works() {
     let in_store = writes(twin.disk.calls_of(|| drop(twin.create("work").unwrap())))
         .filter(|call| call.path.starts_with(twin.store_path()))
         .count();
-    for room in 0..in_store {
+    // The last write is that of the entry's copy, without which the snapshot stands.
+    for room in 0..in_store - 1 {
         let (store, used) = (store.clone(), std::sync::atomic::AtomicUsize::new(0));
         world.disk.hook(move |call| {
             let full =

@@ -308,3 +308,24 @@ fn on_a_full_disk_gc_frees_the_wholly_dead_packs_before_it_needs_room() {
     assert!(world.store_files("packs").len() <= before - 2);
     world.assert_restores(&saved);
 }
+
+#[test]
+fn a_snapshot_that_is_forgotten_and_collected_at_any_point_of_a_push_is_no_damage() {
+    let push = |world: &World, remote: &World| {
+        let to = remote.store().unwrap();
+        world.run(|context| send(&Stores::new(context).main()?, &to, &world.history_id("app"), None)).unwrap();
+    };
+    let (world, _) = with_waste();
+    for number in store_calls(&world, || push(&world, &World::new())) {
+        let ((world, saved), remote) = (with_waste(), World::new());
+        let other = world.other_process();
+        let forget_and_collect = move || {
+            other.forget("app", "v2").unwrap();
+            other.gc(FULL).unwrap();
+        };
+        world.disk.before(move |call| call.number == number, forget_and_collect);
+        push(&world, &remote);
+        assert_eq!(remote.versions("app").last().unwrap(), "v3");
+        remote.assert_restores(&saved);
+    }
+}

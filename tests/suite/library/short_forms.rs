@@ -59,7 +59,7 @@ fn a_damaged_log_entry_is_heard_of() {
     for _ in 0..3 {
         machine.ok("snapshot create notes");
     }
-    machine.sh("cd .local/share/snapkeep/store/log/*; e=$(ls | tail -2 | head -1); rm $e; echo rubbish > $e");
+    machine.sh("cd .local/share/snapkeep/store/log/*; for e in *002*; do rm $e; echo rubbish > $e; done");
     let heard = Heard::default();
 
     client(&machine).on_notice(heard.listener()).list("notes").unwrap();

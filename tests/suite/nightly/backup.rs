@@ -146,17 +146,15 @@ fn the_space_of_forgotten_snapshots_is_freed() {
 }
 
 #[test]
-fn a_month_of_samples_finds_a_flipped_byte_and_the_next_night_stores_the_file_again() {
+fn the_first_sample_finds_a_flipped_byte_and_the_next_night_stores_the_file_again() {
     let machine = configured("", "");
     machine.write("notes/diary", noise(1, 100_000));
     machine.ok("snapshot create notes");
     machine
         .sh("cd .local/share/snapkeep/store/packs; printf rot | dd of=$(ls -S | head -1) bs=1 seek=5000 conv=notrunc");
 
-    let found = (0..31).map(|_| machine.run("backup-all --quiet")).find(|run| run.code != Some(0)).unwrap();
-
-    found.exits(1).tells("has lost 1 path: diary");
-    machine.ok("status").prints("Last verify: just now: the store has 1 damaged file");
+    machine.run("backup-all --quiet").exits(1).tells("has lost 1 path: diary");
+    machine.ok("status").prints("Last verify: just now: damage to the store affects 2 snapshots");
     machine.ok("backup-all");
     machine.ok("verify");
 }

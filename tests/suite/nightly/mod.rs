@@ -1,6 +1,7 @@
 //! The nightly job: `backup-all`, its hooks, `schedule` and `status`.
 
 mod backup;
+mod healing;
 mod schedule;
 mod status;
 
