@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import figures
+import history
 import peers
 import scaling
 import servers
@@ -23,6 +24,7 @@ BENCHMARKS = {
         *(peers.tree, peers.tarball, peers.random, peers.agent, peers.million, peers.json, peers.renamed),
         *(scaling.open_database, scaling.cores, scaling.files, scaling.large_file),
         *(scaling.many_objects, scaling.many_snapshots, scaling.upkeep),
+        *(history.thinned, history.all_kept),
         *(servers.s3, servers.ageing, servers.via),
     ]
 }
@@ -40,7 +42,7 @@ def arguments() -> argparse.Namespace:
     add("benchmarks", nargs="+", choices=BENCHMARKS, metavar="BENCHMARK")
     add("--tree", type=Path, action="append", default=[], help="a real tree; repeat it for later versions")
     add("--text", type=Path, default=Path(sysconfig.get_path("stdlib")), help="source files to cut text from")
-    add("--scale", type=float, default=1, help="multiplies the agent's home of 250 MB, and `million`")
+    add("--scale", type=float, default=1, help="multiplies the agent's home of 250 MB, `million`, `thinned` and `all-kept`")
     add("--nights", type=int, default=365, help="how long the home ages in `ageing`")
     add("--tools", help="comma-separated; by default all that are installed")
     add("--runs", type=int, default=3, help="the figures are medians of this many")

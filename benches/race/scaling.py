@@ -17,6 +17,10 @@ from measure import Cost, check_equal, megabytes, remove, settle
 from tools import Tool
 
 
+# A smaller file would lie in its tree, and be no object.
+OBJECT_SIZE = 300
+
+
 def typical(tool: Tool, script: str) -> Cost:
     """The median of several runs, for commands so short that one says little."""
     costs = sorted((tool.run(script) for _ in range(9)), key=lambda cost: cost.seconds)
@@ -120,14 +124,14 @@ def large_file(lab: Lab) -> None:
 
 
 def import_objects(tool: Tool, batch: int, count: int) -> None:
-    """Adds `count` distinct objects to the store, as a tar stream of tiny files."""
+    """Adds `count` distinct objects to the store, as a tar stream of small files."""
     command = ["snapkeep", "import", f"filler{batch}", "-", "--quiet"]
     with subprocess.Popen(command, env=tool.environment(), stdin=subprocess.PIPE) as importer:
         assert importer.stdin is not None
         headers = []
         for number in range(1000):
             member = tarfile.TarInfo(f"0000/{number:03}")
-            member.size = 16
+            member.size = OBJECT_SIZE
             headers.append(member.tobuf(tarfile.USTAR_FORMAT))
         for directory in range(count // 1000):
             # The directory's digits replace the zeros in each header, and raise its checksum by their sum.

@@ -7,7 +7,7 @@ use super::context::Context;
 use super::file::SourceConfig;
 use super::links::{link_chain, real_path};
 use super::source::{Source, WrittenExcludes};
-use crate::base::error::{At, ErrorKind, Result};
+use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::notice::Topic;
 use crate::base::path::{Name, RelPath};
 use crate::base::text::{escape, escape_path};
@@ -60,6 +60,30 @@ pub(super) fn anchored_excludes(
         patterns.push(pattern.clone());
     }
     patterns
+}
+
+/// The same for patterns that have to work, so one that cannot match what it seems to name is refused. `home` is that
+/// of the root's machine, if it is known.
+pub(crate) fn anchored_or_refused(written: &[String], root: &Path, home: Option<&Path>) -> Result<Vec<String>> {
+    let anchor = Anchor::new(root, home);
+    let mut patterns = Vec::new();
+    for pattern in written {
+        let why = match anchor.anchor(pattern) {
+            Anchored::Outside => Some(format!("it lies outside {}", escape_path(root))),
+            Anchored::Ineffective(why) => Some(why),
+            Anchored::Also(inside) => {
+                let why = obstacle(&inside, None);
+                patterns.push(inside);
+                why
+            }
+            Anchored::AsWritten => obstacle(pattern, None),
+        };
+        if let Some(why) = why {
+            return Err(Error::new(ErrorKind::Usage, format!("`{}` may match nothing: {why}", escape(pattern))));
+        }
+        patterns.push(pattern.clone());
+    }
+    Ok(patterns)
 }
 
 /// Names the patterns that cannot match what they seem to name. Links in the root are known only from a walk.

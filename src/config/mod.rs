@@ -21,7 +21,7 @@ mod stores;
 mod usual_roots;
 
 pub(crate) use context::{Context, Listener, PasswordPrompt, Wording};
-pub(crate) use excludes::report_ineffective_excludes;
+pub(crate) use excludes::{anchored_or_refused, report_ineffective_excludes};
 pub use file::Rate;
 pub(crate) use file::{Config, Hook, RemoteConfig, SourceConfig};
 pub(crate) use host::{host_for_reading, host_for_writing};

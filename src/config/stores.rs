@@ -19,6 +19,7 @@ use crate::store::{Location, Secret, Store, check_never_pinned};
 /// The stores of one call.
 pub(crate) struct Stores<'a> {
     context: &'a Context,
+    digest_will_do: bool,
 }
 
 /// What to do where a store's directory is missing.
@@ -30,7 +31,13 @@ enum IfMissing {
 
 impl<'a> Stores<'a> {
     pub fn new(context: &'a Context) -> Self {
-        Self { context }
+        Self { context, digest_will_do: false }
+    }
+
+    /// For a caller that only adds a snapshot. Of the ordinary snapshots, its stores may list only those that have a
+    /// name and the latest.
+    pub fn for_one_create(context: &'a Context) -> Self {
+        Self { context, digest_will_do: true }
     }
 
     /// Opens the main store, which has to exist.
@@ -177,6 +184,7 @@ impl<'a> Stores<'a> {
             cache_dir: places.cache.join("stores"),
             compression: settings.compression.or(config.compression).unwrap_or_default(),
             accept_change: settings.accept_store_change,
+            digest_will_do: self.digest_will_do,
         })
     }
 

@@ -54,6 +54,11 @@ impl Fields {
         self.assign(&field.set_to(value));
     }
 
+    /// The assignments that give empty fields these values.
+    pub fn assignments(&self) -> impl Iterator<Item = Assignment> {
+        self.0.iter().map(|(number, value)| Assignment { number: *number, value: Some(value.clone()) })
+    }
+
     pub fn assign(&mut self, assignment: &Assignment) {
         self.0.retain(|(number, _)| *number != assignment.number);
         if let Some(value) = &assignment.value {

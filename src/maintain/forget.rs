@@ -6,7 +6,7 @@ use crate::base::error::Result;
 use crate::format::HistoryId;
 use crate::format::store::{Change, Listing};
 use crate::snapshot::{Retention, judge};
-use crate::store::{Store, making_room};
+use crate::store::Store;
 
 /// Forgets the snapshots that `choose` picks from the history as it is at the commit, and returns them.
 pub(crate) fn forget(
@@ -15,7 +15,7 @@ pub(crate) fn forget(
     mut choose: impl FnMut(&[Listing]) -> Vec<Listing>,
 ) -> Result<Vec<Listing>> {
     let mut chosen = Vec::new();
-    making_room(store, || {
+    store.making_room(|| {
         store.commit(|state| {
             store.system().check_interrupt()?;
             chosen = choose(state.snapshots(source));

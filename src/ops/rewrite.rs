@@ -1,12 +1,14 @@
 //! Taking a path out of existing snapshots, and saying where it is still to be found.
 
+use std::path::Path;
+
 use super::choose::choose_exact_history;
 use crate::base::error::Result;
-use crate::config::{Context, Sources, Stores, host_for_reading};
+use crate::config::{Context, Source, Sources, Stores, anchored_or_refused, host_for_reading};
 use crate::format::{HistoryId, Label};
 use crate::maintain::{self, Patterns, RewritePlan};
-use crate::report::{RemoteHolding, RewriteReport, RewrittenSnapshot, SnapshotInfo};
-use crate::snapshot::{SourceRef, Trees};
+use crate::report::{RemoteHolding, RewriteReport, RewrittenSnapshot, SnapshotDetails, SnapshotInfo};
+use crate::snapshot::{Snapshot, SourceRef, Trees, latest};
 use crate::store::Store;
 
 /// What a rewrite takes out.
@@ -25,12 +27,12 @@ pub(crate) fn rewrite(
     options: &RewriteOptions,
     approve: &mut dyn FnMut(&RewriteReport) -> Result<()>,
 ) -> Result<RewriteReport> {
-    let patterns = Patterns::new(&options.exclude)?;
     let store = Stores::new(context).main()?;
     store.need_format_2("a rewrite")?;
     store.check_writable()?;
     let history = choose_exact_history(context, &store.state(), source)?;
     let trees = Trees::open(&store)?;
+    let patterns = Patterns::new(&from_the_root(context, &trees, &history, &options.exclude)?)?;
     let plan = RewritePlan::make(&trees, &history, &patterns)?;
     let mut report = RewriteReport {
         dry_run: options.dry_run,
@@ -58,12 +60,27 @@ pub(crate) fn rewrite(
     Ok(report)
 }
 
+/// Users also write whole paths, as they may in a source's excludes. Those start from the source's root or, if this
+/// machine has no such source, from the root that the latest snapshot was made from.
+fn from_the_root(context: &Context, trees: &Trees, history: &HistoryId, written: &[String]) -> Result<Vec<String>> {
+    if let Some(source) = own_source(context, history)? {
+        return anchored_or_refused(written, &source.root, source.via.is_none().then_some(&context.places.home));
+    }
+    let state = trees.store().state();
+    let Some(listing) = latest(state.snapshots(history)) else { return Ok(written.to_vec()) };
+    let SnapshotDetails { root, home, .. } = SnapshotDetails::of(&Snapshot::load(trees, history, listing)?);
+    anchored_or_refused(written, root.as_deref().unwrap_or(Path::new("/")), home.as_deref())
+}
+
+/// The source of the config that adds to this history, if there is one.
+fn own_source(context: &Context, history: &HistoryId) -> Result<Option<Source>> {
+    let is_ours = history.host == host_for_reading(context)?;
+    Ok(Sources::new(context).get(&history.name).ok().filter(|_| is_ours))
+}
+
 /// Whether this machine's next snapshot would take in one of the paths again, if it is still in the root.
 fn is_still_saved(context: &Context, history: &HistoryId, plan: &RewritePlan<'_>) -> Result<bool> {
-    if history.host != host_for_reading(context)? {
-        return Ok(false);
-    }
-    let Ok(source) = Sources::new(context).get(&history.name) else { return Ok(false) };
+    let Some(source) = own_source(context, history)? else { return Ok(false) };
     Ok(plan.paths.iter().any(|(path, is_dir)| source.compiled.classify(path, *is_dir).reason().is_none()))
 }
 

@@ -42,8 +42,10 @@ pub(crate) use process::{dedicate_process, host_name, own_program, platform, ret
 pub(crate) use program::{ChildProcess, Program, one_line, split_command_line};
 pub use progress::{CancelToken, Phase, Progress};
 pub(crate) use stat::{FileId, FileType, OtherTimes, Stat};
-pub(crate) use system::System;
 #[cfg(test)]
-pub(crate) use system::{Clock, Random};
+pub(crate) use system::Clock;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) use system::Random;
+pub(crate) use system::System;
 pub(crate) use temporary::Temporary;
 pub(crate) use users::{group_id, group_name, is_superuser, own_groups, own_ids, user_ids, user_name};

@@ -9,7 +9,7 @@ use super::cache::Cache;
 use super::crypto::Keys;
 use super::files::{self, DuplicatedFile, StoredFiles};
 use super::index::Segments;
-use super::log::{Log, LogFiles, LogView};
+use super::log::{Log, LogFiles, LogView, digest};
 use super::pack::{Compression, check_frames, read_directory};
 use super::pin::PinFile;
 use super::reserve;
@@ -135,7 +135,8 @@ impl Store {
 
     /// Drops the cached copies of files that are no longer live.
     pub fn prune_cache(&self) {
-        let LogView { state, head, .. } = self.log();
+        let view = self.log();
+        let (state, head) = (view.state, view.head);
         self.segments().prune_cache(&state);
         if self.is_slow() {
             let is_live = |path: &str| Folder::Packs.parse(path).is_some_and(|name| state.packs.contains_key(&name));
@@ -174,6 +175,11 @@ impl Store {
         Ok(state)
     }
 
+    /// See [`reserve::making_room`].
+    pub fn making_room<T>(&self, work: impl FnMut() -> Result<T>) -> Result<T> {
+        reserve::making_room(self.storage(), || self.state(), work)
+    }
+
     /// Records that packs hold wrong bytes, so that writers store their objects afresh.
     pub fn mark_damaged(&self, packs: BTreeSet<FileName>) -> Result<()> {
         if packs.is_empty() {
@@ -196,6 +202,15 @@ impl Store {
     /// Makes the entries up to the head durable, whoever wrote them.
     pub fn sync_log(&self) -> Result<()> {
         self.0.log.sync()
+    }
+
+    /// Lets the next create on this machine start from what has been read of the log.
+    pub fn save_digest(&self) {
+        digest::save(self.cache(), self.log_files(), &self.log());
+    }
+
+    pub fn remove_digest(&self) {
+        digest::remove(self.cache());
     }
 
     pub fn log_files(&self) -> &LogFiles {

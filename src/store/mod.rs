@@ -40,4 +40,3 @@ pub(crate) use open::Location;
 pub use pack::Compression;
 pub(crate) use pack::{Batch, PendingCommit, Reader, Wanted, Writer, copy};
 pub(crate) use pin::check_never_pinned;
-pub(crate) use reserve::making_room;

@@ -33,6 +33,8 @@ pub(crate) struct Location {
     pub compression: Compression,
     /// Take the store as it is, whatever was last seen here.
     pub accept_change: bool,
+    /// The store is opened only to add a snapshot, so its state may lack the listings that do not bear on that.
+    pub digest_will_do: bool,
 }
 
 impl Location {
@@ -74,7 +76,7 @@ impl Location {
 
     fn load(&self, config: StoredConfig, sealer: Sealer, key: Option<KeyId>, pin: Option<&Pin>) -> Result<Store> {
         let store = self.assemble(config, sealer, key);
-        store.commit_log().load(pin)?;
+        store.commit_log().load(pin, self.digest_will_do)?;
         if let Some(key) = key
             && store.state().removed_keys.contains(&key)
         {

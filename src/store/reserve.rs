@@ -1,8 +1,8 @@
 //! How much room a local store holds back, so that forget and gc can still write when its disk is full.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::handle::Store;
 use super::storage::Storage;
 use crate::base::error::Result;
 use crate::format::store::State;
@@ -36,9 +36,12 @@ pub(super) fn top_up(storage: &Storage, state: &State) {
 }
 
 /// Runs work that leads to more free space. If the disk is full, the work runs again with the reserve to spend.
-pub(crate) fn making_room<T>(store: &Store, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+pub(super) fn making_room<T>(
+    storage: &Storage,
+    state: impl Fn() -> Arc<State>,
+    mut work: impl FnMut() -> Result<T>,
+) -> Result<T> {
     let outcome = work();
-    let storage = store.storage();
     let (Err(error), Some(room)) = (&outcome, storage.backend.room()) else { return outcome };
     if !error.is_disk_full() {
         return outcome;
@@ -47,6 +50,6 @@ pub(crate) fn making_room<T>(store: &Store, mut work: impl FnMut() -> Result<T>)
     room.release();
     let outcome = work();
     storage.is_spending_reserve.store(false, Ordering::Relaxed);
-    top_up(storage, &store.state());
+    top_up(storage, &state());
     outcome
 }

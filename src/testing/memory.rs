@@ -62,6 +62,7 @@ pub(crate) fn location_in_memory(backend: Memory, system: System) -> Location {
         cache_dir: "/cache".into(),
         compression: Compression::Fast,
         accept_change: false,
+        digest_will_do: false,
     }
 }
 

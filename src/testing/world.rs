@@ -273,8 +273,10 @@ impl World {
                 let config = SourceConfig { root: Some(self.path(name.as_str())), ..SourceConfig::default() };
                 Registry::new(context).add(&name, &config.into())?
             };
-            let store = Stores::new(context).main()?;
-            save(context, &store, &source, &HistoryId { name, host: host_for_writing(context)? }, options)
+            let store = Stores::for_one_create(context).main()?;
+            let saved = save(context, &store, &source, &HistoryId { name, host: host_for_writing(context)? }, options)?;
+            store.save_digest();
+            Ok(saved)
         })
     }
 

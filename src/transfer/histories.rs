@@ -106,7 +106,7 @@ fn identities(history: &History) -> BTreeMap<u64, Identity> {
     let mut known = BTreeMap::new();
     if let Some(id) = history.last_saved_id {
         let created = history.fields.get(&History::LAST_CREATED);
-        let is_rewritten = created.is_some() && history.fields.get(&History::REWRITES).is_some();
+        let is_rewritten = created.is_some() && !history.rewrites().is_empty();
         known.insert(history.last_saved, Identity { id, created, needs_format_2: created.is_some(), is_rewritten });
     }
     known.extend(saved(history).map(|(number, listing)| (number, Identity::of(listing))));

@@ -137,3 +137,38 @@ fn a_directory_goes_whole_and_hard_links_into_it_are_named_and_stay_linked() {
     machine.ok("restore app --to out");
     machine.sh("test out/y -ef out/z; test ! -e out/big; mkdir untarred; tar -C untarred -xf app.tar; test untarred/y -ef untarred/z");
 }
+
+#[test]
+fn a_whole_path_means_what_it_would_as_an_exclude_or_is_refused() {
+    let machine = with_secret();
+    let whole = machine.path("app/conf/.env").display().to_string();
+    for has_source in [true, false] {
+        for pattern in [&whole, "~/app/conf/.env"] {
+            assert_eq!(
+                machine.json(&format!("rewrite app --exclude {pattern} --dry-run"))["paths"],
+                json!(["conf/.env"])
+            );
+        }
+        machine.run("rewrite app --exclude ~/other/.env --yes").exits(2).tells("outside");
+        if has_source {
+            machine.ok("source remove app");
+        }
+    }
+}
+
+#[test]
+fn after_the_loss_of_the_base_a_repair_keeps_the_settings_and_salvages_all_but_the_path() {
+    let machine = with_secret();
+    machine.ok("upgrade --parity 5%");
+    machine.sh("cp -a .local/share/snapkeep/store/packs old-packs");
+    machine.ok("rewrite app --exclude .env --yes");
+    machine.ok("gc --full");
+    machine.sh("cp -a old-packs/* .local/share/snapkeep/store/packs; rm .local/share/snapkeep/store/log/*/*.base*");
+
+    assert_eq!(machine.json("repair")["salvaged"].as_array().unwrap().len(), 4);
+
+    machine.ok("gc --full");
+    assert_eq!(holds_a_secret(&machine), [false; 3]);
+    assert_eq!(machine.run("status --json").json()["store"]["parity_percent"], 5.0);
+    assert!(machine.json("create app")["version"].as_u64().unwrap() > 3);
+}

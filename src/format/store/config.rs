@@ -92,7 +92,7 @@ struct Fields {
 
 #[derive(Clone)]
 pub(crate) struct StoredConfig {
-    /// What the store was made as. An upgrade shows only in the log.
+    /// The least format that the store has. An upgrade shows in the log, and leaves this as it is.
     pub format: StoreFormat,
     pub id: StoreId,
     pub encrypted: bool,

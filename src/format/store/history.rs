@@ -88,12 +88,12 @@ impl Listing {
     }
 }
 
-/// What a history remembers of the rewrites of its snapshots.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Rewrites {
-    pub count: u64,
+/// What a history remembers of one rewrite of its snapshots.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Rewrite {
     /// A snapshot from this time or earlier that is not listed may hold what was taken out.
-    pub until: Time,
+    pub time: Time,
+    pub patterns: Vec<String>,
 }
 
 /// The snapshots of one source on one host.
@@ -119,7 +119,11 @@ impl History {
     pub const LAST_CREATED: Field<Time> = Field::number(0);
     /// The versions below `last_saved` that a copy passed over because they were damaged, and that are still welcome.
     pub const AWAITED: Field<BTreeSet<u64>> = Field::number(1);
-    pub const REWRITES: Field<Rewrites> = Field::number(2);
+    pub const REWRITES: Field<Vec<Rewrite>> = Field::number(2);
+
+    pub fn rewrites(&self) -> Vec<Rewrite> {
+        self.fields.get(&Self::REWRITES).unwrap_or_default()
+    }
 
     pub fn awaited(&self) -> BTreeSet<u64> {
         self.fields.get(&Self::AWAITED).unwrap_or_default()

@@ -57,6 +57,10 @@ impl<'a> Editor<'a> {
 
     /// Repair may have salvaged a snapshot just before its writer committed. It is listed only once.
     fn add(&mut self, listing: &Listing) {
+        // Format 1 gives a snapshot a new name by adding it again.
+        if self.positions.get(&listing.id).is_some_and(|position| self.list[*position].version == listing.version) {
+            return self.replace(listing.id, listing);
+        }
         self.remove(listing.id);
         self.positions.insert(listing.id, self.list.len());
         self.list.push(listing.clone());

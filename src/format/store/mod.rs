@@ -17,7 +17,7 @@ mod state;
 
 pub use config::StoreFormat;
 pub(crate) use config::{StoreId, StoredConfig};
-pub(crate) use history::{History, Listing, Rewrites, Version};
+pub(crate) use history::{History, Listing, Rewrite, Version};
 pub(crate) use key::{Derivation, KeyId, KeySlot, Rotation};
 pub(crate) use log::{EntryHash, LogEntry, LogFile, LogFileKind, Summary};
 pub(crate) use pack::{Base, Block, MAX_DELTA_DEPTH, Member};

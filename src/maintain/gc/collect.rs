@@ -15,7 +15,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::store::{State, StoreFormat};
 use crate::maintain::inventory::Inventory;
 use crate::root::StatCache;
-use crate::store::{Store, is_damage, making_room};
+use crate::store::{Store, is_damage};
 
 /// A round writes about this much, and as much again as earlier rounds have freed, before it deletes anything.
 /// So gc needs little free space, however much it has to repack.
@@ -116,7 +116,7 @@ impl<'a> GcRun<'a> {
         loop {
             self.round += 1;
             let mut surveyed = self.store.state();
-            let outcome = making_room(self.store, || {
+            let outcome = self.store.making_room(|| {
                 let inventory = Inventory::take(self.store)?;
                 surveyed = inventory.state.clone();
                 self.run_round(&inventory, when)
@@ -210,7 +210,7 @@ impl<'a> GcRun<'a> {
     /// Deletes the files of removed keys, and in format 2 the log's old entries.
     fn tidy_log_and_keys(&mut self) -> Result<()> {
         let store = self.store;
-        store.keys().finish_removals()?;
+        store.keys().tidy()?;
         let log = store.log();
         let floor = log.state.floor();
         // The entry that raises the floor always lies above it.
@@ -260,6 +260,7 @@ impl<'a> GcRun<'a> {
             // A full gc promises that nothing of forgotten files is left. The stat cache has fingerprints of files,
             // with which someone could confirm a guess about one of them.
             StatCache::clear(self.store.cache());
+            self.store.remove_digest();
         }
         Collected {
             freed_bytes: self.collector.freed_bytes(),

@@ -6,7 +6,7 @@ use super::grace::Grace;
 use super::survey::Survey;
 use super::usage::{WASTE_PARTS, packs_to_gather};
 use crate::base::error::Result;
-use crate::format::store::{History, State};
+use crate::format::store::State;
 use crate::maintain::inventory::Inventory;
 use crate::store::Store;
 
@@ -51,7 +51,7 @@ fn waste_counter(state: &State, spared_packs: usize) -> u64 {
     let mut rewrites = 0u64;
     for history in state.histories.values() {
         versions_given = versions_given.wrapping_add(history.last_saved).wrapping_add(history.last_safety);
-        rewrites = rewrites.wrapping_add(history.fields.get(&History::REWRITES).map_or(0, |rewrites| rewrites.count));
+        rewrites += history.rewrites().len() as u64;
     }
     let forgotten = versions_given.wrapping_sub(state.all_snapshots().count() as u64);
     let no_longer_spared = state.packs.values().filter(|pack| pack.resume_point.is_some()).count() - spared_packs;

@@ -1,7 +1,7 @@
 //! What another store knows of the snapshots whose log entries are lost here: their versions, names and tags.
 
 use super::remembered::Remembered;
-use super::salvage::{Orphan, may_predate_rewrite};
+use super::salvage::{Orphan, taken_out_since};
 use crate::format::HistoryId;
 use crate::format::store::{Listing, State, StoreFormat, Version};
 use crate::snapshot::copy_edits;
@@ -49,7 +49,7 @@ pub(super) fn lost_without_trace(
                 && number <= history.last_saved
                 && !remembered.accounts_for(source, number)
                 && !remembered.named.contains(&listing.id)
-                && !may_predate_rewrite(ours, source, listing)
+                && taken_out_since(ours, source, listing).is_empty()
                 && (format == StoreFormat::Two || listing.fields.is_empty())
             {
                 lost.push(Orphan {

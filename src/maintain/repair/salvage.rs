@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::remembered::Remembered;
 use crate::base::error::Result;
-use crate::format::snapshot::Origin;
+use crate::format::snapshot::{Origin, Record};
 use crate::format::store::{Change, History, Listing, State, Version};
 use crate::format::{HistoryId, ObjectId, ObjectKind};
 use crate::maintain::check::affected;
-use crate::snapshot::{Trees, listing_of};
+use crate::maintain::rewrite::{Patterns, RewritePlan};
+use crate::snapshot::{Trees, listing_of, rules_of};
 use crate::store::unless_damaged;
 
 /// A snapshot whose record is in the store, and which no readable entry names.
@@ -55,8 +56,12 @@ pub(super) fn orphans(
             continue;
         }
         // Its name may have been taken away since.
-        let listing = Listing { name: None, ..listing_of(&record, id, Version::Salvaged, 0) };
-        if !forgotten.contains(&id) && !may_predate_rewrite(state, &record.source, &listing) {
+        let mut listing = Listing { name: None, ..listing_of(&record, id, Version::Salvaged, 0) };
+        let taken_out = taken_out_since(state, &record.source, &listing);
+        if !forgotten.contains(&id) && !may_hold(trees, &record, &listing, &taken_out)? {
+            if !taken_out.is_empty() {
+                listing.fields.set(&Listing::TAKEN_OUT, &taken_out);
+            }
             orphans.push(Orphan { source: record.source, listing, is_safety, is_stray });
         }
     }
@@ -64,10 +69,24 @@ pub(super) fn orphans(
     Ok(orphans)
 }
 
-/// Whether a snapshot that is not listed may hold what a rewrite has taken out of those that are.
-pub(super) fn may_predate_rewrite(state: &State, source: &HistoryId, listing: &Listing) -> bool {
-    let rewrites = state.histories.get(source).and_then(|history| history.fields.get(&History::REWRITES));
-    rewrites.is_some_and(|rewrites| listing.created <= rewrites.until)
+/// The patterns of the rewrites that came after a snapshot which is not listed.
+pub(super) fn taken_out_since(state: &State, source: &HistoryId, listing: &Listing) -> Vec<String> {
+    let rewrites = state.histories.get(source).map(History::rewrites).unwrap_or_default();
+    rewrites
+        .into_iter()
+        .filter(|rewrite| listing.created <= rewrite.time)
+        .flat_map(|rewrite| rewrite.patterns)
+        .collect()
+}
+
+/// Whether listing a snapshot could bring back a path that these patterns have taken out of the others.
+fn may_hold(trees: &Trees, record: &Record, listing: &Listing, taken_out: &[String]) -> Result<bool> {
+    if taken_out.is_empty() || rules_of(record)?.excludes.patterns.ends_with(taken_out) {
+        return Ok(false);
+    }
+    let patterns = Patterns::new(taken_out)?;
+    let plan = unless_damaged(RewritePlan::of(trees, &record.source, &patterns, std::slice::from_ref(listing)))?;
+    Ok(plan.is_none_or(|plan| !plan.affected.is_empty()))
 }
 
 /// The ids of the orphans that need no `lost` object.

@@ -8,7 +8,7 @@ use crate::base::path::RelPath;
 use crate::capture::SnapshotWriter;
 use crate::format::ObjectId;
 use crate::format::snapshot::{Node, Origin, Record};
-use crate::format::store::{Change, History, Listing, Rewrites, State, Version};
+use crate::format::store::{Change, History, Listing, Rewrite, State, Version};
 use crate::snapshot::add_excludes;
 
 /// For each first name of a hard link that goes, the name that takes its place; none if only one is left.
@@ -115,8 +115,6 @@ fn changes(plan: &RewritePlan<'_>, rewritten: &HashMap<ObjectId, &Listing>, stat
     let Some(history) = state.histories.get(source) else { return Ok(Vec::new()) };
     plan.trees.system().check_interrupt()?;
     let seen: HashSet<ObjectId> = plan.seen.iter().map(|listing| listing.id).collect();
-    let mut rewrites: Rewrites = history.fields.get(&History::REWRITES).unwrap_or_default();
-    rewrites.count = rewrites.count.wrapping_add(1);
     let mut changes = Vec::new();
     for old in &history.snapshots {
         if !seen.contains(&old.id) {
@@ -140,7 +138,11 @@ fn changes(plan: &RewritePlan<'_>, rewritten: &HashMap<ObjectId, &Listing>, stat
         }
         changes.push(Change::Relist(source.clone(), old.id, new));
     }
-    rewrites.until = rewrites.until.max(plan.trees.system().clock.now().into());
+    let mut rewrites = history.rewrites();
+    // A snapshot that was dated ahead counts as earlier too.
+    let time =
+        history.snapshots.iter().map(|listing| listing.created).fold(plan.trees.system().clock.now().into(), Ord::max);
+    rewrites.push(Rewrite { time, patterns: plan.patterns.texts().to_vec() });
     changes.push(Change::SetOnHistory(source.clone(), History::REWRITES.set_to(&rewrites)));
     // A version that is still to come from another store has not been rewritten.
     changes.push(Change::SetOnHistory(source.clone(), History::AWAITED.unset()));

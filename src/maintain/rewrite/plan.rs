@@ -52,11 +52,16 @@ pub(crate) struct RewritePlan<'a> {
 
 impl<'a> RewritePlan<'a> {
     pub fn make(trees: &'a Trees, source: &'a HistoryId, patterns: &'a Patterns) -> Result<Self> {
+        Self::of(trees, source, patterns, trees.reader().index().state().snapshots(source))
+    }
+
+    /// The plan for these snapshots, whether or not they are listed.
+    pub fn of(trees: &'a Trees, source: &'a HistoryId, patterns: &'a Patterns, snapshots: &[Listing]) -> Result<Self> {
         let mut plan = Self {
             trees,
             patterns,
             source,
-            seen: trees.reader().index().state().snapshots(source).to_vec(),
+            seen: snapshots.to_vec(),
             affected: Vec::new(),
             paths: BTreeMap::new(),
             other_names: BTreeSet::new(),

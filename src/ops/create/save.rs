@@ -29,7 +29,7 @@ use crate::store::{Store, retry_if_overtaken};
 /// Saves a target in the main store.
 pub(crate) fn create(context: &Context, target: &CreateTarget, options: &CreateOptions) -> Result<CreateReport> {
     let found = find_target(context, target, &options.excludes)?;
-    let store = Stores::new(context).main_for_writing()?;
+    let store = Stores::for_one_create(context).main_for_writing()?;
     let _name = if found.new.is_some() { Some(reserve_name(context, &found.source)?) } else { None };
     let host = match found.host {
         Some(host) => host,
@@ -37,6 +37,7 @@ pub(crate) fn create(context: &Context, target: &CreateTarget, options: &CreateO
     };
     let id = HistoryId { name: found.source.name.clone(), host };
     let mut report = save(context, &store, &found.source, &id, options)?.report(context, &found.source);
+    store.save_digest();
     // A directory becomes a source only now, so that a second try with other excludes is the one that is remembered.
     if let Some(new) = &found.new {
         report.added_source = add_after_use(context, &id.name, new);

@@ -67,9 +67,33 @@ impl<'a> Keys<'a> {
                 return Err(Error::new(ErrorKind::Refused, format!("key {id} is the store's last key"))
                     .with_remedy(Remedy::AddKeyFirst));
             }
-            Ok(vec![Change::RemoveKey(id)])
+            // A rotation that was killed may have left another slot for the same secret.
+            Ok(self.abandoned(state)?.into_iter().chain([id]).map(Change::RemoveKey).collect())
         })?;
-        self.delete_files_of(id)
+        self.finish_removals()
+    }
+
+    /// The slots of rotations that never replaced the master key. One that is still running fails if they are removed.
+    fn abandoned(self, state: &State) -> Result<Vec<KeyId>> {
+        let Storage { backend, sealer, .. } = self.storage;
+        let current = state.rotation().map(|rotation| rotation.master);
+        let mut abandoned = Vec::new();
+        for &id in slots::list(&**backend)?.difference(&state.removed_keys) {
+            let master =
+                slots::load(&**backend, sealer.store_id, id)?.and_then(|slot| slot.fields.get(&KeySlot::MASTER));
+            if master.is_some() && master != current {
+                abandoned.push(id);
+            }
+        }
+        Ok(abandoned)
+    }
+
+    /// Deletes the files that a removal or a rotation has left behind when it was killed.
+    pub fn tidy(self) -> Result<()> {
+        if self.storage.sealer.is_encrypted() && !self.abandoned(&self.log.state())?.is_empty() {
+            self.log.commit(|state| Ok(self.abandoned(state)?.into_iter().map(Change::RemoveKey).collect()))?;
+        }
+        self.finish_removals()
     }
 
     /// Deletes the files of removed keys, which an interrupted removal leaves behind.

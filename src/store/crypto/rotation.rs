@@ -52,7 +52,8 @@ impl Keys<'_> {
             ids.push(slots::create(&**backend, &new, secret, true, system)?);
         }
         let committed = self.log.commit(|state| {
-            if self.current(state)?.iter().map(|slot| &slot.id).ne(known) {
+            let was_given_up = ids.iter().chain([&master]).any(|id| state.removed_keys.contains(id));
+            if was_given_up || self.current(state)?.iter().map(|slot| &slot.id).ne(known) {
                 return Err(Error::new(ErrorKind::Conflict, "the store's keys have changed meanwhile")
                     .with_hint("nothing was changed; try again"));
             }

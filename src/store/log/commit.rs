@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use tracing::debug;
 
+use super::digest::only_adds;
 use super::files::OpenedEntry;
 use super::read::Log;
 use super::send::Winner;
-use super::view::LogView;
-use super::walk::Step;
+use super::view::{LogView, Step};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::Fields;
 use crate::format::store::log::{SUMMARY_INTERVAL, entry_folder, entry_hash};
@@ -36,6 +36,11 @@ impl Log {
                     return Err(error);
                 }
             };
+            let is_summary_due = (view.head + 1).is_multiple_of(SUMMARY_INTERVAL);
+            if view.is_digest && (is_summary_due || changes.is_empty() || !changes.iter().all(only_adds)) {
+                self.refresh_in_full()?;
+                continue;
+            }
             view.refuse_lost_entries(&changes)?;
             if changes.is_empty() {
                 return Ok(view.state);
@@ -116,8 +121,9 @@ impl Log {
             return Ok(());
         }
         let name = LogFile::summary(view.head);
-        let summary =
-            self.files().seal_summary(name, &Summary { entry: view.head_hash, state: State::clone(&view.state) })?;
+        let summary = self
+            .files()
+            .seal_summary(&name.path(), &Summary { entry: view.head_hash, state: State::clone(&view.state) })?;
         self.files().write(name, &summary)?;
         self.files().cache(name, &summary);
         // The one before this stays, for a reader that is on its way there.

@@ -49,14 +49,14 @@ impl LogFiles {
             StoreFormat::One => codec::encode(entry),
             StoreFormat::Two => codec::encode_with_fields(entry),
         };
-        self.seal::<LogEntry>(LogFile::entry(number), record)
+        self.seal::<LogEntry>(&entry_name(number), record)
     }
 
-    pub(super) fn seal_summary(&self, name: LogFile, summary: &Summary) -> Result<Vec<u8>> {
-        self.seal::<Summary>(name, codec::encode_with_fields(summary))
+    pub(super) fn seal_summary(&self, path: &str, summary: &Summary) -> Result<Vec<u8>> {
+        self.seal::<Summary>(path, codec::encode_with_fields(summary))
     }
 
-    fn seal<T: serde::de::DeserializeOwned>(&self, name: LogFile, record: Vec<u8>) -> Result<Vec<u8>> {
+    fn seal<T: serde::de::DeserializeOwned>(&self, path: &str, record: Vec<u8>) -> Result<Vec<u8>> {
         if record.len() > SURELY_DECODABLE && (record.len() > MAX_OBJECT || codec::decode::<T>(&record, "").is_err()) {
             return Err(Error::new(ErrorKind::Limit, "the store's state has outgrown the 64 MiB of one log entry"));
         }
@@ -67,14 +67,14 @@ impl LogFiles {
             salt[..sealer.store_id.len()].copy_from_slice(&sealer.store_id);
         }
         let mut frame = Compression::Fast.compress(record);
-        sealer.for_file(&name.path(), &salt).seal(SALT_BYTES as u64, &mut frame);
+        sealer.for_file(path, &salt).seal(SALT_BYTES as u64, &mut frame);
         Ok([&salt[..], &frame].concat())
     }
 
     /// `None` if the file is damaged. An entry of a later format is an error instead: were it taken for damage,
     /// repair would record it as lost, and its changes would be dropped.
     pub(super) fn open_entry(&self, number: u64, file: &[u8]) -> Result<Option<OpenedEntry>> {
-        let Some(record) = self.record_in(LogFile::entry(number), file) else { return Ok(None) };
+        let Some(record) = self.record_in(&entry_name(number), file) else { return Ok(None) };
         if codec::is_of_a_later_version(&record) {
             let message = format!("log entry {number} in {} was written by a later release", self.storage.address);
             return Err(Error::new(ErrorKind::Unsupported, message)
@@ -89,13 +89,13 @@ impl LogFiles {
         Ok(entry.map(|entry| OpenedEntry { entry, hash: entry_hash(file), format }))
     }
 
-    fn open_summary(&self, name: LogFile, file: &[u8]) -> Option<Summary> {
-        codec::decode_with_fields(&self.record_in(name, file)?, "a summary").ok()
+    pub(super) fn open_summary(&self, path: &str, file: &[u8]) -> Option<Summary> {
+        codec::decode_with_fields(&self.record_in(path, file)?, "a summary").ok()
     }
 
-    fn record_in(&self, name: LogFile, file: &[u8]) -> Option<Vec<u8>> {
+    fn record_in(&self, path: &str, file: &[u8]) -> Option<Vec<u8>> {
         let (salt, frame) = file.split_first_chunk::<SALT_BYTES>()?;
-        let seal = self.storage.sealer.for_file(&name.original().path(), salt);
+        let seal = self.storage.sealer.for_file(path, salt);
         decompress(seal.open(SALT_BYTES as u64, frame.to_vec())?, &[])
     }
 }
@@ -138,7 +138,7 @@ impl LogFiles {
     /// Reads this very copy of a summary or a base; `None` if it is missing or damaged.
     pub fn read_copy_of_summary(&self, name: LogFile) -> Result<Option<Summary>> {
         let Some(file) = unless_damaged(self.fetch(name))?.flatten() else { return Ok(None) };
-        let summary = self.open_summary(name, &file);
+        let summary = self.open_summary(&name.original().path(), &file);
         if summary.is_some() {
             self.cache(name.original(), &file);
         }
@@ -148,7 +148,7 @@ impl LogFiles {
     /// A summary or a base, from the cache or from whichever copy is whole. It counts only if it is that of the entry
     /// with the hash `expected`, where that is known.
     pub fn read_summary(&self, name: LogFile, expected: Option<EntryHash>) -> Result<Option<Summary>> {
-        if let Some(summary) = self.in_cache(name).and_then(|file| self.open_summary(name, &file))
+        if let Some(summary) = self.in_cache(name).and_then(|file| self.open_summary(&name.original().path(), &file))
             && Some(summary.entry) == expected
         {
             return Ok(Some(summary));

@@ -7,13 +7,13 @@ use tracing::debug;
 use super::read::Log;
 use crate::base::error::{Error, Result};
 use crate::format::store::log::{KEPT_FOR_FORMAT_1, entry_folder};
-use crate::format::store::{Change, LogFile, LogFileKind, State, Summary};
+use crate::format::store::{Change, LogFile, LogFileKind, State, Summary, Version};
 use crate::store::files::delete;
 
 impl Log {
     /// Makes all entries so far void. Returns the bytes that it wrote.
     pub fn raise_floor(&self) -> Result<u64> {
-        self.refresh()?;
+        self.refresh_in_full()?;
         let view = self.view();
         view.refuse_lost_entries(&[])?;
         view.check_features_for_writing()?;
@@ -21,14 +21,19 @@ impl Log {
             return Ok(0);
         }
         let base = LogFile::base(view.head);
-        let file =
-            self.files().seal_summary(base, &Summary { entry: view.head_hash, state: State::clone(&view.state) })?;
+        let file = self
+            .files()
+            .seal_summary(&base.path(), &Summary { entry: view.head_hash, state: State::clone(&view.state) })?;
         for name in [base, base.copy()] {
             self.write_base(name, &file, view.head_hash)?;
         }
         self.commit(|state| {
-            let is_higher = view.head > state.floor();
-            Ok(is_higher.then(|| Change::SetOnStore(State::FLOOR.set_to(&view.head))).into_iter().collect())
+            if view.head <= state.floor() {
+                return Ok(Vec::new());
+            }
+            let mut changes = what_no_repair_could_find(state);
+            changes.push(Change::SetOnStore(State::FLOOR.set_to(&view.head)));
+            Ok(changes)
         })?;
         debug!(floor = view.head, "raised the log's floor");
         Ok(2 * file.len() as u64)
@@ -82,4 +87,17 @@ impl Log {
         }
         Ok(void)
     }
+}
+
+/// Changes that alter nothing in `state`, and say again what only the log knows. If both copies of the base are lost,
+/// the store then keeps its settings, and neither gives a version twice nor brings back what a rewrite took out.
+fn what_no_repair_could_find(state: &State) -> Vec<Change> {
+    let mut changes: Vec<Change> = state.fields.assignments().map(Change::SetOnStore).collect();
+    for (source, history) in &state.histories {
+        changes.push(Change::Reserve(source.clone(), Version::Saved(history.last_saved)));
+        changes.push(Change::Reserve(source.clone(), Version::Safety(history.last_safety)));
+        changes.extend(history.first_id.map(|id| Change::Inherit(source.clone(), id)));
+        changes.extend(history.fields.assignments().map(|field| Change::SetOnHistory(source.clone(), field)));
+    }
+    changes
 }

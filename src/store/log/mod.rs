@@ -1,9 +1,10 @@
 //! The log, which is the only source of truth about what a store holds.
 //!
 //! `files.rs` seals and opens its files, `read.rs` finds the state, `commit.rs` adds an entry, and `floor.rs` lets the
-//! old ones go.
+//! old ones go. `digest.rs` spares a create most of the state.
 
 mod commit;
+pub(super) mod digest;
 mod files;
 mod floor;
 mod read;

@@ -4,10 +4,12 @@ use std::sync::{Arc, Mutex};
 
 use tracing::debug;
 
+use super::digest::{self, only_adds};
 use super::files::LogFiles;
-use super::view::LogView;
-use super::walk::{Step, walk_back};
+use super::view::{LogView, Step};
+use super::walk::walk_back;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::remedy::Remedy;
 use crate::base::threads::lock;
 use crate::format::Folder;
 use crate::format::store::log::entry_folder;
@@ -67,9 +69,11 @@ impl Log {
     }
 
     /// Reads the log for the first time, checks that it continues the one that was pinned, and moves the pin on.
-    pub fn load(&self, pin: Option<&Pin>) -> Result<()> {
+    /// With `digest_will_do`, the state may lack most listings.
+    pub fn load(&self, pin: Option<&Pin>, digest_will_do: bool) -> Result<()> {
         let pinned_head = pin.map_or(0, |pin| pin.head);
-        let mut pinned_hash = self.catch_up(pinned_head)?;
+        let digest = if digest_will_do { digest::load(&self.storage.cache, &self.files) } else { None };
+        let mut pinned_hash = self.catch_up(digest.unwrap_or_else(|| self.view()), pinned_head)?;
         let view = self.view();
         if let Some(pin) = pin
             && pin.head > 0
@@ -116,23 +120,56 @@ impl Log {
 
     /// Reads what others have committed since the last look.
     pub fn refresh(&self) -> Result<Arc<State>> {
-        let next = self.view().head + 1;
-        self.catch_up(next)?;
+        let view = self.view();
+        let next = view.head + 1;
+        self.catch_up(view, next)?;
         Ok(self.state())
     }
 
-    /// Reads up to the head, which is looked for among the numbers from `first` on.
+    /// As [`Self::refresh`], and the state has every listing afterwards.
+    pub(super) fn refresh_in_full(&self) -> Result<Arc<State>> {
+        let view = self.view();
+        if view.is_digest {
+            self.catch_up(LogView::empty(view.format), view.head)?;
+        }
+        let state = self.refresh()?;
+        if self.view().is_digest {
+            return Err(Error::damaged("the log has lost its newest entries").with_remedy(Remedy::AcceptRollback));
+        }
+        Ok(state)
+    }
+
+    /// Reads from `view` up to the head, which is looked for among the numbers from `first` on.
     /// Returns the hash of entry `first`, if that was among the entries read.
-    fn catch_up(&self, first: u64) -> Result<Option<EntryHash>> {
-        let mut view = self.view();
+    fn catch_up(&self, view: LogView, first: u64) -> Result<Option<EntryHash>> {
         let Some(&head) = self.files.numbers_from(first)?.last() else { return Ok(None) };
         let steps = self.steps_up_to(head, &view)?;
         let first_hash = steps.iter().find(|(number, _)| *number == first).and_then(|(_, step)| step.hash());
+        if view.is_digest && !self.continues(&view, head, &steps)? {
+            debug!("the digest will not do; reading the full state");
+            return self.catch_up(LogView::empty(view.format), first);
+        }
+        let mut view = view;
         view.advance(steps.into_iter().rev());
         debug!(head = view.head, lost_entries = view.lost.len(), "read the log");
         self.check_master_key(&view)?;
         self.adopt(view);
         Ok(first_hash)
+    }
+
+    /// Whether `steps`, which lead back from `head`, give a state that a create can go by when they follow `digest`.
+    fn continues(&self, digest: &LogView, head: u64, steps: &[(u64, Step)]) -> Result<bool> {
+        let follows = match steps.last() {
+            Some((_, Step::Summary(_))) => return Ok(true),
+            Some((_, Step::Entry(oldest))) => oldest.entry.previous == digest.head_hash,
+            Some((_, Step::Lost)) => false,
+            None => {
+                head == digest.head
+                    && self.files.read_entry(head)?.is_some_and(|opened| opened.hash == digest.head_hash)
+            }
+        };
+        let adds = |step: &Step| matches!(step, Step::Entry(opened) if opened.entry.changes.iter().all(only_adds));
+        Ok(follows && steps.iter().all(|(_, step)| adds(step)))
     }
 
     /// The steps from `head` or from a later head back to `known`, newest first. An entry that gc deletes during the
@@ -179,7 +216,7 @@ impl Log {
     /// Takes a newer view of the log, unless another thread has got further meanwhile.
     pub(super) fn adopt(&self, view: LogView) {
         let mut current = lock(&self.view);
-        if view.head > current.head {
+        if view.head > current.head || (view.head == current.head && current.is_digest) {
             *current = view;
         }
     }

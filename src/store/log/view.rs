@@ -3,13 +3,30 @@
 use std::sync::Arc;
 
 use super::files::OpenedEntry;
-use super::walk::Step;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::escape;
 use crate::format::store::config::needs_later_release;
 use crate::format::store::log::entry_name;
-use crate::format::store::{Change, EntryHash, State, StoreFormat};
+use crate::format::store::{Change, EntryHash, State, StoreFormat, Summary};
+
+/// What was found under one number.
+pub(super) enum Step {
+    Entry(OpenedEntry),
+    Summary(Summary),
+    Lost,
+}
+
+impl Step {
+    /// The hash of the entry with this step's number.
+    pub fn hash(&self) -> Option<EntryHash> {
+        match self {
+            Self::Entry(opened) => Some(opened.hash),
+            Self::Summary(summary) => Some(summary.entry),
+            Self::Lost => None,
+        }
+    }
+}
 
 #[derive(Clone)]
 pub(crate) struct LogView {
@@ -21,11 +38,20 @@ pub(crate) struct LogView {
     pub head_hash: EntryHash,
     /// The entries since the last summary that are missing, unreadable, or not the one that the next entry follows.
     pub lost: Vec<u64>,
+    /// Whether the state lacks most listings, as `digest.rs` explains.
+    pub(super) is_digest: bool,
 }
 
 impl LogView {
     pub(super) fn empty(format: StoreFormat) -> Self {
-        Self { state: Arc::default(), format, head: 0, head_hash: EntryHash::default(), lost: Vec::new() }
+        Self {
+            state: Arc::default(),
+            format,
+            head: 0,
+            head_hash: EntryHash::default(),
+            lost: Vec::new(),
+            is_digest: false,
+        }
     }
 
     /// Takes in what follows it in the log, oldest first.
@@ -66,6 +92,7 @@ impl LogView {
 
     fn start_from(&mut self, summary: State, earlier_changes: &mut Vec<Change>) {
         self.state = Arc::new(summary);
+        self.is_digest = false;
         self.lost.clear();
         earlier_changes.clear();
     }

@@ -5,32 +5,14 @@
 use std::collections::BTreeSet;
 
 use super::files::{EntryFiles, LogFiles, OpenedEntry};
-use super::view::LogView;
+use super::view::{LogView, Step};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::store::log::{SUMMARY_INTERVAL, entry_name, last_summary};
-use crate::format::store::{EntryHash, LogFile, State, StoreFormat, Summary};
+use crate::format::store::{EntryHash, LogFile, State, StoreFormat};
 
 /// More lost entries than this since the last summary mean that the head is a stray file with a huge number.
 /// Without a bound, a reader would go through every number below it.
 const MAX_LOST: usize = 100_000;
-
-/// What was found under one number.
-pub(super) enum Step {
-    Entry(OpenedEntry),
-    Summary(Summary),
-    Lost,
-}
-
-impl Step {
-    /// The hash of the entry with this step's number.
-    pub fn hash(&self) -> Option<EntryHash> {
-        match self {
-            Self::Entry(opened) => Some(opened.hash),
-            Self::Summary(summary) => Some(summary.entry),
-            Self::Lost => None,
-        }
-    }
-}
 
 /// The steps from `head` back to where `known` or a summary takes over, newest first.
 pub(super) fn walk_back(files: &LogFiles, head: u64, known: &LogView) -> Result<Vec<(u64, Step)>> {

@@ -1,12 +1,13 @@
 //! What several targets share.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use crate::base::error::Result;
 use crate::base::path::Name;
 use crate::format::HistoryId;
 use crate::manifest::{CompiledRules, profile};
-use crate::os::System;
+use crate::os::{Random, System};
 use crate::store::Store;
 use crate::testing::memory::{Memory, location_in_memory};
 
@@ -28,8 +29,18 @@ pub(super) fn pieces(mut input: &[u8]) -> Vec<&[u8]> {
     pieces
 }
 
+/// Gives the same bytes in every run, so that a sample which depends on a store's id fits each store.
+struct Counter(AtomicU64);
+
+impl Random for Counter {
+    fn fill(&self, bytes: &mut [u8]) {
+        blake3::Hasher::new().update(&self.0.fetch_add(1, Ordering::Relaxed).to_le_bytes()).finalize_xof().fill(bytes);
+    }
+}
+
 pub(super) fn empty_store() -> Result<Store> {
-    location_in_memory(Memory::new(), System::real()).init(None, Default::default())
+    location_in_memory(Memory::new(), System { random: Arc::new(Counter(0.into())), ..System::real() })
+        .init(None, Default::default())
 }
 
 pub(super) fn source() -> HistoryId {

@@ -1,11 +1,17 @@
 //! The log of format 2 as gc shortens it, and the writers and readers that sleep through that.
 
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
 use super::commits::{is_commit, lengthen_log};
 use super::upkeep::{FULL, with_waste};
 use crate::ErrorKind;
+use crate::config::Stores;
 use crate::format::store::{Change, State};
 use crate::format::{Field, Fields};
 use crate::maintain::GcOptions;
+use crate::ops::create::CreateOptions;
 use crate::testing::{World, noise};
 
 #[test]
@@ -112,4 +118,45 @@ fn a_feature_that_is_needed_to_write_stops_every_change_and_no_reader() {
 fn a_feature_that_is_needed_to_read_stops_readers_by_name() {
     let error = needing(State::NEEDED_TO_READ).0.store().err().unwrap();
     assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("teleport"), "{error}");
+}
+
+fn listed_for_a_create(world: &World) -> Vec<String> {
+    let state = world.run(|context| Ok(Stores::for_one_create(context).main()?.state())).unwrap();
+    state.all_snapshots().map(|(_, listing)| listing.version.to_string()).collect()
+}
+
+#[test]
+fn a_create_goes_by_a_digest_only_while_the_log_has_just_grown_since() {
+    let (world, _) = with_waste();
+    let named = CreateOptions { name: Some("kept".parse().unwrap()), ..CreateOptions::default() };
+    world.create_with("app", &named).unwrap();
+    let store = world.store_path();
+    let copy =
+        |from: &Path, to: &Path| assert!(Command::new("cp").arg("-a").args([from, to]).status().unwrap().success());
+    copy(&store, &world.path("earlier"));
+    world.create("app").unwrap();
+    assert_eq!(listed_for_a_create(&world), ["v4", "v5"]);
+    assert_eq!(world.create_with("app", &named).err().unwrap().kind(), ErrorKind::Conflict);
+
+    world.forget("app", "v5").unwrap();
+    assert_eq!(listed_for_a_create(&world), ["v2", "v3", "v4"]);
+
+    // The store is put back, and another machine takes it just as far by another way.
+    world.create("app").unwrap();
+    fs::remove_dir_all(&store).unwrap();
+    copy(&world.path("earlier"), &store);
+    fs::remove_dir_all(world.path(".local/state/snapkeep/pins")).unwrap();
+    lengthen_log(&world.neighbour("other"), 8);
+    assert_eq!(listed_for_a_create(&world), ["v2", "v3", "v4"]);
+}
+
+#[test]
+fn a_summary_that_a_create_writes_has_every_snapshot_although_it_went_by_a_digest() {
+    let (world, _) = with_waste();
+    lengthen_log(&world, 97);
+    for _ in 0..4 {
+        world.create("app").unwrap();
+    }
+    assert_eq!(listed_for_a_create(&world), ["v6", "v7"]);
+    assert_eq!(world.neighbour("new").store().unwrap().state().all_snapshots().count(), 6);
 }

@@ -263,7 +263,7 @@ fn assert_has_everything_of_format_2(store: &Store) -> Result<()> {
         (store.is_encrypted(), store.is_encrypted())
     );
     let (_, history) = state.histories.iter().find(|(source, _)| source.name.as_str() == "new").unwrap();
-    assert!(history.fields.get(&History::REWRITES).is_some() && history.fields.get(&History::LAST_CREATED).is_some());
+    assert!(history.rewrites()[0].patterns == ["secret"] && history.fields.get(&History::LAST_CREATED).is_some());
     assert_eq!(history.awaited(), [1].into());
     let [first, second] = &history.snapshots[..] else { panic!("{history:?}") };
     assert_eq!(first.fields.get(&Listing::MESSAGE).unwrap(), "Why\nit was made");

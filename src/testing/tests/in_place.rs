@@ -138,7 +138,8 @@ fn a_rotation_that_is_killed_anywhere_shuts_out_no_kept_key_and_gc_or_another_on
 
         if turn % 2 == 0 {
             world.gc(GcOptions::default()).unwrap();
-            assert!(!world.store().unwrap().keys().is_rotating(), "{call:?}");
+            let keys = world.store().unwrap().keys().list().unwrap();
+            assert_eq!(world.store_files("keys").len(), 2 * keys.len(), "{call:?}");
         }
         world.rotate(b"8", &[third]).unwrap();
 

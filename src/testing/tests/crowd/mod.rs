@@ -189,9 +189,6 @@ fn compare(location: &Location, model: &Model) -> Result<(), Box<dyn std::error:
 
 #[test]
 fn whatever_the_interleaving_every_snapshot_that_was_reported_saved_restores() {
-    if std::env::var("TR").is_ok() {
-        tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_thread_ids(true).without_time().init();
-    } //TMP
     let range = std::env::var("SEEDS").unwrap_or("0..300".to_owned());
     let (start, end) = range.split_once("..").unwrap();
     let seeds = start.parse::<u64>().unwrap()..end.parse().unwrap();

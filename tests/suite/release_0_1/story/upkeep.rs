@@ -80,7 +80,7 @@ pub fn damage() -> Vec<Answer> {
     story.ask("restore around damage", "snapshot restore notes --to part --allow-partial");
     story.ask("repair in part", "repair");
 
-    story.machine.sh(&format!("rm {STORE}/log/000000000/000000000002"));
+    story.machine.sh(&format!("rm {STORE}/log/000000000/000000000002*"));
     story.ask("salvage", "repair");
     story.ask("list a salvaged snapshot", "snapshot list");
     story.ask("verify a salvaged snapshot", "verify");
