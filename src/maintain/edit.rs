@@ -29,7 +29,10 @@ pub(crate) fn edit(
         if new.name != old.name {
             check_name_is_free(state, source, new.name.as_ref())?;
         }
-        if store.format() == StoreFormat::Two {
+        if new.name != old.name && store.format() == StoreFormat::Two {
+            new.fields.set(&Listing::RENAMES, &old.renames().saturating_add(1));
+        }
+        if annotations != Annotations::of(old) {
             new.fields.set(&Listing::EDITS, &old.edits().saturating_add(1));
         }
         store.system().check_interrupt()?;

@@ -22,5 +22,5 @@ pub(crate) use gc::{Collected, GcOptions, gc, gc_if_worthwhile};
 pub(crate) use inventory::{check_packs_exist, mark_lost_packs};
 pub(crate) use protect::protect;
 pub(crate) use repair::{Repaired, repair};
-pub(crate) use rewrite::{Patterns, RewritePlan, rewrite};
+pub(crate) use rewrite::{Patterns, RewritePlan, holds_taken_out, rewrite};
 pub(crate) use upgrade::upgrade;

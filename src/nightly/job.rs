@@ -6,7 +6,7 @@ use super::task::{Run, Task};
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
-use crate::config::{Context, RemoteConfig, Source, Sources, Stores, host_for_writing, retention_of};
+use crate::config::{Context, RemoteConfig, Source, Sources, StoreSpec, Stores, host_for_writing, retention_of};
 use crate::format::{HistoryId, Label};
 use crate::maintain::{self, GcOptions, apply_retention, gc, gc_if_worthwhile};
 use crate::ops::copy::{Tell, concerns_one_history, copy_history};
@@ -23,7 +23,8 @@ pub(crate) fn backup_all(context: &Context, tell: Tell<'_>) -> Result<BackupRepo
     let context = &unattended(context)?;
     let _lock = lock_job(context)?;
     let mut job = Run { context, tell, report: BackupReport::default() };
-    match open_for_repair(context, Stores::main_for_writing) {
+    let stores = Stores::new(context);
+    match StoreSpec::main(context).and_then(|spec| open_for_repair(&stores, &spec, || stores.main_for_writing())) {
         Ok((store, config_was_lost)) => {
             job.heal_before_saving(&store, config_was_lost);
             job.run(&store);
@@ -153,14 +154,20 @@ impl Run<'_> {
     fn push(&mut self, store: &Store, name: &Label, config: &RemoteConfig) {
         let context = self.context;
         let task = Task::new(Step::Push).at(Some(name));
-        let Some(remote) = self.attempt(task, || Stores::new(context).remote(name)) else { return };
+        let stores = Stores::new(context);
+        let open = || open_for_repair(&stores, &StoreSpec::remote(context, name)?, || stores.remote(name));
+        let Some((remote, config_was_lost)) = self.attempt(task, open) else { return };
         let Some(host) = self.attempt(task, || host_for_writing(context)) else { return };
         if remote.is_same_store(store) {
             return;
         }
+        if config_was_lost {
+            context.warn(Topic::Damage, format!("the remote {name} had lost its config, which has been written again"));
+        }
         self.check_and_heal_remote(name, &remote, store);
         for history in store.state().histories.keys().filter(|history| history.host == host) {
-            let Some(copied) = self.attempt(task.of(&history.name), || push_history(store, &remote, history)) else {
+            let Some(copied) = self.attempt(task.of(&history.name), || push_history(context, store, &remote, history))
+            else {
                 // `attempt` has just reported the failure. Unless it is this history's own, the rest would fail too.
                 if self.report.failed.last().is_some_and(|failure| concerns_one_history(&failure.error)) {
                     continue;
@@ -213,8 +220,8 @@ impl Run<'_> {
 }
 
 /// The job cannot be told to file a history under another host, so a conflict gets advice of its own.
-fn push_history(from: &Store, to: &Store, history: &HistoryId) -> Result<CopiedHistory> {
-    copy_history(from, to, history, None).map_err(|error| match error.kind() {
+fn push_history(context: &Context, from: &Store, to: &Store, history: &HistoryId) -> Result<CopiedHistory> {
+    copy_history(context, from, to, history, None).map_err(|error| match error.kind() {
         ErrorKind::Conflict => error.with_hint(
             "nothing was changed; to start a history of its own, give this machine a new `host` in the config",
         ),

@@ -1,12 +1,15 @@
 //! Push and pull, which differ only in direction.
 
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
+use crate::base::text::some_of;
 use crate::config::{Context, StoreSpec, Stores, host_for_reading};
+use crate::format::store::Version;
 use crate::format::{HistoryId, Label};
-use crate::maintain::check_packs_exist;
+use crate::maintain::{check_packs_exist, holds_taken_out};
 use crate::report::{CopiedHistory, CopyFailure, CopyReport, Event};
-use crate::snapshot::{SourceRef, latest};
+use crate::snapshot::{SourceRef, Trees, latest};
 use crate::store::Store;
 use crate::transfer::{not_listed, send};
 
@@ -40,6 +43,7 @@ pub(crate) fn pull(context: &Context, remote: &Label, options: &CopyOptions, tel
 
 /// Copies what the destination lacks of one history.
 pub(crate) fn copy_history(
+    context: &Context,
     from: &Store,
     to: &Store,
     history: &HistoryId,
@@ -47,8 +51,36 @@ pub(crate) fn copy_history(
 ) -> Result<CopiedHistory> {
     let sent = send(from, to, history, as_host)?;
     let filed_as = HistoryId { name: sent.source.clone(), host: sent.host.clone() };
+    warn_of_taken_out(context, to, &filed_as, &sent.snapshots)?;
     let forgotten_there = not_listed(&from.state(), history, &to.state(), &filed_as).collect();
     Ok(CopiedHistory::new(sent, forgotten_there))
+}
+
+/// A snapshot from before a rewrite at the destination may bring in what that took out.
+fn warn_of_taken_out(context: &Context, to: &Store, history: &HistoryId, arrived: &[u64]) -> Result<()> {
+    let state = to.state();
+    if arrived.is_empty() || state.histories.get(history).is_none_or(|history| history.rewrites().is_empty()) {
+        return Ok(());
+    }
+    let trees = Trees::open(to)?;
+    let mut holding = Vec::new();
+    for listing in state.snapshots(history) {
+        if matches!(listing.version, Version::Saved(number) if arrived.contains(&number))
+            && holds_taken_out(&trees, &state, history, listing)?
+        {
+            holding.push(listing.version);
+        }
+    }
+    if !holding.is_empty() {
+        let (versions, store) = (some_of(&holding), to.address());
+        context.warn(
+            Topic::Exclude,
+            format!(
+                "a path that a rewrite took out of {store} has come back with {history} {versions}; rewrite it again"
+            ),
+        );
+    }
+    Ok(())
 }
 
 /// Whether the other histories are still worth copying after this failure. Any other kind is likely to befall the
@@ -101,7 +133,7 @@ impl CopyRun<'_> {
             Err(error) => return Err(error),
         }
         for history in histories {
-            match copy_history(from, to, history, options.as_host.as_ref()) {
+            match copy_history(self.context, from, to, history, options.as_host.as_ref()) {
                 Ok(history) => {
                     (self.tell)(Event::Copied { remote, from: from.address(), history: &history });
                     copied.push(history);

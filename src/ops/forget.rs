@@ -55,11 +55,16 @@ pub(crate) fn forget(
         snapshots.iter().filter(|listing| listing.has_tags(&options.tags)).cloned().collect()
     };
     let candidates = tagged(state.snapshots(&history));
-    let mut judged: Vec<Judged<'_>> = match &options.which {
+    let judged: Vec<Judged<'_>> = match &options.which {
         ForgetWhich::Selected(selectors) => selected(context, &state, &history, selectors)?,
         _ => candidates.iter().zip(judge(&candidates, policy.as_ref(), &context.zone, now)).collect(),
     };
-    judged.retain(|(listing, _)| listing.has_tags(&options.tags));
+    if let Some((listing, _)) = judged.iter().find(|(listing, _)| !listing.has_tags(&options.tags)) {
+        return Err(Error::new(
+            ErrorKind::NotFound,
+            format!("{history} {} lacks a tag that was asked for", listing.version),
+        ));
+    }
     let mut report = plan(&history, &judged, options.dry_run);
     if options.dry_run {
         return Ok(report);

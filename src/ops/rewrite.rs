@@ -4,8 +4,10 @@ use std::path::Path;
 
 use super::choose::choose_exact_history;
 use crate::base::error::Result;
-use crate::config::{Context, Source, Sources, Stores, anchored_or_refused, host_for_reading};
-use crate::format::{HistoryId, Label};
+use crate::base::notice::Topic;
+use crate::base::text::count;
+use crate::config::{Context, Settings, Source, Sources, Stores, anchored_or_refused, host_for_reading};
+use crate::format::HistoryId;
 use crate::maintain::{self, Patterns, RewritePlan};
 use crate::report::{RemoteHolding, RewriteReport, RewrittenSnapshot, SnapshotDetails, SnapshotInfo};
 use crate::snapshot::{Snapshot, SourceRef, Trees, latest};
@@ -43,6 +45,7 @@ pub(crate) fn rewrite(
         remotes: remotes_holding(context, &store, &history, &patterns)?,
         history: history.to_string(),
     };
+    warn_of_usual_store(context, &store, &history, &patterns);
     for affected in &plan.affected {
         report.rewritten.push(RewrittenSnapshot {
             snapshot: SnapshotInfo::new(&history, &affected.listing),
@@ -93,7 +96,7 @@ fn remotes_holding(
 ) -> Result<Vec<RemoteHolding>> {
     let mut holding = Vec::new();
     for name in context.config.remotes.keys() {
-        let counted = count_in_remote(context, name, store, history, patterns);
+        let counted = Stores::new(context).remote(name).and_then(|remote| count_in(&remote, store, history, patterns));
         context.system.check_interrupt()?;
         match counted {
             Ok(0) => {}
@@ -108,19 +111,28 @@ fn remotes_holding(
     Ok(holding)
 }
 
-fn count_in_remote(
-    context: &Context,
-    name: &Label,
-    store: &Store,
-    history: &HistoryId,
-    patterns: &Patterns,
-) -> Result<u64> {
-    let remote = Stores::new(context).remote(name)?;
+/// With a remote as the store in use, the config's own store is the one that every push comes from.
+fn warn_of_usual_store(context: &Context, store: &Store, history: &HistoryId, patterns: &Patterns) {
+    if context.settings.store.is_none() {
+        return;
+    }
+    let usual =
+        Context { settings: Settings { store: None, ..context.settings.clone() }, prompt: None, ..context.clone() };
+    if let Ok(Some(usual)) = Stores::new(&usual).main_if_any()
+        && let Ok(snapshots @ 1..) = count_in(&usual, store, history, patterns)
+    {
+        let snapshots = count(snapshots, "snapshot");
+        context.warn(Topic::Exclude, format!("the store at {} still holds it, in {snapshots}", usual.address()));
+    }
+}
+
+/// How many snapshots of the history in `remote` hold what the patterns match.
+fn count_in(remote: &Store, store: &Store, history: &HistoryId, patterns: &Patterns) -> Result<u64> {
     if remote.is_same_store(store) {
         return Ok(0);
     }
     let first_id = store.state().histories.get(history).and_then(|history| history.first_id);
-    let trees = Trees::open(&remote)?;
+    let trees = Trees::open(remote)?;
     let mut count = 0;
     for (id, theirs) in &remote.state().histories {
         // The remote may file it under another host.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::keys::key_named;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
 use crate::config::{Context, KeySource, StoreSpec, Stores, read_secret};
 use crate::format::store::{KeyId, KeySlot};
@@ -45,6 +46,12 @@ pub(crate) fn rotate(context: &Context, options: &RotateOptions) -> Result<Rotat
     let (old_ids, secrets): (Vec<KeyId>, Vec<Secret>) = kept.into_iter().unzip();
     let known: Vec<KeyId> = keys.iter().map(|key| key.id).collect();
     let new_ids = store.keys().begin_rotation(&secrets, &known)?;
+    if store.keys().in_use().is_some_and(|id| dropped.contains(&id)) {
+        context.warn(
+            Topic::Key,
+            "the key in use was dropped: from now on, open the store with another, in the config too",
+        );
+    }
     let written_bytes = stores.open_with(&spec, &|| Ok(secrets[0].clone())).and_then(|store| seal_again(&store))?;
 
     let kept = old_ids.iter().zip(new_ids).map(|(old, new)| KeptKey { old_id: old.to_string(), id: new.to_string() });

@@ -104,7 +104,7 @@ fn snapshots_to_verify(context: &Context, store: &Store, options: &VerifyOptions
 
 pub(crate) fn repair(context: &Context, options: &RepairOptions) -> Result<RepairReport> {
     let stores = Stores::new(context);
-    let (store, config_was_lost) = open_for_repair(context, Stores::main)?;
+    let (store, config_was_lost) = open_for_repair(&stores, &StoreSpec::main(context)?, || stores.main())?;
     let mut others = Vec::new();
     if let Some(name) = &options.from {
         others.push(stores.open(&StoreSpec::other(context, name)?)?);
@@ -116,16 +116,16 @@ pub(crate) fn repair(context: &Context, options: &RepairOptions) -> Result<Repai
     Ok(RepairReport::of(repaired))
 }
 
-/// Opens the main store by means of `open`, after writing its config again if that is lost. Also says whether it was.
-pub(crate) fn open_for_repair<'a>(
-    context: &'a Context,
-    open: fn(&Stores<'a>) -> Result<Store>,
+/// Opens a store by means of `open`, after writing its config again if that is lost. Also says whether it was.
+pub(crate) fn open_for_repair(
+    stores: &Stores<'_>,
+    spec: &StoreSpec,
+    open: impl Fn() -> Result<Store>,
 ) -> Result<(Store, bool)> {
-    let stores = Stores::new(context);
-    match open(&stores) {
+    match open() {
         Err(error) if error.kind() == ErrorKind::Damaged => {
-            if stores.restore_config(&StoreSpec::main(context)?)? {
-                Ok((open(&stores)?, true))
+            if stores.restore_config(spec)? {
+                Ok((open()?, true))
             } else {
                 Err(error)
             }

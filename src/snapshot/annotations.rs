@@ -49,11 +49,14 @@ impl Annotations {
     }
 }
 
-/// Gives `listing` all that a user has said about the same snapshot in another store.
+/// Takes over what has been edited more often in another store's listing of the same snapshot.
 pub(crate) fn copy_edits(from: &Listing, listing: &mut Listing) {
-    listing.name = from.name.clone();
-    Annotations::of(from).apply_to(listing);
-    if from.edits() > 0 {
+    if from.renames() > listing.renames() {
+        listing.name = from.name.clone();
+        listing.fields.set(&Listing::RENAMES, &from.renames());
+    }
+    if from.edits() > listing.edits() {
+        Annotations::of(from).apply_to(listing);
         listing.fields.set(&Listing::EDITS, &from.edits());
     }
 }

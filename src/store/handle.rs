@@ -9,7 +9,7 @@ use super::cache::Cache;
 use super::crypto::Keys;
 use super::files::{self, DuplicatedFile, StoredFiles};
 use super::index::Segments;
-use super::log::{Log, LogFiles, LogView, digest};
+use super::log::{EntriesOfFormat1, Log, LogFiles, LogView, digest};
 use super::pack::{Compression, check_frames, read_directory};
 use super::pin::PinFile;
 use super::reserve;
@@ -223,8 +223,8 @@ impl Store {
     }
 
     /// See [`Log::delete_void_files`].
-    pub fn delete_void_log_files(&self) -> Result<Vec<(String, u64)>> {
-        self.0.log.delete_void_files()
+    pub fn delete_void_log_files(&self, old: EntriesOfFormat1) -> Result<Vec<(String, u64)>> {
+        self.0.log.delete_void_files(old)
     }
 
     /// The seal of the file with this name and salt, so that the fuzzer can put any content behind it.

@@ -35,7 +35,7 @@ pub(crate) use damage::{is_damage, unless_damaged};
 pub(crate) use files::{DuplicatedFile, StoredFiles};
 pub(crate) use handle::Store;
 pub(crate) use index::Index;
-pub(crate) use log::retry_if_overtaken;
+pub(crate) use log::{EntriesOfFormat1, retry_if_overtaken};
 pub(crate) use open::Location;
 pub use pack::Compression;
 pub(crate) use pack::{Batch, PendingCommit, Reader, Wanted, Writer, copy};

@@ -17,7 +17,10 @@ const PER_ITEM: u64 = 256;
 const NEARLY_FULL: u64 = 1 << 30;
 
 /// It never holds back more for repacking than one part in this many of its own size.
-const REPACKING_PARTS: u64 = 8;
+const REPACKING_PARTS: u64 = 3;
+
+/// A store of this size holds back the same however much is free, as that is under a hundredth of it.
+const LARGE_STORE: u64 = 4 << 30;
 
 /// Holds back what a store in this state needs, unless its reserve is being spent.
 pub(super) fn top_up(storage: &Storage, state: &State) {
@@ -27,9 +30,9 @@ pub(super) fn top_up(storage: &Storage, state: &State) {
     }
     let snapshots: usize = state.histories.values().map(|history| history.snapshots.len()).sum();
     let mut bytes = LEAST + PER_ITEM * (snapshots + state.packs.len()) as u64;
-    if room.free_bytes().is_some_and(|free| free < NEARLY_FULL) {
-        let sizes = state.packs.values().map(|pack| pack.size);
-        let total = sizes.clone().fold(0, u64::saturating_add);
+    let sizes = state.packs.values().map(|pack| pack.size);
+    let total = sizes.clone().fold(0, u64::saturating_add);
+    if total >= LARGE_STORE || room.free_bytes().is_some_and(|free| free < NEARLY_FULL) {
         bytes += sizes.max().unwrap_or(0).min(total / REPACKING_PARTS);
     }
     room.reserve(bytes);

@@ -9,17 +9,19 @@ use crate::snapshot::copy_edits;
 
 /// The destination's listings that have been edited more often in `ours`, as they should be now.
 pub(super) fn newer_edits(ours: &History, theirs: &[Listing], format: StoreFormat) -> Vec<Listing> {
-    let edited: HashMap<Version, &Listing> =
-        saved(ours).filter(|(_, listing)| listing.edits() > 0).map(|(_, listing)| (listing.version, listing)).collect();
+    let edited: HashMap<Version, &Listing> = saved(ours)
+        .filter(|(_, listing)| listing.edits() > 0 || listing.renames() > 0)
+        .map(|(_, listing)| (listing.version, listing))
+        .collect();
     let mut updated = Vec::new();
     for old in theirs {
         let Some(ours) = edited.get(&old.version).filter(|ours| is_same_snapshot(ours, old)) else { continue };
         let mut new = old.clone();
         match format {
-            StoreFormat::Two if ours.edits() > old.edits() => copy_edits(ours, &mut new),
-            StoreFormat::Two => {}
+            StoreFormat::Two => copy_edits(ours, &mut new),
             // It keeps no count of edits, and no message or tag.
-            StoreFormat::One => new.name = ours.name.clone(),
+            StoreFormat::One if ours.renames() > 0 => new.name = ours.name.clone(),
+            StoreFormat::One => {}
         }
         if new != *old {
             updated.push(new);

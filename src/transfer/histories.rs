@@ -14,7 +14,7 @@ use crate::format::{HistoryId, ObjectId, Time};
 /// How many of a source's snapshots `to` lacks. If its history there is another one, that is all of them.
 pub(crate) fn pending(from: &State, to: &State, source: &HistoryId) -> usize {
     let Some(ours) = from.histories.get(source) else { return 0 };
-    match unsent(ours, to, source) {
+    match unsent(ours, to, source, &BTreeSet::new()) {
         Ok(snapshots) => snapshots.len(),
         Err(_) => saved(ours).count(),
     }
@@ -33,8 +33,13 @@ pub(crate) fn not_listed<'a>(
 }
 
 /// The snapshots that would continue `target` in `to`, with their versions, lowest first. It fails if `to`
-/// has another history under that name.
-pub(super) fn unsent<'a>(ours: &'a History, to: &State, target: &HistoryId) -> Result<Vec<(u64, &'a Listing)>> {
+/// has another history under that name. `passed_over` are versions that it awaits without knowing.
+pub(super) fn unsent<'a>(
+    ours: &'a History,
+    to: &State,
+    target: &HistoryId,
+    passed_over: &BTreeSet<u64>,
+) -> Result<Vec<(u64, &'a Listing)>> {
     let mut given_out = 0;
     let mut awaited = BTreeSet::new();
     if let Some(theirs) = to.histories.get(target) {
@@ -43,7 +48,7 @@ pub(super) fn unsent<'a>(ours: &'a History, to: &State, target: &HistoryId) -> R
             return Err(Error::new(ErrorKind::Conflict, message).with_remedy(Remedy::CopyAsOtherHost));
         }
         given_out = theirs.last_saved;
-        awaited = theirs.awaited();
+        awaited = &theirs.awaited() | passed_over;
         for (number, _) in saved(theirs) {
             awaited.remove(&number);
         }

@@ -4,6 +4,7 @@ mod convert;
 mod edits;
 mod histories;
 mod missing;
+mod passed_over;
 mod send;
 mod tar;
 

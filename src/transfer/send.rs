@@ -13,6 +13,7 @@ use super::convert::Converter;
 use super::edits::{newer_edits, unnamed_for};
 use super::histories::{saved, unsent};
 use super::missing::MissingObjects;
+use super::passed_over;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::{count, some_of};
 use crate::capture::{secret_refusal, takes_secrets};
@@ -57,7 +58,9 @@ pub(crate) fn send(from: &Store, to: &Store, source: &HistoryId, as_host: Option
     };
     let state = from.state();
     let Some(history) = state.histories.get(source) else { return Ok(sent) };
+    let passed_over = passed_over::load(to, &target);
     let mut transfer = Transfer {
+        passed_over,
         from,
         to,
         source,
@@ -77,6 +80,7 @@ pub(crate) fn send(from: &Store, to: &Store, source: &HistoryId, as_host: Option
     transfer.check_secrets()?;
     let outcome = retry_if_overtaken(|| transfer.send_all(&mut sent));
     from.system().progress.end();
+    transfer.note_passed_over(&sent.snapshots);
     outcome?;
     let Some(first_error) = transfer.damaged.values().next() else { return Ok(sent) };
     let versions: Vec<String> = transfer.damaged.keys().map(|number| format!("v{number}")).collect();
@@ -99,11 +103,13 @@ struct Transfer<'a> {
     damaged: BTreeMap<u64, Error>,
     /// The versions that were forgotten and collected while they were being copied.
     gone: BTreeSet<u64>,
+    /// The versions that earlier copies to a store of format 1 have skipped.
+    passed_over: BTreeSet<u64>,
 }
 
 impl<'a> Transfer<'a> {
     fn unsent(&self, state: &State) -> Result<Vec<(u64, &'a Listing)>> {
-        let mut unsent = unsent(self.history, state, &self.target)?;
+        let mut unsent = unsent(self.history, state, &self.target, &self.passed_over)?;
         unsent.retain(|(number, _)| !self.damaged.contains_key(number) && !self.gone.contains(number));
         Ok(unsent)
     }
@@ -143,6 +149,17 @@ impl<'a> Transfer<'a> {
             }
         }
         Ok(())
+    }
+
+    fn note_passed_over(&self, sent: &[u64]) {
+        let mut versions = self.passed_over.clone();
+        if self.to.format() == StoreFormat::One {
+            versions.extend(self.damaged.keys());
+        }
+        versions.retain(|number| !sent.contains(number));
+        if versions != self.passed_over {
+            passed_over::save(self.to, &self.target, &versions);
+        }
     }
 
     fn send_edits(&self, sent: &mut Sent) -> Result<()> {

@@ -105,6 +105,21 @@ pub fn repack_in_steps(filesystem: Filesystem) {
     machine.ok("verify");
 }
 
+/// What has to stay shares its pack with what is taken out.
+pub fn rewrite_and_collect(filesystem: Filesystem) {
+    let machine = Machine::new(filesystem, "");
+    machine.write("wanted", 1, 4 << 20);
+    machine.write("huge", 2, 12 << 20);
+    machine.ok("create app");
+    machine.fill();
+
+    machine.ok("rewrite app --exclude huge --yes");
+    machine.ok("gc");
+
+    assert_eq!(machine.packed_megabytes(), 4);
+    machine.ok("verify");
+}
+
 pub fn nightly_job(filesystem: Filesystem) {
     let machine = Machine::new(filesystem, "keep = { last = 1 }");
     for night in 0..4 {

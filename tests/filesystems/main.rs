@@ -99,6 +99,7 @@ mod mounted {
     #[test]
     #[ignore = "needs root"]
     fn gc_repacks_in_steps_that_fit() {
+        full::rewrite_and_collect(Filesystem::Tmpfs);
         full::repack_in_steps(Filesystem::Tmpfs);
     }
 

@@ -59,7 +59,8 @@ fn a_tag_narrows_list_and_forget() {
     assert_eq!(listed(&machine, "--tag auto", "version"), json!([1, 3, 4, 5]));
     assert_eq!(listed(&machine, "notes --tag auto --tag good", "version"), json!([3]));
 
-    machine.ok("forget notes v2 v3 --tag good --yes");
+    machine.run("forget notes v2 v3 --tag good --yes").exits(1).tells("v2 lacks a tag");
+    machine.ok("forget notes v3 --tag good --yes");
     machine.ok("forget notes --tag auto --keep-last 2 --yes");
     machine.ok("forget notes --tag none --keep-last 1 --yes");
 
@@ -99,5 +100,21 @@ fn a_name_that_is_given_again_picks_the_newer_snapshot_on_a_remote_of_either_for
 
         machine.ok("cat notes good --path diary --store off").prints("day 3");
         assert_eq!(listed(&machine, "--store off", "version"), json!([1, 2, 3]));
+    }
+}
+
+#[test]
+fn new_tags_here_leave_alone_a_name_that_was_given_on_the_remote() {
+    for format in [1, 2] {
+        let machine = with_notes(&[""]);
+        machine.ok(&format!("remote add off disk --create --plain --format {format}"));
+        machine.ok("push off");
+        machine.ok("snapshot edit notes v1 --name precious --store off");
+        machine.ok("snapshot edit notes v1 --tag a");
+        machine.ok("snapshot edit notes v1 --tag b");
+
+        machine.ok("push off");
+
+        assert_eq!(listed(&machine, "--store off", "name"), json!(["precious"]));
     }
 }

@@ -123,12 +123,18 @@ fn another_history_of_the_same_name_is_refused_across_formats_too() {
 
 #[test]
 fn a_version_that_one_push_passed_over_is_sent_once_it_is_mended_and_only_once() {
+    for format in [1, 2] {
+        pass_over_and_send(format);
+    }
+}
+
+fn pass_over_and_send(format: u32) {
     let machine = Machine::new();
     let mut saved = vec![save(&machine, 1)];
     machine.sh("cp -a .local/share/snapkeep/store twin; rm notes/large");
     machine.ok("create notes");
     saved.push(image(machine.path("notes")));
-    machine.ok("remote add off disk --create --plain");
+    machine.ok(&format!("remote add off disk --create --plain --format {format}"));
     machine.damage_largest_pack(machine.default_store());
     machine.run("push off").exits(1).tells("v1");
     assert_eq!(machine.versions("notes --store off"), [2]);

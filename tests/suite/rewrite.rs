@@ -172,3 +172,48 @@ fn after_the_loss_of_the_base_a_repair_keeps_the_settings_and_salvages_all_but_t
     assert_eq!(machine.run("status --json").json()["store"]["parity_percent"], 5.0);
     assert!(machine.json("create app")["version"].as_u64().unwrap() > 3);
 }
+
+#[test]
+fn the_loss_of_its_own_entry_does_not_undo_a_rewrite() {
+    let machine = with_secret();
+    machine.ok("rewrite app --exclude .env --yes");
+    machine.ok("create app --exclude .env");
+    let listed = machine.json("list --all");
+    machine.sh("rm .local/share/snapkeep/store/log/000000000/000000000005*");
+
+    machine.ok("repair");
+
+    assert_eq!(machine.json("list --all"), listed);
+    assert_eq!(machine.json("snapshot show app v1")["taken_out"], json!([".env"]));
+    machine.ok("gc --full");
+    assert_eq!(holds_a_secret(&machine), [false; 3]);
+}
+
+#[test]
+fn a_rewritten_snapshot_gets_its_version_back_from_a_remote_that_was_not_rewritten() {
+    let machine = with_secret();
+    machine.ok("remote add off disk --create --plain");
+    machine.ok("push off");
+    machine.ok("rewrite app --exclude .env --yes");
+    machine.ok("gc --full");
+    machine.sh("rm .local/share/snapkeep/store/log/*/*.base*");
+
+    machine.ok("repair --from off");
+
+    machine.ok("ls app n2");
+    machine.ok("create app --exclude .env");
+    machine.ok("push off");
+    assert_eq!(holds_a_secret(&machine), [false; 3]);
+}
+
+#[test]
+fn a_rewrite_of_a_remote_names_the_usual_store_and_a_push_that_brings_the_path_back_says_so() {
+    let machine = with_secret();
+    machine.ok("remote add off disk --create --plain");
+    machine.ok("push off");
+    machine.ok("create app");
+
+    machine.ok("rewrite app --exclude .env --yes --store off").tells("store still holds it, in 4 snapshots");
+
+    machine.ok("push off").tells("has come back with").tells("v4");
+}

@@ -95,7 +95,7 @@ fn warn_of_other_copies(report: &RewriteReport, args: &Args, ui: &Ui) {
     for RemoteHolding { remote, snapshots, error, .. } in &report.remotes {
         if let Some(snapshots) = snapshots {
             ui.warn(&format!(
-                "the remote {remote} still holds it, in {}; run `snapkeep rewrite {}{flags} --store {remote}`",
+                "the remote {remote} still holds it, in {}; run `snapkeep rewrite {}{flags} --store {remote}`, after an upgrade if it has format 1",
                 count(*snapshots, "snapshot"),
                 report.history
             ));

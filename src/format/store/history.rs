@@ -57,7 +57,7 @@ pub(crate) struct Listing {
 impl Listing {
     pub const MESSAGE: Field<String> = Field::number(0);
     pub const TAGS: Field<BTreeSet<Label>> = Field::number(1);
-    /// How often its name, tags or message have been edited. Of two stores' listings, the one with more edits wins.
+    /// How often its tags or message have been edited. Of two stores' listings, the one with more edits wins.
     pub const EDITS: Field<u64> = Field::number(2);
     /// Present if its objects have to be converted for a store of format 1, where it then has another id.
     pub const NEEDS_FORMAT_2: Field<()> = Field::number(3);
@@ -65,6 +65,8 @@ impl Listing {
     pub const ORIGINAL_ID: Field<ObjectId> = Field::number(4);
     /// The patterns of the rewrites since it was made. They count as excludes of its rules.
     pub const TAKEN_OUT: Field<Vec<String>> = Field::number(5);
+    /// As [`Self::EDITS`], for its name. A new tag here must not undo a name that was given in another store.
+    pub const RENAMES: Field<u64> = Field::number(6);
 
     pub fn tags(&self) -> BTreeSet<Label> {
         self.fields.get(&Self::TAGS).unwrap_or_default()
@@ -76,6 +78,10 @@ impl Listing {
 
     pub fn edits(&self) -> u64 {
         self.fields.get(&Self::EDITS).unwrap_or(0)
+    }
+
+    pub fn renames(&self) -> u64 {
+        self.fields.get(&Self::RENAMES).unwrap_or(0)
     }
 
     pub fn needs_format_2(&self) -> bool {

@@ -17,8 +17,7 @@ pub(crate) const SALT_BYTES: usize = 32;
 /// Format 1 keeps it in the entry, and format 2 in a file of its own, which can be deleted.
 pub(crate) const SUMMARY_INTERVAL: u64 = 100;
 
-/// This many entries, up to the one that upgraded a store, are never deleted. Release 0.1 takes any free number for
-/// a new one, so a writer of that release which stalled just before its commit must find its number taken.
+/// This many entries, up to the one that upgraded a store, are never deleted, so that their numbers stay taken.
 pub(crate) const KEPT_FOR_FORMAT_1: u64 = 16;
 
 /// Keeps each folder small enough to be listed in one request.

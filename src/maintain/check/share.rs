@@ -57,3 +57,25 @@ impl Share {
 fn place_of(name: &FileName) -> f64 {
     name.salt_prefix() as f64 / 2f64.powi(u64::BITS as i32)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_share_has_a_file_and_a_month_of_them_misses_none() {
+        for count in [1, 3, 200] {
+            let files: Vec<FileName> =
+                (0..count).map(|number| FileName { seen: 0, salt: blake3::hash(&[number]).into() }).collect();
+            let mut unread = files.clone();
+            let mut start = 0.9;
+            for _ in 0..31 {
+                let share = Share { start, width: 1.0 / 30.0 }.with_one_of(files.iter());
+                assert!(files.iter().any(|file| share.has_file(file)));
+                unread.retain(|file| !share.has_file(file));
+                start = share.end();
+            }
+            assert_eq!(unread, []);
+        }
+    }
+}

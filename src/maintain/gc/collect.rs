@@ -15,7 +15,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::store::{State, StoreFormat};
 use crate::maintain::inventory::Inventory;
 use crate::root::StatCache;
-use crate::store::{Store, is_damage};
+use crate::store::{EntriesOfFormat1, Store, is_damage};
 
 /// A round writes about this much, and as much again as earlier rounds have freed, before it deletes anything.
 /// So gc needs little free space, however much it has to repack.
@@ -217,11 +217,14 @@ impl<'a> GcRun<'a> {
         let most_entries = if self.options.full { 1 } else { LONG_LOG };
         let is_due = log.head.saturating_sub(floor) > most_entries || floor < store.keys().stale_before();
         if is_due && log.format == StoreFormat::Two {
-            self.collector.shorten_log()
-        } else {
-            // A gc that was killed may have left some.
-            self.collector.delete_void_log_files()
+            self.collector.raise_floor()?;
         }
+        let leaves_nothing_old = self.options.full || store.keys().is_rotating();
+        self.collector.delete_void_log_files(if leaves_nothing_old {
+            EntriesOfFormat1::Delete
+        } else {
+            EntriesOfFormat1::KeepDuringGrace
+        })
     }
 
     /// About how many bytes this round may write.

@@ -1,9 +1,10 @@
 //! What another store knows of the snapshots whose log entries are lost here: their versions, names and tags.
 
 use super::remembered::Remembered;
-use super::salvage::{Orphan, taken_out_since};
+use super::salvage::Orphan;
 use crate::format::HistoryId;
 use crate::format::store::{Listing, State, StoreFormat, Version};
+use crate::maintain::rewrite::taken_out_since;
 use crate::snapshot::copy_edits;
 use crate::transfer::{is_same_history, is_same_snapshot};
 
@@ -16,17 +17,26 @@ pub(super) fn identify(
     other: &State,
     format: StoreFormat,
 ) -> bool {
-    let is_match = |theirs: &&Listing| matches!(theirs.version, Version::Saved(_)) && is_same_snapshot(listing, theirs);
+    // Only the lost listing knew the id that a rewritten snapshot had at first.
+    let may_be_rewritten = listing.fields.get(&Listing::TAKEN_OUT).is_some();
+    let is_match = |theirs: &&Listing| {
+        matches!(theirs.version, Version::Saved(_))
+            && (is_same_snapshot(listing, theirs) || (may_be_rewritten && theirs.created == listing.created))
+    };
     let Some(theirs) = other.snapshots(source).iter().find(is_match) else { return false };
     if ours.snapshots(source).iter().any(|listed| listed.version == theirs.version) {
         return false;
     }
     listing.version = theirs.version;
     listing.backdated = theirs.backdated;
-    if format == StoreFormat::Two && theirs.edits() > listing.edits() {
-        copy_edits(theirs, listing);
-    } else if listing.name.is_none() {
+    if listing.name.is_none() {
         listing.name = theirs.name.clone();
+    }
+    if format == StoreFormat::Two {
+        copy_edits(theirs, listing);
+    }
+    if may_be_rewritten && theirs.original_id() != listing.id {
+        listing.fields.set(&Listing::ORIGINAL_ID, &theirs.original_id());
     }
     true
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use tracing::debug;
 
 use super::identify::{identify, lost_without_trace};
+use super::lost_rewrite::LostRewrites;
 use super::remembered::Remembered;
 use super::salvage::{self, Orphan};
 use crate::base::error::{Error, ErrorKind, Result};
@@ -141,12 +142,21 @@ impl Repair<'_> {
             orphans.retain(|orphan| whole.contains(&orphan.listing.id));
         }
 
+        let rewrites = LostRewrites::among(&orphans, &trees, &marked)?;
+        for orphan in orphans.extract_if(.., |orphan| rewrites.covers(orphan)) {
+            self.remembered.named.insert(orphan.listing.id);
+        }
+
         let after = writer.commit(|pending| {
             if pending.lost_packs {
                 check_present(pending, &whole)?;
             }
             let mut changes = self.record_of_damage(pending.state);
             changes.extend(salvage::changes(&orphans, pending.state, has_lost_entries));
+            // In a sound log, they are from a rewrite that was killed before it counted.
+            if log_is_damaged && store.format() == StoreFormat::Two {
+                changes.extend(rewrites.changes(pending.state));
+            }
             Ok(changes)
         })?;
 

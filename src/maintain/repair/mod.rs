@@ -1,7 +1,9 @@
 //! Repair. `mend.rs` runs its steps. `remembered.rs` reads what the log still says of snapshots, `salvage.rs` finds
 //! those whose entries are lost, and `identify.rs` gets their versions and names back from another store.
+//! `lost_rewrite.rs` keeps the loss of an entry from undoing a rewrite.
 
 mod identify;
+mod lost_rewrite;
 mod mend;
 mod remembered;
 mod salvage;

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::remembered::Remembered;
 use crate::base::error::Result;
-use crate::format::snapshot::{Origin, Record};
-use crate::format::store::{Change, History, Listing, State, Version};
+use crate::format::snapshot::Origin;
+use crate::format::store::{Change, Listing, State, Version};
 use crate::format::{HistoryId, ObjectId, ObjectKind};
 use crate::maintain::check::affected;
-use crate::maintain::rewrite::{Patterns, RewritePlan};
-use crate::snapshot::{Trees, listing_of, rules_of};
+use crate::maintain::rewrite::{holds_taken_out, taken_out_since};
+use crate::snapshot::{Trees, listing_of};
 use crate::store::unless_damaged;
 
 /// A snapshot whose record is in the store, and which no readable entry names.
@@ -58,7 +58,7 @@ pub(super) fn orphans(
         // Its name may have been taken away since.
         let mut listing = Listing { name: None, ..listing_of(&record, id, Version::Salvaged, 0) };
         let taken_out = taken_out_since(state, &record.source, &listing);
-        if !forgotten.contains(&id) && !may_hold(trees, &record, &listing, &taken_out)? {
+        if !forgotten.contains(&id) && !holds_taken_out(trees, state, &record.source, &listing)? {
             if !taken_out.is_empty() {
                 listing.fields.set(&Listing::TAKEN_OUT, &taken_out);
             }
@@ -67,26 +67,6 @@ pub(super) fn orphans(
     }
     orphans.sort_by_key(|orphan| orphan.listing.created);
     Ok(orphans)
-}
-
-/// The patterns of the rewrites that came after a snapshot which is not listed.
-pub(super) fn taken_out_since(state: &State, source: &HistoryId, listing: &Listing) -> Vec<String> {
-    let rewrites = state.histories.get(source).map(History::rewrites).unwrap_or_default();
-    rewrites
-        .into_iter()
-        .filter(|rewrite| listing.created <= rewrite.time)
-        .flat_map(|rewrite| rewrite.patterns)
-        .collect()
-}
-
-/// Whether listing a snapshot could bring back a path that these patterns have taken out of the others.
-fn may_hold(trees: &Trees, record: &Record, listing: &Listing, taken_out: &[String]) -> Result<bool> {
-    if taken_out.is_empty() || rules_of(record)?.excludes.patterns.ends_with(taken_out) {
-        return Ok(false);
-    }
-    let patterns = Patterns::new(taken_out)?;
-    let plan = unless_damaged(RewritePlan::of(trees, &record.source, &patterns, std::slice::from_ref(listing)))?;
-    Ok(plan.is_none_or(|plan| !plan.affected.is_empty()))
 }
 
 /// The ids of the orphans that need no `lost` object.

@@ -6,9 +6,9 @@ use super::plan::{Affected, Removal, RewritePlan};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::capture::SnapshotWriter;
-use crate::format::ObjectId;
 use crate::format::snapshot::{Node, Origin, Record};
 use crate::format::store::{Change, History, Listing, Rewrite, State, Version};
+use crate::format::{HistoryId, ObjectId};
 use crate::snapshot::add_excludes;
 
 /// For each first name of a hard link that goes, the name that takes its place; none if only one is left.
@@ -16,6 +16,11 @@ type NewFirstNames = HashMap<RelPath, Option<RelPath>>;
 
 /// Carries out a plan. Returns the new listing of each snapshot that it affects, in the plan's order.
 pub(crate) fn rewrite(plan: &RewritePlan<'_>) -> Result<Vec<Listing>> {
+    // What is taken out may be just what has filled the disk.
+    plan.trees.store().making_room(|| write_and_commit(plan))
+}
+
+fn write_and_commit(plan: &RewritePlan<'_>) -> Result<Vec<Listing>> {
     let mut rewriter = Rewriter { plan, writer: SnapshotWriter::new(plan.trees)?, written: HashMap::new() };
     let mut rewritten = Vec::new();
     for affected in &plan.affected {
@@ -109,25 +114,40 @@ fn new_first_names(removal: &Removal) -> NewFirstNames {
     groups.into_iter().map(|(first, names)| (first.clone(), (names.len() > 1).then(|| names[0].clone()))).collect()
 }
 
-/// Every listing gets the patterns. A snapshot from before the path existed would otherwise have a restore delete it.
 fn changes(plan: &RewritePlan<'_>, rewritten: &HashMap<ObjectId, &Listing>, state: &State) -> Result<Vec<Change>> {
-    let source = plan.source;
+    let RewritePlan { trees, source, patterns, .. } = *plan;
     let Some(history) = state.histories.get(source) else { return Ok(Vec::new()) };
-    plan.trees.system().check_interrupt()?;
+    trees.system().check_interrupt()?;
     let seen: HashSet<ObjectId> = plan.seen.iter().map(|listing| listing.id).collect();
+    if let Some(newer) = history.snapshots.iter().find(|listing| !seen.contains(&listing.id)) {
+        return Err(Error::new(
+            ErrorKind::Busy,
+            format!("{source} {} is not in the plan, as it is newer", newer.version),
+        )
+        .with_hint("nothing was changed; rewrite again"));
+    }
+    // A snapshot that was dated ahead counts as earlier too.
+    let time =
+        history.snapshots.iter().map(|listing| listing.created).fold(trees.system().clock.now().into(), Ord::max);
+    Ok(record_of_rewrite(source, history, Rewrite { time, patterns: patterns.texts().to_vec() }, rewritten))
+}
+
+/// The changes that put the `rewritten` snapshots, which are given by their old ids, in place.
+///
+/// Every listing up to the rewrite's time gets the patterns. A snapshot from before the path existed would otherwise
+/// have a restore delete it.
+pub(in crate::maintain) fn record_of_rewrite(
+    source: &HistoryId,
+    history: &History,
+    rewrite: Rewrite,
+    rewritten: &HashMap<ObjectId, &Listing>,
+) -> Vec<Change> {
     let mut changes = Vec::new();
-    for old in &history.snapshots {
-        if !seen.contains(&old.id) {
-            return Err(Error::new(
-                ErrorKind::Busy,
-                format!("{source} {} is not in the plan, as it is newer", old.version),
-            )
-            .with_hint("nothing was changed; rewrite again"));
-        }
+    for old in history.snapshots.iter().filter(|listing| listing.created <= rewrite.time) {
         let mut new = old.clone();
         let mut taken_out = old.fields.get(&Listing::TAKEN_OUT).unwrap_or_default();
-        taken_out.retain(|pattern| !plan.patterns.texts().contains(pattern));
-        taken_out.extend_from_slice(plan.patterns.texts());
+        taken_out.retain(|pattern| !rewrite.patterns.contains(pattern));
+        taken_out.extend_from_slice(&rewrite.patterns);
         new.fields.set(&Listing::TAKEN_OUT, &taken_out);
         if let Some(&&Listing { id, files, bytes, gaps, .. }) = rewritten.get(&old.id) {
             new.fields.set(&Listing::ORIGINAL_ID, &old.original_id());
@@ -139,12 +159,7 @@ fn changes(plan: &RewritePlan<'_>, rewritten: &HashMap<ObjectId, &Listing>, stat
         changes.push(Change::Relist(source.clone(), old.id, new));
     }
     let mut rewrites = history.rewrites();
-    // A snapshot that was dated ahead counts as earlier too.
-    let time =
-        history.snapshots.iter().map(|listing| listing.created).fold(plan.trees.system().clock.now().into(), Ord::max);
-    rewrites.push(Rewrite { time, patterns: plan.patterns.texts().to_vec() });
+    rewrites.push(rewrite);
     changes.push(Change::SetOnHistory(source.clone(), History::REWRITES.set_to(&rewrites)));
-    // A version that is still to come from another store has not been rewritten.
-    changes.push(Change::SetOnHistory(source.clone(), History::AWAITED.unset()));
-    Ok(changes)
+    changes
 }

@@ -2,9 +2,13 @@
 //! without them. The old objects stay until gc.
 
 mod apply;
+mod late;
 mod patterns;
 mod plan;
 
+pub(super) use apply::record_of_rewrite;
 pub(crate) use apply::rewrite;
+pub(crate) use late::holds_taken_out;
+pub(super) use late::taken_out_since;
 pub(crate) use patterns::Patterns;
 pub(crate) use plan::RewritePlan;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use jiff::SignedDuration;
 use tracing::debug;
 
 use super::read::Log;
@@ -9,6 +10,19 @@ use crate::base::error::{Error, Result};
 use crate::format::store::log::{KEPT_FOR_FORMAT_1, entry_folder};
 use crate::format::store::{Change, LogFile, LogFileKind, State, Summary, Version};
 use crate::store::files::delete;
+
+/// For this long after an upgrade, all entries of format 1 stay. Release 0.1 takes any free number for a new one, so a
+/// process of that release which stalled just before its commit must find its number taken. A gc of its own would
+/// otherwise go on to delete packs.
+const GRACE_FOR_FORMAT_1: SignedDuration = SignedDuration::from_hours(90 * 24);
+
+/// What becomes of the entries from before an upgrade, apart from the last few, which always stay.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum EntriesOfFormat1 {
+    KeepDuringGrace,
+    /// The user has asked that nothing old be left.
+    Delete,
+}
 
 impl Log {
     /// Makes all entries so far void. Returns the bytes that it wrote.
@@ -54,14 +68,15 @@ impl Log {
     }
 
     /// Deletes the files that the floor has made void. Returns their paths and sizes.
-    pub fn delete_void_files(&self) -> Result<Vec<(String, u64)>> {
+    pub fn delete_void_files(&self, old: EntriesOfFormat1) -> Result<Vec<(String, u64)>> {
         let state = self.state();
         let floor = state.floor();
         if floor == 0 {
             return Ok(Vec::new());
         }
         let upgraded_at = state.fields.get(&State::UPGRADED_AT).unwrap_or(0);
-        let kept = upgraded_at.saturating_sub(KEPT_FOR_FORMAT_1) + 1..=upgraded_at;
+        let keeps_all = upgraded_at > 0 && old == EntriesOfFormat1::KeepDuringGrace && self.is_recent(upgraded_at)?;
+        let kept = if keeps_all { 1 } else { upgraded_at.saturating_sub(KEPT_FOR_FORMAT_1) + 1 }..=upgraded_at;
         let mut void = Vec::new();
         let mut folders = BTreeSet::new();
         for (file, size) in self.files().list(1)? {
@@ -86,6 +101,12 @@ impl Log {
             self.storage().backend.tidy(&folder);
         }
         Ok(void)
+    }
+
+    /// Whether the grace for format 1 still runs, given the entry that upgraded the store.
+    fn is_recent(&self, upgraded_at: u64) -> Result<bool> {
+        let Some(opened) = self.files().read_entry(upgraded_at)? else { return Ok(true) };
+        Ok(self.storage().system.clock.now().duration_since(opened.entry.time.timestamp()) < GRACE_FOR_FORMAT_1)
     }
 }
 

@@ -15,5 +15,6 @@ mod walk;
 pub(crate) use commit::retry_if_overtaken;
 pub(crate) use files::LogFiles;
 pub(super) use files::store_id_in;
+pub(crate) use floor::EntriesOfFormat1;
 pub(super) use read::Log;
 pub(super) use view::LogView;

@@ -278,7 +278,7 @@ fn a_snapshot_that_has_lost_its_entry_and_all_its_files_comes_back_from_a_copy_a
 fn repair_brings_back_no_snapshot_that_was_forgotten_before_the_log_was_shortened() {
     let (world, _) = with_waste_in(World::new());
     world.run(|context| Stores::new(context).main()?.raise_floor()).unwrap();
-    world.store().unwrap().delete_void_log_files().unwrap();
+    world.store().unwrap().delete_void_log_files(crate::store::EntriesOfFormat1::Delete).unwrap();
     world.create("app").unwrap();
     world.create("app").unwrap();
     world.lose_entry(6);

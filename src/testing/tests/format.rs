@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::base::path::{Name, RelPath};
 use crate::capture::Cut;
 use crate::format::snapshot::{Content, Entry, Extent, Form, Meta, Node, Origin, Record, Shard, Tree};
-use crate::format::store::{Change, Listing, State, Version};
+use crate::format::store::{Change, History, Listing, LogEntry, Rewrite, State, Version};
 use crate::format::{FileName, HistoryId, ObjectId, Time, Xattr, codec};
 use crate::testing::{World, label, noise};
 
@@ -131,6 +131,30 @@ fn changes_and_summaries_keep_their_bytes() {
     golden(
         State::default().after(&[added, Change::Fence(3), Change::RecordLoss(4)]),
         "00 01 SOURCE 09 01ID 00 01ID 01 ID 0009 00 TIME 01020304 00 00 00 03 00 0104",
+    );
+}
+
+#[test]
+fn the_records_of_format_2_keep_their_bytes() {
+    let mut entry = LogEntry {
+        previous: ID.0,
+        time: TIME,
+        changes: vec![Change::SetOnStore(State::FLOOR.set_to(&300))],
+        summary: None,
+        fields: Default::default(),
+    };
+    entry.fields.set(&State::FLOOR, &300);
+    let expected = format!("01 01010103fb2c01 20{} 03fb2c01 01 0d 01 01 03fb2c01 00", "11".repeat(32));
+    assert_eq!(hex::encode(codec::encode_with_fields(&entry)), expected.replace(' ', ""));
+
+    golden(Content(vec![Extent::Inline((*b"ab").into())]), "00 01 03 026162");
+    let rewrites = vec![Rewrite { time: TIME, patterns: vec!["p".into()] }];
+    golden(
+        vec![
+            Change::SetOnHistory(source(), History::REWRITES.set_to(&rewrites)),
+            Change::SetOnStore(State::PARITY.unset()),
+        ],
+        "00 02 0e SOURCE 02 01 08 01 TIME 01 0170  0d 03 00",
     );
 }
 

@@ -238,7 +238,7 @@ fn fill_format_2(world: &World) -> Result<()> {
     world.gc(FULL)?;
     lengthen_log(world, 98);
     world.run(|context| Stores::new(context).main()?.raise_floor())?;
-    world.store()?.delete_void_log_files()?;
+    world.store()?.delete_void_log_files(crate::store::EntriesOfFormat1::Delete)?;
     let id = world.create("new")?.snapshot.listing.id;
     let (store, source) = (world.store()?, world.history_id("new"));
     edit(&store, &source, id, |name, said| {
@@ -269,7 +269,9 @@ fn assert_has_everything_of_format_2(store: &Store) -> Result<()> {
     assert_eq!(first.fields.get(&Listing::MESSAGE).unwrap(), "Why\nit was made");
     assert_eq!((first.tags(), second.tags()), ([label("a"), label("b")].into(), [label("c")].into()));
     assert_eq!(second.fields.get(&Listing::TAKEN_OUT).unwrap(), ["secret"]);
-    assert!(second.edits() == 1 && second.needs_format_2() && second.original_id() != second.id);
+    assert!(
+        second.edits() == 1 && second.renames() == 1 && second.needs_format_2() && second.original_id() != second.id
+    );
     let trees = Trees::open(store)?;
     let record = trees.record(&first.id)?;
     assert!(record.fields.get(&Record::ROOT).unwrap().ends_with(b"/new") && record.fields.get(&Record::HOME).is_some());

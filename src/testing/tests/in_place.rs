@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use super::upkeep::{FULL, store_calls, with_waste_in};
+use super::commits::lengthen_log;
+use super::upkeep::{DAY, FULL, NOW, store_calls, with_waste_in};
 use crate::ErrorKind;
 use crate::base::error::Result;
 use crate::config::{KeySource, Stores};
@@ -80,6 +81,24 @@ fn an_upgrade_at_any_point_of_a_create_loses_nothing() {
         assert_eq!(world.versions("app"), ["v2", "v3", "v4"]);
         world.assert_restores(&saved);
         assert!(world.verify().unwrap().is_sound(), "call {number}");
+    }
+}
+
+#[test]
+fn the_numbers_of_format_1_stay_taken_for_three_months_or_until_a_full_gc() {
+    for (days, options) in [(2, GcOptions::default()), (0, FULL)] {
+        let (world, saved) = of_format_1();
+        lengthen_log(&world, 40);
+        world.upgrade("0").unwrap();
+        world.clock.advance(DAY * 89);
+        world.gc(NOW).unwrap();
+        assert_eq!(world.entries()[..41], Vec::from_iter(1..=41));
+
+        world.clock.advance(DAY * days);
+        world.gc(options).unwrap();
+
+        assert_eq!(world.entries()[..16], Vec::from_iter(26..=41));
+        world.assert_restores(&saved);
     }
 }
 

@@ -66,9 +66,9 @@ fn it_mends_a_lost_entry_and_a_lost_config_before_it_saves() {
 }
 
 #[test]
-fn it_mends_a_remote_that_has_lost_a_pack_from_the_main_store() {
+fn it_mends_a_remote_that_has_lost_its_config_and_a_pack_from_the_main_store() {
     let (machine, saved) = after_a_night("remote add off disk --create");
-    machine.sh("cd disk/packs; rm $(ls -S | head -1)");
+    machine.sh("rm disk/config*; cd disk/packs; rm $(ls -S | head -1)");
 
     assert_eq!(machine.json("backup-all")["healed"][0]["remote"], "off");
 

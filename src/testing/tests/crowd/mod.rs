@@ -112,7 +112,7 @@ fn command(location: &Location, random: &Seeded, model: &Mutex<Model>) -> Result
         }
         (7, _) => {
             store.raise_floor()?;
-            store.delete_void_log_files()?;
+            store.delete_void_log_files(crate::store::EntriesOfFormat1::Delete)?;
         }
         (8, Some(chosen)) => {
             let name = label(&format!("n{}", chosen.version));

@@ -354,6 +354,6 @@ pub(super) fn shortening_after_a_death() -> Story {
     assert!(early.raise_floor().is_err());
     watched.die_at(|_| false);
     assert_eq!(early.refresh().unwrap().floor(), 4);
-    early.delete_void_log_files().unwrap();
+    early.delete_void_log_files(crate::store::EntriesOfFormat1::Delete).unwrap();
     watched.then(move |world, _| has(world, &saved, &[2, 3]).and_then(|()| goes_on(world)))
 }
