@@ -74,7 +74,7 @@ pub fn failed_nights() -> Vec<Answer> {
 pub fn damaged_night() -> Vec<Answer> {
     let mut story = configured();
     story.machine.ok("snapshot create notes --name lost");
-    story.machine.sh(&format!("rm {STORE}/packs/* notes/plan"));
+    story.machine.sh(&format!("rm -f {STORE}/packs/* {STORE}/parity/* notes/plan"));
     story.ask("a night that finds damage", "backup-all");
     story.ask("history past a damaged snapshot", "history notes --path diary");
     story.answers
