@@ -42,7 +42,12 @@ def arguments() -> argparse.Namespace:
     add("benchmarks", nargs="+", choices=BENCHMARKS, metavar="BENCHMARK")
     add("--tree", type=Path, action="append", default=[], help="a real tree; repeat it for later versions")
     add("--text", type=Path, default=Path(sysconfig.get_path("stdlib")), help="source files to cut text from")
-    add("--scale", type=float, default=1, help="multiplies the agent's home of 250 MB, `million`, `thinned` and `all-kept`")
+    add(
+        "--scale",
+        type=float,
+        default=1,
+        help="multiplies the agent's home of 250 MB, `million`, `thinned` and `all-kept`",
+    )
     add("--nights", type=int, default=365, help="how long the home ages in `ageing`")
     add("--tools", help="comma-separated; by default all that are installed")
     add("--runs", type=int, default=3, help="the figures are medians of this many")
