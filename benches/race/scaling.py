@@ -16,7 +16,6 @@ from lab import Lab
 from measure import Cost, check_equal, megabytes, remove, settle
 from tools import Tool
 
-
 # A smaller file would lie in its tree, and be no object.
 OBJECT_SIZE = 300
 
