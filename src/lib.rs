@@ -60,6 +60,10 @@ mod api;
 
 mod nightly;
 
+mod hooks;
+
+mod checkpoints;
+
 mod ops;
 
 pub mod report;

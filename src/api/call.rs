@@ -16,7 +16,7 @@ use super::options::{
 use super::runner;
 use crate::base::error::Result;
 use crate::base::notice::Notice;
-use crate::config::{Context, host_for_reading};
+use crate::config::{Context, Subject, host_for_reading};
 use crate::format::Label;
 use crate::os::{CancelToken, Progress, System};
 use crate::report::{
@@ -26,7 +26,7 @@ use crate::report::{
     SourceInfo, Status, UpgradeReport, VerifyReport,
 };
 use crate::snapshot::{Selector, SourceRef};
-use crate::{nightly, ops};
+use crate::{checkpoints, nightly, ops};
 
 /// The verbs, with progress, notices and cancellation that belong to this caller alone.
 ///
@@ -39,14 +39,15 @@ use crate::{nightly, ops};
 #[derive(Clone)]
 pub struct Call {
     client: Client,
+    pub(super) subject: Subject,
     system: System,
-    on_event: Arc<dyn Fn(Event<'_>) + Send + Sync>,
+    pub(super) on_event: Arc<dyn Fn(Event<'_>) + Send + Sync>,
 }
 
 impl Client {
     /// Begins a call.
     pub fn call(&self) -> Call {
-        Call { client: self.clone(), system: System::real(), on_event: Arc::new(|_| {}) }
+        Call { client: self.clone(), subject: Subject::Sources, system: System::real(), on_event: Arc::new(|_| {}) }
     }
 }
 
@@ -77,7 +78,7 @@ impl Call {
     }
 
     pub(crate) fn run<T: Send>(&self, work: impl FnOnce(&Context) -> Result<T> + Send) -> Result<T> {
-        let context = self.client.context(self.system.clone())?;
+        let context = Context { subject: self.subject.clone(), ..self.client.context(self.system.clone())? };
         runner::run(&context, || work(&context))
     }
 }
@@ -119,17 +120,24 @@ impl Call {
         options: &RestoreOptions,
         mut approve: impl FnMut(&RestoreReport) -> Result<()> + Send,
     ) -> Result<RestoreReport> {
-        self.run(|context| ops::restore::restore(context, source, selector, options, &mut approve))
+        self.run(|context| match context.project() {
+            Some(project) => checkpoints::restore(context, project, selector, options, &mut approve),
+            None => ops::restore::restore(context, source, selector, options, &mut approve),
+        })
     }
 
-    /// Takes back a restore in place. It is a restore itself, so a second undo redoes the first.
+    /// Takes back a restore in place. It is a restore itself, so a second undo redoes the first. In a project, each
+    /// undo first takes back one more of a run of rewinds.
     pub fn undo(
         &self,
         source: &SourceRef,
         options: &UndoOptions,
         mut approve: impl FnMut(&RestoreReport) -> Result<()> + Send,
     ) -> Result<RestoreReport> {
-        self.run(|context| ops::restore::undo(context, source, options, &mut approve))
+        self.run(|context| match context.project() {
+            Some(project) => checkpoints::undo(context, project, options, &mut approve),
+            None => ops::restore::undo(context, source, options, &mut approve),
+        })
     }
 
     /// Restores a snapshot into a directory, overwriting nothing.
@@ -216,8 +224,16 @@ impl Call {
     }
 
     /// Frees the space that no snapshot needs. It takes no lock, and is safe beside any other verb.
+    ///
+    /// [On checkpoints](Self::on_checkpoints), it first forgets those that are too old or over the budget.
     pub fn gc(&self, options: &GcOptions) -> Result<GcReport> {
-        self.run(|context| ops::upkeep::gc(context, options))
+        self.run(|context| {
+            if context.is_about_checkpoints() {
+                checkpoints::thin(context, options)
+            } else {
+                ops::upkeep::gc(context, options)
+            }
+        })
     }
 
     /// Checks the store. Damage is a finding and not an error: see [`VerifyReport::error`].

@@ -11,7 +11,9 @@ use jiff::tz::TimeZone;
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::notice::Notice;
 use crate::base::remedy::Remedy;
-use crate::config::{Config, Context, KeySource, Listener, PasswordPrompt, Places, Rate, Settings, Variables, Wording};
+use crate::config::{
+    Config, Context, KeySource, Listener, PasswordPrompt, Places, Rate, Settings, Subject, Variables, Wording,
+};
 use crate::format::Label;
 use crate::os::System;
 use crate::store::{Compression, Secret};
@@ -193,19 +195,25 @@ impl Client {
     /// Reads the config, for one call.
     pub(super) fn context(&self, system: System) -> Result<Context> {
         let settings = self.settings.clone().or_variables(&self.variables)?;
-        let places = Places::new(self.home.clone(), |name| self.variables.get(name).map(PathBuf::from));
-        let config = Config::load(&system.disk, &places.config_file()).map_err(|error| error.reworded(self.wording))?;
-        Ok(Context {
-            places,
-            settings,
+        let context = self.context_without_config(system);
+        let config = Config::load(&context.system.disk, &context.places.config_file());
+        Ok(Context { settings, config: config.map_err(|error| error.reworded(self.wording))?, ..context })
+    }
+
+    /// Enough to find snapkeep's own files, whatever is wrong with the config or the variables.
+    pub(super) fn context_without_config(&self, system: System) -> Context {
+        Context {
+            subject: Subject::Sources,
+            places: Places::new(self.home.clone(), |name| self.variables.get(name).map(PathBuf::from)),
+            settings: self.settings.clone(),
             variables: self.variables.clone(),
-            config,
+            config: Config::default(),
             system,
             zone: self.zone.clone(),
             prompt: self.prompt.clone(),
             listener: self.listener.clone(),
             wording: self.wording,
-        })
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 //! Nothing is decided here. `ops/` and `nightly/` have the steps of each verb, and `report/` the results.
 
 mod call;
+mod checkpoints;
 mod client;
 mod open_snapshot;
 pub mod options;

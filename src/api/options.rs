@@ -1,5 +1,6 @@
 //! What the calls take. Start from `default()`, and set the fields that you need: a later release may add more.
 
+pub use crate::checkpoints::{CheckpointOptions, RewindOptions, TimelineOptions, When};
 pub use crate::config::{KeySource, Rate, RemoteOptions};
 pub use crate::format::store::{Parity, StoreFormat};
 pub use crate::nightly::StatusOptions;

@@ -34,6 +34,8 @@ pub enum Topic {
     Schedule,
     /// The store's disk is full, and room is being made.
     Space,
+    /// Which checkpoints or which source a directory stands for, or how a project is watched.
+    Project,
 }
 
 impl fmt::Display for Notice {

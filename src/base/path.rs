@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -15,6 +15,19 @@ use crate::base::text::{escape, escape_path};
 
 /// How many directories may lie inside one another.
 pub(crate) const MAX_DEPTH: usize = 1024;
+
+/// The path without `.`, and with each `..` taking away the name before it. No link is looked at.
+pub(crate) fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(component);
+        }
+    }
+    plain
+}
 
 /// Refuses a directory that lies too deep to be entered.
 pub(crate) fn check_depth(dir: &RelPath) -> Result<()> {

@@ -13,6 +13,12 @@ use super::text::{escape, escape_path};
 pub enum Remedy {
     /// Stored data is damaged.
     VerifyAndRepair,
+    /// The store of checkpoints is damaged.
+    RepairCheckpoints,
+    /// A directory has no checkpoints.
+    TakeCheckpoint,
+    /// A selector matches no checkpoint.
+    SeeTimeline,
     /// A verify has found damage.
     Repair,
     /// An entry of the log is lost.
@@ -305,6 +311,9 @@ impl fmt::Display for Remedy {
             Self::KeepOrDropKeys => {
                 "nothing was changed; give the secret of each key that is to stay, and drop the others"
             }
+            Self::RepairCheckpoints => "repair the store of checkpoints",
+            Self::TakeCheckpoint => "take a checkpoint, or install the agents' hooks",
+            Self::SeeTimeline => "the timeline shows the checkpoints",
             Self::FinishRotation => "every snapshot can be read meanwhile, and the next gc finishes the work",
         };
         f.write_str(words)

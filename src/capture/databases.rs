@@ -92,6 +92,11 @@ impl Databases {
         database.outcome.journals.iter().any(|journal| path.bytes().ends_with(journal.suffix.as_bytes()))
     }
 
+    /// The paths that have a journal beside them.
+    pub fn with_journals(&self) -> impl Iterator<Item = &RelPath> {
+        self.with_journals.iter()
+    }
+
     /// Whether a journal may lie beside `path`. If so, the file's own status does not show every change.
     pub fn may_have_journal(&self, round: &Round<'_>, path: &RelPath) -> bool {
         // A walk of selected files does not see what lies beside them.

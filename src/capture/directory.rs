@@ -14,6 +14,7 @@ use super::outcome::{JournalOutcome, PathOutcome, Problem, new_entry};
 use super::previous::PreviousDirectory;
 use super::round::{Child, Round};
 use super::settings::capture_settings;
+use super::subtrees::Subtrees;
 use super::write::{Totals, TreeBuilder};
 use crate::base::error::Result;
 use crate::base::path::{Name, RelPath};
@@ -34,10 +35,10 @@ const BYTES_PER_HANDFUL: u64 = 1 << 20;
 /// Captures all that the walk found. Returns the root's entry, and the totals of the whole snapshot.
 pub(super) fn capture_trees(files: &RoundFiles<'_>, hard_links: &HardLinks, scan: &Scan) -> Result<(Entry, Totals)> {
     let round = files.round;
-    let descent = Descent { round, files, hard_links, totals: Mutex::default() };
+    let subtrees = Subtrees::of(round, files.databases, scan);
+    let descent = Descent { round, files, hard_links, subtrees, totals: Mutex::default() };
     let path = RelPath::root();
-    let tree = descent.capture_directory(&path, &scan.root, round.capture.previous.and_then(Entry::tree))?;
-    let (root, problems) = new_entry(&scan.stat, scan.root.xattrs.clone(), Node::Dir(tree));
+    let (root, problems, _) = descent.directory_entry(&path, &scan.stat, &scan.root, round.capture.previous)?;
     for problem in problems {
         round.report(&path, problem);
     }
@@ -51,19 +52,50 @@ struct Descent<'a> {
     round: &'a Round<'a>,
     files: &'a RoundFiles<'a>,
     hard_links: &'a HardLinks,
+    subtrees: Subtrees,
     /// The totals of the directories that are finished.
     totals: Mutex<Totals>,
 }
 
 impl Descent<'_> {
-    /// Returns the directory's tree. `previous_tree` is the one that it has in the previous snapshot.
+    /// Returns a directory's entry, its problems, and whether it [is known](PathOutcome::is_known).
+    fn directory_entry(
+        &self,
+        path: &RelPath,
+        stat: &Stat,
+        directory: &Directory,
+        previous: Option<&Entry>,
+    ) -> Result<(Entry, Vec<Problem>, bool)> {
+        let previous_tree = previous.and_then(Entry::tree);
+        let (tree, is_known) = with_room_on_the_stack(|| self.capture_directory(path, directory, previous_tree))?;
+        let (mut entry, problems) = new_entry(stat, directory.xattrs.clone(), Node::Dir(tree));
+        // A file that came and went, or one that is left out, changes the mtime and nothing else.
+        if self.round.capture.reuses_directories
+            && let Some(previous) = previous
+            && previous.node == entry.node
+        {
+            entry.meta.mtime = previous.meta.mtime;
+        }
+        Ok((entry, problems, is_known))
+    }
+
+    /// Returns the directory's tree, and whether all in it is known. `previous_tree` is the one that it has in the
+    /// previous snapshot.
     fn capture_directory(
         &self,
         path: &RelPath,
         directory: &Directory,
         previous_tree: Option<ObjectId>,
-    ) -> Result<ObjectId> {
+    ) -> Result<(ObjectId, bool)> {
         self.round.system.check_interrupt()?;
+        if let Some(tree) = previous_tree
+            && let Some(totals) = self.subtrees.unchanged(self.round, path, tree)
+        {
+            self.round.system.progress.advance(totals.bytes);
+            lock(&self.totals).add(totals);
+            return Ok((tree, true));
+        }
+        let mut all_are_known = true;
         let writer = self.round.capture.writer;
         let mut previous = PreviousDirectory::open(writer.trees, path, previous_tree)?;
         let mut entries = Entries::new(writer.tree(previous_tree, previous.shards()));
@@ -78,12 +110,17 @@ impl Descent<'_> {
                 .map(|handful| self.files.capture_handful(handful, |child| self.capture_unless_plain_file(child)))
                 .collect::<Result<_>>()?;
             for (child, outcome) in children.iter().zip(outcomes.into_iter().flatten()) {
+                all_are_known &= outcome.is_known;
                 self.add_child(&mut entries, child, outcome)?;
             }
         }
         entries.push_journals_before(None)?;
         lock(&self.totals).add(entries.totals);
-        entries.tree.finish()
+        let tree = entries.tree.finish()?;
+        if all_are_known {
+            self.subtrees.learn(self.round, path, tree);
+        }
+        Ok((tree, all_are_known))
     }
 
     /// Captures anything but an ordinary file whose bytes have to be read, for which it returns `None`.
@@ -91,12 +128,13 @@ impl Descent<'_> {
         let Child { path, found, previous } = child;
         let outcome = match &found.detail {
             Detail::Dir(directory) => {
-                let previous_tree = previous.as_ref().and_then(Entry::tree);
-                let tree = with_room_on_the_stack(|| self.capture_directory(path, directory, previous_tree))?;
-                PathOutcome::stored(&found.stat, directory.xattrs.clone(), Node::Dir(tree))
+                let (entry, problems, is_known) =
+                    self.directory_entry(path, &found.stat, directory, previous.as_ref())?;
+                PathOutcome { entry: Some(entry), problems, is_known, ..PathOutcome::default() }
             }
             Detail::Special(special) => {
-                PathOutcome::stored(&found.stat, special.xattrs.clone(), special_node(&found.stat, &special.target))
+                let node = special_node(&found.stat, &special.target);
+                PathOutcome { is_known: true, ..PathOutcome::stored(&found.stat, special.xattrs.clone(), node) }
             }
             Detail::Unreadable(reason) => self.round.gap(path, &found.stat, Problem::Unreadable(reason.to_string()))?,
             Detail::Moving => PathOutcome::vanished(),

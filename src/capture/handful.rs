@@ -105,6 +105,7 @@ impl RoundFiles<'_> {
             return Ok(None);
         }
         trace!(%path, "unchanged since the previous snapshot");
-        reuse(self.round, path, &found.stat, previous)
+        let outcome = reuse(self.round, path, &found.stat, previous)?;
+        Ok(outcome.map(|outcome| PathOutcome { is_known: previous.size() == found.stat.size, ..outcome }))
     }
 }

@@ -18,6 +18,7 @@ mod request;
 mod round;
 mod secrets;
 mod settings;
+mod subtrees;
 #[cfg(test)]
 mod tests;
 mod write;

@@ -56,6 +56,8 @@ pub(super) struct PathOutcome {
     pub problems: Vec<Problem>,
     /// What the walk found is no longer under this name.
     pub has_moved: bool,
+    /// The walk and the stat cache told all that there is to know of it, and of all beneath it.
+    pub is_known: bool,
     /// For a database, each name beside it that belongs to SQLite, whether or not a file has that name.
     pub journals: Vec<JournalOutcome>,
 }

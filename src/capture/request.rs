@@ -22,6 +22,9 @@ pub(crate) struct Capture<'a> {
     pub tolerates: &'a (dyn Fn(&RelPath, &Problem) -> bool + Sync),
     /// Accepted keys are taken whatever their values, for a restore's plan and its safety snapshot.
     pub ignore_constraints: bool,
+    /// A directory in which nothing has changed keeps its previous tree unread, and its previous mtime. It is for a
+    /// whole root whose rules know no secrets and no settings files.
+    pub reuses_directories: bool,
     /// Sees each walk before anything in it is stored, and may refuse it.
     pub vet: &'a (dyn Fn(&Scan) -> Result<()> + Sync),
 }

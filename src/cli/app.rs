@@ -1,9 +1,10 @@
 //! What every command is given: the library, set up for this terminal, and the means to print.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use snapkeep::jiff::Timestamp;
-use snapkeep::{Call, Client, process};
+use snapkeep::{Call, Client, Result, SourceRef, process};
 
 use super::hints;
 use super::ui::{Ui, ask_password, can_ask};
@@ -31,6 +32,18 @@ impl App {
             call = call.with_progress(ui.bars.clone());
         }
         Self { client, call, ui: ui.clone() }
+    }
+
+    /// The call for the main store, or for the store of checkpoints.
+    pub fn call_on(&self, checkpoints: bool) -> Call {
+        if checkpoints { self.call.clone().on_checkpoints() } else { self.call.clone() }
+    }
+
+    /// As [`Call::locate`], for an argument that may be absent.
+    pub fn locate_if_any(&self, typed: Option<&Path>) -> Result<(Call, Option<SourceRef>)> {
+        let Some(typed) = typed else { return Ok((self.call.clone(), None)) };
+        let (call, source) = self.call.locate(typed)?;
+        Ok((call, Some(source)))
     }
 
     /// A time on the local clock, to the second.

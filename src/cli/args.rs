@@ -4,13 +4,16 @@ use clap::{Parser, Subcommand};
 use clap_complete::Shell;
 
 use super::commands::{
-    backup, backup_all, cat, create, diff, edit, export, forget, gc, history, import, init, key, list, ls, profile,
-    push, remote, repair, restore, rewrite, schedule, show, source, status, undo, upgrade, verify,
+    backup, backup_all, cat, checkpoint, create, diff, edit, export, forget, gc, history, hook, import, init, key,
+    list, ls, profile, push, remote, repair, restore, rewind, rewrite, schedule, show, source, status, timeline, undo,
+    upgrade, verify, watch,
 };
 use super::global::Global;
 
 const EXAMPLES: &str = "\
 Examples:
+  snapkeep hook install                          Have agents take checkpoints
+  snapkeep rewind                                Take back an agent's last step
   snapkeep snapshot create ~/projects            Save a directory
   snapkeep source add --detect                   Find the agents installed here
   snapkeep snapshot list
@@ -44,7 +47,18 @@ pub(super) enum Command {
     Restore(restore::Args),
     /// Short for `snapshot create` with a source or a directory, and for `backup-all` without
     Backup(backup::Args),
-    /// Take back a restore
+    /// Have agents take a checkpoint before each step
+    #[command(subcommand)]
+    Hook(hook::Command),
+    /// Save the project as it is now, so that it can be rewound
+    Checkpoint(checkpoint::Args),
+    /// Show a project's checkpoints, and what changed after each
+    Timeline(timeline::Args),
+    /// Put a project back as it was at a checkpoint
+    Rewind(rewind::Args),
+    /// Take checkpoints as files change, for agents and editors without hooks
+    Watch(watch::Args),
+    /// Take back a restore or a rewind
     Undo(undo::Args),
     /// List what a snapshot holds
     Ls(ls::Args),

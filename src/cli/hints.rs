@@ -127,6 +127,9 @@ pub(crate) fn in_words(remedy: &Remedy) -> String {
         Remedy::KeepOrDropKeys => {
             "nothing was changed; keep each with --keep-key-file or --keep-password-command, or give it up with --drop ID"
         }
+        Remedy::RepairCheckpoints => "run `snapkeep repair --checkpoints`",
+        Remedy::TakeCheckpoint => "`snapkeep checkpoint` takes one, and `snapkeep hook install` has your agents do so",
+        Remedy::SeeTimeline => "`snapkeep timeline` shows the checkpoints",
         Remedy::FinishRotation => "every snapshot can be read meanwhile, and `snapkeep gc` finishes the work",
         _ => &remedy.to_string(),
     };

@@ -16,5 +16,6 @@ mod shared_args;
 mod show;
 mod signals;
 mod ui;
+mod unattended;
 
 pub(crate) use run::main;

@@ -9,16 +9,17 @@ use snapkeep::{CancelToken, Error, ErrorKind, Result, process};
 use super::app::App;
 use super::args::{Cli, Command, SnapshotCommand};
 use super::commands::{
-    backup, backup_all, cat, create, diff, edit, export, forget, gc, history, import, init, key, list, ls, profile,
-    push, remote, repair, restore, rewrite, schedule, show, source, status, undo, upgrade, verify,
+    backup, backup_all, cat, checkpoint, create, diff, edit, export, forget, gc, history, hook, import, init, key,
+    list, ls, profile, push, remote, repair, restore, rewind, rewrite, schedule, show, source, status, timeline, undo,
+    upgrade, verify, watch,
 };
 use super::exit::{Exit, USAGE, code_of_error};
 use super::signals::Signals;
 use super::ui::Ui;
-use super::{helper, logging, manual};
+use super::{helper, logging, manual, unattended};
 
 pub(crate) fn main() -> ExitCode {
-    if let Some(exit) = helper::intercept() {
+    if let Some(exit) = helper::intercept().or_else(unattended::intercept) {
         return exit;
     }
     let cli = match Cli::try_parse() {
@@ -60,6 +61,11 @@ fn run(cli: Cli, ui: &Arc<Ui>) -> Result<Exit> {
         Command::Snapshot(SnapshotCommand::Show(args)) => show::run(args, &app()?),
         Command::Snapshot(SnapshotCommand::Edit(args)) => edit::run(args, &app()?),
         Command::Backup(args) => backup::run(args, &app()?),
+        Command::Checkpoint(args) => checkpoint::run(args, &app()?),
+        Command::Timeline(args) => timeline::run(args, &app()?),
+        Command::Rewind(args) => rewind::run(args, &app()?),
+        Command::Hook(command) => hook::run(command, &app()?),
+        Command::Watch(args) => watch::run(args, &app()?),
         Command::Undo(args) => undo::run(args, &app()?),
         Command::Ls(args) => ls::run(args, &app()?),
         Command::Cat(args) => cat::run(args, &app()?),

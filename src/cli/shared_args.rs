@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use snapkeep::options::{ExcludeOptions, Parity, StoreFormat};
-use snapkeep::{Label, Moment, Selector};
+use snapkeep::{Label, Selector};
 
 #[derive(Args, Default, PartialEq)]
 pub(crate) struct ExcludeArgs {
@@ -35,16 +35,16 @@ impl ExcludeArgs {
 
 #[derive(Args)]
 pub(crate) struct SelectorArgs {
-    /// A version (v3), a name or a timestamp [default: latest]
+    /// A version (v3, latest~1), a name, a timestamp or an age (20m, yesterday) [default: latest]
     selector: Option<Selector>,
     /// The last snapshot up to the end of this day or moment
-    #[arg(long, value_name = "DATE", conflicts_with = "selector")]
-    as_of: Option<Moment>,
+    #[arg(long, value_name = "DATE", conflicts_with = "selector", value_parser = Selector::parse_as_of)]
+    as_of: Option<Selector>,
 }
 
 impl SelectorArgs {
     pub fn get(&self) -> Selector {
-        self.selector.clone().or(self.as_of.clone().map(Selector::as_of)).unwrap_or_default()
+        self.selector.clone().or(self.as_of.clone()).unwrap_or_default()
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use jiff::ZonedDateTime;
 use jiff::tz::TimeZone;
 
 use super::file::Config;
 use super::places::Places;
+use super::project::{Project, Subject};
 use super::settings::{Settings, Variables};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::notice::{Notice, Topic};
 use crate::base::remedy::Remedy;
 use crate::os::System;
@@ -24,6 +26,7 @@ pub(crate) type Wording = fn(&Remedy) -> String;
 
 #[derive(Clone)]
 pub(crate) struct Context {
+    pub subject: Subject,
     pub places: Places,
     pub settings: Settings,
     pub variables: Arc<Variables>,
@@ -38,6 +41,23 @@ pub(crate) struct Context {
 }
 
 impl Context {
+    /// The same call, about something else.
+    pub fn about(&self, subject: Subject) -> Self {
+        Self { subject, ..self.clone() }
+    }
+
+    pub fn is_about_checkpoints(&self) -> bool {
+        !matches!(self.subject, Subject::Sources)
+    }
+
+    pub fn project(&self) -> Option<&Project> {
+        if let Subject::Project(project) = &self.subject { Some(project) } else { None }
+    }
+
+    pub fn now(&self) -> ZonedDateTime {
+        self.system.clock.now().to_zoned_datetime(self.zone.clone())
+    }
+
     /// Tells the caller of something that was done or chosen on their behalf.
     pub fn note(&self, topic: Topic, message: impl Into<String>) {
         (self.listener)(&Notice { topic, is_warning: false, message: message.into() });
@@ -50,11 +70,19 @@ impl Context {
 
     /// A remedy in the caller's words.
     pub fn advise(&self, remedy: Remedy) -> String {
-        (self.wording)(&remedy)
+        let is_about_damage = matches!(remedy, Remedy::FindAffected | Remedy::RepairLog);
+        (self.wording)(if is_about_damage && self.is_about_checkpoints() {
+            &Remedy::RepairCheckpoints
+        } else {
+            &remedy
+        })
     }
 
     /// The error with its hint in the caller's words. Every error goes through here on its way out of the library.
     pub fn reword(&self, error: Error) -> Error {
+        if self.is_about_checkpoints() && error.kind() == ErrorKind::Damaged {
+            return error.with_remedy(Remedy::RepairCheckpoints).reworded(self.wording);
+        }
         error.reworded(self.wording)
     }
 }

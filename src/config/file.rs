@@ -9,6 +9,8 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::places::Places;
+use super::project::CheckpointsConfig;
+use super::size::Size;
 use crate::base::error::{At, Error, ErrorKind, Optional, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::nearest;
@@ -37,6 +39,7 @@ pub(crate) struct Config {
     pub on_success: Option<Hook>,
     pub on_failure: Option<Hook>,
     pub hook_timeout: Option<Timeout>,
+    pub checkpoints: CheckpointsConfig,
     pub sources: BTreeMap<Label, SourceConfig>,
     pub remotes: BTreeMap<Label, RemoteConfig>,
 }
@@ -189,19 +192,9 @@ impl std::str::FromStr for Rate {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let malformed = || Error::new(ErrorKind::Usage, "expected bytes a second, such as 500k or 5M");
-        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-        let scale = match unit.to_ascii_lowercase().trim_end_matches("/s").trim_end_matches('b') {
-            "" => 1.0,
-            "k" => 1e3,
-            "m" => 1e6,
-            "g" => 1e9,
-            _ => return Err(malformed()),
-        };
-        let number: f64 = number.trim().parse().map_err(|_| malformed())?;
-        match (number * scale) as u64 {
-            0 => Err(malformed()),
-            rate => Ok(Self(rate)),
+        match Size::parse(text.to_ascii_lowercase().trim_end_matches("/s")) {
+            Some(Size(rate @ 1..)) => Ok(Self(rate)),
+            _ => Err(Error::new(ErrorKind::Usage, "expected bytes a second, such as 500k or 5M")),
         }
     }
 }

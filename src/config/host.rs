@@ -5,6 +5,7 @@
 
 use super::context::Context;
 use super::edit::save_unless_present;
+use super::project::Project;
 use crate::base::error::{At, ErrorKind, Optional, Result};
 use crate::base::text::escape_path;
 use crate::format::Label;
@@ -22,6 +23,9 @@ const SUFFIX_LENGTH: usize = 4;
 const SUFFIX_RADIX: u32 = 36;
 
 pub(crate) fn host_for_writing(context: &Context) -> Result<Label> {
+    if context.is_about_checkpoints() {
+        return Project::host();
+    }
     if let Some(host) = context.settings.host.as_ref().or(context.config.host.as_ref()) {
         return Ok(host.clone());
     }

@@ -19,7 +19,7 @@ pub(crate) fn real_path(path: &Path) -> PathBuf {
 
 /// A path, and each one that it leads to if it is a link, whether or not the last exists. Each is given as it is
 /// spelled, and again with the links in its parent followed.
-pub(super) fn link_chain(path: &Path) -> Vec<PathBuf> {
+pub(crate) fn link_chain(path: &Path) -> Vec<PathBuf> {
     let mut chain = Vec::new();
     let mut next = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     for _ in 0..MAX_LINKS {

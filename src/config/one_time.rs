@@ -3,8 +3,9 @@
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use super::context::Context;
 use super::links::{link_chain, real_path};
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::text::escape_path;
 
 /// A command can open the descriptors below this one for itself. A shell's `<(…)` takes a higher one.
@@ -57,4 +58,17 @@ fn refusal(path: &Path) -> Error {
     Error::new(ErrorKind::Usage, format!("{} exists only for this command", escape_path(path)))
         .with_path(path)
         .with_hint("name a file or directory that later commands will find too")
+}
+
+/// The snapkeep command, by a path that will still lead to it later. `user` is what is to run it.
+pub(crate) fn lasting_program(context: &Context, user: &str) -> Result<PathBuf> {
+    let Some(program) = &context.settings.program else {
+        return Err(Error::new(
+            ErrorKind::Unsupported,
+            format!("{user} runs the snapkeep command, whose path is unknown"),
+        )
+        .with_hint("give the client the path of a snapkeep program"));
+    };
+    let lasting = if is_one_time(program) { std::fs::canonicalize(program) } else { std::path::absolute(program) };
+    lasting.at("find", program)
 }

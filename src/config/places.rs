@@ -42,6 +42,20 @@ impl Places {
         self.data.join("store")
     }
 
+    /// Holds the store of checkpoints, and all else that is noted of projects.
+    pub fn checkpoints(&self) -> PathBuf {
+        self.data.join("checkpoints")
+    }
+
+    pub fn checkpoint_store(&self) -> PathBuf {
+        self.checkpoints().join("store")
+    }
+
+    /// The directory that holds each program's config directory.
+    pub fn config_home(&self) -> &Path {
+        self.config.parent().unwrap_or(&self.config)
+    }
+
     /// A path as a config file or manifest has it: `~` is the home, and a relative one starts at the config.
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();

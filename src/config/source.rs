@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::file::SourceConfig;
 use super::links::real_path;
+use super::project::Project;
 use crate::base::error::{Error, Result};
-use crate::base::path::RelPath;
+use crate::base::path::{RelPath, without_dots};
 use crate::format::Label;
 use crate::manifest::{CompiledRules, Guard};
 use crate::root::Via;
@@ -20,6 +21,8 @@ pub(crate) struct Source {
     pub compiled: Arc<CompiledRules>,
     pub guards: Vec<Guard>,
     pub config: SourceConfig,
+    /// What it stands in for, if it is no source of the config.
+    pub project: Option<Project>,
     pub(super) written_excludes: WrittenExcludes,
 }
 
@@ -42,8 +45,16 @@ impl Source {
         if self.via.is_some() { self.root.clone() } else { real_path(&self.root) }
     }
 
-    /// Takes a path as the user typed it: relative to the root, or absolute inside it.
+    /// Takes a path as the user typed it: relative to the root, or absolute inside it. In a project, a relative one
+    /// starts at the directory that the user named.
     pub fn relative_path(&self, typed: &Path) -> Result<RelPath> {
+        if let Some(project) = &self.project
+            && !typed.as_os_str().is_empty()
+        {
+            let path = without_dots(&project.named_by.join(typed));
+            let real = real_path(path.parent().unwrap_or(&path)).join(path.file_name().unwrap_or_default());
+            return RelPath::typed(&path, Some(&self.root)).or_else(|_| RelPath::typed(&real, Some(&self.root)));
+        }
         RelPath::typed(typed, Some(&self.root)).or_else(|_| RelPath::typed(typed, Some(&real_path(&self.root))))
     }
 

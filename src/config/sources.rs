@@ -8,6 +8,7 @@ use super::context::Context;
 use super::excludes::{anchored_excludes, read_excludes};
 use super::file::{SourceConfig, read_config};
 use super::links::real_path;
+use super::project::Project;
 use super::source::Source;
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::path::RelPath;
@@ -36,10 +37,19 @@ impl<'a> Sources<'a> {
     }
 
     pub fn contains(&self, name: &Label) -> bool {
-        self.context.config.sources.contains_key(name)
+        self.project_named(name).is_some() || self.context.config.sources.contains_key(name)
+    }
+
+    fn project_named(&self, name: &Label) -> Option<&'a Project> {
+        self.context.project().filter(|project| project.history.name == *name)
     }
 
     pub fn get(&self, name: &Label) -> Result<Source> {
+        if let Some(project) = self.project_named(name) {
+            let source =
+                self.load(name, SourceConfig { root: Some(project.root.clone()), ..SourceConfig::default() })?;
+            return Ok(Source { project: Some(project.clone()), ..source });
+        }
         match self.context.config.sources.get(name) {
             Some(config) => self.load(name, config.clone()),
             None => Err(self.not_found(name)),
@@ -114,7 +124,16 @@ impl<'a> Sources<'a> {
             _ => error,
         })?;
         guards.extend(config.guard.iter().cloned());
-        Ok(Source { name: name.clone(), root, via, compiled: Arc::new(compiled), guards, config, written_excludes })
+        Ok(Source {
+            name: name.clone(),
+            root,
+            via,
+            compiled: Arc::new(compiled),
+            guards,
+            config,
+            project: None,
+            written_excludes,
+        })
     }
 
     fn check_manifest_is_outside(&self, manifest: &Path, root: &Path) -> Result<()> {

@@ -31,8 +31,17 @@ pub(super) enum Precedence {
 }
 
 impl StoreSpec {
-    /// The store that the settings or the config name, or else the default one.
+    /// The store that the call is about.
     pub fn main(context: &Context) -> Result<Self> {
+        if context.is_about_checkpoints() {
+            let address = Address::Local(context.places.checkpoint_store());
+            return Ok(Self { address, access: Access::default(), key: None });
+        }
+        Self::of_sources(context)
+    }
+
+    /// The store that the settings or the config name, or else the default one.
+    fn of_sources(context: &Context) -> Result<Self> {
         let config = &context.config;
         let given = context.settings.store.as_deref();
         let name = given.or(config.store.as_deref().map(OsStr::new));
@@ -87,6 +96,10 @@ impl StoreSpec {
             None => saved.password_command.clone().map(KeySource::Command),
         };
         Ok(Self { address, access, key })
+    }
+
+    pub fn holds_checkpoints(&self, context: &Context) -> bool {
+        self.address.local_path() == Some(&context.places.checkpoint_store())
     }
 
     pub fn key_file(&self) -> Option<&PathBuf> {
@@ -146,14 +159,20 @@ pub(crate) fn own_files(context: &Context) -> Result<Vec<FileId>> {
     let Context { places, config, .. } = context;
     let disk = &context.system.disk;
 
-    let mut directories =
-        vec![places.config.clone(), places.state.clone(), places.cache.clone(), places.default_store()];
+    let mut directories = vec![
+        places.config.clone(),
+        places.state.clone(),
+        places.cache.clone(),
+        places.default_store(),
+        places.checkpoints(),
+        places.checkpoint_store(),
+    ];
     for store in config.remotes.values().map(|remote| &remote.store).chain(&config.store) {
         if let Ok(Address::Local(path)) = configured_address(context, store) {
             directories.push(path);
         }
     }
-    if let Address::Local(path) = StoreSpec::main(context)?.address {
+    if let Ok(StoreSpec { address: Address::Local(path), .. }) = StoreSpec::of_sources(context) {
         directories.push(path);
     }
     let mut files = Vec::new();

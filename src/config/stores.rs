@@ -184,12 +184,15 @@ impl<'a> Stores<'a> {
             cache_dir: places.cache.join("stores"),
             compression: settings.compression.or(config.compression).unwrap_or_default(),
             accept_change: settings.accept_store_change,
+            // Only this user's own processes write that store, and deleting it is the way to start afresh.
+            is_pinned: !spec.holds_checkpoints(self.context),
             digest_will_do: self.digest_will_do,
         })
     }
 
+    /// Whether it is a store that is made on first use.
     fn is_default(&self, spec: &StoreSpec) -> bool {
-        spec.address.local_path() == Some(&self.context.places.default_store())
+        spec.address.local_path() == Some(&self.context.places.default_store()) || spec.holds_checkpoints(self.context)
     }
 
     /// Refuses to make a plain store when a key was given. A warning would not do, since a program that embeds the

@@ -50,6 +50,10 @@ impl Fields {
         decode_rest(value, "").ok()
     }
 
+    pub fn has<T>(&self, field: &Field<T>) -> bool {
+        self.0.iter().any(|(number, _)| *number == field.0)
+    }
+
     pub fn set<T: Serialize>(&mut self, field: &Field<T>, value: &T) {
         self.assign(&field.set_to(value));
     }

@@ -14,6 +14,7 @@ mod protect;
 mod repair;
 mod rewrite;
 mod upgrade;
+mod weigh;
 
 pub(crate) use check::{Affected, DamagedFile, Depth, Share, Verified, verify, verify_share};
 pub(crate) use edit::edit;
@@ -24,3 +25,4 @@ pub(crate) use protect::protect;
 pub(crate) use repair::{Repaired, repair};
 pub(crate) use rewrite::{Patterns, RewritePlan, holds_taken_out, rewrite};
 pub(crate) use upgrade::upgrade;
+pub(crate) use weigh::Scale;

@@ -31,4 +31,6 @@ pub(crate) use input::{BOM, MAX_TEXT, parse_toml, toml_position};
 pub(crate) use keys::{Accepted, KeyRules};
 pub(crate) use left_out::{LeftOut, Reason};
 pub(crate) use rules::{Elsewhere, Rules};
-pub(crate) use settings::{KeyChange, Merge, is_blank, json_key, json_setting, unmerge};
+pub(crate) use settings::{
+    JsonText, KeyChange, Merge, NO_KEYS, decode_element, is_blank, json_key, json_setting, unmerge,
+};

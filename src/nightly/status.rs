@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 
 use super::schedule;
 use crate::base::error::Result;
+use crate::checkpoints::recent_failures;
 use crate::config::{Context, Sources, StoreSpec, Stores, host_for_reading};
 use crate::format::store::State;
 use crate::format::{HistoryId, Label};
@@ -56,6 +57,7 @@ pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Statu
         store,
         remotes,
         last_run: runs.last_run,
+        checkpoint_failures: recent_failures(context),
         // A scheduler that cannot be asked does not cost the rest of the status.
         next_run: schedule::show(context).ok().and_then(|schedule| schedule.next_run),
     })

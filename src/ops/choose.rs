@@ -66,7 +66,7 @@ pub(crate) fn choose(context: &Context, store: &Store, source: &SourceRef, selec
     } else {
         choose_history(context, store, source)?
     };
-    Chosen::load(store, &id, select(&store.state(), &id, selector, &context.zone)?)
+    Chosen::load(store, &id, select(&store.state(), &id, selector, &context.now())?)
 }
 
 /// The safety snapshot that an undo puts back: the one with this number, or else the newest.

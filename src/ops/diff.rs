@@ -10,6 +10,7 @@ use crate::base::remedy::Remedy;
 use crate::browse::{self, Side};
 use crate::config::{Context, Sources, Stores};
 use crate::report::{Change, ChangeKind, Diff, SnapshotInfo};
+use crate::root::is_in_git;
 use crate::snapshot::{Selector, SourceRef};
 
 /// What is compared.
@@ -45,7 +46,7 @@ pub(crate) fn diff(context: &Context, source: &SourceRef, options: &DiffOptions,
         }
         sides.is_complete = look(context, &trees, &sources.get(&source.name)?, &path, |live| {
             check_either_has(&old, live, &path, &sides)?;
-            compare(&old, live, &path, options, visit)
+            compare(context, &old, live, &path, options, visit)
         })?;
         return Ok(sides);
     };
@@ -59,7 +60,7 @@ pub(crate) fn diff(context: &Context, source: &SourceRef, options: &DiffOptions,
     let new = Side::stored(&trees, &to.record)?;
     sides.to = Some(SnapshotInfo::of(&to));
     check_either_has(&old, &new, &path, &sides)?;
-    sides.is_complete = compare(&old, &new, &path, options, visit)?;
+    sides.is_complete = compare(context, &old, &new, &path, options, visit)?;
     Ok(sides)
 }
 
@@ -75,9 +76,21 @@ fn check_either_has(old: &Side<'_>, new: &Side<'_>, path: &RelPath, sides: &Diff
 }
 
 /// Returns whether every path could be read on both sides.
-fn compare(old: &Side<'_>, new: &Side<'_>, path: &RelPath, options: &DiffOptions, visit: OnChange<'_>) -> Result<bool> {
+fn compare(
+    context: &Context,
+    old: &Side<'_>,
+    new: &Side<'_>,
+    path: &RelPath,
+    options: &DiffOptions,
+    visit: OnChange<'_>,
+) -> Result<bool> {
+    // In a project, git's own files would drown the changes that matter.
+    let hides_git = context.is_about_checkpoints() && !is_in_git(path);
     let mut all_were_read = true;
     browse::diff(old, new, path, &mut |difference| {
+        if hides_git && difference.path.parent().is_some_and(|parent| is_in_git(&parent)) {
+            return Ok(());
+        }
         let patch = if options.patch { browse::patch(old, new, &difference)? } else { None };
         let change = Change::new(difference, patch);
         all_were_read &= change.change != ChangeKind::Unreadable;

@@ -50,7 +50,7 @@ pub(crate) fn edit(
     let store = Stores::new(context).main()?;
     let state = store.state();
     let history = choose_exact_history(context, &state, source)?;
-    let id = select(&state, &history, selector, &context.zone)?.id;
+    let id = select(&state, &history, selector, &context.now())?.id;
     let edited = maintain::edit(&store, &history, id, |name, annotations| {
         match &options.name {
             NameChange::Keep => {}

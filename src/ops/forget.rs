@@ -108,7 +108,7 @@ fn selected<'a>(
 ) -> Result<Vec<Judged<'a>>> {
     let mut ids = HashSet::new();
     for selector in selectors {
-        ids.insert(select(state, history, selector, &context.zone)?.id);
+        ids.insert(select(state, history, selector, &context.now())?.id);
     }
     let listings = state.snapshots(history).iter().filter(|listing| ids.contains(&listing.id));
     Ok(listings.map(|listing| (listing, Vec::new())).collect())

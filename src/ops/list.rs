@@ -47,6 +47,7 @@ pub(crate) fn list(context: &Context, options: &ListOptions) -> Result<SnapshotL
     let mut overdue = Vec::new();
     for history in &histories {
         if history.host == host
+            && !context.is_about_checkpoints()
             && Sources::new(context).contains(&history.name)
             && let Some(latest) = latest(state.snapshots(history))
             && is_overdue(latest, context.system.clock.now(), MAX_AGE)

@@ -42,7 +42,11 @@ pub(crate) fn rewrite(
         rewritten: Vec::new(),
         other_names: plan.other_names.iter().cloned().collect(),
         still_saved: is_still_saved(context, &history, &plan)?,
-        remotes: remotes_holding(context, &store, &history, &patterns)?,
+        remotes: if context.is_about_checkpoints() {
+            Vec::new()
+        } else {
+            remotes_holding(context, &store, &history, &patterns)?
+        },
         history: history.to_string(),
     };
     warn_of_usual_store(context, &store, &history, &patterns);

@@ -97,7 +97,7 @@ fn snapshots_to_verify(context: &Context, store: &Store, options: &VerifyOptions
     let history = choose_history(context, store, source)?;
     let state = store.state();
     Ok(Some(match &options.selector {
-        Some(selector) => HashSet::from([select(&state, &history, selector, &context.zone)?.id]),
+        Some(selector) => HashSet::from([select(&state, &history, selector, &context.now())?.id]),
         None => state.snapshots(&history).iter().map(|listing| listing.id).collect(),
     }))
 }

@@ -3,6 +3,7 @@
 //! A file is saved under a temporary name and then renamed, so nobody ever sees half of it.
 
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use rustix::fs::{CWD, OFlags};
@@ -81,6 +82,18 @@ impl Disk {
         let SyncedFile { temporary, dir, name } = self.write_synced(path, write)?;
         temporary.replace(&dir, name)?;
         dir.sync()
+    }
+
+    /// As [`Self::save`], for another program's file, which keeps its mode and its owner.
+    pub fn save_keeping_access(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let before = std::fs::metadata(path).optional()?;
+        self.save_in_pieces(path, |file| {
+            if let Some(before) = before {
+                file.set_owner((before.uid(), before.gid()))?;
+                file.set_mode(before.mode() as u16 & 0o777)?;
+            }
+            file.write_at(bytes, 0)
+        })
     }
 
     /// As [`Self::save`], but a power cut may bring the earlier file back.

@@ -219,6 +219,14 @@ impl Dir {
         }
     }
 
+    /// Gives a file the present time as its mtime.
+    pub fn touch(&self, name: impl AsRef<Path>) -> io::Result<()> {
+        self.before(Op::SetAttributes, name.as_ref())?;
+        let now = fs::Timespec { tv_sec: 0, tv_nsec: fs::UTIME_NOW };
+        let times = fs::Timestamps { last_access: now, last_modification: now };
+        Ok(fs::utimensat(self, name.as_ref(), &times, AtFlags::SYMLINK_NOFOLLOW)?)
+    }
+
     pub fn remove(&self, name: impl AsRef<Path>) -> io::Result<()> {
         self.before(Op::Remove, name.as_ref())?;
         Ok(fs::unlinkat(self, name.as_ref(), AtFlags::empty())?)

@@ -104,6 +104,13 @@ impl File {
         Ok(rustix::fs::fallocate(self, rustix::fs::FallocateFlags::KEEP_SIZE, 0, size)?)
     }
 
+    /// The size of the file's filesystem.
+    pub fn total_space(&self) -> io::Result<u64> {
+        self.before(Op::Stat)?;
+        let counts = rustix::fs::fstatvfs(self)?;
+        Ok(counts.f_blocks.saturating_mul(counts.f_frsize))
+    }
+
     /// The bytes that any user can still write to the file's filesystem. `None` if that claims to have no size.
     pub fn free_space(&self) -> io::Result<Option<u64>> {
         self.before(Op::Stat)?;

@@ -26,6 +26,7 @@ mod stat;
 mod system;
 mod temporary;
 mod users;
+mod watcher;
 
 pub(crate) use attributes::Attributes;
 pub(crate) use cursor::Cursor;
@@ -38,7 +39,9 @@ pub(crate) use file::File;
 pub(crate) use filesystem::Filesystem;
 pub(crate) use locks::{Lock, WHOLE_FILE};
 pub(crate) use open_files::{holders_of, mapped_for_writing};
-pub(crate) use process::{dedicate_process, host_name, own_program, platform, return_large_buffers, widen_pipe};
+pub(crate) use process::{
+    dedicate_process, host_name, lower_priority, own_program, parent_id, platform, return_large_buffers, widen_pipe,
+};
 pub(crate) use program::{ChildProcess, Program, one_line, split_command_line};
 pub use progress::{CancelToken, Phase, Progress};
 pub(crate) use stat::{FileId, FileType, OtherTimes, Stat};
@@ -49,3 +52,4 @@ pub(crate) use system::Random;
 pub(crate) use system::System;
 pub(crate) use temporary::Temporary;
 pub(crate) use users::{group_id, group_name, is_superuser, own_groups, own_ids, user_ids, user_name};
+pub(crate) use watcher::{Event, WatchId, Watcher};

@@ -27,6 +27,17 @@ pub(super) fn is_dedicated() -> bool {
     IS_DEDICATED.load(Ordering::Relaxed)
 }
 
+/// It changes when the process that started this one ends.
+pub(crate) fn parent_id() -> u32 {
+    std::os::unix::process::parent_id()
+}
+
+/// Lets all other work go first. It cannot be taken back.
+pub(crate) fn lower_priority() {
+    const LOWEST: i32 = 19;
+    let _ = rustix::process::setpriority_process(None, LOWEST);
+}
+
 pub(crate) fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

@@ -1,5 +1,6 @@
 //! The parts of a long call's result, as they come about.
 
+use super::checkpoints::CheckpointReport;
 use super::copy::{CopiedHistory, CopyFailure};
 use super::create::CreateReport;
 use super::nightly::{Healed, Skipped, StepFailure};
@@ -50,4 +51,6 @@ pub enum Event<'a> {
     Verified(&'a Verified),
     /// The job has repaired a store.
     Healed(&'a Healed),
+    /// A watched project has a new checkpoint.
+    Checkpoint(&'a CheckpointReport),
 }

@@ -6,6 +6,7 @@
 //! Text that came from a root or a store is given as it is, unless its field says otherwise. Pass it through
 //! [`text::escape`](crate::text::escape) before printing it on a terminal.
 
+mod checkpoints;
 mod copy;
 mod create;
 mod diff;
@@ -21,6 +22,10 @@ mod status;
 mod upkeep;
 mod wrappers;
 
+pub use checkpoints::{
+    Changes, Checkpoint, CheckpointFailure, CheckpointReport, CheckpointStep, HookInfo, HookState, ProjectInfo,
+    Projects, Timeline,
+};
 pub use copy::{CopiedHistory, CopyFailure, CopyReport, ExportReport};
 pub use create::{CreatePreview, CreateReport};
 pub use diff::{Change, ChangeKind, Diff, History, KeyChange, Revision};
@@ -44,4 +49,5 @@ pub use upkeep::{
 };
 pub use wrappers::{ErrorDocument, TextDocument};
 
+pub use crate::format::store::Trigger;
 pub use crate::snapshot::KeepReason;

@@ -117,6 +117,12 @@ pub struct RestoreReport {
     /// Whether it takes back a restore of this very source on this host. Not in JSON.
     #[serde(skip)]
     pub is_undo: bool,
+    /// Whether the root is a project, so that it is a rewind or the undo of one. Not in JSON.
+    #[serde(skip)]
+    pub is_of_project: bool,
+    /// The checkpoint overlaps a command, and so does not prove that what it lacks was absent. Not in JSON.
+    #[serde(skip)]
+    pub removes_nothing: bool,
     /// Whom the files will belong to, in words. Not in JSON.
     #[serde(skip)]
     pub owners: String,
@@ -133,9 +139,10 @@ pub struct RestoreReport {
 }
 
 impl RestoreReport {
-    /// Whether every restored path is as it was when it was saved. If not, the command exits with 3.
+    /// Whether every restored path is as it was when it was saved and, in a project, all were restored. If not, the
+    /// command exits with 3.
     pub fn is_complete(&self) -> bool {
-        self.gaps.is_empty() && self.unmet.is_empty()
+        self.gaps.is_empty() && self.unmet.is_empty() && (!self.is_of_project || self.not_restored.is_empty())
     }
 }
 

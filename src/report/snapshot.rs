@@ -62,6 +62,9 @@ pub struct SnapshotInfo {
     /// It is an import that is dated before the snapshot that was the latest, and which stays so. Not in JSON.
     #[serde(skip)]
     pub backdated: bool,
+    /// It is a project's checkpoint, whose version reads `c3`. Not in JSON.
+    #[serde(skip)]
+    pub is_checkpoint: bool,
 }
 
 impl SnapshotInfo {
@@ -86,6 +89,7 @@ impl SnapshotInfo {
             added_bytes: listing.added_bytes,
             gaps: listing.gaps,
             backdated: listing.backdated,
+            is_checkpoint: listing.checkpoint().is_some(),
         }
     }
 
@@ -93,9 +97,10 @@ impl SnapshotInfo {
         Self::new(&snapshot.source, &snapshot.listing)
     }
 
-    /// Its version as users see it: `v3`, `u3` or `salvaged`.
+    /// Its version as users see it: `v3`, `c3`, `u3` or `salvaged`.
     pub fn version_text(&self) -> String {
         let version = match (self.kind, self.version) {
+            (SnapshotKind::Snapshot, Some(number)) if self.is_checkpoint => return format!("c{number}"),
             (SnapshotKind::Snapshot, Some(number)) => Version::Saved(number),
             (SnapshotKind::Safety, Some(number)) => Version::Safety(number),
             _ => Version::Salvaged,

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use jiff::civil::Time;
 use serde::{Deserialize, Serialize};
 
+use super::checkpoints::CheckpointFailure;
 use super::snapshot::SnapshotInfo;
 use crate::base::error::Error;
 use crate::format::Label;
@@ -38,6 +39,8 @@ pub struct Status {
     /// The next one, if it is scheduled.
     #[cfg_attr(test, schemars(with = "Option<String>"))]
     pub next_run: Option<Timestamp>,
+    /// The checkpoints that hooks and watchers could not take lately.
+    pub checkpoint_failures: Vec<CheckpointFailure>,
 }
 
 /// How current one source is.

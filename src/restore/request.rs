@@ -8,11 +8,11 @@ use super::owners::Owner;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::path::RelPath;
 use crate::base::text::escape_path;
-use crate::format::HistoryId;
 use crate::format::snapshot::Entry;
+use crate::format::{Fields, HistoryId};
 use crate::manifest::CompiledRules;
 use crate::os::{FileId, System};
-use crate::root::{Filter, Selection, StatCache, WritableRoot};
+use crate::root::{Filter, ProjectFilter, Selection, StatCache, WritableRoot};
 use crate::snapshot::{Snapshot, Trees};
 
 #[derive(Clone, Debug, Default)]
@@ -26,6 +26,10 @@ pub(crate) struct Options {
     /// Move a malformed settings file aside, where the restore would otherwise fail.
     pub replace_broken: bool,
     pub owner: Option<Owner>,
+    /// In a project, restore each `.git` too, and not only one that has gone.
+    pub with_git: bool,
+    /// Further fields for the listing of the safety snapshot.
+    pub safety_fields: Fields,
 }
 
 /// A snapshot, and the root that it is to be put back in.
@@ -40,6 +44,8 @@ pub(crate) struct Restore<'a> {
     pub compiled: &'a Arc<CompiledRules>,
     /// snapkeep's own files, such as a store inside the root. No walk enters them.
     pub own_files: &'a [FileId],
+    /// What else stays as it is, if the root is a project.
+    pub project: &'a ProjectFilter,
     /// The root entry of the target's previous snapshot. With the stat cache, it spares reading unchanged files.
     pub previous: Option<&'a Entry>,
     pub stat_cache: &'a StatCache,
@@ -67,6 +73,7 @@ impl Restore<'_> {
             selection,
             own_files: self.own_files.to_vec(),
             keep_empty_ancestors: true,
+            project: self.project.clone(),
         }
     }
 

@@ -17,9 +17,22 @@ pub(crate) fn select_paths(
     paths: &[RelPath],
     rule_sets: &[&CompiledRules],
 ) -> Result<Selection> {
+    for path in paths {
+        trees.find(root, path)?.ok_or_else(|| not_in_snapshot(path))?;
+    }
+    select_paths_or_absences(trees, root, paths, rule_sets)
+}
+
+/// The same for paths that need not be in the snapshot.
+pub(super) fn select_paths_or_absences(
+    trees: &Trees,
+    root: &Entry,
+    paths: &[RelPath],
+    rule_sets: &[&CompiledRules],
+) -> Result<Selection> {
     let mut selected = paths.to_vec();
     for path in paths {
-        let entry = trees.find(root, path)?.ok_or_else(|| not_in_snapshot(path))?;
+        let Some(entry) = trees.find(root, path)? else { continue };
         selected.extend(rule_sets.iter().flat_map(|compiled| compiled.companions(path)));
         if entry.content().is_none() {
             continue;

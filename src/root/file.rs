@@ -8,8 +8,7 @@ use std::sync::OnceLock;
 use tracing::debug;
 
 use super::quiet::Quiet;
-use super::readable::{LiveFile, Readable};
-use super::scan::Xattrs;
+use super::readable::{LiveFile, Readable, Xattrs};
 use crate::base::error::describe;
 use crate::base::path::RelPath;
 use crate::os::{self, Dir, File, Stat};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::project::ProjectFilter;
 use super::reserved::{OWN_FILE, reserved};
 use crate::base::path::RelPath;
 use crate::manifest::{Class, CompiledRules, Reason};
@@ -54,6 +55,8 @@ pub(crate) struct Filter {
     pub own_files: Vec<FileId>,
     /// Keeps a directory that is only an ancestor of paths that the rules keep, even if none of those exists.
     pub keep_empty_ancestors: bool,
+    /// What is left out besides, if the root is a project. Such a root is always local.
+    pub project: ProjectFilter,
 }
 
 pub(super) enum Verdict {
@@ -64,6 +67,17 @@ pub(super) enum Verdict {
 }
 
 impl Filter {
+    /// Takes in all that the rules keep.
+    pub fn new(compiled: Arc<CompiledRules>) -> Self {
+        Self {
+            compiled,
+            selection: Selection::All,
+            own_files: Vec::new(),
+            keep_empty_ancestors: false,
+            project: ProjectFilter::default(),
+        }
+    }
+
     /// Why a path is left out, if that is certain without its status. Asking for the status of a path that is left
     /// out could hang, as it may be a dead mount. `is_dir` is what the directory's listing says, if anything.
     pub(super) fn leaves_out_without_stat(&self, path: &RelPath, is_dir: Option<bool>) -> Option<Reason> {

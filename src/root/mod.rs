@@ -9,6 +9,7 @@ mod file;
 mod filter;
 mod local;
 mod lock;
+mod project;
 mod quiet;
 mod readable;
 mod reserved;
@@ -25,9 +26,10 @@ pub(crate) use case::{CaseCheck, retry_if_a_mount_ignores_case};
 pub(crate) use filter::{Filter, Selection};
 pub(crate) use local::LocalRoot;
 pub(crate) use lock::{HeldLock, LockOutcome, LockRequest};
-pub(crate) use readable::{LiveFile, Readable, read_whole};
+pub(crate) use project::{GIT, GIT_STAYS, ProjectFilter, ProjectRules, is_in_git, is_too_large};
+pub(crate) use readable::{LiveFile, Readable, Xattrs, read_whole};
 pub(crate) use reserved::{STAGING, kept_path, reserved};
-pub(crate) use scan::{Detail, Directory, Found, Scan, Xattrs};
+pub(crate) use scan::{Detail, Directory, Found, Scan};
 pub(crate) use scratch::Scratch;
 pub(crate) use sqlite::{
     Database, DatabaseStat, Finding, JOURNAL_SUFFIXES, SQLITE_MAGIC, database_of, is_database_header, is_whole_pages,

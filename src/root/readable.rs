@@ -3,9 +3,11 @@
 use std::io;
 use std::ops::Range;
 
-use super::scan::Xattrs;
-use crate::format::ObjectId;
+use crate::format::{ObjectId, Xattr};
 use crate::os::{self, Stat};
+
+/// A file's extended attributes, or why they cannot be listed.
+pub(crate) type Xattrs = Result<Vec<Xattr>, String>;
 
 /// Bytes to be captured.
 pub(crate) trait Readable: Send + Sync {

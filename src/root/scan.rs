@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::project::Scopes;
+use super::readable::Xattrs;
 use crate::base::path::{Name, RelPath};
-use crate::format::{Time, Xattr};
+use crate::format::Time;
 use crate::manifest::LeftOut;
 use crate::os::Stat;
-
-/// A file's extended attributes, or why they cannot be listed.
-pub(crate) type Xattrs = Result<Vec<Xattr>, String>;
 
 /// What a root held when it was walked.
 pub(crate) struct Scan {
@@ -36,6 +35,7 @@ pub(super) struct PreviousPass {
     /// A hash of all names and their inode numbers.
     pub hash: u64,
     pub left_out: Vec<LeftOut>,
+    pub scopes: Scopes,
 }
 
 /// One entry of a directory.

@@ -53,6 +53,8 @@ pub(crate) struct StatCache {
     /// Whether each of those has been met again.
     confirmed: Vec<AtomicBool>,
     learnt: Mutex<Vec<Fingerprint>>,
+    /// Some files were not asked about although they are still there, so nothing may be dropped.
+    keeps_all: AtomicBool,
 }
 
 fn name_for(source: &HistoryId) -> String {
@@ -70,7 +72,7 @@ impl StatCache {
             debug!(entries = known.len(), "loaded the stat cache");
         }
         let confirmed = known.iter().map(|_| AtomicBool::new(false)).collect();
-        Self { known, confirmed, learnt: Mutex::default() }
+        Self { known, confirmed, ..Self::default() }
     }
 
     /// Drops the caches of all sources.
@@ -109,17 +111,32 @@ impl StatCache {
         lock(&self.learnt).push(fingerprint);
     }
 
+    /// How many fingerprints were loaded.
+    pub fn size(&self) -> usize {
+        self.known.len()
+    }
+
+    /// Keeps every fingerprint for the next run, confirmed or not.
+    pub fn keep_all(&self) {
+        self.keeps_all.store(true, Ordering::Relaxed);
+    }
+
     /// Replaces the cache with what was confirmed or learnt since it was loaded.
     pub fn save(&self, cache: &Cache, source: &HistoryId) {
         let mut next = std::mem::take(&mut *lock(&self.learnt));
         let learnt = next.len();
+        let keeps_all = self.keeps_all.load(Ordering::Relaxed);
+        if keeps_all && learnt == 0 {
+            return;
+        }
         for (fingerprint, confirmed) in self.known.iter().zip(&self.confirmed) {
-            if confirmed.load(Ordering::Relaxed) {
+            if keeps_all || confirmed.load(Ordering::Relaxed) {
                 next.push(*fingerprint);
             }
         }
         debug!(learnt, confirmed = next.len() - learnt, "saving the stat cache");
-        next.sort_unstable();
+        // This sort is quick with what is mostly in order already.
+        next.sort();
         next.dedup();
         if next != self.known {
             let bytes: Vec<u8> = next.iter().flat_map(|fingerprint| fingerprint.0.to_le_bytes()).collect();

@@ -3,12 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
+use jiff::ZonedDateTime;
 use jiff::tz::TimeZone;
 
+use super::relative_time::RelativeTime;
 use super::selector::{Pick, Selector, could_be_id};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
-use crate::base::text::{distinct_times, nearest};
+use crate::base::text::{distinct_times, escape, nearest};
 use crate::format::store::{Listing, State, Version};
 use crate::format::{HistoryId, Label};
 
@@ -90,7 +92,7 @@ pub(crate) fn other_hosts<'a>(state: &'a State, source: &HistoryId) -> Vec<&'a H
     namesakes.filter(|other| has_snapshots(state, other)).collect()
 }
 
-fn saved(snapshots: &[Listing]) -> impl Iterator<Item = &Listing> {
+fn saved(snapshots: &[Listing]) -> impl DoubleEndedIterator<Item = &Listing> {
     snapshots.iter().filter(|listing| matches!(listing.version, Version::Saved(_)))
 }
 
@@ -104,10 +106,10 @@ pub(crate) fn select<'a>(
     state: &'a State,
     source: &HistoryId,
     selector: &Selector,
-    zone: &TimeZone,
+    now: &ZonedDateTime,
 ) -> Result<&'a Listing> {
     let all = state.snapshots(source);
-    let matches = matching(all, selector, zone);
+    let matches = matching(all, selector, now);
     let (kind, problem, candidates) = match matches.as_slice() {
         [only] => return Ok(only),
         [] => (ErrorKind::NotFound, "no snapshot", all.iter().filter(|one| !one.version.is_safety()).collect()),
@@ -116,18 +118,29 @@ pub(crate) fn select<'a>(
     let words = match &selector.0 {
         Pick::Latest => "latest".to_owned(),
         Pick::Version(version) => version.to_string(),
+        Pick::BeforeLatest(steps) => format!("latest~{steps}"),
         Pick::Name(name) => name.to_string(),
+        Pick::Relative(text) => format!("\"{}\"", escape(text)),
         Pick::At(moment) => moment.text.clone(),
         Pick::AsOf(moment) => format!("\"as of {}\"", moment.text),
     };
-    let message = format!("{problem} of {source} matches {words}{}", describe(&candidates, zone));
+    let message = format!("{problem} of {source} matches {words}{}", describe(&candidates, now.time_zone()));
+    if all.iter().any(|listing| listing.checkpoint().is_some()) {
+        return Err(Error::new(kind, message).with_remedy(Remedy::SeeTimeline));
+    }
     Err(Error::new(kind, message).with_remedy(Remedy::ListAllSnapshots { source: source.to_string() }))
 }
 
-fn matching<'a>(all: &'a [Listing], selector: &Selector, zone: &TimeZone) -> Vec<&'a Listing> {
+fn matching<'a>(all: &'a [Listing], selector: &Selector, now: &ZonedDateTime) -> Vec<&'a Listing> {
+    let zone = now.time_zone();
     let (found, text): (Vec<&Listing>, &str) = match &selector.0 {
         Pick::Latest => return latest(all).into_iter().collect(),
         Pick::Version(version) => return all.iter().filter(|one| one.version == *version).collect(),
+        Pick::BeforeLatest(steps) => {
+            let newest_first = saved(all).rev().filter(|one| !one.backdated);
+            return newest_first.skip(*steps as usize).take(1).collect();
+        }
+        Pick::Relative(text) => return as_of_relative_time(all, text, now).into_iter().collect(),
         Pick::AsOf(moment) => {
             let before = saved(all).filter(|one| moment.ends_after(one.created.timestamp(), zone));
             return before.max_by_key(|one| (one.created, one.version)).into_iter().collect();
@@ -143,11 +156,20 @@ fn matching<'a>(all: &'a [Listing], selector: &Selector, zone: &TimeZone) -> Vec
             (found, &moment.text)
         }
     };
+    if !found.is_empty() {
+        return found;
+    }
     // The start of an id can look like a name or a date, and counts only if it is neither.
-    if found.is_empty() && could_be_id(text) {
+    if could_be_id(text) {
         return all.iter().filter(|one| one.id.to_string().starts_with(text)).collect();
     }
-    found
+    let checkpoint = all.iter().find(|one| one.checkpoint().is_some() && one.version_text() == text);
+    checkpoint.or_else(|| as_of_relative_time(all, text, now)).into_iter().collect()
+}
+
+fn as_of_relative_time<'a>(all: &'a [Listing], text: &str, now: &ZonedDateTime) -> Option<&'a Listing> {
+    let end = RelativeTime::parse(text)?.end(now)?;
+    saved(all).filter(|one| one.created.timestamp() < end).max_by_key(|one| (one.created, one.version))
 }
 
 fn describe(candidates: &[&Listing], zone: &TimeZone) -> String {
@@ -160,7 +182,7 @@ fn describe(candidates: &[&Listing], zone: &TimeZone) -> String {
     };
     let times = distinct_times(newest.iter().map(|listing| listing.created.timestamp()), zone);
     for (listing, time) in newest.iter().zip(times) {
-        text += &format!("\n  {:<5} {time}", listing.version);
+        text += &format!("\n  {:<5} {time}", listing.version_text());
         if let Some(name) = &listing.name {
             text += &format!("  {name}");
         }

@@ -11,6 +11,7 @@ mod moment;
 mod previous;
 mod reach;
 mod record;
+mod relative_time;
 mod retention;
 mod scope;
 mod selector;
@@ -31,7 +32,6 @@ pub(crate) use reach::{Reach, Seen, check_present};
 pub(crate) use record::{Snapshot, add_excludes, gaps_outside_root, listing_of, meta_of, rules_of};
 pub use retention::{KeepCounts, KeepReason};
 pub(crate) use retention::{Retention, judge};
-#[cfg(any(test, feature = "fuzz"))]
 pub(crate) use selector::Pick;
 pub use selector::{Selector, SnapshotName};
 pub use time_span::TimeSpan;

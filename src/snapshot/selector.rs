@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use super::moment::{Moment, is_digits};
+use super::relative_time::RelativeTime;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::escape;
 use crate::format::Label;
@@ -18,6 +19,9 @@ const SHORTEST_ID: usize = 8;
 ///
 /// It is parsed from `latest`, a version such as `v3` or `u1`, a name, the start of an id, or a timestamp such as
 /// `2026-08-04T09:40`. A timestamp without an offset is in the client's time zone.
+///
+/// `latest~2` is the second before the latest. `20m`, `2 hours ago`, `yesterday` and `16:19` pick the last snapshot
+/// up to then, and `c3` picks a checkpoint, unless a snapshot has that very name.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Selector(pub(crate) Pick);
 
@@ -26,8 +30,12 @@ pub(crate) enum Pick {
     #[default]
     Latest,
     Version(Version),
-    /// A snapshot's name or, failing that, the start of its id.
+    /// So many snapshots before the latest.
+    BeforeLatest(u64),
+    /// A snapshot's name or, failing that, the start of its id, a checkpoint's number or a relative time.
     Name(Label),
+    /// The last snapshot up to the end of this relative time.
+    Relative(String),
     At(Moment),
     /// The last snapshot up to the end of this moment.
     AsOf(Moment),
@@ -54,6 +62,15 @@ impl Selector {
         Self(Pick::AsOf(moment))
     }
 
+    /// As [`as_of`](Self::as_of), from text that may also be a relative time, such as `yesterday`.
+    pub fn parse_as_of(text: &str) -> Result<Self> {
+        match text.parse() {
+            Ok(moment) => Ok(Self::as_of(moment)),
+            Err(_) if RelativeTime::parse(text).is_some() => Ok(Self(Pick::Relative(text.to_owned()))),
+            Err(error) => Err(error),
+        }
+    }
+
     /// The number of the safety snapshot that it names, if it names one.
     pub fn safety_number(&self) -> Option<u64> {
         if let Pick::Version(Version::Safety(number)) = self.0 { Some(number) } else { None }
@@ -78,12 +95,16 @@ impl FromStr for Selector {
         if let Some(number) = number_after('u') {
             return Ok(Self::safety(number));
         }
+        if let Some(steps) = text.strip_prefix("latest~").and_then(|digits| digits.parse().ok()) {
+            return Ok(Self(Pick::BeforeLatest(steps)));
+        }
         if let Some(moment) = Moment::parse(text) {
             return Ok(Self(Pick::At(moment)));
         }
         let name = if text.len() == ID_DIGITS && text.is_ascii() { &text[..ID_DIGITS - 1] } else { text };
         match name.parse() {
             Ok(name) => Ok(Self(Pick::Name(name))),
+            Err(_) if RelativeTime::parse(text).is_some() => Ok(Self(Pick::Relative(text.to_owned()))),
             Err(_) => {
                 let message = format!("\"{}\" is not a version (v3), a name or a timestamp", escape(text));
                 Err(Error::new(ErrorKind::Usage, message))

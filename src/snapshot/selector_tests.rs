@@ -8,6 +8,8 @@ use crate::base::error::{ErrorKind, Result};
 use crate::format::store::{Change, Listing, State, Version};
 use crate::format::{HistoryId, ObjectId};
 
+const NOW: &str = "2026-08-04T23:00:00Z";
+
 /// The version that a selector picks, two hours east of Greenwich.
 fn pick(selector: Result<Selector>) -> Result<String> {
     let source = HistoryId { name: "pi".parse()?, host: "here".parse()? };
@@ -33,7 +35,14 @@ fn pick(selector: Result<Selector>) -> Result<String> {
         };
         state.apply(&[Change::AddSnapshot(source.clone(), listing)]);
     }
-    Ok(select(&state, &source, &selector?, &TimeZone::fixed(offset(2)))?.version.to_string())
+    Ok(select(
+        &state,
+        &source,
+        &selector?,
+        &NOW.parse::<jiff::Timestamp>().unwrap().to_zoned_datetime(TimeZone::fixed(offset(2))),
+    )?
+    .version
+    .to_string())
 }
 
 #[test]
@@ -101,5 +110,28 @@ fn a_name_cannot_pass_for_another_selector() {
         &too_long,
     ] {
         assert_eq!(name.parse::<SnapshotName>().unwrap_err().kind(), ErrorKind::Usage, "{name}");
+    }
+}
+
+#[test]
+fn relative_times_pick_the_last_snapshot_up_to_then() {
+    for (text, version) in [
+        ("20m", "v3"),
+        ("31min", "v2"),
+        ("2 hours ago", "v2"),
+        ("1 month ago", "v1"),
+        ("yesterday", "v2"),
+        ("00:30", "v3"),
+        ("0:29", "v2"),
+        ("11:40:09", "v2"),
+        ("11:39", "v1"),
+        ("latest~0", "v3"),
+        ("latest~2", "v1"),
+    ] {
+        assert_eq!(pick(text.parse()).unwrap(), version, "{text}");
+    }
+    assert_eq!(pick(Selector::parse_as_of("yesterday")).unwrap(), "v2");
+    for text in ["latest~3", "5 years ago", "c1", "19998y"] {
+        assert_eq!(pick(text.parse()).unwrap_err().kind(), crate::base::error::ErrorKind::NotFound, "{text}");
     }
 }

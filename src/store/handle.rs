@@ -36,7 +36,7 @@ struct Parts {
 /// What the store is, and where.
 impl Store {
     /// A store whose log has not been read yet.
-    pub(super) fn new(storage: Storage, config: StoredConfig, pin: PinFile, compression: Compression) -> Self {
+    pub(super) fn new(storage: Storage, config: StoredConfig, pin: Option<PinFile>, compression: Compression) -> Self {
         let storage = Arc::new(storage);
         let log = Log::new(storage.clone(), config.format, pin);
         let segments = Segments::new(storage.clone());

@@ -52,7 +52,9 @@ impl Location {
     /// The ids that the store may have, each with whether it would then be encrypted.
     fn possible_ids(&self, entries: &[LogFile]) -> Result<BTreeSet<(bool, StoreId)>> {
         let mut ids: BTreeSet<_> = slots::store_ids(&*self.backend)?.into_iter().map(|id| (true, id)).collect();
-        ids.extend(self.pin_file().load()?.map(|pin| (pin.encrypted, pin.store_id)));
+        if let Some(file) = self.pin_file() {
+            ids.extend(file.load()?.map(|pin| (pin.encrypted, pin.store_id)));
+        }
         for entry in entries {
             let salt = unless_damaged(self.backend.read(&entry.path(), 0..SALT_BYTES as u64))?;
             ids.extend(salt.as_deref().and_then(store_id_in).map(|id| (false, id)));

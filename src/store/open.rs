@@ -33,6 +33,8 @@ pub(crate) struct Location {
     pub compression: Compression,
     /// Take the store as it is, whatever was last seen here.
     pub accept_change: bool,
+    /// Whether this machine remembers what it last saw here.
+    pub is_pinned: bool,
     /// The store is opened only to add a snapshot, so its state may lack the listings that do not bear on that.
     pub digest_will_do: bool,
 }
@@ -40,7 +42,10 @@ pub(crate) struct Location {
 impl Location {
     /// Opens the store, asking for `secret` only if it is encrypted. `NotFound` means that there is no store.
     pub fn open(&self, secret: &dyn Fn() -> Result<Secret>) -> Result<Store> {
-        let pin = if self.accept_change { None } else { self.pin_file().load()? };
+        let pin = match self.pin_file() {
+            Some(file) if !self.accept_change => file.load()?,
+            _ => None,
+        };
         let Some(config) = self.load_config()? else {
             // The config is looked for again, since another process may have made the store just now.
             if self.has_remains()? && self.load_config()?.is_none() {
@@ -155,8 +160,8 @@ impl Location {
         config::load(&*self.backend).map_err(|error| error.within(&self.address))
     }
 
-    pub(super) fn pin_file(&self) -> PinFile {
-        PinFile::new(&self.system.disk, &self.state_dir, &self.address)
+    pub(super) fn pin_file(&self) -> Option<PinFile> {
+        self.is_pinned.then(|| PinFile::new(&self.system.disk, &self.state_dir, &self.address))
     }
 
     pub(super) fn assemble(&self, config: StoredConfig, sealer: Sealer, key: Option<KeyId>) -> Store {

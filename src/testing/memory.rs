@@ -58,6 +58,7 @@ pub(crate) fn location_in_memory(backend: Memory, system: System) -> Location {
         backend: Arc::new(backend),
         address: "memory".to_owned(),
         system: System { disk, ..system },
+        is_pinned: true,
         state_dir: "/state".into(),
         cache_dir: "/cache".into(),
         compression: Compression::Fast,

@@ -179,6 +179,7 @@ impl World {
             lock(&told).push_str(&format!("{label}{notice}\n"));
         };
         Ok(Context {
+            subject: Default::default(),
             config: Config::load(&system.disk, &places.config_file())?,
             places,
             settings: self.settings.clone(),

@@ -19,9 +19,27 @@ use checks::Breaches;
 use modules::Sources;
 
 /// From top to bottom. A layer may name itself and those below it.
-const LAYERS: [&str; 18] = [
-    "api", "nightly", "ops", "report", "maintain", "transfer", "restore", "browse", "capture", "config", "root",
-    "snapshot", "manifest", "store", "backend", "os", "format", "base",
+const LAYERS: [&str; 20] = [
+    "api",
+    "nightly",
+    "hooks",
+    "checkpoints",
+    "ops",
+    "report",
+    "maintain",
+    "transfer",
+    "restore",
+    "browse",
+    "capture",
+    "config",
+    "root",
+    "snapshot",
+    "manifest",
+    "store",
+    "backend",
+    "os",
+    "format",
+    "base",
 ];
 /// The folder of the binary's own crate.
 const CLI: &str = "cli";

@@ -7,6 +7,7 @@ mod support;
 mod annotations;
 mod archives;
 mod browsing;
+mod checkpoints;
 mod create;
 mod databases;
 mod documents;

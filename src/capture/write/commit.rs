@@ -34,12 +34,15 @@ pub(crate) struct Extras<'a> {
     pub annotations: Annotations,
     pub root: Option<&'a Path>,
     pub home: Option<&'a Path>,
+    /// Any further fields of the record, and of its listing.
+    pub in_record: Fields,
+    pub in_listing: Fields,
 }
 
 impl Extras<'_> {
     fn to_fields(&self) -> Fields {
         let Annotations { message, tags } = &self.annotations;
-        let mut fields = Fields::default();
+        let mut fields = self.in_record.clone();
         if !message.is_empty() {
             fields.set(&Record::MESSAGE, message);
         }
@@ -85,12 +88,16 @@ impl SnapshotWriter<'_> {
     pub fn commit(self, draft: Draft<'_>, last_check: &mut dyn FnMut() -> Result<()>) -> Result<Snapshot> {
         let system = self.trees.system();
         draft.extras.annotations.check(self.trees.store())?;
+        let in_listing = draft.extras.in_listing.clone();
         let record = draft.into_record(self.trees.store());
         let id = self.store_record(&record)?;
 
         // The version and the added bytes are placeholders. If another writer commits first, the closure runs again
         // with the newer state, so all that depends on the state is filled in there.
         let mut listing = listing_of(&record, id, Version::Salvaged, 0);
+        for assignment in in_listing.assignments() {
+            listing.fields.assign(&assignment);
+        }
         self.commit_records(&[id], |pending| {
             check_name_is_free(pending.state, &record.source, record.name.as_ref())?;
             last_check()?;

@@ -31,6 +31,18 @@ impl Totals {
         self.groups.entry(entry.meta.gid).or_default();
     }
 
+    /// As [`Self::count`], for an entry that is known to agree with this status.
+    pub fn count_unchanged(&mut self, stat: &os::Stat) {
+        if !stat.is_dir() {
+            self.files += 1;
+        }
+        if stat.is_file() {
+            self.bytes = self.bytes.saturating_add(stat.size);
+        }
+        self.users.entry(stat.uid).or_default();
+        self.groups.entry(stat.gid).or_default();
+    }
+
     pub fn add(&mut self, other: Self) {
         self.gaps += other.gaps;
         self.files += other.files;

@@ -34,6 +34,11 @@ impl<'a> SnapshotWriter<'a> {
         Self { objects: self.objects.map(Writer::reading_back), ..self }
     }
 
+    /// See [`Writer::within_allowance`].
+    pub fn within_allowance(self, bytes: u64) -> Self {
+        Self { objects: self.objects.map(|objects| objects.within_allowance(bytes)), ..self }
+    }
+
     /// A writer that leaves the store alone. The trees and lists that it builds can be read from `trees`.
     pub fn looking(trees: &'a Trees) -> Self {
         Self { trees, objects: None, format: trees.store().format() }
@@ -53,6 +58,11 @@ impl<'a> SnapshotWriter<'a> {
             None => {}
         }
         Ok(id)
+    }
+
+    /// Whether the store had every object already.
+    pub fn has_added_nothing(&self) -> bool {
+        self.objects.as_ref().is_none_or(Writer::has_taken_nothing)
     }
 
     /// Whether the store still has all of this content, so that a new snapshot can name it without reading the file.

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use snapkeep::text::escape_lines;
-use snapkeep::{Result, SnapshotFile, SourceRef};
+use snapkeep::{Result, SnapshotFile};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
@@ -17,8 +17,8 @@ Examples:
   snapkeep cat openclaw v3 --path workspace/SOUL.md
   snapkeep cat projects --as-of 2026-08-04 --path logo.png > old-logo.png")]
 pub(crate) struct Args {
-    /// NAME or NAME@HOST
-    source: SourceRef,
+    /// NAME, NAME@HOST or a directory
+    source: PathBuf,
     #[command(flatten)]
     selector: SelectorArgs,
     /// The file to print
@@ -27,8 +27,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
+    let (call, source) = app.call.locate(&args.source)?;
     let ui = &app.ui;
-    let file = app.call.open(&args.source, &args.selector.get())?.file(&args.path)?;
+    let file = call.open(&source, &args.selector.get())?.file(&args.path)?;
     let entry = file.entry();
     if let Some(note) = &entry.note {
         ui.note(&format!("{}: {note}", entry.path));

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use snapkeep::options::DiffOptions;
 use snapkeep::report::{Change, ChangeKind, EntryInfo, EntryType, SnapshotInfo};
 use snapkeep::text::{escape, size};
-use snapkeep::{Result, Selector, SourceRef};
+use snapkeep::{Result, Selector};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
@@ -22,9 +22,9 @@ Examples:
   snapkeep diff openclaw v3 --path workspace/SOUL.md --patch")]
 #[command(mut_arg("selector", |from| from.value_name("FROM").index(2)))]
 pub(crate) struct Args {
-    /// NAME or NAME@HOST
+    /// NAME, NAME@HOST or a directory
     #[arg(index = 1)]
-    source: SourceRef,
+    source: PathBuf,
     #[command(flatten)]
     from: SelectorArgs,
     /// The snapshot to compare it with [default: the live root]
@@ -39,6 +39,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
+    let (call, source) = app.call.locate(&args.source)?;
     let ui = &app.ui;
     let mut options = DiffOptions::default();
     options.from = args.from.get();
@@ -46,13 +47,13 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     options.path = args.path;
     options.patch = args.patch;
     if ui.json {
-        let diff = app.call.diff(&args.source, &options)?;
+        let diff = call.diff(&source, &options)?;
         ui.document(&diff);
         return Ok(Exit::gaps_unless(diff.is_complete()));
     }
 
     let mut counts: BTreeMap<String, u64> = BTreeMap::new();
-    let compared = app.call.diff_each(&args.source, &options, |change| {
+    let compared = call.diff_each(&source, &options, |change| {
         *counts.entry(change.change.to_string()).or_default() += 1;
         ui.stream(lines(&change, options.patch).as_bytes())
     });

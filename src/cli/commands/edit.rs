@@ -1,7 +1,9 @@
 //! `snapshot edit`.
 
+use std::path::PathBuf;
+
 use snapkeep::options::{EditOptions, NameChange};
-use snapkeep::{Label, Result, Selector, SnapshotName, SourceRef};
+use snapkeep::{Label, Result, Selector, SnapshotName};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
@@ -15,8 +17,8 @@ Examples:
   snapkeep snapshot edit pi before-upgrade --no-name --untag good
   snapkeep snapshot edit pi -m ''                  Take the latest snapshot's message away")]
 pub(crate) struct Args {
-    /// NAME or NAME@HOST
-    source: SourceRef,
+    /// NAME, NAME@HOST or a directory
+    source: PathBuf,
     /// A version (v3), a name or a timestamp [default: latest]
     selector: Option<Selector>,
     /// A name to find the snapshot by; retention never forgets a named snapshot
@@ -33,6 +35,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
+    let (call, source) = app.call.locate(&args.source)?;
     let mut options = EditOptions::default();
     options.name = match args.name {
         Some(name) => NameChange::Set(name),
@@ -42,7 +45,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     options.message = args.annotations.message;
     options.add_tags = args.annotations.tags;
     options.remove_tags = args.untag;
-    let snapshot = app.call.edit(&args.source, &args.selector.unwrap_or_default(), &options)?;
+    let snapshot = call.edit(&source, &args.selector.unwrap_or_default(), &options)?;
     let name = snapshot.name.as_ref().map_or("no name".to_owned(), |name| format!("named {name}"));
     let tags = if snapshot.tags.is_empty() { "no tags".to_owned() } else { format!("tagged {}", tags_of(&snapshot)) };
     app.ui.say(format!("Edited {} {}: {name}, {tags}", snapshot.source, snapshot.version_text()));

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use snapkeep::options::ExportOptions;
 use snapkeep::report::ExportReport;
 use snapkeep::text::{count, size, some_of};
-use snapkeep::{Error, ErrorKind, OpenSnapshot, Result, SourceRef};
+use snapkeep::{Error, ErrorKind, OpenSnapshot, Result};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
@@ -22,8 +22,8 @@ Examples:
   snapkeep export pi --output pi.tar.zst
   snapkeep export projects v3 --output - | ssh other tar -x -C projects")]
 pub(crate) struct Args {
-    /// NAME or NAME@HOST
-    source: SourceRef,
+    /// NAME, NAME@HOST or a directory
+    source: PathBuf,
     #[command(flatten)]
     selector: SelectorArgs,
     /// A new file, compressed if its name ends in .zst or .gz; or - for a plain tar on standard output
@@ -35,6 +35,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
+    let (call, source) = app.call.locate(&args.source)?;
     let ui = &app.ui;
     let is_piped = args.output == Path::new("-");
     if is_piped && (ui.json || io::stdout().is_terminal()) {
@@ -44,7 +45,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
         )
         .with_hint("give --output a file, or pipe the archive into a command"));
     }
-    let snapshot = app.call.open(&args.source, &args.selector.get())?;
+    let snapshot = call.open(&source, &args.selector.get())?;
     let mut options = ExportOptions::default();
     options.omit_secrets = args.omit_secrets;
     let report = if is_piped {

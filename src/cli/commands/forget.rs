@@ -1,9 +1,11 @@
 //! `forget`.
 
+use std::path::PathBuf;
+
 use snapkeep::options::{ForgetOptions, ForgetWhich, KeepCounts, TimeSpan};
 use snapkeep::report::ForgetReport;
 use snapkeep::text::{count, distinct_times};
-use snapkeep::{Moment, Result, Selector, SourceRef};
+use snapkeep::{Result, Selector};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
@@ -20,14 +22,14 @@ Examples:
   snapkeep forget projects --keep-daily 14 --keep-monthly 12 --dry-run
   snapkeep forget pi --tag hourly --keep-within 48h")]
 pub(crate) struct Args {
-    /// NAME or NAME@HOST
-    source: SourceRef,
+    /// NAME, NAME@HOST or a directory
+    source: PathBuf,
     /// The snapshots to forget: versions, names or timestamps
     #[arg(value_name = "SELECTOR", conflicts_with = "Keep")]
     selectors: Vec<Selector>,
     /// Forget one snapshot: the last up to the end of this day or moment
-    #[arg(long, value_name = "DATE", conflicts_with_all = ["selectors", "Keep"])]
-    as_of: Option<Moment>,
+    #[arg(long, value_name = "DATE", conflicts_with_all = ["selectors", "Keep"], value_parser = Selector::parse_as_of)]
+    as_of: Option<Selector>,
     #[command(flatten)]
     keep: Option<Keep>,
     #[command(flatten)]
@@ -66,12 +68,13 @@ struct Keep {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
+    let (call, source) = app.call.locate(&args.source)?;
     let ui = &app.ui;
     let mut options = ForgetOptions::default();
     options.which = which(&args);
     options.tags = args.filter.tags.clone();
     options.dry_run = args.dry_run;
-    let report = app.call.forget(&args.source, &options, |plan| {
+    let report = call.forget(&source, &options, |plan| {
         if args.yes || plan.forgotten.is_empty() {
             ui.say_all(&plan_lines(plan, app));
             return Ok(());
@@ -90,8 +93,8 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
 }
 
 fn which(args: &Args) -> ForgetWhich {
-    if let Some(moment) = &args.as_of {
-        return ForgetWhich::Selected(vec![Selector::as_of(moment.clone())]);
+    if let Some(as_of) = &args.as_of {
+        return ForgetWhich::Selected(vec![as_of.clone()]);
     }
     if !args.selectors.is_empty() {
         return ForgetWhich::Selected(args.selectors.clone());

@@ -24,6 +24,9 @@ pub(crate) struct Args {
     /// Estimate what would be freed, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// Thin the checkpoints now, and free their space
+    #[arg(long)]
+    checkpoints: bool,
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
@@ -32,7 +35,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     options.now = args.now;
     options.full = args.full;
     options.dry_run = args.dry_run;
-    let report = app.call.gc(&options)?;
+    let report = app.call_on(args.checkpoints).gc(&options)?;
     let collected = &report.collected;
     ui.say(gc_summary(if report.dry_run { "Would free about" } else { "Freed" }, collected));
     if collected.waste_bytes > 0 {

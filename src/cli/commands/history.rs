@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use snapkeep::Result;
 use snapkeep::report::{ChangeKind, EntryType, Revision};
 use snapkeep::text::{count, size};
-use snapkeep::{Result, SourceRef};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
@@ -17,16 +17,17 @@ Examples:
   snapkeep history openclaw --path workspace/SOUL.md    When was it rewritten?
   snapkeep cat openclaw v3 --path workspace/SOUL.md     What did it say before?")]
 pub(crate) struct Args {
-    /// NAME or NAME@HOST
-    source: SourceRef,
+    /// NAME, NAME@HOST or a directory
+    source: PathBuf,
     /// The file or directory to follow
     #[arg(long)]
     path: PathBuf,
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
+    let (call, source) = app.call.locate(&args.source)?;
     let ui = &app.ui;
-    let history = app.call.history(&args.source, &args.path)?;
+    let history = call.history(&source, &args.path)?;
     for error in &history.passed_over {
         ui.warn(&format!("passed over: {error}"));
     }

@@ -1,9 +1,11 @@
 //! `snapshot list`.
 
+use std::path::PathBuf;
+
+use snapkeep::Result;
 use snapkeep::options::ListOptions;
 use snapkeep::report::{SnapshotInfo, SnapshotKind};
 use snapkeep::text::{count, distinct_times, escape, size};
-use snapkeep::{Result, SourceRef};
 use thousands::Separable;
 
 use crate::cli::app::App;
@@ -18,8 +20,8 @@ Examples:
   snapkeep snapshot list
   snapkeep snapshot list pi@laptop-k3f9 --store s3://backups/agents")]
 pub(crate) struct Args {
-    /// NAME or NAME@HOST [default: every source of every host]
-    source: Option<SourceRef>,
+    /// NAME, NAME@HOST or a directory [default: every source of every host]
+    source: Option<PathBuf>,
     /// Show safety snapshots too
     #[arg(long)]
     all: bool,
@@ -35,11 +37,12 @@ const HEADINGS: [&str; 11] =
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let ui = &app.ui;
+    let (call, source) = app.locate_if_any(args.source.as_deref())?;
     let mut options = ListOptions::default();
-    options.source = args.source;
+    options.source = source;
     options.all = args.all;
     options.tags = args.filter.tags;
-    let list = app.call.list(&options)?;
+    let list = call.list(&options)?;
     for latest in &list.overdue {
         ui.warn(&overdue(&latest.source, Some(latest)));
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use snapkeep::options::EntriesOptions;
 use snapkeep::report::{EntryInfo, EntryType};
 use snapkeep::text::escape;
-use snapkeep::{OpenSnapshot, Result, SourceRef};
+use snapkeep::{OpenSnapshot, Result};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
@@ -19,8 +19,8 @@ Examples:
   snapkeep ls projects v3 --path docs -l
   snapkeep ls projects --depth 1              Only the top level")]
 pub(crate) struct Args {
-    /// NAME or NAME@HOST
-    source: SourceRef,
+    /// NAME, NAME@HOST or a directory
+    source: PathBuf,
     #[command(flatten)]
     selector: SelectorArgs,
     /// List only this path and what lies beneath it
@@ -35,8 +35,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
+    let (call, source) = app.call.locate(&args.source)?;
     let ui = &app.ui;
-    let snapshot = app.call.open(&args.source, &args.selector.get())?;
+    let snapshot = call.open(&source, &args.selector.get())?;
     let mut options = EntriesOptions::default();
     options.path = args.path;
     options.depth = args.depth;

@@ -18,13 +18,16 @@ pub(crate) struct Args {
     /// Fetch lost data from this store: a remote's name, or an address
     #[arg(long, value_name = "STORE")]
     from: Option<OsString>,
+    /// Mend the store of checkpoints
+    #[arg(long)]
+    checkpoints: bool,
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let ui = &app.ui;
     let mut options = RepairOptions::default();
     options.from = args.from;
-    let report = app.call.repair(&options)?;
+    let report = app.call_on(args.checkpoints).repair(&options)?;
     ui.say_all(&repair_lines(&report));
     if report.is_complete() {
         ui.say("Rebuilt the index. Every listed snapshot is whole.");

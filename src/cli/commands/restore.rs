@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use snapkeep::options::{ExtractOptions, Owner, RestoreOptions};
 use snapkeep::text::{count, escape_path, size};
-use snapkeep::{Result, SourceRef};
+use snapkeep::{Call, Result, SourceRef};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
@@ -18,8 +18,8 @@ Examples:
   snapkeep snapshot restore pi v3 --path prompts --dry-run
   snapkeep snapshot restore projects --as-of 2026-08-04 --to /tmp/old")]
 pub(crate) struct Args {
-    /// NAME or NAME@HOST
-    source: SourceRef,
+    /// NAME, NAME@HOST or a directory
+    source: PathBuf,
     #[command(flatten)]
     selector: SelectorArgs,
     /// Restore into this directory, overwriting nothing
@@ -55,8 +55,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
+    let (call, source) = app.call.locate(&args.source)?;
     if let Some(to) = &args.to {
-        return into_directory(&args, to, app);
+        return into_directory(&args, &call, &source, to, app);
     }
     let mut options = RestoreOptions::default();
     options.into = args.into;
@@ -66,17 +67,17 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     options.replace_broken = args.replace_broken;
     options.owner = args.owner;
     options.dry_run = args.dry_run;
-    let report = app.call.restore(&args.source, &args.selector.get(), &options, |plan| approve(plan, args.yes, app))?;
+    let report = call.restore(&source, &args.selector.get(), &options, |plan| approve(plan, args.yes, app))?;
     Ok(finish(&report, app))
 }
 
-fn into_directory(args: &Args, to: &Path, app: &App) -> Result<Exit> {
+fn into_directory(args: &Args, call: &Call, source: &SourceRef, to: &Path, app: &App) -> Result<Exit> {
     let mut options = ExtractOptions::default();
     options.paths = args.path.clone();
     options.owner = args.owner;
     options.allow_partial = args.allow_partial;
     options.dry_run = args.dry_run;
-    let report = app.call.restore_to(&args.source, &args.selector.get(), to, &options)?;
+    let report = call.restore_to(source, &args.selector.get(), to, &options)?;
     let verb = if report.dry_run { "Would restore" } else { "Restored" };
     let totals = format!("{}, {}", count(report.files, "file"), size(report.bytes));
     app.ui.say(format!("{verb} {} to {}: {totals}", title(&report.snapshot, app), escape_path(to)));

@@ -1,5 +1,7 @@
 //! `rewrite`.
 
+use std::path::PathBuf;
+
 use snapkeep::options::RewriteOptions;
 use snapkeep::report::{RemoteHolding, RewriteReport};
 use snapkeep::text::{count, distinct_times, shell_word, size, some_of};
@@ -23,8 +25,8 @@ Examples:
   snapkeep rewrite projects --exclude .env --dry-run
   snapkeep rewrite projects --exclude /videos/raw --store offsite")]
 pub(crate) struct Args {
-    /// NAME or NAME@HOST
-    source: SourceRef,
+    /// NAME, NAME@HOST or a directory
+    source: PathBuf,
     /// Take out what matches, as in .gitignore
     #[arg(long, value_name = "PATTERN", required = true)]
     exclude: Vec<String>,
@@ -37,26 +39,29 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
+    let (call, source) = app.call.locate(&args.source)?;
     let ui = &app.ui;
     let mut options = RewriteOptions::default();
     options.exclude = args.exclude.clone();
     options.dry_run = args.dry_run;
-    let report = app.call.rewrite(&args.source, &options, |plan| {
+    let report = call.rewrite(&source, &options, |plan| {
         if args.yes {
             ui.say_all(&plan_lines(plan, app));
             return Ok(());
         }
         ui.confirm(&plan_lines(plan, app), &format!("Rewrite {}? It cannot be undone.", how_many(plan)))
     })?;
+    let is_of_project = report.rewritten.iter().any(|one| one.snapshot.is_checkpoint);
     if report.rewritten.is_empty() {
         ui.show(format!("No snapshot of {} holds a path that matches.", report.history));
     } else if report.dry_run {
         ui.show_all(&plan_lines(&report, app));
         ui.say(format!("Would rewrite {}.", how_many(&report)));
     } else {
-        ui.say(format!("Rewrote {}. `snapkeep gc --full` removes the bytes.", how_many(&report)));
+        let flag = if is_of_project { " --checkpoints" } else { "" };
+        ui.say(format!("Rewrote {}. `snapkeep gc --full{flag}` removes the bytes.", how_many(&report)));
     }
-    warn_of_other_copies(&report, &args, ui);
+    warn_of_other_copies(&report, &args, &source, is_of_project, ui);
     ui.document(&report);
     Ok(Exit::Done)
 }
@@ -81,14 +86,16 @@ fn plan_lines(report: &RewriteReport, app: &App) -> Vec<String> {
     lines
 }
 
-fn warn_of_other_copies(report: &RewriteReport, args: &Args, ui: &Ui) {
+fn warn_of_other_copies(report: &RewriteReport, args: &Args, source: &SourceRef, is_of_project: bool, ui: &Ui) {
     if !report.other_names.is_empty() {
         ui.warn(&format!("the same bytes stay under other names, as hard links: {}", some_of(&report.other_names)));
     }
-    if report.still_saved {
+    if report.still_saved && is_of_project {
+        ui.warn("the next checkpoint saves it again if it is still in the project");
+    } else if report.still_saved {
         ui.warn(&format!(
             "the next snapshot saves it again if it is still in the root; add the pattern to `exclude` of {} in the config",
-            args.source.name
+            source.name
         ));
     }
     let flags: String = args.exclude.iter().map(|pattern| format!(" --exclude {}", shell_word(pattern))).collect();

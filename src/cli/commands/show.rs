@@ -1,7 +1,9 @@
 //! `snapshot show`.
 
+use std::path::PathBuf;
+
+use snapkeep::Result;
 use snapkeep::text::{count, escape, escape_path, size};
-use snapkeep::{Result, SourceRef};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
@@ -13,15 +15,16 @@ use crate::cli::show::words::{history_of, name_of, tags_of};
 Example:
   snapkeep snapshot show pi@laptop-k3f9 v3")]
 pub(crate) struct Args {
-    /// NAME or NAME@HOST
-    source: SourceRef,
+    /// NAME, NAME@HOST or a directory
+    source: PathBuf,
     #[command(flatten)]
     selector: SelectorArgs,
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
+    let (call, source) = app.call.locate(&args.source)?;
     let ui = &app.ui;
-    let details = app.call.open(&args.source, &args.selector.get())?.details();
+    let details = call.open(&source, &args.selector.get())?.details();
     let snapshot = &details.snapshot;
     let mut rows = vec![
         ("Snapshot", format!("{} {}", history_of(snapshot, None), snapshot.version_text())),

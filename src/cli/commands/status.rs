@@ -8,6 +8,7 @@ use snapkeep::text::{count, escape, size};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
+use crate::cli::show::checkpoints::warn_of_failures;
 use crate::cli::show::table::table;
 use crate::cli::show::words::{age, overdue};
 
@@ -45,6 +46,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
             ui.warn(&overdue(name, source.latest.as_ref()));
         }
     }
+    warn_of_failures(&status.checkpoint_failures, ui);
     ui.document(&status);
     Ok(Exit::failed_unless(!status.overdue))
 }

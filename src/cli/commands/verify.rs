@@ -1,8 +1,10 @@
 //! `verify`.
 
+use std::path::PathBuf;
+
 use snapkeep::options::{VerifyDepth, VerifyOptions};
 use snapkeep::text::{count, size};
-use snapkeep::{Moment, Result, Selector, SourceRef};
+use snapkeep::{Result, Selector};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
@@ -15,19 +17,22 @@ Examples:
   snapkeep verify pi v3
   snapkeep verify --store offsite --sample 5%")]
 pub(crate) struct Args {
-    /// Check only what this source's snapshots need: NAME or NAME@HOST
-    source: Option<SourceRef>,
+    /// Check only what this source's snapshots need: NAME, NAME@HOST or a directory
+    source: Option<PathBuf>,
     /// Check only what this snapshot needs
     selector: Option<Selector>,
     /// Check only what the last snapshot up to the end of this day or moment needs
-    #[arg(long, value_name = "DATE", conflicts_with = "selector", requires = "source")]
-    as_of: Option<Moment>,
+    #[arg(long, value_name = "DATE", conflicts_with = "selector", requires = "source", value_parser = Selector::parse_as_of)]
+    as_of: Option<Selector>,
     /// Check all but the contents of files
     #[arg(long)]
     quick: bool,
     /// Check the contents of a random share of the packs, such as 5%
     #[arg(long, value_name = "PERCENT", conflicts_with = "quick", value_parser = share)]
     sample: Option<f64>,
+    /// Check the store of checkpoints
+    #[arg(long, conflicts_with = "source")]
+    checkpoints: bool,
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {
@@ -38,15 +43,17 @@ fn share(text: &str) -> Result<f64, &'static str> {
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let ui = &app.ui;
+    let (call, source) = app.locate_if_any(args.source.as_deref())?;
+    let call = if args.checkpoints { call.on_checkpoints() } else { call };
     let mut options = VerifyOptions::default();
-    options.source = args.source;
-    options.selector = args.selector.or(args.as_of.map(Selector::as_of));
+    options.source = source;
+    options.selector = args.selector.or(args.as_of);
     options.depth = match args.sample {
         Some(share) => VerifyDepth::Sample(share),
         None if args.quick => VerifyDepth::Structure,
         None => VerifyDepth::Everything,
     };
-    let report = app.call.verify(&options)?;
+    let report = call.verify(&options)?;
     let verified = &report.verified;
     ui.show_all(&damage_lines(verified));
     if let Some(why) = &verified.not_recorded {

@@ -13,14 +13,28 @@ use crate::cli::ui::Ui;
 
 /// "pi v3 (2026-08-04T09:40:09, 3 days ago)".
 pub(crate) fn title(snapshot: &SnapshotInfo, app: &App) -> String {
-    let history = history_of(snapshot, app.call.host().ok().as_ref());
-    format!("{history} {} ({}, {})", snapshot.version_text(), app.local(snapshot.created), age(snapshot.created))
+    format!("{} {}", history_of(snapshot, app.call.host().ok().as_ref()), version_and_time(snapshot, app))
+}
+
+fn version_and_time(snapshot: &SnapshotInfo, app: &App) -> String {
+    format!("{} ({}, {})", snapshot.version_text(), app.local(snapshot.created), age(snapshot.created))
+}
+
+fn heading(plan: &RestoreReport, app: &App) -> String {
+    let root = escape_path(&plan.root);
+    match (plan.is_of_project, plan.is_undo) {
+        (true, true) => format!("Put back {} in {root}", version_and_time(&plan.snapshot, app)),
+        (true, false) => format!("Rewind {root} to {}", version_and_time(&plan.snapshot, app)),
+        (false, true) => format!("Put back {} in {root}", title(&plan.snapshot, app)),
+        (false, false) => format!("Restore {} in {root}", title(&plan.snapshot, app)),
+    }
 }
 
 fn plan_with_heading(plan: &RestoreReport, detail: Detail, app: &App) -> Vec<String> {
-    let verb = if plan.is_undo { "Put back" } else { "Restore" };
-    let title = title(&plan.snapshot, app);
-    let mut lines = vec![format!("{verb} {title} in {}", escape_path(&plan.root))];
+    let mut lines = vec![heading(plan, app)];
+    if plan.removes_nothing {
+        lines.push("This checkpoint overlaps a command, so nothing is removed.".to_owned());
+    }
     if !plan.is_undo {
         lines.extend(namesakes_note(&plan.namesakes));
     }
@@ -45,7 +59,8 @@ pub(crate) fn finish(report: &RestoreReport, app: &App) -> Exit {
         // The plan is what was asked for, so --quiet leaves it.
         ui.show_all(&plan_with_heading(report, Detail::EveryPath, app));
     } else if report.changes_root {
-        ui.say(if report.is_undo { "Undone." } else { "Restored." });
+        let done = if report.is_of_project { "Rewound." } else { "Restored." };
+        ui.say(if report.is_undo { "Undone." } else { done });
     }
     ui.say_all(&by_reason("Not restored", &report.not_restored));
     ui.say_all(&by_reason("Left as it is", &report.left_as_it_is));
@@ -54,7 +69,12 @@ pub(crate) fn finish(report: &RestoreReport, app: &App) -> Exit {
     }
     if let Some(safety) = &report.undo {
         let verb = if report.is_undo { "redo" } else { "undo" };
-        ui.say(format!("To {verb}: snapkeep undo {} {safety}{}", report.target, store_flags(app)));
+        let arguments = if report.is_of_project {
+            format!("{} {safety}", shell_word(report.root.as_os_str().as_encoded_bytes()))
+        } else {
+            format!("{} {safety}{}", report.target, store_flags(app))
+        };
+        ui.say(format!("To {verb}: snapkeep undo {arguments}"));
     }
     for kept in &report.kept {
         ui.warn(&kept.to_string());

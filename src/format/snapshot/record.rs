@@ -8,6 +8,8 @@ use serde_bytes::ByteBuf;
 use super::content::Content;
 use super::entry::Entry;
 use crate::base::error::{Error, Result};
+use crate::base::path::RelPath;
+use crate::format::store::Limits;
 use crate::format::{Extensible, Field, Fields, HistoryId, Label, Time, codec};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +68,10 @@ impl Record {
     pub const HOME: Field<ByteBuf> = Field::number(3);
     /// Present if it was made for a store of format 2, so that its trees may hold the bytes of files.
     pub const NEEDS_FORMAT_2: Field<()> = Field::number(4);
+    /// Present if it is a checkpoint.
+    pub const LIMITS: Field<Limits> = Field::number(5);
+    /// What a checkpoint left out, and why.
+    pub const LEFT_OUT: Field<Vec<(RelPath, String)>> = Field::number(6);
 
     pub fn decode(bytes: &[u8]) -> Result<Self> {
         let record: Self = codec::decode_with_fields(bytes, "a snapshot record")?;

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::checkpoint::{IdleSteps, Move, ProjectRoot, Step};
 use crate::format::{Field, Fields, Label, ObjectId, Time};
 
 /// A snapshot's number in its history.
@@ -67,6 +68,34 @@ impl Listing {
     pub const TAKEN_OUT: Field<Vec<String>> = Field::number(5);
     /// As [`Self::EDITS`], for its name. A new tag here must not undo a name that was given in another store.
     pub const RENAMES: Field<u64> = Field::number(6);
+    /// Present if it is a checkpoint: what asked for it. The step's message is in [`Self::MESSAGE`].
+    pub const STEP: Field<Step> = Field::number(7);
+    /// The steps between the checkpoint before it and itself.
+    pub const IDLE_STEPS: Field<IdleSteps> = Field::number(8);
+    /// Present if its hook had returned before it was complete, so that the agent was at work meanwhile.
+    pub const OVERLAPS: Field<()> = Field::number(9);
+    /// Present on a project's safety snapshot.
+    pub const MOVE: Field<Move> = Field::number(10);
+
+    /// Its number, if it is a checkpoint.
+    pub fn checkpoint(&self) -> Option<u64> {
+        match self.version {
+            Version::Saved(number) if self.fields.has(&Self::STEP) => Some(number),
+            _ => None,
+        }
+    }
+
+    /// Its version as users see it: `v3`, `c3`, `u3` or `salvaged`.
+    pub fn version_text(&self) -> String {
+        match self.checkpoint() {
+            Some(number) => format!("c{number}"),
+            None => self.version.to_string(),
+        }
+    }
+
+    pub fn overlaps(&self) -> bool {
+        self.fields.has(&Self::OVERLAPS)
+    }
 
     pub fn tags(&self) -> BTreeSet<Label> {
         self.fields.get(&Self::TAGS).unwrap_or_default()
@@ -126,6 +155,10 @@ impl History {
     /// The versions below `last_saved` that a copy passed over because they were damaged, and that are still welcome.
     pub const AWAITED: Field<BTreeSet<u64>> = Field::number(1);
     pub const REWRITES: Field<Vec<Rewrite>> = Field::number(2);
+    /// Present if it holds the checkpoints of a project.
+    pub const PROJECT: Field<ProjectRoot> = Field::number(3);
+    /// When that project's directory was first found to be gone.
+    pub const GONE_SINCE: Field<Time> = Field::number(4);
 
     pub fn rewrites(&self) -> Vec<Rewrite> {
         self.fields.get(&Self::REWRITES).unwrap_or_default()

@@ -3,6 +3,7 @@
 //!
 //! These are the types and constants alone. `crate::store` reads, seals and writes the files.
 
+mod checkpoint;
 pub(crate) mod config;
 pub(crate) mod frame;
 mod history;
@@ -15,6 +16,8 @@ pub(crate) mod pin;
 pub(crate) mod segment;
 mod state;
 
+pub use checkpoint::Trigger;
+pub(crate) use checkpoint::{IdleSteps, Limits, Move, ProjectRoot, Step};
 pub use config::StoreFormat;
 pub(crate) use config::{StoreId, StoredConfig};
 pub(crate) use history::{History, Listing, Rewrite, Version};

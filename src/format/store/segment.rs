@@ -11,6 +11,9 @@ use super::pack::{Base, Block, MAX_DELTA_DEPTH, Member};
 use crate::format::codec::MAX_OBJECT;
 use crate::format::{FileName, ObjectId, ObjectKind};
 
+/// About what an object takes beside its bytes: its id and place in its pack's directory, and again in the index.
+pub(crate) const BYTES_PER_OBJECT: u64 = 80;
+
 /// The packs that a segment covers. A row's `pack` is a position in this list.
 pub(crate) type Header = Vec<FileName>;
 

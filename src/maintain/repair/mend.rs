@@ -13,13 +13,14 @@ use super::lost_rewrite::LostRewrites;
 use super::remembered::Remembered;
 use super::salvage::{self, Orphan};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::format::store::{Change, Listing, PackInfo, State, StoreFormat, Version, config};
+use crate::format::store::{Change, History, Listing, PackInfo, State, StoreFormat, Version, config};
 use crate::format::{FileName, Folder, ObjectId};
 use crate::maintain::check::{Affected, Audit, DamagedFile, Faults, PackCheck, Scope, Share, assess, selector_of};
 use crate::maintain::gc::{Collector, with_new_bases};
 use crate::maintain::inventory::Inventory;
 use crate::maintain::needs::{Needs, newest_first};
 use crate::maintain::protect::protect;
+use crate::root::StatCache;
 use crate::snapshot::{Trees, check_name_is_free, check_present, relisting};
 use crate::store::{Index, Reader, Store, Wanted, Writer, copy, retry_if_overtaken};
 
@@ -57,6 +58,10 @@ pub(crate) fn repair(store: &Store, others: &[Store], share: Share) -> Result<Re
     let audit = Audit::begin(store)?;
     audit.check_metadata(share)?;
     audit.check_packs(|name| share.has_file(name), PackCheck::Everything)?;
+    // Once a damaged pack is retired, nothing else would make a checkpoint look into its unchanged directories.
+    if store.state().histories.values().any(|history| history.fields.has(&History::PROJECT)) {
+        StatCache::clear(store.cache());
+    }
     let faults = audit.take_faults()?;
     for (file, _) in faults.duplicated.values() {
         store.rewrite(file)?;

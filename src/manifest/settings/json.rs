@@ -12,7 +12,7 @@ use crate::base::error::Result;
 use crate::manifest::input::{BOM, TextInput};
 
 /// An object without members, laid out so that each new one gets a line of its own.
-pub(in crate::manifest) const NO_KEYS: &str = "{\n}\n";
+pub(crate) const NO_KEYS: &str = "{\n}\n";
 
 /// Whether a file has nothing but white space and a byte-order mark. Such a settings file has no keys.
 pub(crate) fn is_blank(bytes: &[u8]) -> bool {

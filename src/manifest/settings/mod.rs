@@ -5,8 +5,9 @@
 //!
 //! From the bottom up: `lexer.rs` finds tokens, `syntax.rs` checks a file, `json.rs` finds keys in it, and `splice.rs`
 //! edits one key. `extract.rs` takes out the accepted keys for a snapshot, `merge.rs` puts them back, and
-//! `lookup.rs` reads one value for a guard.
+//! `lookup.rs` reads one value for a guard. `elements.rs` edits arrays, for hooks.
 
+mod elements;
 mod extract;
 pub(super) mod json;
 mod lexer;
@@ -15,6 +16,7 @@ mod merge;
 pub(super) mod splice;
 mod syntax;
 
-pub(crate) use json::is_blank;
+pub(crate) use elements::{JsonText, decode_element};
+pub(crate) use json::{NO_KEYS, is_blank};
 pub(crate) use lookup::{json_key, json_setting};
 pub(crate) use merge::{KeyChange, Merge, unmerge};

@@ -1,12 +1,11 @@
 //! The job as one line of shell, with the settings in force. No secret goes into it.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
 
 use crate::backend::Address;
-use crate::base::error::{At, Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::escape;
-use crate::config::{Context, KeySource, check_lasting, check_lasting_command, is_one_time};
+use crate::config::{Context, KeySource, check_lasting, check_lasting_command, lasting_program};
 
 /// The variables that say where things are.
 const CARRIED: [&str; 11] = [
@@ -30,22 +29,12 @@ pub(super) fn job(context: &Context) -> Result<String> {
             words.push(format!("{name}={}", quote(value)?));
         }
     }
-    words.push(quote(program(context)?.as_os_str())?);
+    words.push(quote(lasting_program(context, "a schedule")?.as_os_str())?);
     words.push("backup-all --quiet".to_owned());
     for (flag, value) in flags(context)? {
         words.push(format!("--{flag}={}", quote(&value)?));
     }
     Ok(words.join(" "))
-}
-
-/// The snapkeep command, by a path that will still lead to it tonight.
-fn program(context: &Context) -> Result<PathBuf> {
-    let Some(program) = &context.settings.program else {
-        return Err(Error::new(ErrorKind::Unsupported, "a schedule runs the snapkeep command, whose path is unknown")
-            .with_hint("give the client the path of a snapkeep program"));
-    };
-    let lasting = if is_one_time(program) { std::fs::canonicalize(program) } else { std::path::absolute(program) };
-    lasting.at("find", program)
 }
 
 fn flags(context: &Context) -> Result<Vec<(&'static str, OsString)>> {

@@ -59,6 +59,12 @@ impl Saved {
     }
 }
 
+/// The paths that are not saved as they should be.
+pub(crate) fn describe_problems(context: &Context, problems: &[(RelPath, Problem)]) -> Vec<PathReason> {
+    let shortfalls = problems.iter().filter(|(_, problem)| problem.is_shortfall());
+    shortfalls.map(|(path, problem)| PathReason { path: path.clone(), reason: in_words(context, problem) }).collect()
+}
+
 fn in_words(context: &Context, problem: &Problem) -> String {
     let not_saved = || format!("not saved: {}", escape(problem.reason_for_gap().unwrap_or_default()));
     match problem {
@@ -96,7 +102,7 @@ pub(super) fn remarks(source: &Source, left_out: &[LeftOut]) -> Vec<String> {
 
 /// The rules that a snapshot stores. They name the paths that the patterns would keep, and that were left out for
 /// what was found there, such as a cache tag or a mount, so that a restore leaves those alone too.
-pub(super) fn rules_as_applied(source: &Source, left_out: &[LeftOut]) -> Rules {
+pub(crate) fn rules_as_applied(source: &Source, left_out: &[LeftOut]) -> Rules {
     let mut rules = source.compiled.rules().clone();
     rules.excludes.found.clear();
     for LeftOut { path, reason } in left_out {

@@ -224,6 +224,7 @@ impl ImportRun<'_> {
                 stat_cache: &StatCache::default(),
                 tolerates: &|path, _| self.options.allow_partial && !source.compiled.is_essential(path),
                 ignore_constraints: false,
+                reuses_directories: false,
                 vet: &|scan| {
                     check_case(scan)?;
                     check_root(source, scan, &BTreeSet::new())?;

@@ -76,7 +76,7 @@ pub(crate) fn save(
 }
 
 /// Keeps a new snapshot from relying on packs that are gone, and says so if there are any.
-pub(super) fn avoid_lost_packs(context: &Context, store: &Store) -> Result<()> {
+pub(crate) fn avoid_lost_packs(context: &Context, store: &Store) -> Result<()> {
     let faults = mark_lost_packs(store)?;
     if !faults.is_empty() {
         let message = format!(
@@ -136,6 +136,7 @@ impl CreateRun<'_> {
                 root: Some(&source.root),
                 // A root that is reached through a command belongs to another user's home.
                 home: source.via.is_none().then_some(&context.places.home),
+                ..Extras::default()
             },
         };
         let snapshot = writer.commit(draft, &mut || guards.check())?;
@@ -163,6 +164,7 @@ impl CreateRun<'_> {
                 stat_cache,
                 tolerates: &tolerates,
                 ignore_constraints: false,
+                reuses_directories: false,
                 vet: &|scan| {
                     check_case(scan)?;
                     self.check_walk(filter, scan)

@@ -8,7 +8,6 @@ use crate::browse::Side;
 use crate::capture::{Capture, SnapshotWriter};
 use crate::config::{Context, Source, host_for_reading};
 use crate::format::HistoryId;
-
 use crate::os::{Lock, Phase};
 use crate::root::{Filter, Selection, StatCache};
 use crate::snapshot::{Trees, previous_root};
@@ -36,6 +35,7 @@ pub(crate) fn look<T>(
             stat_cache: &StatCache::load(store.cache(), &id),
             tolerates: &|_, _| true,
             ignore_constraints: false,
+            reuses_directories: false,
             vet: check,
         };
         capture.run(Phase::Comparing)

@@ -1,13 +1,18 @@
 //! From a source to its files, here or behind a command.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::text::escape_path;
-use crate::config::{Context, Source, own_files};
+use crate::config::{Context, Source, own_files, real_path};
 use crate::format::journal::root_key;
+use crate::format::snapshot::Record;
 use crate::os::FileId;
 use crate::restore::Journal;
-use crate::root::{Filter, LocalRoot, Root, Scratch, Selection, ViaRoot, WritableRoot};
+use crate::root::{Filter, LocalRoot, ProjectFilter, ProjectRules, Root, Scratch, ViaRoot, WritableRoot};
+use crate::snapshot::Trees;
 
 /// A source, and the way to its files.
 pub(crate) struct LiveRoot<'a> {
@@ -70,7 +75,34 @@ impl<'a> LiveRoot<'a> {
         if compiled.has_patterns() && self.root.ignores_case(&RelPath::root())? == Some(true) {
             compiled = compiled.ignoring_case_in(vec![RelPath::root()])?.into();
         }
-        Ok(Filter { compiled, selection: Selection::All, own_files, keep_empty_ancestors: false })
+        Ok(Filter { own_files, project: self.project_filter(), ..Filter::new(compiled) })
+    }
+
+    /// What today's rules leave out, if the root is a project.
+    fn project_filter(&self) -> ProjectFilter {
+        let mut filter = ProjectFilter::default();
+        if self.source.project.is_some() {
+            let Context { system, config, .. } = self.context;
+            let limits = config.checkpoints.limits();
+            let rules = ProjectRules::live(&system.disk, &self.source.root, limits, &self.global_ignore_file());
+            filter.rule_sets.push(rules.into());
+        }
+        filter
+    }
+
+    /// What a restore of this record has to leave alone: all that today's rules or its own would leave out.
+    pub fn project_filter_for(&self, trees: &Arc<Trees>, record: &Record, with_git: bool) -> Result<ProjectFilter> {
+        let mut filter = ProjectFilter { spares_git: !with_git, ..self.project_filter() };
+        if let Some(limits) = record.fields.get(&Record::LIMITS) {
+            let rules =
+                ProjectRules::stored(trees, &record.root, &self.source.root, limits, &self.global_ignore_file())?;
+            filter.rule_sets.push(rules.into());
+        }
+        Ok(filter)
+    }
+
+    fn global_ignore_file(&self) -> PathBuf {
+        real_path(&self.context.places.config_home().join("git/ignore"))
     }
 }
 

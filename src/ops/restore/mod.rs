@@ -7,11 +7,9 @@ mod target;
 mod verbs;
 
 pub use extract::ExtractOptions;
-pub(crate) use extract::restore_to;
-pub use verbs::{RestoreOptions, UndoOptions};
-pub(crate) use verbs::{restore, undo};
 #[cfg(test)]
-pub(crate) use {
-    extract::extract,
-    in_place::{Mode, restore_in_place},
-};
+pub(crate) use extract::extract;
+pub(crate) use extract::restore_to;
+pub(crate) use in_place::{Mode, restore_in_place};
+pub(crate) use verbs::{Approve, RestoreRun, restore, undo};
+pub use verbs::{RestoreOptions, UndoOptions};

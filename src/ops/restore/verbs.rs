@@ -46,7 +46,7 @@ pub struct UndoOptions {
 }
 
 /// Sees the plan while the root is locked. An error ends the restore with nothing changed.
-type Approve<'a> = &'a mut dyn FnMut(&RestoreReport) -> Result<()>;
+pub(crate) type Approve<'a> = &'a mut dyn FnMut(&RestoreReport) -> Result<()>;
 
 pub(crate) fn restore(
     context: &Context,
@@ -67,7 +67,7 @@ pub(crate) fn restore(
         paths.push(target.source.relative_path(typed).or_else(in_own_root)?);
     }
     let RestoreOptions { no_delete, no_undo, replace_broken, owner, dry_run, .. } = *options;
-    let options = Options { paths, no_delete, no_undo, replace_broken, owner };
+    let options = Options { paths, no_delete, no_undo, replace_broken, owner, ..Options::default() };
     let run = RestoreRun { context, chosen: &chosen, target: &target.source, dry_run };
     let mut report = run.approve_and_apply(&options, approve)?;
     if !dry_run && let Some(new) = &target.new {
@@ -91,15 +91,15 @@ pub(crate) fn undo(
     run.approve_and_apply(&Options::default(), approve)
 }
 
-struct RestoreRun<'a> {
-    context: &'a Context,
-    chosen: &'a Chosen,
-    target: &'a Source,
-    dry_run: bool,
+pub(crate) struct RestoreRun<'a> {
+    pub context: &'a Context,
+    pub chosen: &'a Chosen,
+    pub target: &'a Source,
+    pub dry_run: bool,
 }
 
 impl RestoreRun<'_> {
-    fn approve_and_apply(&self, options: &Options, approve: Approve<'_>) -> Result<RestoreReport> {
+    pub fn approve_and_apply(&self, options: &Options, approve: Approve<'_>) -> Result<RestoreReport> {
         let mut approve_plan = |plan: &Plan| approve(&self.report(plan));
         let mode = if self.dry_run { Mode::DryRun } else { Mode::Apply(&mut approve_plan) };
         let (plan, applied) = restore_in_place(self.context, self.chosen, self.target, options, mode)?;
@@ -133,6 +133,8 @@ impl RestoreRun<'_> {
             changes: plan.items.iter().filter_map(PlannedChange::of).collect(),
             changes_root: !plan.items.is_empty(),
             is_undo: plan.is_undo,
+            is_of_project: self.target.project.is_some(),
+            removes_nothing: snapshot.listing.overlaps(),
             owners: plan.owners.describe(),
             namesakes: other_hosts(&state, &snapshot.source).iter().map(ToString::to_string).collect(),
             untidy: None,

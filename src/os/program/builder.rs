@@ -1,4 +1,4 @@
-//! Describing a program to run, and the three ways to run it.
+//! Describing a program to run, and the ways to run it.
 //!
 //! Arguments and variables may hold secrets, so the log names only the program itself.
 
@@ -6,7 +6,8 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use tracing::debug;
@@ -151,6 +152,32 @@ impl Program {
     pub fn converse(&self) -> io::Result<(ChildProcess, ChildStdin, ChildStdout)> {
         debug!(program = %self.logged_name(), "starting a program to talk to");
         ChildProcess::start(&mut self.command())
+    }
+
+    /// Starts it in a session of its own, and leaves it running. What it prints is dropped.
+    pub fn start_in_background(self) -> io::Result<()> {
+        self.start_detached(Stdio::null())?;
+        Ok(())
+    }
+
+    /// As [`Self::start_in_background`], but it reads our standard input, and is given up to `patience` to end.
+    /// Returns how it ended, if it has.
+    pub fn run_or_leave_running(self, patience: Duration) -> io::Result<Option<ExitStatus>> {
+        Ok(self.start_detached(Stdio::inherit())?.recv_timeout(patience).ok())
+    }
+
+    /// A thread waits for it, so that it leaves no zombie behind in a process that lives on.
+    fn start_detached(self, stdin: Stdio) -> io::Result<Receiver<ExitStatus>> {
+        debug!(program = %self.logged_name(), "starting a program in the background");
+        let mut command = self.own_session().current_dir("/").command();
+        let mut child = command.stdin(stdin).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let (sender, receiver) = channel();
+        std::thread::Builder::new().spawn(move || {
+            if let Ok(status) = child.wait() {
+                let _ = sender.send(status);
+            }
+        })?;
+        Ok(receiver)
     }
 
     /// A file stands in for a pipe, so that a process which it leaves running can go on printing.

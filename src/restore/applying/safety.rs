@@ -65,6 +65,7 @@ fn commit(
         // A file that is set aside stays in the root, so it does no harm if it cannot be saved.
         tolerates: &|path, _| plan.item(path).is_some_and(|item| item.action.sets_aside()),
         ignore_constraints: true,
+        reuses_directories: false,
         vet: &|scan| check_secrets(store, &filter.compiled, scan),
     };
     let captured = capture.run(Phase::SavingForUndo).map_err(explain)?.ok_or_else(|| restore.root_gone())?;
@@ -87,7 +88,11 @@ fn commit(
         totals: captured.totals,
         outside: Vec::new(),
         rules: filter.compiled.rules(),
-        extras: Extras { root: Some(restore.root.path()), ..Extras::default() },
+        extras: Extras {
+            root: Some(restore.root.path()),
+            in_listing: restore.options.safety_fields.clone(),
+            ..Extras::default()
+        },
     };
     let safety = writer.commit(draft, &mut || Ok(())).map_err(explain)?;
     debug!(version = %safety.listing.version, "committed the safety snapshot");

@@ -11,7 +11,7 @@ use crate::format::snapshot::{Entry, Node, Note};
 use crate::manifest::{LeftOut, Rules};
 use crate::restore::plan::{Action, Item};
 use crate::restore::settings::SettingsFile;
-use crate::root::Selection;
+use crate::root::{GIT_STAYS, Selection};
 use crate::snapshot::{Next, compare, walk};
 
 /// The bit of a mode that lets the owner read.
@@ -67,7 +67,10 @@ impl<'a> Planner<'a> {
             _ => {}
         }
         if let Some(reason) = self.why_left_out(path) {
-            self.leave_alone(path, wanted, &format!("what is there now stays ({reason})"));
+            // A `.git` is meant to stay, so the snapshot's does not count as something that is not restored.
+            if reason != GIT_STAYS {
+                self.leave_alone(path, wanted, &format!("what is there now stays ({reason})"));
+            }
             return Ok(Next::Skip);
         }
 

@@ -15,7 +15,7 @@ use crate::os::Phase;
 use crate::restore::owners::Owners;
 use crate::restore::plan::{Action, Plan};
 use crate::restore::request::Restore;
-use crate::restore::select::{select_paths, select_saved_paths};
+use crate::restore::select::{select_paths, select_paths_or_absences, select_saved_paths};
 use crate::root::{CaseCheck, Filter, JOURNAL_SUFFIXES, Selection};
 use crate::snapshot::rules_of;
 
@@ -37,6 +37,10 @@ impl Restore<'_> {
                     notes = saved_notes;
                 }
                 select_saved_paths(scope.paths, &self.options.paths, &rule_sets)?
+            }
+            // What a checkpoint lacks is selected in order to be removed.
+            None if self.snapshot.listing.checkpoint().is_some() => {
+                select_paths_or_absences(self.trees, &record.root, &self.options.paths, &rule_sets)?
             }
             None => select_paths(self.trees, &record.root, &self.options.paths, &rule_sets)?,
         };
@@ -103,6 +107,7 @@ impl Restore<'_> {
             stat_cache: self.stat_cache,
             tolerates: &|_, _| true,
             ignore_constraints: true,
+            reuses_directories: false,
             vet: check,
         };
         let live = capture.run(Phase::Comparing);

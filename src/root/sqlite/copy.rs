@@ -21,8 +21,7 @@ use super::recover::{self, RecoveryOutcome};
 use super::wal;
 use crate::os::{File, Stat, System};
 use crate::root::file::{open_regular, xattrs_of};
-use crate::root::readable::{LiveFile, Readable};
-use crate::root::scan::Xattrs;
+use crate::root::readable::{LiveFile, Readable, Xattrs};
 use crate::root::scratch::{Scratch, ScratchDir};
 
 /// The name of a copy in its scratch directory.

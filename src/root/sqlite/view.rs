@@ -20,8 +20,7 @@ use crate::base::error::describe;
 use crate::base::text::{escape, escape_path};
 use crate::os::{File, Stat, System};
 use crate::root::file::xattrs_of;
-use crate::root::readable::{LiveFile, Readable};
-use crate::root::scan::Xattrs;
+use crate::root::readable::{LiveFile, Readable, Xattrs};
 use crate::root::scratch::Scratch;
 
 /// Reading is slow if it gets through less than this in one interval. A local copy is then the quicker way to unpin.

@@ -17,8 +17,7 @@ use crate::base::error::{ErrorKind, Result};
 use crate::base::threads::lock;
 use crate::format::ObjectId;
 use crate::os::Stat;
-use crate::root::readable::{LiveFile, Readable};
-use crate::root::scan::Xattrs;
+use crate::root::readable::{LiveFile, Readable, Xattrs};
 
 /// How much one request asks for, and how much may be on its way for one file. The window covers a round trip of
 /// 80 ms at 100 MB/s.

@@ -13,7 +13,8 @@ use crate::format::Time;
 use crate::manifest::{LeftOut, Reason};
 use crate::os::{FileType, Stat};
 use crate::root::filter::{Filter, Verdict};
-use crate::root::scan::{Detail, Directory, Found, Scan, Special, Xattrs};
+use crate::root::readable::Xattrs;
+use crate::root::scan::{Detail, Directory, Found, Scan, Special};
 
 /// How much memory a listing may take here: that of some five million files.
 const MAX_MEMORY: usize = 1 << 30;
@@ -254,7 +255,6 @@ mod tests {
     use super::*;
     use crate::format::Xattr;
     use crate::manifest::profile;
-    use crate::root::filter::Selection;
 
     const FILE: Stat = Stat::UNKNOWN;
     const A_FILE: ChildKind = ChildKind::File { shows_changes: true };
@@ -271,7 +271,7 @@ mod tests {
     /// Rebuilds a Pi root from these items, which follow the opening of `sessions/`.
     fn rebuild(items: impl IntoIterator<Item = Item>) -> Result<Option<Scan>> {
         let compiled = profile::load("pi")?.rules.compile()?.into();
-        let filter = Filter { compiled, selection: Selection::All, own_files: Vec::new(), keep_empty_ancestors: false };
+        let filter = Filter::new(compiled);
         let mut rebuild = Rebuild::new(&filter);
         let start = [
             Item::Root { stat: DIR, started: Time::default(), hides_moves: false, xattrs: Ok(Vec::new()) },

@@ -237,10 +237,10 @@ impl<'a> HelperServer<'a> {
             _ => Vec::new(),
         };
         let filter = Filter {
-            compiled: Rules::from_json(&query.rules)?.compile_for(&query.ignores_case_in)?.into(),
             selection: query.selection,
             own_files,
             keep_empty_ancestors: query.keep_empty_ancestors,
+            ..Filter::new(Rules::from_json(&query.rules)?.compile_for(&query.ignores_case_in)?.into())
         };
         // A missing root is an empty list.
         thread_pool(0)?.install(|| self.pages(self.root.scan(&filter).map(|scan| scan.into_iter().flat_map(flatten))))

@@ -5,7 +5,7 @@ use crate::base::error::{Error, ErrorKind};
 use crate::base::text::escape;
 use crate::format::Xattr;
 use crate::os::Stat;
-use crate::root::scan::Xattrs;
+use crate::root::readable::Xattrs;
 use crate::root::swap::Limitation;
 
 /// The most characters of a message that are kept. An honest one is a path and a few words.

@@ -15,7 +15,7 @@ use crate::base::path::RelPath;
 use crate::os::{FileId, Stat};
 use crate::root::filter::Selection;
 use crate::root::lock::LockRequest;
-use crate::root::scan::Xattrs;
+use crate::root::readable::Xattrs;
 use crate::root::swap::{Put, Staging, StepNumber, Swap};
 
 /// Both ends must be of one release and one revision of the wire. Raise the number after the slash with any change

@@ -16,7 +16,8 @@ use crate::format::Time;
 use crate::manifest::{LeftOut, Reason};
 use crate::os::{self, Dir, DirEntry, FileType, Filesystem, OtherTimes, Stat, System};
 use crate::root::file::xattrs_of;
-use crate::root::filter::{Filter, Verdict};
+use crate::root::filter::{Filter, Selection, Verdict};
+use crate::root::project::Scopes;
 use crate::root::quiet::Quiet;
 use crate::root::scan::{Detail, Directory, Found, PreviousPass, Special};
 
@@ -69,9 +70,13 @@ impl<'a> Walk<'a> {
             calls: AtomicU64::new(0),
             hides_moves: AtomicBool::new(false),
         };
+        let scopes = match self.filter.selection {
+            Selection::Exactly(_) => Scopes::default(),
+            _ => Scopes::new(&self.filter.project),
+        };
         // A listing moves its descriptor's position, so each pass opens the root anew.
         let walked = match root.open_dir(".") {
-            Ok(dir) => pass.directory(&RelPath::root(), &dir, before)?,
+            Ok(dir) => pass.directory(&RelPath::root(), &dir, &scopes, before)?,
             Err(cause) => Err(cause),
         };
         let observed = Observed {
@@ -112,6 +117,7 @@ struct Parent<'a> {
     dir: &'a Dir,
     device: u64,
     filesystem: Filesystem,
+    scopes: Scopes,
     left_out: Mutex<Vec<LeftOut>>,
 }
 
@@ -134,14 +140,25 @@ impl Pass<'_> {
 
     /// `before` is what the pass before found here. The outer error ends the walk; the inner one is about this
     /// directory alone.
-    fn directory(&self, path: &RelPath, dir: &Dir, before: Option<Walked>) -> Result<io::Result<Walked>> {
+    fn directory(
+        &self,
+        path: &RelPath,
+        dir: &Dir,
+        outer: &Scopes,
+        before: Option<Walked>,
+    ) -> Result<io::Result<Walked>> {
         self.walk.system.check_interrupt()?;
         check_depth(path)?;
         let Look { stat, filesystem, listing } = match self.look(dir, before.as_ref()) {
             Ok(look) => look,
             Err(cause) => return Ok(Err(cause)),
         };
-        let parent = Parent { path, dir, device: stat.device, filesystem, left_out: Mutex::default() };
+        let pass_before = before.as_ref().and_then(|(_, directory)| directory.listing.as_ref());
+        let scopes = match (&listing, pass_before) {
+            (None, Some(pass_before)) => pass_before.scopes.clone(),
+            _ => outer.enter(path, listing.as_deref().unwrap_or_default()),
+        };
+        let parent = Parent { path, dir, device: stat.device, filesystem, scopes, left_out: Mutex::default() };
         self.count_calls(&parent, 1 + listing.as_ref().map_or(0, Vec::len));
         let directory = with_room_on_the_stack(|| match (listing, before) {
             (None, Some((_, directory))) => self.check_subdirectories(&parent, directory),
@@ -196,7 +213,7 @@ impl Pass<'_> {
     fn check_subdirectory(&self, parent: &Parent<'_>, found: &mut Found) -> Result<()> {
         let before = take_directory(found);
         let walked = match parent.dir.open_dir(&found.name) {
-            Ok(inner) => self.directory(&parent.path.join(&found.name), &inner, before)?,
+            Ok(inner) => self.directory(&parent.path.join(&found.name), &inner, &parent.scopes, before)?,
             Err(cause) => Err(cause),
         };
         match walked {
@@ -240,8 +257,8 @@ impl Pass<'_> {
         for gone in before {
             self.note_missing(parent, &gone);
         }
-        directory.listing =
-            Some(Box::new(PreviousPass { hash, left_out: std::mem::take(&mut *lock(&parent.left_out)) }));
+        let left_out = std::mem::take(&mut *lock(&parent.left_out));
+        directory.listing = Some(Box::new(PreviousPass { hash, left_out, scopes: parent.scopes.clone() }));
         if parent.filesystem.may_give_mtime_for_ctime() {
             let shows_two_times = directory
                 .children
@@ -299,6 +316,11 @@ impl Pass<'_> {
             let is_there = !looked.as_ref().is_err_and(os::is_gone);
             return if is_there { parent.leave_out(path, reason) } else { Ok(None) };
         }
+        if looked.is_ok()
+            && let Some(reason) = parent.scopes.leaves_out(parent.dir, &name, &path, &stat)
+        {
+            return parent.leave_out(path, reason);
+        }
         let detail = match (looked, stat.file_type) {
             (Err(cause), _) => Err(cause),
             (_, FileType::File) => Ok(regular_file(&path, parent.filesystem, &stat, &times)),
@@ -307,7 +329,7 @@ impl Pass<'_> {
             }
             (_, FileType::Dir) => match parent.dir.open_dir(&name) {
                 Ok(inner) if excludes.caches && is_tagged_as_cache(&inner) => return parent.leave_out(path, "cache"),
-                Ok(inner) => match self.directory(&path, &inner, before)? {
+                Ok(inner) => match self.directory(&path, &inner, &parent.scopes, before)? {
                     Ok((when_listed, directory)) => {
                         stat = when_listed;
                         Ok(Detail::Dir(Box::new(directory)))

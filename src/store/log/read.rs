@@ -22,13 +22,13 @@ use crate::store::storage::Storage;
 pub(in crate::store) struct Log {
     storage: Arc<Storage>,
     files: LogFiles,
-    pin: PinFile,
+    pin: Option<PinFile>,
     view: Mutex<LogView>,
 }
 
 impl Log {
     /// `format` is what the store was made as.
-    pub fn new(storage: Arc<Storage>, format: StoreFormat, pin: PinFile) -> Self {
+    pub fn new(storage: Arc<Storage>, format: StoreFormat, pin: Option<PinFile>) -> Self {
         Self { files: LogFiles::new(storage.clone()), storage, pin, view: Mutex::new(LogView::empty(format)) }
     }
 
@@ -87,7 +87,7 @@ impl Log {
                 check_same_history(pin, hash)?;
             }
         }
-        let pin_is_behind = pin.is_none_or(|pin| view.head > pin.head);
+        let pin_is_behind = self.pin.is_some() && pin.is_none_or(|pin| view.head > pin.head);
         if pin_is_behind && view.lost.is_empty() && self.try_to_make_durable(&view) {
             self.save_pin(&view);
         }
@@ -104,7 +104,8 @@ impl Log {
     /// Records on this machine that the store has got as far as `view`.
     pub fn save_pin(&self, view: &LogView) {
         let Storage { address, sealer, .. } = &*self.storage;
-        self.pin.save(&Pin {
+        let Some(file) = &self.pin else { return };
+        file.save(&Pin {
             address: address.clone(),
             store_id: sealer.store_id,
             encrypted: sealer.is_encrypted(),

@@ -4,7 +4,7 @@
 //! again.
 //! Locks are taken in this order: an open pack, then the uncommitted files, then the resume points.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,8 +14,9 @@ use tracing::debug;
 use super::class::{PackClass, PerClass};
 use super::layout::OpenPack;
 use super::uncommitted::Uncommitted;
-use crate::base::error::Result;
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::threads::lock;
+use crate::format::store::segment::BYTES_PER_OBJECT;
 use crate::format::store::{Base, Change, Member, ResumePoint, State, StoreFormat};
 use crate::format::{FileName, Folder};
 use crate::store::handle::Store;
@@ -43,6 +44,9 @@ pub(super) struct Outbox {
     /// `None` if resume points are made only on request.
     resume_point_interval: Option<Duration>,
     resume_point_is_due: AtomicBool,
+    /// How many bytes of blocks it takes in all, and has taken.
+    allowance: u64,
+    taken: AtomicU64,
     resume_points: Mutex<ResumePoints>,
 }
 
@@ -63,6 +67,8 @@ impl Outbox {
             writer_id: u64::from_le_bytes(store.system().random_bytes()),
             resume_point_interval: Some(RESUME_POINT_INTERVAL),
             resume_point_is_due: AtomicBool::new(false),
+            allowance: u64::MAX,
+            taken: AtomicU64::new(0),
             resume_points: Mutex::new(ResumePoints { last: store.system().clock.now(), packs: Vec::new() }),
         }
     }
@@ -75,6 +81,20 @@ impl Outbox {
         self.resume_point_interval = interval;
     }
 
+    pub fn set_allowance(&mut self, bytes: u64) {
+        self.allowance = bytes;
+    }
+
+    /// Counts a block against the allowance, with the rows that it adds to the pack's directory and to the index.
+    fn charge(&self, block: &[u8], members: usize) -> Result<()> {
+        let bytes = block.len() as u64 + BYTES_PER_OBJECT * members as u64;
+        if self.taken.fetch_add(bytes, Ordering::Relaxed) + bytes > self.allowance {
+            let error = Error::new(ErrorKind::Limit, "the data takes more room than it is allowed");
+            return Err(error.with_cause(&std::io::ErrorKind::QuotaExceeded.into()));
+        }
+        Ok(())
+    }
+
     /// Adds one block. `inside` is its compressed bytes with their trailer, which are sealed in place to make the
     /// frame.
     pub fn append(
@@ -85,7 +105,10 @@ impl Outbox {
         members: Vec<Member>,
     ) -> Result<()> {
         let mut open = lock(self.open.get(class));
-        let outcome = self.append_to(&mut open, class, |pack| pack.append(inside, base, members));
+        let outcome = match self.charge(inside, members.len()) {
+            Ok(()) => self.append_to(&mut open, class, |pack| pack.append(inside, base, members)),
+            Err(error) => Err(error),
+        };
         if let Err(error) = &outcome {
             lock(&self.files).record_failure(error);
         }

@@ -104,6 +104,13 @@ impl Writer {
         self
     }
 
+    /// Makes it fail as on a full disk once it has added about this many bytes. It then leaves nothing behind, since
+    /// it commits no resume points.
+    pub fn within_allowance(mut self, bytes: u64) -> Self {
+        self.outbox.set_allowance(bytes);
+        self.resume_point_every(None)
+    }
+
     /// For data whose original is about to go: the commit first reads back all that the store was found to have
     /// already. If any of it is damaged, its packs are marked and the writer is overtaken.
     pub fn reading_back(mut self) -> Self {
@@ -114,6 +121,10 @@ impl Writer {
     /// Whether the object is in the store or on its way there.
     pub fn has(&self, id: &ObjectId) -> Result<bool> {
         Ok(self.store_has(id)? || self.taken.contains(id))
+    }
+
+    pub fn has_taken_nothing(&self) -> bool {
+        self.taken.is_empty()
     }
 
     fn store_has(&self, id: &ObjectId) -> Result<bool> {
@@ -297,6 +308,10 @@ impl Taken {
 
     fn shard(&self, id: &ObjectId) -> &Mutex<BTreeMap<ObjectId, u8>> {
         &self.0[usize::from(id.0[0]) % SHARDS]
+    }
+
+    fn is_empty(&self) -> bool {
+        self.0.iter().all(|shard| lock(shard).is_empty())
     }
 
     fn contains(&self, id: &ObjectId) -> bool {

@@ -9,7 +9,7 @@ use crate::format::Time;
 use crate::os::{FileType, Stat};
 use crate::root::listing::{ChildKind, Item, Marks, Rebuild};
 use crate::root::wire::{self, LockAnswer, MAX_ANSWER, MAX_DECODED, OpenDatabase, OpenFile, Page, Query, Request};
-use crate::root::{Actor, Filter, Finding, Kept, Selection, StepNumber, Unmet};
+use crate::root::{Actor, Filter, Finding, Kept, StepNumber, Unmet};
 
 pub(super) fn sample() -> Vec<u8> {
     let file = Stat::UNKNOWN;
@@ -36,8 +36,7 @@ fn answer<T: DeserializeOwned>(mut body: &[u8]) -> Option<T> {
 
 /// Reads each frame as every kind of message, and rebuilds a walk from those that are pages.
 pub(super) fn conversation(mut input: &[u8]) -> Result<()> {
-    let filter =
-        Filter { compiled: PI.clone(), selection: Selection::All, own_files: Vec::new(), keep_empty_ancestors: false };
+    let filter = Filter::new(PI.clone());
     let mut rebuild = Rebuild::new(&filter);
     let malformed = || Error::damaged("a frame is malformed");
     while !input.is_empty() {

@@ -1,5 +1,6 @@
 //! Tests that need the crate's inside: a simulated disk, clock and randomness, or a crafted store.
 
+mod checkpoints;
 mod commits;
 mod crafted_trees;
 mod create_faults;

@@ -1,0 +1,33 @@
+//! Counting what differs between two states of a project.
+
+use crate::base::error::Result;
+use crate::base::path::RelPath;
+use crate::format::snapshot::Entry;
+use crate::report::Changes;
+use crate::root::is_in_git;
+use crate::snapshot::{Next, Trees, compare};
+
+/// `old` and `new` are root entries.
+pub(super) fn count_changes(trees: &Trees, old: &Entry, new: &Entry) -> Result<Changes> {
+    let mut changes = Changes::default();
+    compare(trees, &RelPath::root(), Some(old), Some(new), &mut |path, old, new| {
+        if is_in_git(path) {
+            changes.git = true;
+            return Ok(Next::Skip);
+        }
+        // Nothing is known of what could not be read.
+        if old.iter().chain(&new).any(|entry| entry.is_gap()) {
+            return Ok(Next::Skip);
+        }
+        match (old.filter(|entry| !entry.is_dir()), new.filter(|entry| !entry.is_dir())) {
+            (None, Some(_)) => changes.added += 1,
+            (Some(_), None) => changes.removed += 1,
+            (Some(old), Some(new)) if !old.holds_the_same(new) || old.meta.mode != new.meta.mode => {
+                changes.changed += 1
+            }
+            _ => {}
+        }
+        Ok(Next::Descend)
+    })?;
+    Ok(changes)
+}

@@ -1,0 +1,52 @@
+//! What an agent tells its hook. The modules say it in the same shape as the agents that run commands.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::manifest::BOM;
+
+/// A payload holds the whole of a file that is about to be written, or the whole prompt.
+const MAX_PAYLOAD: u64 = 256 << 20;
+
+/// The arguments of a tool that say best what it is about to do to which file.
+const PATH_ARGUMENTS: [&str; 4] = ["file_path", "filePath", "path", "notebook_path"];
+const COMMAND_ARGUMENTS: [&str; 2] = ["command", "cmd"];
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Payload {
+    pub hook_event_name: String,
+    pub session_id: Option<String>,
+    pub cwd: Option<PathBuf>,
+    pub prompt: Option<String>,
+    pub tool_name: Option<String>,
+    tool_input: Value,
+}
+
+impl Payload {
+    /// Reads one JSON object, and does not wait for the input to end.
+    pub fn read(input: impl Read) -> Result<Self> {
+        let mut input = BufReader::new(input.take(MAX_PAYLOAD));
+        if input.fill_buf().is_ok_and(|start| start.starts_with(BOM.as_bytes())) {
+            input.consume(BOM.len());
+        }
+        Self::deserialize(&mut serde_json::Deserializer::from_reader(input))
+            .map_err(|cause| Error::new(ErrorKind::Invalid, format!("the agent's message cannot be read: {cause}")))
+    }
+
+    /// The shell command that is about to run, or else the tool's name and its file.
+    pub fn tool_call(&self) -> String {
+        let argument = |names: &[&str]| names.iter().find_map(|name| self.tool_input[name].as_str());
+        let tool = self.tool_name.as_deref().unwrap_or_default();
+        if let Some(command) = argument(&COMMAND_ARGUMENTS) {
+            return command.to_owned();
+        }
+        let Some(path) = argument(&PATH_ARGUMENTS).map(Path::new) else { return tool.to_owned() };
+        let short = self.cwd.as_ref().and_then(|cwd| path.strip_prefix(cwd).ok()).unwrap_or(path);
+        format!("{tool} {}", short.display())
+    }
+}

@@ -1,0 +1,10 @@
+//! What a walk of a project leaves out for git's sake: ignored directories, and large files that git does not track.
+//!
+//! `rules.rs` decides, by the files that `files.rs` reads and `repository.rs` makes sense of. git is never run.
+
+mod files;
+mod repository;
+mod rules;
+
+pub(super) use rules::Scopes;
+pub(crate) use rules::{GIT, GIT_STAYS, ProjectFilter, ProjectRules, is_in_git, is_too_large};

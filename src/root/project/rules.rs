@@ -1,0 +1,209 @@
+//! Which paths of a project are left out. Nothing in a `.git` ever is for its size, and nothing that git tracks.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use gix_ignore::glob::Pattern;
+use gix_ignore::glob::pattern::Case;
+use gix_ignore::glob::wildmatch::Mode;
+
+use super::files::GitFiles;
+use super::repository::{Repository, beneath};
+use crate::base::error::Result;
+use crate::base::path::{Name, RelPath};
+use crate::base::text::size;
+use crate::format::snapshot::Entry;
+use crate::format::store::Limits;
+use crate::manifest::Reason;
+use crate::os::{Dir, DirEntry, Disk, Stat};
+use crate::root::sqlite::database_of;
+use crate::snapshot::Trees;
+
+pub(crate) const GIT: &str = ".git";
+
+/// Reasons for leaving a path out.
+const IGNORED_DIRECTORY: &str = "ignored by git";
+const TOO_LARGE: &str = "over ";
+pub(crate) const GIT_STAYS: &str = "the repository, with any later commits";
+
+/// What a walk of a project leaves out. The default, for any other root, leaves out nothing.
+#[derive(Clone, Default)]
+pub(crate) struct ProjectFilter {
+    /// A path is left out if any of these leaves it out.
+    pub rule_sets: Vec<Arc<ProjectRules>>,
+    /// Leave out every `.git` that still holds a repository.
+    pub spares_git: bool,
+}
+
+/// A project's rules at one time.
+pub(crate) struct ProjectRules {
+    limits: Limits,
+    files: GitFiles,
+    /// The user's patterns for every repository.
+    global_patterns: Option<Vec<u8>>,
+}
+
+/// What one set of rules knows of the directory that a walk is in.
+#[derive(Clone)]
+struct Scope {
+    rules: Arc<ProjectRules>,
+    repository: Option<Arc<Repository>>,
+    /// In rising precedence.
+    ignore_files: Vec<Arc<IgnoreFile>>,
+    is_ignored: bool,
+}
+
+/// The same for all sets. Inside a `.git` there are none.
+#[derive(Clone, Default)]
+pub(in crate::root) struct Scopes {
+    scopes: Vec<Scope>,
+    spares_git: bool,
+}
+
+struct IgnoreFile {
+    /// Its patterns start here.
+    dir: RelPath,
+    patterns: Vec<Pattern>,
+}
+
+impl ProjectRules {
+    /// Today's rules. `global_file` has the user's patterns for every repository.
+    pub fn live(disk: &Disk, root: &Path, limits: Limits, global_file: &Path) -> Self {
+        Self::new(GitFiles::live(disk, root), limits, global_file)
+    }
+
+    /// The rules of the checkpoint whose root entry is `entry`.
+    pub fn stored(trees: &Arc<Trees>, entry: &Entry, root: &Path, limits: Limits, global_file: &Path) -> Result<Self> {
+        Ok(Self::new(GitFiles::stored(trees, root, entry)?, limits, global_file))
+    }
+
+    fn new(files: GitFiles, limits: Limits, global_file: &Path) -> Self {
+        Self { limits, global_patterns: files.read(global_file), files }
+    }
+}
+
+impl Scopes {
+    /// What holds before the root is entered.
+    pub fn new(filter: &ProjectFilter) -> Self {
+        let outside = |rules: &Arc<ProjectRules>| Scope {
+            rules: rules.clone(),
+            repository: None,
+            ignore_files: Vec::new(),
+            is_ignored: false,
+        };
+        Self { scopes: filter.rule_sets.iter().map(outside).collect(), spares_git: filter.spares_git }
+    }
+
+    /// What holds in the child directory at `path`, whose names are `listing`.
+    pub fn enter(&self, path: &RelPath, listing: &[DirEntry]) -> Self {
+        if self.scopes.is_empty() || path.names().next_back().is_some_and(|name| is_git(&name)) {
+            return Self::default();
+        }
+        let scopes = self.scopes.iter().map(|scope| scope.enter(path, listing)).collect();
+        Self { scopes, spares_git: self.spares_git }
+    }
+
+    /// Why the child `name` of the open directory `dir` is left out, if it is.
+    pub fn leaves_out(&self, dir: &Dir, name: &Name, path: &RelPath, stat: &Stat) -> Option<String> {
+        if self.scopes.is_empty() {
+            return None;
+        }
+        if is_git(name) {
+            let is_gutted = stat.is_dir() && dir.open_dir(name).is_ok_and(|git| !holds_a_repository(&git));
+            return (self.spares_git && !is_gutted).then(|| GIT_STAYS.to_owned());
+        }
+        if let Some(reason) = self.any_reason(path, stat) {
+            return Some(reason);
+        }
+        // A journal that was saved or put back without its database would corrupt that.
+        if !stat.is_file() || !name.as_bytes().contains(&b'-') {
+            return None;
+        }
+        let database = database_of(path)?;
+        let database_stat = dir.stat(database.names().next_back()?).ok().filter(Stat::is_file)?;
+        self.any_reason(&database, &database_stat).map(|reason| format!("its database is {reason}"))
+    }
+
+    fn any_reason(&self, path: &RelPath, stat: &Stat) -> Option<String> {
+        self.scopes.iter().find_map(|scope| scope.leaves_out(path, stat))
+    }
+}
+
+/// Whether the path is a `.git`, or lies in one.
+pub(crate) fn is_in_git(path: &RelPath) -> bool {
+    path.names().any(|name| is_git(&name))
+}
+
+/// Whether a file was left out for its size alone.
+pub(crate) fn is_too_large(reason: &Reason) -> bool {
+    reason.as_str().starts_with(TOO_LARGE)
+}
+
+fn is_git(name: &Name) -> bool {
+    name.as_bytes() == GIT.as_bytes()
+}
+
+fn holds_a_repository(git: &Dir) -> bool {
+    git.stat("HEAD").is_ok() || git.stat("objects").is_ok()
+}
+
+impl Scope {
+    fn enter(&self, path: &RelPath, listing: &[DirEntry]) -> Self {
+        let ProjectRules { files, global_patterns, .. } = &*self.rules;
+        let mut inner = self.clone();
+        let dot_git = files.find(path, listing, GIT);
+        if path.is_root() || dot_git.is_some() {
+            inner.repository = dot_git.map(|dot_git| Arc::new(Repository::open(files, path, dot_git)));
+            inner.is_ignored = false;
+            inner.ignore_files.clear();
+            inner.add_patterns(path, global_patterns.clone());
+            inner.add_patterns(path, inner.repository.as_ref().and_then(|repository| repository.exclude_file(files)));
+        } else {
+            inner.is_ignored = self.ignores(path, true);
+        }
+        inner.add_patterns(path, files.find(path, listing, ".gitignore").and_then(|file| files.read(&file)));
+        inner
+    }
+
+    fn add_patterns(&mut self, dir: &RelPath, text: Option<Vec<u8>>) {
+        if let Some(text) = text {
+            let patterns = gix_ignore::parse(&text, false).map(|(pattern, _, _)| pattern).collect();
+            self.ignore_files.push(Arc::new(IgnoreFile { dir: dir.clone(), patterns }));
+        }
+    }
+
+    fn leaves_out(&self, path: &RelPath, stat: &Stat) -> Option<String> {
+        let Limits { max_file, max_ignored_file, enters_ignored_directories } = self.rules.limits;
+        let reason = if !enters_ignored_directories && (self.is_ignored || (stat.is_dir() && self.ignores(path, true)))
+        {
+            IGNORED_DIRECTORY.to_owned()
+        } else if stat.is_file() && stat.size > max_file {
+            format!("{TOO_LARGE}{}", size(max_file))
+        } else if stat.is_file() && stat.size > max_ignored_file && self.ignores(path, false) {
+            format!("ignored by git, and over {}", size(max_ignored_file))
+        } else {
+            return None;
+        };
+        let is_tracked = self.repository.as_ref().is_some_and(|repository| repository.tracks(&self.rules.files, path));
+        if is_tracked { None } else { Some(reason) }
+    }
+
+    /// As in git, the last pattern that matches decides, and none brings back what lies in an ignored directory.
+    fn ignores(&self, path: &RelPath, is_dir: bool) -> bool {
+        if self.is_ignored {
+            return true;
+        }
+        let bytes = path.bytes();
+        for file in self.ignore_files.iter().rev() {
+            let inside = beneath(&file.dir, &bytes);
+            let name_start = inside.iter().rposition(|byte| *byte == b'/').map(|slash| slash + 1);
+            for pattern in file.patterns.iter().rev() {
+                let mode = Mode::NO_MATCH_SLASH_LITERAL;
+                if pattern.matches_repo_relative_path(inside.into(), name_start, Some(is_dir), Case::Sensitive, mode) {
+                    return !pattern.is_negative();
+                }
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,117 @@
+//! Checkpoints under a simulated clock and disk: how they age, and what a kill does to them.
+
+use std::time::Duration;
+
+use crate::base::error::Result;
+use crate::checkpoints::{self, CheckpointOptions, RewindOptions, TimelineOptions};
+use crate::ops::upkeep::GcOptions;
+use crate::testing::World;
+
+const MINUTE: Duration = Duration::from_secs(60);
+const HOUR: Duration = Duration::from_secs(60 * 60);
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+fn checkpoint(world: &World, text: &str) -> Result<()> {
+    world.write("app/file", text);
+    world.run(|context| checkpoints::checkpoint(context, &world.path("app"), &CheckpointOptions::default()))?;
+    Ok(())
+}
+
+fn rewind(world: &World) -> Result<()> {
+    world
+        .run(|context| checkpoints::rewind(context, &world.path("app"), &RewindOptions::default(), &mut |_| Ok(())))?;
+    Ok(())
+}
+
+fn content(world: &World) -> String {
+    std::fs::read_to_string(world.path("app/file")).unwrap()
+}
+
+/// The checkpoints that are left after thinning.
+fn thinned(world: &World) -> Vec<String> {
+    world.run(|context| checkpoints::thin(context, &GcOptions::default())).unwrap();
+    let timeline = world.run(|context| checkpoints::timeline(context, &world.path("app"), &TimelineOptions::default()));
+    timeline.unwrap().checkpoints.into_iter().map(|one| one.checkpoint).collect()
+}
+
+#[test]
+fn all_stay_for_a_day_one_an_hour_for_a_week_one_a_day_for_a_month_and_the_newest_for_good() {
+    let world = World::new();
+    world.clock.set("2040-01-01T10:00:00Z".parse().unwrap());
+    for (number, pause) in [MINUTE, HOUR, MINUTE, DAY, MINUTE, MINUTE].into_iter().enumerate() {
+        checkpoint(&world, &number.to_string()).unwrap();
+        world.clock.advance(pause);
+    }
+    assert_eq!(thinned(&world), ["c2", "c4", "c5", "c6"]);
+    world.clock.advance(DAY);
+    assert_eq!(thinned(&world), ["c2", "c4", "c6"]);
+    world.clock.advance(7 * DAY);
+    assert_eq!(thinned(&world), ["c4", "c6"]);
+    world.clock.advance(400 * DAY);
+    assert_eq!(thinned(&world), ["c6"]);
+}
+
+#[test]
+fn a_project_expires_a_month_after_it_was_found_gone_unless_it_comes_back() {
+    let world = World::new();
+    checkpoint(&world, "only").unwrap();
+    for comes_back in [true, false] {
+        std::fs::remove_dir_all(world.path("app")).unwrap();
+        world.clock.advance(100 * DAY);
+        assert_eq!(thinned(&world), ["c1"], "the month counts from when it is found gone");
+        world.clock.advance(29 * DAY);
+        assert_eq!(thinned(&world), ["c1"]);
+        if comes_back {
+            rewind(&world).unwrap();
+        }
+        world.clock.advance(DAY);
+        assert_eq!(thinned(&world).len(), usize::from(comes_back));
+    }
+    assert!(world.run(checkpoints::projects).unwrap().projects.is_empty());
+}
+
+#[test]
+fn a_checkpoint_that_is_killed_at_any_call_is_whole_or_absent() {
+    for call in 0.. {
+        let world = World::new();
+        checkpoint(&world, &"first ".repeat(100)).unwrap();
+        world.disk.heal();
+        world.disk.kill_at(call);
+        let outcome = checkpoint(&world, &"second ".repeat(100));
+        let calls = world.disk.heal();
+
+        let has_second = thinned(&world).len() == 2;
+        assert!(has_second || outcome.is_err());
+        world.write("app/file", "harm");
+        rewind(&world).unwrap();
+        assert_eq!(content(&world), if has_second { "second " } else { "first " }.repeat(100));
+        if call >= calls {
+            break;
+        }
+    }
+}
+
+#[test]
+fn a_rewind_that_is_killed_at_any_call_counts_as_a_step_only_if_it_was_carried_out() {
+    for call in (0..).step_by(3) {
+        let world = World::new();
+        for text in ["one", "two", "three"] {
+            checkpoint(&world, text).unwrap();
+        }
+        world.disk.heal();
+        world.disk.kill_at(call);
+        let _ = rewind(&world);
+        let calls = world.disk.heal();
+
+        // A checkpoint first rolls back what was cut short.
+        world
+            .run(|context| checkpoints::checkpoint(context, &world.path("app"), &CheckpointOptions::default()))
+            .unwrap();
+        let expected = if content(&world) == "three" { "two" } else { "one" };
+        rewind(&world).unwrap();
+        assert_eq!(content(&world), expected, "killed at call {call}");
+        if call >= calls {
+            break;
+        }
+    }
+}
