@@ -12,6 +12,7 @@ import history
 import peers
 import scaling
 import servers
+import turns
 from lab import Lab, Table
 from measure import remove
 from tools import installed
@@ -25,6 +26,7 @@ BENCHMARKS = {
         *(scaling.open_database, scaling.cores, scaling.files, scaling.large_file),
         *(scaling.many_objects, scaling.many_snapshots, scaling.upkeep),
         *(history.thinned, history.all_kept),
+        turns.turns,
         *(servers.s3, servers.ageing, servers.via),
     ]
 }
