@@ -12,7 +12,7 @@ use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::notice::Notice;
 use crate::base::remedy::Remedy;
 use crate::config::{
-    Config, Context, KeySource, Listener, PasswordPrompt, Places, Rate, Settings, Subject, Variables, Wording,
+    Config, Context, KeySource, Listener, PasswordPrompt, Places, Rate, Settings, Subject, Variables, Wording, Zone,
 };
 use crate::format::Label;
 use crate::os::System;
@@ -30,7 +30,7 @@ pub struct Client {
     home: PathBuf,
     settings: Settings,
     variables: Arc<Variables>,
-    zone: TimeZone,
+    zone: Zone,
     prompt: Option<Arc<PasswordPrompt>>,
     listener: Arc<Listener>,
     wording: Wording,
@@ -54,7 +54,7 @@ impl Client {
         let Some(home) = std::env::home_dir().filter(|home| home.is_absolute()) else {
             return Err(Error::new(ErrorKind::Usage, "HOME is not set to an absolute path"));
         };
-        let mut client = Self::in_home(home).with_time_zone(TimeZone::system());
+        let mut client = Self { zone: Zone::system(), ..Self::in_home(home) };
         for (name, value) in std::env::vars_os() {
             client = client.with_variable(name, value);
         }
@@ -66,7 +66,7 @@ impl Client {
             home,
             settings: Settings::default(),
             variables: Arc::default(),
-            zone: TimeZone::UTC,
+            zone: TimeZone::UTC.into(),
             prompt: None,
             listener: Arc::new(log_notice),
             wording: Remedy::to_string,
@@ -154,7 +154,7 @@ impl Client {
 
     /// Reads selectors, counts retention's days and runs the schedule in this zone.
     pub fn with_time_zone(mut self, zone: TimeZone) -> Self {
-        self.zone = zone;
+        self.zone = zone.into();
         self
     }
 
@@ -179,7 +179,7 @@ impl Client {
 
     /// The client's time zone.
     pub fn time_zone(&self) -> &TimeZone {
-        &self.zone
+        self.zone.get()
     }
 
     /// The store that the client or a variable names in place of the config's.

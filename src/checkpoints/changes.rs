@@ -1,5 +1,7 @@
 //! Counting what differs between two states of a project.
 
+use std::collections::BTreeMap;
+
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::format::snapshot::Entry;
@@ -7,10 +9,16 @@ use crate::report::Changes;
 use crate::root::is_in_git;
 use crate::snapshot::{Next, Trees, compare};
 
-/// `old` and `new` are root entries.
-pub(super) fn count_changes(trees: &Trees, old: &Entry, new: &Entry) -> Result<Changes> {
+/// The paths that a state leaves out, each with its reason.
+pub(super) type LeftOutPaths = BTreeMap<RelPath, String>;
+
+/// `old` and `new` are root entries. What the new state has `left_out` is not removed.
+pub(super) fn count_changes(trees: &Trees, old: &Entry, new: &Entry, left_out: &LeftOutPaths) -> Result<Changes> {
     let mut changes = Changes::default();
     compare(trees, &RelPath::root(), Some(old), Some(new), &mut |path, old, new| {
+        if left_out.contains_key(path) {
+            return Ok(Next::Skip);
+        }
         if is_in_git(path) {
             changes.git = true;
             return Ok(Next::Skip);

@@ -28,6 +28,13 @@ pub(crate) fn recent_failures(context: &Context) -> Vec<CheckpointFailure> {
     failures
 }
 
+/// Those in this directory or beneath it, and those that concern every project.
+pub(super) fn failures_of(context: &Context, root: &Path) -> Vec<CheckpointFailure> {
+    let mut failures = recent_failures(context);
+    failures.retain(|failure| failure.root.as_ref().is_none_or(|failed| failed.starts_with(&*root.to_string_lossy())));
+    failures
+}
+
 /// If this fails too, there is no place left to say so but the log.
 pub(crate) fn note_failure(context: &Context, agent: Option<&str>, root: Option<&Path>, error: Error) {
     let error = context.reword(error);

@@ -9,7 +9,7 @@ use crate::base::notice::Topic;
 use crate::base::path::without_dots;
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
-use crate::config::{Context, Project, Sources, Stores, Subject, link_chain, real_path};
+use crate::config::{Context, Project, Sources, Stores, Subject, link_target, real_path};
 use crate::format::store::{History, State};
 use crate::root::GIT;
 use crate::snapshot::SourceRef;
@@ -27,8 +27,7 @@ pub(super) fn real_directory(context: &Context, typed: &Path) -> Result<PathBuf>
         (Err(_), Some(last_known)) => Path::new(last_known).join(typed),
         (Err(cause), None) => return Err(Error::io("find", typed, &cause)),
     };
-    let target = link_chain(&absolute).pop().unwrap_or(absolute);
-    Ok(without_dots(&real_path(&target)))
+    Ok(without_dots(&real_path(&link_target(&absolute))))
 }
 
 /// The directory of the project whose history this is.
@@ -50,13 +49,8 @@ pub(crate) fn project_of(context: &Context, dir: &Path) -> Result<PathBuf> {
 /// The project that a checkpoint in `dir` is of: the enclosing work tree, or else the directory.
 pub(super) fn project_to_save(context: &Context, state: &State, typed: &Path) -> Result<Project> {
     let dir = real_directory(context, typed)?;
-    // A repository of dotfiles does not make the whole home one project.
-    for ancestor in dir.ancestors().take_while(|ancestor| !is_too_wide(context, ancestor)) {
-        let project = Project::new(ancestor, &dir)?;
-        let known = state.histories.get(&project.history).and_then(|history| history.fields.get(&History::PROJECT));
-        if is_work_tree(ancestor) || known.is_some_and(|root| root.is_work_tree) {
-            return Ok(project);
-        }
+    if let Some(project) = enclosing_work_tree(context, state, &dir)? {
+        return Ok(project);
     }
     if is_too_wide(context, &dir) {
         let message = format!("{} is a home directory or holds one, so it gets no checkpoints", escape_path(&dir));
@@ -70,6 +64,19 @@ pub(super) fn project_to_save(context: &Context, state: &State, typed: &Path) ->
     Project::new(&dir, &dir)
 }
 
+/// The nearest directory at or above `dir` that is a work tree, or was one at some checkpoint.
+fn enclosing_work_tree(context: &Context, state: &State, dir: &Path) -> Result<Option<Project>> {
+    // A repository of dotfiles does not make the whole home one project.
+    for ancestor in dir.ancestors().take_while(|ancestor| !is_too_wide(context, ancestor)) {
+        let project = Project::new(ancestor, dir)?;
+        let known = state.histories.get(&project.history).and_then(|history| history.fields.get(&History::PROJECT));
+        if is_work_tree(ancestor) || known.is_some_and(|root| root.is_work_tree) {
+            return Ok(Some(project));
+        }
+    }
+    Ok(None)
+}
+
 fn is_too_wide(context: &Context, dir: &Path) -> bool {
     let Context { places, config, .. } = context;
     let homes = Path::new("/home");
@@ -78,11 +85,18 @@ fn is_too_wide(context: &Context, dir: &Path) -> bool {
         && !config.checkpoints.allow.iter().any(|allowed| real_path(&places.resolve(allowed)) == dir)
 }
 
-/// The nearest project at or above `dir` that has checkpoints.
-pub(super) fn project_with_checkpoints(state: &State, dir: &Path) -> Result<Option<Project>> {
-    for ancestor in dir.ancestors() {
+/// The project of `dir`, if it has checkpoints: the enclosing work tree, or else the nearest directory that has some.
+/// One outside that work tree never counts, since its checkpoints may be from before the tree was there.
+pub(super) fn project_with_checkpoints(context: &Context, state: &State, dir: &Path) -> Result<Option<Project>> {
+    let has_checkpoints = |project: &Project| !state.snapshots(&project.history).is_empty();
+    let work_tree = enclosing_work_tree(context, state, dir)?;
+    if work_tree.as_ref().is_some_and(has_checkpoints) {
+        return Ok(work_tree);
+    }
+    for ancestor in dir.ancestors().take_while(|ancestor| work_tree.as_ref().is_none_or(|tree| tree.root != *ancestor))
+    {
         let project = Project::new(ancestor, dir)?;
-        if !state.snapshots(&project.history).is_empty() {
+        if has_checkpoints(&project) {
             return Ok(Some(project));
         }
     }
@@ -130,7 +144,8 @@ pub(crate) fn locate(context: &Context, typed: &Path) -> Result<(Subject, Source
 fn meaning_of_directory(context: &Context, typed: &Path, may_lie_inside: bool) -> Result<Option<(Subject, SourceRef)>> {
     let dir = real_directory(context, typed)?;
     let state = open_store(context)?.map(|store| store.state()).unwrap_or_default();
-    let project = project_with_checkpoints(&state, &dir)?.filter(|project| may_lie_inside || project.root == dir);
+    let project =
+        project_with_checkpoints(context, &state, &dir)?.filter(|project| may_lie_inside || project.root == dir);
     if project.as_ref().is_none_or(|project| project.root != dir)
         && let Some(name) = Sources::new(context).with_root(&dir)
     {

@@ -6,50 +6,57 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::steps::Steps;
 use crate::config::Context;
-use crate::format::ObjectId;
 use crate::format::store::{Listing, State};
+use crate::format::{HistoryId, ObjectId};
 
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 const WEEK: SignedDuration = SignedDuration::from_hours(7 * 24);
 pub(super) const MONTH: SignedDuration = SignedDuration::from_hours(30 * 24);
 
-/// Where a project's checkpoints since its last prompt begin or, without a prompt, where its newest stands.
-pub(super) fn start_of_last_turn(listings: &[Listing], steps: &Steps) -> usize {
-    let last_prompt = steps.before_last_prompt();
-    let begins_it = |listing: &Listing| {
-        listing.checkpoint().is_some() && (last_prompt.is_none() || listing.checkpoint() == last_prompt)
-    };
-    listings.iter().rposition(begins_it).unwrap_or(0)
+/// A project's checkpoints since its last prompt, with the one before that prompt or, without a prompt, its newest.
+pub(super) fn last_turn<'a>(listings: &'a [Listing], steps: &Steps) -> Vec<&'a Listing> {
+    let mut checkpoints = listings.iter().filter(|listing| listing.checkpoint().is_some());
+    match steps.before_last_prompt() {
+        Some(first) => checkpoints.filter(|listing| listing.checkpoint() >= Some(first)).collect(),
+        None => Vec::from_iter(checkpoints.next_back()),
+    }
 }
 
-/// What the budget never takes: each project's last turn, the safety snapshot of its last rewind, and what has a name.
-pub(super) fn protected(context: &Context, state: &State) -> HashSet<ObjectId> {
+/// What the budget never takes: each project's last turn, and what has a name. In the project that is `prompted` just
+/// now, that turn is over, and only the newest counts.
+pub(super) fn protected(context: &Context, state: &State, prompted: Option<&HistoryId>) -> HashSet<ObjectId> {
     let mut ids = HashSet::new();
     for (id, history) in &state.histories {
         let listings = &history.snapshots;
-        let last_turn = start_of_last_turn(listings, &Steps::load(context, id, listings));
-        ids.extend(listings[last_turn..].iter().map(|listing| listing.id));
+        let turn = last_turn(listings, &Steps::load(context, id, listings));
+        let staying = if prompted == Some(id) { 1 } else { turn.len() };
+        ids.extend(turn.iter().rev().take(staying).map(|listing| listing.id));
         ids.extend(listings.iter().filter(|listing| listing.name.is_some()).map(|listing| listing.id));
-        ids.extend(listings.iter().rfind(|listing| listing.version.is_safety()).map(|listing| listing.id));
     }
     ids
 }
 
+/// A rewind has to work however much junk it removes, and has to be undoable for a while. So for an hour the budget
+/// neither takes its safety snapshot nor counts it.
+pub(super) fn is_fresh_undo(listing: &Listing, now: Timestamp) -> bool {
+    listing.version.is_safety() && now.duration_since(listing.created.timestamp()).abs() < HOUR
+}
+
 /// Those of a project that have become too old: all stay for a day, the last of each hour for a week, and the last of
 /// each day for a month. The newest stays for good, and so do those at the start of the last turn.
-pub(super) fn aged_out(listings: &[Listing], last_turn: usize, now: Timestamp) -> Vec<ObjectId> {
-    let newest = listings.iter().rposition(|listing| listing.checkpoint().is_some());
+pub(super) fn aged_out(listings: &[Listing], last_turn: &[&Listing], now: Timestamp) -> Vec<ObjectId> {
+    // `rewind prompt` goes to the first of the turn. A prompt that found nothing changed is noted in the second.
+    let needed: Vec<ObjectId> = last_turn.iter().take(2).chain(last_turn.last()).map(|listing| listing.id).collect();
     let mut periods = HashSet::new();
     let mut going = Vec::new();
-    for (at, listing) in listings.iter().enumerate().rev() {
+    for listing in listings.iter().rev() {
         let created = listing.created.timestamp();
         let age = now.duration_since(created);
         let period = if age < WEEK { HOUR } else { DAY };
         let is_last_of_period =
             periods.insert((listing.version.is_safety(), period, created.as_second().div_euclid(period.as_secs())));
-        // A prompt that found nothing changed is noted in the listing that follows.
-        let is_needed = Some(at) == newest || at == last_turn || at == last_turn + 1 || listing.name.is_some();
+        let is_needed = needed.contains(&listing.id) || listing.name.is_some();
         if !(is_needed || age < DAY || (age < MONTH && is_last_of_period)) {
             going.push(listing.id);
         }

@@ -11,15 +11,15 @@ use crate::format::store::{Listing, Move, Version};
 /// The checkpoints that repeated rewinds of `paths` go through, the first one first.
 pub(super) fn way_back<'a>(listings: &'a [Listing], paths: &[RelPath]) -> Vec<&'a Listing> {
     let checkpoints: Vec<&Listing> = listings.iter().filter(|listing| listing.checkpoint().is_some()).collect();
-    // The number of the checkpoint that the files descend from, now and just before each snapshot. 0 is none.
-    let mut position = 0;
-    let mut before: HashMap<Version, u64> = HashMap::new();
+    // The number of the checkpoint that the files descend from, now and just before each snapshot.
+    let mut position = None;
+    let mut before: HashMap<Version, Option<u64>> = HashMap::new();
     for listing in listings {
         before.insert(listing.version, position);
         position = match (listing.checkpoint(), listing.fields.get(&Listing::MOVE)) {
-            (Some(number), _) => number,
+            (Some(number), _) => Some(number),
             (_, Some(Move::Rewind { checkpoint, paths: rewound, .. })) if rewound.is_empty() || rewound == paths => {
-                checkpoint
+                Some(checkpoint)
             }
             (_, Some(Move::Undo { safety })) => before.get(&Version::Safety(safety)).copied().unwrap_or(position),
             _ => position,
@@ -28,14 +28,10 @@ pub(super) fn way_back<'a>(listings: &'a [Listing], paths: &[RelPath]) -> Vec<&'
 
     let mut way = Vec::new();
     // The checkpoint at a position may have been forgotten. The one before it then takes its place.
-    while let Some(listing) =
-        checkpoints[..checkpoints.partition_point(|one| one.checkpoint() <= Some(position))].last()
-    {
+    while let Some(listing) = checkpoints[..checkpoints.partition_point(|one| one.checkpoint() <= position)].last() {
         way.push(*listing);
-        position = before[&listing.version].min(listing.checkpoint().unwrap_or(0).saturating_sub(1));
-        if position == 0 {
-            break;
-        }
+        // A position always lies before its checkpoint, unless the log was crafted.
+        position = before[&listing.version].filter(|earlier| Some(*earlier) < listing.checkpoint());
     }
     way
 }

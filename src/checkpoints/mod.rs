@@ -1,7 +1,7 @@
 //! Checkpoints: snapshots of projects, in a local store of their own, and rewinding to them.
 //!
 //! `find.rs` says which project a directory means, and `take.rs` takes its checkpoint within the `room.rs` that there
-//! is. `timeline.rs` shows them. `rewind.rs` goes back along the `lineage.rs`. `thin.rs` keeps the store small, by
+//! is. `timeline.rs` shows them. `rewind.rs` goes back to a `target.rs` along the `lineage.rs`. `thin.rs` keeps the store small, by
 //! the rules of `keep.rs`. All else is done by the ordinary verbs, to which a project stands in for a source.
 
 mod changes;
@@ -14,17 +14,20 @@ mod rewind;
 mod room;
 mod steps;
 mod take;
+mod target;
 mod thin;
 mod timeline;
+mod warnings;
 mod watch;
 
 pub(crate) use failures::{note_failure, recent_failures};
 pub(crate) use find::{locate, project_of};
-pub use rewind::{RewindOptions, When};
+pub use rewind::RewindOptions;
 pub(crate) use rewind::{restore, rewind, undo};
 pub(crate) use steps::new_step;
 pub use take::CheckpointOptions;
 pub(crate) use take::{Request, checkpoint, take};
+pub use target::When;
 pub(crate) use thin::{THIN_ARGUMENTS, thin, thin_unless_running};
 pub use timeline::TimelineOptions;
 pub(crate) use timeline::{projects, timeline};

@@ -5,6 +5,7 @@ use super::keep::protected;
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::text::size;
 use crate::config::Context;
+use crate::format::HistoryId;
 use crate::format::store::State;
 use crate::maintain::Scale;
 use crate::snapshot::Trees;
@@ -50,11 +51,16 @@ impl Room {
 
     /// What a checkpoint may add if all others go that the budget may take. They go afterwards, so the disk has to hold
     /// both for a moment.
-    pub fn after_thinning(&self, context: &Context) -> Result<u64> {
+    pub fn after_thinning(&self, context: &Context, prompted: Option<&HistoryId>) -> Result<u64> {
         // The caller's handle may know only the latest checkpoints.
         let Some(store) = open_store(context)? else { return Ok(0) };
-        let needed = Scale::new(&Trees::open(&store)?)?.add(protected(context, &store.state()))?;
+        let needed = Scale::new(&Trees::open(&store)?)?.add(protected(context, &store.state(), prompted))?;
         Ok(self.budget.saturating_sub(needed).min(self.free_to_use()))
+    }
+
+    /// What a rewind may add for its undo. A disk that is short of space may be the very reason for it.
+    pub fn for_undo(&self) -> u64 {
+        self.free_to_use().max(self.free / 2)
     }
 
     /// The most that checkpoints may take, given that `needed` bytes cannot be given up. If giving up all the rest

@@ -16,12 +16,12 @@ use crate::config::{Context, Project, Sources, Stores, Subject};
 use crate::format::Fields;
 use crate::format::snapshot::{Origin, Record};
 use crate::format::store::{Change, History, Listing, ProjectRoot, Step, Trigger};
-use crate::manifest::LeftOut;
+use crate::manifest::{LeftOut, Reason};
 use crate::ops::create::{avoid_lost_packs, describe_problems, rules_as_applied};
 use crate::ops::live::{LiveRoot, enter, foreign_restores, missing_root};
 use crate::os::{Lock, Phase};
 use crate::report::{CheckpointReport, PathReason};
-use crate::root::{Scan, StatCache, is_too_large};
+use crate::root::{Scan, StatCache};
 use crate::snapshot::{Annotations, Trees, latest};
 use crate::store::{Store, retry_if_overtaken, unless_damaged};
 
@@ -46,9 +46,18 @@ pub(crate) struct Taken {
     pub scan: Scan,
 }
 
+impl Taken {
+    /// Freeing the walk of a large project takes a while, and nobody need wait for that.
+    pub fn into_report(self) -> CheckpointReport {
+        let Self { report, scan } = self;
+        rayon::spawn(|| drop(scan));
+        report
+    }
+}
+
 pub(crate) fn checkpoint(context: &Context, dir: &Path, options: &CheckpointOptions) -> Result<CheckpointReport> {
     let step = new_step(context, Trigger::Manual, "", "", options.message.as_deref().unwrap_or_default());
-    Ok(take(context, dir, &Request { step, is_late: &|| false })?.report)
+    Ok(take(context, dir, &Request { step, is_late: &|| false })?.into_report())
 }
 
 /// Takes a checkpoint of the project that `dir` lies in.
@@ -61,15 +70,15 @@ pub(crate) fn take(context: &Context, dir: &Path, request: &Request<'_>) -> Resu
         Some(store) => store,
         None => stores.main_for_writing()?,
     };
-    let taken = take_in_turn(&context.about(Subject::Project(project.clone())), &store, &project, request);
+    let taken = lock_and_take(&context.about(Subject::Project(project.clone())), &store, &project, request);
     context.system.progress.end();
     // A checkpoint that found no room is a reason to make some.
     start_thinning_if_due(context, &store);
     taken
 }
 
-fn take_in_turn(context: &Context, store: &Store, project: &Project, request: &Request<'_>) -> Result<Taken> {
-    let _turn = wait_for_project(context, project, request.is_late)?;
+fn lock_and_take(context: &Context, store: &Store, project: &Project, request: &Request<'_>) -> Result<Taken> {
+    let _project = wait_for_project(context, project, request.is_late)?;
     let source = Sources::new(context).get(&project.history.name)?;
     let live = LiveRoot::open(context, &source)?;
     let _lock = enter(&live, Lock::Shared, Some(store))?;
@@ -80,7 +89,8 @@ fn take_in_turn(context: &Context, store: &Store, project: &Project, request: &R
     let room = Room::measure(context, store)?;
     let taken = match retry_if_overtaken(|| run.capture_and_commit(room.unused())) {
         Err(error) if error.is_disk_full() => {
-            let allowance = room.after_thinning(context)?;
+            let allowance =
+                room.after_thinning(context, (request.step.trigger == Trigger::Prompt).then_some(&project.history))?;
             if allowance <= room.unused() {
                 return Err(room.refusal());
             }
@@ -116,7 +126,7 @@ impl CheckpointRun<'_> {
             Some(listing) => unless_damaged(trees.record(&listing.id))?,
             None => None,
         };
-        let writer = SnapshotWriter::new(&trees)?.within_allowance(allowance);
+        let writer = SnapshotWriter::new(&trees)?.within_allowance(allowance).with_small_blocks();
         let stat_cache = StatCache::load(store.cache(), history);
         let captured = self.capture(&writer, previous.as_ref(), &stat_cache)?;
         let overlaps = (request.is_late)();
@@ -229,7 +239,7 @@ impl CheckpointRun<'_> {
 
 /// Such a file is a change although it is not saved, so that the timeline comes to name it. Build output is none.
 fn has_new_large_file(previous: &Record, left_out: &[LeftOut]) -> bool {
-    let mut large = left_out.iter().filter(|one| is_too_large(&one.reason)).peekable();
+    let mut large = left_out.iter().filter(|one| matches!(one.reason, Reason::TooLarge(_))).peekable();
     if large.peek().is_none() {
         return false;
     }

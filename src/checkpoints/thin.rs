@@ -2,6 +2,7 @@
 //!
 //! A checkpoint starts this in a process of its own now and then, so that no turn waits for it.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use tracing::debug;
 
 use super::failures::note_failure;
 use super::find::{open_store, root_of};
-use super::keep::{MONTH, aged_out, protected, start_of_last_turn};
+use super::keep::{MONTH, aged_out, is_fresh_undo, last_turn, protected};
 use super::lock::{lock_file, wait_for};
 use super::room::{Room, bytes_used};
 use super::steps::{Steps, remove_idle_steps};
@@ -41,6 +42,10 @@ const LONGEST_PAUSE: SignedDuration = SignedDuration::from_hours(1);
 
 /// A store that is over its limit is thinned to this share of it, so that the next checkpoints fit at once.
 const SHARE_OF_LIMIT: f64 = 0.8;
+
+/// Beyond that, a checkpoint stays if it costs no more than `SMALL_SHARE`, so that junk does not push out cheap ones.
+const SMALL_SHARE: f64 = 0.02;
+const SHARE_WITH_SMALL_ONES: f64 = 0.9;
 
 /// When thinning last began.
 #[derive(Serialize, Deserialize)]
@@ -180,8 +185,8 @@ fn ageing_of(context: &Context, id: &HistoryId, history: &History) -> Vec<Change
         (Some(_), false) => changes.push(set(History::GONE_SINCE.unset())),
         (None, false) => {}
     }
-    let last_turn = start_of_last_turn(listings, &Steps::load(context, id, listings));
-    changes.extend(aged_out(listings, last_turn, now).into_iter().map(forget));
+    let turn = last_turn(listings, &Steps::load(context, id, listings));
+    changes.extend(aged_out(listings, &turn, now).into_iter().map(forget));
     changes
 }
 
@@ -190,7 +195,7 @@ pub(super) fn is_gone(root: &Path) -> bool {
     root.symlink_metadata().is_err_and(|cause| os::is_gone(&cause))
 }
 
-/// Forgets the oldest of all projects' checkpoints, if the store is over its limit.
+/// If the store is over its limit, keeps as many of the newest as fit, and of the older ones those that cost little.
 fn forget_by_budget(context: &Context, store: &Store) -> Result<()> {
     let room = Room::measure(context, store)?;
     if room.unused() > 0 {
@@ -198,24 +203,27 @@ fn forget_by_budget(context: &Context, store: &Store) -> Result<()> {
     }
     let trees = Trees::open(store)?;
     let state = store.state();
-    let staying = protected(context, &state);
+    let staying = protected(context, &state, None);
     let mut scale = Scale::new(&trees)?;
-    let limit = room.limit(scale.add(staying.iter().copied())?);
+    let mut kept = scale.add(staying.iter().copied())?;
+    let limit = room.limit(kept);
     if room.used < limit {
         return Ok(());
     }
-    let target = (limit as f64 * SHARE_OF_LIMIT) as u64;
-    let mut going = oldest_first(&state, &staying);
-    while let Some((_, newest)) = going.last()
-        && scale.add([newest.id])? <= target
-    {
-        going.pop();
-    }
-    debug!(limit, forgotten = going.len(), "the checkpoints are over their limit");
+    let share = |share: f64| (limit as f64 * share) as u64;
     let mut by_project: BTreeMap<&HistoryId, HashSet<ObjectId>> = BTreeMap::new();
-    for (id, listing) in going {
-        by_project.entry(id).or_default().insert(listing.id);
+    for (id, listing) in newest_first(&state, &staying) {
+        if is_fresh_undo(listing, context.system.clock.now()) {
+            continue;
+        }
+        let most = share(SHARE_OF_LIMIT).max((kept + share(SMALL_SHARE)).min(share(SHARE_WITH_SMALL_ONES)));
+        if let Some(total) = scale.add_within(listing.id, most)? {
+            kept = total;
+        } else {
+            by_project.entry(id).or_default().insert(listing.id);
+        }
     }
+    debug!(limit, kept, "the checkpoints are over their limit");
     for (id, going) in by_project {
         maintain::forget(store, id, |listings| {
             listings.iter().filter(|one| going.contains(&one.id)).cloned().collect()
@@ -224,8 +232,8 @@ fn forget_by_budget(context: &Context, store: &Store) -> Result<()> {
     Ok(())
 }
 
-fn oldest_first<'a>(state: &'a State, except: &HashSet<ObjectId>) -> Vec<(&'a HistoryId, &'a Listing)> {
+fn newest_first<'a>(state: &'a State, except: &HashSet<ObjectId>) -> Vec<(&'a HistoryId, &'a Listing)> {
     let mut all: Vec<_> = state.all_snapshots().filter(|(_, listing)| !except.contains(&listing.id)).collect();
-    all.sort_by_key(|(_, listing)| listing.created);
+    all.sort_by_key(|(_, listing)| Reverse(listing.created));
     all
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 use rayon::prelude::*;
 use tracing::debug;
 
-use super::changes::count_changes;
-use super::failures::recent_failures;
+use super::changes::{LeftOutPaths, count_changes};
+use super::failures::{failures_of, recent_failures};
 use super::find::{open_store, project_with_checkpoints, real_directory, root_of};
 use super::room::bytes_used;
 use super::steps::Steps;
@@ -17,7 +17,7 @@ use crate::config::{Context, Project, Sources, Subject};
 use crate::format::snapshot::Record;
 use crate::format::store::{Listing, Move, Trigger};
 use crate::maintain::Scale;
-use crate::ops::live::look;
+use crate::ops::live::look_whole;
 use crate::report::{Changes, Checkpoint, CheckpointStep, PathReason, ProjectInfo, Projects, Timeline};
 use crate::snapshot::{Trees, latest};
 use crate::store::unless_damaged;
@@ -33,9 +33,9 @@ pub struct TimelineOptions {
 /// A directory without checkpoints has an empty timeline, whose failures may say why.
 pub(crate) fn timeline(context: &Context, dir: &Path, options: &TimelineOptions) -> Result<Timeline> {
     let dir = real_directory(context, dir)?;
-    let mut timeline = Timeline { checkpoints: Vec::new(), root: dir.clone(), failures: recent_failures(context) };
+    let mut timeline = Timeline { checkpoints: Vec::new(), root: dir.clone(), failures: Vec::new() };
     if let Some(store) = open_store(context)?
-        && let Some(project) = project_with_checkpoints(&store.state(), &dir)?
+        && let Some(project) = project_with_checkpoints(context, &store.state(), &dir)?
     {
         let context = &context.about(Subject::Project(project.clone()));
         let state = store.state();
@@ -47,8 +47,7 @@ pub(crate) fn timeline(context: &Context, dir: &Path, options: &TimelineOptions)
         timeline.checkpoints = shown.par_iter().map(|at| reader.checkpoint(*at)).collect::<Result<_>>()?;
         timeline.root = project.root;
     }
-    let root = timeline.root.to_string_lossy().into_owned();
-    timeline.failures.retain(|failure| failure.root.as_ref().is_none_or(|failed| failed.starts_with(&root)));
+    timeline.failures = failures_of(context, &timeline.root);
     Ok(timeline)
 }
 
@@ -70,11 +69,12 @@ impl TimelineReader<'_> {
         let main_step = about_to_run.or(steps.first());
 
         let record = unless_damaged(self.trees.record(&listing.id))?;
-        let left_out = record.as_ref().and_then(|record| record.fields.get(&Record::LEFT_OUT)).unwrap_or_default();
+        let mut left_out = record.as_ref().map(left_out_of).unwrap_or_default();
         let later = &self.listings[at + 1..];
         let last_move = later.iter().map_while(|later| later.fields.get(&Listing::MOVE)).last();
-        let changes = match &record {
-            Some(record) if last_move.is_none() => unless_damaged(self.changes_after(record, later.first()))?.flatten(),
+        let changes = match (&record, later.first()) {
+            (Some(record), Some(next)) if last_move.is_none() => unless_damaged(self.changes_up_to(record, next))?,
+            (Some(record), None) => self.changes_up_to_now(record, &mut left_out)?,
             _ => None,
         };
         Ok(Checkpoint {
@@ -97,18 +97,32 @@ impl TimelineReader<'_> {
         })
     }
 
-    fn changes_after(&self, record: &Record, next: Option<&Listing>) -> Result<Option<Changes>> {
+    fn changes_up_to(&self, record: &Record, next: &Listing) -> Result<Changes> {
+        let next = self.trees.record(&next.id)?;
+        count_changes(self.trees, &record.root, &next.root, &left_out_of(&next))
+    }
+
+    /// What has been left out since is no change that a checkpoint would record, so it is added to `left_out`.
+    fn changes_up_to_now(&self, record: &Record, left_out: &mut LeftOutPaths) -> Result<Option<Changes>> {
         let Self { context, project, trees, .. } = *self;
-        if let Some(next) = next {
-            return count_changes(trees, &record.root, &trees.record(&next.id)?.root).map(Some);
-        }
         let source = Sources::new(context).get(&project.history.name)?;
-        let now = look(context, trees, &source, &RelPath::root(), |live| {
-            count_changes(trees, &record.root, &live.get(&RelPath::root())?)
+        let changes = look_whole(context, trees, &source, &RelPath::root(), |_, _, seen| {
+            let now: LeftOutPaths =
+                seen.scan.left_out.iter().map(|one| (one.path.clone(), one.reason.to_string())).collect();
+            for (path, reason) in &now {
+                if trees.find(&record.root, path)?.is_none() {
+                    left_out.insert(path.clone(), reason.clone());
+                }
+            }
+            count_changes(trees, &record.root, &seen.root, &now)
         });
         context.system.check_interrupt()?;
-        Ok(now.inspect_err(|error| debug!(%error, "cannot look at the project")).ok())
+        Ok(changes.inspect_err(|error| debug!(%error, "cannot look at the project")).ok())
     }
+}
+
+fn left_out_of(record: &Record) -> LeftOutPaths {
+    record.fields.get(&Record::LEFT_OUT).into_iter().flatten().collect()
 }
 
 pub(crate) fn projects(context: &Context) -> Result<Projects> {

@@ -1,6 +1,6 @@
 //! All that one call runs with. It is data, and the means to tell the caller things; the verbs are in `ops/`.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::ZonedDateTime;
 use jiff::tz::TimeZone;
@@ -24,6 +24,26 @@ pub(crate) type PasswordPrompt = dyn Fn(&str, bool) -> Result<Secret> + Send + S
 /// Puts a remedy into a front end's words.
 pub(crate) type Wording = fn(&Remedy) -> String;
 
+/// A time zone. The system's is looked up only when it is needed, since that lists the whole database of zones.
+#[derive(Clone)]
+pub(crate) struct Zone(Arc<OnceLock<TimeZone>>);
+
+impl Zone {
+    pub fn system() -> Self {
+        Self(Arc::default())
+    }
+
+    pub fn get(&self) -> &TimeZone {
+        self.0.get_or_init(TimeZone::system)
+    }
+}
+
+impl From<TimeZone> for Zone {
+    fn from(zone: TimeZone) -> Self {
+        Self(Arc::new(zone.into()))
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Context {
     pub subject: Subject,
@@ -33,7 +53,7 @@ pub(crate) struct Context {
     /// The config as it was when the call began.
     pub config: Config,
     pub system: System,
-    pub zone: TimeZone,
+    pub zone: Zone,
     /// `None` if nobody is there to answer a prompt, ours or `ssh`'s.
     pub prompt: Option<Arc<PasswordPrompt>>,
     pub listener: Arc<Listener>,
@@ -55,7 +75,7 @@ impl Context {
     }
 
     pub fn now(&self) -> ZonedDateTime {
-        self.system.clock.now().to_zoned_datetime(self.zone.clone())
+        self.system.clock.now().to_zoned_datetime(self.zone.get().clone())
     }
 
     /// Tells the caller of something that was done or chosen on their behalf.

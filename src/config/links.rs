@@ -19,7 +19,7 @@ pub(crate) fn real_path(path: &Path) -> PathBuf {
 
 /// A path, and each one that it leads to if it is a link, whether or not the last exists. Each is given as it is
 /// spelled, and again with the links in its parent followed.
-pub(crate) fn link_chain(path: &Path) -> Vec<PathBuf> {
+pub(super) fn link_chain(path: &Path) -> Vec<PathBuf> {
     let mut chain = Vec::new();
     let mut next = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     for _ in 0..MAX_LINKS {
@@ -31,4 +31,9 @@ pub(crate) fn link_chain(path: &Path) -> Vec<PathBuf> {
         next = parent.join(target);
     }
     chain
+}
+
+/// What the path leads to if it is a link, and otherwise the path. That need not exist.
+pub(crate) fn link_target(path: &Path) -> PathBuf {
+    link_chain(path).pop().unwrap_or_else(|| path.to_owned())
 }

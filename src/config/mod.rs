@@ -22,12 +22,12 @@ mod store_spec;
 mod stores;
 mod usual_roots;
 
-pub(crate) use context::{Context, Listener, PasswordPrompt, Wording};
+pub(crate) use context::{Context, Listener, PasswordPrompt, Wording, Zone};
 pub(crate) use excludes::{anchored_or_refused, report_ineffective_excludes};
 pub use file::Rate;
 pub(crate) use file::{Config, Hook, RemoteConfig, SourceConfig};
 pub(crate) use host::{host_for_reading, host_for_writing};
-pub(crate) use links::{link_chain, real_path};
+pub(crate) use links::{link_target, real_path};
 pub(crate) use one_time::{check_lasting, check_lasting_command, is_one_time, lasting_program};
 pub(crate) use places::{HOME_SPELLINGS, Places};
 pub(crate) use project::{Project, Subject};

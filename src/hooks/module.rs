@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::receipt::Receipt;
 use crate::base::error::{At, Error, ErrorKind, Optional, Result};
 use crate::base::text::escape_path;
-use crate::config::Context;
+use crate::config::{Context, link_target};
 use crate::manifest::MAX_TEXT;
 use crate::report::HookState;
 
@@ -49,12 +49,16 @@ impl ModuleHook<'_> {
     }
 
     pub fn state(&self, program: &str) -> Result<HookState> {
-        let Some(present) = self.read(self.file)? else { return Ok(HookState::Absent) };
+        let Some(present) = self.read(self.file)? else {
+            for (path, text) in self.files(program) {
+                if self.read(&path)?.is_some_and(|other| other != text.as_bytes()) {
+                    return Err(in_the_way(&path));
+                }
+            }
+            return Ok(HookState::Absent);
+        };
         if !String::from_utf8_lossy(&present).contains(MARK.trim_end()) {
-            let message = format!("{} is in the way, and was not written by snapkeep", escape_path(self.file));
-            return Err(Error::new(ErrorKind::Conflict, message)
-                .with_path(self.file)
-                .with_hint("give it another name"));
+            return Err(in_the_way(self.file));
         }
         for (path, text) in self.files(program) {
             if self.read(&path)?.as_deref() != Some(text.as_bytes()) {
@@ -69,7 +73,7 @@ impl ModuleHook<'_> {
             Receipt::begin(self.file).save(self.context, self.file)?;
         }
         for (path, text) in self.files(program) {
-            self.context.system.disk.save_keeping_access(&path, text.as_bytes()).at("write", &path)?;
+            self.context.system.disk.save_keeping_access(&link_target(&path), text.as_bytes()).at("write", &path)?;
         }
         Ok(())
     }
@@ -81,4 +85,9 @@ impl ModuleHook<'_> {
         Receipt::load(self.context, self.file).settle(self.context, self.file);
         Ok(())
     }
+}
+
+fn in_the_way(path: &Path) -> Error {
+    let message = format!("{} is in the way, and was not written by snapkeep", escape_path(path));
+    Error::new(ErrorKind::Conflict, message).with_path(path).with_hint("give it another name")
 }

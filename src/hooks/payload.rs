@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::manifest::BOM;
@@ -16,15 +17,23 @@ const MAX_PAYLOAD: u64 = 256 << 20;
 const PATH_ARGUMENTS: [&str; 4] = ["file_path", "filePath", "path", "notebook_path"];
 const COMMAND_ARGUMENTS: [&str; 2] = ["command", "cmd"];
 
+/// The prompt and the tool's input are only labels. They are decoded later, so that half an emoji in them, which
+/// JavaScript writes out as it is, does not cost the checkpoint.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Payload {
     pub hook_event_name: String,
     pub session_id: Option<String>,
     pub cwd: Option<PathBuf>,
-    pub prompt: Option<String>,
+    prompt: Option<Box<RawValue>>,
     pub tool_name: Option<String>,
-    tool_input: Value,
+    tool_input: Option<Box<RawValue>>,
+}
+
+/// The value, or its spelling if it cannot be decoded.
+fn decode(raw: Option<&RawValue>) -> Value {
+    let spelling = raw.map_or("null", RawValue::get);
+    serde_json::from_str(spelling).unwrap_or_else(|_| spelling.into())
 }
 
 impl Payload {
@@ -38,9 +47,14 @@ impl Payload {
             .map_err(|cause| Error::new(ErrorKind::Invalid, format!("the agent's message cannot be read: {cause}")))
     }
 
+    pub fn prompt(&self) -> String {
+        decode(self.prompt.as_deref()).as_str().unwrap_or_default().to_owned()
+    }
+
     /// The shell command that is about to run, or else the tool's name and its file.
     pub fn tool_call(&self) -> String {
-        let argument = |names: &[&str]| names.iter().find_map(|name| self.tool_input[name].as_str());
+        let input = decode(self.tool_input.as_deref());
+        let argument = |names: &[&str]| names.iter().find_map(|name| input[name].as_str());
         let tool = self.tool_name.as_deref().unwrap_or_default();
         if let Some(command) = argument(&COMMAND_ARGUMENTS) {
             return command.to_owned();

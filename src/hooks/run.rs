@@ -48,7 +48,7 @@ pub(crate) fn checkpoint_for_hook(context: &Context, agent_name: &str, hook_id: 
     let message = match trigger {
         Trigger::Tool if payload.tool_name.as_ref().is_some_and(|tool| agent.read_only_tools.contains(tool)) => return,
         Trigger::Tool => payload.tool_call(),
-        Trigger::Prompt => payload.prompt.clone().unwrap_or_default(),
+        Trigger::Prompt => payload.prompt(),
         _ => String::new(),
     };
     let step = new_step(context, trigger, agent.name, payload.session_id.as_deref().unwrap_or_default(), &message);
@@ -69,25 +69,17 @@ pub(crate) fn checkpoint_for_hook(context: &Context, agent_name: &str, hook_id: 
 /// Where the agent works now and, if it has moved on to another project, where it was started.
 fn directories(context: &Context, agent: &Agent, payload: &Payload) -> Vec<PathBuf> {
     let started_in = agent.project_variable.as_ref().and_then(|name| context.variables.get(name)).map(PathBuf::from);
-    match (payload.cwd.clone().filter(|cwd| cwd.is_absolute()), started_in) {
-        (Some(cwd), Some(started_in)) if cwd != started_in => {
-            match (project_of(context, &cwd), project_of(context, &started_in)) {
-                // A plain directory in the project is no project of its own.
-                (Ok(inner), Ok(outer))
-                    if inner == outer || (inner.starts_with(&outer) && !inner.join(GIT).exists()) =>
-                {
-                    vec![outer]
-                }
-                (_, Ok(outer)) => vec![cwd, outer],
-                (_, Err(_)) => vec![cwd],
-            }
-        }
-        (cwd, started_in) => Vec::from_iter(cwd.or(started_in)),
-    }
+    let Some(cwd) = payload.cwd.clone().filter(|cwd| cwd.is_absolute()) else { return Vec::from_iter(started_in) };
+    let Some(first) = started_in.filter(|dir| *dir != cwd).and_then(|dir| project_of(context, &dir).ok()) else {
+        return vec![cwd];
+    };
+    // A plain directory in the first project is no project of its own.
+    let is_in_first = |root: PathBuf| root == first || (root.starts_with(&first) && !root.join(GIT).exists());
+    if project_of(context, &cwd).is_ok_and(is_in_first) { vec![first] } else { vec![cwd, first] }
 }
 
 fn take_completely(context: &Context, dir: &Path, request: &Request<'_>) -> Result<()> {
-    let report = take(context, dir, request)?.report;
+    let report = take(context, dir, request)?.into_report();
     if report.is_complete() || !report.recorded {
         return Ok(());
     }

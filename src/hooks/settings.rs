@@ -1,6 +1,6 @@
 //! A hook as entries in an agent's JSON settings. No other byte of the file changes.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ use super::agent::Agent;
 use super::receipt::Receipt;
 use crate::base::error::{At, Error, ErrorKind, Optional, Result};
 use crate::base::text::escape_path;
-use crate::config::{Context, link_chain};
+use crate::config::{Context, link_target};
 use crate::manifest::{BOM, JsonText, MAX_TEXT, NO_KEYS, decode_element, is_blank};
 use crate::report::HookState;
 
@@ -55,15 +55,20 @@ impl SettingsHook<'_> {
         Ok(groups.filter(|(_, group)| has_ours(group)).collect())
     }
 
+    /// Whether the event has the command of the group `wanted`. The user may have changed the rest, such as the matcher.
+    fn is_current(&self, json: &JsonText<'_>, event: &str, wanted: &Value) -> Result<bool> {
+        let [(_, group)] = &self.our_groups(json, event)?[..] else { return Ok(false) };
+        Ok(group[HOOKS].as_array().into_iter().flatten().any(|hook| hook["command"] == wanted[HOOKS][0]["command"]))
+    }
+
     pub fn state(&self, program: &str) -> Result<HookState> {
         let json = self.read()?.json;
         let wanted = self.group(program)?;
         let mut has_any = false;
         let mut has_all = true;
         for event in self.agent.events.keys() {
-            let groups = self.our_groups(&json, event)?;
-            has_any |= !groups.is_empty();
-            has_all &= matches!(&groups[..], [(_, group)] if *group == wanted);
+            has_any |= !self.our_groups(&json, event)?.is_empty();
+            has_all &= self.is_current(&json, event, &wanted)?;
         }
         Ok(match (has_any, has_all) {
             (false, _) => HookState::Absent,
@@ -84,7 +89,7 @@ impl SettingsHook<'_> {
         }
         for event in self.agent.events.keys() {
             // A group that is right keeps its place, by which an agent may remember that the user trusts it.
-            if !matches!(&self.our_groups(&contents.json, event)?[..], [(_, group)] if *group == wanted) {
+            if !self.is_current(&contents.json, event, &wanted)? {
                 self.take_out(&mut contents.json, event)?;
                 contents.json.push(&[HOOKS, event], &wanted.to_string())?;
             }
@@ -102,7 +107,7 @@ impl SettingsHook<'_> {
         }
         match &receipt.blank_text {
             Some(_) if json.text == NO_KEYS && receipt.made_file => {
-                std::fs::remove_file(self.target()).at("remove", self.file)?;
+                std::fs::remove_file(link_target(self.file)).at("remove", self.file)?;
             }
             Some(blank) if json.text == NO_KEYS => self.write(&[bom, blank].concat())?,
             _ => self.write(&[bom, &json.text].concat())?,
@@ -145,12 +150,8 @@ impl SettingsHook<'_> {
     }
 
     /// A file that is a link, into a repository of dotfiles say, stays one.
-    fn target(&self) -> PathBuf {
-        link_chain(self.file).pop().unwrap_or_else(|| self.file.to_owned())
-    }
-
     fn write(&self, text: &str) -> Result<()> {
-        let target = self.target();
+        let target = link_target(self.file);
         self.context.system.disk.save_keeping_access(&target, text.as_bytes()).at("write", &target)
     }
 }

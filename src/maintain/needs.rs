@@ -38,6 +38,13 @@ impl Needs {
         Ok(())
     }
 
+    /// Empties `objects`, as if they had never been met.
+    pub fn take_back(&mut self) {
+        for object in self.objects.drain(..) {
+            self.seen.remove(&object);
+        }
+    }
+
     /// The objects that are not present in `index`, in order.
     pub fn absent_from(&self, index: &Index) -> Result<Vec<(ObjectId, ObjectKind)>> {
         absent_from(&self.objects, index)

@@ -38,8 +38,33 @@ impl<'a> Scale<'a> {
     /// Adds these snapshots, and returns what all so far weigh, with the bases of their deltas.
     pub fn add(&mut self, snapshots: impl IntoIterator<Item = ObjectId>) -> Result<u64> {
         self.needs.add(self.trees, snapshots)?;
+        self.count_new_objects()?;
+        self.needs.objects.clear();
+        Ok(self.total)
+    }
+
+    /// The same for one snapshot, which is taken off again if that is more than `most`.
+    pub fn add_within(&mut self, snapshot: ObjectId, most: u64) -> Result<Option<u64>> {
+        let before = self.total;
+        self.needs.add(self.trees, [snapshot])?;
+        let counted = self.count_new_objects()?;
+        if self.total <= most {
+            self.needs.objects.clear();
+            return Ok(Some(self.total));
+        }
+        self.needs.take_back();
+        for id in counted {
+            self.counted.remove(&id);
+        }
+        self.total = before;
+        Ok(None)
+    }
+
+    /// Returns those that it has counted.
+    fn count_new_objects(&mut self) -> Result<Vec<ObjectId>> {
         let index = self.trees.reader().index();
-        let mut waiting: Vec<ObjectId> = self.needs.objects.drain(..).map(|(id, _)| id).collect();
+        let mut waiting: Vec<ObjectId> = self.needs.objects.iter().map(|(id, _)| *id).collect();
+        let mut counted = Vec::new();
         while let Some(id) = waiting.pop() {
             if self.counted.insert(id)
                 && let Some(row) = index.copies(&id)?.first()
@@ -47,8 +72,9 @@ impl<'a> Scale<'a> {
                 let block = self.blocks.get(&(row.pack, row.offset)).copied().unwrap_or(0).max(1);
                 self.total += u64::from(row.length) * u64::from(row.size) / block + BYTES_PER_OBJECT;
                 waiting.extend(row.base.map(|base| base.id));
+                counted.push(id);
             }
         }
-        Ok(self.total)
+        Ok(counted)
     }
 }

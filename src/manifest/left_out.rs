@@ -33,6 +33,12 @@ pub(crate) enum Reason {
     Excluded,
     Socket,
     Other(String),
+    /// In a project: git ignores it, in these words.
+    Ignored(String),
+    /// In a project: it is a file that is too large, in these words.
+    TooLarge(String),
+    /// In a project: it is a `.git` that a rewind leaves alone.
+    Repository,
 }
 
 impl Reason {
@@ -41,7 +47,8 @@ impl Reason {
             Self::Undeclared => "undeclared",
             Self::Excluded => "excluded",
             Self::Socket => "socket",
-            Self::Other(words) => words,
+            Self::Repository => "the repository, with any later commits",
+            Self::Other(words) | Self::Ignored(words) | Self::TooLarge(words) => words,
         }
     }
 }

@@ -140,7 +140,7 @@ impl Run<'_> {
 
     /// Returns how many snapshots were forgotten.
     fn retain(&mut self, store: &Store, remote: Option<&Label>, history: &HistoryId, policy: Option<Retention>) -> u64 {
-        let zone = &self.context.zone;
+        let zone = self.context.zone.get();
         let task = Task::new(Step::Retention).of(&history.name).at(remote);
         let forgotten = self.attempt(task, || apply_retention(store, history, policy.as_ref(), zone));
         let snapshots = forgotten.map_or(0, |forgotten| forgotten.len() as u64);

@@ -57,7 +57,7 @@ pub(crate) fn forget(
     let candidates = tagged(state.snapshots(&history));
     let judged: Vec<Judged<'_>> = match &options.which {
         ForgetWhich::Selected(selectors) => selected(context, &state, &history, selectors)?,
-        _ => candidates.iter().zip(judge(&candidates, policy.as_ref(), &context.zone, now)).collect(),
+        _ => candidates.iter().zip(judge(&candidates, policy.as_ref(), context.zone.get(), now)).collect(),
     };
     if let Some((listing, _)) = judged.iter().find(|(listing, _)| !listing.has_tags(&options.tags)) {
         return Err(Error::new(
@@ -77,7 +77,7 @@ pub(crate) fn forget(
     let forgotten = maintain::forget(&store, &history, |snapshots| {
         let snapshots = &tagged(snapshots);
         let mut going = Vec::new();
-        for (listing, reasons) in snapshots.iter().zip(judge(snapshots, policy.as_ref(), &context.zone, now)) {
+        for (listing, reasons) in snapshots.iter().zip(judge(snapshots, policy.as_ref(), context.zone.get(), now)) {
             if approved.contains(&listing.id) && (policy.is_none() || reasons.is_empty()) {
                 going.push(listing.clone());
             }

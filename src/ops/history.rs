@@ -31,7 +31,7 @@ pub(crate) fn history(context: &Context, source: &SourceRef, typed: &Path) -> Re
     // A printed time has to select its snapshot among all, not only among those shown.
     let state = store.state();
     let all = state.snapshots(&id);
-    let times = distinct_times(all.iter().map(|listing| listing.created.timestamp()), &context.zone);
+    let times = distinct_times(all.iter().map(|listing| listing.created.timestamp()), context.zone.get());
     let mut times: HashMap<ObjectId, String> = all.iter().map(|listing| listing.id).zip(times).collect();
 
     let mut revisions = Vec::new();

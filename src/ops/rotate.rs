@@ -78,8 +78,11 @@ fn keys_to_keep(
     for key in keys {
         if !dropped.contains(&key.id) && kept.iter().all(|(id, _)| *id != key.id) {
             let kind = if key.is_password() { "password" } else { "key file" };
-            at_risk +=
-                &format!("\n  {}  {kind}, added {:.0}", key.id, context.zone.to_datetime(key.created.timestamp()));
+            at_risk += &format!(
+                "\n  {}  {kind}, added {:.0}",
+                key.id,
+                context.zone.get().to_datetime(key.created.timestamp())
+            );
         }
     }
     if !at_risk.is_empty() {

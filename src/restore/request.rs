@@ -1,5 +1,6 @@
 //! What a restore in place is asked to do, and the errors that planning and applying have in common.
 
+use std::collections::{BTreeSet, HashSet};
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -28,6 +29,10 @@ pub(crate) struct Options {
     pub owner: Option<Owner>,
     /// In a project, restore each `.git` too, and not only one that has gone.
     pub with_git: bool,
+    /// In a project, paths that stay as they are whatever the rules say.
+    pub spared: HashSet<RelPath>,
+    /// The most that the safety snapshot may add to the store.
+    pub safety_allowance: Option<u64>,
     /// Further fields for the listing of the safety snapshot.
     pub safety_fields: Fields,
 }
@@ -75,6 +80,11 @@ impl Restore<'_> {
             keep_empty_ancestors: true,
             project: self.project.clone(),
         }
+    }
+
+    /// Takes in these very paths, which the plan has vetted.
+    pub(super) fn filter_for_exactly(&self, paths: BTreeSet<RelPath>) -> Filter {
+        Filter { project: ProjectFilter::default(), ..self.filter(Selection::Exactly(paths)) }
     }
 
     /// A path in the root, as errors name it.

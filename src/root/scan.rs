@@ -32,8 +32,8 @@ pub(crate) struct Directory {
 
 /// What one pass of the walk remembers of a directory for the next.
 pub(super) struct PreviousPass {
-    /// A hash of all names and their inode numbers.
-    pub hash: u64,
+    /// A hash of all names and their inode numbers, unless the directory's status would show any change to them.
+    pub hash: Option<u64>,
     pub left_out: Vec<LeftOut>,
     pub scopes: Scopes,
 }

@@ -112,8 +112,8 @@ pub(crate) fn select<'a>(
     let matches = matching(all, selector, now);
     let (kind, problem, candidates) = match matches.as_slice() {
         [only] => return Ok(only),
-        [] => (ErrorKind::NotFound, "no snapshot", all.iter().filter(|one| !one.version.is_safety()).collect()),
-        _ => (ErrorKind::Ambiguous, "more than one snapshot", matches),
+        [] => (ErrorKind::NotFound, "no", all.iter().filter(|one| !one.version.is_safety()).collect()),
+        _ => (ErrorKind::Ambiguous, "more than one", matches),
     };
     let words = match &selector.0 {
         Pick::Latest => "latest".to_owned(),
@@ -124,10 +124,12 @@ pub(crate) fn select<'a>(
         Pick::At(moment) => moment.text.clone(),
         Pick::AsOf(moment) => format!("\"as of {}\"", moment.text),
     };
-    let message = format!("{problem} of {source} matches {words}{}", describe(&candidates, now.time_zone()));
+    let candidates = describe(&candidates, now.time_zone());
     if all.iter().any(|listing| listing.checkpoint().is_some()) {
+        let message = format!("{problem} checkpoint matches {words}{candidates}");
         return Err(Error::new(kind, message).with_remedy(Remedy::SeeTimeline));
     }
+    let message = format!("{problem} snapshot of {source} matches {words}{candidates}");
     Err(Error::new(kind, message).with_remedy(Remedy::ListAllSnapshots { source: source.to_string() }))
 }
 

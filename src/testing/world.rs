@@ -185,7 +185,7 @@ impl World {
             settings: self.settings.clone(),
             variables: Arc::default(),
             system,
-            zone: TimeZone::UTC,
+            zone: TimeZone::UTC.into(),
             prompt: None,
             listener: Arc::new(listener),
             wording: Remedy::to_string,

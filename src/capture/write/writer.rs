@@ -39,6 +39,11 @@ impl<'a> SnapshotWriter<'a> {
         Self { objects: self.objects.map(|objects| objects.within_allowance(bytes)), ..self }
     }
 
+    /// See [`Writer::with_small_blocks`].
+    pub fn with_small_blocks(self) -> Self {
+        Self { objects: self.objects.map(Writer::with_small_blocks), ..self }
+    }
+
     /// A writer that leaves the store alone. The trees and lists that it builds can be read from `trees`.
     pub fn looking(trees: &'a Trees) -> Self {
         Self { trees, objects: None, format: trees.store().format() }

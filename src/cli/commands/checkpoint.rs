@@ -32,9 +32,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     options.message = args.message;
     let report = app.call.checkpoint(&args.dir, &options)?;
     ui.say(summary(&report));
-    if report.recorded {
-        ui.say_all(&by_reason("Left out", &report.left_out));
-    }
+    ui.say_all(&by_reason("Left out", &report.left_out));
     ui.warn_all(&each_with_reason(&report.not_saved));
     ui.document(&report);
     Ok(Exit::gaps_unless(report.is_complete()))

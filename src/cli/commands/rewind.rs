@@ -32,6 +32,9 @@ pub(crate) struct Args {
     /// Give the files that come back the present time, so that build tools notice them
     #[arg(long)]
     touch: bool,
+    /// Take no safety snapshot, so that nothing can be undone
+    #[arg(long)]
+    no_undo: bool,
     /// Show the plan, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -46,11 +49,15 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     options.paths = args.path;
     options.git = args.git;
     options.touch = args.touch;
+    options.no_undo = args.no_undo;
     options.dry_run = args.dry_run;
     let report = app.call.rewind(&args.dir, &options, |plan| approve(plan, args.yes, app))?;
     let exit = finish(&report, app);
     if !args.touch && report.changes.iter().any(|change| change.action == Action::Change) {
         app.ui.say("Files get their old times back, so make or cargo may not rebuild them; --touch avoids that.");
+    }
+    if !args.git && report.changes.is_empty() && report.root.join(".git").exists() {
+        app.ui.say("If it is the repository that is harmed, --git rewinds that too.");
     }
     Ok(exit)
 }

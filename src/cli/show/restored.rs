@@ -13,6 +13,9 @@ use crate::cli::ui::Ui;
 
 /// "pi v3 (2026-08-04T09:40:09, 3 days ago)".
 pub(crate) fn title(snapshot: &SnapshotInfo, app: &App) -> String {
+    if snapshot.is_checkpoint {
+        return version_and_time(snapshot, app);
+    }
     format!("{} {}", history_of(snapshot, app.call.host().ok().as_ref()), version_and_time(snapshot, app))
 }
 

@@ -34,7 +34,7 @@ const CAUTION: f64 = 4.0;
 const RETRIES: u32 = 4;
 
 /// With fewer entries than this, the log is not worth a new base.
-const LONG_LOG: u64 = 50;
+const LONG_LOG: u64 = 30;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct GcOptions {

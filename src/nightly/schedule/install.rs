@@ -93,8 +93,8 @@ fn try_in_bare_environment(context: &Context, line: &str) -> Result<()> {
 
 fn next_run(context: &Context, at: Time) -> Option<Timestamp> {
     let now = context.system.clock.now();
-    let today = context.zone.to_datetime(now).date();
-    let on = |day: Date| context.zone.to_timestamp(day.to_datetime(at)).ok();
+    let today = context.zone.get().to_datetime(now).date();
+    let on = |day: Date| context.zone.get().to_timestamp(day.to_datetime(at)).ok();
     match on(today) {
         Some(time) if time > now => Some(time),
         _ => on(today.tomorrow().ok()?),

@@ -81,7 +81,8 @@ pub(crate) fn import(
             return Err(Error::new(ErrorKind::Usage, message).with_path(path));
         }
     };
-    let dated = options.time.clone().or_else(|| moment_in_name(path)).and_then(|moment| moment.start(&context.zone));
+    let dated =
+        options.time.clone().or_else(|| moment_in_name(path)).and_then(|moment| moment.start(context.zone.get()));
     let created = dated.unwrap_or_else(|| context.system.clock.now()).into();
     let id = source.on(&host_for_writing(context)?);
     let source = source_at(context, &id.name, path, options)?;

@@ -5,11 +5,11 @@ use super::root::{LiveRoot, missing_root};
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::browse::Side;
-use crate::capture::{Capture, SnapshotWriter};
+use crate::capture::{Capture, Captured, SnapshotWriter};
 use crate::config::{Context, Source, host_for_reading};
 use crate::format::HistoryId;
 use crate::os::{Lock, Phase};
-use crate::root::{Filter, Selection, StatCache};
+use crate::root::{Filter, Root, Selection, StatCache};
 use crate::snapshot::{Trees, previous_root};
 
 /// Gives `work` what a snapshot would hold now at and beneath `path`.
@@ -19,6 +19,19 @@ pub(crate) fn look<T>(
     source: &Source,
     path: &RelPath,
     work: impl FnOnce(&Side<'_>) -> Result<T>,
+) -> Result<T> {
+    look_whole(context, trees, source, path, |root, filter, seen| {
+        work(&Side::live(trees, root, filter.compiled.clone(), seen))
+    })
+}
+
+/// The same, with the walk and all else that came of the look.
+pub(crate) fn look_whole<T>(
+    context: &Context,
+    trees: &Trees,
+    source: &Source,
+    path: &RelPath,
+    work: impl FnOnce(&dyn Root, &Filter, Captured) -> Result<T>,
 ) -> Result<T> {
     let store = trees.store();
     let live = LiveRoot::open(context, source)?;
@@ -42,5 +55,5 @@ pub(crate) fn look<T>(
     })?;
     context.system.progress.end();
     let seen = seen.ok_or_else(|| missing_root(source))?;
-    work(&Side::live(trees, live.root(), filter.compiled.clone(), seen))
+    work(live.root(), &filter, seen)
 }

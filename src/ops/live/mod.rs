@@ -9,6 +9,6 @@ mod root;
 
 pub(crate) use enter::{enter, recover, recover_if_possible};
 pub(crate) use guards::Guards;
-pub(crate) use look::look;
+pub(crate) use look::{look, look_whole};
 pub(crate) use overlap::{check_no_foreign_restore, foreign_restores};
 pub(crate) use root::{LiveRoot, journal_of, missing_root};

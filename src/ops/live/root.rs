@@ -10,7 +10,7 @@ use crate::config::{Context, Source, own_files, real_path};
 use crate::format::journal::root_key;
 use crate::format::snapshot::Record;
 use crate::os::FileId;
-use crate::restore::Journal;
+use crate::restore::{Journal, Options};
 use crate::root::{Filter, LocalRoot, ProjectFilter, ProjectRules, Root, Scratch, ViaRoot, WritableRoot};
 use crate::snapshot::Trees;
 
@@ -91,8 +91,12 @@ impl<'a> LiveRoot<'a> {
     }
 
     /// What a restore of this record has to leave alone: all that today's rules or its own would leave out.
-    pub fn project_filter_for(&self, trees: &Arc<Trees>, record: &Record, with_git: bool) -> Result<ProjectFilter> {
-        let mut filter = ProjectFilter { spares_git: !with_git, ..self.project_filter() };
+    pub fn project_filter_for(&self, trees: &Arc<Trees>, record: &Record, options: &Options) -> Result<ProjectFilter> {
+        let mut filter = ProjectFilter {
+            spares_git: !options.with_git,
+            spared: options.spared.clone().into(),
+            ..self.project_filter()
+        };
         if let Some(limits) = record.fields.get(&Record::LIMITS) {
             let rules =
                 ProjectRules::stored(trees, &record.root, &self.source.root, limits, &self.global_ignore_file())?;

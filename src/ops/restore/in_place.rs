@@ -50,7 +50,7 @@ pub(crate) fn restore_in_place(
         target: &id,
         compiled: &target.compiled,
         own_files: &live.own_files()?,
-        project: &live.project_filter_for(trees, &snapshot.record, options.with_git)?,
+        project: &live.project_filter_for(trees, &snapshot.record, options)?,
         previous: previous.as_ref(),
         stat_cache: &StatCache::load(store.cache(), &id),
     };

@@ -10,13 +10,14 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::capture::{Capture, Draft, Extras, SnapshotWriter, check_secrets};
-use crate::format::Time;
-use crate::format::snapshot::Origin;
+use crate::format::snapshot::{Origin, Record};
+use crate::format::{Fields, Time};
+use crate::manifest::Reason;
 use crate::os::Phase;
 use crate::restore::plan::Plan;
 use crate::restore::request::Restore;
 use crate::restore::settings::{Rewrites, rewrite_all};
-use crate::root::{Scan, Selection, StatCache};
+use crate::root::{Scan, StatCache};
 use crate::snapshot::{Snapshot, Trees};
 use crate::store::{Reader, retry_if_overtaken};
 
@@ -36,7 +37,7 @@ pub(super) fn save(restore: &Restore<'_>, plan: &Plan, created: Time, aside_numb
         plan.items.iter().map(|item| &item.path).chain(&plan.stale_journals).cloned().collect();
     if restore.options.no_undo {
         debug!("taking no safety snapshot, as asked");
-        let filter = restore.filter(Selection::Exactly(paths));
+        let filter = restore.filter_for_exactly(paths);
         let scan = restore.root.scan(&filter)?.ok_or_else(|| restore.root_gone())?;
         return Ok(BeforeRestore { safety: None, scan, rewrites: rewrite_all(restore, plan)? });
     }
@@ -53,8 +54,11 @@ fn commit(
 ) -> Result<BeforeRestore> {
     let store = restore.trees.store();
     let trees = Trees::new(Reader::open(store).map_err(explain)?.into());
-    let writer = SnapshotWriter::new(&trees).map_err(explain)?.reading_back();
-    let filter = restore.filter(Selection::Exactly(paths.clone()));
+    let mut writer = SnapshotWriter::new(&trees).map_err(explain)?.reading_back();
+    if let Some(bytes) = restore.options.safety_allowance {
+        writer = writer.within_allowance(bytes);
+    }
+    let filter = restore.filter_for_exactly(paths.clone());
     let capture = Capture {
         root: restore.root,
         filter: &filter,
@@ -90,6 +94,7 @@ fn commit(
         rules: filter.compiled.rules(),
         extras: Extras {
             root: Some(restore.root.path()),
+            in_record: spared_in_project(plan),
             in_listing: restore.options.safety_fields.clone(),
             ..Extras::default()
         },
@@ -97,6 +102,17 @@ fn commit(
     let safety = writer.commit(draft, &mut || Ok(())).map_err(explain)?;
     debug!(version = %safety.listing.version, "committed the safety snapshot");
     Ok(BeforeRestore { safety: Some(safety), scan: captured.scan, rewrites })
+}
+
+/// A rewind may put back a `.gitignore` that no longer protects these paths, so the next one has to be told of them.
+fn spared_in_project(plan: &Plan) -> Fields {
+    let spared = plan.left_as_it_is.iter().filter(|one| matches!(one.reason, Reason::Ignored(_)));
+    let spared: Vec<_> = spared.map(|one| (one.path.clone(), one.reason.to_string())).collect();
+    let mut fields = Fields::default();
+    if !spared.is_empty() {
+        fields.set(&Record::LEFT_OUT, &spared);
+    }
+    fields
 }
 
 fn explain(error: Error) -> Error {

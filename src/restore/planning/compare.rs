@@ -8,10 +8,10 @@ use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::format::Xattr;
 use crate::format::snapshot::{Entry, Node, Note};
-use crate::manifest::{LeftOut, Rules};
+use crate::manifest::{LeftOut, Reason, Rules};
 use crate::restore::plan::{Action, Item};
 use crate::restore::settings::SettingsFile;
-use crate::root::{GIT_STAYS, Selection};
+use crate::root::Selection;
 use crate::snapshot::{Next, compare, walk};
 
 /// The bit of a mode that lets the owner read.
@@ -68,7 +68,7 @@ impl<'a> Planner<'a> {
         }
         if let Some(reason) = self.why_left_out(path) {
             // A `.git` is meant to stay, so the snapshot's does not count as something that is not restored.
-            if reason != GIT_STAYS {
+            if *reason != Reason::Repository {
                 self.leave_alone(path, wanted, &format!("what is there now stays ({reason})"));
             }
             return Ok(Next::Skip);
@@ -91,10 +91,10 @@ impl<'a> Planner<'a> {
     }
 
     /// Why the walk left out what is at `path` in the root, if it did.
-    fn why_left_out(&self, path: &RelPath) -> Option<&'a str> {
+    fn why_left_out(&self, path: &RelPath) -> Option<&'a Reason> {
         let left_out = &self.live?.scan.left_out;
         let at = left_out.binary_search_by(|left_out| left_out.path.cmp(path)).ok()?;
-        Some(left_out[at].reason.as_str())
+        Some(&left_out[at].reason)
     }
 
     /// The root's mode and owner decide who can reach anything in it. So they are restored only if the rules keep

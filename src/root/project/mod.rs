@@ -7,4 +7,4 @@ mod repository;
 mod rules;
 
 pub(super) use rules::Scopes;
-pub(crate) use rules::{GIT, GIT_STAYS, ProjectFilter, ProjectRules, is_in_git, is_too_large};
+pub(crate) use rules::{GIT, ProjectFilter, ProjectRules, is_in_git};

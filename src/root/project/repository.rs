@@ -38,12 +38,12 @@ impl Repository {
         files.read(&self.git_dir.join(path_in(&common_dir)).join("info/exclude"))
     }
 
-    /// Whether it tracks this path, or any beneath it.
-    pub fn tracks(&self, files: &GitFiles, path: &RelPath) -> bool {
+    /// Whether it tracks this path or, if it is a directory, any beneath it.
+    pub fn tracks(&self, files: &GitFiles, path: &RelPath, is_dir: bool) -> bool {
         let bytes = path.bytes();
         let inside = beneath(&self.top, &bytes).into();
         let indexes = self.indexes.get_or_init(|| self.read_indexes(files));
-        indexes.iter().any(|index| index.entry_range(inside).is_some() || index.path_is_directory(inside))
+        indexes.iter().any(|index| index.entry_range(inside).is_some() || (is_dir && index.path_is_directory(inside)))
     }
 
     fn read_indexes(&self, files: &GitFiles) -> Vec<State> {

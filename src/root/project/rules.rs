@@ -1,5 +1,6 @@
 //! Which paths of a project are left out. Nothing in a `.git` ever is for its size, and nothing that git tracks.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -15,16 +16,14 @@ use crate::base::text::size;
 use crate::format::snapshot::Entry;
 use crate::format::store::Limits;
 use crate::manifest::Reason;
-use crate::os::{Dir, DirEntry, Disk, Stat};
-use crate::root::sqlite::database_of;
+use crate::os::{Dir, DirEntry, Disk, Stat, is_gone};
+use crate::root::sqlite::{JOURNAL_SUFFIXES, database_of};
 use crate::snapshot::Trees;
 
 pub(crate) const GIT: &str = ".git";
 
-/// Reasons for leaving a path out.
-const IGNORED_DIRECTORY: &str = "ignored by git";
-const TOO_LARGE: &str = "over ";
-pub(crate) const GIT_STAYS: &str = "the repository, with any later commits";
+/// git holds this while it changes its index. If a rewind brought it back, git would refuse to work.
+const INDEX_LOCK: &[u8] = b"index.lock";
 
 /// What a walk of a project leaves out. The default, for any other root, leaves out nothing.
 #[derive(Clone, Default)]
@@ -33,6 +32,8 @@ pub(crate) struct ProjectFilter {
     pub rule_sets: Vec<Arc<ProjectRules>>,
     /// Leave out every `.git` that still holds a repository.
     pub spares_git: bool,
+    /// Paths that are left out whatever the rules say, because an earlier rewind left them alone.
+    pub spared: Arc<HashSet<RelPath>>,
 }
 
 /// A project's rules at one time.
@@ -45,7 +46,7 @@ pub(crate) struct ProjectRules {
 
 /// What one set of rules knows of the directory that a walk is in.
 #[derive(Clone)]
-struct Scope {
+pub(in crate::root) struct Scope {
     rules: Arc<ProjectRules>,
     repository: Option<Arc<Repository>>,
     /// In rising precedence.
@@ -53,11 +54,12 @@ struct Scope {
     is_ignored: bool,
 }
 
-/// The same for all sets. Inside a `.git` there are none.
-#[derive(Clone, Default)]
-pub(in crate::root) struct Scopes {
-    scopes: Vec<Scope>,
-    spares_git: bool,
+/// The same for all sets.
+#[derive(Clone)]
+pub(in crate::root) enum Scopes {
+    NoProject,
+    InGit,
+    InWorkTree { scopes: Vec<Scope>, filter: Arc<ProjectFilter> },
 }
 
 struct IgnoreFile {
@@ -91,41 +93,51 @@ impl Scopes {
             ignore_files: Vec::new(),
             is_ignored: false,
         };
-        Self { scopes: filter.rule_sets.iter().map(outside).collect(), spares_git: filter.spares_git }
+        if filter.rule_sets.is_empty() {
+            return Self::NoProject;
+        }
+        Self::InWorkTree { scopes: filter.rule_sets.iter().map(outside).collect(), filter: Arc::new(filter.clone()) }
     }
 
     /// What holds in the child directory at `path`, whose names are `listing`.
     pub fn enter(&self, path: &RelPath, listing: &[DirEntry]) -> Self {
-        if self.scopes.is_empty() || path.names().next_back().is_some_and(|name| is_git(&name)) {
-            return Self::default();
+        match self {
+            Self::InWorkTree { .. } if path.names().next_back().is_some_and(|name| is_git(&name)) => Self::InGit,
+            Self::InWorkTree { scopes, filter } => {
+                let scopes = scopes.iter().map(|scope| scope.enter(path, listing)).collect();
+                Self::InWorkTree { scopes, filter: filter.clone() }
+            }
+            Self::NoProject | Self::InGit => self.clone(),
         }
-        let scopes = self.scopes.iter().map(|scope| scope.enter(path, listing)).collect();
-        Self { scopes, spares_git: self.spares_git }
     }
 
     /// Why the child `name` of the open directory `dir` is left out, if it is.
-    pub fn leaves_out(&self, dir: &Dir, name: &Name, path: &RelPath, stat: &Stat) -> Option<String> {
-        if self.scopes.is_empty() {
-            return None;
-        }
+    pub fn leaves_out(&self, dir: &Dir, name: &Name, path: &RelPath, stat: &Stat) -> Option<Reason> {
+        let (scopes, filter) = match self {
+            Self::NoProject => return None,
+            Self::InGit => return (name.as_bytes() == INDEX_LOCK).then(|| "git's lock".into()),
+            Self::InWorkTree { scopes, filter } => (scopes, filter),
+        };
         if is_git(name) {
-            let is_gutted = stat.is_dir() && dir.open_dir(name).is_ok_and(|git| !holds_a_repository(&git));
-            return (self.spares_git && !is_gutted).then(|| GIT_STAYS.to_owned());
+            // Without its objects it has no commits left to spare.
+            let is_gutted = stat.is_dir()
+                && dir.open_dir(name).is_ok_and(|git| git.stat("objects").is_err_and(|cause| is_gone(&cause)));
+            return (filter.spares_git && !is_gutted).then_some(Reason::Repository);
         }
-        if let Some(reason) = self.any_reason(path, stat) {
+        let any_reason = |path, stat| scopes.iter().find_map(|scope| scope.leaves_out(path, stat));
+        if let Some(reason) = any_reason(path, stat) {
             return Some(reason);
         }
+        if !filter.spared.is_empty() && filter.spared.contains(path) {
+            return Some(Reason::Ignored("left alone by the rewind before".to_owned()));
+        }
         // A journal that was saved or put back without its database would corrupt that.
-        if !stat.is_file() || !name.as_bytes().contains(&b'-') {
+        if !stat.is_file() || !JOURNAL_SUFFIXES.iter().any(|suffix| name.as_bytes().ends_with(suffix.as_bytes())) {
             return None;
         }
         let database = database_of(path)?;
         let database_stat = dir.stat(database.names().next_back()?).ok().filter(Stat::is_file)?;
-        self.any_reason(&database, &database_stat).map(|reason| format!("its database is {reason}"))
-    }
-
-    fn any_reason(&self, path: &RelPath, stat: &Stat) -> Option<String> {
-        self.scopes.iter().find_map(|scope| scope.leaves_out(path, stat))
+        any_reason(&database, &database_stat).map(|reason| Reason::Ignored(format!("its database is {reason}")))
     }
 }
 
@@ -134,17 +146,8 @@ pub(crate) fn is_in_git(path: &RelPath) -> bool {
     path.names().any(|name| is_git(&name))
 }
 
-/// Whether a file was left out for its size alone.
-pub(crate) fn is_too_large(reason: &Reason) -> bool {
-    reason.as_str().starts_with(TOO_LARGE)
-}
-
 fn is_git(name: &Name) -> bool {
     name.as_bytes() == GIT.as_bytes()
-}
-
-fn holds_a_repository(git: &Dir) -> bool {
-    git.stat("HEAD").is_ok() || git.stat("objects").is_ok()
 }
 
 impl Scope {
@@ -172,19 +175,22 @@ impl Scope {
         }
     }
 
-    fn leaves_out(&self, path: &RelPath, stat: &Stat) -> Option<String> {
+    fn leaves_out(&self, path: &RelPath, stat: &Stat) -> Option<Reason> {
         let Limits { max_file, max_ignored_file, enters_ignored_directories } = self.rules.limits;
         let reason = if !enters_ignored_directories && (self.is_ignored || (stat.is_dir() && self.ignores(path, true)))
         {
-            IGNORED_DIRECTORY.to_owned()
+            Reason::Ignored("ignored by git".to_owned())
         } else if stat.is_file() && stat.size > max_file {
-            format!("{TOO_LARGE}{}", size(max_file))
+            Reason::TooLarge(format!("over {}", size(max_file)))
         } else if stat.is_file() && stat.size > max_ignored_file && self.ignores(path, false) {
-            format!("ignored by git, and over {}", size(max_ignored_file))
+            Reason::Ignored(format!("ignored by git, and over {}", size(max_ignored_file)))
         } else {
             return None;
         };
-        let is_tracked = self.repository.as_ref().is_some_and(|repository| repository.tracks(&self.rules.files, path));
+        let is_tracked = self
+            .repository
+            .as_ref()
+            .is_some_and(|repository| repository.tracks(&self.rules.files, path, stat.is_dir()));
         if is_tracked { None } else { Some(reason) }
     }
 

@@ -183,7 +183,9 @@ impl<'a> Rebuild<'a> {
                 if scan.left_out.last().is_none_or(|last| last.path < path) =>
             {
                 let reason = match reason {
-                    Reason::Other(words) => Reason::Other(sanitise(&words)),
+                    Reason::Other(words) | Reason::Ignored(words) | Reason::TooLarge(words) => {
+                        Reason::Other(sanitise(&words))
+                    }
                     known => known,
                 };
                 let bytes = path.bytes().len() + reason.as_str().len();

@@ -16,7 +16,7 @@ use crate::format::Time;
 use crate::manifest::{LeftOut, Reason};
 use crate::os::{self, Dir, DirEntry, FileType, Filesystem, OtherTimes, Stat, System};
 use crate::root::file::xattrs_of;
-use crate::root::filter::{Filter, Selection, Verdict};
+use crate::root::filter::{Filter, Verdict};
 use crate::root::project::Scopes;
 use crate::root::quiet::Quiet;
 use crate::root::scan::{Detail, Directory, Found, PreviousPass, Special};
@@ -70,10 +70,7 @@ impl<'a> Walk<'a> {
             calls: AtomicU64::new(0),
             hides_moves: AtomicBool::new(false),
         };
-        let scopes = match self.filter.selection {
-            Selection::Exactly(_) => Scopes::default(),
-            _ => Scopes::new(&self.filter.project),
-        };
+        let scopes = Scopes::new(&self.filter.project);
         // A listing moves its descriptor's position, so each pass opens the root anew.
         let walked = match root.open_dir(".") {
             Ok(dir) => pass.directory(&RelPath::root(), &dir, &scopes, before)?,
@@ -117,6 +114,8 @@ struct Parent<'a> {
     dir: &'a Dir,
     device: u64,
     filesystem: Filesystem,
+    /// Whether any change to its names from now on will show in its status.
+    shows_changes: bool,
     scopes: Scopes,
     left_out: Mutex<Vec<LeftOut>>,
 }
@@ -158,7 +157,9 @@ impl Pass<'_> {
             (None, Some(pass_before)) => pass_before.scopes.clone(),
             _ => outer.enter(path, listing.as_deref().unwrap_or_default()),
         };
-        let parent = Parent { path, dir, device: stat.device, filesystem, scopes, left_out: Mutex::default() };
+        let shows_changes = self.walk.quiet.has_settled(&stat, filesystem) && filesystem.has_exact_times();
+        let parent =
+            Parent { path, dir, device: stat.device, filesystem, shows_changes, scopes, left_out: Mutex::default() };
         self.count_calls(&parent, 1 + listing.as_ref().map_or(0, Vec::len));
         let directory = with_room_on_the_stack(|| match (listing, before) {
             (None, Some((_, directory))) => self.check_subdirectories(&parent, directory),
@@ -191,7 +192,8 @@ impl Pass<'_> {
             return Ok(Look { stat, filesystem, listing: None });
         }
         let listing = dir.list()?;
-        let hash_before = unchanged.and_then(|(_, directory)| directory.listing.as_ref()).map(|listing| listing.hash);
+        let hash_before =
+            unchanged.and_then(|(_, directory)| directory.listing.as_ref()).and_then(|listing| listing.hash);
         let is_the_same = (has_settled || filesystem.has_exact_times())
             && hash_before == Some(hash_of(&listing))
             && stat.unchanged(&dir.as_file().stat()?);
@@ -238,7 +240,7 @@ impl Pass<'_> {
     fn look_at_children(&self, parent: &Parent<'_>, listing: Vec<DirEntry>, before: Vec<Found>) -> Result<Directory> {
         let mut directory = Directory::new(xattrs_of(parent.dir.as_file()));
         directory.children.reserve_exact(listing.len());
-        let hash = hash_of(&listing);
+        let hash = (!parent.shows_changes).then(|| hash_of(&listing));
         let mut listing = listing.into_iter();
         let mut before = before.into_iter().peekable();
         while listing.len() > 0 {

@@ -89,7 +89,7 @@ impl Outbox {
     fn charge(&self, block: &[u8], members: usize) -> Result<()> {
         let bytes = block.len() as u64 + BYTES_PER_OBJECT * members as u64;
         if self.taken.fetch_add(bytes, Ordering::Relaxed) + bytes > self.allowance {
-            let error = Error::new(ErrorKind::Limit, "the data takes more room than it is allowed");
+            let error = Error::new(ErrorKind::Limit, "there is not enough room for the data");
             return Err(error.with_cause(&std::io::ErrorKind::QuotaExceeded.into()));
         }
         Ok(())

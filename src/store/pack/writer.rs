@@ -31,6 +31,9 @@ const BLOCK_OF_MANY_CHUNKS: usize = LARGEST_BLOCK / 2;
 /// The plain size at which a block of structure is closed. Looking up one path decodes a block for each level.
 const STRUCTURE_BLOCK: usize = 256 << 10;
 
+/// The plain size at which any block is closed in a store whose deltas have to be made within milliseconds.
+const SMALL_BLOCK: usize = 256 << 10;
+
 /// Bounds the rows that one block of tiny objects adds to a pack.
 const MAX_MEMBERS: usize = 8192;
 
@@ -54,6 +57,7 @@ pub(crate) struct Writer {
     relied_on: Option<Mutex<Vec<ObjectId>>>,
     /// One for each thread of the pool.
     lanes: Vec<Mutex<Lane>>,
+    largest_block: usize,
     outbox: Outbox,
 }
 
@@ -94,6 +98,7 @@ impl Writer {
             taken: Taken::new(),
             relied_on: None,
             lanes: (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect(),
+            largest_block: LARGEST_BLOCK,
             outbox: Outbox::new(store),
         }
     }
@@ -109,6 +114,11 @@ impl Writer {
     pub fn within_allowance(mut self, bytes: u64) -> Self {
         self.outbox.set_allowance(bytes);
         self.resume_point_every(None)
+    }
+
+    /// Gives up some compression, so that a later delta decodes little to get at its base.
+    pub fn with_small_blocks(self) -> Self {
+        Self { largest_block: SMALL_BLOCK, ..self }
     }
 
     /// For data whose original is about to go: the commit first reads back all that the store was found to have
@@ -192,7 +202,7 @@ impl Writer {
         let block = lane.blocks.get_mut(class);
         block.plain.extend_from_slice(bytes);
         block.members.push(member);
-        if block.is_full(class) {
+        if block.is_full(class, self.largest_block) {
             self.close_block(&mut lane, class)?;
         }
         Ok(0)
@@ -284,13 +294,13 @@ struct OpenBlock {
 }
 
 impl OpenBlock {
-    fn is_full(&self, class: PackClass) -> bool {
+    fn is_full(&self, class: PackClass, largest: usize) -> bool {
         let full_size = match class {
             PackClass::Structure => STRUCTURE_BLOCK,
             PackClass::Chunks if self.members.len() >= MANY_CHUNKS => BLOCK_OF_MANY_CHUNKS,
             PackClass::Chunks => LARGEST_BLOCK,
         };
-        self.plain.len() >= full_size || self.members.len() >= MAX_MEMBERS
+        self.plain.len() >= full_size.min(largest) || self.members.len() >= MAX_MEMBERS
     }
 }
 

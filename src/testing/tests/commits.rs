@@ -112,6 +112,8 @@ fn a_missing_or_altered_entry_stops_writers_but_not_readers() {
         let world = saved_once();
         lengthen_log(&world, 2);
         world.create("work").unwrap();
+        // With a digest from after that entry, a create would have no need of it.
+        world.store().unwrap().remove_digest();
         for copy in ["000000000002", "000000000002.copy"] {
             spoil(world.store_path().join("log/000000000").join(copy)).unwrap();
         }

@@ -43,7 +43,7 @@ impl World {
         self.create("app").unwrap();
         let upkeep = self.run(|context| {
             let store = Stores::new(context).main()?;
-            apply_retention(&store, &self.history_id("app"), Some(&counts.try_into()?), &context.zone)?;
+            apply_retention(&store, &self.history_id("app"), Some(&counts.try_into()?), context.zone.get())?;
             gc_if_worthwhile(&store)
         });
         upkeep.unwrap();
@@ -150,7 +150,7 @@ fn within_counts_back_from_the_newest_snapshot_that_is_not_dated_ahead() {
             &Stores::new(context).main()?,
             &world.history_id("app"),
             Some(&policy.try_into()?),
-            &context.zone,
+            context.zone.get(),
         )
     };
     world.run(retain).unwrap();

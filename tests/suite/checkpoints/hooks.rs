@@ -46,6 +46,13 @@ fn messages_are_cut_short_and_stay_text() {
 }
 
 #[test]
+fn half_an_emoji_costs_no_checkpoint() {
+    let machine = with_app();
+    finish_hook(start_hook(&machine, "codex", &before_command(&machine, "echo HALF").replace("HALF", "\\ud83d")));
+    assert_eq!(numbers(&machine), ["c1"]);
+}
+
+#[test]
 fn only_a_tool_that_is_known_to_read_gets_no_checkpoint() {
     let machine = with_app();
     let call = |tool: &str, input: Value| {

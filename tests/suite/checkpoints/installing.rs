@@ -72,6 +72,7 @@ fn what_the_user_changes_meanwhile_stays() {
     settings["hooks"]["Stop"][0]["hooks"].as_array_mut().unwrap().push(serde_json::json!({"command": "beep"}));
     settings["hooks"]["PreToolUse"].as_array_mut().unwrap().push(serde_json::json!({"hooks": []}));
     machine.write(SETTINGS, format!("{settings:#}"));
+    machine.ok("hook install claude-code").prints("already");
     machine.ok("hook remove claude-code");
     let left = r#"{"hooks":{"PreToolUse":[{"hooks":[]}],"Stop":[{"hooks":[{"command":"beep"}]}]},"theme":"dark"}"#;
     assert_eq!(serde_json::from_str::<Value>(&machine.read(SETTINGS)).unwrap().to_string(), left);
@@ -95,6 +96,7 @@ fn a_file_that_cannot_take_the_hook_is_named_and_left_alone() {
         (SETTINGS, "{\"a\": 1,,}"),
         (".gemini/settings.json", "{\"hooks\": {\"BeforeTool\": 1}}"),
         (".pi/agent/extensions/snapkeep.ts", "// mine"),
+        (".openclaw/extensions/snapkeep/package.json", "mine"),
     ];
     for (path, text) in files {
         machine.write(path, text);

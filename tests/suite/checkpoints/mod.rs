@@ -2,6 +2,7 @@
 
 mod agents;
 mod directories;
+mod frozen;
 mod hooks;
 mod installing;
 mod rewinding;

@@ -145,15 +145,15 @@ fn later_commits_survive_unless_git_is_asked_for() {
 
 #[test]
 fn a_repository_or_a_whole_project_that_is_gone_comes_back() {
-    for harm in ["rm -rf app/.git", "rm -rf app/.git/*", "rm -rf app"] {
+    for harm in ["rm -rf app/.git", "rm -rf app/.git/*", "rm -rf app/.git/objects", "rm -rf app"] {
         let machine = with_app();
-        machine.sh("rm -r app/build");
+        machine.sh("rm -r app/build; touch app/.git/index.lock");
         let before = files(&machine);
         in_app(&machine, "checkpoint");
-        machine.sh(harm);
+        machine.sh(&format!("rm app/.git/index.lock; {harm}"));
         machine.ok("rewind --dir app --yes");
         assert_eq!(files(&machine), before);
-        machine.sh("cd app; git fsck; git diff --exit-code; git log").prints("first");
+        machine.sh("cd app; git fsck; git diff --exit-code; git add -A; git log").prints("first");
     }
 }
 
@@ -216,4 +216,77 @@ fn without_checkpoints_or_rewinds_there_is_nothing_to_go_back_to() {
     in_app(&machine, "checkpoint");
     run_in(&machine, "app", "undo . --yes").exits(1).tells("no rewind");
     in_app(&machine, "rewind").prints("Nothing to change.").tells("No earlier checkpoint");
+}
+
+#[test]
+fn what_one_rewind_spared_is_spared_further_back_although_it_is_no_longer_ignored() {
+    for between in ["timeline", "checkpoint"] {
+        let machine = with_versions(&["one", "two", "three"]);
+        machine.sh("cd app; echo data >> .gitignore; mkdir data; echo precious > data/set");
+        for text in ["three", "two", "one"] {
+            assert_eq!(readme_after(&machine, "rewind"), text);
+            assert_eq!(machine.read("app/data/set"), "precious\n");
+            in_app(&machine, between);
+        }
+    }
+}
+
+#[test]
+fn an_undo_spares_later_commits_and_a_file_that_has_become_large() {
+    let machine = with_versions(&["one"]);
+    machine.sh("cd app; rm -rf .git; echo small > data; echo two > README");
+    in_app(&machine, "rewind --yes");
+    machine.sh("cd app; git commit -qam later; truncate -s 200M data");
+    run_in(&machine, "app", "undo . --yes").exits(3).prints("over 100.00 MB): data");
+    assert_eq!(machine.read("app/README"), "two\n");
+    assert_eq!(machine.path("app/data").metadata().unwrap().len(), 200 << 20);
+    machine.sh("cd app; git fsck; git log").prints("later");
+}
+
+#[test]
+fn a_large_file_in_the_place_of_a_tracked_directory_stays() {
+    let machine = with_versions(&["one"]);
+    machine.sh("cd app; rm -r src; truncate -s 200M src");
+    run_in(&machine, "app", "rewind c1 --yes").exits(3);
+    assert!(machine.path("app/src").is_file());
+}
+
+#[test]
+fn what_was_left_out_and_is_gone_is_named_before_the_question() {
+    let machine = with_versions(&["one"]);
+    machine.sh("mv app/build app/moved");
+    run_in(&machine, "app", "rewind").exits(1).tells("c1 left these out, and they are gone: build.");
+}
+
+#[test]
+fn a_rewind_is_of_the_project_that_a_checkpoint_there_would_be_of() {
+    let machine = with_app();
+    machine.sh("mv app/.git git");
+    machine.ok("checkpoint app/src");
+    machine.sh("mv git app/.git; echo newer > app/src/main.c");
+    machine.ok("checkpoint app/src");
+    machine.sh("rm app/src/main.c");
+    machine.ok("rewind --dir app/src --yes");
+    assert_eq!(machine.read("app/src/main.c"), "newer\n");
+
+    machine.sh("git clone -q app app/clone");
+    machine.run("rewind --dir app/clone --yes").exits(1).tells("has no checkpoints");
+}
+
+#[test]
+fn hooks_go_on_while_the_user_is_asked_and_a_plan_that_has_changed_is_shown_again() {
+    let machine = with_versions(&["one", "two"]);
+    let call = snapkeep::Client::new(&machine.home).unwrap().call();
+    let mut plans = Vec::new();
+    let report = call.rewind(&machine.path("app"), &Default::default(), |plan| {
+        plans.push(plan.changes.len());
+        if plans.len() == 1 {
+            machine.write("app/new", "written meanwhile");
+            in_app(&machine, "checkpoint");
+        }
+        Ok(())
+    });
+    assert!(report.unwrap().is_complete());
+    assert_eq!(plans, [1, 2]);
+    assert_eq!(machine.read("app/README"), "one");
 }

@@ -11,14 +11,15 @@ fn packed_bytes(machine: &Machine) -> u64 {
 }
 
 #[test]
-fn the_oldest_checkpoints_give_way_to_the_budget_without_being_asked() {
+fn the_oldest_large_checkpoints_give_way_to_the_budget_without_being_asked() {
     let machine = with_app();
     machine.configure("[checkpoints]\nbudget = '1MB'");
+    in_app(&machine, "checkpoint -m 'cheap to keep'");
     for seed in 1..=4 {
         machine.write("app/data", noise(seed, 300_000));
         in_app(&machine, "checkpoint");
     }
-    eventually(|| numbers(&machine) == ["c3", "c4"] && packed_bytes(&machine) < 1_000_000);
+    eventually(|| numbers(&machine) == ["c1", "c4", "c5"] && packed_bytes(&machine) < 1_000_000);
     machine.ok("gc --checkpoints");
     machine.ok("verify --checkpoints");
 }
@@ -72,4 +73,39 @@ fn work_trees_of_one_repository_share_their_bytes() {
         second["bytes"].as_u64().unwrap() > 2_000_000 && second["added_bytes"].as_u64().unwrap() < 20_000,
         "{second}"
     );
+}
+
+#[test]
+fn junk_beyond_the_budget_can_be_rewound_and_then_blocks_no_checkpoint() {
+    let machine = with_app();
+    machine.configure("[checkpoints]\nbudget = '1MB'");
+    in_app(&machine, "checkpoint");
+    machine.write("app/junk", noise(1, 3_000_000));
+    in_app(&machine, "rewind --yes");
+    machine.write("app/README", "work goes on");
+    in_app(&machine, "checkpoint");
+    machine.ok("gc --checkpoints");
+    in_app(&machine, "undo . --yes");
+    assert!(machine.exists("app/junk"));
+}
+
+#[test]
+fn a_new_prompt_releases_the_turn_before_and_a_rewind_warns_of_one_that_failed() {
+    let machine = with_app();
+    machine.configure("[checkpoints]\nbudget = '1MB'");
+    prompt(&machine, "one");
+    for command in ["head -c 450000 /dev/urandom > junk", "head -c 450000 /dev/urandom > junk", "rm junk"] {
+        agent_runs(&machine, command);
+    }
+    end_turn(&machine);
+    machine.write("app/work", noise(1, 300_000));
+    prompt(&machine, "two");
+    agent_runs(&machine, "rm work");
+    in_app(&machine, "rewind prompt --yes");
+    assert!(machine.exists("app/work"));
+
+    machine.write("app/too-much", noise(2, 2_000_000));
+    prompt(&machine, "three");
+    in_app(&machine, "rewind prompt --dry-run").tells("further back than you mean");
+    machine.ok("gc --checkpoints");
 }

@@ -35,7 +35,7 @@ fn nothing_is_recorded_for_build_output_or_for_a_file_that_came_and_went() {
     assert_eq!(machine.json("checkpoint app -m second")["recorded"], false);
     assert_eq!(numbers(&machine), ["c1"]);
     assert_eq!(timeline(&machine)[0]["message"], "first");
-    in_app(&machine, "timeline").prints("second");
+    in_app(&machine, "timeline").prints("second").prints("build, src/build");
 }
 
 #[test]
