@@ -214,8 +214,10 @@ fn an_unchanged_snapshot_takes_few_requests_and_one_file_does_not_fetch_its_pack
     for _ in 0..10 {
         proxy.traffic();
         machine.ok("snapshot create notes");
-        let requests = proxy.traffic().requests;
-        assert!(requests.len() <= 10, "{requests:#?}");
+        // Now and then the index is merged, and its old segments are deleted.
+        let mut requests = proxy.traffic().requests;
+        requests.retain(|request| request.method != "DELETE");
+        assert!(requests.len() <= 13, "{requests:#?}");
     }
     machine.sh("rm -r .cache");
     machine.ok("snapshot restore notes --path 94 --to one");

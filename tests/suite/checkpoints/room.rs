@@ -106,6 +106,6 @@ fn a_new_prompt_releases_the_turn_before_and_a_rewind_warns_of_one_that_failed()
 
     machine.write("app/too-much", noise(2, 2_000_000));
     prompt(&machine, "three");
-    in_app(&machine, "rewind prompt --dry-run").tells("further back than you mean");
+    in_app(&machine, "rewind prompt --dry-run").tells("further than you mean");
     machine.ok("gc --checkpoints");
 }

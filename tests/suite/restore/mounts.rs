@@ -110,9 +110,8 @@ fn a_store_whose_disk_really_fills_keeps_its_snapshots_and_can_be_thinned() {
         cp second work/large; snapkeep snapshot create work && exit 1
         find disk -type f | sort | cmp - before
         cat /dev/zero > disk/filler || true
-        snapkeep forget work v1 --yes && exit 1
         snapkeep verify; snapkeep snapshot restore work v1 --to out; cmp first out/large
-        rm disk/filler; snapkeep forget work v1 --yes; snapkeep gc --now
+        snapkeep forget work v1 --yes; snapkeep gc --now; rm disk/filler
         snapkeep snapshot create work; snapkeep verify";
     with_mounts(&machine, script).tells("free some space");
 }
