@@ -4,13 +4,17 @@ use std::collections::BTreeMap;
 
 use crate::base::error::Result;
 use crate::base::path::RelPath;
-use crate::format::snapshot::Entry;
+use crate::format::snapshot::{Entry, Record};
 use crate::report::Changes;
 use crate::root::is_in_git;
 use crate::snapshot::{Next, Trees, compare};
 
 /// The paths that a state leaves out, each with its reason.
 pub(super) type LeftOutPaths = BTreeMap<RelPath, String>;
+
+pub(super) fn left_out_of(record: &Record) -> LeftOutPaths {
+    record.fields.get(&Record::LEFT_OUT).into_iter().flatten().collect()
+}
 
 /// `old` and `new` are root entries. What the new state has `left_out` is not removed.
 pub(super) fn count_changes(trees: &Trees, old: &Entry, new: &Entry, left_out: &LeftOutPaths) -> Result<Changes> {

@@ -119,13 +119,14 @@ pub(crate) fn locate(context: &Context, typed: &Path) -> Result<(Subject, Source
     {
         return Ok((Subject::Sources, source.clone()));
     }
-    let looks_like_a_path = typed.is_dir() || text.contains('/') || text == "." || text == "..";
-    let meaning = match (meaning_of_directory(context, typed, looks_like_a_path), named) {
+    let meaning = match (meaning_of_directory(context, typed), named) {
         (Ok(Some(meaning)), Err(_)) => meaning,
         (Ok(Some(meaning)), Ok(source)) if !may_be_in_main_store(context, &source) => meaning,
         (_, Ok(source)) => return Ok((Subject::Sources, source)),
         (Err(error), Err(_)) => return Err(error),
-        (Ok(None), Err(error)) if !looks_like_a_path => return Err(error),
+        (Ok(None), Err(error)) if !typed.is_dir() => {
+            return Err(error.with_hint("give the name of a source, or a directory"));
+        }
         (Ok(None), Err(_)) => {
             let dir = real_directory(context, typed)?;
             let message = format!("{} has no checkpoints, and is the root of no source", escape_path(&dir));
@@ -140,12 +141,12 @@ pub(crate) fn locate(context: &Context, typed: &Path) -> Result<(Subject, Source
     Ok(meaning)
 }
 
-/// Its own checkpoints, or else its source, or else, with `may_lie_inside`, the checkpoints of a project around it.
-fn meaning_of_directory(context: &Context, typed: &Path, may_lie_inside: bool) -> Result<Option<(Subject, SourceRef)>> {
+/// Its own checkpoints, or else its source, or else, if it exists, the checkpoints of a project around it.
+fn meaning_of_directory(context: &Context, typed: &Path) -> Result<Option<(Subject, SourceRef)>> {
     let dir = real_directory(context, typed)?;
     let state = open_store(context)?.map(|store| store.state()).unwrap_or_default();
     let project =
-        project_with_checkpoints(context, &state, &dir)?.filter(|project| may_lie_inside || project.root == dir);
+        project_with_checkpoints(context, &state, &dir)?.filter(|project| typed.is_dir() || project.root == dir);
     if project.as_ref().is_none_or(|project| project.root != dir)
         && let Some(name) = Sources::new(context).with_root(&dir)
     {

@@ -20,6 +20,7 @@ use crate::ops::restore::{Approve, RestoreOptions, RestoreRun, UndoOptions};
 use crate::os::Cursor;
 use crate::report::{Action, PlannedChange, RestoreReport};
 use crate::restore::Options;
+use crate::root::is_in_git;
 use crate::snapshot::Selector;
 
 /// How a project is rewound.
@@ -172,6 +173,7 @@ fn touch_restored_files(context: &Context, report: &RestoreReport) {
     let mut cursor = Cursor::new(&root);
     for change in &report.changes {
         if matches!(change.action, Action::Add | Action::Change)
+            && !is_in_git(&change.path)
             && let Err(cause) = cursor.parent(&change.path).and_then(|(dir, name)| dir.touch(name))
         {
             context.warn(Topic::Project, format!("{} keeps its old time: {cause}", change.path));

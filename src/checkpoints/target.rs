@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::str::FromStr;
 
+use super::changes::left_out_of;
 use super::find::no_checkpoints;
 use super::lineage::way_back;
 use super::steps::Steps;
@@ -12,12 +13,10 @@ use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
 use crate::config::{Context, Project, Source};
-use crate::format::snapshot::Record;
 use crate::format::store::{Listing, Move, Version};
 use crate::ops::choose::Chosen;
 use crate::ops::restore::{Mode, restore_in_place};
-use crate::restore::{Action, Item, Options, Plan};
-use crate::root::GIT;
+use crate::restore::{Action, Item, Options};
 use crate::snapshot::{Pick, Selector, select};
 use crate::store::{Store, unless_damaged};
 
@@ -72,8 +71,6 @@ impl TargetFinder<'_> {
         let mut target = self.target(listings, listing, when, asked)?;
         self.check_paths_are_known(&target.chosen, &asked.paths)?;
         let moved = if let Version::Safety(safety) = listing.version {
-            target.options.with_git = true;
-            target.options.with_git = !would_break_a_repository(&self.plan(&target)?);
             Move::Undo { safety }
         } else {
             let continues = continues_last_rewind(listings, when, &asked.paths, listing);
@@ -88,20 +85,16 @@ impl TargetFinder<'_> {
         let mut options = asked.clone();
         // A checkpoint that overlaps a command may lack a file that the command was moving.
         options.no_delete |= listing.overlaps();
-        options.spared = spared_by_last_rewind(&chosen, listings, when)?;
+        options.spared = spared_by_rewinds(&chosen, listings, when)?;
         Ok(Target { chosen, options })
-    }
-
-    fn plan(&self, target: &Target) -> Result<Plan> {
-        let (plan, _) = restore_in_place(self.context, &target.chosen, self.source, &target.options, Mode::DryRun)?;
-        Ok(plan)
     }
 
     /// If no checkpoint would change anything, it is the one that the files are at.
     fn step_back<'l>(&self, listings: &'l [Listing], asked: &Options) -> Result<&'l Listing> {
         let way = way_back(listings, &asked.paths);
         for listing in &way {
-            let plan = self.plan(&self.target(listings, listing, &When::StepBack, asked)?)?;
+            let Target { chosen, options } = self.target(listings, listing, &When::StepBack, asked)?;
+            let (plan, _) = restore_in_place(self.context, &chosen, self.source, &options, Mode::DryRun)?;
             if !plan.items.iter().all(changes_only_times) {
                 return Ok(listing);
             }
@@ -137,33 +130,33 @@ impl TargetFinder<'_> {
     }
 }
 
-/// The last rewind may have put back a `.gitignore` that no longer protects what it left alone. Going further back must
-/// not remove that, unless the user names a checkpoint that holds it.
-fn spared_by_last_rewind(chosen: &Chosen, listings: &[Listing], when: &When) -> Result<HashSet<RelPath>> {
+/// A rewind may have put back a `.gitignore` that no longer protects what it left alone. Going further back must not
+/// remove that, unless the user names a checkpoint that holds it, or a checkpoint has found it gone since.
+fn spared_by_rewinds(chosen: &Chosen, listings: &[Listing], when: &When) -> Result<HashSet<RelPath>> {
     let Chosen { trees, snapshot } = chosen;
     let mut spared = HashSet::new();
-    let is_rewind = |listing: &&Listing| matches!(listing.fields.get(&Listing::MOVE), Some(Move::Rewind { .. }));
-    let mut later = listings.iter().rev().take_while(|listing| listing.id != snapshot.listing.id);
-    if snapshot.listing.checkpoint().is_some()
-        && let Some(safety) = later.find(is_rewind)
-        && let Some(record) = unless_damaged(trees.record(&safety.id))?
-    {
-        for (path, _) in record.fields.get(&Record::LEFT_OUT).unwrap_or_default() {
-            if *when == When::StepBack || trees.find(&snapshot.record.root, &path)?.is_none() {
-                spared.insert(path);
-            }
+    if snapshot.listing.checkpoint().is_none() {
+        return Ok(spared);
+    }
+    let left_out_by_target = left_out_of(&snapshot.record);
+    for later in listings.iter().skip_while(|listing| listing.id != snapshot.listing.id) {
+        let is_rewind = matches!(later.fields.get(&Listing::MOVE), Some(Move::Rewind { .. }));
+        if !is_rewind && (spared.is_empty() || later.checkpoint().is_none()) {
+            continue;
+        }
+        let Some(record) = unless_damaged(trees.record(&later.id))? else { continue };
+        let left_out = left_out_of(&record);
+        if is_rewind {
+            spared.extend(left_out.into_keys().filter(|path| !left_out_by_target.contains_key(path)));
+        } else {
+            let is_absent = |path: &RelPath| matches!(trees.find(&record.root, path), Ok(None));
+            spared.retain(|path| path.ancestors().any(|path| left_out.contains_key(&path)) || !is_absent(path));
         }
     }
+    if *when != When::StepBack {
+        spared.retain(|path| !matches!(trees.find(&snapshot.record.root, path), Ok(Some(_))));
+    }
     Ok(spared)
-}
-
-/// Whether an undo would take away a repository that its rewind brought back, but for what has been added to it since.
-/// That holds later commits.
-fn would_break_a_repository(plan: &Plan) -> bool {
-    let removed = plan.items.iter().filter(|item| matches!(item.action, Action::Remove));
-    let removed: HashSet<&RelPath> = removed.map(|item| &item.path).collect();
-    let heads = removed.iter().filter(|path| path.to_path().ends_with(format!("{GIT}/HEAD")));
-    heads.filter_map(|head| head.parent()).any(|git| !removed.contains(&git))
 }
 
 fn changes_only_times(item: &Item) -> bool {
@@ -180,8 +173,7 @@ fn changes_only_times(item: &Item) -> bool {
 /// last one ended at, or none has been taken since.
 fn continues_last_rewind(listings: &[Listing], when: &When, paths: &[RelPath], target: &Listing) -> bool {
     let Some(last) = listings.iter().rposition(|listing| listing.version.is_safety()) else { return false };
-    match when {
-        When::StepBack => way_back(&listings[..=last], paths).first().is_some_and(|end| target.version < end.version),
-        _ => last + 1 == listings.len(),
-    }
+    let has_passed_over =
+        || way_back(&listings[..=last], paths).first().is_some_and(|end| target.version < end.version);
+    last + 1 == listings.len() || (*when == When::StepBack && has_passed_over())
 }

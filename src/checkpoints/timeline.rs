@@ -5,7 +5,7 @@ use std::path::Path;
 use rayon::prelude::*;
 use tracing::debug;
 
-use super::changes::{LeftOutPaths, count_changes};
+use super::changes::{LeftOutPaths, count_changes, left_out_of};
 use super::failures::{failures_of, recent_failures};
 use super::find::{open_store, project_with_checkpoints, real_directory, root_of};
 use super::room::bytes_used;
@@ -119,10 +119,6 @@ impl TimelineReader<'_> {
         context.system.check_interrupt()?;
         Ok(changes.inspect_err(|error| debug!(%error, "cannot look at the project")).ok())
     }
-}
-
-fn left_out_of(record: &Record) -> LeftOutPaths {
-    record.fields.get(&Record::LEFT_OUT).into_iter().flatten().collect()
 }
 
 pub(crate) fn projects(context: &Context) -> Result<Projects> {

@@ -1,11 +1,11 @@
 //! What a rewind cannot bring back, although its plan shows nothing amiss.
 
+use super::changes::left_out_of;
 use super::failures::failures_of;
 use crate::base::notice::Topic;
 use crate::base::path::RelPath;
 use crate::base::text::{escape, some_of};
 use crate::config::{Context, Project};
-use crate::format::snapshot::Record;
 use crate::ops::choose::Chosen;
 use crate::root::is_in_git;
 
@@ -17,7 +17,7 @@ pub(super) fn warn_before_rewind(context: &Context, project: &Project, chosen: &
     }
     let version = snapshot.listing.version_text();
     let mut gone = Vec::new();
-    for (path, _) in snapshot.record.fields.get(&Record::LEFT_OUT).unwrap_or_default() {
+    for path in left_out_of(&snapshot.record).into_keys() {
         let is_selected = paths.is_empty() || paths.iter().any(|selected| path.starts_with(selected));
         if is_selected && !is_in_git(&path) && project.root.join(path.to_path()).symlink_metadata().is_err() {
             gone.push(path);

@@ -3,10 +3,10 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use crate::base::error::Result;
-use crate::base::path::RelPath;
+use crate::base::path::{RelPath, without_dots};
 use crate::base::text::{escape, escape_path, shell_word};
 use crate::config::{HOME_SPELLINGS, Source, Sources, real_path};
 use crate::manifest::{Class, Elsewhere, MAX_TEXT, Rules, json_setting};
@@ -126,16 +126,4 @@ fn command_to_add(source: &Source, dir: &Path) -> String {
         command += &format!(" --helper {}", shell_word(helper.as_os_str().as_bytes()));
     }
     command
-}
-
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            plain.pop();
-        } else {
-            plain.push(component);
-        }
-    }
-    plain
 }

@@ -8,7 +8,7 @@ use crate::base::path::RelPath;
 use crate::base::text::escape_path;
 use crate::config::{Context, Source, own_files, real_path};
 use crate::format::journal::root_key;
-use crate::format::snapshot::Record;
+use crate::format::snapshot::{Origin, Record};
 use crate::os::FileId;
 use crate::restore::{Journal, Options};
 use crate::root::{Filter, LocalRoot, ProjectFilter, ProjectRules, Root, Scratch, ViaRoot, WritableRoot};
@@ -97,6 +97,9 @@ impl<'a> LiveRoot<'a> {
             spared: options.spared.clone().into(),
             ..self.project_filter()
         };
+        if matches!(record.origin, Origin::Safety(_)) {
+            filter.only_newer_than = Some(record.created);
+        }
         if let Some(limits) = record.fields.get(&Record::LIMITS) {
             let rules =
                 ProjectRules::stored(trees, &record.root, &self.source.root, limits, &self.global_ignore_file())?;

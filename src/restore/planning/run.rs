@@ -10,7 +10,7 @@ use super::twins::with_live_spellings;
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::capture::{Capture, Captured, SnapshotWriter};
-use crate::manifest::{CompiledRules, LeftOut};
+use crate::manifest::{CompiledRules, LeftOut, Reason};
 use crate::os::Phase;
 use crate::restore::owners::Owners;
 use crate::restore::plan::{Action, Plan};
@@ -151,7 +151,9 @@ impl Planner<'_> {
             self.items.clear();
         }
         let stale = &self.plan.stale_journals;
-        self.plan.left_as_it_is.retain(|LeftOut { path, .. }| self.selection.covers(path) && !stale.contains(path));
+        self.plan.left_as_it_is.retain(|LeftOut { path, reason }| {
+            *reason == Reason::Repository || (self.selection.covers(path) && !stale.contains(path))
+        });
         self.plan.left_as_it_is.sort();
         Plan { items: self.items.into_values().collect(), ..self.plan }
     }

@@ -1,6 +1,7 @@
 //! Which paths of a project are left out. Nothing in a `.git` ever is for its size, and nothing that git tracks.
 
 use std::collections::HashSet;
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use super::repository::{Repository, beneath};
 use crate::base::error::Result;
 use crate::base::path::{Name, RelPath};
 use crate::base::text::size;
+use crate::format::Time;
 use crate::format::snapshot::Entry;
 use crate::format::store::Limits;
 use crate::manifest::Reason;
@@ -34,6 +36,9 @@ pub(crate) struct ProjectFilter {
     pub spares_git: bool,
     /// Paths that are left out whatever the rules say, because an earlier rewind left them alone.
     pub spared: Arc<HashSet<RelPath>>,
+    /// For an undo, when its rewind began. What that wrote has an older mtime, and is the undo's to take back whatever
+    /// the rules say now. So only newer files are left out, and only a `.git` that has had a commit since.
+    pub only_newer_than: Option<Time>,
 }
 
 /// A project's rules at one time.
@@ -66,6 +71,22 @@ struct IgnoreFile {
     /// Its patterns start here.
     dir: RelPath,
     patterns: Vec<Pattern>,
+}
+
+impl ProjectFilter {
+    /// Whether the `.git` in `dir`, whose status is `stat`, is left out.
+    fn spares_repository(&self, dir: &Dir, name: &Name, stat: &Stat) -> bool {
+        let git = if stat.is_dir() { dir.open_dir(name).ok() } else { None };
+        if let Some(time) = self.only_newer_than {
+            let is_newer = |stat: io::Result<Stat>| stat.is_ok_and(|stat| stat.mtime > time);
+            return git.is_some_and(|git| {
+                is_newer(git.stat("COMMIT_EDITMSG"))
+                    || is_newer(git.open_dir("logs").and_then(|logs| logs.stat("HEAD")))
+            });
+        }
+        // Without its objects it has no commits left to spare.
+        self.spares_git && !git.is_some_and(|git| git.stat("objects").is_err_and(|cause| is_gone(&cause)))
+    }
 }
 
 impl ProjectRules {
@@ -119,10 +140,10 @@ impl Scopes {
             Self::InWorkTree { scopes, filter } => (scopes, filter),
         };
         if is_git(name) {
-            // Without its objects it has no commits left to spare.
-            let is_gutted = stat.is_dir()
-                && dir.open_dir(name).is_ok_and(|git| git.stat("objects").is_err_and(|cause| is_gone(&cause)));
-            return (filter.spares_git && !is_gutted).then_some(Reason::Repository);
+            return filter.spares_repository(dir, name, stat).then_some(Reason::Repository);
+        }
+        if filter.only_newer_than.is_some_and(|time| stat.is_dir() || stat.mtime <= time) {
+            return None;
         }
         let any_reason = |path, stat| scopes.iter().find_map(|scope| scope.leaves_out(path, stat));
         if let Some(reason) = any_reason(path, stat) {

@@ -37,6 +37,7 @@ fn a_name_wins_over_a_directory_and_checkpoints_win_over_its_source() {
     let machine = with_app();
     machine.run("ls ./app").exits(1).tells("has no checkpoints, and is the root of no source");
     machine.run("ls 'no name!'").exits(2).tells("not a valid name");
+    machine.run("ls laptop/app").exits(2);
     machine.ok("snapshot create app");
     machine.ok("ls ./app").tells("Using the snapshots of the source app").prints("build/app");
 

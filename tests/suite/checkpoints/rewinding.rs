@@ -290,3 +290,58 @@ fn hooks_go_on_while_the_user_is_asked_and_a_plan_that_has_changed_is_shown_agai
     assert_eq!(plans, [1, 2]);
     assert_eq!(machine.read("app/README"), "one");
 }
+
+#[test]
+fn an_undo_takes_back_what_its_rewind_wrote_although_git_no_longer_tracks_that() {
+    let machine = with_app();
+    machine.sh("cd app; git add -f build; git commit -qm built");
+    in_app(&machine, "checkpoint");
+    machine.sh("cd app; : > .gitignore; git rm -qr --cached build; git commit -qam untracked; echo work > build/app");
+    let before = files(&machine);
+    in_app(&machine, "rewind --yes");
+    assert_eq!(machine.read("app/build/app"), "binary");
+    in_app(&machine, "undo . --yes");
+    assert_eq!(files(&machine), before);
+}
+
+#[test]
+fn an_undo_spares_just_the_repositories_that_have_had_a_commit_since() {
+    for (harm, flag) in [("rm -rf .git/objects", ""), ("git commit -qm harm --allow-empty", "--git")] {
+        let machine = with_app();
+        machine.sh("git init -q app/lib; git -C app/lib commit -qm first --allow-empty");
+        in_app(&machine, "checkpoint");
+        machine.sh(&format!("cd app; {harm}; rm -rf lib/.git"));
+        in_app(&machine, &format!("rewind {flag} --yes"));
+        machine.sh("cd app; git commit -qm later --allow-empty");
+        in_app(&machine, "undo . --yes").prints("later commits: .git");
+        assert_eq!(machine.sh("cd app; git fsck; git log --format=%s").stdout, "later\nfirst\n");
+        assert!(!machine.exists("app/lib/.git"));
+    }
+}
+
+#[test]
+fn rewinds_of_several_paths_are_one_run_to_undo() {
+    let machine = with_versions(&["one"]);
+    machine.sh("cd app; echo work | tee README notes");
+    let before = files(&machine);
+    for command in ["rewind --path README", "rewind --path notes", "undo .", "undo ."] {
+        in_app(&machine, &format!("{command} --yes"));
+    }
+    assert_eq!(files(&machine), before);
+}
+
+#[test]
+fn a_spared_path_stays_spared_past_a_rewind_of_other_paths_until_it_is_deleted() {
+    let machine = with_versions(&["one", "two"]);
+    machine.sh("cd app; echo data >> .gitignore; mkdir data; echo precious > data/set");
+    for command in ["rewind", "rewind --path README", "rewind c1"] {
+        in_app(&machine, &format!("{command} --yes"));
+    }
+    assert!(machine.exists("app/data/set"));
+    for change in ["rm -r app/data", "mkdir app/data"] {
+        machine.sh(change);
+        in_app(&machine, "checkpoint");
+    }
+    in_app(&machine, "rewind c1 --yes");
+    assert!(!machine.exists("app/data"));
+}
