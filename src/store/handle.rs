@@ -180,6 +180,11 @@ impl Store {
         reserve::making_room(self.storage(), || self.state(), work)
     }
 
+    /// See [`reserve::renew`].
+    pub fn renew_reserve(&self) {
+        reserve::renew(self.storage(), &self.state());
+    }
+
     /// Records that packs hold wrong bytes, so that writers store their objects afresh.
     pub fn mark_damaged(&self, packs: BTreeSet<FileName>) -> Result<()> {
         if packs.is_empty() {

@@ -16,8 +16,9 @@ const PER_ITEM: u64 = 256;
 /// With less than this free, the store also holds back what repacking one pack takes.
 const NEARLY_FULL: u64 = 1 << 30;
 
-/// It never holds back more for repacking than one part in this many of its own size.
-const REPACKING_PARTS: u64 = 3;
+/// For repacking it holds back at most a fifth of its own size. A small store has few packs to choose from, so it may
+/// hold back a third, up to this much.
+const MOST_FOR_SMALL_STORE: u64 = 16 << 20;
 
 /// A store of this size holds back the same however much is free, as that is under a hundredth of it.
 const LARGE_STORE: u64 = 4 << 30;
@@ -33,9 +34,18 @@ pub(super) fn top_up(storage: &Storage, state: &State) {
     let sizes = state.packs.values().map(|pack| pack.size);
     let total = sizes.clone().fold(0, u64::saturating_add);
     if total >= LARGE_STORE || room.free_bytes().is_some_and(|free| free < NEARLY_FULL) {
-        bytes += sizes.max().unwrap_or(0).min(total / REPACKING_PARTS);
+        let most = (total / 5).max((total / 3).min(MOST_FOR_SMALL_STORE));
+        bytes += sizes.max().unwrap_or(0).min(most);
     }
     room.reserve(bytes);
+}
+
+/// Gives back what a store that has shrunk no longer needs.
+pub(super) fn renew(storage: &Storage, state: &State) {
+    if let Some(room) = storage.backend.room() {
+        room.release();
+        top_up(storage, state);
+    }
 }
 
 /// Runs work that leads to more free space. If the disk is full, the work runs again with the reserve to spend.

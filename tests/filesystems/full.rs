@@ -101,7 +101,7 @@ pub fn repack_in_steps(filesystem: Filesystem) {
     machine.ok("gc --full");
 
     assert_eq!(machine.packed_megabytes(), 78);
-    assert!(machine.free_megabytes() > 70);
+    assert!(machine.free_megabytes() > 90, "the reserve has shrunk with the store");
     machine.ok("verify");
 }
 

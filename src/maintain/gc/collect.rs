@@ -33,6 +33,9 @@ const CAUTION: f64 = 4.0;
 /// How often gc starts again because others changed the store under it, or the disk filled up.
 const RETRIES: u32 = 4;
 
+/// Once this much is freed, the store may need a smaller reserve.
+const WORTH_A_NEW_RESERVE: u64 = 4 << 20;
+
 /// With fewer entries than this, the log is not worth a new base.
 const LONG_LOG: u64 = 30;
 
@@ -256,6 +259,9 @@ impl<'a> GcRun<'a> {
 
     fn finish(self) -> Collected {
         self.store.prune_cache();
+        if self.collector.freed_bytes() >= WORTH_A_NEW_RESERVE {
+            self.store.renew_reserve();
+        }
         // Retiring the packs of old resume points lowers the counter. It could then climb back to the cached value,
         // and a survey that is needed would be skipped.
         self.store.cache().remove(LAST_WASTE_COUNTER);
