@@ -7,7 +7,7 @@ use tracing::debug;
 use super::digest::{self, only_adds};
 use super::files::LogFiles;
 use super::view::{LogView, Step};
-use super::walk::walk_back;
+use super::walk::{first_break, walk_back};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::base::threads::lock;
@@ -83,7 +83,8 @@ impl Log {
                 pinned_hash = self.files.read_entry(pin.head)?.map(|opened| opened.hash);
             }
             // An entry that does not open at all is damage, which repair deals with, and not another history.
-            if let Some(hash) = pinned_hash {
+            // At the floor, what was pinned may have been a late writer's void entry.
+            if let Some(hash) = pinned_hash.filter(|_| pin.head > view.state.floor()) {
                 check_same_history(pin, hash)?;
             }
         }
@@ -174,13 +175,14 @@ impl Log {
     }
 
     /// The steps from `head` or from a later head back to `known`, newest first. An entry that gc deletes during the
-    /// walk looks lost, but then a new head names a floor above it. So a loss counts once two walks agree on it.
+    /// walk looks lost, and a late writer may even put another in its place. But then a new head names a floor above it.
+    /// So a loss counts once two walks agree on it.
     fn steps_up_to(&self, mut head: u64, known: &LogView) -> Result<Vec<(u64, Step)>> {
         let mut suspect = None;
         loop {
             let walked = walk_back(&self.files, head, known);
             let lost = match &walked {
-                Ok(steps) => steps.iter().find(|(_, step)| matches!(step, Step::Lost)).map(|(number, _)| *number),
+                Ok(steps) => first_break(steps, known),
                 Err(error) if error.kind() == ErrorKind::Damaged => Some(head),
                 Err(_) => None,
             };

@@ -40,10 +40,29 @@ pub(super) fn walk_back(files: &LogFiles, head: u64, known: &LogView) -> Result<
         }
         steps.push((number, step));
         if is_last {
-            break;
+            return Ok(steps);
         }
     }
+    // What the reader took for the entry at the floor was a late writer's, made after gc had freed that number.
+    if walk.floor > 0 && walk.floor == known.head && walk.expected.is_some_and(|hash| hash != known.head_hash) {
+        steps.push((walk.floor, walk.step(walk.floor)?));
+    }
     Ok(steps)
+}
+
+/// The newest entry of a walk that is lost, or is not the one that the entry after it follows.
+pub(super) fn first_break(steps: &[(u64, Step)], known: &LogView) -> Option<u64> {
+    for (at, (number, step)) in steps.iter().enumerate() {
+        let before = steps.get(at + 1).map_or(Some(known.head_hash), |(_, before)| before.hash());
+        match step {
+            Step::Lost => return Some(*number),
+            Step::Entry(OpenedEntry { entry, .. }) if entry.summary.is_none() && before != Some(entry.previous) => {
+                return Some(number - 1);
+            }
+            Step::Entry(_) | Step::Summary(_) => {}
+        }
+    }
+    None
 }
 
 struct Walk<'a> {
