@@ -33,6 +33,13 @@ pub(crate) struct OpenedEntry {
     pub format: StoreFormat,
 }
 
+impl OpenedEntry {
+    /// The floor that it names.
+    pub(super) fn floor(&self) -> u64 {
+        self.entry.fields.get(&State::FLOOR).unwrap_or(0)
+    }
+}
+
 pub(crate) struct LogFiles {
     storage: Arc<Storage>,
 }

@@ -7,7 +7,7 @@ use tracing::debug;
 use super::digest::{self, only_adds};
 use super::files::LogFiles;
 use super::view::{LogView, Step};
-use super::walk::{first_break, walk_back};
+use super::walk::{is_broken, walk_back};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::base::threads::lock;
@@ -174,24 +174,22 @@ impl Log {
         Ok(follows && steps.iter().all(|(_, step)| adds(step)))
     }
 
-    /// The steps from `head` or from a later head back to `known`, newest first. An entry that gc deletes during the
-    /// walk looks lost, and a late writer may even put another in its place. But then a new head names a floor above it.
-    /// So a loss counts once two walks agree on it.
+    /// The steps from `head` or from a later head back to `known`, newest first. A file that gc deletes during the walk
+    /// looks lost, and a late writer may even put another in its place. But gc raises the floor first. So a loss counts
+    /// only if the floor is afterwards where the walk found it.
     fn steps_up_to(&self, mut head: u64, known: &LogView) -> Result<Vec<(u64, Step)>> {
-        let mut suspect = None;
         loop {
             let walked = walk_back(&self.files, head, known);
-            let lost = match &walked {
-                Ok(steps) => first_break(steps, known),
-                Err(error) if error.kind() == ErrorKind::Damaged => Some(head),
-                Err(_) => None,
+            let floor = match &walked {
+                Ok(steps) if is_broken(steps, known) => steps.iter().filter_map(|(_, step)| step.floor()).max(),
+                Err(error) if error.kind() == ErrorKind::Damaged => None,
+                Ok(_) | Err(_) => return walked,
             };
-            if lost.is_none() || lost == suspect {
+            let Some(&later) = self.files.numbers_from(head + 1)?.last() else { return walked };
+            if floor.is_some() && self.files.read_entry(later)?.map(|opened| opened.floor()) == floor {
                 return walked;
             }
-            let Some(&later) = self.files.numbers_from(head + 1)?.last() else { return walked };
             head = later;
-            suspect = lost;
         }
     }
 

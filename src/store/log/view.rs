@@ -26,6 +26,15 @@ impl Step {
             Self::Lost => None,
         }
     }
+
+    /// The floor as it was after this step.
+    pub fn floor(&self) -> Option<u64> {
+        match self {
+            Self::Entry(opened) => Some(opened.floor()),
+            Self::Summary(summary) => Some(summary.state.floor()),
+            Self::Lost => None,
+        }
+    }
 }
 
 #[derive(Clone)]

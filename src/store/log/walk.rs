@@ -8,7 +8,7 @@ use super::files::{EntryFiles, LogFiles, OpenedEntry};
 use super::view::{LogView, Step};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::store::log::{SUMMARY_INTERVAL, entry_name, last_summary};
-use crate::format::store::{EntryHash, LogFile, State, StoreFormat};
+use crate::format::store::{EntryHash, LogFile, StoreFormat};
 
 /// More lost entries than this since the last summary mean that the head is a stray file with a huge number.
 /// Without a bound, a reader would go through every number below it.
@@ -50,19 +50,16 @@ pub(super) fn walk_back(files: &LogFiles, head: u64, known: &LogView) -> Result<
     Ok(steps)
 }
 
-/// The newest entry of a walk that is lost, or is not the one that the entry after it follows.
-pub(super) fn first_break(steps: &[(u64, Step)], known: &LogView) -> Option<u64> {
-    for (at, (number, step)) in steps.iter().enumerate() {
+/// Whether an entry of a walk is lost, or is not the one that the entry after it follows.
+pub(super) fn is_broken(steps: &[(u64, Step)], known: &LogView) -> bool {
+    steps.iter().enumerate().any(|(at, (_, step))| {
         let before = steps.get(at + 1).map_or(Some(known.head_hash), |(_, before)| before.hash());
         match step {
-            Step::Lost => return Some(*number),
-            Step::Entry(OpenedEntry { entry, .. }) if entry.summary.is_none() && before != Some(entry.previous) => {
-                return Some(number - 1);
-            }
-            Step::Entry(_) | Step::Summary(_) => {}
+            Step::Lost => true,
+            Step::Entry(OpenedEntry { entry, .. }) => entry.summary.is_none() && before != Some(entry.previous),
+            Step::Summary(_) => false,
         }
-    }
-    None
+    })
 }
 
 struct Walk<'a> {
@@ -88,11 +85,11 @@ impl Walk<'_> {
         let opened = self.entry(number)?;
         let hash = self.expected.or(opened.as_ref().map(|opened| opened.hash));
         self.expected = None;
-        if let Some(OpenedEntry { entry, format, .. }) = &opened {
-            self.format = self.format.max(*format);
-            self.expected = Some(entry.previous);
-            if let Some(floor) = entry.fields.get(&State::FLOOR).filter(|floor| *floor < number) {
-                self.floor = self.floor.max(floor);
+        if let Some(opened) = &opened {
+            self.format = self.format.max(opened.format);
+            self.expected = Some(opened.entry.previous);
+            if opened.floor() < number {
+                self.floor = self.floor.max(opened.floor());
             }
         }
         if self.format == StoreFormat::Two {

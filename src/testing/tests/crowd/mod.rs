@@ -197,9 +197,10 @@ fn whatever_the_interleaving_every_snapshot_that_was_reported_saved_restores() {
     assert!(saved > 2 * seeds.count(), "only {saved} snapshots were saved");
 }
 
-/// In each, a reader takes a late writer's void entry for the one that had its number. It is about one run in 2,000.
+/// In these, gc shortens the log twice under one reader, or a late writer fills a freed number that the reader is about
+/// to read. Few seeds do either.
 #[test]
-fn a_void_entry_in_a_freed_number_is_not_taken_for_damage() {
+fn a_log_that_is_shortened_under_a_reader_is_not_taken_for_damaged() {
     let pools: Vec<ThreadPool> = (0..CLIENTS).map(|_| thread_pool(1).unwrap()).collect();
     for seed in [41_114, 50_639, 60_114, 81_537] {
         try_seed(seed, &pools);
