@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::find::{no_checkpoints, open_store, project_with_checkpoints, real_directory};
-use super::lineage::next_to_undo;
+use super::lineage::{is_barred, next_to_undo, record_unlisted};
 use super::lock::wait_for_project;
 use super::room::Room;
+use super::spared::note_ignored_paths;
 use super::target::{Target, TargetFinder, When};
 use super::warnings::warn_before_rewind;
 use crate::base::error::{Error, ErrorKind, Result};
@@ -14,14 +15,15 @@ use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
 use crate::config::{Context, Project, Source, Sources, Stores, Subject};
-use crate::format::store::Listing;
+use crate::format::store::{History, Move};
 use crate::ops::live::recover;
 use crate::ops::restore::{Approve, RestoreOptions, RestoreRun, UndoOptions};
 use crate::os::Cursor;
 use crate::report::{Action, PlannedChange, RestoreReport};
 use crate::restore::Options;
-use crate::root::is_in_git;
+use crate::root::{changes_ignore_rules, is_in_git};
 use crate::snapshot::Selector;
+use crate::store::Store;
 
 /// How a project is rewound.
 #[derive(Clone, Debug, Default)]
@@ -92,14 +94,30 @@ pub(crate) fn undo(
     options: &UndoOptions,
     approve: Approve<'_>,
 ) -> Result<RestoreReport> {
-    let when = |listings: &[Listing]| match options.safety.or_else(|| next_to_undo(listings)) {
-        Some(safety) => Ok(When::Selected(Selector::safety(safety))),
-        None => {
-            let message = format!("there is no rewind of {} to undo", escape_path(&project.root));
-            Err(Error::new(ErrorKind::NotFound, message).with_remedy(Remedy::SeeTimeline))
-        }
+    let when = |history: &History| {
+        let safety = match options.safety {
+            Some(named) => named,
+            None => safety_to_undo(project, history)?,
+        };
+        Ok(When::Selected(Selector::safety(safety)))
     };
     RewindRun::new(context, project, options.dry_run)?.go_to(when, Options::default(), approve)
+}
+
+fn safety_to_undo(project: &Project, history: &History) -> Result<u64> {
+    let root = escape_path(&project.root);
+    match next_to_undo(&history.snapshots) {
+        Some(safety) if is_barred(history, safety) => {
+            let message = format!(
+                "the last rewind of {root} cannot be undone: its safety snapshot was never taken, or did not fit the budget"
+            );
+            Err(Error::new(ErrorKind::NotFound, message)
+                .with_hint(format!("to undo an earlier one all the same, name its safety snapshot, such as u{safety}")))
+        }
+        Some(safety) => Ok(safety),
+        None => Err(Error::new(ErrorKind::NotFound, format!("there is no rewind of {root} to undo"))
+            .with_remedy(Remedy::SeeTimeline)),
+    }
 }
 
 /// One rewind or undo.
@@ -128,7 +146,7 @@ impl<'a> RewindRun<'a> {
     /// So the plan is made a second time, and shown again if it has changed.
     fn go_to(
         &self,
-        when: impl FnOnce(&[Listing]) -> Result<When>,
+        when: impl FnOnce(&History) -> Result<When>,
         options: Options,
         approve: Approve<'_>,
     ) -> Result<RestoreReport> {
@@ -137,9 +155,10 @@ impl<'a> RewindRun<'a> {
         let store = Stores::new(context).main()?;
         // A rewind that was cut short is rolled back first, and then does not count.
         recover(context, source, Some(&store))?;
-        let when = when(store.state().snapshots(&project.history))?;
-        let Target { chosen, mut options } =
-            TargetFinder { context, project, source, store: &store }.find(&when, &options)?;
+        let state = store.state();
+        let history = state.histories.get(&project.history).ok_or_else(|| no_checkpoints(&project.root))?;
+        let Target { chosen, mut options, moved } =
+            TargetFinder { context, project, source, store: &store, history }.find(&when(history)?, &options)?;
         let run = |dry_run| RestoreRun { context, chosen: &chosen, target: source, dry_run };
         let mut shown = run(true).approve_and_apply(&options, &mut |_| Ok(()))?;
         drop(lock);
@@ -158,13 +177,40 @@ impl<'a> RewindRun<'a> {
         store.refresh()?;
         options.safety_allowance = Some(Room::measure(context, &store)?.for_undo());
         let what = |change: &PlannedChange| (change.path.clone(), change.action);
-        run(false).approve_and_apply(&options, &mut |plan| {
-            if plan.changes.iter().map(what).eq(shown.changes.iter().map(what)) {
-                return Ok(());
+        let report = run(false).approve_and_apply(&options, &mut |plan| {
+            if !plan.changes.iter().map(what).eq(shown.changes.iter().map(what)) {
+                context.warn(Topic::Project, "the project has changed since that plan was made");
+                approve(plan)?;
             }
-            context.warn(Topic::Project, "the project has changed since that plan was made");
-            approve(plan)
-        })
+            if plan.changes.iter().any(|change| changes_ignore_rules(&change.path)) {
+                note_ignored_paths(context, &store, project, source)?;
+            }
+            Ok(())
+        })?;
+        if options.no_undo && report.changes_root {
+            self.note_move(&store, &moved);
+        }
+        Ok(report)
+    }
+
+    /// The files are in place by now, so a failure is no failure of the rewind.
+    fn note_move(&self, store: &Store, moved: &Move) {
+        let id = &self.project.history;
+        let noted = store.making_room(|| {
+            store.commit(|state| {
+                Ok(state
+                    .histories
+                    .get(id)
+                    .map(|history| record_unlisted(id, history, moved.clone()))
+                    .unwrap_or_default())
+            })
+        });
+        if let Err(error) = noted {
+            self.context.warn(
+                Topic::Project,
+                format!("name the checkpoint for the next rewind, as this one is not on record: {error}"),
+            );
+        }
     }
 }
 

@@ -1,11 +1,10 @@
 //! What a rewind or an undo puts back, and what it has to leave alone.
 
-use std::collections::HashSet;
 use std::str::FromStr;
 
-use super::changes::left_out_of;
 use super::find::no_checkpoints;
 use super::lineage::way_back;
+use super::spared::spared_paths;
 use super::steps::Steps;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::notice::Topic;
@@ -13,7 +12,8 @@ use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
 use crate::config::{Context, Project, Source};
-use crate::format::store::{Listing, Move, Version};
+use crate::format::snapshot::Entry;
+use crate::format::store::{History, Listing, Move, Version};
 use crate::ops::choose::Chosen;
 use crate::ops::restore::{Mode, restore_in_place};
 use crate::restore::{Action, Item, Options};
@@ -45,6 +45,7 @@ impl FromStr for When {
 pub(super) struct Target {
     pub chosen: Chosen,
     pub options: Options,
+    pub moved: Move,
 }
 
 pub(super) struct TargetFinder<'a> {
@@ -52,48 +53,69 @@ pub(super) struct TargetFinder<'a> {
     pub project: &'a Project,
     pub source: &'a Source,
     pub store: &'a Store,
+    pub history: &'a History,
 }
 
-impl TargetFinder<'_> {
+impl<'a> TargetFinder<'a> {
     /// `asked` is what the user has asked for.
     pub fn find(&self, when: &When, asked: &Options) -> Result<Target> {
         let Self { context, project, store, .. } = *self;
         let state = store.state();
-        let listings = state.snapshots(&project.history);
         let listing = match when {
-            When::StepBack => self.step_back(listings, asked)?,
-            When::Prompt => self.before_last_prompt(listings)?,
+            When::StepBack => self.step_back(asked)?,
+            When::Prompt => self.before_last_prompt()?,
             When::Selected(Selector(Pick::At(moment))) => {
                 select(&state, &project.history, &Selector::as_of(moment.clone()), &context.now())?
             }
             When::Selected(selector) => select(&state, &project.history, selector, &context.now())?,
         };
-        let mut target = self.target(listings, listing, when, asked)?;
+        let target = self.target(listing, when, asked)?;
         self.check_paths_are_known(&target.chosen, &asked.paths)?;
-        let moved = if let Version::Safety(safety) = listing.version {
-            Move::Undo { safety }
-        } else {
-            let continues = continues_last_rewind(listings, when, &asked.paths, listing);
-            Move::Rewind { checkpoint: listing.checkpoint().unwrap_or(0), paths: asked.paths.clone(), continues }
-        };
-        target.options.safety_fields.set(&Listing::MOVE, &moved);
         Ok(target)
     }
 
-    fn target(&self, listings: &[Listing], listing: &Listing, when: &When, asked: &Options) -> Result<Target> {
+    fn target(&self, listing: &Listing, when: &When, asked: &Options) -> Result<Target> {
         let chosen = Chosen::load(self.store, &self.project.history, listing)?;
         let mut options = asked.clone();
         // A checkpoint that overlaps a command may lack a file that the command was moving.
         options.no_delete |= listing.overlaps();
-        options.spared = spared_by_rewinds(&chosen, listings, when)?;
-        Ok(Target { chosen, options })
+        for path in spared_paths(&chosen, self.history)? {
+            // Naming a checkpoint is the way to get back a directory that was first ignored, and then harmed.
+            if *when != When::StepBack && matches!(chosen.trees.find(&chosen.snapshot.record.root, &path), Ok(Some(_)))
+            {
+                options.no_delete_beneath.insert(path);
+            } else {
+                options.spared.insert(path);
+            }
+        }
+        options.rewound_to = self.put_back_after(listing, &chosen)?;
+
+        let moved = if let Version::Safety(safety) = listing.version {
+            Move::Undo { safety }
+        } else {
+            let continues = continues_last_rewind(&self.history.snapshots, when, &asked.paths, listing);
+            Move::Rewind { checkpoint: listing.checkpoint().unwrap_or(0), paths: asked.paths.clone(), continues }
+        };
+        options.safety_fields.set(&Listing::MOVE, &moved);
+        Ok(Target { chosen, options, moved })
+    }
+
+    /// If `listing` is a safety snapshot, the root entry of what its restore put back.
+    fn put_back_after(&self, listing: &Listing, chosen: &Chosen) -> Result<Option<Entry>> {
+        let version = match listing.fields.get(&Listing::MOVE) {
+            Some(Move::Rewind { checkpoint, .. }) => Version::Saved(checkpoint),
+            Some(Move::Undo { safety }) => Version::Safety(safety),
+            None => return Ok(None),
+        };
+        let Some(put_back) = self.history.snapshots.iter().find(|one| one.version == version) else { return Ok(None) };
+        Ok(unless_damaged(chosen.trees.record(&put_back.id))?.map(|record| record.root))
     }
 
     /// If no checkpoint would change anything, it is the one that the files are at.
-    fn step_back<'l>(&self, listings: &'l [Listing], asked: &Options) -> Result<&'l Listing> {
-        let way = way_back(listings, &asked.paths);
+    fn step_back(&self, asked: &Options) -> Result<&'a Listing> {
+        let way = way_back(&self.history.snapshots, self.history.fields.get(&History::UNLISTED_MOVE), &asked.paths);
         for listing in &way {
-            let Target { chosen, options } = self.target(listings, listing, &When::StepBack, asked)?;
+            let Target { chosen, options, .. } = self.target(listing, &When::StepBack, asked)?;
             let (plan, _) = restore_in_place(self.context, &chosen, self.source, &options, Mode::DryRun)?;
             if !plan.items.iter().all(changes_only_times) {
                 return Ok(listing);
@@ -104,7 +126,8 @@ impl TargetFinder<'_> {
         Ok(here)
     }
 
-    fn before_last_prompt<'l>(&self, listings: &'l [Listing]) -> Result<&'l Listing> {
+    fn before_last_prompt(&self) -> Result<&'a Listing> {
+        let listings = &self.history.snapshots;
         let number = Steps::load(self.context, &self.project.history, listings).before_last_prompt();
         let named = listings.iter().find(|listing| listing.name.as_ref().is_some_and(|name| name.as_str() == "prompt"));
         let found = named.or(listings.iter().find(|listing| number.is_some() && listing.checkpoint() == number));
@@ -130,35 +153,6 @@ impl TargetFinder<'_> {
     }
 }
 
-/// A rewind may have put back a `.gitignore` that no longer protects what it left alone. Going further back must not
-/// remove that, unless the user names a checkpoint that holds it, or a checkpoint has found it gone since.
-fn spared_by_rewinds(chosen: &Chosen, listings: &[Listing], when: &When) -> Result<HashSet<RelPath>> {
-    let Chosen { trees, snapshot } = chosen;
-    let mut spared = HashSet::new();
-    if snapshot.listing.checkpoint().is_none() {
-        return Ok(spared);
-    }
-    let left_out_by_target = left_out_of(&snapshot.record);
-    for later in listings.iter().skip_while(|listing| listing.id != snapshot.listing.id) {
-        let is_rewind = matches!(later.fields.get(&Listing::MOVE), Some(Move::Rewind { .. }));
-        if !is_rewind && (spared.is_empty() || later.checkpoint().is_none()) {
-            continue;
-        }
-        let Some(record) = unless_damaged(trees.record(&later.id))? else { continue };
-        let left_out = left_out_of(&record);
-        if is_rewind {
-            spared.extend(left_out.into_keys().filter(|path| !left_out_by_target.contains_key(path)));
-        } else {
-            let is_absent = |path: &RelPath| matches!(trees.find(&record.root, path), Ok(None));
-            spared.retain(|path| path.ancestors().any(|path| left_out.contains_key(&path)) || !is_absent(path));
-        }
-    }
-    if *when != When::StepBack {
-        spared.retain(|path| !matches!(trees.find(&snapshot.record.root, path), Ok(Some(_))));
-    }
-    Ok(spared)
-}
-
 fn changes_only_times(item: &Item) -> bool {
     match (&item.action, &item.live, &item.wanted) {
         (Action::SetMtime, _, _) => true,
@@ -174,6 +168,6 @@ fn changes_only_times(item: &Item) -> bool {
 fn continues_last_rewind(listings: &[Listing], when: &When, paths: &[RelPath], target: &Listing) -> bool {
     let Some(last) = listings.iter().rposition(|listing| listing.version.is_safety()) else { return false };
     let has_passed_over =
-        || way_back(&listings[..=last], paths).first().is_some_and(|end| target.version < end.version);
+        || way_back(&listings[..=last], None, paths).first().is_some_and(|end| target.version < end.version);
     last + 1 == listings.len() || (*when == When::StepBack && has_passed_over())
 }

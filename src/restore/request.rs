@@ -31,6 +31,10 @@ pub(crate) struct Options {
     pub with_git: bool,
     /// In a project, paths that stay as they are whatever the rules say.
     pub spared: HashSet<RelPath>,
+    /// As `no_delete`, for these paths and what lies beneath them.
+    pub no_delete_beneath: HashSet<RelPath>,
+    /// For an undo in a project, the root entry of what its rewind put back.
+    pub rewound_to: Option<Entry>,
     /// The most that the safety snapshot may add to the store.
     pub safety_allowance: Option<u64>,
     /// Further fields for the listing of the safety snapshot.

@@ -70,7 +70,7 @@ impl Record {
     pub const NEEDS_FORMAT_2: Field<()> = Field::number(4);
     /// Present if it is a checkpoint.
     pub const LIMITS: Field<Limits> = Field::number(5);
-    /// What a checkpoint left out, and why. In a project's safety snapshot, the ignored paths that its rewind left alone.
+    /// What a checkpoint left out, and why.
     pub const LEFT_OUT: Field<Vec<(RelPath, String)>> = Field::number(6);
 
     pub fn decode(bytes: &[u8]) -> Result<Self> {

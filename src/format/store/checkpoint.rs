@@ -58,6 +58,15 @@ pub(crate) enum Move {
     },
 }
 
+/// A restore that took no safety snapshot, and so has no listing to carry its move.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct UnlistedMove {
+    /// The history's last versions at the time.
+    pub last_saved: u64,
+    pub last_safety: u64,
+    pub moved: Move,
+}
+
 /// Which project a history is of.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ProjectRoot {

@@ -1,11 +1,12 @@
 //! A source's snapshots as the log lists them. A version is never given twice, even after its snapshot is forgotten.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::{IdleSteps, Move, ProjectRoot, Step};
+use super::checkpoint::{IdleSteps, Move, ProjectRoot, Step, UnlistedMove};
+use crate::base::path::RelPath;
 use crate::format::{Field, Fields, Label, ObjectId, Time};
 
 /// A snapshot's number in its history.
@@ -159,6 +160,12 @@ impl History {
     pub const PROJECT: Field<ProjectRoot> = Field::number(3);
     /// When that project's directory was first found to be gone.
     pub const GONE_SINCE: Field<Time> = Field::number(4);
+    /// The paths that were ignored when a rewind changed the ignore rules, each with the last checkpoint before that.
+    pub const SPARED: Field<BTreeMap<RelPath, u64>> = Field::number(5);
+    /// An undo goes to a safety snapshot up to this number only if it is named. One that came later is gone.
+    pub const UNDO_BARRIER: Field<u64> = Field::number(6);
+    /// The project's last restore without a safety snapshot.
+    pub const UNLISTED_MOVE: Field<UnlistedMove> = Field::number(7);
 
     pub fn rewrites(&self) -> Vec<Rewrite> {
         self.fields.get(&Self::REWRITES).unwrap_or_default()

@@ -17,7 +17,7 @@ pub(crate) mod segment;
 mod state;
 
 pub use checkpoint::Trigger;
-pub(crate) use checkpoint::{IdleSteps, Limits, Move, ProjectRoot, Step};
+pub(crate) use checkpoint::{IdleSteps, Limits, Move, ProjectRoot, Step, UnlistedMove};
 pub use config::StoreFormat;
 pub(crate) use config::{StoreId, StoredConfig};
 pub(crate) use history::{History, Listing, Rewrite, Version};

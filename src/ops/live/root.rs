@@ -11,7 +11,7 @@ use crate::format::journal::root_key;
 use crate::format::snapshot::{Origin, Record};
 use crate::os::FileId;
 use crate::restore::{Journal, Options};
-use crate::root::{Filter, LocalRoot, ProjectFilter, ProjectRules, Root, Scratch, ViaRoot, WritableRoot};
+use crate::root::{Filter, LocalRoot, ProjectFilter, ProjectRules, Root, Scratch, UndoneRewind, ViaRoot, WritableRoot};
 use crate::snapshot::Trees;
 
 /// A source, and the way to its files.
@@ -98,7 +98,8 @@ impl<'a> LiveRoot<'a> {
             ..self.project_filter()
         };
         if matches!(record.origin, Origin::Safety(_)) {
-            filter.only_newer_than = Some(record.created);
+            let written = options.rewound_to.clone();
+            filter.undone = Some(UndoneRewind { began: record.created, trees: trees.clone(), written });
         }
         if let Some(limits) = record.fields.get(&Record::LIMITS) {
             let rules =

@@ -10,9 +10,8 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::capture::{Capture, Draft, Extras, SnapshotWriter, check_secrets};
-use crate::format::snapshot::{Origin, Record};
-use crate::format::{Fields, Time};
-use crate::manifest::Reason;
+use crate::format::Time;
+use crate::format::snapshot::Origin;
 use crate::os::Phase;
 use crate::restore::plan::Plan;
 use crate::restore::request::Restore;
@@ -94,7 +93,6 @@ fn commit(
         rules: filter.compiled.rules(),
         extras: Extras {
             root: Some(restore.root.path()),
-            in_record: spared_in_project(plan),
             in_listing: restore.options.safety_fields.clone(),
             ..Extras::default()
         },
@@ -102,17 +100,6 @@ fn commit(
     let safety = writer.commit(draft, &mut || Ok(())).map_err(explain)?;
     debug!(version = %safety.listing.version, "committed the safety snapshot");
     Ok(BeforeRestore { safety: Some(safety), scan: captured.scan, rewrites })
-}
-
-/// A rewind may put back a `.gitignore` that no longer protects these paths, so the next one has to be told of them.
-fn spared_in_project(plan: &Plan) -> Fields {
-    let spared = plan.left_as_it_is.iter().filter(|one| matches!(one.reason, Reason::Ignored(_)));
-    let spared: Vec<_> = spared.map(|one| (one.path.clone(), one.reason.to_string())).collect();
-    let mut fields = Fields::default();
-    if !spared.is_empty() {
-        fields.set(&Record::LEFT_OUT, &spared);
-    }
-    fields
 }
 
 fn explain(error: Error) -> Error {

@@ -67,8 +67,8 @@ impl<'a> Planner<'a> {
             _ => {}
         }
         if let Some(reason) = self.why_left_out(path) {
-            // A `.git` is meant to stay, so the snapshot's does not count as something that is not restored.
-            if *reason != Reason::Repository {
+            // A rewind means a `.git` to stay. An undo has one in its snapshot only if the rewind changed that.
+            if *reason != Reason::Repository || (self.plan.is_undo && wanted.is_some()) {
                 self.leave_alone(path, wanted, &format!("what is there now stays ({reason})"));
             }
             return Ok(Next::Skip);

@@ -87,6 +87,8 @@ impl<'a> Planner<'a> {
         let is_optional = self.rule_sets().iter().any(|compiled| compiled.traits(path, live.is_dir()).optional);
         // A root that is a freshly made volume has this directory, which its filesystem needs.
         let is_lost_and_found = *path.bytes() == *b"lost+found" && self.live.is_some_and(|live| live.scan.stat.mount);
-        self.restore.options.no_delete || ((is_optional || is_lost_and_found) && !self.plan.is_undo)
+        let options = self.restore.options;
+        let no_delete = options.no_delete || path.ancestors().any(|path| options.no_delete_beneath.contains(&path));
+        no_delete || ((is_optional || is_lost_and_found) && !self.plan.is_undo)
     }
 }

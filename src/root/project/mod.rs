@@ -1,10 +1,13 @@
 //! What a walk of a project leaves out for git's sake: ignored directories, and large files that git does not track.
 //!
 //! `rules.rs` decides, by the files that `files.rs` reads and `repository.rs` makes sense of. git is never run.
+//! `undone.rs` has what an undo does differently.
 
 mod files;
 mod repository;
 mod rules;
+mod undone;
 
 pub(super) use rules::Scopes;
-pub(crate) use rules::{GIT, ProjectFilter, ProjectRules, is_in_git};
+pub(crate) use rules::{GIT, ProjectFilter, ProjectRules, changes_ignore_rules, is_in_git};
+pub(crate) use undone::UndoneRewind;

@@ -1,7 +1,6 @@
 //! Which paths of a project are left out. Nothing in a `.git` ever is for its size, and nothing that git tracks.
 
 use std::collections::HashSet;
-use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,10 +10,10 @@ use gix_ignore::glob::wildmatch::Mode;
 
 use super::files::GitFiles;
 use super::repository::{Repository, beneath};
+use super::undone::UndoneRewind;
 use crate::base::error::Result;
 use crate::base::path::{Name, RelPath};
 use crate::base::text::size;
-use crate::format::Time;
 use crate::format::snapshot::Entry;
 use crate::format::store::Limits;
 use crate::manifest::Reason;
@@ -23,6 +22,7 @@ use crate::root::sqlite::{JOURNAL_SUFFIXES, database_of};
 use crate::snapshot::Trees;
 
 pub(crate) const GIT: &str = ".git";
+const IGNORE_FILE: &str = ".gitignore";
 
 /// git holds this while it changes its index. If a rewind brought it back, git would refuse to work.
 const INDEX_LOCK: &[u8] = b"index.lock";
@@ -36,9 +36,8 @@ pub(crate) struct ProjectFilter {
     pub spares_git: bool,
     /// Paths that are left out whatever the rules say, because an earlier rewind left them alone.
     pub spared: Arc<HashSet<RelPath>>,
-    /// For an undo, when its rewind began. What that wrote has an older mtime, and is the undo's to take back whatever
-    /// the rules say now. So only newer files are left out, and only a `.git` that has had a commit since.
-    pub only_newer_than: Option<Time>,
+    /// Present for an undo.
+    pub undone: Option<UndoneRewind>,
 }
 
 /// A project's rules at one time.
@@ -76,16 +75,20 @@ struct IgnoreFile {
 impl ProjectFilter {
     /// Whether the `.git` in `dir`, whose status is `stat`, is left out.
     fn spares_repository(&self, dir: &Dir, name: &Name, stat: &Stat) -> bool {
-        let git = if stat.is_dir() { dir.open_dir(name).ok() } else { None };
-        if let Some(time) = self.only_newer_than {
-            let is_newer = |stat: io::Result<Stat>| stat.is_ok_and(|stat| stat.mtime > time);
-            return git.is_some_and(|git| {
-                is_newer(git.stat("COMMIT_EDITMSG"))
-                    || is_newer(git.open_dir("logs").and_then(|logs| logs.stat("HEAD")))
-            });
+        if !self.spares_git {
+            return false;
         }
-        // Without its objects it has no commits left to spare.
-        self.spares_git && !git.is_some_and(|git| git.stat("objects").is_err_and(|cause| is_gone(&cause)))
+        let git = if stat.is_dir() { dir.open_dir(name).ok() } else { None };
+        match &self.undone {
+            Some(undone) => git.is_some_and(|git| undone.has_later_objects(&git)),
+            // Without its objects it has no commits left to spare.
+            None => !git.is_some_and(|git| git.stat("objects").is_err_and(|cause| is_gone(&cause))),
+        }
+    }
+
+    /// Whether this is an undo, and the path is its to change whatever the rules say.
+    fn takes_back(&self, path: &RelPath, stat: &Stat) -> bool {
+        self.undone.as_ref().is_some_and(|undone| stat.is_dir() || undone.wrote(path, stat))
     }
 }
 
@@ -142,10 +145,10 @@ impl Scopes {
         if is_git(name) {
             return filter.spares_repository(dir, name, stat).then_some(Reason::Repository);
         }
-        if filter.only_newer_than.is_some_and(|time| stat.is_dir() || stat.mtime <= time) {
-            return None;
-        }
-        let any_reason = |path, stat| scopes.iter().find_map(|scope| scope.leaves_out(path, stat));
+        let any_reason = |path, stat| {
+            let reason = scopes.iter().find_map(|scope| scope.leaves_out(path, stat));
+            reason.filter(|_| !filter.takes_back(path, stat))
+        };
         if let Some(reason) = any_reason(path, stat) {
             return Some(reason);
         }
@@ -167,6 +170,11 @@ pub(crate) fn is_in_git(path: &RelPath) -> bool {
     path.names().any(|name| is_git(&name))
 }
 
+/// Whether a change at this path may change what is ignored. A `.git` has its `info/exclude` and its index.
+pub(crate) fn changes_ignore_rules(path: &RelPath) -> bool {
+    is_in_git(path) || path.names().next_back().is_some_and(|name| name.as_bytes() == IGNORE_FILE.as_bytes())
+}
+
 fn is_git(name: &Name) -> bool {
     name.as_bytes() == GIT.as_bytes()
 }
@@ -185,7 +193,7 @@ impl Scope {
         } else {
             inner.is_ignored = self.ignores(path, true);
         }
-        inner.add_patterns(path, files.find(path, listing, ".gitignore").and_then(|file| files.read(&file)));
+        inner.add_patterns(path, files.find(path, listing, IGNORE_FILE).and_then(|file| files.read(&file)));
         inner
     }
 

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use crate::base::error::Result;
 use crate::checkpoints::{self, CheckpointOptions, RewindOptions, TimelineOptions};
+use crate::config::{Project, Subject};
+use crate::ops::restore::UndoOptions;
 use crate::ops::upkeep::GcOptions;
-use crate::testing::World;
+use crate::testing::{World, noise};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const HOUR: Duration = Duration::from_secs(60 * 60);
@@ -20,6 +22,15 @@ fn checkpoint(world: &World, text: &str) -> Result<()> {
 fn rewind(world: &World) -> Result<()> {
     world
         .run(|context| checkpoints::rewind(context, &world.path("app"), &RewindOptions::default(), &mut |_| Ok(())))?;
+    Ok(())
+}
+
+fn undo(world: &World) -> Result<()> {
+    world.run(|context| {
+        let project = Project::new(&world.path("app"), &world.path("app"))?;
+        let context = &context.about(Subject::Project(project.clone()));
+        checkpoints::undo(context, &project, &UndoOptions::default(), &mut |_| Ok(()))
+    })?;
     Ok(())
 }
 
@@ -49,6 +60,40 @@ fn all_stay_for_a_day_one_an_hour_for_a_week_one_a_day_for_a_month_and_the_newes
     assert_eq!(thinned(&world), ["c4", "c6"]);
     world.clock.advance(400 * DAY);
     assert_eq!(thinned(&world), ["c6"]);
+}
+
+#[test]
+fn a_run_of_rewinds_can_be_undone_to_its_start_weeks_later() {
+    let world = World::new();
+    for text in ["one", "two", "three"] {
+        checkpoint(&world, text).unwrap();
+    }
+    world.write("app/file", "in no checkpoint");
+    for _ in 0..3 {
+        rewind(&world).unwrap();
+    }
+    world.clock.advance(20 * DAY);
+    thinned(&world);
+    for _ in 0..3 {
+        undo(&world).unwrap();
+    }
+    assert_eq!(content(&world), "in no checkpoint");
+}
+
+#[test]
+fn when_the_budget_has_taken_a_rewinds_safety_snapshot_an_undo_does_not_take_back_an_older_one() {
+    let world = World::new();
+    world.write(".config/snapkeep/config.toml", "[checkpoints]\nbudget = '200kB'");
+    checkpoint(&world, "one").unwrap();
+    world.write("app/file", "mangled");
+    rewind(&world).unwrap();
+    checkpoint(&world, "good work").unwrap();
+    world.write("app/junk", noise(1, 400_000));
+    rewind(&world).unwrap();
+    world.clock.advance(2 * HOUR);
+    thinned(&world);
+    assert!(undo(&world).unwrap_err().to_string().contains("cannot be undone"));
+    assert_eq!(content(&world), "good work");
 }
 
 #[test]

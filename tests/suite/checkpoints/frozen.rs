@@ -1,4 +1,4 @@
-//! A store of checkpoints that is never changed, with every field that one can have. Its project was `/frozen/app`.
+//! A store of checkpoints that is never changed, with steps, a rewind and its undo. Its project was `/frozen/app`.
 
 use serde_json::{Value, json};
 

@@ -7,7 +7,9 @@ mod hooks;
 mod installing;
 mod rewinding;
 mod room;
+mod sparing;
 mod taking;
+mod undoing;
 mod watching;
 
 use std::io::Write;
@@ -45,6 +47,21 @@ fn run_in(machine: &Machine, dir: &str, arguments: &str) -> Run {
 #[track_caller]
 fn in_app(machine: &Machine, arguments: &str) -> Run {
     run_in(machine, "app", arguments).exits(0)
+}
+
+/// Takes a checkpoint of each of these texts in `README`.
+fn with_versions(texts: &[&str]) -> Machine {
+    let machine = with_app();
+    for text in texts {
+        machine.write("app/README", text);
+        in_app(&machine, "checkpoint");
+    }
+    machine
+}
+
+fn readme_after(machine: &Machine, arguments: &str) -> String {
+    in_app(machine, &format!("{arguments} --yes"));
+    machine.read("app/README")
 }
 
 /// The files of `app` with their bytes, modes and times, but for those of git.

@@ -1,24 +1,9 @@
-//! Rewinds, and their undoing.
+//! Rewinds.
 
 use serde_json::json;
 
-use super::{agent_runs, end_turn, files, in_app, prompt, run_in, timeline, with_app};
-use crate::support::{Machine, Run, image, noise};
-
-/// Takes a checkpoint of each of these texts in `README`.
-fn with_versions(texts: &[&str]) -> Machine {
-    let machine = with_app();
-    for text in texts {
-        machine.write("app/README", text);
-        in_app(&machine, "checkpoint");
-    }
-    machine
-}
-
-fn readme_after(machine: &Machine, arguments: &str) -> String {
-    in_app(machine, &format!("{arguments} --yes"));
-    machine.read("app/README")
-}
+use super::{agent_runs, end_turn, files, in_app, prompt, readme_after, run_in, timeline, with_app, with_versions};
+use crate::support::{Run, image};
 
 #[test]
 fn one_rewind_takes_back_what_a_shell_command_did() {
@@ -91,40 +76,6 @@ fn a_checkpoint_is_picked_by_number_by_time_or_by_the_last_prompt() {
     for never in ["c9", "20m", "'2 hours ago'"] {
         run_in(&machine, "app", &format!("rewind {never}")).exits(1).tells("c4").tells("snapkeep timeline");
     }
-}
-
-#[test]
-fn what_either_rules_would_leave_out_is_never_removed_or_overwritten() {
-    let machine = with_app();
-    machine.configure("[checkpoints]\nmax_file = '2MB'");
-    machine.write("app/grows.log", "small");
-    machine.write("app/shrinks", noise(1, 3_000_000));
-    in_app(&machine, "checkpoint");
-
-    // The checkpoint ignores `build` and logs, today's rules ignore `data` and `*.bin`, and both have the limit.
-    machine.write("app/.gitignore", "data/\n*.bin\n");
-    for (path, size) in [
-        ("data/set", 10),
-        ("model.bin", 1_500_000),
-        ("src/build/object", 10),
-        ("new.log", 1_500_000),
-        ("grows.log", 1_500_000),
-        ("fresh/huge", 3_000_000),
-        ("shrinks", 10),
-    ] {
-        machine.write(format!("app/{path}"), noise(2, size));
-    }
-    let mut expected = files(&machine);
-    machine.sh("touch app/fresh/small");
-
-    let report = run_in(&machine, "app", "rewind --yes --json").exits(3).json();
-    assert_eq!(report["not_restored"][0]["path"], "grows.log");
-    assert_eq!(machine.read("app/.gitignore"), ".env\n*.log\nbuild/\n");
-    let mut now = files(&machine);
-    for image in [&mut now, &mut expected] {
-        image.remove(std::path::Path::new(".gitignore"));
-    }
-    assert_eq!(now, expected);
 }
 
 #[test]
@@ -219,39 +170,6 @@ fn without_checkpoints_or_rewinds_there_is_nothing_to_go_back_to() {
 }
 
 #[test]
-fn what_one_rewind_spared_is_spared_further_back_although_it_is_no_longer_ignored() {
-    for between in ["timeline", "checkpoint"] {
-        let machine = with_versions(&["one", "two", "three"]);
-        machine.sh("cd app; echo data >> .gitignore; mkdir data; echo precious > data/set");
-        for text in ["three", "two", "one"] {
-            assert_eq!(readme_after(&machine, "rewind"), text);
-            assert_eq!(machine.read("app/data/set"), "precious\n");
-            in_app(&machine, between);
-        }
-    }
-}
-
-#[test]
-fn an_undo_spares_later_commits_and_a_file_that_has_become_large() {
-    let machine = with_versions(&["one"]);
-    machine.sh("cd app; rm -rf .git; echo small > data; echo two > README");
-    in_app(&machine, "rewind --yes");
-    machine.sh("cd app; git commit -qam later; truncate -s 200M data");
-    run_in(&machine, "app", "undo . --yes").exits(3).prints("over 100.00 MB): data");
-    assert_eq!(machine.read("app/README"), "two\n");
-    assert_eq!(machine.path("app/data").metadata().unwrap().len(), 200 << 20);
-    machine.sh("cd app; git fsck; git log").prints("later");
-}
-
-#[test]
-fn a_large_file_in_the_place_of_a_tracked_directory_stays() {
-    let machine = with_versions(&["one"]);
-    machine.sh("cd app; rm -r src; truncate -s 200M src");
-    run_in(&machine, "app", "rewind c1 --yes").exits(3);
-    assert!(machine.path("app/src").is_file());
-}
-
-#[test]
 fn what_was_left_out_and_is_gone_is_named_before_the_question() {
     let machine = with_versions(&["one"]);
     machine.sh("mv app/build app/moved");
@@ -289,59 +207,4 @@ fn hooks_go_on_while_the_user_is_asked_and_a_plan_that_has_changed_is_shown_agai
     assert!(report.unwrap().is_complete());
     assert_eq!(plans, [1, 2]);
     assert_eq!(machine.read("app/README"), "one");
-}
-
-#[test]
-fn an_undo_takes_back_what_its_rewind_wrote_although_git_no_longer_tracks_that() {
-    let machine = with_app();
-    machine.sh("cd app; git add -f build; git commit -qm built");
-    in_app(&machine, "checkpoint");
-    machine.sh("cd app; : > .gitignore; git rm -qr --cached build; git commit -qam untracked; echo work > build/app");
-    let before = files(&machine);
-    in_app(&machine, "rewind --yes");
-    assert_eq!(machine.read("app/build/app"), "binary");
-    in_app(&machine, "undo . --yes");
-    assert_eq!(files(&machine), before);
-}
-
-#[test]
-fn an_undo_spares_just_the_repositories_that_have_had_a_commit_since() {
-    for (harm, flag) in [("rm -rf .git/objects", ""), ("git commit -qm harm --allow-empty", "--git")] {
-        let machine = with_app();
-        machine.sh("git init -q app/lib; git -C app/lib commit -qm first --allow-empty");
-        in_app(&machine, "checkpoint");
-        machine.sh(&format!("cd app; {harm}; rm -rf lib/.git"));
-        in_app(&machine, &format!("rewind {flag} --yes"));
-        machine.sh("cd app; git commit -qm later --allow-empty");
-        in_app(&machine, "undo . --yes").prints("later commits: .git");
-        assert_eq!(machine.sh("cd app; git fsck; git log --format=%s").stdout, "later\nfirst\n");
-        assert!(!machine.exists("app/lib/.git"));
-    }
-}
-
-#[test]
-fn rewinds_of_several_paths_are_one_run_to_undo() {
-    let machine = with_versions(&["one"]);
-    machine.sh("cd app; echo work | tee README notes");
-    let before = files(&machine);
-    for command in ["rewind --path README", "rewind --path notes", "undo .", "undo ."] {
-        in_app(&machine, &format!("{command} --yes"));
-    }
-    assert_eq!(files(&machine), before);
-}
-
-#[test]
-fn a_spared_path_stays_spared_past_a_rewind_of_other_paths_until_it_is_deleted() {
-    let machine = with_versions(&["one", "two"]);
-    machine.sh("cd app; echo data >> .gitignore; mkdir data; echo precious > data/set");
-    for command in ["rewind", "rewind --path README", "rewind c1"] {
-        in_app(&machine, &format!("{command} --yes"));
-    }
-    assert!(machine.exists("app/data/set"));
-    for change in ["rm -r app/data", "mkdir app/data"] {
-        machine.sh(change);
-        in_app(&machine, "checkpoint");
-    }
-    in_app(&machine, "rewind c1 --yes");
-    assert!(!machine.exists("app/data"));
 }

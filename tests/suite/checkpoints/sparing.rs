@@ -1,0 +1,103 @@
+//! What a rewind leaves alone.
+
+use super::{files, in_app, readme_after, run_in, with_app, with_versions};
+use crate::support::noise;
+
+#[test]
+fn what_either_rules_would_leave_out_is_never_removed_or_overwritten() {
+    let machine = with_app();
+    machine.configure("[checkpoints]\nmax_file = '2MB'");
+    machine.write("app/grows.log", "small");
+    machine.write("app/shrinks", noise(1, 3_000_000));
+    in_app(&machine, "checkpoint");
+
+    // The checkpoint ignores `build` and logs, today's rules ignore `data` and `*.bin`, and both have the limit.
+    machine.write("app/.gitignore", "data/\n*.bin\n");
+    for (path, size) in [
+        ("data/set", 10),
+        ("model.bin", 1_500_000),
+        ("src/build/object", 10),
+        ("new.log", 1_500_000),
+        ("grows.log", 1_500_000),
+        ("fresh/huge", 3_000_000),
+        ("shrinks", 10),
+    ] {
+        machine.write(format!("app/{path}"), noise(2, size));
+    }
+    let mut expected = files(&machine);
+    machine.sh("touch app/fresh/small");
+
+    let report = run_in(&machine, "app", "rewind --yes --json").exits(3).json();
+    assert_eq!(report["not_restored"][0]["path"], "grows.log");
+    assert_eq!(machine.read("app/.gitignore"), ".env\n*.log\nbuild/\n");
+    let mut now = files(&machine);
+    for image in [&mut now, &mut expected] {
+        image.remove(std::path::Path::new(".gitignore"));
+    }
+    assert_eq!(now, expected);
+}
+
+#[test]
+fn what_one_rewind_spared_is_spared_further_back_although_it_is_no_longer_ignored() {
+    for (rewind, between) in [
+        ("rewind", "timeline"),
+        ("rewind", "checkpoint"),
+        ("rewind --no-undo", "timeline"),
+        ("rewind --no-undo", "checkpoint"),
+    ] {
+        let machine = with_versions(&["one", "two", "three"]);
+        machine.sh("cd app; echo data >> .gitignore; mkdir data; echo precious > data/set");
+        for text in ["three", "two", "one", "one"] {
+            assert_eq!(readme_after(&machine, rewind), text, "{rewind}, with {between} between");
+            assert_eq!(machine.read("app/data/set"), "precious\n");
+            in_app(&machine, between);
+        }
+    }
+}
+
+#[test]
+fn a_large_file_in_the_place_of_a_tracked_directory_stays() {
+    let machine = with_versions(&["one"]);
+    machine.sh("cd app; rm -r src; truncate -s 200M src");
+    run_in(&machine, "app", "rewind c1 --yes").exits(3);
+    assert!(machine.path("app/src").is_file());
+}
+
+#[test]
+fn a_spared_path_stays_spared_past_a_rewind_of_other_paths_until_it_is_deleted() {
+    let machine = with_versions(&["one", "two"]);
+    machine.sh("cd app; echo data >> .gitignore; mkdir data; echo precious > data/set");
+    for command in ["rewind", "rewind --path README", "rewind c1"] {
+        in_app(&machine, &format!("{command} --yes"));
+    }
+    assert!(machine.exists("app/data/set"));
+    for change in ["rm -r app/data", "mkdir app/data"] {
+        machine.sh(change);
+        in_app(&machine, "checkpoint");
+    }
+    in_app(&machine, "rewind c1 --yes");
+    assert!(!machine.exists("app/data"));
+}
+
+#[test]
+fn what_was_ignored_stays_spared_when_only_the_ignore_file_is_rewound_and_its_undo_is_gone() {
+    let machine = with_versions(&["one"]);
+    machine.sh("cd app; echo data >> .gitignore; mkdir data; echo precious > data/set; echo harm > README");
+    in_app(&machine, "rewind --path .gitignore --yes");
+    in_app(&machine, "forget . u1 --yes");
+    assert_eq!(readme_after(&machine, "rewind"), "one");
+    assert_eq!(machine.read("app/data/set"), "precious\n");
+}
+
+#[test]
+fn naming_a_checkpoint_mends_a_directory_that_was_spared_and_removes_nothing_from_it() {
+    let machine = with_app();
+    machine.write("app/data/old", "good");
+    in_app(&machine, "checkpoint");
+    machine.sh("cd app; echo data >> .gitignore; echo harm > data/old; echo precious > data/new");
+    run_in(&machine, "app", "rewind c1 --yes").exits(3);
+    assert_eq!(machine.read("app/data/old"), "harm\n");
+    in_app(&machine, "rewind c1 --yes");
+    assert_eq!(machine.read("app/data/old"), "good");
+    assert_eq!(machine.read("app/data/new"), "precious\n");
+}
