@@ -46,11 +46,11 @@ pub(super) fn is_fresh_undo(listing: &Listing, now: Timestamp) -> bool {
 /// Those of a project that have become too old: all stay for a day, the last of each hour for a week, and the last of
 /// each day for a month. The newest stays for good, and so do those at the start of the last turn. Each safety
 /// snapshot stays for the month, since it holds only what its own rewind changed.
-pub(super) fn aged_out(listings: &[Listing], last_turn: &[&Listing], now: Timestamp) -> HashSet<ObjectId> {
+pub(super) fn aged_out(listings: &[Listing], last_turn: &[&Listing], now: Timestamp) -> Vec<Listing> {
     // `rewind prompt` goes to the first of the turn. A prompt that found nothing changed is noted in the second.
     let needed: Vec<ObjectId> = last_turn.iter().take(2).chain(last_turn.last()).map(|listing| listing.id).collect();
     let mut periods = HashSet::new();
-    let mut going = HashSet::new();
+    let mut going = Vec::new();
     for listing in listings.iter().rev() {
         let created = listing.created.timestamp();
         let age = now.duration_since(created);
@@ -59,7 +59,7 @@ pub(super) fn aged_out(listings: &[Listing], last_turn: &[&Listing], now: Timest
             listing.version.is_safety() || periods.insert((period, created.as_second().div_euclid(period.as_secs())));
         let is_needed = needed.contains(&listing.id) || listing.name.is_some();
         if !(is_needed || age < DAY || (age < MONTH && stays_for_a_month)) {
-            going.insert(listing.id);
+            going.push(listing.clone());
         }
     }
     going

@@ -1,7 +1,7 @@
-//! Which checkpoint a project's files descend from, and which rewinds are still to be undone.
+//! Which checkpoint a project's files descend from.
 //!
-//! After a rewind the newest checkpoint is no longer the step before, or a second rewind would go forward again. Both
-//! answers are worked out from the log, in which each safety snapshot says what its restore did.
+//! After a rewind the newest checkpoint is no longer the step before, or a second rewind would go forward again. The
+//! answer is worked out from the log, in which each safety snapshot says what its restore did.
 
 use std::collections::HashMap;
 
@@ -12,13 +12,14 @@ use crate::format::store::{Change, History, Listing, Move, UnlistedMove, Version
 /// The checkpoints that repeated rewinds of `paths` go through, the first one first.
 pub(super) fn way_back<'a>(
     listings: &'a [Listing],
-    mut unlisted: Option<UnlistedMove>,
+    unlisted: Vec<UnlistedMove>,
     paths: &[RelPath],
 ) -> Vec<&'a Listing> {
     let checkpoints: Vec<&Listing> = listings.iter().filter(|listing| listing.checkpoint().is_some()).collect();
     let mut descent = Descent { paths, position: None, before: HashMap::new() };
+    let mut unlisted = unlisted.into_iter().peekable();
     for listing in listings {
-        if let Some(earlier) = unlisted.take_if(|unlisted| comes_after(listing, unlisted)) {
+        while let Some(earlier) = unlisted.next_if(|unlisted| comes_after(listing, unlisted)) {
             descent.follow(earlier.moved);
         }
         descent.before.insert(listing.version, descent.position);
@@ -28,8 +29,8 @@ pub(super) fn way_back<'a>(
             descent.follow(moved);
         }
     }
-    if let Some(last) = unlisted {
-        descent.follow(last.moved);
+    for later in unlisted {
+        descent.follow(later.moved);
     }
 
     let Descent { mut position, before, .. } = descent;
@@ -72,36 +73,13 @@ fn comes_after(listing: &Listing, unlisted: &UnlistedMove) -> bool {
     }
 }
 
-/// The changes that record a restore which took no safety snapshot.
+/// The changes that record a restore which took no safety snapshot. No undo may pass over it.
 pub(super) fn record_unlisted(id: &HistoryId, history: &History, moved: Move) -> Vec<Change> {
-    let unlisted = UnlistedMove { last_saved: history.last_saved, last_safety: history.last_safety, moved };
-    let mut changes = vec![Change::SetOnHistory(id.clone(), History::UNLISTED_MOVE.set_to(&unlisted))];
-    changes.extend(bar_undo_up_to(id, history, history.last_safety));
-    changes
-}
-
-/// The change that keeps an undo from passing over a rewind that it cannot take back, to an older and unrelated one.
-pub(super) fn bar_undo_up_to(id: &HistoryId, history: &History, safety: u64) -> Option<Change> {
-    (!is_barred(history, safety)).then(|| Change::SetOnHistory(id.clone(), History::UNDO_BARRIER.set_to(&safety)))
-}
-
-pub(super) fn is_barred(history: &History, safety: u64) -> bool {
-    safety <= history.fields.get(&History::UNDO_BARRIER).unwrap_or(0)
-}
-
-/// The safety snapshot that an undo puts back: that of the last rewind in the latest run of them which is not undone.
-/// If all are, it is the newest, so that a further undo redoes, as with a source.
-pub(super) fn next_to_undo(listings: &[Listing]) -> Option<u64> {
-    let mut to_undo = Vec::new();
-    let mut newest = None;
-    for listing in listings {
-        let Version::Safety(number) = listing.version else { continue };
-        newest = Some(number);
-        match listing.fields.get(&Listing::MOVE) {
-            Some(Move::Undo { safety }) if to_undo.contains(&safety) => to_undo.retain(|other| *other != safety),
-            Some(Move::Rewind { continues: false, .. }) => to_undo = vec![number],
-            _ => to_undo.push(number),
-        }
-    }
-    to_undo.pop().or(newest)
+    let History { last_saved, last_safety, .. } = *history;
+    let oldest = history.snapshots.iter().find_map(Listing::checkpoint).unwrap_or(0);
+    let mut moves = history.unlisted_moves();
+    moves.retain(|earlier| earlier.last_saved >= oldest);
+    moves.push(UnlistedMove { last_saved, last_safety, moved });
+    let assignments = [History::UNLISTED_MOVES.set_to(&moves), History::UNDO_BARRIER.set_to(&last_safety)];
+    assignments.into_iter().map(|assignment| Change::SetOnHistory(id.clone(), assignment)).collect()
 }

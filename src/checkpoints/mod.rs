@@ -2,8 +2,8 @@
 //!
 //! `find.rs` says which project a directory means, and `take.rs` takes its checkpoint within the `room.rs` that there
 //! is. `timeline.rs` shows them. `rewind.rs` goes back to a `target.rs` along the `lineage.rs`, and leaves alone what
-//! `spared.rs` names. `thin.rs` keeps the store small, by the rules of `keep.rs`. All else is done by the ordinary verbs,
-//! to which a project stands in for a source.
+//! `spared.rs` names. An undo goes forward through `runs.rs`. `thin.rs` keeps the store small, by the rules of `keep.rs`.
+//! All else is done by the ordinary verbs, to which a project stands in for a source.
 
 mod changes;
 mod failures;
@@ -13,6 +13,7 @@ mod lineage;
 mod lock;
 mod rewind;
 mod room;
+mod runs;
 mod spared;
 mod steps;
 mod take;

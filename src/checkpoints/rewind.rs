@@ -3,25 +3,25 @@
 use std::path::{Path, PathBuf};
 
 use super::find::{no_checkpoints, open_store, project_with_checkpoints, real_directory};
-use super::lineage::{is_barred, next_to_undo, record_unlisted};
+use super::lineage::record_unlisted;
 use super::lock::wait_for_project;
 use super::room::Room;
+use super::runs::safety_to_undo;
 use super::spared::note_ignored_paths;
 use super::target::{Target, TargetFinder, When};
 use super::warnings::warn_before_rewind;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::notice::Topic;
 use crate::base::path::RelPath;
-use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
 use crate::config::{Context, Project, Source, Sources, Stores, Subject};
-use crate::format::store::{History, Move};
+use crate::format::store::{History, Listing, Move};
 use crate::ops::live::recover;
 use crate::ops::restore::{Approve, RestoreOptions, RestoreRun, UndoOptions};
 use crate::os::Cursor;
 use crate::report::{Action, PlannedChange, RestoreReport};
 use crate::restore::Options;
-use crate::root::{changes_ignore_rules, is_in_git};
+use crate::root::is_in_git;
 use crate::snapshot::Selector;
 use crate::store::Store;
 
@@ -57,14 +57,10 @@ pub(crate) fn rewind(
         context.warn(Topic::Project, message);
     }
     let context = &context.about(Subject::Project(project.clone()));
-    let run = RewindRun::new(context, &project, options.dry_run)?;
+    let run = RewindRun { touches: options.touch, ..RewindRun::new(context, &project, options.dry_run)? };
     let paths = run.relative_paths(&options.paths)?;
     let restore = Options { paths, with_git: options.git, no_undo: options.no_undo, ..Options::default() };
-    let report = run.go_to(|_| Ok(options.when.clone()), restore, approve)?;
-    if options.touch && !options.dry_run {
-        touch_restored_files(context, &report);
-    }
-    Ok(report)
+    run.go_to(|_| Ok(options.when.clone()), restore, approve)
 }
 
 /// The verb for sources, when it is given a project.
@@ -104,33 +100,24 @@ pub(crate) fn undo(
     RewindRun::new(context, project, options.dry_run)?.go_to(when, Options::default(), approve)
 }
 
-fn safety_to_undo(project: &Project, history: &History) -> Result<u64> {
-    let root = escape_path(&project.root);
-    match next_to_undo(&history.snapshots) {
-        Some(safety) if is_barred(history, safety) => {
-            let message = format!(
-                "the last rewind of {root} cannot be undone: its safety snapshot was never taken, or did not fit the budget"
-            );
-            Err(Error::new(ErrorKind::NotFound, message)
-                .with_hint(format!("to undo an earlier one all the same, name its safety snapshot, such as u{safety}")))
-        }
-        Some(safety) => Ok(safety),
-        None => Err(Error::new(ErrorKind::NotFound, format!("there is no rewind of {root} to undo"))
-            .with_remedy(Remedy::SeeTimeline)),
-    }
-}
-
 /// One rewind or undo.
 struct RewindRun<'a> {
     context: &'a Context,
     project: &'a Project,
     source: Source,
     dry_run: bool,
+    touches: bool,
 }
 
 impl<'a> RewindRun<'a> {
     fn new(context: &'a Context, project: &'a Project, dry_run: bool) -> Result<Self> {
-        Ok(Self { context, project, source: Sources::new(context).get(&project.history.name)?, dry_run })
+        Ok(Self {
+            context,
+            project,
+            source: Sources::new(context).get(&project.history.name)?,
+            dry_run,
+            touches: false,
+        })
     }
 
     fn relative_paths(&self, typed: &[PathBuf]) -> Result<Vec<RelPath>> {
@@ -157,7 +144,7 @@ impl<'a> RewindRun<'a> {
         recover(context, source, Some(&store))?;
         let state = store.state();
         let history = state.histories.get(&project.history).ok_or_else(|| no_checkpoints(&project.root))?;
-        let Target { chosen, mut options, moved } =
+        let Target { chosen, mut options } =
             TargetFinder { context, project, source, store: &store, history }.find(&when(history)?, &options)?;
         let run = |dry_run| RestoreRun { context, chosen: &chosen, target: source, dry_run };
         let mut shown = run(true).approve_and_apply(&options, &mut |_| Ok(()))?;
@@ -182,13 +169,16 @@ impl<'a> RewindRun<'a> {
                 context.warn(Topic::Project, "the project has changed since that plan was made");
                 approve(plan)?;
             }
-            if plan.changes.iter().any(|change| changes_ignore_rules(&change.path)) {
-                note_ignored_paths(context, &store, project, source)?;
-            }
-            Ok(())
+            note_ignored_paths(context, project, source, &chosen)
         })?;
-        if options.no_undo && report.changes_root {
+        if options.no_undo
+            && report.changes_root
+            && let Some(moved) = options.safety_fields.get(&Listing::MOVE)
+        {
             self.note_move(&store, &moved);
+        }
+        if self.touches {
+            self.touch_restored_files(&store, &report);
         }
         Ok(report)
     }
@@ -212,17 +202,24 @@ impl<'a> RewindRun<'a> {
             );
         }
     }
-}
 
-fn touch_restored_files(context: &Context, report: &RestoreReport) {
-    let Ok(root) = context.system.disk.open_dir(&report.root) else { return };
-    let mut cursor = Cursor::new(&root);
-    for change in &report.changes {
-        if matches!(change.action, Action::Add | Action::Change)
-            && !is_in_git(&change.path)
-            && let Err(cause) = cursor.parent(&change.path).and_then(|(dir, name)| dir.touch(name))
-        {
-            context.warn(Topic::Project, format!("{} keeps its old time: {cause}", change.path));
+    /// They get the time of the safety snapshot, by which an undo knows them for the rewind's.
+    fn touch_restored_files(&self, store: &Store, report: &RestoreReport) {
+        let context = self.context;
+        let state = store.state();
+        let is_its_safety = |listing: &&Listing| report.undo == Some(listing.version.to_string());
+        let safety = state.snapshots(&self.project.history).iter().rfind(is_its_safety);
+        let time = safety.map_or_else(|| context.system.clock.now().into(), |safety| safety.created);
+
+        let Ok(root) = context.system.disk.open_dir(&report.root) else { return };
+        let mut cursor = Cursor::new(&root);
+        for change in &report.changes {
+            if matches!(change.action, Action::Add | Action::Change)
+                && !is_in_git(&change.path)
+                && let Err(cause) = cursor.parent(&change.path).and_then(|(dir, name)| dir.touch(name, time))
+            {
+                context.warn(Topic::Project, format!("{} keeps its old time: {cause}", change.path));
+            }
         }
     }
 }

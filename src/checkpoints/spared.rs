@@ -1,7 +1,7 @@
 //! Paths that stay safe from rewinds although they are no longer ignored.
 //!
 //! A rewind may put back a `.gitignore` that does not protect them, and the checkpoints further back do not have them.
-//! So they are noted in the project's history, which no thinning touches, before the rules change.
+//! So they are noted in the project's history, which no thinning touches, before each rewind.
 
 use std::collections::HashSet;
 
@@ -13,20 +13,33 @@ use crate::format::store::{Change, History};
 use crate::manifest::Reason;
 use crate::ops::choose::Chosen;
 use crate::ops::live::LiveRoot;
-use crate::store::{Store, unless_damaged};
+use crate::restore::Options;
+use crate::root::Filter;
+use crate::store::unless_damaged;
 
-/// Notes all that is ignored now, anywhere in the project.
-pub(super) fn note_ignored_paths(context: &Context, store: &Store, project: &Project, source: &Source) -> Result<()> {
+/// Notes all that today's rules or those of `chosen` ignore, anywhere in the project, before that is put back.
+pub(super) fn note_ignored_paths(context: &Context, project: &Project, source: &Source, chosen: &Chosen) -> Result<()> {
+    let Chosen { trees, snapshot } = chosen;
     let live = LiveRoot::open(context, source)?;
-    let Some(scan) = live.root().scan(&live.filter()?)? else { return Ok(()) };
+    let today = ignored_under(&live, &live.filter()?)?;
+    let mut by_target = Vec::new();
+    if let Some(number) = snapshot.listing.checkpoint() {
+        let project = live.project_filter_for(trees, &snapshot.record, &Options::default())?;
+        let ignored = ignored_under(&live, &Filter { project, ..live.filter()? })?;
+        by_target.extend(ignored.into_iter().map(|path| (path, number)));
+    }
+
+    let store = trees.store();
     store.making_room(|| {
         store.commit(|state| {
             let Some(history) = state.histories.get(&project.history) else { return Ok(Vec::new()) };
             let before = history.fields.get(&History::SPARED).unwrap_or_default();
             let mut spared = before.clone();
             spared.retain(|path, _| project.root.join(path.to_path()).symlink_metadata().is_ok());
-            for ignored in scan.left_out.iter().filter(|one| matches!(one.reason, Reason::Ignored(_))) {
-                spared.insert(ignored.path.clone(), history.last_saved);
+            let by_today = today.iter().map(|path| (path.clone(), history.last_saved));
+            for (path, number) in by_today.chain(by_target.iter().cloned()) {
+                let last = spared.entry(path).or_default();
+                *last = number.max(*last);
             }
             if spared == before {
                 return Ok(Vec::new());
@@ -35,6 +48,11 @@ pub(super) fn note_ignored_paths(context: &Context, store: &Store, project: &Pro
         })
     })?;
     Ok(())
+}
+
+fn ignored_under(live: &LiveRoot<'_>, filter: &Filter) -> Result<Vec<RelPath>> {
+    let left_out = live.root().scan(filter)?.map(|scan| scan.left_out).unwrap_or_default();
+    Ok(left_out.into_iter().filter(|one| matches!(one.reason, Reason::Ignored(_))).map(|one| one.path).collect())
 }
 
 /// Those that a rewind to `chosen` has to spare: they were noted after it, and no checkpoint has found them gone since.

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use super::find::no_checkpoints;
 use super::lineage::way_back;
+use super::runs::{continues_run, put_back_after};
 use super::spared::spared_paths;
 use super::steps::Steps;
 use crate::base::error::{Error, ErrorKind, Result};
@@ -12,7 +13,6 @@ use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
 use crate::config::{Context, Project, Source};
-use crate::format::snapshot::Entry;
 use crate::format::store::{History, Listing, Move, Version};
 use crate::ops::choose::Chosen;
 use crate::ops::restore::{Mode, restore_in_place};
@@ -45,7 +45,6 @@ impl FromStr for When {
 pub(super) struct Target {
     pub chosen: Chosen,
     pub options: Options,
-    pub moved: Move,
 }
 
 pub(super) struct TargetFinder<'a> {
@@ -69,8 +68,15 @@ impl<'a> TargetFinder<'a> {
             }
             When::Selected(selector) => select(&state, &project.history, selector, &context.now())?,
         };
-        let target = self.target(listing, when, asked)?;
+        let mut target = self.target(listing, when, asked)?;
         self.check_paths_are_known(&target.chosen, &asked.paths)?;
+        let moved = if let Version::Safety(safety) = listing.version {
+            Move::Undo { safety }
+        } else {
+            let continues = unless_damaged(continues_run(&target.chosen.trees, self.history))?.unwrap_or(false);
+            Move::Rewind { checkpoint: listing.checkpoint().unwrap_or(0), paths: asked.paths.clone(), continues }
+        };
+        target.options.safety_fields.set(&Listing::MOVE, &moved);
         Ok(target)
     }
 
@@ -88,34 +94,15 @@ impl<'a> TargetFinder<'a> {
                 options.spared.insert(path);
             }
         }
-        options.rewound_to = self.put_back_after(listing, &chosen)?;
-
-        let moved = if let Version::Safety(safety) = listing.version {
-            Move::Undo { safety }
-        } else {
-            let continues = continues_last_rewind(&self.history.snapshots, when, &asked.paths, listing);
-            Move::Rewind { checkpoint: listing.checkpoint().unwrap_or(0), paths: asked.paths.clone(), continues }
-        };
-        options.safety_fields.set(&Listing::MOVE, &moved);
-        Ok(Target { chosen, options, moved })
-    }
-
-    /// If `listing` is a safety snapshot, the root entry of what its restore put back.
-    fn put_back_after(&self, listing: &Listing, chosen: &Chosen) -> Result<Option<Entry>> {
-        let version = match listing.fields.get(&Listing::MOVE) {
-            Some(Move::Rewind { checkpoint, .. }) => Version::Saved(checkpoint),
-            Some(Move::Undo { safety }) => Version::Safety(safety),
-            None => return Ok(None),
-        };
-        let Some(put_back) = self.history.snapshots.iter().find(|one| one.version == version) else { return Ok(None) };
-        Ok(unless_damaged(chosen.trees.record(&put_back.id))?.map(|record| record.root))
+        options.rewound_to = put_back_after(&chosen.trees, self.history, listing)?;
+        Ok(Target { chosen, options })
     }
 
     /// If no checkpoint would change anything, it is the one that the files are at.
     fn step_back(&self, asked: &Options) -> Result<&'a Listing> {
-        let way = way_back(&self.history.snapshots, self.history.fields.get(&History::UNLISTED_MOVE), &asked.paths);
+        let way = way_back(&self.history.snapshots, self.history.unlisted_moves(), &asked.paths);
         for listing in &way {
-            let Target { chosen, options, .. } = self.target(listing, &When::StepBack, asked)?;
+            let Target { chosen, options } = self.target(listing, &When::StepBack, asked)?;
             let (plan, _) = restore_in_place(self.context, &chosen, self.source, &options, Mode::DryRun)?;
             if !plan.items.iter().all(changes_only_times) {
                 return Ok(listing);
@@ -161,13 +148,4 @@ fn changes_only_times(item: &Item) -> bool {
         }
         _ => false,
     }
-}
-
-/// Whether no work lies between the last rewind and this one: stepping back has passed over the checkpoint that the
-/// last one ended at, or none has been taken since.
-fn continues_last_rewind(listings: &[Listing], when: &When, paths: &[RelPath], target: &Listing) -> bool {
-    let Some(last) = listings.iter().rposition(|listing| listing.version.is_safety()) else { return false };
-    let has_passed_over =
-        || way_back(&listings[..=last], None, paths).first().is_some_and(|end| target.version < end.version);
-    last + 1 == listings.len() || (*when == When::StepBack && has_passed_over())
 }

@@ -14,13 +14,12 @@ use tracing::debug;
 use super::failures::note_failure;
 use super::find::{open_store, root_of};
 use super::keep::{MONTH, aged_out, is_fresh_undo, last_turn, protected};
-use super::lineage::bar_undo_up_to;
 use super::lock::{lock_file, wait_for};
 use super::room::{Room, bytes_used};
 use super::steps::{Steps, remove_idle_steps};
 use crate::base::error::{ErrorKind, Result};
 use crate::config::{Context, Subject};
-use crate::format::store::{Change, History, Listing, State, Version};
+use crate::format::store::{Change, History, Listing, State};
 use crate::format::{HistoryId, ObjectId};
 use crate::maintain::{self, Scale, Share};
 use crate::ops::upkeep::GcOptions;
@@ -187,7 +186,7 @@ fn ageing_of(context: &Context, id: &HistoryId, history: &History) -> Vec<Change
         (None, false) => {}
     }
     let turn = last_turn(listings, &Steps::load(context, id, listings));
-    changes.extend(forgetting(id, history, &aged_out(listings, &turn, now)));
+    changes.extend(maintain::forgetting(id, history, &aged_out(listings, &turn, now)));
     changes
 }
 
@@ -226,27 +225,11 @@ fn forget_by_budget(context: &Context, store: &Store) -> Result<()> {
     }
     debug!(limit, kept, "the checkpoints are over their limit");
     for (id, going) in by_project {
-        store.making_room(|| {
-            store.commit(|state| {
-                Ok(state.histories.get(id).map(|history| forgetting(id, history, &going)).unwrap_or_default())
-            })
+        maintain::forget(store, id, |listings| {
+            listings.iter().filter(|one| going.contains(&one.id)).cloned().collect()
         })?;
     }
     Ok(())
-}
-
-/// The changes that forget those of `going` which are still listed.
-fn forgetting(id: &HistoryId, history: &History, going: &HashSet<ObjectId>) -> Vec<Change> {
-    let mut changes = Vec::new();
-    let mut last_safety = 0;
-    for listing in history.snapshots.iter().filter(|listing| going.contains(&listing.id)) {
-        changes.push(Change::Forget(id.clone(), listing.id));
-        if let Version::Safety(number) = listing.version {
-            last_safety = number;
-        }
-    }
-    changes.extend(bar_undo_up_to(id, history, last_safety));
-    changes
 }
 
 fn newest_first<'a>(state: &'a State, except: &HashSet<ObjectId>) -> Vec<(&'a HistoryId, &'a Listing)> {

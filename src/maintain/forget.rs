@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 
 use crate::base::error::Result;
 use crate::format::HistoryId;
-use crate::format::store::{Change, Listing};
+use crate::format::store::{Change, History, Listing, Version};
 use crate::snapshot::{Retention, judge};
 use crate::store::Store;
 
@@ -19,10 +19,29 @@ pub(crate) fn forget(
         store.commit(|state| {
             store.system().check_interrupt()?;
             chosen = choose(state.snapshots(source));
-            Ok(chosen.iter().map(|listing| Change::Forget(source.clone(), listing.id)).collect())
+            Ok(state.histories.get(source).map(|history| forgetting(source, history, &chosen)).unwrap_or_default())
         })
     })?;
     Ok(chosen)
+}
+
+/// The changes that forget `going`. Where one is a rewind's safety snapshot, they also keep an undo from passing over
+/// that rewind to an older and unrelated one.
+pub(crate) fn forgetting(source: &HistoryId, history: &History, going: &[Listing]) -> Vec<Change> {
+    let mut changes = Vec::new();
+    let mut barrier = history.undo_barrier();
+    for listing in going {
+        changes.push(Change::Forget(source.clone(), listing.id));
+        if let Version::Safety(number) = listing.version
+            && listing.fields.has(&Listing::MOVE)
+        {
+            barrier = barrier.max(number);
+        }
+    }
+    if barrier > history.undo_barrier() {
+        changes.push(Change::SetOnHistory(source.clone(), History::UNDO_BARRIER.set_to(&barrier)));
+    }
+    changes
 }
 
 /// Forgets what the policy does not keep, and returns it. Without one, only old safety snapshots go.

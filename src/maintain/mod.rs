@@ -18,7 +18,7 @@ mod weigh;
 
 pub(crate) use check::{Affected, DamagedFile, Depth, Share, Verified, verify, verify_share};
 pub(crate) use edit::edit;
-pub(crate) use forget::{apply_retention, forget};
+pub(crate) use forget::{apply_retention, forget, forgetting};
 pub(crate) use gc::{Collected, GcOptions, gc, gc_if_worthwhile};
 pub(crate) use inventory::{check_packs_exist, mark_lost_packs};
 pub(crate) use protect::protect;

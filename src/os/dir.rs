@@ -17,6 +17,7 @@ use super::open_files::OWN_FLAGS;
 use super::stat::{FileType, OtherTimes, Stat, device_of};
 use crate::base::error::Optional;
 use crate::base::path::Name;
+use crate::format::Time;
 
 /// How much of a listing one call fetches. It is what glibc uses, and holds about a thousand names.
 const LISTING_BUFFER: usize = 32 << 10;
@@ -219,11 +220,11 @@ impl Dir {
         }
     }
 
-    /// Gives a file the present time as its mtime.
-    pub fn touch(&self, name: impl AsRef<Path>) -> io::Result<()> {
+    /// Sets a file's atime and mtime.
+    pub fn touch(&self, name: impl AsRef<Path>, time: Time) -> io::Result<()> {
         self.before(Op::SetAttributes, name.as_ref())?;
-        let now = fs::Timespec { tv_sec: 0, tv_nsec: fs::UTIME_NOW };
-        let times = fs::Timestamps { last_access: now, last_modification: now };
+        let time = fs::Timespec { tv_sec: time.seconds, tv_nsec: time.nanos.into() };
+        let times = fs::Timestamps { last_access: time, last_modification: time };
         Ok(fs::utimensat(self, name.as_ref(), &times, AtFlags::SYMLINK_NOFOLLOW)?)
     }
 

@@ -9,7 +9,7 @@ use super::owners::Owner;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::path::RelPath;
 use crate::base::text::escape_path;
-use crate::format::snapshot::Entry;
+use crate::format::snapshot::{Entry, Record};
 use crate::format::{Fields, HistoryId};
 use crate::manifest::CompiledRules;
 use crate::os::{FileId, System};
@@ -33,8 +33,8 @@ pub(crate) struct Options {
     pub spared: HashSet<RelPath>,
     /// As `no_delete`, for these paths and what lies beneath them.
     pub no_delete_beneath: HashSet<RelPath>,
-    /// For an undo in a project, the root entry of what its rewind put back.
-    pub rewound_to: Option<Entry>,
+    /// For an undo in a project, the snapshot that its rewind put back.
+    pub rewound_to: Option<Record>,
     /// The most that the safety snapshot may add to the store.
     pub safety_allowance: Option<u64>,
     /// Further fields for the listing of the safety snapshot.

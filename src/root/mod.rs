@@ -26,7 +26,7 @@ pub(crate) use case::{CaseCheck, retry_if_a_mount_ignores_case};
 pub(crate) use filter::{Filter, Selection};
 pub(crate) use local::LocalRoot;
 pub(crate) use lock::{HeldLock, LockOutcome, LockRequest};
-pub(crate) use project::{GIT, ProjectFilter, ProjectRules, UndoneRewind, changes_ignore_rules, is_in_git};
+pub(crate) use project::{GIT, ProjectFilter, ProjectRules, UndoneRewind, is_in_git};
 pub(crate) use readable::{LiveFile, Readable, Xattrs, read_whole};
 pub(crate) use reserved::{STAGING, kept_path, reserved};
 pub(crate) use scan::{Detail, Directory, Found, Scan};

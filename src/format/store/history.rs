@@ -160,12 +160,12 @@ impl History {
     pub const PROJECT: Field<ProjectRoot> = Field::number(3);
     /// When that project's directory was first found to be gone.
     pub const GONE_SINCE: Field<Time> = Field::number(4);
-    /// The paths that were ignored when a rewind changed the ignore rules, each with the last checkpoint before that.
+    /// The paths that a rewind found ignored, each with the last checkpoint that has to spare it.
     pub const SPARED: Field<BTreeMap<RelPath, u64>> = Field::number(5);
     /// An undo goes to a safety snapshot up to this number only if it is named. One that came later is gone.
     pub const UNDO_BARRIER: Field<u64> = Field::number(6);
-    /// The project's last restore without a safety snapshot.
-    pub const UNLISTED_MOVE: Field<UnlistedMove> = Field::number(7);
+    /// The project's restores that took no safety snapshot, the oldest first.
+    pub const UNLISTED_MOVES: Field<Vec<UnlistedMove>> = Field::number(7);
 
     pub fn rewrites(&self) -> Vec<Rewrite> {
         self.fields.get(&Self::REWRITES).unwrap_or_default()
@@ -173,6 +173,14 @@ impl History {
 
     pub fn awaited(&self) -> BTreeSet<u64> {
         self.fields.get(&Self::AWAITED).unwrap_or_default()
+    }
+
+    pub fn unlisted_moves(&self) -> Vec<UnlistedMove> {
+        self.fields.get(&Self::UNLISTED_MOVES).unwrap_or_default()
+    }
+
+    pub fn undo_barrier(&self) -> u64 {
+        self.fields.get(&Self::UNDO_BARRIER).unwrap_or(0)
     }
 
     /// Keeps `version` and all below it from being given out. `holder` is the snapshot that has it, if that is known.

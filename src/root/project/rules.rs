@@ -22,7 +22,6 @@ use crate::root::sqlite::{JOURNAL_SUFFIXES, database_of};
 use crate::snapshot::Trees;
 
 pub(crate) const GIT: &str = ".git";
-const IGNORE_FILE: &str = ".gitignore";
 
 /// git holds this while it changes its index. If a rewind brought it back, git would refuse to work.
 const INDEX_LOCK: &[u8] = b"index.lock";
@@ -74,13 +73,13 @@ struct IgnoreFile {
 
 impl ProjectFilter {
     /// Whether the `.git` in `dir`, whose status is `stat`, is left out.
-    fn spares_repository(&self, dir: &Dir, name: &Name, stat: &Stat) -> bool {
+    fn spares_repository(&self, dir: &Dir, name: &Name, path: &RelPath, stat: &Stat) -> bool {
         if !self.spares_git {
             return false;
         }
         let git = if stat.is_dir() { dir.open_dir(name).ok() } else { None };
         match &self.undone {
-            Some(undone) => git.is_some_and(|git| undone.has_later_objects(&git)),
+            Some(undone) => git.is_some_and(|git| undone.has_later_objects(path, &git)),
             // Without its objects it has no commits left to spare.
             None => !git.is_some_and(|git| git.stat("objects").is_err_and(|cause| is_gone(&cause))),
         }
@@ -143,17 +142,20 @@ impl Scopes {
             Self::InWorkTree { scopes, filter } => (scopes, filter),
         };
         if is_git(name) {
-            return filter.spares_repository(dir, name, stat).then_some(Reason::Repository);
+            return filter.spares_repository(dir, name, path, stat).then_some(Reason::Repository);
         }
-        let any_reason = |path, stat| {
+        let any_reason = |path: &RelPath, stat| {
             let reason = scopes.iter().find_map(|scope| scope.leaves_out(path, stat));
-            reason.filter(|_| !filter.takes_back(path, stat))
+            match reason {
+                Some(_) if filter.takes_back(path, stat) => None,
+                None if filter.spared.contains(path) => {
+                    Some(Reason::Ignored("left alone by the rewind before".to_owned()))
+                }
+                reason => reason,
+            }
         };
         if let Some(reason) = any_reason(path, stat) {
             return Some(reason);
-        }
-        if !filter.spared.is_empty() && filter.spared.contains(path) {
-            return Some(Reason::Ignored("left alone by the rewind before".to_owned()));
         }
         // A journal that was saved or put back without its database would corrupt that.
         if !stat.is_file() || !JOURNAL_SUFFIXES.iter().any(|suffix| name.as_bytes().ends_with(suffix.as_bytes())) {
@@ -168,11 +170,6 @@ impl Scopes {
 /// Whether the path is a `.git`, or lies in one.
 pub(crate) fn is_in_git(path: &RelPath) -> bool {
     path.names().any(|name| is_git(&name))
-}
-
-/// Whether a change at this path may change what is ignored. A `.git` has its `info/exclude` and its index.
-pub(crate) fn changes_ignore_rules(path: &RelPath) -> bool {
-    is_in_git(path) || path.names().next_back().is_some_and(|name| name.as_bytes() == IGNORE_FILE.as_bytes())
 }
 
 fn is_git(name: &Name) -> bool {
@@ -193,7 +190,7 @@ impl Scope {
         } else {
             inner.is_ignored = self.ignores(path, true);
         }
-        inner.add_patterns(path, files.find(path, listing, IGNORE_FILE).and_then(|file| files.read(&file)));
+        inner.add_patterns(path, files.find(path, listing, ".gitignore").and_then(|file| files.read(&file)));
         inner
     }
 

@@ -61,6 +61,18 @@ fn work_after_a_rewind_steps_back_to_where_it_began() {
 }
 
 #[test]
+fn stepping_back_never_returns_to_what_a_rewind_without_undo_went_past() {
+    let machine = with_versions(&["one", "two", "wrong"]);
+    assert_eq!(readme_after(&machine, "rewind --no-undo"), "two");
+    machine.write("app/README", "second try");
+    in_app(&machine, "checkpoint");
+    machine.write("app/README", "unsaved");
+    for text in ["second try", "two", "one"] {
+        assert_eq!(readme_after(&machine, "rewind --no-undo"), text);
+    }
+}
+
+#[test]
 fn a_checkpoint_is_picked_by_number_by_time_or_by_the_last_prompt() {
     let machine = with_versions(&["one", "two"]);
     run_in(&machine, "app", "rewind prompt").exits(1).tells("no agent's hook");

@@ -101,3 +101,25 @@ fn naming_a_checkpoint_mends_a_directory_that_was_spared_and_removes_nothing_fro
     assert_eq!(machine.read("app/data/old"), "good");
     assert_eq!(machine.read("app/data/new"), "precious\n");
 }
+
+#[test]
+fn a_database_that_was_spared_keeps_its_journal() {
+    let machine = with_versions(&["one", "two"]);
+    machine.sh("cd app; echo 'app.db*' >> .gitignore; truncate -s 2M app.db");
+    in_app(&machine, "rewind --yes");
+    machine.write("app/app.db-wal", "later commits");
+    assert_eq!(readme_after(&machine, "rewind c1"), "one");
+    assert_eq!(machine.read("app/app.db-wal"), "later commits");
+}
+
+#[test]
+fn what_only_a_checkpoints_rules_spared_is_spared_further_back() {
+    let machine = with_versions(&["one"]);
+    machine.sh("cd app; echo data > .git/info/exclude; mkdir data; echo precious > data/set; printf two > README");
+    in_app(&machine, "checkpoint");
+    machine.sh("cd app; rm -rf .git; git init -q; echo harm > README");
+    for text in ["two", "one"] {
+        assert_eq!(readme_after(&machine, "rewind"), text);
+    }
+    assert_eq!(machine.read("app/data/set"), "precious\n");
+}

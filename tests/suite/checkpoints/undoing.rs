@@ -16,15 +16,18 @@ fn an_undo_spares_later_commits_and_a_file_that_has_become_large() {
 
 #[test]
 fn an_undo_takes_back_what_its_rewind_wrote_although_git_no_longer_tracks_that() {
-    let machine = with_app();
-    machine.sh("cd app; git add -f build; git commit -qm built");
-    in_app(&machine, "checkpoint");
-    machine.sh("cd app; : > .gitignore; git rm -qr --cached build; git commit -qam untracked; echo work > build/app");
-    let before = files(&machine);
-    in_app(&machine, "rewind --yes");
-    assert_eq!(machine.read("app/build/app"), "binary");
-    in_app(&machine, "undo . --yes");
-    assert_eq!(files(&machine), before);
+    for rewind in ["rewind --yes", "rewind --touch --yes"] {
+        let machine = with_app();
+        machine.sh("cd app; touch -d 2001-01-01 build/app; git add -f build; git commit -qm built");
+        in_app(&machine, "checkpoint");
+        machine
+            .sh("cd app; : > .gitignore; git rm -qr --cached build; git commit -qam untracked; echo work > build/app");
+        let before = files(&machine);
+        in_app(&machine, rewind);
+        assert_eq!(machine.read("app/build/app"), "binary");
+        in_app(&machine, "undo . --yes");
+        assert_eq!(files(&machine), before);
+    }
 }
 
 #[test]
@@ -43,14 +46,19 @@ fn an_undo_spares_just_the_repositories_that_have_had_a_commit_since() {
 }
 
 #[test]
-fn rewinds_of_several_paths_are_one_run_to_undo() {
-    let machine = with_versions(&["one"]);
-    machine.sh("cd app; echo work | tee README notes");
-    let before = files(&machine);
-    for command in ["rewind --path README", "rewind --path notes", "undo .", "undo ."] {
-        in_app(&machine, &format!("{command} --yes"));
+fn named_rewinds_and_those_of_several_paths_are_one_run_to_undo_whatever_checkpoints_come_between() {
+    for rewinds in [["rewind --path README", "rewind --path notes"], ["rewind c2", "rewind c1"]] {
+        for between in ["timeline", "checkpoint"] {
+            let machine = with_versions(&["one", "two"]);
+            machine.sh("cd app; echo work | tee README notes");
+            let before = files(&machine);
+            for command in rewinds.into_iter().chain(["undo .", "undo ."]) {
+                in_app(&machine, &format!("{command} --yes"));
+                in_app(&machine, between);
+            }
+            assert_eq!(files(&machine), before, "{rewinds:?}, with {between} between");
+        }
     }
-    assert_eq!(files(&machine), before);
 }
 
 #[test]
@@ -90,11 +98,25 @@ fn an_undo_spares_a_repository_with_staged_work_or_a_commit_in_a_linked_work_tre
 }
 
 #[test]
+fn an_undo_spares_a_repository_that_was_moved_in_with_its_old_times() {
+    let machine = with_versions(&["one"]);
+    machine.sh("git clone -q app other; git -C other commit -qm precious --allow-empty; rm -rf app/.git");
+    in_app(&machine, "rewind --yes");
+    machine.sh("rm -rf app/.git; mv other/.git app");
+    in_app(&machine, "undo . --yes");
+    machine.sh("cd app; git fsck; git log").prints("precious");
+}
+
+#[test]
 fn an_undo_does_not_pass_over_a_rewind_that_it_cannot_take_back() {
-    let machine = with_versions(&["one", "two"]);
-    machine.write("app/README", "unsaved");
-    assert_eq!(readme_after(&machine, "rewind"), "two");
-    assert_eq!(readme_after(&machine, "rewind --no-undo"), "one");
-    run_in(&machine, "app", "undo . --yes").exits(1).tells("cannot be undone").tells("u1");
-    assert_eq!(readme_after(&machine, "undo . u1"), "unsaved");
+    for commands in [&["rewind --no-undo"][..], &["rewind", "forget . u2"]] {
+        let machine = with_versions(&["one", "two"]);
+        machine.write("app/README", "unsaved");
+        assert_eq!(readme_after(&machine, "rewind"), "two");
+        for command in commands {
+            assert_eq!(readme_after(&machine, command), "one");
+        }
+        run_in(&machine, "app", "undo . --yes").exits(1).tells("cannot be undone").tells("u1");
+        assert_eq!(readme_after(&machine, "undo . u1"), "unsaved");
+    }
 }
