@@ -16,6 +16,11 @@ pub(super) fn left_out_of(record: &Record) -> LeftOutPaths {
     record.fields.get(&Record::LEFT_OUT).into_iter().flatten().collect()
 }
 
+/// Whether the path is one of them, or lies beneath one.
+pub(super) fn is_left_out(path: &RelPath, left_out: &LeftOutPaths) -> bool {
+    path.ancestors().any(|path| left_out.contains_key(&path))
+}
+
 /// `old` and `new` are root entries. What the new state has `left_out` is not removed.
 pub(super) fn count_changes(trees: &Trees, old: &Entry, new: &Entry, left_out: &LeftOutPaths) -> Result<Changes> {
     let mut changes = Changes::default();

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::notice::Topic;
@@ -18,6 +19,11 @@ use crate::store::Store;
 /// The store of checkpoints, unless none has been taken yet.
 pub(super) fn open_store(context: &Context) -> Result<Option<Store>> {
     Stores::new(&context.about(Subject::Checkpoints)).main_if_any()
+}
+
+/// That store's state, which is empty if there is none.
+pub(super) fn current_state(context: &Context) -> Result<Arc<State>> {
+    Ok(open_store(context)?.map(|store| store.state()).unwrap_or_default())
 }
 
 /// The directory's path with its links followed. It need not exist, even if it is the working directory.
@@ -42,7 +48,7 @@ pub(super) fn is_work_tree(dir: &Path) -> bool {
 
 /// The root of the project that a checkpoint in `dir` would be of.
 pub(crate) fn project_of(context: &Context, dir: &Path) -> Result<PathBuf> {
-    let state = open_store(context)?.map(|store| store.state()).unwrap_or_default();
+    let state = current_state(context)?;
     Ok(project_to_save(context, &state, dir)?.root)
 }
 
@@ -69,8 +75,7 @@ fn enclosing_work_tree(context: &Context, state: &State, dir: &Path) -> Result<O
     // A repository of dotfiles does not make the whole home one project.
     for ancestor in dir.ancestors().take_while(|ancestor| !is_too_wide(context, ancestor)) {
         let project = Project::new(ancestor, dir)?;
-        let known = state.histories.get(&project.history).and_then(|history| history.fields.get(&History::PROJECT));
-        if is_work_tree(ancestor) || known.is_some_and(|root| root.is_work_tree) {
+        if is_work_tree(ancestor) || state.project(&project.history).is_some_and(|root| root.is_work_tree) {
             return Ok(Some(project));
         }
     }
@@ -144,7 +149,7 @@ pub(crate) fn locate(context: &Context, typed: &Path) -> Result<(Subject, Source
 /// Its own checkpoints, or else its source, or else, if it exists, the checkpoints of a project around it.
 fn meaning_of_directory(context: &Context, typed: &Path) -> Result<Option<(Subject, SourceRef)>> {
     let dir = real_directory(context, typed)?;
-    let state = open_store(context)?.map(|store| store.state()).unwrap_or_default();
+    let state = current_state(context)?;
     let project =
         project_with_checkpoints(context, &state, &dir)?.filter(|project| typed.is_dir() || project.root == dir);
     if project.as_ref().is_none_or(|project| project.root != dir)

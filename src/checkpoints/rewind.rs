@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::find::{no_checkpoints, open_store, project_with_checkpoints, real_directory};
+use super::find::{current_state, no_checkpoints, project_with_checkpoints, real_directory};
 use super::lineage::record_unlisted;
 use super::lock::wait_for_project;
 use super::room::Room;
@@ -50,7 +50,7 @@ pub(crate) fn rewind(
     approve: Approve<'_>,
 ) -> Result<RestoreReport> {
     let dir = real_directory(context, dir)?;
-    let state = open_store(context)?.map(|store| store.state()).unwrap_or_default();
+    let state = current_state(context)?;
     let project = project_with_checkpoints(context, &state, &dir)?.ok_or_else(|| no_checkpoints(&dir))?;
     if project.root != dir && options.paths.is_empty() {
         let message = format!("this rewinds all of {}, not only {}", escape_path(&project.root), escape_path(&dir));
@@ -173,9 +173,9 @@ impl<'a> RewindRun<'a> {
         })?;
         if options.no_undo
             && report.changes_root
-            && let Some(moved) = options.safety_fields.get(&Listing::MOVE)
+            && let Some(moved) = &options.moved
         {
-            self.note_move(&store, &moved);
+            self.note_move(&store, moved);
         }
         if self.touches {
             self.touch_restored_files(&store, &report);

@@ -1,6 +1,6 @@
 //! Runs of rewinds. Rewinds with no work between them are one run, which repeated undos take back to its start.
 
-use super::changes::{count_changes, left_out_of};
+use super::changes::{count_changes, is_left_out, left_out_of};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
@@ -68,7 +68,7 @@ pub(super) fn continues_run(trees: &Trees, history: &History) -> Result<bool> {
     let first = trees.record(&first.id)?;
     let left_out = left_out_of(&first);
     for path in &scope.paths {
-        if is_in_git(path) || path.ancestors().any(|path| left_out.contains_key(&path)) {
+        if is_in_git(path) || is_left_out(path, &left_out) {
             continue;
         }
         let written = trees.find(&put_back.root, path)?.filter(|entry| !entry.is_dir());

@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use super::changes::left_out_of;
+use super::changes::{is_left_out, left_out_of};
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::config::{Context, Project, Source};
@@ -70,10 +70,8 @@ pub(super) fn spared_paths(chosen: &Chosen, history: &History) -> Result<HashSet
         }
         let Some(record) = unless_damaged(trees.record(&later.id))? else { continue };
         let left_out = left_out_of(&record);
-        let is_gone = |path: &RelPath| {
-            !path.ancestors().any(|path| left_out.contains_key(&path))
-                && matches!(trees.find(&record.root, path), Ok(None))
-        };
+        let is_gone =
+            |path: &RelPath| !is_left_out(path, &left_out) && matches!(trees.find(&record.root, path), Ok(None));
         spared.retain(|path, noted_after| !(is_later_than(noted_after) && is_gone(path)));
     }
     Ok(spared.into_keys().collect())

@@ -199,7 +199,7 @@ impl CheckpointRun<'_> {
     /// Tells the store which directory the history is of, unless it knows.
     fn note_root(&self) -> Result<()> {
         let Project { root, history, .. } = self.project;
-        let known = self.store.state().histories.get(history).and_then(|history| history.fields.get(&History::PROJECT));
+        let known = self.store.state().project(history);
         if known.is_some_and(|known| known.is_work_tree || !is_work_tree(root)) {
             return Ok(());
         }

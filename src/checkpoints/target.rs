@@ -60,23 +60,24 @@ impl<'a> TargetFinder<'a> {
     pub fn find(&self, when: &When, asked: &Options) -> Result<Target> {
         let Self { context, project, store, .. } = *self;
         let state = store.state();
-        let listing = match when {
+        let selected = |selector: &Selector| select(&state, &project.history, selector, &context.now());
+        let mut target = match when {
             When::StepBack => self.step_back(asked)?,
-            When::Prompt => self.before_last_prompt()?,
+            When::Prompt => self.target(self.before_last_prompt()?, when, asked)?,
             When::Selected(Selector(Pick::At(moment))) => {
-                select(&state, &project.history, &Selector::as_of(moment.clone()), &context.now())?
+                self.target(selected(&Selector::as_of(moment.clone()))?, when, asked)?
             }
-            When::Selected(selector) => select(&state, &project.history, selector, &context.now())?,
+            When::Selected(selector) => self.target(selected(selector)?, when, asked)?,
         };
-        let mut target = self.target(listing, when, asked)?;
         self.check_paths_are_known(&target.chosen, &asked.paths)?;
+        let listing = &target.chosen.snapshot.listing;
         let moved = if let Version::Safety(safety) = listing.version {
             Move::Undo { safety }
         } else {
             let continues = unless_damaged(continues_run(&target.chosen.trees, self.history))?.unwrap_or(false);
             Move::Rewind { checkpoint: listing.checkpoint().unwrap_or(0), paths: asked.paths.clone(), continues }
         };
-        target.options.safety_fields.set(&Listing::MOVE, &moved);
+        target.options.moved = Some(moved);
         Ok(target)
     }
 
@@ -99,18 +100,18 @@ impl<'a> TargetFinder<'a> {
     }
 
     /// If no checkpoint would change anything, it is the one that the files are at.
-    fn step_back(&self, asked: &Options) -> Result<&'a Listing> {
+    fn step_back(&self, asked: &Options) -> Result<Target> {
         let way = way_back(&self.history.snapshots, self.history.unlisted_moves(), &asked.paths);
         for listing in &way {
-            let Target { chosen, options } = self.target(listing, &When::StepBack, asked)?;
-            let (plan, _) = restore_in_place(self.context, &chosen, self.source, &options, Mode::DryRun)?;
+            let target = self.target(listing, &When::StepBack, asked)?;
+            let (plan, _) = restore_in_place(self.context, &target.chosen, self.source, &target.options, Mode::DryRun)?;
             if !plan.items.iter().all(changes_only_times) {
-                return Ok(listing);
+                return Ok(target);
             }
         }
         let here = way.first().ok_or_else(|| no_checkpoints(&self.project.root))?;
         self.context.note(Topic::Project, "No earlier checkpoint would change anything.");
-        Ok(here)
+        self.target(here, &When::StepBack, asked)
     }
 
     fn before_last_prompt(&self) -> Result<&'a Listing> {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::agent::{Agent, Method};
+use super::hook::Hook;
 use super::module::ModuleHook;
 use super::settings::SettingsHook;
 use crate::base::error::{At, Error, ErrorKind, Result};
@@ -81,34 +82,20 @@ fn for_each_agent(context: &Context, agents: &[Agent], verb: Verb) -> Result<Vec
     Ok(hooks)
 }
 
-enum Hook<'a> {
-    Settings(SettingsHook<'a>),
-    Module(ModuleHook<'a>),
-}
-
 /// Returns the hook's state afterwards, and whether that is a change.
 fn apply(context: &Context, agent: &Agent, program: &str, verb: Verb) -> Result<(HookState, bool)> {
     let file = &agent.file(context);
-    let hook = match &agent.install {
-        Method::Settings { timeout, .. } => Hook::Settings(SettingsHook { context, agent, file, timeout: *timeout }),
-        Method::Module { source, beside, .. } => Hook::Module(ModuleHook { context, file, source, beside }),
+    let hook: &dyn Hook = match &agent.install {
+        Method::Settings { timeout, .. } => &SettingsHook { context, agent, file, timeout: *timeout },
+        Method::Module { source, beside, .. } => &ModuleHook { context, file, source, beside },
     };
-    let before = match &hook {
-        Hook::Settings(hook) => hook.state(program)?,
-        Hook::Module(hook) => hook.state(program)?,
-    };
+    let before = hook.state(program)?;
     if verb == Verb::Install && before != HookState::Installed {
-        match &hook {
-            Hook::Settings(hook) => hook.install(program)?,
-            Hook::Module(hook) => hook.install(program)?,
-        }
+        hook.install(program, before)?;
         return Ok((HookState::Installed, true));
     }
     if verb == Verb::Remove && before != HookState::Absent {
-        match &hook {
-            Hook::Settings(hook) => hook.remove()?,
-            Hook::Module(hook) => hook.remove()?,
-        }
+        hook.remove()?;
         return Ok((HookState::Absent, true));
     }
     Ok((before, false))

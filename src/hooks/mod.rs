@@ -1,10 +1,11 @@
 //! The hooks by which agents take checkpoints.
 //!
-//! `agents/` has all that is particular to an agent, as data, which `agent.rs` reads. `install.rs` puts a hook in place,
+//! `agents/` has all that is particular to an agent, as data, which `agent.rs` reads. `install.rs` puts a `hook.rs` in place,
 //! either as entries in the agent's settings (`settings.rs`) or as files that the agent loads (`module.rs`). `run.rs` is
 //! what a hook does.
 
 mod agent;
+mod hook;
 mod install;
 mod module;
 mod payload;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::hook::Hook;
 use super::receipt::Receipt;
 use crate::base::error::{At, Error, ErrorKind, Optional, Result};
 use crate::base::text::escape_path;
@@ -47,8 +48,10 @@ impl ModuleHook<'_> {
     fn read(&self, path: &Path) -> Result<Option<Vec<u8>>> {
         self.context.system.disk.read(path, MAX_TEXT).optional().at("read", path)
     }
+}
 
-    pub fn state(&self, program: &str) -> Result<HookState> {
+impl Hook for ModuleHook<'_> {
+    fn state(&self, program: &str) -> Result<HookState> {
         let Some(present) = self.read(self.file)? else {
             for (path, text) in self.files(program) {
                 if self.read(&path)?.is_some_and(|other| other != text.as_bytes()) {
@@ -68,8 +71,8 @@ impl ModuleHook<'_> {
         Ok(HookState::Installed)
     }
 
-    pub fn install(&self, program: &str) -> Result<()> {
-        if self.state(program)? == HookState::Absent {
+    fn install(&self, program: &str, before: HookState) -> Result<()> {
+        if before == HookState::Absent {
             Receipt::begin(self.file).save(self.context, self.file)?;
         }
         for (path, text) in self.files(program) {
@@ -78,7 +81,7 @@ impl ModuleHook<'_> {
         Ok(())
     }
 
-    pub fn remove(&self) -> Result<()> {
+    fn remove(&self) -> Result<()> {
         for (path, _) in self.files("").iter().rev() {
             std::fs::remove_file(path).optional().at("remove", path)?;
         }

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::agent::Agent;
+use super::hook::Hook;
 use super::receipt::Receipt;
 use crate::base::error::{At, Error, ErrorKind, Optional, Result};
 use crate::base::text::escape_path;
@@ -61,61 +62,6 @@ impl SettingsHook<'_> {
         Ok(group[HOOKS].as_array().into_iter().flatten().any(|hook| hook["command"] == wanted[HOOKS][0]["command"]))
     }
 
-    pub fn state(&self, program: &str) -> Result<HookState> {
-        let json = self.read()?.json;
-        let wanted = self.group(program)?;
-        let mut has_any = false;
-        let mut has_all = true;
-        for event in self.agent.events.keys() {
-            has_any |= !self.our_groups(&json, event)?.is_empty();
-            has_all &= self.is_current(&json, event, &wanted)?;
-        }
-        Ok(match (has_any, has_all) {
-            (false, _) => HookState::Absent,
-            (true, false) => HookState::Outdated,
-            (true, true) => HookState::Installed,
-        })
-    }
-
-    pub fn install(&self, program: &str) -> Result<()> {
-        let mut contents = self.read()?;
-        let wanted = self.group(program)?;
-        if self.state(program)? == HookState::Absent {
-            let mut receipt = Receipt { blank_text: contents.blank.clone(), ..Receipt::begin(self.file) };
-            for event in self.agent.events.keys() {
-                receipt.existing_keys.insert(event.clone(), contents.json.existing_names(&[HOOKS, event])?);
-            }
-            receipt.save(self.context, self.file)?;
-        }
-        for event in self.agent.events.keys() {
-            // A group that is right keeps its place, by which an agent may remember that the user trusts it.
-            if !self.is_current(&contents.json, event, &wanted)? {
-                self.take_out(&mut contents.json, event)?;
-                contents.json.push(&[HOOKS, event], &wanted.to_string())?;
-            }
-        }
-        self.write(&[contents.bom, &contents.json.text].concat())
-    }
-
-    pub fn remove(&self) -> Result<()> {
-        let Contents { bom, mut json, .. } = self.read()?;
-        let receipt = Receipt::load(self.context, self.file);
-        for event in self.agent.events.keys().rev() {
-            if self.take_out(&mut json, event)? {
-                json.remove_if_empty(&[HOOKS, event], receipt.existing_keys.get(event).copied().unwrap_or(0))?;
-            }
-        }
-        match &receipt.blank_text {
-            Some(_) if json.text == NO_KEYS && receipt.made_file => {
-                std::fs::remove_file(link_target(self.file)).at("remove", self.file)?;
-            }
-            Some(blank) if json.text == NO_KEYS => self.write(&[bom, blank].concat())?,
-            _ => self.write(&[bom, &json.text].concat())?,
-        }
-        receipt.settle(self.context, self.file);
-        Ok(())
-    }
-
     /// Takes our commands out of an event's groups, and returns whether there were any.
     fn take_out(&self, json: &mut JsonText<'_>, event: &str) -> Result<bool> {
         let names = [HOOKS, event];
@@ -153,5 +99,62 @@ impl SettingsHook<'_> {
     fn write(&self, text: &str) -> Result<()> {
         let target = link_target(self.file);
         self.context.system.disk.save_keeping_access(&target, text.as_bytes()).at("write", &target)
+    }
+}
+
+impl Hook for SettingsHook<'_> {
+    fn state(&self, program: &str) -> Result<HookState> {
+        let json = self.read()?.json;
+        let wanted = self.group(program)?;
+        let mut has_any = false;
+        let mut has_all = true;
+        for event in self.agent.events.keys() {
+            has_any |= !self.our_groups(&json, event)?.is_empty();
+            has_all &= self.is_current(&json, event, &wanted)?;
+        }
+        Ok(match (has_any, has_all) {
+            (false, _) => HookState::Absent,
+            (true, false) => HookState::Outdated,
+            (true, true) => HookState::Installed,
+        })
+    }
+
+    fn install(&self, program: &str, before: HookState) -> Result<()> {
+        let mut contents = self.read()?;
+        let wanted = self.group(program)?;
+        if before == HookState::Absent {
+            let mut receipt = Receipt { blank_text: contents.blank.clone(), ..Receipt::begin(self.file) };
+            for event in self.agent.events.keys() {
+                receipt.existing_keys.insert(event.clone(), contents.json.existing_names(&[HOOKS, event])?);
+            }
+            receipt.save(self.context, self.file)?;
+        }
+        for event in self.agent.events.keys() {
+            // A group that is right keeps its place, by which an agent may remember that the user trusts it.
+            if !self.is_current(&contents.json, event, &wanted)? {
+                self.take_out(&mut contents.json, event)?;
+                contents.json.push(&[HOOKS, event], &wanted.to_string())?;
+            }
+        }
+        self.write(&[contents.bom, &contents.json.text].concat())
+    }
+
+    fn remove(&self) -> Result<()> {
+        let Contents { bom, mut json, .. } = self.read()?;
+        let receipt = Receipt::load(self.context, self.file);
+        for event in self.agent.events.keys().rev() {
+            if self.take_out(&mut json, event)? {
+                json.remove_if_empty(&[HOOKS, event], receipt.existing_keys.get(event).copied().unwrap_or(0))?;
+            }
+        }
+        match &receipt.blank_text {
+            Some(_) if json.text == NO_KEYS && receipt.made_file => {
+                std::fs::remove_file(link_target(self.file)).at("remove", self.file)?;
+            }
+            Some(blank) if json.text == NO_KEYS => self.write(&[bom, blank].concat())?,
+            _ => self.write(&[bom, &json.text].concat())?,
+        }
+        receipt.settle(self.context, self.file);
+        Ok(())
     }
 }

@@ -5,7 +5,7 @@ use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
 use crate::base::text::some_of;
 use crate::config::{Context, StoreSpec, Stores, host_for_reading};
-use crate::format::store::{History, Version};
+use crate::format::store::Version;
 use crate::format::{HistoryId, Label};
 use crate::maintain::{check_packs_exist, holds_taken_out};
 use crate::report::{CopiedHistory, CopyFailure, CopyReport, Event};
@@ -30,7 +30,7 @@ pub(crate) fn push(context: &Context, remote: &Label, options: &CopyOptions, tel
     let stores = Stores::new(context);
     let spec = StoreSpec::remote(context, remote)?;
     let from = stores.main()?;
-    if from.state().histories.values().any(|history| history.fields.has(&History::PROJECT)) {
+    if from.state().holds_checkpoints() {
         return Err(Error::new(ErrorKind::Refused, "checkpoints stay on this machine, and are not pushed"));
     }
     let histories = histories_to_copy(context, &from, options)?;

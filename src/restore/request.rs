@@ -9,8 +9,9 @@ use super::owners::Owner;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::path::RelPath;
 use crate::base::text::escape_path;
+use crate::format::HistoryId;
 use crate::format::snapshot::{Entry, Record};
-use crate::format::{Fields, HistoryId};
+use crate::format::store::Move;
 use crate::manifest::CompiledRules;
 use crate::os::{FileId, System};
 use crate::root::{Filter, ProjectFilter, Selection, StatCache, WritableRoot};
@@ -37,8 +38,8 @@ pub(crate) struct Options {
     pub rewound_to: Option<Record>,
     /// The most that the safety snapshot may add to the store.
     pub safety_allowance: Option<u64>,
-    /// Further fields for the listing of the safety snapshot.
-    pub safety_fields: Fields,
+    /// In a project, what the safety snapshot is to say of its restore.
+    pub moved: Option<Move>,
 }
 
 /// A snapshot, and the root that it is to be put back in.

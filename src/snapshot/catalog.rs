@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use jiff::ZonedDateTime;
 use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
 
 use super::relative_time::RelativeTime;
 use super::selector::{Pick, Selector, could_be_id};
@@ -143,10 +143,7 @@ fn matching<'a>(all: &'a [Listing], selector: &Selector, now: &ZonedDateTime) ->
             return newest_first.skip(*steps as usize).take(1).collect();
         }
         Pick::Relative(text) => return as_of_relative_time(all, text, now).into_iter().collect(),
-        Pick::AsOf(moment) => {
-            let before = saved(all).filter(|one| moment.ends_after(one.created.timestamp(), zone));
-            return before.max_by_key(|one| (one.created, one.version)).into_iter().collect();
-        }
+        Pick::AsOf(moment) => return last_of(all, |created| moment.ends_after(created, zone)).into_iter().collect(),
         Pick::Name(name) => (all.iter().filter(|one| one.name.as_ref() == Some(name)).collect(), name.as_str()),
         Pick::At(moment) => {
             let mut found: Vec<&Listing> =
@@ -171,7 +168,12 @@ fn matching<'a>(all: &'a [Listing], selector: &Selector, now: &ZonedDateTime) ->
 
 fn as_of_relative_time<'a>(all: &'a [Listing], text: &str, now: &ZonedDateTime) -> Option<&'a Listing> {
     let end = RelativeTime::parse(text)?.end(now)?;
-    saved(all).filter(|one| one.created.timestamp() < end).max_by_key(|one| (one.created, one.version))
+    last_of(all, |created| created < end)
+}
+
+/// The newest snapshot that was made early enough.
+fn last_of(all: &[Listing], is_early_enough: impl Fn(Timestamp) -> bool) -> Option<&Listing> {
+    saved(all).filter(|one| is_early_enough(one.created.timestamp())).max_by_key(|one| (one.created, one.version))
 }
 
 fn describe(candidates: &[&Listing], zone: &TimeZone) -> String {

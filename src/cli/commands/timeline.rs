@@ -11,7 +11,7 @@ use crate::cli::app::App;
 use crate::cli::exit::Exit;
 use crate::cli::show::checkpoints::warn_of_failures;
 use crate::cli::show::table::table;
-use crate::cli::show::words::age;
+use crate::cli::show::words::{age, paths_by_reason};
 
 /// How many characters of a message and of a session's id are shown. `--json` has more.
 const MESSAGE_WIDTH: usize = 72;
@@ -127,11 +127,8 @@ fn remarks(checkpoint: &Checkpoint, left_out_before: &[PathReason]) -> Vec<Strin
         remarks.push(format!("{} could not be saved", count(checkpoint.gaps, "path")));
     }
     let is_new = |one: &&PathReason| left_out_before.binary_search_by(|other| other.path.cmp(&one.path)).is_err();
-    let mut by_reason = std::collections::BTreeMap::<&str, Vec<_>>::new();
-    for one in checkpoint.left_out.iter().filter(is_new) {
-        by_reason.entry(&one.reason).or_default().push(&one.path);
-    }
-    for (reason, paths) in by_reason {
+    let new = checkpoint.left_out.iter().filter(is_new);
+    for (reason, paths) in paths_by_reason(new.map(|one| (&one.path, one.reason.as_str()))) {
         remarks.push(format!("left out, as {}: {}", escape(reason), some_of(&paths)));
     }
     remarks

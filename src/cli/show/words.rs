@@ -59,11 +59,19 @@ pub(crate) fn by_reason(heading: &str, paths: &[PathReason]) -> Vec<String> {
     grouped(heading, paths.iter().map(|one| (&one.path, one.reason.as_str())))
 }
 
-pub(crate) fn grouped<'a>(heading: &str, paths: impl Iterator<Item = (&'a RelPath, &'a str)>) -> Vec<String> {
+/// The paths that each reason applies to.
+pub(crate) fn paths_by_reason<'a>(
+    paths: impl Iterator<Item = (&'a RelPath, &'a str)>,
+) -> BTreeMap<&'a str, Vec<&'a RelPath>> {
     let mut groups: BTreeMap<&str, Vec<&RelPath>> = BTreeMap::new();
     for (path, reason) in paths {
         groups.entry(reason).or_default().push(path);
     }
+    groups
+}
+
+pub(crate) fn grouped<'a>(heading: &str, paths: impl Iterator<Item = (&'a RelPath, &'a str)>) -> Vec<String> {
+    let groups = paths_by_reason(paths);
     if groups.is_empty() {
         return Vec::new();
     }

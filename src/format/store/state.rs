@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::checkpoint::ProjectRoot;
 use super::history::{History, Listing, Version};
 use super::key::{KeyId, Rotation};
 use super::listings::{self, ListChange};
@@ -128,6 +129,15 @@ impl State {
 
     pub fn rotation(&self) -> Option<Rotation> {
         self.fields.get(&Self::ROTATION)
+    }
+
+    /// Which project the history is of, if any.
+    pub fn project(&self, id: &HistoryId) -> Option<ProjectRoot> {
+        self.histories.get(id)?.fields.get(&History::PROJECT)
+    }
+
+    pub fn holds_checkpoints(&self) -> bool {
+        self.histories.values().any(|history| history.fields.has(&History::PROJECT))
     }
 
     pub fn apply<'a>(&mut self, changes: impl IntoIterator<Item = &'a Change>) {

@@ -13,7 +13,7 @@ use super::lost_rewrite::LostRewrites;
 use super::remembered::Remembered;
 use super::salvage::{self, Orphan};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::format::store::{Change, History, Listing, PackInfo, State, StoreFormat, Version, config};
+use crate::format::store::{Change, Listing, PackInfo, State, StoreFormat, Version, config};
 use crate::format::{FileName, Folder, ObjectId};
 use crate::maintain::check::{Affected, Audit, DamagedFile, Faults, PackCheck, Scope, Share, assess, selector_of};
 use crate::maintain::gc::{Collector, with_new_bases};
@@ -59,7 +59,7 @@ pub(crate) fn repair(store: &Store, others: &[Store], share: Share) -> Result<Re
     audit.check_metadata(share)?;
     audit.check_packs(|name| share.has_file(name), PackCheck::Everything)?;
     // Once a damaged pack is retired, nothing else would make a checkpoint look into its unchanged directories.
-    if store.state().histories.values().any(|history| history.fields.has(&History::PROJECT)) {
+    if store.state().holds_checkpoints() {
         StatCache::clear(store.cache());
     }
     let faults = audit.take_faults()?;

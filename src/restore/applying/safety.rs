@@ -10,8 +10,9 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::capture::{Capture, Draft, Extras, SnapshotWriter, check_secrets};
-use crate::format::Time;
 use crate::format::snapshot::Origin;
+use crate::format::store::Listing;
+use crate::format::{Fields, Time};
 use crate::os::Phase;
 use crate::restore::plan::Plan;
 use crate::restore::request::Restore;
@@ -82,6 +83,10 @@ fn commit(
     }
     let scope = writer.store_scope(paths, notes).map_err(explain)?;
 
+    let mut in_listing = Fields::default();
+    if let Some(moved) = &restore.options.moved {
+        in_listing.set(&Listing::MOVE, moved);
+    }
     let draft = Draft {
         source: restore.target.clone(),
         name: None,
@@ -91,11 +96,7 @@ fn commit(
         totals: captured.totals,
         outside: Vec::new(),
         rules: filter.compiled.rules(),
-        extras: Extras {
-            root: Some(restore.root.path()),
-            in_listing: restore.options.safety_fields.clone(),
-            ..Extras::default()
-        },
+        extras: Extras { root: Some(restore.root.path()), in_listing, ..Extras::default() },
     };
     let safety = writer.commit(draft, &mut || Ok(())).map_err(explain)?;
     debug!(version = %safety.listing.version, "committed the safety snapshot");
