@@ -20,7 +20,7 @@ pub(super) fn way_back<'a>(
     let mut unlisted = unlisted.into_iter().peekable();
     for listing in listings {
         while let Some(earlier) = unlisted.next_if(|unlisted| comes_after(listing, unlisted)) {
-            descent.follow(earlier.moved);
+            descent.follow_unlisted(earlier);
         }
         descent.before.insert(listing.version, descent.position);
         if let Some(number) = listing.checkpoint() {
@@ -30,7 +30,7 @@ pub(super) fn way_back<'a>(
         }
     }
     for later in unlisted {
-        descent.follow(later.moved);
+        descent.follow_unlisted(later);
     }
 
     let Descent { mut position, before, .. } = descent;
@@ -52,6 +52,12 @@ struct Descent<'a> {
 }
 
 impl Descent<'_> {
+    /// A later undo may name its safety snapshot, if it had one.
+    fn follow_unlisted(&mut self, unlisted: UnlistedMove) {
+        self.before.entry(Version::Safety(unlisted.last_safety)).or_insert(self.position);
+        self.follow(unlisted.moved);
+    }
+
     fn follow(&mut self, moved: Move) {
         match moved {
             Move::Rewind { checkpoint, paths, .. } if paths.is_empty() || paths == self.paths => {
@@ -76,9 +82,7 @@ fn comes_after(listing: &Listing, unlisted: &UnlistedMove) -> bool {
 /// The changes that record a restore which took no safety snapshot. No undo may pass over it.
 pub(super) fn record_unlisted(id: &HistoryId, history: &History, moved: Move) -> Vec<Change> {
     let History { last_saved, last_safety, .. } = *history;
-    let oldest = history.snapshots.iter().find_map(Listing::checkpoint).unwrap_or(0);
-    let mut moves = history.unlisted_moves();
-    moves.retain(|earlier| earlier.last_saved >= oldest);
+    let mut moves = history.recent_unlisted_moves();
     moves.push(UnlistedMove { last_saved, last_safety, moved });
     let assignments = [History::UNLISTED_MOVES.set_to(&moves), History::UNDO_BARRIER.set_to(&last_safety)];
     assignments.into_iter().map(|assignment| Change::SetOnHistory(id.clone(), assignment)).collect()

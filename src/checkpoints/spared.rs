@@ -3,18 +3,19 @@
 //! A rewind may put back a `.gitignore` that does not protect them, and the checkpoints further back do not have them.
 //! So they are noted in the project's history, which no thinning touches, before each rewind.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::changes::{is_left_out, left_out_of};
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::config::{Context, Project, Source};
-use crate::format::store::{Change, History};
+use crate::format::store::{Change, History, Listing};
 use crate::manifest::Reason;
 use crate::ops::choose::Chosen;
 use crate::ops::live::LiveRoot;
 use crate::restore::Options;
 use crate::root::Filter;
+use crate::snapshot::Trees;
 use crate::store::unless_damaged;
 
 /// Notes all that today's rules or those of `chosen` ignore, anywhere in the project, before that is put back.
@@ -22,11 +23,12 @@ pub(super) fn note_ignored_paths(context: &Context, project: &Project, source: &
     let Chosen { trees, snapshot } = chosen;
     let live = LiveRoot::open(context, source)?;
     let today = ignored_under(&live, &live.filter()?)?;
-    let mut by_target = Vec::new();
-    if let Some(number) = snapshot.listing.checkpoint() {
-        let project = live.project_filter_for(trees, &snapshot.record, &Options::default())?;
-        let ignored = ignored_under(&live, &Filter { project, ..live.filter()? })?;
-        by_target.extend(ignored.into_iter().map(|path| (path, number)));
+    let mut by_target = BTreeMap::new();
+    if let Some(target) = snapshot.listing.checkpoint() {
+        let rules = live.project_filter_for(trees, &snapshot.record, &Options::default())?;
+        let ignored = ignored_under(&live, &Filter { project: rules, ..live.filter()? })?;
+        by_target.extend(ignored.difference(&today).map(|path| (path.clone(), target)));
+        extend_to_checkpoints_without(&mut by_target, trees, trees.store().state().snapshots(&project.history))?;
     }
 
     let store = trees.store();
@@ -37,7 +39,7 @@ pub(super) fn note_ignored_paths(context: &Context, project: &Project, source: &
             let mut spared = before.clone();
             spared.retain(|path, _| project.root.join(path.to_path()).symlink_metadata().is_ok());
             let by_today = today.iter().map(|path| (path.clone(), history.last_saved));
-            for (path, number) in by_today.chain(by_target.iter().cloned()) {
+            for (path, number) in by_today.chain(by_target.clone()) {
                 let last = spared.entry(path).or_default();
                 *last = number.max(*last);
             }
@@ -50,7 +52,7 @@ pub(super) fn note_ignored_paths(context: &Context, project: &Project, source: &
     Ok(())
 }
 
-fn ignored_under(live: &LiveRoot<'_>, filter: &Filter) -> Result<Vec<RelPath>> {
+fn ignored_under(live: &LiveRoot<'_>, filter: &Filter) -> Result<BTreeSet<RelPath>> {
     let left_out = live.root().scan(filter)?.map(|scan| scan.left_out).unwrap_or_default();
     Ok(left_out.into_iter().filter(|one| matches!(one.reason, Reason::Ignored(_))).map(|one| one.path).collect())
 }
@@ -64,15 +66,37 @@ pub(super) fn spared_paths(chosen: &Chosen, history: &History) -> Result<HashSet
     spared.retain(|path, noted_after| target <= *noted_after && !left_out_by_target.contains_key(path));
 
     for later in &history.snapshots {
-        let is_later_than = |noted_after: &u64| later.checkpoint() > Some(*noted_after);
-        if !spared.values().any(is_later_than) {
-            continue;
+        for path in lacked_since_noted(trees, later, &spared)? {
+            spared.remove(&path);
         }
-        let Some(record) = unless_damaged(trees.record(&later.id))? else { continue };
-        let left_out = left_out_of(&record);
-        let is_gone =
-            |path: &RelPath| !is_left_out(path, &left_out) && matches!(trees.find(&record.root, path), Ok(None));
-        spared.retain(|path, noted_after| !(is_later_than(noted_after) && is_gone(path)));
     }
     Ok(spared.into_keys().collect())
+}
+
+/// The paths are there now. A checkpoint so far that lacks one is older than it, and must not count as finding it gone.
+fn extend_to_checkpoints_without(noted: &mut BTreeMap<RelPath, u64>, trees: &Trees, all: &[Listing]) -> Result<()> {
+    for later in all {
+        let Some(number) = later.checkpoint() else { continue };
+        for path in lacked_since_noted(trees, later, noted)? {
+            noted.insert(path, number);
+        }
+    }
+    Ok(())
+}
+
+/// The paths that are noted for an earlier checkpoint than this one, which neither holds them nor left them out.
+fn lacked_since_noted(trees: &Trees, listing: &Listing, noted: &BTreeMap<RelPath, u64>) -> Result<Vec<RelPath>> {
+    let is_earlier = |number: &u64| listing.checkpoint() > Some(*number);
+    if !noted.values().any(is_earlier) {
+        return Ok(Vec::new());
+    }
+    let Some(record) = unless_damaged(trees.record(&listing.id))? else { return Ok(Vec::new()) };
+    let left_out = left_out_of(&record);
+    let mut lacked = Vec::new();
+    for (path, number) in noted {
+        if is_earlier(number) && !is_left_out(path, &left_out) && matches!(trees.find(&record.root, path), Ok(None)) {
+            lacked.push(path.clone());
+        }
+    }
+    Ok(lacked)
 }

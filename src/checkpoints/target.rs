@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use super::changes::left_out_of;
 use super::find::no_checkpoints;
 use super::lineage::way_back;
 use super::runs::{continues_run, put_back_after};
@@ -11,7 +12,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::notice::Topic;
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
-use crate::base::text::escape_path;
+use crate::base::text::{escape, escape_path};
 use crate::config::{Context, Project, Source};
 use crate::format::store::{History, Listing, Move, Version};
 use crate::ops::choose::Chosen;
@@ -125,16 +126,24 @@ impl<'a> TargetFinder<'a> {
         })
     }
 
-    /// A mistyped path must not read as "nothing to change".
+    /// A path that is mistyped, or that the checkpoint left out, must not read as "nothing to change".
     fn check_paths_are_known(&self, chosen: &Chosen, paths: &[RelPath]) -> Result<()> {
         let Chosen { trees, snapshot } = chosen;
+        let version = snapshot.listing.version_text();
+        let left_out = left_out_of(&snapshot.record);
         for path in paths {
+            let not_found = |message: String| {
+                Error::new(ErrorKind::NotFound, message).with_path(path.to_path()).with_remedy(Remedy::SeeHistory)
+            };
+            if let Some(reason) = path.ancestors().find_map(|ancestor| left_out.get(&ancestor)) {
+                return Err(not_found(format!(
+                    "{version} does not hold {path}, which was left out ({})",
+                    escape(reason)
+                )));
+            }
             let is_live = self.project.root.join(path.to_path()).symlink_metadata().is_ok();
             if !is_live && trees.find(&snapshot.record.root, path)?.is_none() {
-                let message = format!("{path} is neither in the project nor in {}", snapshot.listing.version_text());
-                return Err(Error::new(ErrorKind::NotFound, message)
-                    .with_path(path.to_path())
-                    .with_remedy(Remedy::SeeHistory));
+                return Err(not_found(format!("{path} is neither in the project nor in {version}")));
             }
         }
         Ok(())

@@ -1,10 +1,12 @@
 //! Taking snapshots off the list. Their data stays until gc.
 
+use std::collections::HashSet;
+
 use jiff::tz::TimeZone;
 
 use crate::base::error::Result;
 use crate::format::HistoryId;
-use crate::format::store::{Change, History, Listing, Version};
+use crate::format::store::{Change, History, Listing, UnlistedMove, Version};
 use crate::snapshot::{Retention, judge};
 use crate::store::Store;
 
@@ -25,23 +27,37 @@ pub(crate) fn forget(
     Ok(chosen)
 }
 
-/// The changes that forget `going`. Where one is a rewind's safety snapshot, they also keep an undo from passing over
-/// that rewind to an older and unrelated one.
+/// The changes that forget `going`. Where one is a rewind's safety snapshot, they keep its move on record for the next
+/// rewind, and keep an undo from passing over it to an older and unrelated one.
 pub(crate) fn forgetting(source: &HistoryId, history: &History, going: &[Listing]) -> Vec<Change> {
-    let mut changes = Vec::new();
-    let mut barrier = history.undo_barrier();
-    for listing in going {
-        changes.push(Change::Forget(source.clone(), listing.id));
-        if let Version::Safety(number) = listing.version
-            && listing.fields.has(&Listing::MOVE)
-        {
-            barrier = barrier.max(number);
+    let mut changes: Vec<Change> = going.iter().map(|listing| Change::Forget(source.clone(), listing.id)).collect();
+    let mut moves = moves_of(history, going);
+    if let Some(last) = moves.last() {
+        let barrier = history.undo_barrier().max(last.last_safety);
+        moves.extend(history.recent_unlisted_moves());
+        moves.sort_by_key(|one| one.last_safety);
+        for assignment in [History::UNDO_BARRIER.set_to(&barrier), History::UNLISTED_MOVES.set_to(&moves)] {
+            changes.push(Change::SetOnHistory(source.clone(), assignment));
         }
     }
-    if barrier > history.undo_barrier() {
-        changes.push(Change::SetOnHistory(source.clone(), History::UNDO_BARRIER.set_to(&barrier)));
-    }
     changes
+}
+
+/// The moves that are carried by the safety snapshots among `going`, the oldest first.
+fn moves_of(history: &History, going: &[Listing]) -> Vec<UnlistedMove> {
+    let going: HashSet<Version> = going.iter().map(|listing| listing.version).collect();
+    let mut moves = Vec::new();
+    let mut last_saved = 0;
+    for listing in &history.snapshots {
+        match (listing.version, listing.fields.get(&Listing::MOVE)) {
+            (Version::Saved(number), _) => last_saved = number,
+            (Version::Safety(last_safety), Some(moved)) if going.contains(&listing.version) => {
+                moves.push(UnlistedMove { last_saved, last_safety, moved });
+            }
+            _ => {}
+        }
+    }
+    moves
 }
 
 /// Forgets what the policy does not keep, and returns it. Without one, only old safety snapshots go.

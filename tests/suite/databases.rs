@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::support::homes::files_in;
-use crate::support::writer::{Journal, Writer, audit, ledger};
+use crate::support::writer::{Journal, Writer, audit, leave_journals_without_database, ledger};
 use crate::support::{Machine, image, noise};
 
 const MODES: [Journal; 2] = [Journal::Wal, Journal::Rollback];
@@ -134,6 +134,44 @@ fn a_file_that_only_has_the_name_of_a_journal_is_saved_and_restored() {
         machine.ok("snapshot restore app --yes");
         assert_eq!(machine.read(name), "my notes");
     }
+}
+
+#[test]
+fn an_old_journal_is_not_restored_beside_another_database() {
+    for options in ["--no-delete", "--path db-wal"] {
+        let machine = Machine::new();
+        machine.mkdir("app");
+        leave_journals_without_database(machine.path("app/db"));
+        machine.write("app/db-journal", "my notes");
+        machine.ok("snapshot create app");
+        machine.sh("rm app/db*");
+        ledger(machine.path("app/db"), Journal::Wal, 7);
+
+        let report = machine.json(&format!("snapshot restore app {options} --yes"));
+        assert!(report["not_restored"].as_array().unwrap().iter().any(|one| one["path"] == "db-wal"), "{report}");
+        assert!(!machine.exists("app/db-wal"), "{options}");
+        machine.ok("snapshot restore app --path db-journal --yes");
+        assert_eq!(machine.read("app/db-journal"), "my notes");
+        machine.sh("rm app/db-journal");
+        assert_eq!(audit(machine.path("app/db")), 7, "{options}");
+    }
+}
+
+#[test]
+fn a_journal_that_alone_differs_is_restored_and_undone_together_with_its_database() {
+    let machine = Machine::new();
+    machine.mkdir("app");
+    leave_journals_without_database(machine.path("app/db"));
+    // To stock SQLite this is as opaque as an encrypted database.
+    machine.write("app/db", noise(1, 8192));
+    machine.sh("cp app/db-wal saved");
+    machine.ok("snapshot create app");
+    machine.sh("truncate -s +4120 app/db-wal; cp app/db-wal later");
+
+    machine.ok("snapshot restore app --yes");
+    machine.sh("cmp saved app/db-wal");
+    machine.ok("undo app --yes");
+    machine.sh("cmp later app/db-wal");
 }
 
 #[test]

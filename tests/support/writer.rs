@@ -118,6 +118,14 @@ pub fn ledger(database: impl AsRef<Path>, journal: Journal, entries: usize) {
     writer.close();
 }
 
+/// What remains of a ledger that is deleted after its writer has crashed.
+pub fn leave_journals_without_database(database: impl AsRef<Path>) {
+    let mut writer = Writer::start(&database, Journal::Wal);
+    writer.commit(3);
+    writer.crash();
+    std::fs::remove_file(database).unwrap();
+}
+
 /// The number of entries in a ledger, which has to be sound and to add up.
 #[track_caller]
 pub fn audit(database: impl AsRef<Path>) -> u64 {

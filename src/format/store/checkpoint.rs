@@ -58,10 +58,10 @@ pub(crate) enum Move {
     },
 }
 
-/// A restore that took no safety snapshot, and so has no listing to carry its move.
+/// A restore that has no safety snapshot, or none any more, and so no listing to carry its move.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct UnlistedMove {
-    /// The history's last versions at the time.
+    /// The history's last versions at the time. A safety snapshot of its own counts.
     pub last_saved: u64,
     pub last_safety: u64,
     pub moved: Move,

@@ -164,7 +164,7 @@ impl History {
     pub const SPARED: Field<BTreeMap<RelPath, u64>> = Field::number(5);
     /// An undo goes to a safety snapshot up to this number only if it is named. One that came later is gone.
     pub const UNDO_BARRIER: Field<u64> = Field::number(6);
-    /// The project's restores that took no safety snapshot, the oldest first.
+    /// The project's restores whose safety snapshots were never taken or are forgotten, the oldest first.
     pub const UNLISTED_MOVES: Field<Vec<UnlistedMove>> = Field::number(7);
 
     pub fn rewrites(&self) -> Vec<Rewrite> {
@@ -177,6 +177,12 @@ impl History {
 
     pub fn unlisted_moves(&self) -> Vec<UnlistedMove> {
         self.fields.get(&Self::UNLISTED_MOVES).unwrap_or_default()
+    }
+
+    /// The unlisted moves that can still matter, as they are not older than every checkpoint.
+    pub fn recent_unlisted_moves(&self) -> Vec<UnlistedMove> {
+        let oldest = self.snapshots.iter().find_map(Listing::checkpoint).unwrap_or(0);
+        self.unlisted_moves().into_iter().filter(|one| one.last_saved >= oldest).collect()
     }
 
     pub fn undo_barrier(&self) -> u64 {

@@ -5,6 +5,7 @@
 mod checks;
 mod compare;
 mod directories;
+mod journals;
 mod links;
 mod mounts;
 mod permission;

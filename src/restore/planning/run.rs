@@ -16,7 +16,7 @@ use crate::restore::owners::Owners;
 use crate::restore::plan::{Action, Plan};
 use crate::restore::request::Restore;
 use crate::restore::select::{select_paths, select_paths_or_absences, select_saved_paths};
-use crate::root::{CaseCheck, Filter, JOURNAL_SUFFIXES, Selection};
+use crate::root::{CaseCheck, Filter, Selection};
 use crate::snapshot::rules_of;
 
 impl Restore<'_> {
@@ -120,6 +120,7 @@ impl Planner<'_> {
     fn run(mut self) -> Result<Plan> {
         self.compare(&RelPath::root(), self.live.map(|live| &live.root), Some(self.restore.wanted_root()))?;
         self.change_owner_of_the_rest()?;
+        self.keep_journals_with_their_databases()?;
         self.spare_occupied_directories()?;
         self.drop_empty_ancestors();
         self.keep_hard_links_together()?;
@@ -130,29 +131,17 @@ impl Planner<'_> {
         Ok(self.finish())
     }
 
-    /// An old journal would corrupt the database that replaces its own. So the journals of every database that
-    /// changes are marked for removal, unless the snapshot has them or the plan already deals with them.
-    fn find_stale_journals(&mut self) -> Result<()> {
-        let restore = self.restore;
-        for database in self.items.values().filter(|item| item.involves_a_database()) {
-            for suffix in JOURNAL_SUFFIXES {
-                let path = database.path.with_suffix(suffix)?;
-                if !self.items.contains_key(&path) && restore.trees.find(restore.wanted_root(), &path)?.is_none() {
-                    self.plan.stale_journals.insert(path);
-                }
-            }
-        }
-        Ok(())
-    }
-
     fn finish(mut self) -> Plan {
         // Making a file that the rules leave out changes the root's mtime too, so that alone is no difference.
         if self.items.values().all(|item| item.path.is_root() && matches!(item.action, Action::SetMtime)) {
             self.items.clear();
         }
         let stale = &self.plan.stale_journals;
-        self.plan.left_as_it_is.retain(|LeftOut { path, reason }| {
-            *reason == Reason::Repository || (self.selection.covers(path) && !stale.contains(path))
+        self.plan.left_as_it_is.retain(|LeftOut { path, reason }| match reason {
+            Reason::Repository => true,
+            // An ignored directory is named for the paths that are selected in it.
+            Reason::Ignored(_) => self.selection.reaches(path) && !stale.contains(path),
+            _ => self.selection.covers(path) && !stale.contains(path),
         });
         self.plan.left_as_it_is.sort();
         Plan { items: self.items.into_values().collect(), ..self.plan }

@@ -15,6 +15,14 @@ use crate::root::file::open_regular;
 pub(crate) const JOURNAL_SUFFIXES: [&str; 3] =
     [JournalKind::Wal.suffix(), JournalKind::Rollback.suffix(), JournalKind::WalIndex.suffix()];
 
+/// The length of the longest magic number.
+pub(crate) const JOURNAL_MAGIC_SIZE: usize = ROLLBACK_MAGIC.len();
+
+/// Whether a file with these first bytes is a journal that holds something.
+pub(crate) fn starts_like_a_journal(start: &[u8]) -> bool {
+    [JournalKind::Wal, JournalKind::Rollback, JournalKind::WalIndex].iter().any(|kind| start.starts_with(kind.magic()))
+}
+
 /// The database that a path would be a journal of.
 pub(crate) fn database_of(journal: &RelPath) -> Option<RelPath> {
     JOURNAL_SUFFIXES.iter().find_map(|suffix| RelPath::new(journal.bytes().strip_suffix(suffix.as_bytes())?).ok())

@@ -73,6 +73,24 @@ fn stepping_back_never_returns_to_what_a_rewind_without_undo_went_past() {
 }
 
 #[test]
+fn forgetting_safety_snapshots_does_not_change_where_the_next_step_back_goes() {
+    for (commands, next) in [
+        (&["rewind", "rewind", "forget . u2"][..], "two"),
+        (&["rewind", "rewind", "forget . u2", "forget . u1"], "two"),
+        (&["rewind", "rewind --no-undo", "forget . u1"], "two"),
+        (&["rewind c1", "undo .", "forget . u1"], "four"),
+        (&["rewind c1", "undo .", "forget . u1 u2"], "four"),
+    ] {
+        let machine = with_versions(&["one", "two", "three", "four"]);
+        machine.write("app/README", "unsaved");
+        for command in commands {
+            in_app(&machine, &format!("{command} --yes"));
+        }
+        assert_eq!(readme_after(&machine, "rewind"), next, "{commands:?}");
+    }
+}
+
+#[test]
 fn a_checkpoint_is_picked_by_number_by_time_or_by_the_last_prompt() {
     let machine = with_versions(&["one", "two"]);
     run_in(&machine, "app", "rewind prompt").exits(1).tells("no agent's hook");

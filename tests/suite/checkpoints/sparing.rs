@@ -2,6 +2,7 @@
 
 use super::{files, in_app, readme_after, run_in, with_app, with_versions};
 use crate::support::noise;
+use crate::support::writer::{Journal, audit, leave_journals_without_database, ledger};
 
 #[test]
 fn what_either_rules_would_leave_out_is_never_removed_or_overwritten() {
@@ -122,4 +123,49 @@ fn what_only_a_checkpoints_rules_spared_is_spared_further_back() {
         assert_eq!(readme_after(&machine, "rewind"), text);
     }
     assert_eq!(machine.read("app/data/set"), "precious\n");
+}
+
+#[test]
+fn neither_a_rewind_nor_an_undo_puts_an_old_journal_beside_a_database_that_was_spared() {
+    for (before, command) in [("checkpoint", "rewind c2"), ("rewind c1 --yes", "undo .")] {
+        let machine = with_app();
+        machine.sh("cd app; echo 'app.db*' >> .gitignore");
+        in_app(&machine, "checkpoint");
+        leave_journals_without_database(machine.path("app/app.db"));
+        in_app(&machine, before);
+        machine.sh("rm -f app/app.db*");
+        ledger(machine.path("app/app.db"), Journal::Wal, 7);
+        let database = rusqlite::Connection::open(machine.path("app/app.db")).unwrap();
+        database.execute_batch("CREATE TABLE large AS SELECT randomblob(2000000)").unwrap();
+        drop(database);
+
+        run_in(&machine, "app", &format!("{command} --yes")).exits(3).prints("app.db-wal");
+        assert!(!machine.exists("app/app.db-wal"), "{command}");
+        assert_eq!(audit(machine.path("app/app.db")), 7, "{command}");
+    }
+}
+
+#[test]
+fn what_a_checkpoints_rules_spared_is_spared_further_back_although_a_later_one_lacks_it() {
+    let machine = with_versions(&["one"]);
+    for change in ["echo data > .git/info/exclude; printf two > README", ": > .git/info/exclude; echo 3 > README"] {
+        machine.sh(&format!("cd app; {change}"));
+        in_app(&machine, "checkpoint");
+    }
+    machine.write("app/data/set", "precious");
+    assert_eq!(readme_after(&machine, "rewind c2"), "two");
+    assert_eq!(readme_after(&machine, "rewind"), "one");
+    assert_eq!(machine.read("app/data/set"), "precious");
+}
+
+#[test]
+fn asking_for_a_path_that_is_left_out_says_so() {
+    let machine = with_versions(&["one"]);
+    machine.write("app/build/app", "spoilt");
+    for path in ["build", "build/app"] {
+        let run = run_in(&machine, "app", &format!("rewind --path {path} --yes"));
+        run.exits(1).tells(&format!("c1 does not hold {path}")).tells("ignored by git");
+    }
+    machine.write("app/src/build/object", "made since");
+    in_app(&machine, "rewind c1 --path src/build/object --yes").prints("ignored by git: src/build");
 }

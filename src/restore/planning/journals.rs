@@ -1,0 +1,86 @@
+//! A database and its journals change together or not at all, since SQLite applies a journal to whatever has the name.
+
+use super::permission::Permission;
+use super::planner::Planner;
+use crate::base::error::{At, Result};
+use crate::base::path::RelPath;
+use crate::format::snapshot::Entry;
+use crate::restore::plan::{Action, Item};
+use crate::root::{JOURNAL_MAGIC_SIZE, JOURNAL_SUFFIXES, database_of, starts_like_a_journal};
+use crate::snapshot::{ContentReader, Trees};
+
+impl Planner<'_> {
+    /// Deals with the journals that would change without their databases. A database that is as the snapshot has it is
+    /// written again with them, so that an undo has both. Any other stays, and keeps its journals as they are.
+    pub fn keep_journals_with_their_databases(&mut self) -> Result<()> {
+        for (journal, database) in self.journals_that_change_alone()? {
+            if let Some((live, wanted)) = self.entries_if_the_same(&database)? {
+                self.push(&database, Action::Change, Some(&live), Some(&wanted));
+            } else {
+                self.items.remove(&journal.path);
+                self.leave_alone(&journal.path, journal.wanted.as_ref(), "the journal of a database that stays");
+            }
+        }
+        Ok(())
+    }
+
+    /// Each with the path of its database, which is in the root.
+    fn journals_that_change_alone(&self) -> Result<Vec<(Item, RelPath)>> {
+        let mut journals = Vec::new();
+        for item in self.items.values().filter(|item| !item.action.keeps_the_file()) {
+            if let Some(database) = database_of(&item.path)
+                && self.items.get(&database).is_none_or(|item| item.action.keeps_the_file())
+                && self.restore.root.stat(&database)?.is_some_and(|stat| stat.is_file())
+                && (self.writes_a_journal(item)? || self.displaces_a_journal(item)?)
+            {
+                journals.push((item.clone(), database));
+            }
+        }
+        Ok(journals)
+    }
+
+    /// An ordinary file can have the name of a journal too.
+    fn writes_a_journal(&self, item: &Item) -> Result<bool> {
+        let Some(content) = item.wanted.as_ref().and_then(Entry::content) else { return Ok(false) };
+        let reader = ContentReader::new(Trees::new(self.restore.trees.reader().clone()), content.clone());
+        let mut start = [0; JOURNAL_MAGIC_SIZE];
+        let length = reader.read_at(0, &mut start)?;
+        Ok(starts_like_a_journal(&start[..length]))
+    }
+
+    fn displaces_a_journal(&self, item: &Item) -> Result<bool> {
+        if item.live.as_ref().and_then(Entry::content).is_none() {
+            return Ok(false);
+        }
+        let root = self.restore.root;
+        let mut start = Vec::new();
+        let read = root.open_one(&item.path).and_then(|file| file.read_into(0..JOURNAL_MAGIC_SIZE as u64, &mut start));
+        read.at("read", root.path().join(item.path.to_path()))?;
+        Ok(starts_like_a_journal(&start))
+    }
+
+    /// The live entry and the snapshot's, if the restore may change the file and has no need to.
+    fn entries_if_the_same(&self, path: &RelPath) -> Result<Option<(Entry, Entry)>> {
+        let trees = self.restore.trees;
+        let Some(live) = self.live.filter(|_| self.permission(path, false) == Permission::Granted) else {
+            return Ok(None);
+        };
+        let entries = trees.find(&live.root, path)?.zip(trees.find(self.restore.wanted_root(), path)?);
+        Ok(entries.filter(|(live, wanted)| live.content().is_some() && live.holds_the_same(wanted)))
+    }
+
+    /// An old journal would corrupt the database that replaces its own. So the journals of every database that
+    /// changes are marked for removal, unless the snapshot has them or the plan already deals with them.
+    pub fn find_stale_journals(&mut self) -> Result<()> {
+        let restore = self.restore;
+        for database in self.items.values().filter(|item| item.involves_a_database()) {
+            for suffix in JOURNAL_SUFFIXES {
+                let path = database.path.with_suffix(suffix)?;
+                if !self.items.contains_key(&path) && restore.trees.find(restore.wanted_root(), &path)?.is_none() {
+                    self.plan.stale_journals.insert(path);
+                }
+            }
+        }
+        Ok(())
+    }
+}
