@@ -99,7 +99,7 @@ pub struct RestoreReport {
     pub not_restored: Vec<PathReason>,
     /// What is in the root, and is not the restore's to change.
     pub left_as_it_is: Vec<PathReason>,
-    /// The snapshot's gaps among the selected paths.
+    /// The snapshot's gaps among the selected paths, and what else of it could not be put back.
     pub gaps: Vec<PathReason>,
     /// What the root's filesystem or the user's rights could not hold.
     pub unmet: Vec<Unmet>,

@@ -63,7 +63,7 @@ pub(crate) struct Plan {
     pub not_restored: Vec<LeftOut>,
     /// What the restore leaves as it is in the root.
     pub left_as_it_is: Vec<LeftOut>,
-    /// The snapshot's gaps among the selected paths.
+    /// The snapshot's gaps among the selected paths, and what else of it could not be put back.
     pub gaps: Vec<LeftOut>,
     /// What the target is known beforehand not to hold.
     pub unmet: Vec<Unmet>,

@@ -147,14 +147,47 @@ fn an_old_journal_is_not_restored_beside_another_database() {
         machine.sh("rm app/db*");
         ledger(machine.path("app/db"), Journal::Wal, 7);
 
-        let report = machine.json(&format!("snapshot restore app {options} --yes"));
-        assert!(report["not_restored"].as_array().unwrap().iter().any(|one| one["path"] == "db-wal"), "{report}");
+        machine.run(&format!("snapshot restore app {options} --yes")).exits(3).tells("db-wal");
         assert!(!machine.exists("app/db-wal"), "{options}");
         machine.ok("snapshot restore app --path db-journal --yes");
         assert_eq!(machine.read("app/db-journal"), "my notes");
         machine.sh("rm app/db-journal");
         assert_eq!(audit(machine.path("app/db")), 7, "{options}");
     }
+}
+
+#[test]
+fn nothing_takes_the_place_of_the_journal_of_a_database_that_stays() {
+    for namesake in [": > db-wal", "echo notes > db-wal", "ln -s elsewhere db-wal", "mkdir db-wal; echo x > db-wal/x"] {
+        for options in ["--no-delete", "--path db-wal"] {
+            let machine = Machine::new();
+            machine.sh(&format!("mkdir app; cd app; {namesake}"));
+            machine.ok("snapshot create app");
+            machine.sh("rm -r app/db-wal");
+            let mut writer = Writer::start(machine.path("app/db"), Journal::Wal);
+            writer.commit(7);
+
+            machine.run(&format!("snapshot restore app {options} --yes")).exits(3).tells("db-wal");
+            writer.crash();
+            assert_eq!(audit(machine.path("app/db")), 7, "{namesake} {options}");
+        }
+    }
+}
+
+#[test]
+fn a_blank_journal_that_a_writer_has_open_is_not_replaced() {
+    let machine = Machine::new();
+    machine.write("app/db-wal", "my notes");
+    machine.ok("snapshot create app");
+    machine.sh("rm app/db-wal");
+    let mut writer = Writer::start(machine.path("app/db"), Journal::Wal);
+    writer.sql("PRAGMA wal_checkpoint(TRUNCATE)");
+    assert_eq!(machine.read("app/db-wal"), "");
+
+    machine.run("snapshot restore app --no-delete --yes").exits(3).tells("db-wal");
+    writer.commit(7);
+    writer.crash();
+    assert_eq!(audit(machine.path("app/db")), 7);
 }
 
 #[test]

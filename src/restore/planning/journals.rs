@@ -5,8 +5,9 @@ use super::planner::Planner;
 use crate::base::error::{At, Result};
 use crate::base::path::RelPath;
 use crate::format::snapshot::Entry;
+use crate::manifest::LeftOut;
 use crate::restore::plan::{Action, Item};
-use crate::root::{JOURNAL_MAGIC_SIZE, JOURNAL_SUFFIXES, database_of, starts_like_a_journal};
+use crate::root::{JOURNAL_MAGIC_SIZE, JOURNAL_SUFFIXES, SQLITE_MAGIC, database_of, starts_like_a_journal};
 use crate::snapshot::{ContentReader, Trees};
 
 impl Planner<'_> {
@@ -17,11 +18,23 @@ impl Planner<'_> {
             if let Some((live, wanted)) = self.entries_if_the_same(&database)? {
                 self.push(&database, Action::Change, Some(&live), Some(&wanted));
             } else {
-                self.items.remove(&journal.path);
-                self.leave_alone(&journal.path, journal.wanted.as_ref(), "the journal of a database that stays");
+                self.withhold(&journal);
             }
         }
         Ok(())
+    }
+
+    fn withhold(&mut self, journal: &Item) {
+        let path = &journal.path;
+        // The snapshot may have a directory of that name.
+        let dropped: Vec<RelPath> = self.items_within(path).map(|item| item.path.clone()).collect();
+        for path in &dropped {
+            self.items.remove(path);
+        }
+        let list = if journal.wanted.is_some() { &mut self.plan.gaps } else { &mut self.plan.left_as_it_is };
+        list.push(LeftOut::new(path.clone(), "a journal changes only together with its database"));
+        self.staying.insert(path.clone());
+        self.left_alone.insert(path.clone());
     }
 
     /// Each with the path of its database, which is in the root.
@@ -30,8 +43,8 @@ impl Planner<'_> {
         for item in self.items.values().filter(|item| !item.action.keeps_the_file()) {
             if let Some(database) = database_of(&item.path)
                 && self.items.get(&database).is_none_or(|item| item.action.keeps_the_file())
-                && self.restore.root.stat(&database)?.is_some_and(|stat| stat.is_file())
-                && (self.writes_a_journal(item)? || self.displaces_a_journal(item)?)
+                && self.is_live_file(&database)?
+                && (self.writes_a_journal(item, &database)? || self.displaces_a_journal(item, &database)?)
             {
                 journals.push((item.clone(), database));
             }
@@ -39,24 +52,40 @@ impl Planner<'_> {
         Ok(journals)
     }
 
-    /// An ordinary file can have the name of a journal too.
-    fn writes_a_journal(&self, item: &Item) -> Result<bool> {
+    fn writes_a_journal(&self, item: &Item, database: &RelPath) -> Result<bool> {
         let Some(content) = item.wanted.as_ref().and_then(Entry::content) else { return Ok(false) };
         let reader = ContentReader::new(Trees::new(self.restore.trees.reader().clone()), content.clone());
         let mut start = [0; JOURNAL_MAGIC_SIZE];
         let length = reader.read_at(0, &mut start)?;
-        Ok(starts_like_a_journal(&start[..length]))
+        self.is_a_journal(&start[..length], database)
     }
 
-    fn displaces_a_journal(&self, item: &Item) -> Result<bool> {
-        if item.live.as_ref().and_then(Entry::content).is_none() {
+    /// This asks the disk, because the item has no live entry for a journal that was read as part of its database.
+    fn displaces_a_journal(&self, item: &Item, database: &RelPath) -> Result<bool> {
+        if !self.is_live_file(&item.path)? {
             return Ok(false);
         }
+        self.is_a_journal(&self.live_start(&item.path, JOURNAL_MAGIC_SIZE)?, database)
+    }
+
+    /// An ordinary file can have the name of a journal too. A blank one counts only beside what is plainly a database.
+    fn is_a_journal(&self, start: &[u8], database: &RelPath) -> Result<bool> {
+        if start.iter().all(|byte| *byte == 0) {
+            return Ok(self.live_start(database, SQLITE_MAGIC.len())? == SQLITE_MAGIC);
+        }
+        Ok(starts_like_a_journal(start))
+    }
+
+    fn is_live_file(&self, path: &RelPath) -> Result<bool> {
+        Ok(self.restore.root.stat(path)?.is_some_and(|stat| stat.is_file()))
+    }
+
+    fn live_start(&self, path: &RelPath, length: usize) -> Result<Vec<u8>> {
         let root = self.restore.root;
         let mut start = Vec::new();
-        let read = root.open_one(&item.path).and_then(|file| file.read_into(0..JOURNAL_MAGIC_SIZE as u64, &mut start));
-        read.at("read", root.path().join(item.path.to_path()))?;
-        Ok(starts_like_a_journal(&start))
+        let read = root.open_one(path).and_then(|file| file.read_into(0..length as u64, &mut start));
+        read.at("read", root.path().join(path.to_path()))?;
+        Ok(start)
     }
 
     /// The live entry and the snapshot's, if the restore may change the file and has no need to.

@@ -139,7 +139,7 @@ fn neither_a_rewind_nor_an_undo_puts_an_old_journal_beside_a_database_that_was_s
         database.execute_batch("CREATE TABLE large AS SELECT randomblob(2000000)").unwrap();
         drop(database);
 
-        run_in(&machine, "app", &format!("{command} --yes")).exits(3).prints("app.db-wal");
+        run_in(&machine, "app", &format!("{command} --yes")).exits(3).tells("app.db-wal");
         assert!(!machine.exists("app/app.db-wal"), "{command}");
         assert_eq!(audit(machine.path("app/app.db")), 7, "{command}");
     }
