@@ -16,9 +16,13 @@ pub(super) fn left_out_of(record: &Record) -> LeftOutPaths {
     record.fields.get(&Record::LEFT_OUT).into_iter().flatten().collect()
 }
 
-/// Whether the path is one of them, or lies beneath one.
+/// The reason, if the path is one of them or lies beneath one.
+pub(super) fn why_left_out<'a>(path: &RelPath, left_out: &'a LeftOutPaths) -> Option<&'a str> {
+    path.ancestors().find_map(|ancestor| left_out.get(&ancestor)).map(String::as_str)
+}
+
 pub(super) fn is_left_out(path: &RelPath, left_out: &LeftOutPaths) -> bool {
-    path.ancestors().any(|path| left_out.contains_key(&path))
+    why_left_out(path, left_out).is_some()
 }
 
 /// `old` and `new` are root entries. What the new state has `left_out` is not removed.

@@ -22,11 +22,12 @@ use crate::store::unless_damaged;
 pub(super) fn note_ignored_paths(context: &Context, project: &Project, source: &Source, chosen: &Chosen) -> Result<()> {
     let Chosen { trees, snapshot } = chosen;
     let live = LiveRoot::open(context, source)?;
-    let today = ignored_under(&live, &live.filter()?)?;
+    let filter = live.filter()?;
+    let today = ignored_under(&live, &filter)?;
     let mut by_target = BTreeMap::new();
     if let Some(target) = snapshot.listing.checkpoint() {
         let rules = live.project_filter_for(trees, &snapshot.record, &Options::default())?;
-        let ignored = ignored_under(&live, &Filter { project: rules, ..live.filter()? })?;
+        let ignored = ignored_under(&live, &Filter { project: rules, ..filter })?;
         by_target.extend(ignored.difference(&today).map(|path| (path.clone(), target)));
         extend_to_checkpoints_without(&mut by_target, trees, trees.store().state().snapshots(&project.history))?;
     }

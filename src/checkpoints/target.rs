@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::changes::left_out_of;
+use super::changes::{left_out_of, why_left_out};
 use super::find::no_checkpoints;
 use super::lineage::way_back;
 use super::runs::{continues_run, put_back_after};
@@ -135,7 +135,7 @@ impl<'a> TargetFinder<'a> {
             let not_found = |message: String| {
                 Error::new(ErrorKind::NotFound, message).with_path(path.to_path()).with_remedy(Remedy::SeeHistory)
             };
-            if let Some(reason) = path.ancestors().find_map(|ancestor| left_out.get(&ancestor)) {
+            if let Some(reason) = why_left_out(path, &left_out) {
                 return Err(not_found(format!(
                     "{version} does not hold {path}, which was left out ({})",
                     escape(reason)

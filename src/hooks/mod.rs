@@ -1,8 +1,8 @@
 //! The hooks by which agents take checkpoints.
 //!
-//! `agents/` has all that is particular to an agent, as data, which `agent.rs` reads. `install.rs` puts a `hook.rs` in place,
-//! either as entries in the agent's settings (`settings.rs`) or as files that the agent loads (`module.rs`). `run.rs` is
-//! what a hook does.
+//! `agents/` has all that is particular to an agent, as data, which `agent.rs` reads. `install.rs` puts a hook in place,
+//! either as entries in the agent's settings (`settings.rs`) or as files that the agent loads (`module.rs`). `hook.rs` is
+//! what those two have in common, and `run.rs` is what a hook does.
 
 mod agent;
 mod hook;

@@ -33,8 +33,7 @@ impl Planner<'_> {
         }
         let list = if journal.wanted.is_some() { &mut self.plan.gaps } else { &mut self.plan.left_as_it_is };
         list.push(LeftOut::new(path.clone(), "a journal changes only together with its database"));
-        self.staying.insert(path.clone());
-        self.left_alone.insert(path.clone());
+        self.mark_left_alone(path);
     }
 
     /// Each with the path of its database, which is in the root.

@@ -66,6 +66,11 @@ impl<'a> Planner<'a> {
     pub fn leave_alone(&mut self, path: &RelPath, wanted: Option<&Entry>, reason: &str) {
         let list = if wanted.is_some() { &mut self.plan.not_restored } else { &mut self.plan.left_as_it_is };
         list.push(LeftOut::new(path.clone(), reason));
+        self.mark_left_alone(path);
+    }
+
+    /// Keeps the later steps of planning from changing a path or removing its parents.
+    pub fn mark_left_alone(&mut self, path: &RelPath) {
         self.staying.insert(path.clone());
         self.left_alone.insert(path.clone());
     }
