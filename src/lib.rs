@@ -58,6 +58,10 @@
 // The layers, of which each uses only those after it. `docs/architecture.md` says what each is for.
 mod api;
 
+mod setup;
+
+mod recover;
+
 mod nightly;
 
 mod hooks;

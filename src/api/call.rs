@@ -8,10 +8,10 @@ use std::sync::Arc;
 use super::client::Client;
 use super::open_snapshot::OpenSnapshot;
 use super::options::{
-    CopyOptions, CreateOptions, CreateTarget, DiffOptions, EditOptions, ExcludeOptions, ExtractOptions, ForgetOptions,
-    GcOptions, ImportFrom, ImportOptions, InitOptions, KeySource, ListOptions, RemoteOptions, RepairOptions,
-    RestoreOptions, RewriteOptions, RotateOptions, ScheduleOptions, SourceOptions, StatusOptions, UndoOptions,
-    UpgradeOptions, VerifyOptions,
+    BackupOptions, CopyOptions, CreateOptions, CreateTarget, DiffOptions, EditOptions, ExcludeOptions, ExtractOptions,
+    ForgetOptions, GcOptions, ImportFrom, ImportOptions, InitOptions, KeySource, ListOptions, RemoteOptions,
+    RepairOptions, RestoreOptions, RewriteOptions, RotateOptions, ScheduleOptions, SourceChanges, SourceOptions,
+    StatusOptions, StreamFrom, UndoOptions, UpgradeOptions, VerifyOptions,
 };
 use super::runner;
 use crate::base::error::Result;
@@ -22,8 +22,8 @@ use crate::os::{CancelToken, Progress, System};
 use crate::report::{
     AddedKey, AddedRemote, BackupReport, Change, CheckReport, CopyReport, CreatePreview, CreateReport, Diff, Event,
     Explanation, ExtractReport, ForgetReport, GcReport, History, InitReport, KeyInfo, RemoteInfo, Removed,
-    RepairReport, RestoreReport, RewriteReport, RotateReport, Schedule, ScheduleRemoved, SnapshotInfo, SnapshotList,
-    SourceInfo, Status, UpgradeReport, VerifyReport,
+    RepairReport, RestoreReport, RewriteReport, RotateReport, Schedule, ScheduleRemoved, SeveralCreated, SnapshotInfo,
+    SnapshotList, SourceInfo, Status, UpgradeReport, VerifyReport,
 };
 use crate::snapshot::{Selector, SourceRef};
 use crate::{checkpoints, nightly, ops};
@@ -96,6 +96,23 @@ impl Call {
     /// The default store is made on first use. See [`CreateReport::is_complete`] for whether all was saved.
     pub fn create(&self, target: &CreateTarget, options: &CreateOptions) -> Result<CreateReport> {
         self.run(|context| ops::create::create(context, target, options))
+    }
+
+    /// Saves several targets, each as a snapshot of its own. One that fails is in the report, and stops no other.
+    pub fn create_several(&self, targets: &[CreateTarget], options: &CreateOptions) -> Result<SeveralCreated> {
+        self.run(|context| ops::create::create_several(context, targets, options))
+    }
+
+    /// Saves a stream as a snapshot with one file, under a name that is no source's. No byte of it passes through a
+    /// temporary file.
+    pub fn create_from_stream(
+        &self,
+        source: &SourceRef,
+        file_name: &str,
+        from: StreamFrom<'_>,
+        options: &CreateOptions,
+    ) -> Result<CreateReport> {
+        self.run(|context| ops::create::create_from_stream(context, source, file_name, from, options))
     }
 
     /// Says what [`create`](Self::create) would save and leave out, and fails where that would be refused.
@@ -259,11 +276,16 @@ impl Call {
 
 /// # The nightly job
 impl Call {
-    /// Saves every source between its hooks, applies retention, verifies a sample and mends any damage, pushes, runs gc
+    /// Saves every source between its hooks, and the config, applies retention, verifies a sample and mends any damage, pushes, runs gc
     /// if enough is dead, and runs the `on_success` or `on_failure` hook. It never prompts. A step that fails is in the
     /// report, and so is a cancellation once the job has begun.
     pub fn backup_all(&self) -> Result<BackupReport> {
-        self.run(|context| nightly::backup_all(context, &*self.on_event))
+        self.backup(&BackupOptions::default())
+    }
+
+    /// As [`backup_all`](Self::backup_all), with options.
+    pub fn backup(&self, options: &BackupOptions) -> Result<BackupReport> {
+        self.run(|context| nightly::backup_all(context, options, &*self.on_event))
     }
 
     /// Tries whether each store, root and hook of the job can be reached, and saves nothing.
@@ -315,6 +337,11 @@ impl Call {
     /// The sources of the config.
     pub fn sources(&self) -> Result<Vec<SourceInfo>> {
         self.run(|context| Ok(ops::sources::list_sources(context)))
+    }
+
+    /// Changes a source in the config. Nothing is saved unless the source can be loaded afterwards.
+    pub fn edit_source(&self, name: &Label, changes: &SourceChanges) -> Result<SourceInfo> {
+        self.run(|context| ops::source_edit::edit_source(context, name, changes))
     }
 
     /// Takes a source out of the config. Its snapshots stay.

@@ -5,6 +5,7 @@
 mod call;
 mod checkpoints;
 mod client;
+mod machine;
 mod open_snapshot;
 pub mod options;
 #[doc(hidden)]

@@ -199,6 +199,44 @@ pub enum Remedy {
     KeepOrDropKeys,
     /// The master key has been replaced, and some files are still sealed under the old one.
     FinishRotation,
+    /// A recovery was given no store.
+    NameStoreToRecoverFrom,
+    /// A snapshot has far less than an earlier one.
+    RecoverEarlier {
+        /// When the earlier one was made.
+        time: String,
+    },
+    /// A setting from a store has not been approved.
+    ApproveSetting {
+        /// Its key in the config.
+        key: String,
+    },
+    /// A store has the snapshots of several machines.
+    ChooseHost,
+    /// A remote has the snapshots that the main store lacks.
+    RestoreFromRemote {
+        /// The remote.
+        remote: String,
+        /// The source.
+        source: String,
+    },
+    /// A plain directory has the name of a profile.
+    NameProfile {
+        /// The profile.
+        name: String,
+    },
+    /// The home that a snapshot was made in is not known.
+    RelocateByHand,
+    /// A snapshot was made in another home.
+    Relocate,
+    /// A stream had no bytes.
+    AllowEmptyStream,
+    /// What is to be saved is a pipe or a device.
+    SaveStream,
+    /// A source has hooks, and they were not asked for.
+    RunHooks,
+    /// A store that has been used is not at its address.
+    AttachStore,
 }
 
 impl fmt::Display for Remedy {
@@ -315,6 +353,18 @@ impl fmt::Display for Remedy {
             Self::TakeCheckpoint => "take a checkpoint, or install the agents' hooks",
             Self::SeeTimeline => "the timeline shows the checkpoints",
             Self::FinishRotation => "every snapshot can be read meanwhile, and the next gc finishes the work",
+            Self::AttachStore => "a store has been used there: check that its disk is plugged in and mounted",
+            Self::RunHooks => "a create can be told to run them",
+            Self::SaveStream => "save it as a stream",
+            Self::AllowEmptyStream => "nothing was saved; an empty snapshot has to be allowed",
+            Self::Relocate => "a restore that relocates rewrites their paths",
+            Self::RelocateByHand => "give the restore the old path and the new one",
+            Self::NameProfile { name } => &format!("the profile {name} has to be asked for"),
+            Self::RestoreFromRemote { remote, source } => &format!("the remote {remote} has snapshots of {source}"),
+            Self::ChooseHost => "say which of them is to be recovered",
+            Self::ApproveSetting { key } => &format!("approve {} if it is yours", escape(key)),
+            Self::RecoverEarlier { time } => &format!("recovering as of {time} brings back the earlier one"),
+            Self::NameStoreToRecoverFrom => "give the client the address of the store, or the name of a remote",
         };
         f.write_str(words)
     }

@@ -128,7 +128,7 @@ impl EntryPair<'_> {
     /// The keys that differ are those that a restore of the new file over the old one would change.
     fn compare_keys(&self, old_rules: Option<&KeyRules>, new_rules: Option<&KeyRules>) -> Result<Vec<KeyChange>> {
         let before = read_settings(self.old, self.path, self.before)?;
-        let after = Accepted { json: read_settings(self.new, self.path, self.after)?, rejected: Vec::new() };
+        let after = Accepted { text: read_settings(self.new, self.path, self.after)?, rejected: Vec::new() };
         Ok(Merge::new(Some(&before), &after, old_rules, new_rules, &self.path.to_path())?.changes())
     }
 }

@@ -20,7 +20,13 @@ pub(crate) struct Revision {
 }
 
 /// The revisions of `path`, oldest first, and the damage that kept any snapshot from being looked at.
-pub(crate) fn history(trees: &Trees, source: &HistoryId, path: &RelPath) -> Result<(Vec<Revision>, Vec<Error>)> {
+/// Safety snapshots are filed under the host that restored, so their history may be another.
+pub(crate) fn history(
+    trees: &Trees,
+    source: &HistoryId,
+    safety_source: &HistoryId,
+    path: &RelPath,
+) -> Result<(Vec<Revision>, Vec<Error>)> {
     let store = trees.store();
     let mut revisions = Vec::new();
     let mut damage = Vec::new();
@@ -44,7 +50,36 @@ pub(crate) fn history(trees: &Trees, source: &HistoryId, path: &RelPath) -> Resu
             revisions.push(revision);
         }
     }
+    for listing in store.state().snapshots(safety_source).iter().filter(|listing| listing.version.is_safety()) {
+        match displaced_in(trees, safety_source, listing, path, &revisions) {
+            Ok(None) => {}
+            Ok(Some(revision)) => {
+                let later = revisions.iter().position(|other| other.listing.created > listing.created);
+                revisions.insert(later.unwrap_or(revisions.len()), revision);
+            }
+            Err(error) if error.kind() == ErrorKind::Damaged => damage.push(error),
+            Err(error) => return Err(error),
+        }
+    }
     Ok((revisions, damage))
+}
+
+/// What a restore displaced at `path`, if that is a file which none of the `known` revisions has, or a directory that
+/// none has at all. The safety snapshot may be the only copy of it.
+fn displaced_in(
+    trees: &Trees,
+    source: &HistoryId,
+    listing: &Listing,
+    path: &RelPath,
+    known: &[Revision],
+) -> Result<Option<Revision>> {
+    let record = Snapshot::load(trees, source, listing)?.record;
+    let Some(entry) = trees.find(&record.root, path)?.filter(|entry| !entry.is_gap()) else { return Ok(None) };
+    if known.iter().any(|revision| revision.entry.as_ref().is_some_and(|other| other.holds_the_same(&entry))) {
+        return Ok(None);
+    }
+    let kind = if known.is_empty() { DifferenceKind::Added } else { DifferenceKind::Changed };
+    Ok(Some(Revision { listing: listing.clone(), kind, entry: Some(entry), beneath: 0 }))
 }
 
 /// Opens a snapshot, and finds out whether `path` changed in it.
@@ -96,7 +131,8 @@ fn revision_in(
 }
 
 /// By version, since a clock can be wrong. But the versions of backdated imports and of salvaged snapshots say nothing
-/// of their age, so they go where their dates put them. Safety snapshots hold only a part of the root, and are omitted.
+/// of their age, so they go where their dates put them. Safety snapshots hold only a part of the root, and are looked
+/// at apart.
 fn in_order(snapshots: &[Listing]) -> Vec<&Listing> {
     let mut order = Vec::new();
     let mut placed_by_date = Vec::new();

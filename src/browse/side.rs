@@ -1,6 +1,7 @@
 //! One side of a comparison, and the way to its bytes: a snapshot, or a live root that has been looked at.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
@@ -8,14 +9,15 @@ use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::escape;
-use crate::capture::{Captured, lock_settings};
-use crate::format::snapshot::{Entry, Form, Node, Record};
+use crate::capture::{Captured, SnapshotWriter, lock_settings};
+use crate::format::Label;
+use crate::format::snapshot::{Entry, Form, Node, Origin, Record};
 use crate::manifest::{Class, CompiledRules, KeyRules, MAX_TEXT};
 use crate::root::{LiveFile, Root, Selection};
-use crate::snapshot::{Trees, rules_of};
+use crate::snapshot::{SnapshotRules, Trees};
 
 /// What a settings file that is not there counts as.
-pub(super) const NO_SETTINGS: &[u8] = b"{}";
+pub(super) const NO_SETTINGS: &[u8] = b"";
 
 pub(crate) struct Side<'a> {
     pub(super) trees: &'a Trees,
@@ -30,7 +32,7 @@ enum Backing<'a> {
     Stored {
         record: Box<Record>,
         /// The record's rules, which are compiled only if a settings file comes up.
-        compiled: OnceCell<Box<CompiledRules>>,
+        compiled: OnceCell<Box<SnapshotRules>>,
     },
     Live {
         root: &'a dyn Root,
@@ -47,6 +49,24 @@ impl<'a> Side<'a> {
         };
         let backing = Backing::Stored { record: Box::new(record.clone()), compiled: OnceCell::new() };
         Ok(Self { trees, root_entry: record.root.clone(), scope, backing })
+    }
+
+    /// One of a snapshot's roots alone. `record` is that root's own.
+    pub fn of_root(trees: &'a Trees, record: &Record, name: Option<&Label>) -> Result<Self> {
+        let mut side = Self::stored(trees, record)?;
+        if let Some(scope) = trees.safety_scope(record)? {
+            side.scope = Selection::Exactly(scope.within(name).paths);
+        }
+        if !trees.root_index(record)?.is_empty() {
+            side.root_entry = SnapshotWriter::looking(trees).without_other_roots(&record.root)?;
+        }
+        Ok(side)
+    }
+
+    /// A root that has gone since `record` was made of it.
+    pub fn gone(trees: &'a Trees, record: &Record) -> Result<Self> {
+        let root = SnapshotWriter::looking(trees).store_directory(record.root.meta.clone(), BTreeMap::new())?;
+        Self::stored(trees, &Record { root, origin: Origin::Create, ..record.clone() })
     }
 
     /// `seen` was captured by a writer that only looks, so its chunks are in the root and not in the store.
@@ -96,21 +116,23 @@ impl<'a> Side<'a> {
         if !entry.is_some_and(|entry| matches!(entry.node, Node::File(_, Form::Keys { .. }))) {
             return Ok(None);
         }
-        match self.compiled_rules()?.classify(path, false) {
+        let (compiled, inside) = self.rules_at(path)?;
+        match compiled.classify(&inside, false) {
             Class::Keys(rules) => Ok(Some(rules)),
             _ => Ok(None),
         }
     }
 
-    fn compiled_rules(&self) -> Result<&CompiledRules> {
+    /// The rules of the root that a path lies in, and the path in that root.
+    fn rules_at(&self, path: &RelPath) -> Result<(&CompiledRules, RelPath)> {
         match &self.backing {
-            Backing::Live { compiled, .. } => Ok(compiled),
+            Backing::Live { compiled, .. } => Ok((compiled, path.clone())),
             Backing::Stored { record, compiled } => {
                 if let Some(compiled) = compiled.get() {
-                    return Ok(compiled);
+                    return Ok(compiled.at(path));
                 }
-                let new = Box::new(rules_of(record)?.compile()?);
-                Ok(compiled.get_or_init(|| new))
+                let new = Box::new(SnapshotRules::load(self.trees, record)?);
+                Ok(compiled.get_or_init(|| new).at(path))
             }
         }
     }
@@ -130,7 +152,7 @@ impl<'a> Side<'a> {
         if let Some(rules) = self.key_rules(path, Some(entry))? {
             let _held = lock_settings(root, rules, self.trees.system())?;
             let bytes = root.read(path, MAX_TEXT)?;
-            return Ok(rules.extract(bytes.as_deref().unwrap_or(NO_SETTINGS), &path.to_path())?.json);
+            return Ok(rules.extract(bytes.as_deref().unwrap_or(NO_SETTINGS), &path.to_path())?.text);
         }
         let full_path = root.path().join(path.to_path());
         let file = root.open_one(path).at("read", &full_path)?;

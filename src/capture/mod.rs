@@ -25,6 +25,6 @@ mod write;
 
 pub(crate) use outcome::Problem;
 pub(crate) use request::{Capture, Captured};
-pub(crate) use secrets::{check_secrets, secret_refusal, takes_secrets};
+pub(crate) use secrets::{SecretsGate, takes_secrets};
 pub(crate) use settings::lock_settings;
-pub(crate) use write::{CaptureFailure, Cut, Draft, Extras, SnapshotWriter, Totals};
+pub(crate) use write::{CaptureFailure, Cut, Draft, Extras, OtherRoot, SnapshotWriter, StoredRoot, Totals};

@@ -93,7 +93,7 @@ fn read_once(
     let accepted = rules
         .extract(&bytes, &path.to_path())
         .map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error.to_string()))?;
-    let content = round.capture.writer.store_bytes(&accepted.json, None)?;
+    let content = round.capture.writer.store_bytes(&accepted.text, None)?;
     let node = Node::File(content, Form::Keys { rejected: accepted.rejected.clone() });
     let mut outcome = PathOutcome::stored(file.stat(), file.xattrs(), node);
     for key in accepted.rejected {

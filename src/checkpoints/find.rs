@@ -124,6 +124,12 @@ pub(crate) fn locate(context: &Context, typed: &Path) -> Result<(Subject, Source
     {
         return Ok((Subject::Sources, source.clone()));
     }
+    if typed.is_file()
+        && let Ok(file) = std::path::absolute(typed)
+        && let Some(name) = Sources::new(context).of_file(&file)
+    {
+        return Ok((Subject::Sources, name.into()));
+    }
     let meaning = match (meaning_of_directory(context, typed), named) {
         (Ok(Some(meaning)), Err(_)) => meaning,
         (Ok(Some(meaning)), Ok(source)) if !may_be_in_main_store(context, &source) => meaning,

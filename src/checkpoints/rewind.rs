@@ -77,10 +77,8 @@ pub(crate) fn restore(
             "a checkpoint goes back into its project or a new directory, not a source",
         ));
     }
-    let RestoreOptions { no_delete, no_undo, owner, dry_run, .. } = *options;
-    let run = RewindRun::new(context, project, dry_run)?;
-    let restore =
-        Options { paths: run.relative_paths(&options.paths)?, no_delete, no_undo, owner, ..Options::default() };
+    let run = RewindRun::new(context, project, options.dry_run)?;
+    let restore = Options { paths: run.relative_paths(&options.paths)?, ..options.without_paths() };
     run.go_to(|_| Ok(When::Selected(selector.clone())), restore, approve)
 }
 

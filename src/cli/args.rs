@@ -5,17 +5,17 @@ use clap_complete::Shell;
 
 use super::commands::{
     backup, backup_all, cat, checkpoint, create, diff, edit, export, forget, gc, history, hook, import, init, key,
-    list, ls, profile, push, remote, repair, restore, rewind, rewrite, schedule, show, source, status, timeline, undo,
-    upgrade, verify, watch,
+    list, ls, profile, push, recover, remote, repair, restore, rewind, rewrite, schedule, setup, show, source, status,
+    timeline, undo, upgrade, verify, watch,
 };
 use super::global::Global;
 
 const EXAMPLES: &str = "\
 Examples:
-  snapkeep hook install                          Have agents take checkpoints
+  snapkeep setup --remote s3://backups/agents    Protect every agent on this machine
+  snapkeep recover --store s3://backups/agents   Bring them back on a new one
   snapkeep rewind                                Take back an agent's last step
   snapkeep snapshot create ~/projects            Save a directory
-  snapkeep source add --detect                   Find the agents installed here
   snapkeep snapshot list
   snapkeep snapshot restore projects v3 --to /tmp/old
   snapkeep snapshot restore pi                   Put the latest snapshot back in place
@@ -36,6 +36,10 @@ pub(super) struct Cli {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
+    /// Find the agents, and set up their backups, checkpoints and schedule
+    Setup(setup::Args),
+    /// Bring a lost machine back from a store
+    Recover(recover::Args),
     /// Create, list, edit and restore snapshots
     #[command(subcommand)]
     Snapshot(SnapshotCommand),

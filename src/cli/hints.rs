@@ -66,7 +66,9 @@ pub(crate) fn in_words(remedy: &Remedy) -> String {
              if its journal is lost, move that directory out of the root and restore again"
         }
         Remedy::AddSource { name } => &format!("add it with `snapkeep source add {name} DIR`"),
-        Remedy::AddSources => "add them with `snapkeep source add --detect` or `snapkeep source add NAME DIR`",
+        Remedy::AddSources => {
+            "add them with `snapkeep setup`, `snapkeep source add --detect` or `snapkeep source add NAME DIR`"
+        }
         Remedy::AddSourceUnderOwnName { dir } => &format!(
             "give this one a name of its own with `snapkeep source add NAME {}`",
             shell_word(dir.as_os_str().as_encoded_bytes())
@@ -131,6 +133,23 @@ pub(crate) fn in_words(remedy: &Remedy) -> String {
         Remedy::TakeCheckpoint => "`snapkeep checkpoint` takes one, and `snapkeep hook install` has your agents do so",
         Remedy::SeeTimeline => "`snapkeep timeline` shows the checkpoints",
         Remedy::FinishRotation => "every snapshot can be read meanwhile, and `snapkeep gc` finishes the work",
+        Remedy::AttachStore => "a store has been used there: check that its disk is plugged in and mounted",
+        Remedy::RunHooks => "--hooks runs them",
+        Remedy::SaveStream => "--stdin and --stdin-command save a stream",
+        Remedy::AllowEmptyStream => "nothing was saved; --allow-empty accepts that",
+        Remedy::Relocate => "--relocate rewrites their paths",
+        Remedy::RelocateByHand => "name the old one, as in `--relocate /home/ann=~`",
+        Remedy::NameProfile { name } => &format!("`--profile {name}` would apply the profile"),
+        Remedy::RestoreFromRemote { remote, source } => &format!(
+            "the remote {remote} has snapshots of {source}: add `--store {remote}`, or bring back every source with \
+             `snapkeep recover --store {remote}`"
+        ),
+        Remedy::ChooseHost => "name one with --from-host",
+        Remedy::ApproveSetting { key } => {
+            &format!("if it is yours, recover again with `--approve {}`", shell_word(key))
+        }
+        Remedy::RecoverEarlier { time } => &format!("`--as-of {time}` brings back the earlier one"),
+        Remedy::NameStoreToRecoverFrom => "name it with --store, and its key with --key-file",
         _ => &remedy.to_string(),
     };
     words.to_owned()

@@ -10,8 +10,8 @@ use super::app::App;
 use super::args::{Cli, Command, SnapshotCommand};
 use super::commands::{
     backup, backup_all, cat, checkpoint, create, diff, edit, export, forget, gc, history, hook, import, init, key,
-    list, ls, profile, push, remote, repair, restore, rewind, rewrite, schedule, show, source, status, timeline, undo,
-    upgrade, verify, watch,
+    list, ls, profile, push, recover, remote, repair, restore, rewind, rewrite, schedule, setup, show, source, status,
+    timeline, undo, upgrade, verify, watch,
 };
 use super::exit::{Exit, USAGE, code_of_error};
 use super::signals::Signals;
@@ -60,6 +60,8 @@ fn run(cli: Cli, ui: &Arc<Ui>) -> Result<Exit> {
         Command::Snapshot(SnapshotCommand::Restore(args)) | Command::Restore(args) => restore::run(args, &app()?),
         Command::Snapshot(SnapshotCommand::Show(args)) => show::run(args, &app()?),
         Command::Snapshot(SnapshotCommand::Edit(args)) => edit::run(args, &app()?),
+        Command::Setup(args) => setup::run(args, &app()?),
+        Command::Recover(args) => recover::run(args, &app()?),
         Command::Backup(args) => backup::run(args, &app()?),
         Command::Checkpoint(args) => checkpoint::run(args, &app()?),
         Command::Timeline(args) => timeline::run(args, &app()?),

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use snapkeep::options::{ExcludeOptions, Parity, StoreFormat};
+use snapkeep::jiff::{SignedDuration, Span, SpanRelativeTo};
+use snapkeep::options::{ExcludeOptions, KeepCounts, Parity, RemoteOptions, Size, StoreFormat, TimeSpan};
 use snapkeep::{Label, Selector};
 
 #[derive(Args, Default, PartialEq)]
@@ -20,6 +21,15 @@ pub(crate) struct ExcludeArgs {
     /// Leave out directories on other filesystems
     #[arg(long)]
     one_file_system: bool,
+    /// Leave out what git ignores and does not track
+    #[arg(long)]
+    gitignore: bool,
+    /// Leave out the files that are larger than this, such as 100MB
+    #[arg(long, value_name = "SIZE")]
+    exclude_larger_than: Option<Size>,
+    /// Leave out the directories that hold a file of this name
+    #[arg(long, value_name = "NAME")]
+    exclude_if_present: Vec<String>,
 }
 
 impl ExcludeArgs {
@@ -29,6 +39,9 @@ impl ExcludeArgs {
         options.files = self.exclude_file;
         options.caches = self.exclude_caches;
         options.one_file_system = self.one_file_system;
+        options.gitignore = self.gitignore;
+        options.larger_than = self.exclude_larger_than;
+        options.if_present = self.exclude_if_present;
         options
     }
 }
@@ -73,4 +86,71 @@ pub(crate) struct NewStoreArgs {
     /// Protect the contents of files in the new store with this much parity, such as 2%
     #[arg(long, value_name = "PERCENT")]
     pub parity: Option<Parity>,
+}
+
+#[derive(Args)]
+pub(crate) struct Keep {
+    /// Keep the N newest snapshots
+    #[arg(long, value_name = "N")]
+    keep_last: Option<u32>,
+    /// Keep all from this long before the newest, such as 48h or 7d
+    #[arg(long, value_name = "TIME")]
+    keep_within: Option<TimeSpan>,
+    /// Keep the newest of each of the last N hours that have one
+    #[arg(long, value_name = "N")]
+    keep_hourly: Option<u32>,
+    /// Likewise for days
+    #[arg(long, value_name = "N")]
+    keep_daily: Option<u32>,
+    /// Likewise for weeks
+    #[arg(long, value_name = "N")]
+    keep_weekly: Option<u32>,
+    /// Likewise for months
+    #[arg(long, value_name = "N")]
+    keep_monthly: Option<u32>,
+    /// Likewise for years
+    #[arg(long, value_name = "N")]
+    keep_yearly: Option<u32>,
+}
+
+impl Keep {
+    pub fn counts(&self) -> KeepCounts {
+        let mut counts = KeepCounts::default();
+        counts.last = self.keep_last.unwrap_or(0);
+        counts.within = self.keep_within;
+        counts.hourly = self.keep_hourly.unwrap_or(0);
+        counts.daily = self.keep_daily.unwrap_or(0);
+        counts.weekly = self.keep_weekly.unwrap_or(0);
+        counts.monthly = self.keep_monthly.unwrap_or(0);
+        counts.yearly = self.keep_yearly.unwrap_or(0);
+        counts
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct S3Args {
+    /// The S3 server [env: AWS_ENDPOINT_URL]
+    #[arg(long, value_name = "URL")]
+    endpoint: Option<String>,
+    /// The bucket's region [env: AWS_REGION]
+    #[arg(long)]
+    region: Option<String>,
+    /// The profile in ~/.aws/credentials [env: AWS_PROFILE]
+    #[arg(long, value_name = "PROFILE")]
+    aws_profile: Option<String>,
+}
+
+impl S3Args {
+    pub fn into_options(self) -> RemoteOptions {
+        let mut options = RemoteOptions::default();
+        options.endpoint = self.endpoint;
+        options.region = self.region;
+        options.aws_profile = self.aws_profile;
+        options
+    }
+}
+
+pub(crate) fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+    let duration = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    duration.ok().filter(SignedDuration::is_positive).ok_or("expected a length of time, such as 26h, 90m or 8d")
 }

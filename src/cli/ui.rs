@@ -180,11 +180,18 @@ impl Ui {
         } else {
             self.say_all(plan);
         }
-        let _ = write!(io::stderr(), "{question} [y/N] ");
-        match self.read_answer()?.trim().to_lowercase().as_str() {
-            "y" | "yes" => Ok(()),
-            _ => Err(Error::new(ErrorKind::Refused, "nothing was changed")),
-        }
+        if self.agrees(question)? { Ok(()) } else { Err(Error::new(ErrorKind::Refused, "nothing was changed")) }
+    }
+
+    /// Whether the answer is yes. Call it only if there is a terminal.
+    pub fn agrees(&self, question: &str) -> Result<bool> {
+        Ok(matches!(self.ask(&format!("{question} [y/N]"))?.to_lowercase().as_str(), "y" | "yes"))
+    }
+
+    pub fn ask(&self, question: &str) -> Result<String> {
+        self.bars.end();
+        let _ = write!(io::stderr(), "{question} ");
+        Ok(self.read_answer()?.trim().to_owned())
     }
 
     fn read_answer(&self) -> Result<String> {

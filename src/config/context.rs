@@ -66,6 +66,22 @@ impl Context {
         Self { subject, ..self.clone() }
     }
 
+    /// The same call, about the store that the config names. A key that was given for another goes with that.
+    pub fn without_given_store(&self) -> Self {
+        let mut context = self.clone();
+        // A store of the config without a key setting may need the same password.
+        let may_need_key = self.config.store.is_some() && !self.config.main_store().has_own_key();
+        if context.settings.store.take().is_some() && !may_need_key {
+            context.settings.key = None;
+        }
+        context
+    }
+
+    /// The same call, with the config as it is now.
+    pub fn reloaded(&self) -> Result<Self> {
+        Ok(Self { config: Config::load(&self.system.disk, &self.places.config_file())?, ..self.clone() })
+    }
+
     pub fn is_about_checkpoints(&self) -> bool {
         !matches!(self.subject, Subject::Sources)
     }

@@ -55,8 +55,8 @@ fn edit_text(text: &str, path: &Path, edit: impl FnOnce(&mut DocumentMut) -> Res
 }
 
 /// Makes a file unless another process is quicker, and returns what it holds either way.
-pub(super) fn save_unless_present(disk: &Disk, path: &Path, text: &str) -> io::Result<Vec<u8>> {
-    match disk.save_new(path, text.as_bytes()) {
+pub(super) fn save_unless_present(disk: &Disk, path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<Vec<u8>> {
+    match disk.save_new(path, bytes.as_ref()) {
         Err(cause) if cause.kind() != io::ErrorKind::AlreadyExists => Err(cause),
         _ => disk.read(path, MAX_TEXT),
     }

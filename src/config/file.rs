@@ -15,7 +15,7 @@ use crate::base::error::{At, Error, ErrorKind, Optional, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::nearest;
 use crate::format::Label;
-use crate::manifest::{Guard, MAX_TEXT, parse_toml};
+use crate::manifest::{Excludes, Guard, MAX_TEXT, parse_toml};
 use crate::os::Disk;
 use crate::snapshot::Retention;
 use crate::store::Compression;
@@ -49,6 +49,15 @@ pub(crate) struct Config {
 pub(crate) struct SourceConfig {
     /// If absent, the profile's or manifest's usual root.
     pub root: Option<PathBuf>,
+    /// The names in the root that are the source, if not all are.
+    #[serde(default)]
+    pub files: Vec<String>,
+    /// Its other roots, besides or in place of the manifest's.
+    #[serde(default)]
+    pub roots: BTreeMap<Label, RootConfig>,
+    /// Those of the manifest's other roots that it does without.
+    #[serde(default)]
+    pub skip_roots: Vec<Label>,
     /// The command through which the root is reached, if it is not on this machine.
     pub via: Option<String>,
     /// These three go with `via`.
@@ -66,6 +75,11 @@ pub(crate) struct SourceConfig {
     #[serde(default)]
     pub one_file_system: bool,
     #[serde(default)]
+    pub gitignore: bool,
+    pub exclude_larger_than: Option<Size>,
+    #[serde(default)]
+    pub exclude_if_present: Vec<String>,
+    #[serde(default)]
     pub allow_partial: bool,
     pub keep: Option<Retention>,
     pub before: Option<Hook>,
@@ -73,6 +87,49 @@ pub(crate) struct SourceConfig {
     pub hook_timeout: Option<Timeout>,
     #[serde(default)]
     pub guard: Vec<Guard>,
+}
+
+/// One of a source's other roots.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RootConfig {
+    pub root: PathBuf,
+    #[serde(default)]
+    pub files: Vec<String>,
+}
+
+impl SourceConfig {
+    /// Its excludes, without their patterns.
+    pub(super) fn conditions(&self) -> Excludes {
+        Excludes {
+            caches: self.exclude_caches,
+            one_file_system: self.one_file_system,
+            gitignore: self.gitignore,
+            larger_than: self.exclude_larger_than.map(|size| size.0),
+            if_present: self.exclude_if_present.iter().cloned().collect(),
+            ..Excludes::default()
+        }
+    }
+
+    pub fn add_conditions(&mut self, more: &Excludes) {
+        let mut all = self.conditions();
+        all.add_conditions_of(more);
+        self.set_conditions(all);
+    }
+
+    pub fn clear_excludes(&mut self) {
+        self.exclude.clear();
+        self.exclude_file.clear();
+        self.set_conditions(Excludes::default());
+    }
+
+    fn set_conditions(&mut self, all: Excludes) {
+        self.exclude_caches = all.caches;
+        self.one_file_system = all.one_file_system;
+        self.gitignore = all.gitignore;
+        self.exclude_larger_than = all.larger_than.map(Size);
+        self.exclude_if_present = all.if_present.into_iter().collect();
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -33,7 +33,7 @@ pub(crate) fn host_for_writing(context: &Context) -> Result<Label> {
     let path = context.places.state.join("host");
     let saved = match disk.read(&path, MAX_FILE).optional().at("read", &path)? {
         Some(saved) => saved,
-        None => save_unless_present(disk, &path, &format!("{}\n", new_label(context)?)).at("write", &path)?,
+        None => save_unless_present(disk, &path, format!("{}\n", new_label(context)?)).at("write", &path)?,
     };
     let label = String::from_utf8_lossy(&saved).trim_start_matches(BOM).trim().parse::<Label>();
     label.map_err(|error| error.within(escape_path(&path)).with_kind(ErrorKind::Invalid).with_path(&path))

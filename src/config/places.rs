@@ -65,4 +65,18 @@ impl Places {
         };
         resolved.components().collect()
     }
+
+    /// An absolute path as a config file has it. One in the home starts with `~/`, and so holds on another machine.
+    pub fn shorten(&self, path: &Path) -> PathBuf {
+        match path.strip_prefix(&self.home) {
+            // A home of `/` says only that the user has none.
+            Ok(rest) if self.home.parent().is_some() => Path::new("~").join(rest),
+            _ => path.to_owned(),
+        }
+    }
+
+    /// Takes back [`Self::shorten`], and leaves any other path as it is.
+    pub fn lengthen(&self, path: &Path) -> PathBuf {
+        if path.starts_with("~") { self.resolve(path) } else { path.to_owned() }
+    }
 }

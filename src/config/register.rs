@@ -2,21 +2,24 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
+use toml_edit::{DocumentMut, Item, Table};
 
 use super::context::Context;
-use super::edit::{edit_config, path_text, remove_from, save_unless_present, section};
-use super::file::SourceConfig;
+use super::edit::{edit_config, path_text, remove_from, section};
+use super::file::{RootConfig, SourceConfig};
 use super::links::real_path;
-use super::one_time::{check_lasting_command, is_one_time, lasting_equivalent};
+use super::merge::save_named_file;
+use super::one_time::{is_one_time, lasting_equivalent};
+use super::portable::manifest_name;
 use super::source::Source;
+use super::source_table::table_of;
 use super::sources::Sources;
 use super::usual_roots::usual_root;
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
-use crate::base::text::{escape, escape_path};
 use crate::format::Label;
 use crate::manifest::{Excludes, MAX_TEXT, Manifest, Rules, parse_toml, profile};
+use crate::snapshot::CONFIG_HISTORY;
 
 /// A source that is to be added. Its paths are absolute, or relative to the working directory.
 #[derive(Clone, Debug, Default)]
@@ -34,8 +37,8 @@ impl From<SourceConfig> for NewSource {
 
 /// Changes the config's list of sources.
 pub(crate) struct Registry<'a> {
-    context: &'a Context,
-    sources: Sources<'a>,
+    pub(super) context: &'a Context,
+    pub(super) sources: Sources<'a>,
 }
 
 impl<'a> Registry<'a> {
@@ -50,6 +53,9 @@ impl<'a> Registry<'a> {
 
     /// Adding the very same source again changes nothing.
     pub fn add(&self, name: &Label, new: &NewSource) -> Result<Source> {
+        if name.as_str() == CONFIG_HISTORY {
+            return Err(Error::new(ErrorKind::Usage, format!("snapkeep saves its own config under the name {name}")));
+        }
         let table = self.table_for(name, new)?;
         let source = self.load_table(name, table.clone())?;
         edit_config(self.context, |current, document| match current.sources.get(name) {
@@ -57,11 +63,20 @@ impl<'a> Registry<'a> {
                 section(document, "sources")?.insert(name.as_str(), Item::Table(table));
                 Ok(())
             }
-            Some(other) if *other == source.config => Ok(()),
+            Some(other) if self.spelled_out(other) == self.spelled_out(&source.config) => Ok(()),
             Some(_) => Err(Error::new(ErrorKind::Conflict, format!("there is already a source named {name}"))
                 .with_remedy(Remedy::RemoveSourceFirst { name: name.to_string() })),
         })?;
         Ok(source)
+    }
+
+    /// Release 0.1 wrote no `~/`.
+    fn spelled_out(&self, config: &SourceConfig) -> SourceConfig {
+        let mut config = config.clone();
+        for path in config.root.iter_mut().chain(&mut config.manifest).chain(&mut config.exclude_file) {
+            *path = self.context.places.lengthen(path);
+        }
+        config
     }
 
     /// Its snapshots stay in the store.
@@ -77,20 +92,14 @@ impl<'a> Registry<'a> {
     /// A source of the config with further excludes, for one run.
     pub fn narrowed(&self, name: &Label, extra: &SourceConfig) -> Result<Source> {
         let mut config = self.context.config.sources.get(name).ok_or_else(|| self.sources.not_found(name))?.clone();
-        config.exclude.extend(extra.exclude.iter().cloned());
-        for path in &extra.exclude_file {
-            config.exclude_file.push(self.lasting_spelling(path)?);
-        }
-        config.exclude_caches |= extra.exclude_caches;
-        config.one_file_system |= extra.one_file_system;
+        self.add_excludes(&mut config, extra)?;
         self.sources.load(name, config)
     }
 
     /// Takes on a snapshot's rules. Those that are no built-in profile's are written out as a manifest.
     pub fn adopt_rules(&self, name: &Label, rules: &Rules, config: &mut SourceConfig) -> Result<()> {
         config.exclude.splice(0..0, rules.excludes.patterns.iter().cloned());
-        config.exclude_caches |= rules.excludes.caches;
-        config.one_file_system |= rules.excludes.one_file_system;
+        config.add_conditions(&rules.excludes);
         let rules = rules.without_excludes();
         if rules.profile.as_ref().is_some_and(|name| profile::load(name).is_ok()) {
             config.profile = rules.profile;
@@ -122,29 +131,63 @@ impl<'a> Registry<'a> {
 
     /// Writes a source's manifest beside the config, and returns its path.
     fn save_manifest(&self, name: &Label, text: &str) -> Result<PathBuf> {
-        let path = self.context.places.config.join(format!("{name}.manifest.toml"));
-        if save_unless_present(&self.context.system.disk, &path, text).at("write", &path)? != text.as_bytes() {
-            return Err(Error::new(ErrorKind::Conflict, format!("{} already exists", escape_path(&path)))
-                .with_path(&path)
-                .with_remedy(Remedy::UseExistingManifest));
+        let path = self.context.places.config.join(manifest_name(name.as_str()));
+        match save_named_file(self.context, &path, text.as_bytes()) {
+            Ok(()) => Ok(path),
+            Err(error) if error.kind() == ErrorKind::Conflict => Err(error.with_remedy(Remedy::UseExistingManifest)),
+            Err(error) => Err(error),
         }
-        Ok(path)
     }
 
-    /// The source's table in the config, with its root settled and every path spelled to last.
+    /// The source's table in the config, with its roots settled and every path spelled to last.
     fn table_for(&self, name: &Label, new: &NewSource) -> Result<Table> {
         let mut config = new.config.clone();
         for path in config.manifest.iter_mut().chain(&mut config.exclude_file) {
             *path = self.lasting_spelling(path)?;
         }
         let manifest = self.sources.manifest_of(name, &config)?;
+        let usual = usual_root(self.context, &manifest);
         let root = match &config.root {
             root if config.via.is_some() => root_inside(root.as_deref())?,
-            Some(root) => self.lasting_spelling(root)?,
-            None => usual_root(self.context, &manifest).ok_or_else(|| needs_directory(name))?,
+            Some(root) => {
+                let place = self.place_at(root)?;
+                config.files.extend(place.files);
+                place.root
+            }
+            None => usual.clone().ok_or_else(|| needs_directory(name))?,
         };
+        if config.via.is_none() && usual.is_some_and(|usual| real_path(&usual) == real_path(&root)) {
+            config.roots.extend(self.moved_roots(&manifest, &root));
+        }
         config.root = Some(root);
-        table_of(&config, &new.guards)
+        table_of(&self.context.places, &config, &new.guards)
+    }
+
+    /// The manifest's other roots that a later call would not find by itself, since it may lack today's variables.
+    fn moved_roots(&self, manifest: &Manifest, root: &Path) -> Vec<(Label, RootConfig)> {
+        let is_default = |manifest: &Manifest, root: &Path| {
+            manifest.root.as_ref().is_some_and(|default| self.context.places.resolve(default) == root)
+        };
+        let mut moved = Vec::new();
+        for (name, other) in &manifest.roots {
+            if let Some(place) = usual_root(self.context, other)
+                && !(is_default(manifest, root) && is_default(other, &place))
+            {
+                moved.push((name.clone(), RootConfig { root: place, files: Vec::new() }));
+            }
+        }
+        moved
+    }
+
+    /// The root for a path from the caller. That of a file is the directory which holds the file itself, and no link.
+    pub(super) fn place_at(&self, typed: &Path) -> Result<RootConfig> {
+        let path = self.lasting_spelling(typed)?;
+        if !path.is_file() {
+            return Ok(RootConfig { root: path, files: Vec::new() });
+        }
+        let file = if path.is_symlink() { real_path(&path) } else { path };
+        let name = path_text(file.file_name().unwrap_or_default().as_ref())?.to_owned();
+        Ok(RootConfig { root: file.parent().unwrap_or(&file).to_owned(), files: vec![name] })
     }
 
     /// Loads a source from the very text that would be saved, so that a later call cannot read it otherwise.
@@ -156,7 +199,7 @@ impl<'a> Registry<'a> {
     }
 
     /// A path from the caller, spelled so that it means the same in any other process and working directory.
-    fn lasting_spelling(&self, path: &Path) -> Result<PathBuf> {
+    pub(super) fn lasting_spelling(&self, path: &Path) -> Result<PathBuf> {
         if path.starts_with("~") {
             return Ok(self.context.places.resolve(path));
         }
@@ -183,45 +226,5 @@ fn root_inside(typed: Option<&Path>) -> Result<PathBuf> {
         Some(root) if root.is_absolute() => Ok(root.components().collect()),
         _ => Err(Error::new(ErrorKind::Usage, "with `via`, the directory has to be given as its absolute path inside")
             .with_remedy(Remedy::GiveRootInside)),
-    }
-}
-
-fn table_of(config: &SourceConfig, guards: &[String]) -> Result<Table> {
-    let mut table = Table::new();
-    for (key, path) in [("root", &config.root), ("helper", &config.helper), ("manifest", &config.manifest)] {
-        if let Some(path) = path {
-            table.insert(key, value(path_text(path)?));
-        }
-    }
-    if let Some(via) = &config.via {
-        check_lasting_command(via)?;
-        table.insert("via", value(via));
-    }
-    if let Some(profile) = &config.profile {
-        table.insert("profile", value(profile));
-    }
-    if !config.exclude.is_empty() {
-        table.insert("exclude", value(config.exclude.iter().collect::<Array>()));
-    }
-    if !config.exclude_file.is_empty() {
-        let files = config.exclude_file.iter().map(|path| path_text(path)).collect::<Result<Array>>()?;
-        table.insert("exclude_file", value(files));
-    }
-    for (key, is_set) in [("exclude_caches", config.exclude_caches), ("one_file_system", config.one_file_system)] {
-        if is_set {
-            table.insert(key, value(true));
-        }
-    }
-    if !guards.is_empty() {
-        let tables = guards.iter().map(|text| guard_table(text)).collect::<Result<ArrayOfTables>>()?;
-        table.insert("guard", Item::ArrayOfTables(tables));
-    }
-    Ok(table)
-}
-
-fn guard_table(text: &str) -> Result<Table> {
-    match text.parse::<DocumentMut>() {
-        Ok(document) => Ok(document.into_table()),
-        Err(cause) => Err(Error::new(ErrorKind::Invalid, format!("a guard is not TOML: {}", escape(cause.message())))),
     }
 }

@@ -10,7 +10,10 @@ use super::context::Context;
 use super::edit::{edit_config, path_text, remove_from, section};
 use super::file::{Config, RemoteConfig};
 use super::one_time::{check_lasting_command, is_one_time};
+use super::places::Places;
+use super::portable::as_plain_table;
 use super::settings::KeySource;
+use super::source_table::{path_value, policy_value};
 use super::store_spec::{Precedence, StoreSpec};
 use super::stores::Stores;
 use crate::backend::Address;
@@ -18,6 +21,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::format::Label;
 use crate::format::store::{Parity, StoreFormat};
+use crate::snapshot::KeepCounts;
 use crate::store::Store;
 
 /// How [`Call::add_remote`](crate::Call::add_remote) reaches a store, and whether it makes one.
@@ -38,6 +42,8 @@ pub struct RemoteOptions {
     pub region: Option<String>,
     /// The profile in `~/.aws/credentials`. It beats `AWS_PROFILE`.
     pub aws_profile: Option<String>,
+    /// What the nightly job keeps there. By default it forgets nothing.
+    pub keep: Option<KeepCounts>,
 }
 
 pub(crate) struct OpenedRemote {
@@ -54,7 +60,7 @@ pub(crate) fn add_remote(
     options: &RemoteOptions,
 ) -> Result<OpenedRemote> {
     check_name_is_free(&context.config, name)?;
-    let RemoteOptions { create, plain, format, parity, endpoint, region, aws_profile } = options.clone();
+    let RemoteOptions { create, plain, format, parity, endpoint, region, aws_profile, keep } = options.clone();
     let given = RemoteConfig { endpoint, region, aws_profile, ..RemoteConfig::default() };
     let mut spec = StoreSpec::at(context, Address::parse(address)?, &given, Precedence::ConfigFirst)?;
     spec.key = context.settings.key.clone();
@@ -63,6 +69,7 @@ pub(crate) fn add_remote(
     }
     // What the config cannot hold is refused before any store is made.
     let mut saved = settings_to_save(context, &spec)?;
+    saved.keep = keep.map(TryInto::try_into).transpose()?;
 
     let stores = Stores::new(context);
     let store = if create { stores.init(&spec, !plain, format, parity) } else { stores.open(&spec) };
@@ -78,7 +85,7 @@ pub(crate) fn add_remote(
     }
     edit_config(context, |config, document| {
         check_name_is_free(config, name)?;
-        section(document, "remotes")?.insert(name.as_str(), Item::Table(table_of(&saved)));
+        section(document, "remotes")?.insert(name.as_str(), Item::Table(table_of(&context.places, &saved)?));
         Ok(())
     })?;
     Ok(OpenedRemote { store, spec, saved })
@@ -92,6 +99,11 @@ pub(crate) fn remove_remote(context: &Context, name: &Label) -> Result<()> {
         remove_from(document, "remotes", name.as_str())?;
         Ok(())
     })
+}
+
+/// The settings with which a later call opens the store that this one has been given.
+pub(crate) fn lasting_settings(context: &Context, spec: &StoreSpec) -> Result<toml::Table> {
+    as_plain_table(table_of(&context.places, &settings_to_save(context, spec)?)?)
 }
 
 /// A password, or a key that can be read only once, is not saved.
@@ -124,23 +136,28 @@ fn settings_to_save(context: &Context, spec: &StoreSpec) -> Result<RemoteConfig>
     Ok(saved)
 }
 
-fn table_of(remote: &RemoteConfig) -> Table {
-    let fields = [
-        ("store", Some(remote.store.as_str())),
-        ("endpoint", remote.endpoint.as_deref()),
-        ("region", remote.region.as_deref()),
-        ("aws_profile", remote.aws_profile.as_deref()),
-        ("ssh_command", remote.ssh_command.as_deref()),
-        ("key_file", remote.key_file.as_ref().and_then(|path| path.to_str())),
-        ("password_command", remote.password_command.as_deref()),
-    ];
+fn table_of(places: &Places, remote: &RemoteConfig) -> Result<Table> {
     let mut table = Table::new();
+    table["store"] = value(path_text(&places.shorten(remote.store.as_ref()))?);
+    let fields = [
+        ("endpoint", &remote.endpoint),
+        ("region", &remote.region),
+        ("aws_profile", &remote.aws_profile),
+        ("ssh_command", &remote.ssh_command),
+        ("password_command", &remote.password_command),
+    ];
     for (key, text) in fields {
         if let Some(text) = text {
-            table.insert(key, value(text));
+            table[key] = value(text);
         }
     }
-    table
+    if let Some(path) = &remote.key_file {
+        table["key_file"] = value(path_value(places, path)?);
+    }
+    if let Some(policy) = &remote.keep {
+        table["keep"] = value(policy_value(policy.counts()));
+    }
+    Ok(table)
 }
 
 fn check_name_is_free(config: &Config, name: &Label) -> Result<()> {

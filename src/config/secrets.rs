@@ -49,7 +49,7 @@ pub(crate) fn new_secret(context: &Context, key: Option<&KeySource>, prompt: &st
         && !path.exists()
     {
         let system = &context.system;
-        save_unless_present(&system.disk, path, &Secret::generate(system)).at("write the key file", path)?;
+        save_unless_present(&system.disk, path, Secret::generate(system)).at("write the key file", path)?;
         let path = escape_path(path);
         let message = format!("made the key file {path}. Keep a copy elsewhere: without it nothing can be restored");
         context.warn(Topic::Key, message);

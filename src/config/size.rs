@@ -2,10 +2,12 @@
 
 use serde::Deserialize;
 
-/// Written as `500k`, `100MB`, `1.5 GB` or `2GiB`.
-#[derive(Clone, Copy, Debug, Deserialize)]
+use crate::base::error::{Error, ErrorKind};
+
+/// A number of bytes, parsed from text such as `500k`, `100MB`, `1.5 GB` or `2GiB`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct Size(pub u64);
+pub struct Size(pub u64);
 
 impl Size {
     pub(super) fn parse(text: &str) -> Option<Self> {
@@ -27,10 +29,18 @@ impl Size {
     }
 }
 
-impl TryFrom<String> for Size {
-    type Error = &'static str;
+impl std::str::FromStr for Size {
+    type Err = Error;
 
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        Self::parse(&text).ok_or("expected a size, such as \"100MB\" or \"5GB\"")
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Self::parse(text).ok_or_else(|| Error::new(ErrorKind::Usage, "expected a size, such as \"100MB\" or \"5GB\""))
+    }
+}
+
+impl TryFrom<String> for Size {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
     }
 }

@@ -3,19 +3,28 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::anchor::{Anchor, Anchored};
 use super::file::SourceConfig;
 use super::links::real_path;
 use super::project::Project;
 use crate::base::error::{Error, Result};
 use crate::base::path::{RelPath, without_dots};
 use crate::format::Label;
-use crate::manifest::{CompiledRules, Guard};
+use crate::manifest::{CompiledRules, Guard, Manifest};
 use crate::root::Via;
+use crate::snapshot::{in_snapshot, patterns_within};
 
 #[derive(Clone)]
 pub(crate) struct Source {
     pub name: Label,
     pub root: PathBuf,
+    /// The names in the root that are the source, if not all are.
+    pub files: Vec<String>,
+    /// Its other roots. Each is like a source of the same name, and has none of its own.
+    pub others: Vec<Source>,
+    /// Its name among those, if it is one.
+    pub root_name: Option<Label>,
+    pub manifest: Arc<Manifest>,
     /// `None` if the root is on this machine.
     pub via: Option<Via>,
     pub compiled: Arc<CompiledRules>,
@@ -45,7 +54,33 @@ impl Source {
         if self.via.is_some() { self.root.clone() } else { real_path(&self.root) }
     }
 
-    /// Takes a path as the user typed it: relative to the root, or absolute inside it. In a project, a relative one
+    /// Itself, and then its other roots.
+    pub fn each_root(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(&self.others)
+    }
+
+    /// Whether a path in the root is the source's concern at all, kept or not.
+    pub fn concerns(&self, path: &RelPath) -> bool {
+        self.files.is_empty() || self.files.iter().any(|file| path.to_path().starts_with(file))
+    }
+
+    /// The root, or the files in it that are the source.
+    pub fn places(&self) -> Vec<PathBuf> {
+        if self.files.is_empty() {
+            return vec![self.root.clone()];
+        }
+        self.files.iter().map(|file| self.root.join(file)).collect()
+    }
+
+    /// Whether it keeps what is at this real path, which is a directory unless `is_file`.
+    pub fn keeps(&self, real: &Path, is_file: bool) -> bool {
+        let inside = real.strip_prefix(self.real_root()).ok().and_then(|inside| RelPath::typed(inside, None).ok());
+        inside.is_some_and(|inside| {
+            self.concerns(&inside) && self.compiled.classify(&inside, !is_file).reason().is_none()
+        })
+    }
+
+    /// Takes a path as the user typed it: relative to the root, or absolute inside one of the roots. In a project, a relative one
     /// starts at the directory that the user named.
     pub fn relative_path(&self, typed: &Path) -> Result<RelPath> {
         if let Some(project) = &self.project
@@ -54,6 +89,15 @@ impl Source {
             let path = without_dots(&project.named_by.join(typed));
             let real = real_path(path.parent().unwrap_or(&path)).join(path.file_name().unwrap_or_default());
             return RelPath::typed(&path, Some(&self.root)).or_else(|_| RelPath::typed(&real, Some(&self.root)));
+        }
+        if typed.is_absolute() {
+            for other in &self.others {
+                if let Ok(inside) = other.relative_path(typed)
+                    && other.concerns(&inside)
+                {
+                    return Ok(in_snapshot(other.root_name.as_ref(), &inside));
+                }
+            }
         }
         RelPath::typed(typed, Some(&self.root)).or_else(|_| RelPath::typed(typed, Some(&real_path(&self.root))))
     }
@@ -72,10 +116,38 @@ impl Source {
     /// The source with these patterns in place of those of its lost exclude file.
     pub fn with_stand_in(&self, patterns: Vec<String>) -> Result<Self> {
         let mut rules = self.compiled.rules().clone();
-        rules.excludes.patterns.splice(0..0, patterns);
+        rules.excludes.patterns.splice(0..0, patterns.clone());
         let mut source = self.clone();
         source.compiled = Arc::new(rules.compile()?);
         source.written_excludes.lost_file = None;
+        for other in &mut source.others {
+            *other = other.with_stand_in(patterns.clone())?;
+        }
+        Ok(source)
+    }
+
+    /// Exclude patterns about the whole source as they count in this root, each after its spelling from the root.
+    pub fn anchor_patterns(&self, patterns: &[String], home: Option<&Path>) -> Vec<String> {
+        let anchor = Anchor::new(&self.root, home);
+        let mut anchored = Vec::new();
+        for pattern in patterns {
+            let (negation, path) = pattern.split_at(usize::from(pattern.starts_with('!')));
+            if let Anchored::Also(inside) = anchor.anchor(path) {
+                anchored.push(format!("{negation}{inside}"));
+            }
+            anchored.extend(patterns_within(self.root_name.as_ref(), std::slice::from_ref(pattern)));
+        }
+        anchored
+    }
+
+    /// The source with these patterns after its own excludes, for one run. `home` is that of the root's machine.
+    pub fn excluding(&self, patterns: &[String], home: Option<&Path>) -> Result<Self> {
+        let mut rules = self.compiled.rules().clone();
+        rules.excludes.patterns.extend(self.anchor_patterns(patterns, home));
+        let mut source = Self { compiled: Arc::new(rules.compile()?), ..self.clone() };
+        for other in &mut source.others {
+            *other = other.excluding(patterns, home)?;
+        }
         Ok(source)
     }
 }

@@ -6,18 +6,19 @@ use std::time::Duration;
 
 use super::context::Context;
 use super::excludes::{anchored_excludes, read_excludes};
-use super::file::{SourceConfig, read_config};
+use super::file::{RootConfig, SourceConfig, read_config};
 use super::links::real_path;
+use super::other_roots::{other_roots, without_nested};
 use super::project::Project;
-use super::source::Source;
+use super::source::{Source, WrittenExcludes};
 use crate::base::error::{At, Error, ErrorKind, Result};
-use crate::base::path::RelPath;
+use crate::base::path::{Name, RelPath};
 use crate::base::remedy::Remedy;
-use crate::base::text::{escape_path, nearest};
+use crate::base::text::{escape, escape_path, nearest};
 use crate::format::Label;
 use crate::manifest::{Excludes, MAX_TEXT, Manifest, profile, toml_position};
 use crate::os;
-use crate::root::Via;
+use crate::root::{JOURNAL_SUFFIXES, Via};
 
 /// What a root behind a command may cost in one run, unless its config says otherwise.
 const MAX_WAIT: Duration = Duration::from_secs(2 * 60 * 60);
@@ -65,7 +66,7 @@ impl<'a> Sources<'a> {
     pub fn with_root(&self, dir: &Path) -> Option<Label> {
         let dir = real_path(dir);
         for (name, config) in &self.context.config.sources {
-            if config.via.is_some() {
+            if config.via.is_some() || !config.files.is_empty() {
                 continue;
             }
             let root = match &config.root {
@@ -77,6 +78,13 @@ impl<'a> Sources<'a> {
             }
         }
         None
+    }
+
+    /// The source that is this one file, on this machine.
+    pub fn of_file(&self, file: &Path) -> Option<Label> {
+        let is_it = |source: &Source| matches!(&source.places()[..], [only] if real_path(only) == real_path(file));
+        let mut sources = self.loadable().filter(|source| source.via.is_none() && !source.files.is_empty());
+        sources.find(is_it).map(|source| source.name)
     }
 
     /// Takes a path as the user typed it: relative, or absolute inside the root if this machine has the source.
@@ -97,49 +105,88 @@ impl<'a> Sources<'a> {
 
     /// Reads the manifest and the exclude files that `config` names. It need not be in the config file.
     pub fn load(&self, name: &Label, config: SourceConfig) -> Result<Source> {
-        let context = self.context;
-        let Manifest { root: usual_root, mut guards, mut rules, .. } = self.manifest_of(name, &config)?;
-        let via = self.via_of(name, &config)?;
-        let Some(root) = config.root.clone().or(usual_root.map(PathBuf::from)) else {
+        let manifest = self.manifest_of(name, &config)?;
+        let Some(root) = config.root.clone().or(manifest.root.as_ref().map(PathBuf::from)) else {
             return Err(self.mistake(name, "root", "has no `root`"));
         };
-        let root = context.places.resolve(root);
+        let root = self.context.places.resolve(root);
+        let written_excludes = read_excludes(self.context, &config, &root)?;
+        let place = RootConfig { root, files: config.files.clone() };
+        let mut source = self.load_root(name, &config, manifest, place, &written_excludes)?;
+        source.guards.extend(config.guard.iter().cloned());
+        if source.via.is_some() && !config.roots.is_empty() {
+            return Err(self.mistake(name, "roots", "has `via`, so it cannot have `roots`; give each a source"));
+        }
+        let mut others = Vec::new();
+        for (root_name, (manifest, place)) in other_roots(self.context, &source) {
+            let other = self.load_root(name, &config, manifest, place, &written_excludes)?;
+            others.push(Source { root_name: Some(root_name), ..other });
+        }
+        source.others = without_nested(&source, others).map_err(|mistake| self.mistake(name, "roots", &mistake))?;
+        Ok(source)
+    }
+
+    /// The source as if it had only this root.
+    fn load_root(
+        &self,
+        name: &Label,
+        config: &SourceConfig,
+        manifest: Manifest,
+        RootConfig { root, files }: RootConfig,
+        written_excludes: &WrittenExcludes,
+    ) -> Result<Source> {
+        let context = self.context;
+        let via = self.via_of(name, config)?;
         if via.is_none()
+            && files.is_empty()
             && let Some(manifest) = &config.manifest
         {
             self.check_manifest_is_outside(&context.places.resolve(manifest), &root)?;
         }
+        for (key, names) in [("files", &files), ("exclude_if_present", &config.exclude_if_present)] {
+            if let Some(wrong) = names.iter().find(|name| Name::new(name.as_bytes()).is_err()) {
+                return Err(self.mistake(
+                    name,
+                    key,
+                    &format!("has `{}` in `{key}`, which is no file's name", escape(wrong)),
+                ));
+            }
+        }
 
-        let written_excludes = read_excludes(context, &config, &root)?;
-        rules.excludes = Excludes {
-            patterns: anchored_excludes(context, &written_excludes, &config, &root),
-            caches: config.exclude_caches,
-            one_file_system: config.one_file_system,
-            ..Excludes::default()
-        };
+        let mut rules = manifest.rules.clone();
+        if !files.is_empty() {
+            rules.keep_only(&with_journals(&files)).map_err(|cause| self.mistake(name, "files", &escape(cause)))?;
+        }
+        rules.excludes =
+            Excludes { patterns: anchored_excludes(context, written_excludes, config, &root), ..config.conditions() };
         let compiled = rules.compile().map_err(|error| match context.config.sources.get(name) {
             Some(saved) if !saved.exclude.iter().all(|pattern| Excludes::is_valid(pattern)) => {
                 self.locate(error, name, "exclude")
             }
             _ => error,
         })?;
-        guards.extend(config.guard.iter().cloned());
         Ok(Source {
             name: name.clone(),
             root,
+            files,
+            others: Vec::new(),
+            root_name: None,
             via,
             compiled: Arc::new(compiled),
-            guards,
-            config,
+            guards: manifest.guards.clone(),
+            manifest: Arc::new(manifest),
+            config: config.clone(),
             project: None,
-            written_excludes,
+            written_excludes: written_excludes.clone(),
         })
     }
 
     fn check_manifest_is_outside(&self, manifest: &Path, root: &Path) -> Result<()> {
         let config_dir = &self.context.places.config;
         let real = real_path(manifest);
-        if !real.starts_with(real_path(root)) || real.starts_with(real_path(config_dir)) {
+        if !real.starts_with(real_path(root))
+            || [config_dir, &self.context.places.cache].iter().any(|own| real.starts_with(real_path(own)))
+        {
             return Ok(());
         }
         let message =
@@ -207,4 +254,13 @@ impl<'a> Sources<'a> {
         let is_at_fault = |pattern: &str| !Excludes::is_valid(pattern);
         error.within(toml_position(&bytes, &path, &["sources", name.as_str(), key], &is_at_fault)).with_path(path)
     }
+}
+
+/// A database that is not sound is saved as it lies, with its journals.
+fn with_journals(files: &[String]) -> Vec<String> {
+    let mut names = files.to_vec();
+    for file in files {
+        names.extend(JOURNAL_SUFFIXES.iter().map(|suffix| format!("{file}{suffix}")));
+    }
+    names
 }

@@ -145,7 +145,7 @@ pub(crate) fn retention_of(context: &Context, source: &Label) -> Option<Retentio
 }
 
 /// Whether a `store` of the config, which may be a remote's name, leads to `address`.
-fn names_address(context: &Context, store: &str, address: &Address) -> bool {
+pub(crate) fn names_address(context: &Context, store: &str, address: &Address) -> bool {
     let store = context.config.remote_named(store.as_ref()).map_or(store, |remote| &remote.store);
     let Ok(named) = configured_address(context, store) else { return false };
     match (named.local_path(), address.local_path()) {

@@ -90,7 +90,11 @@ impl<'a> Stores<'a> {
                 Err(Error::new(ErrorKind::NotFound, message).with_remedy(Remedy::SaveSomethingFirst))
             }
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                Err(error.with_remedy(Remedy::InitStore { address: spec.address.to_string() }))
+                // A new store where one has been seen would lie on the wrong disk, and hide that the right one is away.
+                match self.check_never_used(spec) {
+                    Ok(()) => Err(error.with_remedy(Remedy::InitStore { address: spec.address.to_string() })),
+                    Err(_) => Err(error.with_remedy(Remedy::AttachStore)),
+                }
             }
             other => other,
         }

@@ -10,39 +10,34 @@ use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
 use crate::format::Label;
 use crate::manifest::{Manifest, profile};
+use crate::root::UsualRoot;
 
 /// A built-in profile, and its usual root here.
-pub(crate) struct UsualRoot {
+pub(crate) struct ProfileRoot {
     pub profile: &'static str,
     pub root: PathBuf,
 }
 
 /// Where a manifest's program keeps its state here: where its own variable says, or else in its usual place.
 pub(crate) fn usual_root(context: &Context, manifest: &Manifest) -> Option<PathBuf> {
-    let variable = manifest.root_env.as_ref().and_then(|name| context.variables.get(name)).map(Path::new);
-    let from_variable = match variable {
-        Some(path) if path.starts_with("~") => Some(path.to_owned()),
-        Some(path) => std::path::absolute(path).ok(),
-        None => None,
-    };
-    let root = from_variable.or(manifest.root.as_ref().map(PathBuf::from))?;
-    Some(context.places.resolve(root))
+    let root = UsualRoot::of(manifest).locate(&context.places.home, |name| context.variables.get(name))?;
+    Some(context.places.resolve(std::path::absolute(root).ok()?))
 }
 
 /// Of two profiles with one root, the preferred comes first.
-fn usual_roots(context: &Context) -> Vec<UsualRoot> {
+pub(crate) fn usual_roots(context: &Context) -> Vec<ProfileRoot> {
     let mut roots = Vec::new();
     for profile in profile::names() {
         if let Ok(manifest) = profile::load(profile)
             && let Some(root) = usual_root(context, &manifest)
         {
-            roots.push(UsualRoot { profile, root });
+            roots.push(ProfileRoot { profile, root });
         }
     }
     roots
 }
 
-/// The name and the profile under which a directory that is no source yet would become one.
+/// The name and the profile under which a directory or a file that is no source yet would become one.
 pub(crate) fn name_for_directory(context: &Context, dir: &Path) -> Result<(Label, Option<&'static str>)> {
     let real = real_path(dir);
     let last_name = dir.file_name().or(real.file_name()).map_or("root".into(), |name| name.to_string_lossy());
@@ -55,13 +50,14 @@ pub(crate) fn name_for_directory(context: &Context, dir: &Path) -> Result<(Label
             .with_path(dir)
             .with_remedy(Remedy::AddSourceUnderOwnName { dir: dir.to_owned() }));
     }
-    let roots = usual_roots(context);
+    let mut roots = usual_roots(context);
+    roots.retain(|usual| profile::is_implied_for_directories(usual.profile));
     if let Some(usual) = roots.iter().find(|usual| real_path(&usual.root) == real) {
         return Ok((name, Some(usual.profile)));
     }
     // `~/.pi` would be named `pi` and keep everything, where the user expects the `pi` profile of `~/.pi/agent`.
     let namesake = roots.into_iter().find(|usual| usual.profile == name.as_str());
-    if let Some(UsualRoot { root, .. }) = namesake
+    if let Some(ProfileRoot { root, .. }) = namesake
         && real_path(&root).starts_with(&real)
     {
         let message =
@@ -74,8 +70,8 @@ pub(crate) fn name_for_directory(context: &Context, dir: &Path) -> Result<(Label
 }
 
 /// The agents that are installed here and are no sources yet.
-pub(crate) fn installed_agents(context: &Context) -> Vec<UsualRoot> {
-    let mut found: Vec<UsualRoot> = Vec::new();
+pub(crate) fn installed_agents(context: &Context) -> Vec<ProfileRoot> {
+    let mut found: Vec<ProfileRoot> = Vec::new();
     for usual in usual_roots(context) {
         if usual.root.is_dir() && !found.iter().any(|other| usual.root.starts_with(&other.root)) {
             found.push(usual);

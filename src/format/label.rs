@@ -36,6 +36,19 @@ impl Label {
         text[..text.floor_char_boundary(room.min(MAX_BYTES))].parse().ok()
     }
 
+    /// The label that is closest to `wanted` or, if that is taken, the same with a number.
+    pub(crate) fn unused(wanted: &str, is_taken: impl Fn(&Self) -> bool) -> Result<Self> {
+        const ROOM_FOR_NUMBER: usize = 8;
+        let stem = Self::closest_to(wanted, MAX_BYTES - ROOM_FOR_NUMBER).map_or("files".to_owned(), |label| label.0);
+        let mut label = stem.parse()?;
+        let mut number = 1;
+        while is_taken(&label) {
+            number += 1;
+            label = format!("{stem}-{number}").parse()?;
+        }
+        Ok(label)
+    }
+
     /// The name as text.
     pub fn as_str(&self) -> &str {
         &self.0

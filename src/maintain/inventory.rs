@@ -53,7 +53,7 @@ impl fmt::Display for Fault {
 }
 
 /// A live pack that is missing or has the wrong size.
-pub(super) struct LostPack {
+pub(crate) struct LostPack {
     pub name: FileName,
     fault: Fault,
 }
@@ -164,8 +164,13 @@ impl Inventory {
     }
 }
 
+/// The packs that a listing shows to be lost, and that are not marked yet. Nothing is written.
+pub(crate) fn find_lost_packs(store: &Store) -> Result<Vec<LostPack>> {
+    Ok(Inventory::of_folders(store, &[Folder::Packs.name()])?.lost_packs())
+}
+
 fn find_and_mark_lost_packs(store: &Store) -> Result<Vec<LostPack>> {
-    let lost = Inventory::of_folders(store, &[Folder::Packs.name()])?.lost_packs();
+    let lost = find_lost_packs(store)?;
     store.mark_damaged(lost.iter().map(|pack| pack.name).collect())?;
     Ok(lost)
 }

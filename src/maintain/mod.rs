@@ -20,7 +20,7 @@ pub(crate) use check::{Affected, DamagedFile, Depth, Share, Verified, verify, ve
 pub(crate) use edit::edit;
 pub(crate) use forget::{apply_retention, forget, forgetting};
 pub(crate) use gc::{Collected, GcOptions, gc, gc_if_worthwhile};
-pub(crate) use inventory::{check_packs_exist, mark_lost_packs};
+pub(crate) use inventory::{check_packs_exist, find_lost_packs, mark_lost_packs};
 pub(crate) use protect::protect;
 pub(crate) use repair::{Repaired, repair};
 pub(crate) use rewrite::{Patterns, RewritePlan, holds_taken_out, rewrite};

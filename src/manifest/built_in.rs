@@ -10,12 +10,34 @@ macro_rules! profiles {
 }
 
 /// Each profile's name and text.
-const PROFILES: [(&str, &str); 8] =
-    profiles!["pi", "pi-full", "netclaw", "openclaw", "openclaw-workspace", "hermes", "claude-code", "codex"];
+const PROFILES: [(&str, &str); 13] = profiles![
+    "pi",
+    "pi-full",
+    "netclaw",
+    "openclaw",
+    "openclaw-workspace",
+    "hermes",
+    "claude-code",
+    "codex",
+    "opencode",
+    "gemini-cli",
+    "copilot-cli",
+    "qwen-code",
+    "goose"
+];
+
+/// How many of them release 0.1 had.
+const IN_FIRST_RELEASE: usize = 8;
 
 /// Of two profiles with the same usual root, the one to prefer comes first.
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     PROFILES.into_iter().map(|(name, _)| name)
+}
+
+/// Whether a directory gets this profile merely by having its name or by being its usual root. That holds only for the
+/// profiles of release 0.1: with any other, what was a plain directory there would lose paths to a profile's rules.
+pub(crate) fn is_implied_for_directories(name: &str) -> bool {
+    names().take(IN_FIRST_RELEASE).any(|known| known == name)
 }
 
 pub(crate) fn text(name: &str) -> Result<&'static str> {

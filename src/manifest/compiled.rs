@@ -8,6 +8,7 @@ use std::borrow::Cow;
 
 use super::keys::KeyRules;
 use super::left_out::Reason;
+use super::marks::{CompiledMarks, Secrecy};
 use super::matcher::{MatchState, Matcher, MatcherPattern};
 use super::pattern::Part;
 use super::precedence::{Effect, RankedRule, Ranking};
@@ -73,6 +74,7 @@ pub(crate) struct CompiledRules {
     folded_matcher: Option<Matcher>,
     /// Those of both layers, each once.
     elsewhere: Vec<Elsewhere>,
+    marks: CompiledMarks,
 }
 
 impl Rules {
@@ -96,7 +98,8 @@ impl Rules {
             }
         }
         let ignores_case_in = ignores_case_in.to_vec();
-        Ok(CompiledRules { rules: self.clone(), ranked, matcher, ignores_case_in, folded_matcher, elsewhere })
+        let marks = CompiledMarks::new(&self.marks)?;
+        Ok(CompiledRules { rules: self.clone(), ranked, matcher, ignores_case_in, folded_matcher, elsewhere, marks })
     }
 }
 
@@ -142,7 +145,28 @@ impl CompiledRules {
 
     /// The traits of a path whatever its class, such as a file with accepted keys in a secret directory.
     pub fn traits(&self, path: &RelPath, is_dir: bool) -> Traits {
-        self.judge(path, is_dir).traits
+        let mut traits = self.judge(path, is_dir).traits;
+        traits.secret |= self.is_credential(path);
+        traits
+    }
+
+    pub fn secrecy(&self, path: &RelPath, is_dir: bool) -> Secrecy {
+        if self.traits(path, is_dir).secret {
+            Secrecy::Known
+        } else if self.marks.is_presumed_secret(path, is_dir) {
+            Secrecy::Presumed
+        } else {
+            Secrecy::Public
+        }
+    }
+
+    pub fn is_credential(&self, path: &RelPath) -> bool {
+        self.marks.is_credential(path)
+    }
+
+    /// Whether it is code, or a setting that can name a program.
+    pub fn runs(&self, path: &RelPath) -> bool {
+        self.marks.runs(path)
     }
 
     /// Whether a walk must enter `dir`. If not, nothing beneath it is kept.

@@ -21,6 +21,15 @@ pub(crate) struct Excludes {
     /// Leave out other filesystems that are mounted inside the root.
     #[serde(skip_serializing_if = "is_default")]
     pub one_file_system: bool,
+    /// Leave out what git ignores and does not track.
+    #[serde(skip_serializing_if = "is_default")]
+    pub gitignore: bool,
+    /// Leave out the files of more bytes than this.
+    #[serde(skip_serializing_if = "is_default")]
+    pub larger_than: Option<u64>,
+    /// Leave out the directories that hold one of these names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub if_present: BTreeSet<String>,
     /// Set only in a snapshot's rules: the paths, as they are printed, that no pattern matches but that were left out
     /// for what was found there, such as a cache or a mount. A restore must not take them to have been absent.
     #[serde(skip_serializing_if = "is_default")]
@@ -28,6 +37,15 @@ pub(crate) struct Excludes {
 }
 
 impl Excludes {
+    /// Also leaves out what `other` leaves out for what a walk finds there, and not for its name.
+    pub fn add_conditions_of(&mut self, other: &Self) {
+        self.caches |= other.caches;
+        self.one_file_system |= other.one_file_system;
+        self.gitignore |= other.gitignore;
+        self.larger_than = self.larger_than.into_iter().chain(other.larger_than).min();
+        self.if_present.extend(other.if_present.iter().cloned());
+    }
+
     pub fn is_valid(pattern: &str) -> bool {
         Exclude::new(pattern).is_ok()
     }

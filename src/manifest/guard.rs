@@ -41,6 +41,8 @@ pub(crate) enum GuardTest {
     Exists(String),
     /// A process holds a lock on this file.
     Locked(String),
+    /// A program with one of these names is running, and this root is the one that it uses.
+    Running(Vec<String>),
     /// This command fails.
     Command { argv: Vec<String>, timeout: Duration },
 }
@@ -55,6 +57,7 @@ struct GuardFields {
     equals: Option<Scalar>,
     exists: Option<String>,
     locked: Option<String>,
+    running: Option<Vec<String>>,
     command: Option<Vec<String>>,
     timeout: Option<Scalar>,
     message: Option<String>,
@@ -82,19 +85,31 @@ impl GuardFields {
             (None, None, None) => None,
             _ => return Err("a guard needs `file`, `key` and `equals` together, or none of them".to_owned()),
         };
-        let test = match (key_test, self.exists, self.locked, self.command) {
-            (Some(test), None, None, None) => test,
-            (None, Some(exists), None, None) => GuardTest::Exists(checked_path(exists)?),
-            (None, None, Some(locked), None) => GuardTest::Locked(checked_path(locked)?),
-            (None, None, None, Some(argv)) if argv.is_empty() => return Err("`command` is empty".to_owned()),
-            (None, None, None, Some(argv)) => {
-                let timeout = match self.timeout {
-                    Some(written) => parse_timeout(written)?,
-                    None => DEFAULT_TIMEOUT,
-                };
-                GuardTest::Command { argv, timeout }
+        let mut tests = Vec::from_iter(key_test);
+        if let Some(exists) = self.exists {
+            tests.push(GuardTest::Exists(checked_path(exists)?));
+        }
+        if let Some(locked) = self.locked {
+            tests.push(GuardTest::Locked(checked_path(locked)?));
+        }
+        if let Some(programs) = self.running {
+            if programs.is_empty() {
+                return Err("`running` is empty".to_owned());
             }
-            _ => return Err("a guard takes exactly one of `file`, `exists`, `locked` and `command`".to_owned()),
+            tests.push(GuardTest::Running(programs));
+        }
+        if let Some(argv) = self.command {
+            if argv.is_empty() {
+                return Err("`command` is empty".to_owned());
+            }
+            let timeout = match self.timeout {
+                Some(written) => parse_timeout(written)?,
+                None => DEFAULT_TIMEOUT,
+            };
+            tests.push(GuardTest::Command { argv, timeout });
+        }
+        let Ok([test]) = <[GuardTest; 1]>::try_from(tests) else {
+            return Err("a guard takes exactly one of `file`, `exists`, `locked`, `running` and `command`".to_owned());
         };
         Ok(Guard { on, test, message: self.message })
     }

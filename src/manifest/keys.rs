@@ -23,13 +23,25 @@ pub(crate) struct KeyRules {
     pub lock_dir: Option<RelPath>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) accept: BTreeMap<KeyName, Constraint>,
+    /// It is filled in when the rules are compiled.
+    #[serde(skip)]
+    pub(super) dialect: Dialect,
+}
+
+/// How lax a JSON file may be.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Dialect {
+    /// It may have comments and trailing commas.
+    #[default]
+    Json,
+    Json5,
 }
 
 /// What a snapshot holds of a settings file.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Accepted {
-    /// A JSON object of the accepted keys, sorted and indented, so that the file's layout does not show.
-    pub json: Vec<u8>,
+    /// The accepted keys as JSON or, for a TOML file, as TOML. They are sorted, so that the file's layout does not show.
+    pub text: Vec<u8>,
     /// The keys whose values broke their constraints. A restore leaves them alone.
     pub rejected: Vec<String>,
 }
@@ -61,7 +73,7 @@ impl KeyRules {
     /// The same keys with any value, for putting back exactly what a restore replaced.
     pub fn without_constraints(&self) -> Self {
         let accept = self.accept.keys().map(|key| (key.clone(), Constraint::default())).collect();
-        Self { lock_dir: self.lock_dir.clone(), accept }
+        Self { lock_dir: self.lock_dir.clone(), accept, dialect: self.dialect }
     }
 
     /// Adds what the extended profile says about the same file, where this says nothing.
@@ -101,7 +113,8 @@ struct KeyRulesFields {
 
 impl KeyRulesFields {
     fn into_rules(self) -> Result<KeyRules, String> {
-        let rules = KeyRules { lock_dir: self.lock_dir.map(|literal| literal.path), accept: self.accept };
+        let lock_dir = self.lock_dir.map(|literal| literal.path);
+        let rules = KeyRules { lock_dir, accept: self.accept, dialect: Dialect::default() };
         rules.check()?;
         Ok(rules)
     }

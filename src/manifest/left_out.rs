@@ -33,9 +33,9 @@ pub(crate) enum Reason {
     Excluded,
     Socket,
     Other(String),
-    /// In a project: git ignores it, in these words.
+    /// git ignores it, in these words.
     Ignored(String),
-    /// In a project: it is a file that is too large, in these words.
+    /// It is a file that is too large, in these words.
     TooLarge(String),
     /// In a project: it is a `.git` that a rewind leaves alone.
     Repository,

@@ -2,7 +2,7 @@
 //! Nothing here does I/O.
 //!
 //! A manifest file (`document.rs`) or a built-in profile (`profile.rs`) gives [`Rules`], which every snapshot stores.
-//! [`CompiledRules`] answers questions about paths. `settings/` reads and edits the JSON files that have accepted keys.
+//! [`CompiledRules`] answers questions about paths. `settings/` reads and edits the files that have accepted keys.
 
 mod built_in;
 mod compiled;
@@ -12,13 +12,17 @@ mod guard;
 mod input;
 mod keys;
 mod left_out;
+mod marks;
 mod matcher;
+mod path_set;
 mod pattern;
 mod precedence;
 pub(crate) mod profile;
+mod relocate;
 mod requirements;
 mod rules;
 mod settings;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod to_text;
@@ -30,7 +34,10 @@ pub(crate) use guard::{Guard, GuardTest, Verb};
 pub(crate) use input::{BOM, MAX_TEXT, parse_toml, toml_position};
 pub(crate) use keys::{Accepted, KeyRules};
 pub(crate) use left_out::{LeftOut, Reason};
+pub(crate) use marks::Secrecy;
+pub(crate) use path_set::{Membership, PathSet};
+pub(crate) use relocate::{JsonRule, NameRule, Relocate, SqliteRule};
 pub(crate) use rules::{Elsewhere, Rules};
 pub(crate) use settings::{
-    JsonText, KeyChange, Merge, NO_KEYS, decode_element, is_blank, json_key, json_setting, unmerge,
+    JsonText, KeyChange, Merge, NO_KEYS, decode_element, is_blank, json_key, paths_in_setting, replace_in_json, unmerge,
 };

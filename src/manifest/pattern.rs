@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::input::{MAX_NESTING, checked};
 use crate::base::path::{Name, RelPath, fold_case};
 
-const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
+pub(super) const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 /// Bounds the work that one name with wildcards can ask of the glob compiler.
 const MAX_GLOB: usize = 255;
@@ -101,6 +101,18 @@ impl Pattern {
         let parts = relative(&text).and_then(parts).map_err(|why| format!("`{text}` is not a valid pattern: {why}"))?;
         Ok(Self { text, parts })
     }
+
+    /// The pattern that matches one name in the root, whatever characters that has.
+    pub fn of_name(name: &str) -> Result<Self, String> {
+        let mut text = String::new();
+        for character in name.chars() {
+            if WILDCARDS.contains(&character) || matches!(character, '!' | '}' | ']') {
+                text.push('\\');
+            }
+            text.push(character);
+        }
+        Self::new(text)
+    }
 }
 
 /// One path, where a glob would make no sense. It compares as its path does.
@@ -159,7 +171,7 @@ impl Eq for Literal {}
 
 /// The name of a JSON key, in which a dot steps into an object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct KeyName {
+pub(crate) struct KeyName {
     pub text: String,
 }
 
@@ -173,6 +185,13 @@ impl KeyName {
 
     pub fn names(&self) -> Vec<&str> {
         self.text.split('.').collect()
+    }
+
+    /// Whether `names` lead to this key, in which a `*` stands for any one name.
+    pub fn matches(&self, names: &[impl AsRef<str>]) -> bool {
+        let mut own = self.text.split('.');
+        names.iter().all(|name| own.next().is_some_and(|own| own == "*" || own == name.as_ref()))
+            && own.next().is_none()
     }
 
     /// Whether the two are the same key, or one lies inside the other.

@@ -4,8 +4,8 @@
 //! beats keys, and keys beat every form of keep.
 
 use super::exclude::Exclude;
-use super::keys::KeyRules;
-use super::pattern::{Part, Pattern};
+use super::keys::{Dialect, KeyRules};
+use super::pattern::{Literal, Part, Pattern};
 use super::rules::{Layer, Rules};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
@@ -54,11 +54,11 @@ pub(super) struct Ranking {
 impl Ranking {
     pub fn of(rules: &Rules) -> Result<Self> {
         let mut ranking = Self::default();
-        ranking.add_layer(&rules.base);
+        ranking.add_layer(&rules.base, &rules.marks.strict_json);
         for rule in &mut ranking.rules {
             rule.inherited = true;
         }
-        ranking.add_layer(&rules.paths);
+        ranking.add_layer(&rules.paths, &rules.marks.strict_json);
         for text in &rules.excludes.patterns {
             let Exclude { parts, includes, only_dirs } =
                 Exclude::new(text).map_err(|cause| Error::new(ErrorKind::Invalid, escape(cause)))?;
@@ -67,7 +67,7 @@ impl Ranking {
         Ok(ranking)
     }
 
-    fn add_layer(&mut self, layer: &Layer) {
+    fn add_layer(&mut self, layer: &Layer, strict_json: &[Literal]) {
         for pattern in &layer.keep {
             self.add_pattern(Effect::Keep, pattern);
         }
@@ -84,7 +84,8 @@ impl Ranking {
             self.add_pattern(Effect::Optional, pattern);
         }
         for (file, keys) in &layer.keys {
-            self.add_path(Effect::Keys(keys.clone()), &file.text, &file.path);
+            let dialect = if strict_json.contains(file) { Dialect::Json } else { Dialect::Json5 };
+            self.add_path(Effect::Keys(KeyRules { dialect, ..keys.clone() }), &file.text, &file.path);
             if let Some(lock_dir) = &keys.lock_dir {
                 self.add_path(Effect::Lock, &lock_dir.to_string(), lock_dir);
             }

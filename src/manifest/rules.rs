@@ -10,10 +10,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::exclude::Excludes;
 use super::input::is_default;
 use super::keys::KeyRules;
+use super::marks::Marks;
 use super::pattern::{KeyName, Literal, Pattern};
-use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
-use crate::base::text::escape;
 
 /// What a manifest and the user's excludes keep. The default keeps everything.
 ///
@@ -50,6 +49,9 @@ pub(crate) struct Rules {
     pub(super) base: Layer,
     #[serde(skip_serializing_if = "is_default")]
     pub excludes: Excludes,
+    /// Stored only if they are not a built-in profile's; see `stored.rs`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) marks: Marks,
 }
 
 /// What becomes of a path that no rule matches.
@@ -127,19 +129,6 @@ impl<'de> Deserialize<'de> for Elsewhere {
 }
 
 impl Rules {
-    /// The bytes that a snapshot stores. Equal rules give equal text.
-    pub fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("rules hold only strings, finite numbers, lists and string-keyed maps")
-    }
-
-    /// The text comes from a store and is not trusted, so this checks as much as parsing a manifest does.
-    pub fn from_json(json: &str) -> Result<Self> {
-        serde_json::from_str(json).map_err(|cause| {
-            Error::new(ErrorKind::Invalid, format!("a snapshot's rules are not valid: {}", escape(cause.to_string())))
-                .with_hint("if a newer release of snapkeep made the snapshot, use that release")
-        })
-    }
-
     pub fn without_excludes(&self) -> Self {
         Self { excludes: Excludes::default(), ..self.clone() }
     }
@@ -147,6 +136,42 @@ impl Rules {
     /// Whether a link or a special file among the kept paths fails a create.
     pub fn refuses_links(&self) -> bool {
         self.links == LinkPolicy::Refuse
+    }
+
+    /// Whether a path that no rule matches is left out.
+    pub fn leaves_out_undeclared(&self) -> bool {
+        self.undeclared == Undeclared::Report
+    }
+
+    pub fn is_strict_json(&self, file: &RelPath) -> bool {
+        self.marks.strict_json.iter().any(|strict| strict.path == *file)
+    }
+
+    /// Whether they can make a path secret that `secret` does not name.
+    pub fn marks_secrets(&self) -> bool {
+        self.marks.public.is_some() || !self.marks.credentials.is_empty()
+    }
+
+    /// The patterns of the credentials that are not skipped.
+    pub fn kept_credentials(&self) -> Vec<String> {
+        let skipped: Vec<&Pattern> =
+            self.layers().into_iter().flat_map(|layer| layer.skip.values()).flatten().collect();
+        let kept = self.marks.credentials.iter().filter(|pattern| !skipped.contains(pattern));
+        kept.map(|pattern| pattern.text.clone()).collect()
+    }
+
+    pub fn things_that_run(&self) -> Vec<String> {
+        self.marks.runs.iter().map(|pattern| pattern.text.clone()).collect()
+    }
+
+    /// Keeps these names in the root, and leaves out all that no other rule names.
+    pub fn keep_only(&mut self, names: &[String]) -> Result<(), String> {
+        self.profile = None;
+        self.undeclared = Undeclared::Report;
+        for name in names {
+            self.paths.keep.push(Pattern::of_name(name)?);
+        }
+        Ok(())
     }
 
     /// The extended profile's paths, then the manifest's own.

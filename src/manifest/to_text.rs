@@ -3,10 +3,10 @@
 
 use serde::Serialize;
 
-use super::built_in;
-use super::document::load_profile;
 use super::input::is_default;
+use super::marks::Marks;
 use super::rules::{Layer, LinkPolicy, Rules, Undeclared};
+use super::stored::profile_with_paths;
 
 /// The fields of a manifest file. `None` is not written, so that what the profile says holds.
 #[derive(Serialize)]
@@ -18,6 +18,8 @@ struct WrittenManifest<'a> {
     hint: Option<&'a str>,
     note: Option<&'a str>,
     #[serde(flatten)]
+    marks: Marks,
+    #[serde(flatten)]
     paths: Option<&'a Layer>,
     base: Option<&'a Layer>,
 }
@@ -27,8 +29,7 @@ impl Rules {
     /// that they came from, the manifest extends it, so that the profile's guards apply too.
     pub fn to_manifest_text(&self) -> String {
         let has_two_layers = !is_default(&self.base);
-        let lowest_layer = if has_two_layers { &self.base } else { &self.paths };
-        let inherited = profile_with_paths(lowest_layer).unwrap_or_default();
+        let inherited = profile_with_paths(self.lowest_layer()).unwrap_or_default();
         let extends = inherited.profile.as_deref();
         // The lowest layer is spelled out only if no profile provides it.
         let (paths, base) = match (extends, has_two_layers) {
@@ -43,23 +44,12 @@ impl Rules {
             advice: text_unless_inherited(&self.advice, &inherited.advice),
             hint: text_unless_inherited(&self.hint, &inherited.hint),
             note: text_unless_inherited(&self.note, &inherited.note),
+            marks: self.marks.beyond(&inherited.marks),
             paths,
             base,
         };
         toml::to_string(&manifest).expect("rules hold only what TOML can spell")
     }
-}
-
-/// The rules of the first built-in profile that says exactly this about paths.
-fn profile_with_paths(paths: &Layer) -> Option<Rules> {
-    for name in built_in::names() {
-        if let Ok(profile) = load_profile(name)
-            && profile.rules.paths == *paths
-        {
-            return Some(profile.rules);
-        }
-    }
-    None
 }
 
 fn unless_inherited<T: PartialEq>(own: T, inherited: T) -> Option<T> {

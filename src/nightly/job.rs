@@ -1,7 +1,9 @@
 //! One run of the job: snapshot, forget, verify and heal, push, collect, notify. One step's failure is reported and stops no
 //! other, and retention runs only for a source that this run has saved, unless the disk is full.
 
-use super::hooks;
+use std::time::Duration;
+
+use super::patience::Patience;
 use super::task::{Run, Task};
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::notice::Topic;
@@ -9,28 +11,54 @@ use crate::base::remedy::Remedy;
 use crate::config::{Context, RemoteConfig, Source, Sources, StoreSpec, Stores, host_for_writing, retention_of};
 use crate::format::{HistoryId, Label};
 use crate::maintain::{self, GcOptions, apply_retention, gc, gc_if_worthwhile};
-use crate::ops::copy::{Tell, concerns_one_history, copy_history};
+use crate::ops::copy::{Tell, concerns_one_history, copy_config, copy_history};
 use crate::ops::create::create_in;
+use crate::ops::hooks;
 use crate::ops::runs::Runs;
+use crate::ops::saved_config::save_config;
 use crate::ops::upkeep::open_for_repair;
 use crate::os::{File, Lock};
 use crate::report::{BackupReport, Collected, CopiedHistory, CreateReport, Event, Outcome, Pushed, Skipped, Step};
-use crate::snapshot::Retention;
+use crate::snapshot::{Retention, is_config_history};
 use crate::store::Store;
 
+/// What one run of the nightly job does.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct BackupOptions {
+    /// Save and push only these. By default it is every source.
+    pub sources: Vec<Label>,
+    /// Keep trying a server that cannot be reached, for this long in all.
+    pub wait_for_network: Duration,
+}
+
 /// It fails only if the job cannot begin. Every later failure is in the report.
-pub(crate) fn backup_all(context: &Context, tell: Tell<'_>) -> Result<BackupReport> {
+pub(crate) fn backup_all(context: &Context, options: &BackupOptions, tell: Tell<'_>) -> Result<BackupReport> {
     let context = &unattended(context)?;
+    if let Some(unknown) = options.sources.iter().find(|name| !context.config.sources.contains_key(name)) {
+        return Err(Sources::new(context).not_found(unknown));
+    }
+    let is_chosen = |name: &&Label| options.sources.is_empty() || options.sources.contains(name);
+    let sources = context.config.sources.keys().filter(is_chosen).collect();
     let _lock = lock_job(context)?;
-    let mut job = Run { context, tell, report: BackupReport::default() };
+    let mut job = Run {
+        context,
+        sources,
+        patience: Patience::new(options.wait_for_network),
+        tell,
+        report: BackupReport::default(),
+    };
     let stores = Stores::new(context);
-    match StoreSpec::main(context).and_then(|spec| open_for_repair(&stores, &spec, || stores.main_for_writing())) {
+    let open = |spec: StoreSpec| {
+        job.patience.retry(context, &spec, || open_for_repair(&stores, &spec, || stores.main_for_writing()))
+    };
+    match StoreSpec::main(context).and_then(open) {
         Ok((store, config_was_lost)) => {
             job.heal_before_saving(&store, config_was_lost);
             job.run(&store);
         }
         Err(error) => {
-            for name in context.config.sources.keys() {
+            for name in job.sources.clone() {
                 job.fail(Task::new(Step::Snapshot).of(name), error.clone());
             }
         }
@@ -66,10 +94,14 @@ fn lock_job(context: &Context) -> Result<File> {
 impl Run<'_> {
     fn run(&mut self, store: &Store) {
         let context = self.context;
-        for name in context.config.sources.keys() {
+        for name in self.sources.clone() {
             self.snapshot(store, name);
         }
-        for history in self.saved() {
+        // Where no source could be saved, the config would only fail for the same reason, or have nothing to go with.
+        if !self.report.backed_up.is_empty() {
+            self.attempt(Task::new(Step::Config), || save_config(context, store));
+        }
+        for history in self.report.histories() {
             let forgotten = self.retain(store, None, &history, retention_of(context, &history.name));
             self.report.forgotten += forgotten;
         }
@@ -83,10 +115,8 @@ impl Run<'_> {
         }
     }
 
-    /// The histories that this run has added a snapshot to.
-    fn saved(&self) -> Vec<HistoryId> {
-        let snapshots = self.report.backed_up.iter().map(|created| &created.snapshot);
-        snapshots.map(|snapshot| HistoryId { name: snapshot.source.clone(), host: snapshot.host.clone() }).collect()
+    fn is_whole(&self) -> bool {
+        self.sources.len() == self.context.config.sources.len()
     }
 
     /// Saves a source. If the disk is full, it makes room and tries once more.
@@ -155,7 +185,9 @@ impl Run<'_> {
         let context = self.context;
         let task = Task::new(Step::Push).at(Some(name));
         let stores = Stores::new(context);
-        let open = || open_for_repair(&stores, &StoreSpec::remote(context, name)?, || stores.remote(name));
+        let Some(spec) = self.attempt(task, || StoreSpec::remote(context, name)) else { return };
+        let patience = self.patience.clone();
+        let open = || patience.retry(context, &spec, || open_for_repair(&stores, &spec, || stores.remote(name)));
         let Some((remote, config_was_lost)) = self.attempt(task, open) else { return };
         let Some(host) = self.attempt(task, || host_for_writing(context)) else { return };
         if remote.is_same_store(store) {
@@ -165,9 +197,18 @@ impl Run<'_> {
             context.warn(Topic::Damage, format!("the remote {name} had lost its config, which has been written again"));
         }
         self.check_and_heal_remote(name, &remote, store);
-        for history in store.state().histories.keys().filter(|history| history.host == host) {
-            let Some(copied) = self.attempt(task.of(&history.name), || push_history(context, store, &remote, history))
-            else {
+        let state = store.state();
+        let (configs, mut histories): (Vec<_>, Vec<_>) = state
+            .histories
+            .keys()
+            .filter(|history| history.host == host)
+            .partition(|history| is_config_history(history));
+        if !self.is_whole() {
+            histories.retain(|history| self.sources.contains(&&history.name));
+        }
+        for history in histories {
+            let push = || patience.retry(context, &spec, || push_history(context, store, &remote, history));
+            let Some(copied) = self.attempt(task.of(&history.name), push) else {
                 // `attempt` has just reported the failure. Unless it is this history's own, the rest would fail too.
                 if self.report.failed.last().is_some_and(|failure| concerns_one_history(&failure.error)) {
                     continue;
@@ -178,9 +219,13 @@ impl Run<'_> {
                 (self.tell)(Event::Copied { remote: name, from: store.address(), history: &copied });
                 self.report.pushed.push(Pushed { copied, remote: name.clone() });
             }
-            if self.saved().contains(history) {
+            if self.report.histories().contains(history) {
                 self.retain(&remote, Some(name), history, config.keep);
             }
+        }
+        for history in configs {
+            let push = || patience.retry(context, &spec, || copy_config(context, store, &remote, history, None));
+            self.attempt(task, push);
         }
         self.collect(Some(name), || gc_if_worthwhile(&remote));
     }
@@ -214,7 +259,11 @@ impl Run<'_> {
             runs.sources.insert(skip.source.to_string(), outcome(Some(skip.reason.clone())));
         }
         let first_failure = failed.first().map(|failure| failure.error.to_string());
-        runs.last_run = Some(outcome(first_failure.or(skipped.first().map(|skip| skip.reason.clone()))));
+        let problem = first_failure.or(skipped.first().map(|skip| skip.reason.clone()));
+        // That some sources were saved does not make up for a whole run that failed.
+        if self.is_whole() || problem.is_some() {
+            runs.last_run = Some(outcome(problem));
+        }
         runs.save(self.context)
     }
 }

@@ -4,15 +4,20 @@ use jiff::SignedDuration;
 
 use super::schedule;
 use crate::base::error::Result;
+use crate::base::path::RelPath;
+use crate::base::text::{count, escape};
 use crate::checkpoints::recent_failures;
-use crate::config::{Context, Sources, StoreSpec, Stores, host_for_reading};
+use crate::config::{Context, Source, Sources, StoreSpec, Stores, host_for_reading};
 use crate::format::store::State;
 use crate::format::{HistoryId, Label};
+use crate::maintain::find_lost_packs;
+use crate::ops::explain::undeclared_paths;
 use crate::ops::list::{MAX_AGE, is_overdue};
-use crate::ops::live::journal_of;
+use crate::ops::live::{journal_of, missing_root, open_each_root};
 use crate::ops::runs::Runs;
 use crate::report::{RemoteStatus, SnapshotInfo, SourceStatus, Status, StoreStatus};
-use crate::snapshot::latest;
+use crate::snapshot::{is_config_history, latest};
+use crate::store::Store;
 use crate::transfer::pending;
 
 /// How far back a source's growth is added up.
@@ -24,6 +29,8 @@ const RECENT: SignedDuration = SignedDuration::from_hours(7 * 24);
 pub struct StatusOptions {
     /// How old a source's latest snapshot may be. By default it is 26 hours.
     pub max_age: Option<SignedDuration>,
+    /// Also look for the roots that are reached through a command, and ask each remote whether it has all its packs.
+    pub check: bool,
 }
 
 pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Status> {
@@ -31,7 +38,7 @@ pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Statu
     let runs = Runs::load(context)?;
     let host = host_for_reading(context)?;
     let state = store.as_ref().map(|store| store.state()).unwrap_or_default();
-    let survey = StatusReader { context, state: &state, host: &host, runs: &runs };
+    let survey = StatusReader { context, state: &state, host: &host, runs: &runs, check: options.check };
 
     let max_age = options.max_age.unwrap_or(MAX_AGE);
     let sources: Vec<SourceStatus> = context.config.sources.keys().map(|name| survey.source(name, max_age)).collect();
@@ -39,10 +46,12 @@ pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Statu
     for name in context.config.remotes.keys() {
         remotes.push(survey.remote(name));
     }
+    let damage = store.as_ref().and_then(known_damage).or(runs.last_verify.clone().and_then(|verify| verify.problem));
+    let listed = || state.all_snapshots().filter(|(history, _)| !is_config_history(history));
     let store = StoreStatus {
         address: StoreSpec::main(context)?.address.to_string(),
-        snapshots: state.all_snapshots().count() as u64,
-        snapshot_bytes: state.all_snapshots().map(|(_, listing)| listing.bytes).fold(0, u64::saturating_add),
+        snapshots: listed().count() as u64,
+        snapshot_bytes: listed().map(|(_, listing)| listing.bytes).fold(0, u64::saturating_add),
         used_bytes: match &store {
             Some(store) => store.space_used()?,
             None => 0,
@@ -50,8 +59,10 @@ pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Statu
         format: store.as_ref().map(|store| store.format().number()),
         parity_percent: state.parity().percent(),
         last_verify: runs.last_verify,
+        damage,
     };
-    Ok(Status {
+    let mut status = Status {
+        problems: Vec::new(),
         overdue: sources.iter().any(|source| source.overdue),
         sources,
         store,
@@ -60,7 +71,50 @@ pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Statu
         checkpoint_failures: recent_failures(context),
         // A scheduler that cannot be asked does not cost the rest of the status.
         next_run: schedule::show(context).ok().and_then(|schedule| schedule.next_run),
-    })
+    };
+    status.problems = problems(&status);
+    Ok(status)
+}
+
+/// The damage that a store's own log tells of.
+fn known_damage(store: &Store) -> Option<String> {
+    let damaged = store.state().packs.values().filter(|pack| pack.damaged).count();
+    if let Some(number) = store.log().lost.first() {
+        Some(format!("log entry {number} is lost"))
+    } else if damaged > 0 {
+        Some(format!("{} marked as damaged", count(damaged, "pack")))
+    } else {
+        None
+    }
+}
+
+fn problems(status: &Status) -> Vec<String> {
+    let mut problems = Vec::new();
+    if status.sources.is_empty() {
+        problems.push("there are no sources".to_owned());
+    }
+    for SourceStatus { source, overdue, error, .. } in &status.sources {
+        if *overdue {
+            problems.push(format!("{source} is overdue"));
+        }
+        problems.extend(error.as_ref().map(|error| format!("{source} cannot be saved: {error}")));
+    }
+    for RemoteStatus { name, behind, error, damage, .. } in &status.remotes {
+        problems.extend(error.as_ref().map(|error| format!("the remote {name} cannot be opened: {error}")));
+        if let Some(behind @ 1..) = behind {
+            problems.push(format!("the remote {name} is {} behind", count(*behind, "snapshot")));
+        }
+        problems.extend(
+            damage.as_ref().map(|damage| format!("the remote {name} has unrepaired damage: {}", escape(damage))),
+        );
+    }
+    if let Some(problem) = status.last_run.as_ref().and_then(|run| run.problem.as_ref()) {
+        problems.push(format!("the last run failed: {}", escape(problem)));
+    }
+    problems.extend(
+        status.store.damage.as_ref().map(|damage| format!("the store has unrepaired damage: {}", escape(damage))),
+    );
+    problems
 }
 
 struct StatusReader<'a> {
@@ -69,6 +123,7 @@ struct StatusReader<'a> {
     state: &'a State,
     host: &'a Label,
     runs: &'a Runs,
+    check: bool,
 }
 
 impl StatusReader<'_> {
@@ -79,25 +134,61 @@ impl StatusReader<'_> {
         let snapshots = self.state.snapshots(&history);
         let latest = latest(snapshots);
         let recent = snapshots.iter().filter(|listing| now.duration_since(listing.created.timestamp()) < RECENT);
-        let has_journal = Sources::new(context).get(name).and_then(|source| journal_of(context, &source).exists());
+        let source = Sources::new(context).get(name);
+        let has_journal = |root| journal_of(context, root).exists().unwrap_or(false);
+        let unfinished_restore = source.as_ref().is_ok_and(|source| source.each_root().any(has_journal));
+        let (undeclared, error) = match source.and_then(|source| self.look_at(&source)) {
+            Ok(undeclared) => (undeclared, None),
+            Err(error) => (Vec::new(), Some(context.reword(error))),
+        };
         SourceStatus {
             source: name.clone(),
             latest: latest.map(|listing| SnapshotInfo::new(&history, listing)),
             overdue: latest.is_none_or(|latest| is_overdue(latest, now, max_age)),
             recent_bytes: recent.map(|listing| listing.added_bytes).fold(0, u64::saturating_add),
             last_failure: self.runs.sources.get(name.as_str()).cloned(),
-            unfinished_restore: has_journal.unwrap_or(false),
+            unfinished_restore,
+            undeclared,
+            error,
         }
+    }
+
+    /// Fails if a root has vanished, and otherwise gives the paths that are left out as undeclared.
+    fn look_at(&self, source: &Source) -> Result<Vec<RelPath>> {
+        // A `before` command may be what mounts the root or starts its sandbox.
+        if source.config.before.is_some() || (source.via.is_some() && !self.check) {
+            return Ok(Vec::new());
+        }
+        for live in open_each_root(self.context, source)? {
+            let may_be_absent =
+                live.source.root_name.as_ref().is_some_and(|name| source.manifest.roots.contains_key(name));
+            if !may_be_absent && !live.exists()? {
+                return Err(missing_root(live.source));
+            }
+        }
+        undeclared_paths(self.context, source)
     }
 
     fn remote(&self, name: &Label) -> RemoteStatus {
         let last_failure = self.runs.remotes.get(name.as_str()).cloned();
-        let mut status = RemoteStatus { name: name.clone(), behind: None, error: None, last_failure };
+        let mut status = RemoteStatus { name: name.clone(), behind: None, error: None, damage: None, last_failure };
         match Stores::new(self.context).remote(name) {
             Ok(remote) => {
                 let theirs = remote.state();
-                let ours = self.state.histories.keys().filter(|history| history.host == *self.host);
+                let ours = self
+                    .state
+                    .histories
+                    .keys()
+                    .filter(|history| history.host == *self.host && !is_config_history(history));
                 status.behind = Some(ours.map(|history| pending(self.state, &theirs, history) as u64).sum());
+                status.damage = known_damage(&remote);
+                if self.check && status.damage.is_none() {
+                    match find_lost_packs(&remote) {
+                        Ok(lost) if lost.is_empty() => {}
+                        Ok(lost) => status.damage = Some(format!("{} lost", count(lost.len(), "pack"))),
+                        Err(error) => status.error = Some(self.context.reword(error)),
+                    }
+                }
             }
             Err(error) => status.error = Some(self.context.reword(error)),
         }

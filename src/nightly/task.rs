@@ -1,5 +1,6 @@
 //! A run of the job as it goes: each step is tried, and what fails is told at once and kept for the report.
 
+use super::patience::Patience;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::config::Context;
 use crate::format::Label;
@@ -31,6 +32,9 @@ impl<'a> Task<'a> {
 
 pub(super) struct Run<'a> {
     pub context: &'a Context,
+    /// Those that it saves.
+    pub sources: Vec<&'a Label>,
+    pub patience: Patience,
     pub tell: Tell<'a>,
     pub report: BackupReport,
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
-use crate::config::{Config, Context, NewSource, Registry, Source, Sources};
+use crate::config::{Context, NewSource, Registry, Source, Sources};
 use crate::format::Label;
 use crate::os::File;
 use crate::report::SourceInfo;
@@ -23,11 +23,11 @@ pub(super) fn reserve_name(context: &Context, source: &Source) -> Result<File> {
     let dir = system.disk.make_dirs(&locks, 0o700).at("lock", &locks)?;
     let file = dir.open_or_create(source.name.as_str()).at("lock", &locks)?;
     system.wait_for_lock(&file, RETRY_PAUSE)?;
-    let now = Context { config: Config::load(&system.disk, &places.config_file())?, ..context.clone() };
+    let now = context.reloaded()?;
     let sources = Sources::new(&now);
     if sources.contains(&source.name) {
         let holder = sources.get(&source.name)?;
-        if holder.via.is_some() || holder.real_root() != source.real_root() {
+        if holder.via.is_some() || holder.real_root() != source.real_root() || holder.files != source.files {
             let message = format!("the name {} has just been given to another directory", source.name);
             return Err(Error::new(ErrorKind::Conflict, message)
                 .with_path(&source.root)
@@ -40,7 +40,7 @@ pub(super) fn reserve_name(context: &Context, source: &Source) -> Result<File> {
 /// The snapshot or the restore has succeeded by now, so a config that cannot be written is only a warning.
 pub(super) fn add_after_use(context: &Context, name: &Label, new: &NewSource) -> Option<SourceInfo> {
     match Registry::new(context).add(name, new) {
-        Ok(source) => Some(SourceInfo::of(&source)),
+        Ok(source) => Some(SourceInfo::of(&context.places, &source)),
         Err(error) => {
             context.warn(Topic::Source, format!("{name} was not added as a source: {error}"));
             None

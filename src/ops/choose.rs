@@ -6,7 +6,7 @@ use super::live::recover_if_possible;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
-use crate::config::{Context, host_for_reading};
+use crate::config::{Context, Stores, host_for_reading};
 use crate::format::HistoryId;
 use crate::format::store::{Listing, State, Version};
 use crate::snapshot::{Selector, Snapshot, SourceRef, Trees, select};
@@ -67,6 +67,27 @@ pub(crate) fn choose(context: &Context, store: &Store, source: &SourceRef, selec
         choose_history(context, store, source)?
     };
     Chosen::load(store, &id, select(&store.state(), &id, selector, &context.now())?)
+}
+
+/// As [`choose`], in the main store. If that lacks the source, the error points to a remote that has it.
+pub(crate) fn choose_to_restore(context: &Context, source: &SourceRef, selector: &Selector) -> Result<Chosen> {
+    let stores = Stores::new(context);
+    let mut has_history = false;
+    let chosen = stores.main().and_then(|store| {
+        has_history = store.state().all_snapshots().any(|(id, one)| id.name == source.name && !one.version.is_safety());
+        choose(context, &store, source, selector)
+    });
+    match chosen {
+        Err(error) if error.kind() == ErrorKind::NotFound && !has_history && !context.is_about_checkpoints() => {
+            let has_source = |store: Store| store.state().all_snapshots().any(|(id, _)| id.name == source.name);
+            match context.config.remotes.keys().find(|name| stores.remote(name).is_ok_and(has_source)) {
+                Some(remote) => Err(error
+                    .with_remedy(Remedy::RestoreFromRemote { remote: remote.to_string(), source: source.to_string() })),
+                None => Err(error),
+            }
+        }
+        chosen => chosen,
+    }
 }
 
 /// The safety snapshot that an undo puts back: the one with this number, or else the newest.

@@ -4,12 +4,13 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
 use crate::base::text::some_of;
+use crate::capture::takes_secrets;
 use crate::config::{Context, StoreSpec, Stores, host_for_reading};
 use crate::format::store::Version;
 use crate::format::{HistoryId, Label};
 use crate::maintain::{check_packs_exist, holds_taken_out};
 use crate::report::{CopiedHistory, CopyFailure, CopyReport, Event};
-use crate::snapshot::{SourceRef, Trees, latest};
+use crate::snapshot::{SourceRef, Trees, is_config_history, latest};
 use crate::store::Store;
 use crate::transfer::{not_listed, send};
 
@@ -53,10 +54,33 @@ pub(crate) fn copy_history(
     as_host: Option<&Label>,
 ) -> Result<CopiedHistory> {
     let sent = send(from, to, history, as_host)?;
+    if let Some(warning) = &sent.warning {
+        context.warn(Topic::Key, warning);
+    }
     let filed_as = HistoryId { name: sent.source.clone(), host: sent.host.clone() };
     warn_of_taken_out(context, to, &filed_as, &sent.snapshots)?;
     let forgotten_there = not_listed(&from.state(), history, &to.state(), &filed_as).collect();
     Ok(CopiedHistory::new(sent, forgotten_there))
+}
+
+/// Copies the saved config along with the sources. A store that may not have it goes without.
+pub(crate) fn copy_config(
+    context: &Context,
+    from: &Store,
+    to: &Store,
+    history: &HistoryId,
+    as_host: Option<&Label>,
+) -> Result<()> {
+    match send(from, to, history, as_host) {
+        Ok(_) => Ok(()),
+        Err(error) if error.kind() == ErrorKind::Refused && !takes_secrets(to) => {
+            let message =
+                format!("The config names commands, so it is not copied to the unencrypted {}.", to.address());
+            context.note(Topic::Key, message);
+            Ok(())
+        }
+        Err(error) => Err(error),
+    }
 }
 
 /// A snapshot from before a rewrite at the destination may bring in what that took out.
@@ -103,6 +127,10 @@ fn histories_to_copy(context: &Context, from: &Store, options: &CopyOptions) -> 
     };
     histories.sort();
     histories.dedup();
+    // Under one host there is room for only one machine's config.
+    if options.as_host.is_some() && histories.iter().filter(|history| is_config_history(history)).count() > 1 {
+        histories.retain(|history| !is_config_history(history));
+    }
     if let Some(host) = &options.as_host
         && let Some([one, other]) = histories.array_windows().find(|[one, other]| one.name == other.name)
     {
@@ -136,6 +164,13 @@ impl CopyRun<'_> {
             Err(error) => return Err(error),
         }
         for history in histories {
+            if options.sources.is_empty() && is_config_history(history) {
+                match copy_config(self.context, from, to, history, options.as_host.as_ref()) {
+                    Err(error) if concerns_one_history(&error) => failed.push(self.failure(Some(history), error)),
+                    outcome => outcome?,
+                }
+                continue;
+            }
             match copy_history(self.context, from, to, history, options.as_host.as_ref()) {
                 Ok(history) => {
                     (self.tell)(Event::Copied { remote, from: from.address(), history: &history });

@@ -2,36 +2,58 @@
 
 use std::path::Path;
 
+use super::create::undeclared;
 use super::live::LiveRoot;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::text::{escape, escape_path};
-use crate::config::{Context, Sources, report_ineffective_excludes};
+use crate::config::{Context, Source, Sources, report_ineffective_excludes};
 use crate::format::Label;
-use crate::manifest::{Class, CompiledRules, LeftOut};
+use crate::manifest::{Class, CompiledRules, LeftOut, Secrecy};
 use crate::report::Explanation;
 use crate::root::{Detail, Scan};
+use crate::snapshot::{in_other_root, in_snapshot};
 
 /// Explains one path, which need not exist, or else the top of the root and all that is left out.
 pub(crate) fn explain(context: &Context, name: &Label, typed: Option<&Path>) -> Result<Vec<Explanation>> {
     let source = Sources::new(context).get(name)?;
-    let live = LiveRoot::open(context, &source)?;
+    let typed_as_dir = typed.is_some_and(|path| path.as_os_str().as_encoded_bytes().ends_with(b"/"));
+    let path = typed.map(|typed| source.relative_path(typed)).transpose()?;
+    let mut explanations = Vec::new();
+    for other in &source.others {
+        let inside = path.as_ref().zip(other.root_name.as_ref()).and_then(|(path, name)| in_other_root(name, path));
+        if inside.is_some() {
+            return explain_root(context, other, inside, typed_as_dir);
+        }
+        if path.is_none() && other.root.exists() {
+            explanations.extend(explain_root(context, other, None, false)?);
+        }
+    }
+    explanations.splice(0..0, explain_root(context, &source, path, typed_as_dir)?);
+    Ok(explanations)
+}
+
+fn explain_root(context: &Context, source: &Source, path: Option<RelPath>, as_dir: bool) -> Result<Vec<Explanation>> {
+    let live = LiveRoot::open(context, source)?;
     let mut filter = live.filter()?;
     let scan = filter.scan(live.root())?;
-    report_ineffective_excludes(context, &source, scan.as_ref());
-    let paths = match (typed, &scan) {
-        (Some(typed), _) => vec![source.relative_path(typed)?],
-        (None, Some(scan)) => overview(scan),
+    if source.root_name.is_none() {
+        report_ineffective_excludes(context, source, scan.as_ref());
+    }
+    let paths = match (path, &scan) {
+        (Some(path), _) => vec![path],
+        (None, Some(scan)) => overview(scan).into_iter().filter(|path| source.concerns(path)).collect(),
         (None, None) => {
             let message = format!("{} does not exist", escape_path(&source.root));
             return Err(Error::new(ErrorKind::NotFound, message).with_path(&source.root));
         }
     };
-    let typed_as_dir = typed.is_some_and(|path| path.as_os_str().as_encoded_bytes().ends_with(b"/"));
     let mut explanations = Vec::new();
     for path in paths {
-        let is_dir = live.root().stat(&path)?.map_or(typed_as_dir, |stat| stat.is_dir());
-        explanations.push(explain_path(&filter.compiled, scan.as_ref(), path, is_dir));
+        let is_dir = live.root().stat(&path)?.map_or(as_dir, |stat| stat.is_dir());
+        let mut explanation = explain_path(&filter.compiled, scan.as_ref(), path, is_dir);
+        explanation.path = in_snapshot(source.root_name.as_ref(), &explanation.path);
+        explanations.push(explanation);
     }
     Ok(explanations)
 }
@@ -55,7 +77,7 @@ fn explain_path(compiled: &CompiledRules, scan: Option<&Scan>, path: RelPath, is
         rule.clear();
         (false, format!("left out: {}", escape(&left_out.reason)))
     } else {
-        (true, how_it_is_kept(class))
+        (true, how_it_is_kept(class, compiled.secrecy(&path, is_dir)))
     };
     Explanation { path, kept, verdict, rule, is_dir }
 }
@@ -66,14 +88,24 @@ fn left_out_by_walk<'a>(scan: &'a Scan, path: &RelPath) -> Option<&'a LeftOut> {
     path.ancestors().find_map(position).map(|at| &scan.left_out[at])
 }
 
-fn how_it_is_kept(class: Class<'_>) -> String {
+fn how_it_is_kept(class: Class<'_>, secrecy: Secrecy) -> String {
     let Class::Keep(traits) = class else { return "accepted keys only".to_owned() };
     let mut words = String::from("kept");
-    for (applies, word) in [(traits.secret, "secret"), (traits.optional, "optional"), (traits.host_only, "host only")] {
+    let is_secret = secrecy != Secrecy::Public;
+    for (applies, word) in [(is_secret, "secret"), (traits.optional, "optional"), (traits.host_only, "host only")] {
         if applies {
             words += ", ";
             words += word;
         }
     }
     words
+}
+
+/// The paths in a source's root that its manifest does not know of, and therefore leaves out.
+pub(crate) fn undeclared_paths(context: &Context, source: &Source) -> Result<Vec<RelPath>> {
+    if !source.manifest.rules.leaves_out_undeclared() {
+        return Ok(Vec::new());
+    }
+    let live = LiveRoot::open(context, source)?;
+    Ok(live.filter()?.scan(live.root())?.map(|scan| undeclared(&scan.left_out)).unwrap_or_default())
 }

@@ -8,7 +8,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::distinct_times;
 use crate::browse;
-use crate::config::{Context, Sources, Stores};
+use crate::config::{Context, Sources, Stores, host_for_reading};
 use crate::format::ObjectId;
 use crate::report::{ChangeKind, EntryInfo, History, Revision, SnapshotInfo};
 use crate::snapshot::{SourceRef, Trees};
@@ -17,27 +17,37 @@ pub(crate) fn history(context: &Context, source: &SourceRef, typed: &Path) -> Re
     let store = Stores::new(context).main()?;
     let id = choose_history(context, &store, source)?;
     let path = Sources::new(context).relative_path(&source.name, typed)?;
-    let (found, mut damage) = browse::history(&Trees::open(&store)?, &id, &path)?;
+    let safety_id = source.on(&host_for_reading(context)?);
+    let (found, mut damage) = browse::history(&Trees::open(&store)?, &id, &safety_id, &path)?;
     if found.is_empty() {
         // A snapshot that could not be read may have held it.
         if let Some(error) = damage.pop() {
             return Err(error);
         }
-        return Err(Error::new(ErrorKind::NotFound, format!("{path} is in no snapshot of {source}"))
-            .with_path(path.to_path())
-            .with_remedy(Remedy::SeeContentsAndRules));
+        return Err(Error::new(
+            ErrorKind::NotFound,
+            format!("{path} is in no snapshot of {source}, nor in a safety snapshot"),
+        )
+        .with_path(path.to_path())
+        .with_remedy(Remedy::SeeContentsAndRules));
     }
 
     // A printed time has to select its snapshot among all, not only among those shown.
     let state = store.state();
-    let all = state.snapshots(&id);
+    let mut all = state.snapshots(&id).to_vec();
+    if safety_id != id {
+        all.extend_from_slice(state.snapshots(&safety_id));
+    }
     let times = distinct_times(all.iter().map(|listing| listing.created.timestamp()), context.zone.get());
     let mut times: HashMap<ObjectId, String> = all.iter().map(|listing| listing.id).zip(times).collect();
 
     let mut revisions = Vec::new();
     for revision in found {
         revisions.push(Revision {
-            snapshot: SnapshotInfo::new(&id, &revision.listing),
+            snapshot: SnapshotInfo::new(
+                if revision.listing.version.is_safety() { &safety_id } else { &id },
+                &revision.listing,
+            ),
             change: ChangeKind::of(revision.kind),
             entry: revision.entry.map(|entry| EntryInfo::new(&path, &entry)),
             changed_beneath: revision.beneath,

@@ -9,6 +9,7 @@ use crate::config::{Context, Sources, Stores, host_for_reading};
 use crate::format::store::{Listing, State};
 use crate::format::{HistoryId, Label, Time};
 use crate::report::{SnapshotInfo, SnapshotList};
+use crate::snapshot::is_config_history;
 use crate::snapshot::{SourceRef, latest, other_hosts};
 
 /// How old a source's latest snapshot may be: a night, and some slack.
@@ -41,7 +42,7 @@ pub(crate) fn list(context: &Context, options: &ListOptions) -> Result<SnapshotL
     let host = host_for_reading(context)?;
     let histories = match &options.source {
         Some(source) => histories_named(context, &state, source, &host, options.all)?,
-        None => state.histories.keys().cloned().collect(),
+        None => state.histories.keys().filter(|history| !is_config_history(history)).cloned().collect(),
     };
 
     let mut overdue = Vec::new();

@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use super::choose::choose;
 use super::create::ExcludeOptions;
+use super::explain::undeclared_paths;
 use super::live::{LiveRoot, journal_of, recover};
 use crate::base::error::{ErrorKind, Result};
 use crate::base::notice::Topic;
-use crate::base::text::escape_path;
+use crate::base::remedy::Remedy;
+use crate::base::text::{escape, escape_path, some_of};
 use crate::config::{
-    Context, NewSource, Registry, SourceConfig, Sources, Stores, installed_agents, report_ineffective_excludes,
+    Context, NewSource, Registry, Source, SourceConfig, Sources, Stores, installed_agents, report_ineffective_excludes,
 };
 use crate::format::Label;
 use crate::manifest::profile;
@@ -20,7 +22,8 @@ use crate::snapshot::{Selector, SourceRef, rules_of};
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub enum SourceRules {
-    /// The built-in profile that has the source's name, if there is one, and otherwise everything.
+    /// The built-in profile that has the source's name, if there is one, and otherwise everything. With a root, the
+    /// names of the profiles that came after release 0.1 mean everything too.
     #[default]
     ByName,
     /// Everything, credentials too, whatever the source is called.
@@ -37,7 +40,7 @@ pub enum SourceRules {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct SourceOptions {
-    /// Its directory. By default it is the profile's or the manifest's usual one.
+    /// Its directory, or its one file. By default it is the profile's or the manifest's usual one.
     pub root: Option<PathBuf>,
     /// What it keeps.
     pub rules: SourceRules,
@@ -56,7 +59,7 @@ pub(crate) fn add_source(context: &Context, name: &Label, options: &SourceOption
     let SourceOptions { root, via, helper, guards, .. } = options.clone();
     let mut config = SourceConfig { root, via, helper, ..options.excludes.to_config(context)? };
     match &options.rules {
-        SourceRules::ByName if profile::text(name.as_str()).is_ok() => config.profile = Some(name.to_string()),
+        SourceRules::ByName if selects_profile(context, name, options) => config.profile = Some(name.to_string()),
         SourceRules::ByName | SourceRules::Everything => {}
         SourceRules::Profile(profile) => config.profile = Some(profile.clone()),
         SourceRules::Manifest(path) => {
@@ -76,7 +79,31 @@ pub(crate) fn add_source(context: &Context, name: &Label, options: &SourceOption
     if !root_exists {
         context.warn(Topic::Source, format!("{} does not exist yet", escape_path(&source.root)));
     }
-    Ok(SourceInfo::of(&source))
+    Ok(SourceInfo::of(&context.places, &source))
+}
+
+fn selects_profile(context: &Context, name: &Label, options: &SourceOptions) -> bool {
+    if profile::text(name.as_str()).is_err() {
+        return false;
+    }
+    let selects = options.root.is_none() || profile::is_implied_for_directories(name.as_str());
+    if !selects {
+        let advice = context.advise(Remedy::NameProfile { name: name.to_string() });
+        context.note(Topic::Source, format!("This is a plain directory, and all of it is kept; {advice}."));
+    }
+    selects
+}
+
+/// Tells of the paths that a new source's manifest does not know of, and that it therefore leaves out.
+fn warn_of_undeclared(context: &Context, source: &Source) {
+    if let Ok(paths) = undeclared_paths(context, source)
+        && !paths.is_empty()
+    {
+        let hint = source.compiled.rules().hint.as_ref().map(|hint| format!(". {}", escape(hint))).unwrap_or_default();
+        let message =
+            format!("{} leaves out what its profile does not declare: {}{hint}", source.name, some_of(&paths));
+        context.warn(Topic::Source, message);
+    }
 }
 
 /// Adds every known agent that is installed here and is no source yet.
@@ -87,7 +114,10 @@ pub(crate) fn detect_sources(context: &Context, excludes: &ExcludeOptions) -> Re
         let root = Some(agent.root.clone());
         let config = SourceConfig { root, profile: Some(agent.profile.to_owned()), ..excludes.clone() };
         match Registry::new(context).add(&agent.profile.parse()?, &config.into()) {
-            Ok(source) => added.push(SourceInfo::of(&source)),
+            Ok(source) => {
+                warn_of_undeclared(context, &source);
+                added.push(SourceInfo::of(&context.places, &source));
+            }
             Err(error) if error.kind() == ErrorKind::Conflict => {
                 context.warn(Topic::Source, format!("{} was not added: {error}", escape_path(&agent.root)));
             }
@@ -107,22 +137,32 @@ pub(crate) fn detect_sources(context: &Context, excludes: &ExcludeOptions) -> Re
 pub(crate) fn list_sources(context: &Context) -> Vec<SourceInfo> {
     let mut listed = Vec::new();
     for (name, config) in &context.config.sources {
-        let (root, checked) = match Sources::new(context).get(name) {
-            Ok(source) => (Some(source.root.clone()), source.check_exclude_files()),
-            Err(error) => (config.root.clone(), Err(error)),
+        let places = &context.places;
+        let (info, checked) = match Sources::new(context).get(name) {
+            Ok(source) => (SourceInfo::of(places, &source), source.check_exclude_files()),
+            Err(error) => {
+                let root = config.root.as_ref().map(|root| places.lengthen(root));
+                (SourceInfo::new(places, name, root, config), Err(error))
+            }
         };
         if let Err(error) = checked {
             context.warn(Topic::Source, format!("source {name}: {error}"));
         }
-        listed.push(SourceInfo::new(name, root, config));
+        listed.push(info);
     }
     listed
 }
 
 pub(crate) fn remove_source(context: &Context, name: &Label) -> Result<Removed> {
-    // An interrupted restore is rolled back first, since afterwards no call would find it.
+    settle_before_change(context, name)?;
+    Registry::new(context).remove(name)?;
+    Ok(Removed { removed: name.to_string() })
+}
+
+/// Rolls back an interrupted restore, which no call would find once the source has other roots or none.
+pub(super) fn settle_before_change(context: &Context, name: &Label) -> Result<()> {
     if let Ok(source) = Sources::new(context).get(name)
-        && journal_of(context, &source).exists().unwrap_or(true)
+        && source.each_root().any(|root| journal_of(context, root).exists().unwrap_or(true))
     {
         match recover(context, &source, None) {
             Ok(()) => {}
@@ -133,8 +173,7 @@ pub(crate) fn remove_source(context: &Context, name: &Label) -> Result<Removed> 
             Err(error) => return Err(error),
         }
     }
-    Registry::new(context).remove(name)?;
-    Ok(Removed { removed: name.to_string() })
+    Ok(())
 }
 
 /// The built-in profiles, which say what to keep of each known agent's state.
@@ -149,5 +188,19 @@ pub fn profiles() -> Result<Vec<ProfileInfo>> {
 
 /// The manifest of one built-in profile.
 pub fn profile(name: &str) -> Result<ProfileText> {
-    Ok(ProfileText { name: name.to_owned(), manifest: profile::text(name)?.to_owned() })
+    let manifest = profile::load(name)?;
+    let mut credentials = manifest.rules.kept_credentials();
+    let mut runs = manifest.rules.things_that_run();
+    for other in manifest.roots.values() {
+        let root = other.root.as_deref().unwrap_or_default().trim_end_matches('/');
+        credentials.extend(other.rules.kept_credentials().iter().map(|pattern| format!("{root}/{pattern}")));
+        runs.extend(other.rules.things_that_run().iter().map(|pattern| format!("{root}/{pattern}")));
+    }
+    Ok(ProfileText {
+        name: name.to_owned(),
+        manifest: profile::text(name)?.to_owned(),
+        credentials,
+        runs,
+        keeps_only_declared: manifest.rules.leaves_out_undeclared(),
+    })
 }

@@ -10,6 +10,7 @@ use crate::config::{self, Context, RemoteOptions, StoreSpec, Stores, is_one_time
 use crate::format::Label;
 use crate::format::store::{Parity, StoreFormat};
 use crate::report::{AddedRemote, InitReport, Recovery, RecoveryKey, RemoteInfo, Removed, Server};
+use crate::snapshot::is_config_history;
 use crate::store::Store;
 
 /// What kind of store is made.
@@ -64,15 +65,16 @@ pub(crate) fn add_remote(
         context.warn(Topic::Key, "the S3 credentials are not saved; for nightly runs, put them in ~/.aws/credentials");
     }
     Ok(AddedRemote {
-        remote: RemoteInfo::new(name, &added.saved),
+        remote: RemoteInfo::new(&context.places, name, &added.saved),
         encrypted: added.store.is_encrypted(),
         is_new: options.create,
-        snapshots: added.store.state().all_snapshots().count() as u64,
+        snapshots: added.store.state().all_snapshots().filter(|(history, _)| !is_config_history(history)).count()
+            as u64,
         recovery: recovery(&added.store, &added.spec),
     })
 }
 
-fn recovery(store: &Store, spec: &StoreSpec) -> Recovery {
+pub(crate) fn recovery(store: &Store, spec: &StoreSpec) -> Recovery {
     let s3 = &spec.access.s3;
     let server = match spec.address {
         Address::Local(_) => None,
@@ -89,7 +91,7 @@ fn recovery(store: &Store, spec: &StoreSpec) -> Recovery {
 }
 
 pub(crate) fn list_remotes(context: &Context) -> Vec<RemoteInfo> {
-    context.config.remotes.iter().map(|(name, remote)| RemoteInfo::new(name, remote)).collect()
+    context.config.remotes.iter().map(|(name, remote)| RemoteInfo::new(&context.places, name, remote)).collect()
 }
 
 pub(crate) fn remove_remote(context: &Context, name: &Label) -> Result<Removed> {

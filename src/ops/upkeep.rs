@@ -113,7 +113,14 @@ pub(crate) fn repair(context: &Context, options: &RepairOptions) -> Result<Repai
     if config_was_lost {
         repaired.add_lost_config();
     }
-    Ok(RepairReport::of(repaired))
+    let report = RepairReport::of(repaired);
+    // A repair reads the whole store, so the damage that the last verify found is gone with it.
+    if report.is_complete()
+        && let Err(error) = note_verify(context, None, None)
+    {
+        debug!("this repair is not noted for the status: {error}");
+    }
+    Ok(report)
 }
 
 /// Opens a store by means of `open`, after writing its config again if that is lost. Also says whether it was.

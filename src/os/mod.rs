@@ -22,6 +22,7 @@ mod parking;
 mod process;
 mod program;
 mod progress;
+mod running;
 mod stat;
 mod system;
 mod temporary;
@@ -44,6 +45,7 @@ pub(crate) use process::{
 };
 pub(crate) use program::{ChildProcess, Program, one_line, split_command_line};
 pub use progress::{CancelToken, Phase, Progress};
+pub(crate) use running::running_programs;
 pub(crate) use stat::{FileId, FileType, OtherTimes, Stat};
 #[cfg(test)]
 pub(crate) use system::Clock;

@@ -138,7 +138,7 @@ fn identity_of(fd: &DirEntry) -> Option<FileId> {
     Stat::cached_through_link(&fd.path()).ok().map(|stat| stat.identity())
 }
 
-fn processes() -> impl Iterator<Item = DirEntry> {
+pub(super) fn processes() -> impl Iterator<Item = DirEntry> {
     entries(Path::new("/proc")).filter(|entry| entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_digit))
 }
 

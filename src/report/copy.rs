@@ -31,7 +31,7 @@ pub struct CopiedHistory {
 
 impl CopiedHistory {
     pub(crate) fn new(sent: Sent, forgotten_there: Vec<u64>) -> Self {
-        let Sent { source, host, snapshots, bytes, edited } = sent;
+        let Sent { source, host, snapshots, bytes, edited, .. } = sent;
         Self { source, host, snapshots, bytes, edited, forgotten_there }
     }
 }

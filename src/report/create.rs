@@ -1,10 +1,13 @@
 //! What a create or an import saved, or would save.
 
+use std::path::PathBuf;
+
 use serde::Serialize;
 
 use super::paths::PathReason;
 use super::setup::SourceInfo;
 use super::snapshot::SnapshotInfo;
+use crate::base::error::Error;
 use crate::base::path::RelPath;
 use crate::format::Label;
 
@@ -25,6 +28,13 @@ pub struct CreateReport {
     /// Which of the manifest's required and optional paths the snapshot has.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub items: Vec<RelPath>,
+    /// Present if nothing had changed, so that no snapshot was made and this is the latest one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, schemars(default))]
+    pub unchanged: bool,
+    /// Those of `left_out` that the manifest does not know of. Not in JSON.
+    #[serde(skip)]
+    pub undeclared: Vec<RelPath>,
     /// What is in the snapshot and may be wrong or incomplete, such as a file that kept changing while it was read.
     /// Not in JSON.
     #[serde(skip)]
@@ -51,6 +61,28 @@ impl CreateReport {
     }
 }
 
+/// The snapshots of several sources.
+#[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct SeveralCreated {
+    /// In the order in which they were asked for.
+    pub saved: Vec<CreateReport>,
+    /// The sources that have no new snapshot. If there are any, the command exits with 1.
+    pub failed: Vec<SourceFailure>,
+}
+
+/// Why one of several sources was not saved, or not restored.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct SourceFailure {
+    /// The source.
+    pub source: Label,
+    /// What stood in the way.
+    pub error: Error,
+}
+
 /// What a create would save.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -70,6 +102,9 @@ pub struct CreatePreview {
     pub left_out: Vec<PathReason>,
     /// A sentence for each piece of the source's state that lies outside the root, safe to print on a terminal.
     pub warnings: Vec<String>,
+    /// Those of these places that could become other roots of the source. Not in JSON.
+    #[serde(skip)]
+    pub coverable: Vec<PathBuf>,
     /// What cannot be read. Not in JSON.
     #[serde(skip)]
     pub unreadable: Vec<PathReason>,

@@ -119,6 +119,11 @@ pub struct Change {
 }
 
 impl Change {
+    /// Whether the two sides are known to differ here. Of a path that could not be read, that is not known.
+    pub fn is_certain(&self) -> bool {
+        self.change != ChangeKind::Unreadable
+    }
+
     pub(crate) fn new(difference: Difference<'_>, patch: Option<Patch>) -> Self {
         let rejected = difference.rejected().to_vec();
         let Difference { path, kind, old, new, keys } = difference;

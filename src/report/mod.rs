@@ -12,6 +12,7 @@ mod create;
 mod diff;
 mod entry;
 mod event;
+mod machine;
 mod nightly;
 mod paths;
 mod restore;
@@ -27,17 +28,18 @@ pub use checkpoints::{
     Projects, Timeline,
 };
 pub use copy::{CopiedHistory, CopyFailure, CopyReport, ExportReport};
-pub use create::{CreatePreview, CreateReport};
+pub use create::{CreatePreview, CreateReport, SeveralCreated, SourceFailure};
 pub use diff::{Change, ChangeKind, Diff, History, KeyChange, Revision};
 pub use entry::{EntryInfo, EntryType, FileText};
 pub use event::Event;
+pub use machine::{HeldSetting, PlannedSource, RecoverReport, SetupPlan, SetupReport, SignIn};
 pub use nightly::{BackupReport, CheckReport, Healed, Pushed, Skipped, Step, StepFailure};
 pub use paths::{KeptFile, PathReason, Unmet};
 pub use restore::{Action, ExtractReport, PlannedChange, RestoreReport};
 pub use rewrite::{RemoteHolding, RewriteReport, RewrittenSnapshot};
 pub use setup::{
     AddedKey, AddedRemote, Explanation, InitReport, KeptKey, KeyInfo, KeyKind, ProfileInfo, ProfileText, Recovery,
-    RecoveryKey, RemoteInfo, Removed, RotateReport, Server, SourceInfo, UpgradeReport,
+    RecoveryKey, RemoteInfo, Removed, RootInfo, RotateReport, Server, SourceInfo, UpgradeReport,
 };
 pub use snapshot::{SnapshotDetails, SnapshotInfo, SnapshotKind, SnapshotList};
 pub use status::{

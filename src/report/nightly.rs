@@ -6,7 +6,7 @@ use super::copy::CopiedHistory;
 use super::create::CreateReport;
 use super::upkeep::{Collected, RepairReport, Verified};
 use crate::base::error::Error;
-use crate::format::Label;
+use crate::format::{HistoryId, Label};
 
 /// A step of the nightly job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -32,6 +32,8 @@ pub enum Step {
     Notify,
     /// Mending the damage that was found, or adding parity that is lacking.
     Repair,
+    /// Saving snapkeep's own config.
+    Config,
 }
 
 /// A step that failed.
@@ -111,6 +113,12 @@ pub struct BackupReport {
 }
 
 impl BackupReport {
+    /// The histories that the run has added a snapshot to.
+    pub(crate) fn histories(&self) -> Vec<HistoryId> {
+        let snapshots = self.backed_up.iter().map(|created| &created.snapshot);
+        snapshots.map(|snapshot| HistoryId { name: snapshot.source.clone(), host: snapshot.host.clone() }).collect()
+    }
+
     /// Whether no step failed and no source was skipped. It decides between `on_success` and `on_failure`.
     pub fn succeeded(&self) -> bool {
         self.failed.is_empty() && self.skipped.is_empty()

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::{Serialize, Serializer};
 
 use crate::base::path::RelPath;
+use crate::format::Label;
 use crate::manifest::LeftOut;
 use crate::root;
+use crate::snapshot::in_snapshot;
 
 /// A path that was left out, passed over or not saved.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -22,7 +24,12 @@ pub struct PathReason {
 
 impl PathReason {
     pub(crate) fn list(paths: &[LeftOut]) -> Vec<Self> {
-        paths.iter().map(|one| Self { path: one.path.clone(), reason: one.reason.to_string() }).collect()
+        Self::list_in(None, paths)
+    }
+
+    /// For paths in the root of this name.
+    pub(crate) fn list_in(root: Option<&Label>, paths: &[LeftOut]) -> Vec<Self> {
+        paths.iter().map(|one| Self { path: in_snapshot(root, &one.path), reason: one.reason.to_string() }).collect()
     }
 }
 

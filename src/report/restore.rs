@@ -7,13 +7,15 @@ use serde::Serialize;
 
 use super::diff::KeyChange;
 use super::paths::{KeptFile, PathReason, Unmet, lossy};
-use super::setup::SourceInfo;
+use super::setup::{RootInfo, SourceInfo};
 use super::snapshot::SnapshotInfo;
 use crate::base::error::Error;
 use crate::base::path::RelPath;
+use crate::config::Source;
 use crate::format::Label;
 use crate::format::snapshot::Entry;
 use crate::restore::{self, Item};
+use crate::snapshot::{in_other_root, in_snapshot};
 
 /// What a restore in place does to a path. `Display` gives the word that JSON has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -52,6 +54,14 @@ pub struct PlannedChange {
     pub action: Action,
     /// For a settings file, the accepted keys that change.
     pub keys: Vec<KeyChange>,
+    /// Present if a credential comes back with it, as far as the manifest knows.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, schemars(default))]
+    pub credential: bool,
+    /// Present if code comes back with it, or a setting that can name a program, as far as the manifest knows.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, schemars(default))]
+    pub runs: bool,
     /// Whether it will be a directory or, if it is removed, is one. Not in JSON.
     #[serde(skip)]
     pub is_dir: bool,
@@ -59,7 +69,7 @@ pub struct PlannedChange {
 
 impl PlannedChange {
     /// `None` for a directory of which only the time changes, which is not worth showing.
-    pub(crate) fn of(item: &Item) -> Option<Self> {
+    pub(crate) fn of(item: &Item, root: &Source) -> Option<Self> {
         let (action, keys) = match &item.action {
             restore::Action::Add => (Action::Add, &[][..]),
             restore::Action::Change => (Action::Change, &[][..]),
@@ -71,8 +81,12 @@ impl PlannedChange {
             restore::Action::ReplaceBroken(keys) => (Action::Replace, &keys[..]),
             restore::Action::Reinstate { .. } => (Action::Replace, &[][..]),
         };
+        let brings_content =
+            action != Action::Attributes && item.wanted.as_ref().is_some_and(|wanted| !wanted.is_dir());
         Some(Self {
-            path: item.path.clone(),
+            path: in_snapshot(root.root_name.as_ref(), &item.path),
+            credential: brings_content && root.compiled.is_credential(&item.path),
+            runs: brings_content && root.compiled.runs(&item.path),
             action,
             keys: keys.iter().map(|key| KeyChange::new(key.clone(), &[])).collect(),
             is_dir: item.wanted.as_ref().or(item.live.as_ref()).is_some_and(Entry::is_dir),
@@ -93,6 +107,9 @@ pub struct RestoreReport {
     #[serde(serialize_with = "lossy")]
     #[cfg_attr(test, schemars(with = "String"))]
     pub root: PathBuf,
+    /// The source's other roots that the snapshot has something for. Their paths start with `.snapkeep-roots/NAME`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub roots: Vec<RootInfo>,
     /// Whether only the plan was asked for.
     pub dry_run: bool,
     /// What the snapshot holds and the rules do not let the restore put back.
@@ -139,6 +156,11 @@ pub struct RestoreReport {
 }
 
 impl RestoreReport {
+    /// Where one of its paths is on the disk, if that lies in one of the other roots.
+    pub fn place_of(&self, path: &RelPath) -> Option<PathBuf> {
+        self.roots.iter().find_map(|root| Some(root.root.join(in_other_root(&root.name, path)?.to_path())))
+    }
+
     /// Whether every restored path is as it was when it was saved and, in a project, all were restored. If not, the
     /// command exits with 3.
     pub fn is_complete(&self) -> bool {

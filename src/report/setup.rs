@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::paths::lossy_if_any;
+use super::paths::{lossy, lossy_if_any};
 use crate::base::path::RelPath;
-use crate::config::{RemoteConfig, Source, SourceConfig};
+use crate::config::{Places, RemoteConfig, Source, SourceConfig};
 use crate::format::Label;
 
 /// A source, as the config has it.
@@ -21,6 +21,12 @@ pub struct SourceInfo {
     #[serde(serialize_with = "lossy_if_any")]
     #[cfg_attr(test, schemars(with = "Option<String>"))]
     pub root: Option<PathBuf>,
+    /// The names in that directory that are the source, if not all are.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    /// Those of its other roots that exist.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub roots: Vec<RootInfo>,
     /// The command through which the root is reached, if it is not on this machine.
     pub via: Option<String>,
     /// The built-in profile that says what is kept.
@@ -36,14 +42,41 @@ pub struct SourceInfo {
     pub exclude_files: Vec<PathBuf>,
 }
 
+/// A directory, or some files in one, that a source saves besides its root.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct RootInfo {
+    /// Its name in the source.
+    pub name: Label,
+    /// The directory.
+    #[serde(serialize_with = "lossy")]
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub root: PathBuf,
+    /// The names in it that are saved, if not all are.
+    pub files: Vec<String>,
+}
+
+impl RootInfo {
+    pub(crate) fn new(name: &Label, root: &Source) -> Self {
+        Self { name: name.clone(), root: root.root.clone(), files: root.files.clone() }
+    }
+}
+
 impl SourceInfo {
-    pub(crate) fn new(name: &Label, root: Option<PathBuf>, config: &SourceConfig) -> Self {
-        let SourceConfig { via, profile, manifest, exclude, exclude_file, .. } = config.clone();
-        Self { name: name.clone(), root, via, profile, manifest, exclude, exclude_files: exclude_file }
+    pub(crate) fn new(places: &Places, name: &Label, root: Option<PathBuf>, config: &SourceConfig) -> Self {
+        let SourceConfig { files, via, profile, manifest, exclude, exclude_file, .. } = config.clone();
+        let manifest = manifest.map(|path| places.lengthen(&path));
+        let exclude_files = exclude_file.iter().map(|path| places.lengthen(path)).collect();
+        Self { name: name.clone(), root, files, roots: Vec::new(), via, profile, manifest, exclude, exclude_files }
     }
 
-    pub(crate) fn of(source: &Source) -> Self {
-        Self::new(&source.name, Some(source.root.clone()), &source.config)
+    pub(crate) fn of(places: &Places, source: &Source) -> Self {
+        let mut info = Self::new(places, &source.name, Some(source.root.clone()), &source.config);
+        for other in source.others.iter().filter(|other| other.places().iter().any(|place| place.exists())) {
+            info.roots.extend(other.root_name.as_ref().map(|name| RootInfo::new(name, other)));
+        }
+        info
     }
 }
 
@@ -87,6 +120,12 @@ pub struct ProfileText {
     pub name: String,
     /// The text of its manifest.
     pub manifest: String,
+    /// The paths that it brings back and that are known to hold credentials, as patterns.
+    pub credentials: Vec<String>,
+    /// Those that are code, or settings that can name a program.
+    pub runs: Vec<String>,
+    /// Whether it saves only the paths that it names. If not, it also brings back what it does not know of.
+    pub keeps_only_declared: bool,
 }
 
 /// A source, a remote or a key that was removed.
@@ -124,9 +163,11 @@ pub struct RemoteInfo {
 }
 
 impl RemoteInfo {
-    pub(crate) fn new(name: &Label, config: &RemoteConfig) -> Self {
+    pub(crate) fn new(places: &Places, name: &Label, config: &RemoteConfig) -> Self {
         let RemoteConfig { store, key_file, password_command, endpoint, region, aws_profile, ssh_command, .. } =
             config.clone();
+        let store = places.lengthen(store.as_ref()).to_string_lossy().into_owned();
+        let key_file = key_file.map(|path| places.lengthen(&path));
         Self { name: name.clone(), store, key_file, password_command, endpoint, region, aws_profile, ssh_command }
     }
 }

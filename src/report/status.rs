@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::checkpoints::CheckpointFailure;
 use super::snapshot::SnapshotInfo;
 use crate::base::error::Error;
+use crate::base::path::RelPath;
 use crate::format::Label;
 
 /// How a run or a step ended.
@@ -28,6 +29,9 @@ pub struct Outcome {
 pub struct Status {
     /// Whether any source is overdue. If so, the command exits with 1.
     pub overdue: bool,
+    /// A sentence for all that a monitor has to know of, safe to print on a terminal. With `--check`, the command exits
+    /// with 1 if there is any.
+    pub problems: Vec<String>,
     /// Each source of the config.
     pub sources: Vec<SourceStatus>,
     /// The main store.
@@ -60,6 +64,10 @@ pub struct SourceStatus {
     pub last_failure: Option<Outcome>,
     /// Whether a restore is running, or was cut short.
     pub unfinished_restore: bool,
+    /// The paths that are left out because its manifest does not know of them.
+    pub undeclared: Vec<RelPath>,
+    /// Why it could not be saved now: a root has vanished, or its settings have a mistake.
+    pub error: Option<Error>,
 }
 
 /// The size and health of the main store.
@@ -81,6 +89,8 @@ pub struct StoreStatus {
     pub parity_percent: f64,
     /// The last check of it from this machine.
     pub last_verify: Option<Outcome>,
+    /// The damage that is known and has not been repaired.
+    pub damage: Option<String>,
 }
 
 /// How current one remote is.
@@ -94,6 +104,8 @@ pub struct RemoteStatus {
     pub behind: Option<u64>,
     /// Why it cannot be opened.
     pub error: Option<Error>,
+    /// The damage that is known and has not been repaired.
+    pub damage: Option<String>,
     /// The last time that the nightly job failed on it.
     pub last_failure: Option<Outcome>,
 }
@@ -117,9 +129,11 @@ pub enum Scheduler {
 pub struct InstalledSchedule {
     /// Which scheduler has it.
     pub scheduler: Scheduler,
-    /// The local time of day; `None` if the user has edited it into something other than one time a day.
+    /// The local time of day; `None` if it runs at anything other than one time a day.
     #[cfg_attr(test, schemars(with = "Option<String>"))]
     pub at: Option<Time>,
+    /// How many minutes lie between two runs, if it runs more than once a day.
+    pub every_minutes: Option<u32>,
     /// The crontab's line, or the units, safe to print on a terminal.
     pub text: String,
 }

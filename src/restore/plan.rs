@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::owners::Owners;
 use crate::base::path::RelPath;
+use crate::format::Label;
 use crate::format::snapshot::{Entry, Form, Node, Note};
 use crate::manifest::{CompiledRules, KeyChange, LeftOut};
 use crate::root::Unmet;
@@ -72,6 +73,8 @@ pub(crate) struct Plan {
     pub is_undo: bool,
     /// The root, or the mount point inside it that all changes lie beneath.
     pub base: RelPath,
+    /// The plans for the source's other roots, if this is the first's. Each has its root's own paths.
+    pub others: Vec<(Label, Plan)>,
     /// The rules that the snapshot was made under.
     pub(super) made_under: CompiledRules,
     /// The SQLite journals that must not outlive the databases that are replaced, whether or not they exist.
@@ -93,6 +96,15 @@ impl Item {
 }
 
 impl Plan {
+    /// Itself and the others, each with the name of its root.
+    pub fn each_root(&self) -> impl Iterator<Item = (Option<&Label>, &Self)> {
+        std::iter::once((None, self)).chain(self.others.iter().map(|(name, plan)| (Some(name), plan)))
+    }
+
+    pub fn changes_anything(&self) -> bool {
+        self.each_root().any(|(_, plan)| !plan.items.is_empty())
+    }
+
     pub(super) fn item(&self, path: &RelPath) -> Option<&Item> {
         self.items.binary_search_by(|item| item.path.cmp(path)).ok().map(|at| &self.items[at])
     }

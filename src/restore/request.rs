@@ -9,18 +9,28 @@ use super::owners::Owner;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::path::RelPath;
 use crate::base::text::escape_path;
-use crate::format::HistoryId;
+use crate::capture::OtherRoot;
 use crate::format::snapshot::{Entry, Record};
 use crate::format::store::Move;
+use crate::format::{HistoryId, Label};
 use crate::manifest::CompiledRules;
 use crate::os::{FileId, System};
 use crate::root::{Filter, ProjectFilter, Selection, StatCache, WritableRoot};
 use crate::snapshot::{Snapshot, Trees};
+use crate::store::Store;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Options {
     /// Restore only these paths and what lies beneath them. With none, restore everything.
     pub paths: Vec<RelPath>,
+    /// Restore nothing of this root, since the paths that were asked for lie in others.
+    pub passes_over_root: bool,
+    /// Patterns, as in `.gitignore`, for what stays as it is.
+    pub excludes: Vec<String>,
+    /// Only add what the root lacks.
+    pub missing_only: bool,
+    /// Where the safety snapshot goes, if not to the store that is restored from.
+    pub safety_store: Option<Store>,
     /// Keep the live paths that the snapshot lacks.
     pub no_delete: bool,
     /// Take no safety snapshot.
@@ -43,11 +53,14 @@ pub(crate) struct Options {
 }
 
 /// A snapshot, and the root that it is to be put back in.
+#[derive(Clone, Copy)]
 pub(crate) struct Restore<'a> {
     pub trees: &'a Trees,
     pub snapshot: &'a Snapshot,
     pub options: &'a Options,
     pub root: &'a dyn WritableRoot,
+    /// Which of the source's roots that is, unless it is the first.
+    pub other_root: Option<&'a OtherRoot>,
     /// The root's history on this host, where the safety snapshot goes.
     pub target: &'a HistoryId,
     /// The target's rules.
@@ -64,6 +77,14 @@ pub(crate) struct Restore<'a> {
 impl Restore<'_> {
     pub(super) fn system(&self) -> &System {
         self.trees.system()
+    }
+
+    pub(super) fn safety_store(&self) -> &Store {
+        self.options.safety_store.as_ref().unwrap_or(self.trees.store())
+    }
+
+    pub(super) fn root_name(&self) -> Option<&Label> {
+        self.other_root.map(|other| &other.name)
     }
 
     /// The snapshot's entry for the root.

@@ -6,9 +6,9 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::format::snapshot::Entry;
-use crate::manifest::CompiledRules;
+use crate::manifest::{CompiledRules, Membership, PathSet};
 use crate::root::{JOURNAL_SUFFIXES, Selection};
-use crate::snapshot::Trees;
+use crate::snapshot::{Next, Trees, walk};
 
 /// The paths, each of which has to be in the snapshot, with all that must not be parted from them.
 pub(crate) fn select_paths(
@@ -23,7 +23,30 @@ pub(crate) fn select_paths(
     select_paths_or_absences(trees, root, paths, rule_sets)
 }
 
-/// The same for paths that need not be in the snapshot.
+/// Puts the snapshot's paths that a glob matches in its place. A path that the snapshot has is never read as a glob.
+pub(crate) fn expand_globs(trees: &Trees, root: &Entry, paths: &[RelPath]) -> Result<Vec<RelPath>> {
+    let mut expanded = Vec::new();
+    for path in paths {
+        let before = expanded.len();
+        if trees.find(root, path)?.is_none()
+            && let Ok(Some(glob)) = PathSet::of_glob(path)
+        {
+            walk(trees, &RelPath::root(), root, &mut |found, _| {
+                let membership = glob.membership(found);
+                if membership == Membership::Inside {
+                    expanded.push(found.clone());
+                }
+                Ok(if membership == Membership::OnTheWay { Next::Descend } else { Next::Skip })
+            })?;
+        }
+        if expanded.len() == before {
+            expanded.push(path.clone());
+        }
+    }
+    Ok(expanded)
+}
+
+/// As [`select_paths`], for paths that need not be in the snapshot.
 pub(super) fn select_paths_or_absences(
     trees: &Trees,
     root: &Entry,

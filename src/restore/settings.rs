@@ -230,9 +230,9 @@ impl<'a> SettingsFile<'a> {
     /// The keys that the snapshot has.
     fn stored(&self, wanted: Option<&Entry>) -> Result<Accepted> {
         let Some(Entry { node: Node::File(content, form), .. }) = wanted else { return Ok(no_keys()) };
-        let json = self.restore.trees.read(content, MAX_TEXT).map_err(|error| error.within(self.path))?;
+        let text = self.restore.trees.read(content, MAX_TEXT).map_err(|error| error.within(self.path))?;
         let rejected = if let Form::Keys { rejected } = form { rejected.clone() } else { Vec::new() };
-        Ok(Accepted { json, rejected })
+        Ok(Accepted { text, rejected })
     }
 
     fn merge<'m>(&'m self, live: Option<&'m [u8]>, stored: &'m Accepted) -> Result<Merge<'m>> {
@@ -245,12 +245,12 @@ impl<'a> SettingsFile<'a> {
             return true;
         }
         match self.merge(Some(live), &no_keys()).and_then(|merge| merge.bytes()) {
-            Ok(rest) => rest.iter().filter(|byte| !byte.is_ascii_whitespace()).eq(b"{}"),
+            Ok(rest) => is_blank(&rest) || rest.iter().filter(|byte| !byte.is_ascii_whitespace()).eq(b"{}"),
             Err(_) => false,
         }
     }
 }
 
 fn no_keys() -> Accepted {
-    Accepted { json: b"{}".to_vec(), rejected: Vec::new() }
+    Accepted { text: Vec::new(), rejected: Vec::new() }
 }

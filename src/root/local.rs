@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::file::LocalFile;
-use super::filter::Filter;
+use super::filter::{Filter, Selection};
 use super::lock::{LockOutcome, LockRequest, try_lock};
+use super::project::ProjectRules;
 use super::quiet::Quiet;
 use super::readable::LiveFile;
 use super::reserved::STAGING;
@@ -124,7 +125,11 @@ impl Root for LocalRoot {
     fn scan(&self, filter: &Filter) -> Result<Option<Scan>> {
         self.scratch.sweep(&self.system);
         let Some(root) = self.dir_if_present()? else { return Ok(None) };
-        Ok(Some(walk::scan(root, &self.path, filter, &self.system, &self.quiet)?))
+        let mut filter = filter.clone();
+        if filter.compiled.rules().excludes.gitignore && !matches!(filter.selection, Selection::Exactly(_)) {
+            filter.project.rule_sets.push(ProjectRules::ignoring_as_git_does(&self.system.disk, &self.path).into());
+        }
+        Ok(Some(walk::scan(root, &self.path, &filter, &self.system, &self.quiet)?))
     }
 
     fn open<'a>(&'a self, paths: &'a [RelPath]) -> Opened<'a> {
@@ -152,7 +157,7 @@ impl Root for LocalRoot {
     fn lock(&self, request: &LockRequest) -> Result<LockOutcome> {
         let path = match request {
             LockRequest::Flock { path, .. } | LockRequest::Directory(path) => self.path.join(path.to_path()),
-            LockRequest::Root(_) | LockRequest::Databases(_) => self.path.clone(),
+            LockRequest::Root(_) | LockRequest::Databases(_) | LockRequest::Unused { .. } => self.path.clone(),
         };
         let outcome = self.dir().and_then(|root| try_lock(root, request, &self.system));
         Ok(outcome.optional().at("lock", path)?.unwrap_or(LockOutcome::NotNeeded))

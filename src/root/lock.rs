@@ -1,11 +1,12 @@
 //! The locks that are taken in a root. None outlives its process: the kernel releases it, or it is seen to be stale.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use tracing::debug;
 
+use super::usual_root::UsualRoot;
 use crate::base::error::Optional;
 use crate::base::path::RelPath;
 use crate::os::{self, Cursor, Dir, File, FileId, Lock, System, WHOLE_FILE};
@@ -24,6 +25,8 @@ pub(crate) enum LockRequest {
     Directory(RelPath),
     /// Every byte of each of these databases. Nobody else may even have one open.
     Databases(Vec<RelPath>),
+    /// For programs that take no lock: none with one of these names may be running with this root for its own.
+    Unused { programs: Vec<String>, usual_root: UsualRoot },
 }
 
 /// Releases its lock when dropped.
@@ -43,7 +46,27 @@ pub(super) fn try_lock(root: &Dir, request: &LockRequest, system: &System) -> io
         LockRequest::Flock { path, make } => lock_file(root, path, *make),
         LockRequest::Directory(path) => make_lock_directory(root, path, system),
         LockRequest::Databases(paths) => lock_databases(root, paths),
+        LockRequest::Unused { programs, usual_root } => find_user_of(root, programs, usual_root, system),
     }
+}
+
+fn find_user_of(root: &Dir, programs: &[String], usual_root: &UsualRoot, system: &System) -> io::Result<LockOutcome> {
+    let identity = root.as_file().stat()?.identity();
+    for program in os::running_programs(programs) {
+        let home = Path::new(program.variable("HOME").unwrap_or_default());
+        let uses_this_root = match usual_root.locate(home, |name| program.variable(name)) {
+            Some(theirs) => {
+                let stat = system.disk.open_dir(&theirs).and_then(|dir| dir.as_file().stat());
+                stat.is_ok_and(|stat| stat.identity() == identity)
+            }
+            // Without a usual root to go by, any of them may.
+            None => true,
+        };
+        if uses_this_root {
+            return Ok(LockOutcome::Taken(RelPath::root(), program.shown));
+        }
+    }
+    Ok(LockOutcome::NotNeeded)
 }
 
 fn lock_root(root: &Dir, lock: Lock) -> io::Result<LockOutcome> {

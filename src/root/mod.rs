@@ -19,6 +19,7 @@ mod sqlite;
 mod stat_cache;
 mod swap;
 mod traits;
+mod usual_root;
 mod via;
 mod walk;
 
@@ -30,7 +31,7 @@ pub(crate) use project::{GIT, ProjectFilter, ProjectRules, UndoneRewind, is_in_g
 pub(crate) use readable::{LiveFile, Readable, Xattrs, read_whole};
 pub(crate) use reserved::{STAGING, kept_path, reserved};
 pub(crate) use scan::{Detail, Directory, Found, Scan};
-pub(crate) use scratch::Scratch;
+pub(crate) use scratch::{Scratch, ScratchDir};
 pub(crate) use sqlite::{
     Database, DatabaseStat, Finding, JOURNAL_MAGIC_SIZE, JOURNAL_SUFFIXES, SQLITE_MAGIC, database_of,
     is_database_header, is_whole_pages, starts_like_a_journal,
@@ -40,6 +41,7 @@ pub(crate) use swap::{
     Destination, Kept, Limitation, Names, Put, Refused, Staging, StepNumber, Swap, SwapStep, Touch, Unmet, put_all,
 };
 pub(crate) use traits::{Actor, Root, WritableRoot};
+pub(crate) use usual_root::UsualRoot;
 pub(crate) use via::{Via, ViaRoot, hash_of_program, serve};
 #[cfg(any(test, feature = "fuzz"))]
 pub(crate) use via::{listing, wire};

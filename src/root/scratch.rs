@@ -15,7 +15,7 @@ use crate::os::{Dir, Lock, System};
 pub(crate) struct Scratch(pub Vec<PathBuf>);
 
 /// Held with `flock` while it lives, and removed when dropped.
-pub(super) struct ScratchDir {
+pub(crate) struct ScratchDir {
     parent: Dir,
     name: String,
     pub dir: Dir,
@@ -23,7 +23,7 @@ pub(super) struct ScratchDir {
 }
 
 impl Scratch {
-    pub(super) fn make(&self, system: &System) -> io::Result<ScratchDir> {
+    pub fn make(&self, system: &System) -> io::Result<ScratchDir> {
         self.in_first_place_that_works(|place| ScratchDir::make(place, system))
     }
 

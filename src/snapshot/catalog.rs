@@ -14,6 +14,13 @@ use crate::base::text::{distinct_times, escape, nearest};
 use crate::format::store::{Listing, State, Version};
 use crate::format::{HistoryId, Label};
 
+/// The name under which the nightly job saves snapkeep's own config. That history is listed only if it is asked for.
+pub(crate) const CONFIG_HISTORY: &str = "snapkeep.config";
+
+pub(crate) fn is_config_history(history: &HistoryId) -> bool {
+    history.name.as_str() == CONFIG_HISTORY
+}
+
 /// A source as a user names it: `NAME` or `NAME@HOST`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SourceRef {

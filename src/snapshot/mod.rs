@@ -13,6 +13,7 @@ mod reach;
 mod record;
 mod relative_time;
 mod retention;
+mod roots;
 mod scope;
 mod selector;
 #[cfg(test)]
@@ -22,7 +23,7 @@ mod trees;
 
 pub(crate) use annotations::{Annotations, copy_edits, relisting};
 pub use catalog::SourceRef;
-pub(crate) use catalog::{check_name_is_free, latest, other_hosts, select};
+pub(crate) use catalog::{CONFIG_HISTORY, check_name_is_free, is_config_history, latest, other_hosts, select};
 pub(crate) use compare::{Next, compare, walk};
 pub(crate) use content_reader::ContentReader;
 pub(crate) use delta_bases::DeltaBases;
@@ -31,7 +32,11 @@ pub(crate) use previous::previous_root;
 pub(crate) use reach::{Reach, Seen, check_present};
 pub(crate) use record::{Snapshot, add_excludes, gaps_outside_root, listing_of, meta_of, rules_of};
 pub use retention::{KeepCounts, KeepReason};
-pub(crate) use retention::{Retention, judge};
+pub(crate) use retention::{Retention, has_shrunk, judge};
+pub(crate) use roots::{
+    IndexedRoot, OTHER_ROOTS, ROOT_INDEX, RootIndex, SnapshotRules, in_other_root, in_snapshot,
+    is_directory_of_other_roots, mark_other_roots, other_roots_path, patterns_within, root_index_path,
+};
 pub(crate) use selector::Pick;
 pub use selector::{Selector, SnapshotName};
 pub use time_span::TimeSpan;

@@ -52,6 +52,12 @@ pub struct KeepCounts {
 #[serde(try_from = "KeepCounts")]
 pub(crate) struct Retention(KeepCounts);
 
+impl Retention {
+    pub fn counts(self) -> KeepCounts {
+        self.0
+    }
+}
+
 impl TryFrom<KeepCounts> for Retention {
     type Error = Error;
 
@@ -249,7 +255,7 @@ fn keep_last_whole(snapshots: &[Listing], in_order: &[usize], reasons: &mut [Vec
     }
 }
 
-fn has_shrunk(before: &Listing, after: &Listing) -> bool {
+pub(crate) fn has_shrunk(before: &Listing, after: &Listing) -> bool {
     let halved = |before: u64, after: u64| before > 0 && after <= before / 2;
     halved(before.bytes, after.bytes) || halved(before.files, after.files)
 }

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 
+use super::roots::in_other_root;
 use super::trees::Trees;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
-use crate::format::codec;
 use crate::format::snapshot::{MAX_SCOPE, NOTES_START, Note, Origin, PATH_END, Record};
+use crate::format::{Label, codec};
 
 /// What a safety snapshot is about.
 pub(crate) struct SafetyScope {
@@ -15,14 +16,25 @@ pub(crate) struct SafetyScope {
     pub paths: BTreeSet<RelPath>,
     /// Only a restore needs the notes, so they are decoded on demand.
     encoded_notes: Vec<u8>,
+    /// The root that it has been narrowed to.
+    root: Option<Label>,
 }
 
 impl SafetyScope {
+    /// What it says of one of the snapshot's other roots, by the paths in that root.
+    pub fn within(self, root: Option<&Label>) -> Self {
+        let Some(root) = root else { return self };
+        let paths = self.paths.iter().filter_map(|path| in_other_root(root, path)).collect();
+        Self { paths, root: Some(root.clone()), ..self }
+    }
+
     pub fn notes(&self) -> Result<BTreeMap<RelPath, Note>> {
         if self.encoded_notes.is_empty() {
             return Ok(BTreeMap::new());
         }
-        codec::decode(&self.encoded_notes, "a safety snapshot")
+        let notes: BTreeMap<RelPath, Note> = codec::decode(&self.encoded_notes, "a safety snapshot")?;
+        let Some(root) = &self.root else { return Ok(notes) };
+        Ok(notes.into_iter().filter_map(|(path, note)| Some((in_other_root(root, &path)?, note))).collect())
     }
 }
 
@@ -68,11 +80,11 @@ impl ScopeParser {
     fn finish(mut self) -> Result<SafetyScope> {
         if self.is_in_notes() {
             self.pending.remove(0);
-            return Ok(SafetyScope { paths: self.paths, encoded_notes: self.pending });
+            return Ok(SafetyScope { paths: self.paths, encoded_notes: self.pending, root: None });
         }
         if !self.pending.is_empty() {
             self.paths.insert(RelPath::new(self.pending)?);
         }
-        Ok(SafetyScope { paths: self.paths, encoded_notes: Vec::new() })
+        Ok(SafetyScope { paths: self.paths, encoded_notes: Vec::new(), root: None })
     }
 }

@@ -1,7 +1,9 @@
 //! A length of time, as a policy gives it.
 
+use std::fmt;
 use std::str::FromStr;
 
+use jiff::fmt::friendly::{Designator, SpanPrinter};
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 use serde::Deserialize;
 
@@ -16,6 +18,13 @@ impl TimeSpan {
     /// How long it is.
     pub fn duration(self) -> SignedDuration {
         self.0
+    }
+}
+
+/// As text that it can be parsed from.
+impl fmt::Display for TimeSpan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&SpanPrinter::new().designator(Designator::Short).duration_to_string(&self.0))
     }
 }
 

@@ -5,6 +5,7 @@ mod edits;
 mod histories;
 mod missing;
 mod passed_over;
+mod secrets;
 mod send;
 mod tar;
 

@@ -14,9 +14,10 @@ use super::edits::{newer_edits, unnamed_for};
 use super::histories::{saved, unsent};
 use super::missing::MissingObjects;
 use super::passed_over;
+use super::secrets::check_snapshot;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::{count, some_of};
-use crate::capture::{secret_refusal, takes_secrets};
+use crate::capture::SecretsGate;
 use crate::format::store::{Change, History, Listing, State, StoreFormat, Version};
 use crate::format::{HistoryId, Label, ObjectId};
 use crate::os::Phase;
@@ -44,6 +45,8 @@ pub(crate) struct Sent {
     pub bytes: u64,
     /// The versions whose name, message or tags were brought up to date, or whose name went to a later snapshot.
     pub edited: Vec<u64>,
+    /// It is about what may be secret, and was sent all the same.
+    pub warning: Option<String>,
 }
 
 /// Copies the snapshots of `source` that are newer than any that `to` has had.
@@ -55,6 +58,7 @@ pub(crate) fn send(from: &Store, to: &Store, source: &HistoryId, as_host: Option
         snapshots: Vec::new(),
         bytes: 0,
         edited: Vec::new(),
+        warning: None,
     };
     let state = from.state();
     let Some(history) = state.histories.get(source) else { return Ok(sent) };
@@ -77,7 +81,7 @@ pub(crate) fn send(from: &Store, to: &Store, source: &HistoryId, as_host: Option
         return Ok(sent);
     }
     to.check_writable()?;
-    transfer.check_secrets()?;
+    sent.warning = transfer.check_secrets()?;
     let outcome = retry_if_overtaken(|| transfer.send_all(&mut sent));
     from.system().progress.end();
     transfer.note_passed_over(&sent.snapshots);
@@ -176,23 +180,24 @@ impl<'a> Transfer<'a> {
         Ok(())
     }
 
-    /// Refuses the whole transfer, before anything is sent, if it would put a secret where none may go.
-    fn check_secrets(&mut self) -> Result<()> {
-        if takes_secrets(self.to) {
-            return Ok(());
+    /// Refuses the whole transfer, before anything is sent, if it would put a secret where none may go. Returns any warning.
+    fn check_secrets(&mut self) -> Result<Option<String>> {
+        let gate = SecretsGate::new(self.to, &self.target);
+        if gate.is_open() {
+            return Ok(None);
         }
         let trees = Trees::open(self.from)?;
+        let mut checked = None;
         for (number, listing) in self.unsent(&self.to.state())? {
-            match trees.record(&listing.id) {
-                Ok(record) if record.secret => {
-                    return Err(secret_refusal(self.to, &format!("a path in {} {}", self.source, listing.version)));
-                }
-                Ok(_) => {}
+            let name = format!("{} {}", self.source, listing.version);
+            let record = trees.record(&listing.id);
+            match record.and_then(|record| check_snapshot(&gate, &trees, record, checked.as_ref(), &name)) {
+                Ok(record) => checked = Some(record),
                 Err(error) if is_damage(&error) => self.skip(number, error)?,
                 Err(error) => return Err(error),
             }
         }
-        Ok(())
+        Ok(gate.warning())
     }
 
     /// The snapshot before version `next`.

@@ -19,8 +19,10 @@ use checks::Breaches;
 use modules::Sources;
 
 /// From top to bottom. A layer may name itself and those below it.
-const LAYERS: [&str; 20] = [
+const LAYERS: [&str; 22] = [
     "api",
+    "setup",
+    "recover",
     "nightly",
     "hooks",
     "checkpoints",

@@ -227,7 +227,7 @@ fn json_is_one_document_whatever_happens() {
     for (arguments, code, kind) in [
         ("snapshot create wrok", 1, "not_found"),
         ("snapshot create work --name golden --host box", 1, "conflict"),
-        ("snapshot create work/notes.md", 2, "usage"),
+        ("snapshot create /dev/null", 2, "usage"),
         ("snapshot create work --no-such-flag", 2, "usage"),
         ("snapshot list --store nowhere", 1, "not_found"),
     ] {

@@ -104,7 +104,7 @@ fn from_takes_a_snapshots_rules_and_excludes_but_none_of_its_guards() {
 fn every_profile_is_listed_and_shown_as_a_manifest_that_can_be_used() {
     let machine = Machine::new();
     let names = column(&machine.json("profile list"), "name");
-    assert_eq!(names.as_array().unwrap().len(), 8);
+    assert_eq!(names.as_array().unwrap().len(), 13);
     for name in names.as_array().unwrap().iter().map(|name| name.as_str().unwrap()) {
         machine.write(name, machine.ok(&format!("profile show {name}")).stdout);
         let copy = machine.json(&format!("source add my-{name} --manifest {name}"));

@@ -102,7 +102,7 @@ fn hermes_treats_each_of_its_profiles_like_its_root() {
 }
 
 #[test]
-fn claude_code_keeps_transcripts_and_says_that_the_sign_in_is_not_saved() {
+fn claude_code_keeps_transcripts_and_warns_before_they_are_restored() {
     let machine = Machine::new();
     #[rustfmt::skip]
     let home = Home {
@@ -110,8 +110,10 @@ fn claude_code_keeps_transcripts_and_says_that_the_sign_in_is_not_saved() {
         kept: &["CLAUDE.md", "settings.json", "projects/-work/a.jsonl", "plugins/cache/a.js", "skills/a/SKILL.md"],
         left: &[".credentials.json", "backups/a", "cache/a", "policy-limits.json.1", "sessions/1.json", "debug/a", "ide/1.lock"],
     };
-    saves_what_it_should(&machine, "claude-code", &home.build(&machine), &[]);
-    machine.ok("snapshot create claude-code").prints("~/.claude.json is not saved");
+    saves_what_it_should(&machine, "claude-code", &home.build(&machine), &["settings.json", "projects/-work/a.jsonl"]);
+    machine.sh("rm -r .claude/projects");
+    machine.ok("restore claude-code --dry-run").tells("cleanupPeriodDays");
+    machine.ok("restore claude-code --yes").tells("cleanupPeriodDays");
 }
 
 #[test]
@@ -207,11 +209,11 @@ fn workspaces_that_netclaw_has_moved_away_are_a_gap_until_a_source_covers_them()
         homes::netclaw(&machine);
         machine.write("moved/plan.md", "text");
         machine.sh(&format!("cd .netclaw; {moving}"));
-        let add = format!("source add netclaw-elsewhere {}", machine.path("moved").display());
+        let add = format!("source edit netclaw --add-root {}", machine.path("moved").display());
 
         machine.run("snapshot create netclaw --dry-run").exits(3).tells(&add);
         machine.run("snapshot create netclaw").exits(3).tells(&add);
-        machine.ok(&add);
+        machine.ok("source add moved moved");
         machine.ok("snapshot create netclaw");
 
         machine.ok("snapshot restore netclaw --to out");
@@ -221,10 +223,13 @@ fn workspaces_that_netclaw_has_moved_away_are_a_gap_until_a_source_covers_them()
 
 #[test]
 fn a_netclaw_config_that_cannot_be_read_is_not_taken_to_move_nothing() {
-    for harm in ["echo '{' > netclaw.json", "mv netclaw.json ~; ln -s ~/netclaw.json ."] {
+    for (harm, told) in [
+        ("echo '{' > netclaw.json", "Workspaces.Directory has moved state"),
+        ("mv netclaw.json ~; ln -s ~/netclaw.json .", "the link config/netclaw.json points to"),
+    ] {
         let machine = Machine::new();
         homes::netclaw(&machine);
         machine.sh(&format!("cd .netclaw/config; {harm}"));
-        machine.run("snapshot create netclaw").exits(3).tells("Workspaces.Directory has moved state");
+        machine.run("snapshot create netclaw").exits(3).tells(told);
     }
 }

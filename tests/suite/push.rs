@@ -145,7 +145,7 @@ fn a_new_remote_is_encrypted_and_says_what_to_keep() {
     let machine = Machine::new();
     machine.configure("# mine\n");
     let added = machine.ok("remote add offsite disk/store --create");
-    added.prints("new encrypted store").prints("offsite.key snapshot list").prints("snapshot restore SOURCE");
+    added.prints("new encrypted store").prints("snapkeep recover --store").prints("--key-file offsite.key");
     machine.run("snapshot list --store disk/store").exits(1).tells("needs a key");
     assert_eq!(machine.json("remote add usb usb --create --plain")["encrypted"], false);
     machine.run("remote add usb elsewhere --create").exits(1).tells("already a remote named usb");

@@ -16,7 +16,7 @@ fn a_source_is_added_listed_and_removed_and_its_snapshots_stay() {
     machine.ok("source add notes work --exclude '*.log'");
     machine.run("source add notes .").exits(1).tells("already a source named notes");
     machine.run("source add ../evil work").exits(2).tells("not a valid name");
-    machine.run("source add file work/file").exits(1).tells("Not a directory");
+    machine.run("source add file work/file/below").exits(1).tells("Not a directory");
     assert_eq!(machine.json("source list")[0]["root"], machine.path("work").to_str().unwrap());
     machine.ok("snapshot create ./work/../work").prints("Saved notes v1");
     machine.ok("source remove notes");

@@ -12,7 +12,7 @@ use crate::format::store::{Change, State, StoreFormat, Version};
 use crate::format::{Fields, HistoryId, Label, ObjectId, ObjectKind, Time, codec};
 use crate::manifest::Rules;
 use crate::snapshot::{Annotations, Snapshot, check_name_is_free, check_present, latest, listing_of, rules_of};
-use crate::store::{PendingCommit, Store};
+use crate::store::{PendingCommit, Store, unless_damaged};
 
 /// A snapshot that lacks only its commit.
 pub(crate) struct Draft<'a> {
@@ -109,6 +109,20 @@ impl SnapshotWriter<'_> {
         })?;
         debug!(source = %record.source, version = %listing.version, listing.added_bytes, "committed a snapshot");
         Ok(Snapshot { source: record.source.clone(), listing, record })
+    }
+
+    /// The history's latest snapshot, if it has the draft's paths with the same bytes and attributes, under the same
+    /// rules. The attributes of the root itself do not count, as a file that is left out changes them too.
+    pub fn latest_if_alike(&self, draft: &Draft<'_>) -> Result<Option<Snapshot>> {
+        let state = self.trees.store().state();
+        let Some(listing) = latest(state.snapshots(&draft.source)) else { return Ok(None) };
+        let Some(last) = unless_damaged(Snapshot::load(self.trees, &draft.source, listing))? else { return Ok(None) };
+        let is_alike = last.record.root.tree() == draft.root.tree()
+            && last.record.outside == draft.outside
+            && last.record.rules == draft.rules.to_json();
+        // A snapshot whose data has been lost cannot stand in for a new one.
+        let is_whole = is_alike && !state.packs.values().any(|pack| pack.damaged);
+        Ok(if is_whole { Some(last) } else { None })
     }
 
     pub fn store_record(&self, record: &Record) -> Result<ObjectId> {

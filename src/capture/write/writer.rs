@@ -17,6 +17,10 @@ pub(crate) struct SnapshotWriter<'a> {
     pub(super) objects: Option<Writer>,
     /// The store's format when the work began.
     pub(super) format: StoreFormat,
+    /// Whether the chunks of a look can be read from `trees` too.
+    keeps_chunks: bool,
+    /// Whether its trees can be read from `trees` before they are committed.
+    remembers_trees: bool,
 }
 
 /// The writer's refusal of something that a reader would refuse.
@@ -26,7 +30,7 @@ pub(super) fn unreadable(why: impl Display) -> Error {
 
 impl<'a> SnapshotWriter<'a> {
     pub fn new(trees: &'a Trees) -> Result<Self> {
-        Ok(Self { objects: Some(Writer::new(trees.reader())?), ..Self::looking(trees) })
+        Ok(Self { objects: Some(Writer::new(trees.reader())?), remembers_trees: false, ..Self::looking(trees) })
     }
 
     /// For files that are about to be replaced. See [`Writer::reading_back`].
@@ -46,7 +50,17 @@ impl<'a> SnapshotWriter<'a> {
 
     /// A writer that leaves the store alone. The trees and lists that it builds can be read from `trees`.
     pub fn looking(trees: &'a Trees) -> Self {
-        Self { trees, objects: None, format: trees.store().format() }
+        Self { trees, objects: None, format: trees.store().format(), keeps_chunks: false, remembers_trees: true }
+    }
+
+    /// As [`Self::looking`], but its files can be read too. The reader of `trees` needs a spool for them.
+    pub fn spooling(trees: &'a Trees) -> Self {
+        Self { keeps_chunks: true, ..Self::looking(trees) }
+    }
+
+    /// For trees that are read again before the commit, as those of several roots are.
+    pub fn remembering_trees(self) -> Self {
+        Self { remembers_trees: true, ..self }
     }
 
     /// Stores one object, unless the store has it. `base` names an object that it could be stored as a delta of.
@@ -59,8 +73,11 @@ impl<'a> SnapshotWriter<'a> {
         let id = ObjectId::of(bytes);
         match &self.objects {
             Some(objects) => objects.put(id, kind, bytes, base)?,
-            None if kind.is_structure() => self.trees.reader().remember(id, bytes),
+            None if self.keeps_chunks && !kind.is_structure() => self.trees.reader().spool(id, bytes)?,
             None => {}
+        }
+        if self.remembers_trees && kind.is_structure() {
+            self.trees.reader().remember(id, bytes);
         }
         Ok(id)
     }

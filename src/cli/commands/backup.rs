@@ -14,23 +14,25 @@ Examples:
   snapkeep backup ~/projects         The same as `snapkeep snapshot create ~/projects`
   snapkeep backup                    The same as `snapkeep backup-all`")]
 pub(crate) struct Args {
-    /// A source's name, or a directory [default: every source, as `backup-all`]
+    /// Sources, directories or files [default: every source, as `backup-all`]
     #[arg(value_name = "SOURCE|DIR")]
-    source: Option<PathBuf>,
+    sources: Vec<PathBuf>,
     #[command(flatten)]
     flags: create::Flags,
     /// Without a source: only try whether each store, root and hook can be reached
-    #[arg(long, conflicts_with = "source")]
+    #[arg(long, conflicts_with = "sources")]
     check: bool,
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
-    let Args { source, flags, check } = args;
-    match source {
-        Some(source) => create::run(create::Args { source, flags }, app),
-        None if flags == create::Flags::default() => backup_all::run(backup_all::Args { check }, app),
-        // Above all, `backup --dry-run` must not run the real job, which forgets snapshots.
-        None => Err(Error::new(ErrorKind::Usage, "the flags of a snapshot need a source or a directory")
-            .with_hint("name one, or run `snapkeep backup` alone to save every source")),
+    let Args { sources, flags, check } = args;
+    if !sources.is_empty() {
+        return create::run(create::Args { sources, flags }, app);
     }
+    // Above all, `backup --dry-run` must not run the real job, which forgets snapshots.
+    if flags != create::Flags::default() {
+        return Err(Error::new(ErrorKind::Usage, "the flags of a snapshot need a source or a directory")
+            .with_hint("name one, or run `snapkeep backup` alone to save every source"));
+    }
+    backup_all::run(backup_all::Args { check, ..backup_all::Args::default() }, app)
 }

@@ -1,26 +1,35 @@
 //! `backup-all`.
 
+use snapkeep::jiff::SignedDuration;
+use snapkeep::options::BackupOptions;
 use snapkeep::report::{Event, Healed, StepFailure};
 use snapkeep::text::{count, size};
 use snapkeep::{Label, Result};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
+use crate::cli::shared_args::duration;
 use crate::cli::show::created;
-use crate::cli::show::words::{copy_summary, damage_lines, gc_summary, repair_lines};
+use crate::cli::show::words::{copy_summary, damage_lines, gc_summary, repair_lines, undeclared_line};
 use crate::cli::ui::Ui;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(after_help = "\
-It snapshots every source, applies retention, verifies a sample and mends any damage, pushes to the
+It snapshots every source and the config, applies retention, verifies a sample and mends any damage, pushes to the
 remotes, and runs gc when enough is dead. It never prompts.
 
 Examples:
   snapkeep backup-all --quiet        Prints only when something is wrong
   snapkeep backup-all --check")]
 pub(crate) struct Args {
+    /// Save and push only these [default: all]
+    #[arg(value_name = "SOURCE")]
+    pub(super) sources: Vec<Label>,
+    /// Keep trying a server that cannot be reached, for this long
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub(super) wait_for_network: Option<SignedDuration>,
     /// Only try whether each store, root and hook can be reached
-    #[arg(long)]
+    #[arg(long, conflicts_with = "sources")]
     pub(super) check: bool,
 }
 
@@ -30,7 +39,10 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     }
     let ui = &app.ui;
     let listener = ui.clone();
-    let report = app.call.clone().on_event(move |event| show(event, &listener)).backup_all()?;
+    let mut options = BackupOptions::default();
+    options.sources = args.sources;
+    options.wait_for_network = args.wait_for_network.unwrap_or_default().unsigned_abs();
+    let report = app.call.clone().on_event(move |event| show(event, &listener)).backup(&options)?;
     let exit = if report.failed.is_empty() {
         Exit::gaps_unless(report.is_complete())
     } else if ui.cancel.is_cancelled() {
@@ -65,11 +77,14 @@ fn check(app: &App) -> Result<Exit> {
     Ok(Exit::failed_unless(report.problems.is_empty()))
 }
 
-fn show(event: Event<'_>, ui: &Ui) {
+pub(super) fn show(event: Event<'_>, ui: &Ui) {
     let at = |remote: Option<&Label>| remote.map(|remote| format!(" at {remote}")).unwrap_or_default();
     match event {
         Event::Saved(created) => {
             ui.say(created::summary(created));
+            if !created.undeclared.is_empty() {
+                ui.say(undeclared_line(&created.snapshot.source, &created.undeclared));
+            }
             // Without a gap, a warning would be the same mail from cron every night.
             if !created.is_complete() || !ui.quiet {
                 for warning in &created.warnings {

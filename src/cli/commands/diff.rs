@@ -36,6 +36,9 @@ pub(crate) struct Args {
     /// Show the lines that differ in text files, and the values of accepted keys
     #[arg(long, short)]
     patch: bool,
+    /// Exit with 1 if anything differs
+    #[arg(long)]
+    exit_code: bool,
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
@@ -46,23 +49,27 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     options.to = args.to;
     options.path = args.path;
     options.patch = args.patch;
+    let exit =
+        |differs, is_complete| if args.exit_code && differs { Exit::Failed } else { Exit::gaps_unless(is_complete) };
     if ui.json {
         let diff = call.diff(&source, &options)?;
         ui.document(&diff);
-        return Ok(Exit::gaps_unless(diff.is_complete()));
+        return Ok(exit(diff.changes.iter().any(Change::is_certain), diff.is_complete()));
     }
 
     let mut counts: BTreeMap<String, u64> = BTreeMap::new();
+    let mut differs = false;
     let compared = call.diff_each(&source, &options, |change| {
         *counts.entry(change.change.to_string()).or_default() += 1;
+        differs |= change.is_certain();
         ui.stream(lines(&change, options.patch).as_bytes())
     });
-    let Some(sides) = ui.unless_unread(compared)? else { return Ok(Exit::Done) };
+    let Some(sides) = ui.unless_unread(compared)? else { return Ok(exit(differs, true)) };
     let totals: Vec<String> = counts.iter().map(|(word, number)| format!("{number} {word}")).collect();
     let totals = if totals.is_empty() { "no changes".to_owned() } else { totals.join(", ") };
     let to = sides.to.as_ref().map_or("the live root".to_owned(), SnapshotInfo::version_text);
     ui.say(format!("From {} to {to}: {totals}", sides.from.version_text()));
-    Ok(Exit::gaps_unless(sides.is_complete()))
+    Ok(exit(differs, sides.is_complete()))
 }
 
 fn lines(change: &Change, with_values: bool) -> String {

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use snapkeep::options::{ForgetOptions, ForgetWhich, KeepCounts, TimeSpan};
+use snapkeep::options::{ForgetOptions, ForgetWhich};
 use snapkeep::report::ForgetReport;
 use snapkeep::text::{count, distinct_times};
 use snapkeep::{Result, Selector};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
-use crate::cli::shared_args::TagFilter;
+use crate::cli::shared_args::{Keep, TagFilter};
 use crate::cli::show::table::table;
 use crate::cli::show::words::name_of;
 
@@ -40,31 +40,6 @@ pub(crate) struct Args {
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
-}
-
-#[derive(clap::Args)]
-struct Keep {
-    /// Keep the N newest snapshots
-    #[arg(long, value_name = "N")]
-    keep_last: Option<u32>,
-    /// Keep all from this long before the newest, such as 48h or 7d
-    #[arg(long, value_name = "TIME")]
-    keep_within: Option<TimeSpan>,
-    /// Keep the newest of each of the last N hours that have one
-    #[arg(long, value_name = "N")]
-    keep_hourly: Option<u32>,
-    /// Likewise for days
-    #[arg(long, value_name = "N")]
-    keep_daily: Option<u32>,
-    /// Likewise for weeks
-    #[arg(long, value_name = "N")]
-    keep_weekly: Option<u32>,
-    /// Likewise for months
-    #[arg(long, value_name = "N")]
-    keep_monthly: Option<u32>,
-    /// Likewise for years
-    #[arg(long, value_name = "N")]
-    keep_yearly: Option<u32>,
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
@@ -99,16 +74,10 @@ fn which(args: &Args) -> ForgetWhich {
     if !args.selectors.is_empty() {
         return ForgetWhich::Selected(args.selectors.clone());
     }
-    let Some(keep) = &args.keep else { return ForgetWhich::ByConfig };
-    let mut counts = KeepCounts::default();
-    counts.last = keep.keep_last.unwrap_or(0);
-    counts.within = keep.keep_within;
-    counts.hourly = keep.keep_hourly.unwrap_or(0);
-    counts.daily = keep.keep_daily.unwrap_or(0);
-    counts.weekly = keep.keep_weekly.unwrap_or(0);
-    counts.monthly = keep.keep_monthly.unwrap_or(0);
-    counts.yearly = keep.keep_yearly.unwrap_or(0);
-    ForgetWhich::ByPolicy(counts)
+    match &args.keep {
+        Some(keep) => ForgetWhich::ByPolicy(keep.counts()),
+        None => ForgetWhich::ByConfig,
+    }
 }
 
 fn how_many(report: &ForgetReport) -> String {

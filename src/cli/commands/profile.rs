@@ -2,6 +2,7 @@
 
 use clap::Subcommand;
 use snapkeep::Result;
+use snapkeep::report::ProfileText;
 
 use crate::cli::exit::Exit;
 use crate::cli::hints;
@@ -29,8 +30,22 @@ pub(crate) fn run(command: Command, ui: &Ui) -> Result<Exit> {
         Command::Show { profile } => {
             let profile = snapkeep::profile(&profile).map_err(|error| error.reworded(hints::in_words))?;
             ui.show(profile.manifest.trim_end());
+            // They are comments, so that the output is still a manifest.
+            ui.show("");
+            ui.show(format!("# Brings back credentials: {}", in_words(&profile.credentials, &profile)));
+            ui.show(format!("# Brings back things that run: {}", in_words(&profile.runs, &profile)));
             ui.document(&profile);
         }
     }
     Ok(Exit::Done)
+}
+
+fn in_words(patterns: &[String], profile: &ProfileText) -> String {
+    if !patterns.is_empty() {
+        format!("yes ({})", patterns.join(", "))
+    } else if profile.keeps_only_declared {
+        "no".to_owned()
+    } else {
+        "none that are known".to_owned()
+    }
 }

@@ -3,14 +3,14 @@
 use std::ffi::OsString;
 
 use clap::Subcommand;
-use snapkeep::options::RemoteOptions;
-use snapkeep::report::{Recovery, RecoveryKey, RemoteInfo, Server};
-use snapkeep::text::{count, escape, escape_path, shell_word};
+use snapkeep::report::RemoteInfo;
+use snapkeep::text::{count, escape, escape_path};
 use snapkeep::{Label, Result};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
-use crate::cli::shared_args::NewStoreArgs;
+use crate::cli::shared_args::{NewStoreArgs, S3Args};
+use crate::cli::show::card::recovery_card;
 use crate::cli::show::table::table;
 
 #[derive(Subcommand)]
@@ -44,15 +44,8 @@ pub(crate) struct Add {
     plain: bool,
     #[command(flatten)]
     new: NewStoreArgs,
-    /// The S3 server [env: AWS_ENDPOINT_URL]
-    #[arg(long, value_name = "URL")]
-    endpoint: Option<String>,
-    /// The bucket's region [env: AWS_REGION]
-    #[arg(long)]
-    region: Option<String>,
-    /// The profile in ~/.aws/credentials [env: AWS_PROFILE]
-    #[arg(long, value_name = "PROFILE")]
-    aws_profile: Option<String>,
+    #[command(flatten)]
+    s3: S3Args,
 }
 
 pub(crate) fn run(command: Command, app: &App) -> Result<Exit> {
@@ -79,58 +72,23 @@ pub(crate) fn run(command: Command, app: &App) -> Result<Exit> {
 fn add(args: Add, app: &App) -> Result<()> {
     let ui = &app.ui;
     let name = &args.name;
-    let mut options = RemoteOptions::default();
+    let mut options = args.s3.into_options();
     options.create = args.create;
     options.plain = args.plain;
     options.format = args.new.format.unwrap_or_default();
     options.parity = args.new.parity.unwrap_or_default();
-    options.endpoint = args.endpoint;
-    options.region = args.region;
-    options.aws_profile = args.aws_profile;
     let added = app.call.add_remote(name, &args.address, &options)?;
     let kind = if added.encrypted { "encrypted" } else { "unencrypted" };
     let address = &added.recovery.address;
     if added.is_new {
         ui.say(format!("Added remote {name}: a new {kind} store at {address}"));
-        ui.say_all(&recovery_sheet(&added.recovery));
+        ui.say_all(&recovery_card(&added.recovery));
     } else {
         let snapshots = count(added.snapshots, "snapshot");
         ui.say(format!("Added remote {name}: the {kind} store at {address}, with {snapshots}"));
     }
     ui.document(&added);
     Ok(())
-}
-
-fn recovery_sheet(recovery: &Recovery) -> Vec<String> {
-    let mut lines = vec!["To recover without this machine, keep these somewhere else:".to_owned()];
-    lines.push(format!("  the address {}", recovery.address));
-    let mut command = String::new();
-    match &recovery.server {
-        Some(Server::S3 { endpoint, region }) => {
-            lines.push("  the S3 credentials, or a way to get new ones".to_owned());
-            for (variable, value) in [("AWS_ENDPOINT_URL", endpoint), ("AWS_REGION", region)] {
-                if let Some(value) = value {
-                    command += &format!("{variable}={} ", shell_word(value));
-                }
-            }
-        }
-        Some(_) => lines.push("  a way to log in to that server".to_owned()),
-        None => {}
-    }
-    command += &format!("snapkeep --store {}", shell_word(&recovery.address));
-    match &recovery.key {
-        Some(RecoveryKey::File(path)) => {
-            lines.push(format!("  a copy of the key file {}", escape_path(path)));
-            command += &format!(" --key-file {}", shell_word(path.file_name().unwrap_or_default().as_encoded_bytes()));
-        }
-        Some(RecoveryKey::Piped) => lines.push("  the key or password that was piped in".to_owned()),
-        Some(_) => lines.push("  the password".to_owned()),
-        None => {}
-    }
-    lines.push("Then, on the new machine:".to_owned());
-    lines.push(format!("  {command} snapshot list"));
-    lines.push(format!("  {command} snapshot restore SOURCE"));
-    lines
 }
 
 fn row(remote: &RemoteInfo) -> [String; 4] {

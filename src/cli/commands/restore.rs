@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use snapkeep::options::{ExtractOptions, Owner, RestoreOptions};
+use snapkeep::options::{ExtractOptions, Owner, PathMove, RestoreOptions};
 use snapkeep::text::{count, escape_path, size};
 use snapkeep::{Call, Result, SourceRef};
 
@@ -16,6 +16,7 @@ use crate::cli::show::restored::{approve, finish, title, warn_of_gaps};
 Examples:
   snapkeep snapshot restore pi                        The latest snapshot, in place
   snapkeep snapshot restore pi v3 --path prompts --dry-run
+  snapkeep snapshot restore pi v3 --exclude sessions  Keep the conversations since
   snapkeep snapshot restore projects --as-of 2026-08-04 --to /tmp/old")]
 pub(crate) struct Args {
     /// NAME, NAME@HOST or a directory
@@ -28,9 +29,18 @@ pub(crate) struct Args {
     /// Restore in place into another source, under that source's rules too
     #[arg(long, value_name = "SOURCE")]
     into: Option<SourceRef>,
-    /// Restore only this path and what lies beneath it
+    /// Restore only this path and what lies beneath it; a glob takes each path that it matches
     #[arg(long)]
     path: Vec<PathBuf>,
+    /// Leave as it is what matches, as in .gitignore
+    #[arg(long, value_name = "PATTERN")]
+    exclude: Vec<String>,
+    /// Only bring back what is missing, and change nothing that is there
+    #[arg(long, conflicts_with_all = ["to", "replace_broken"])]
+    missing_only: bool,
+    /// Rewrite the paths by which an agent finds its sessions, for this home and for any other move
+    #[arg(long, value_name = "OLD=NEW", num_args = 0..=1, action = clap::ArgAction::Append)]
+    relocate: Option<Vec<PathMove>>,
     /// Show the plan, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -62,6 +72,9 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let mut options = RestoreOptions::default();
     options.into = args.into;
     options.paths = args.path;
+    options.excludes = args.exclude;
+    options.missing_only = args.missing_only;
+    options.relocate = args.relocate;
     options.no_delete = args.no_delete;
     options.no_undo = args.no_undo;
     options.replace_broken = args.replace_broken;
@@ -74,6 +87,8 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
 fn into_directory(args: &Args, call: &Call, source: &SourceRef, to: &Path, app: &App) -> Result<Exit> {
     let mut options = ExtractOptions::default();
     options.paths = args.path.clone();
+    options.excludes = args.exclude.clone();
+    options.relocate = args.relocate.clone();
     options.owner = args.owner;
     options.allow_partial = args.allow_partial;
     options.dry_run = args.dry_run;

@@ -2,12 +2,14 @@
 
 use clap::Subcommand;
 use snapkeep::Result;
+use snapkeep::jiff::SignedDuration;
 use snapkeep::jiff::civil::Time;
 use snapkeep::options::ScheduleOptions;
 use snapkeep::report::{Schedule, Scheduler};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
+use crate::cli::shared_args::duration;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -15,11 +17,15 @@ pub(crate) enum Command {
     #[command(after_help = "\
 Examples:
   snapkeep schedule install
+  snapkeep schedule install --every 1h
   snapkeep schedule install --at 22:30 --cron --store /mnt/backup/store")]
     Install {
         /// The local time of day
         #[arg(long, value_name = "HH:MM", default_value = "03:00", value_parser = time_of_day)]
         at: Time,
+        /// Run it more often than daily, counted from --at: such as 15m, 1h or 6h
+        #[arg(long, value_name = "TIME", value_parser = duration)]
+        every: Option<SignedDuration>,
         /// Add a line to the crontab [default where there is no systemd]
         #[arg(long, conflicts_with = "systemd")]
         cron: bool,
@@ -40,9 +46,10 @@ fn time_of_day(text: &str) -> Result<Time, &'static str> {
 pub(crate) fn run(command: Command, app: &App) -> Result<Exit> {
     let App { call, ui, .. } = app;
     match command {
-        Command::Install { at, cron, systemd } => {
+        Command::Install { at, every, cron, systemd } => {
             let mut options = ScheduleOptions::default();
             options.at = at;
+            options.every = every;
             if cron {
                 options.scheduler = Some(Scheduler::Cron);
             } else if systemd {

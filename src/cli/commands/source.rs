@@ -1,4 +1,4 @@
-//! `source add`, `list`, `remove` and `explain`.
+//! `source add`, `edit`, `list`, `remove` and `explain`.
 
 use std::path::PathBuf;
 
@@ -7,6 +7,7 @@ use snapkeep::options::{ExcludeOptions, SourceOptions, SourceRules};
 use snapkeep::report::Explanation;
 use snapkeep::{Label, Result, SourceRef};
 
+use super::source_edit;
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
 use crate::cli::shared_args::ExcludeArgs;
@@ -16,7 +17,7 @@ use crate::cli::show::table::table;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Add a directory as a source
+    /// Add a directory or a file as a source
     #[command(after_help = "\
 Examples:
   snapkeep source add --detect                   Every agent installed here
@@ -25,6 +26,13 @@ Examples:
   snapkeep source add mine ~/.myagent --manifest ~/.config/snapkeep/mine.toml
   snapkeep source add netclaw /home/netclaw/.netclaw --via 'docker exec -i netclaw'")]
     Add(Box<Add>),
+    /// Change what a source keeps, where, and for how long
+    #[command(after_help = "\
+Examples:
+  snapkeep source edit pi --profile pi-full
+  snapkeep source edit openclaw --add-root ~/clawd
+  snapkeep source edit projects --exclude target --keep-daily 14 --keep-monthly 12")]
+    Edit(Box<source_edit::Args>),
     /// Show this machine's sources
     List,
     /// Stop saving a source; its snapshots stay
@@ -42,7 +50,7 @@ pub(crate) struct Add {
     /// The source's name; a built-in profile's name selects that profile
     #[arg(required_unless_present = "detect")]
     name: Option<Label>,
-    /// The root [default: the profile's usual one]
+    /// The root, or one file [default: the profile's usual one]
     dir: Option<PathBuf>,
     /// Keep what this built-in profile declares
     #[arg(long, group = "rules")]
@@ -73,6 +81,7 @@ pub(crate) fn run(command: Command, app: &App) -> Result<Exit> {
     let App { call, ui, .. } = app;
     match command {
         Command::Add(args) => add(*args, app)?,
+        Command::Edit(args) => source_edit::run(*args, app)?,
         Command::List => {
             let sources = call.sources()?;
             if sources.is_empty() {

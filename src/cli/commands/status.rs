@@ -1,38 +1,39 @@
 //! `status`.
 
 use snapkeep::Result;
-use snapkeep::jiff::{SignedDuration, Span, SpanRelativeTo};
+use snapkeep::jiff::SignedDuration;
 use snapkeep::options::StatusOptions;
 use snapkeep::report::{Outcome, RemoteStatus, SourceStatus, Status};
 use snapkeep::text::{count, escape, size};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
+use crate::cli::shared_args::duration;
 use crate::cli::show::checkpoints::warn_of_failures;
 use crate::cli::show::table::table;
-use crate::cli::show::words::{age, overdue};
+use crate::cli::show::words::{age, overdue, undeclared_line};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-It exits with 1 when a source is overdue.
+It exits with 1 when a source is overdue. With --check it also does when a source has vanished, a remote
+is unreachable or behind, the last run failed, damage is unrepaired, or there are no sources.
 
 Example:
-  snapkeep status --max-age 8d --quiet || notify-send 'Backups are overdue'")]
+  snapkeep status --check --max-age 8d --quiet || notify-send 'Backups need you'")]
 pub(crate) struct Args {
     /// How old a source's latest snapshot may be [default: 26h]
     #[arg(long, value_name = "AGE", value_parser = duration)]
     max_age: Option<SignedDuration>,
-}
-
-fn duration(text: &str) -> Result<SignedDuration, &'static str> {
-    let duration = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    duration.ok().filter(SignedDuration::is_positive).ok_or("expected a length of time, such as 26h, 90m or 8d")
+    /// Look harder, and exit with 1 for anything that a monitor has to know of
+    #[arg(long)]
+    check: bool,
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let ui = &app.ui;
     let mut options = StatusOptions::default();
     options.max_age = args.max_age;
+    options.check = args.check;
     let status = app.call.status(&options)?;
     ui.say_all(&lines(&status, app));
     for source in &status.sources {
@@ -42,13 +43,16 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
                 "a restore of {name} is running or was cut short; its next snapshot or restore rolls that back"
             ));
         }
-        if source.overdue {
+        if source.overdue && !args.check {
             ui.warn(&overdue(name, source.latest.as_ref()));
         }
     }
     warn_of_failures(&status.checkpoint_failures, ui);
+    if args.check {
+        ui.warn_all(&status.problems);
+    }
     ui.document(&status);
-    Ok(Exit::failed_unless(!status.overdue))
+    Ok(Exit::failed_unless(if args.check { status.problems.is_empty() } else { !status.overdue }))
 }
 
 fn lines(status: &Status, app: &App) -> Vec<String> {
@@ -56,6 +60,12 @@ fn lines(status: &Status, app: &App) -> Vec<String> {
     let mut lines = table(headings, &status.sources.iter().map(source_row).collect::<Vec<_>>());
     lines.push(if status.sources.is_empty() { "No sources." } else { "" }.to_owned());
 
+    for SourceStatus { source, undeclared, error, .. } in &status.sources {
+        lines.extend(error.as_ref().map(|error| format!("Source {source} cannot be saved: {error}")));
+        if !undeclared.is_empty() {
+            lines.push(undeclared_line(source, undeclared));
+        }
+    }
     let store = &status.store;
     lines.push(format!(
         "Store {}: {} of {} in all, in {}",
@@ -64,6 +74,7 @@ fn lines(status: &Status, app: &App) -> Vec<String> {
         size(store.snapshot_bytes),
         size(store.used_bytes)
     ));
+    lines.extend(store.damage.as_ref().map(|damage| format!("Unrepaired damage: {}", escape(damage))));
     lines.extend(status.remotes.iter().map(remote_line));
     lines.push(format!("Last verify: {}", store.last_verify.as_ref().map_or("never".to_owned(), in_words)));
     lines.push(format!("Last run: {}", status.last_run.as_ref().map_or("never".to_owned(), in_words)));
@@ -74,6 +85,7 @@ fn lines(status: &Status, app: &App) -> Vec<String> {
 
 fn source_row(source: &SourceStatus) -> [String; 7] {
     let state = match &source.latest {
+        _ if source.error.is_some() && !source.overdue => "at risk".to_owned(),
         Some(latest) if !source.overdue && latest.gaps > 0 => count(latest.gaps, "gap"),
         Some(_) if !source.overdue => "ok".to_owned(),
         _ => "overdue".to_owned(),
@@ -87,11 +99,14 @@ fn source_row(source: &SourceStatus) -> [String; 7] {
 }
 
 fn remote_line(remote: &RemoteStatus) -> String {
-    let state = match (remote.behind, &remote.error) {
+    let mut state = match (remote.behind, &remote.error) {
         (_, Some(error)) => error.to_string(),
         (Some(behind @ 1..), _) => format!("{} behind", count(behind, "snapshot")),
         _ => "up to date".to_owned(),
     };
+    if let Some(damage) = &remote.damage {
+        state += &format!("; unrepaired damage: {}", escape(damage));
+    }
     match &remote.last_failure {
         Some(failure) => format!("Remote {}: {state}; last failure {}", remote.name, in_words(failure)),
         None => format!("Remote {}: {state}", remote.name),

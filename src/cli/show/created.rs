@@ -10,6 +10,9 @@ use crate::cli::ui::Ui;
 /// "Saved pi v3: 12 files, 1.20 MB, 3.10 kB added".
 pub(crate) fn summary(created: &CreateReport) -> String {
     let snapshot = &created.snapshot;
+    if created.unchanged {
+        return format!("Nothing has changed in {} since {}", snapshot.source, snapshot.version_text());
+    }
     let mut line = format!("Saved {} {}", snapshot.source, snapshot.version_text());
     if let Some(name) = &snapshot.name {
         line += &format!(" ({name})");
@@ -28,10 +31,14 @@ pub(crate) fn account(left_out: &[PathReason], remarks: &[String]) -> Vec<String
     lines
 }
 
-/// All that follows the summary.
-pub(crate) fn finish(created: &CreateReport, ui: &Ui) -> Exit {
+/// All that follows the summary, in words.
+pub(crate) fn tell(created: &CreateReport, ui: &Ui) {
     ui.say_all(&account(created.left_out_by_rules(), &created.remarks));
     ui.warn_all(&created.warnings);
+}
+
+pub(crate) fn finish(created: &CreateReport, ui: &Ui) -> Exit {
+    tell(created, ui);
     ui.document(created);
     Exit::gaps_unless(created.is_complete())
 }

@@ -1,5 +1,6 @@
 //! What more than one command shows, in words.
 
+pub(super) mod card;
 pub(super) mod checkpoints;
 pub(super) mod created;
 pub(super) mod entry;

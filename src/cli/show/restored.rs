@@ -33,7 +33,7 @@ fn heading(plan: &RestoreReport, app: &App) -> String {
     }
 }
 
-fn plan_with_heading(plan: &RestoreReport, detail: Detail, app: &App) -> Vec<String> {
+pub(crate) fn plan_with_heading(plan: &RestoreReport, detail: Detail, app: &App) -> Vec<String> {
     let mut lines = vec![heading(plan, app)];
     if plan.removes_nothing {
         lines.push("This checkpoint overlaps a command, so nothing is removed.".to_owned());
@@ -48,11 +48,11 @@ fn plan_with_heading(plan: &RestoreReport, detail: Detail, app: &App) -> Vec<Str
 /// Shows the plan, and asks unless `--yes` was given or there is nothing to do.
 pub(crate) fn approve(plan: &RestoreReport, yes: bool, app: &App) -> Result<()> {
     let mut lines = plan_with_heading(plan, Detail::Folded, app);
+    lines.extend(plan.advice.clone());
     if yes || !plan.changes_root {
         app.ui.say_all(&lines);
         return Ok(());
     }
-    lines.extend(plan.advice.clone());
     app.ui.confirm(&lines, "Go ahead?")
 }
 
@@ -67,7 +67,7 @@ pub(crate) fn finish(report: &RestoreReport, app: &App) -> Exit {
     }
     ui.say_all(&by_reason("Not restored", &report.not_restored));
     ui.say_all(&by_reason("Left as it is", &report.left_as_it_is));
-    if let Some(advice) = &report.advice {
+    if let Some(advice) = report.advice.as_ref().filter(|_| report.dry_run) {
         ui.say(advice);
     }
     if let Some(safety) = &report.undo {

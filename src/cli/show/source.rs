@@ -1,5 +1,7 @@
 //! A source: where it is, and what it keeps.
 
+use std::path::Path;
+
 use snapkeep::report::SourceInfo;
 use snapkeep::text::{escape, escape_path};
 
@@ -13,14 +15,30 @@ pub(crate) fn rules_of(source: &SourceInfo) -> String {
 }
 
 pub(crate) fn place_of(source: &SourceInfo) -> String {
-    match (&source.root, &source.via) {
-        (Some(root), Some(via)) => format!("{} via `{}`", escape_path(root), escape(via)),
-        (Some(root), None) => escape_path(root),
-        (None, _) => String::new(),
+    let Some(root) = &source.root else { return String::new() };
+    let mut places = places_in(root, &source.files);
+    for other in &source.roots {
+        places.extend(places_in(&other.root, &other.files));
+    }
+    match &source.via {
+        Some(via) => format!("{} via `{}`", places.join(", "), escape(via)),
+        None => places.join(", "),
     }
 }
 
-pub(crate) fn added(source: &SourceInfo) -> String {
+fn places_in(root: &Path, files: &[String]) -> Vec<String> {
+    if files.is_empty() {
+        return vec![escape_path(root)];
+    }
+    files.iter().map(|file| escape_path(&root.join(file))).collect()
+}
+
+/// "pi: /home/ann/.pi/agent, by profile pi".
+pub(crate) fn described(source: &SourceInfo) -> String {
     let by = if source.profile.is_some() || source.manifest.is_some() { "by" } else { "keeping" };
-    format!("Added source {}: {}, {by} {}.", source.name, place_of(source), rules_of(source))
+    format!("{}: {}, {by} {}", source.name, place_of(source), rules_of(source))
+}
+
+pub(crate) fn added(source: &SourceInfo) -> String {
+    format!("Added source {}.", described(source))
 }

@@ -145,3 +145,8 @@ pub(crate) fn repair_lines(report: &RepairReport) -> Vec<String> {
     }
     lines
 }
+
+/// What a source's manifest does not know of, and therefore leaves out.
+pub(crate) fn undeclared_line(source: &Label, paths: &[RelPath]) -> String {
+    format!("Source {source} leaves out what its rules do not declare: {}", some_of(paths))
+}

@@ -8,6 +8,7 @@ use std::path::Path;
 use super::json::{NO_KEYS, SettingsFile, scalar};
 use super::splice::{self, Splice};
 use super::syntax::{Shape, Value};
+use super::toml_file::{is_toml, json_to_toml, toml_to_json};
 use crate::base::error::Result;
 use crate::manifest::keys::{Accepted, Constraint, KeyRules, ValueType};
 use crate::manifest::pattern::KeyName;
@@ -15,7 +16,15 @@ use crate::manifest::pattern::KeyName;
 impl KeyRules {
     /// Reads the accepted keys out of a settings file.
     pub fn extract(&self, live: &[u8], origin: &Path) -> Result<Accepted> {
-        let live = SettingsFile::parse(live, origin, self.accept.keys().map(KeyName::names))?;
+        if !is_toml(origin) {
+            return self.extract_from_json(live, origin);
+        }
+        let accepted = self.extract_from_json(&toml_to_json(live, origin)?, origin)?;
+        Ok(Accepted { text: json_to_toml(&accepted.text, origin)?, ..accepted })
+    }
+
+    fn extract_from_json(&self, live: &[u8], origin: &Path) -> Result<Accepted> {
+        let live = SettingsFile::parse_as(self.dialect, live, origin, self.accept.keys().map(KeyName::names))?;
         let mut values = BTreeMap::new();
         let mut rejected = Vec::new();
         for (key, constraint) in &self.accept {
@@ -35,7 +44,7 @@ impl KeyRules {
                 rejected.push(key.text.clone());
             }
         }
-        Ok(Accepted { json: object_of(values, origin)?.into_bytes(), rejected })
+        Ok(Accepted { text: object_of(values, origin)?.into_bytes(), rejected })
     }
 }
 
@@ -57,7 +66,9 @@ fn object_of(values: BTreeMap<Vec<&str>, Cow<'_, str>>, origin: &Path) -> Result
 impl Constraint {
     /// Whether this value of `settings` may be stored, or restored.
     pub fn admits(&self, settings: &SettingsFile<'_>, value: &Value) -> bool {
-        self.admits_type(settings, value) && self.admits_choice(settings, value)
+        // JSON5 has infinities, which the stored form cannot hold.
+        let is_finite = !matches!(value.shape, Shape::Number) || settings.compact(value) != "null";
+        is_finite && self.admits_type(settings, value) && self.admits_choice(settings, value)
     }
 
     fn admits_type(&self, settings: &SettingsFile<'_>, value: &Value) -> bool {
@@ -66,7 +77,7 @@ impl Constraint {
         match (value_type, value.shape) {
             (ValueType::String, Shape::String { characters }) => fits(characters),
             (ValueType::Array, Shape::Array { elements }) => fits(elements),
-            (ValueType::Integer, Shape::Number) => !settings.spelling(value).contains(['.', 'e', 'E']),
+            (ValueType::Integer, Shape::Number) => !settings.compact(value).contains(['.', 'e', 'E']),
             (ValueType::Number, Shape::Number)
             | (ValueType::Boolean, Shape::Boolean)
             | (ValueType::Object, Shape::Object(_)) => true,

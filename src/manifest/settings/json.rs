@@ -10,6 +10,7 @@ use super::lexer::SPACES;
 use super::syntax::{self, Object, ObjectMember, Shape, Value};
 use crate::base::error::Result;
 use crate::manifest::input::{BOM, TextInput};
+use crate::manifest::keys::Dialect;
 
 /// An object without members, laid out so that each new one gets a line of its own.
 pub(crate) const NO_KEYS: &str = "{\n}\n";
@@ -52,11 +53,20 @@ pub(in crate::manifest) type TrailStep<'s> = (&'s Object, &'s ObjectMember);
 impl<'a> SettingsFile<'a> {
     /// Checks the file, and notes where these keys and their parents are. No others can be asked for later.
     pub fn parse(bytes: &'a [u8], origin: &'a Path, keys: impl IntoIterator<Item = Vec<&'a str>>) -> Result<Self> {
+        Self::parse_as(Dialect::Json, bytes, origin, keys)
+    }
+
+    pub fn parse_as(
+        dialect: Dialect,
+        bytes: &'a [u8],
+        origin: &'a Path,
+        keys: impl IntoIterator<Item = Vec<&'a str>>,
+    ) -> Result<Self> {
         let input = input_of(bytes, origin)?;
         let mut keys = Vec::from_iter(keys);
         keys.sort();
         let mut found: HashMap<KeyPrefix, Occurrence> = HashMap::new();
-        let root = syntax::parse(input, &mut |names, member| {
+        let root = syntax::parse(input, dialect, &mut |names, member| {
             let Some(prefix) = prefix_of(&keys, names) else { return };
             if let Some(first) = found.get_mut(&prefix) {
                 first.duplicate = first.duplicate.or(Some(member.start));
@@ -100,12 +110,22 @@ impl<'a> SettingsFile<'a> {
         &self.input.text[value.start..value.end]
     }
 
-    /// A value as plain JSON on one line, with its strings and numbers spelled as they are in the file.
+    /// A value as plain JSON on one line, with its strings and numbers spelled as in the file if JSON allows that.
     pub fn compact(&self, value: &Value) -> Cow<'a, str> {
-        let text = self.spelling(value);
-        let length: usize = syntax::tokens(text).map(str::len).sum();
-        if length == text.len() { text.into() } else { String::from_iter(syntax::tokens(text)).into() }
+        compact(self.spelling(value))
     }
+}
+
+/// A well-formed value as plain JSON on one line. It is copied only if it is spelled otherwise.
+pub(super) fn compact(text: &str) -> Cow<'_, str> {
+    let mut rest = text;
+    for token in syntax::tokens(text) {
+        match rest.strip_prefix(&*token) {
+            Some(after) => rest = after,
+            None => return String::from_iter(syntax::tokens(text)).into(),
+        }
+    }
+    text.into()
 }
 
 /// The text to parse, in which [`NO_KEYS`] stands in for a blank file.
@@ -127,6 +147,6 @@ pub(super) fn scalar(input: TextInput<'_>, value: &Value) -> Result<Option<serde
     if matches!(value.shape, Shape::Object(_) | Shape::Array { .. }) {
         return Ok(None);
     }
-    let decoded = serde_json::from_str(&input.text[value.start..value.end]);
+    let decoded = serde_json::from_str(&compact(&input.text[value.start..value.end]));
     decoded.map(Some).map_err(|_| input.invalid(value.start, "this value is out of range"))
 }

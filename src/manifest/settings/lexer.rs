@@ -3,6 +3,8 @@
 
 use serde::de::IgnoredAny;
 
+use crate::manifest::keys::Dialect;
+
 /// All the white space that JSON has.
 pub(super) const SPACES: [char; 4] = [' ', '\t', '\r', '\n'];
 
@@ -17,10 +19,14 @@ pub(super) enum Token {
     CloseBracket,
     Comma,
     Colon,
-    String { characters: usize },
+    String {
+        characters: usize,
+    },
     Number,
     Boolean,
     Null,
+    /// A name without quotes, which only JSON5 has.
+    Identifier,
     Comment,
 }
 
@@ -32,14 +38,20 @@ pub(super) struct Mistake {
 
 pub(super) struct Lexer<'a> {
     text: &'a str,
+    dialect: Dialect,
     /// Where the last token starts and ends.
     pub start: usize,
     pub end: usize,
 }
 
 impl<'a> Lexer<'a> {
+    /// For a text that has been checked already, in whichever dialect.
     pub fn new(text: &'a str, from: usize) -> Self {
-        Self { text, start: from, end: from }
+        Self { text, dialect: Dialect::Json5, start: from, end: from }
+    }
+
+    pub fn checking(text: &'a str, dialect: Dialect) -> Self {
+        Self { text, dialect, start: 0, end: 0 }
     }
 
     /// The last token as it is spelled.
@@ -58,7 +70,10 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn token_or_comment(&mut self) -> Result<Option<Token>, Mistake> {
-        let rest = self.text[self.end..].trim_start_matches(SPACES);
+        let is_json5 = self.dialect == Dialect::Json5;
+        let rest = self.text[self.end..].trim_start_matches(|next: char| {
+            SPACES.contains(&next) || (is_json5 && (next.is_whitespace() || next == '\u{feff}'))
+        });
         self.start = self.text.len() - rest.len();
         self.end = self.start;
         let (token, length) = match rest.as_bytes() {
@@ -69,7 +84,11 @@ impl<'a> Lexer<'a> {
             [b']', ..] => (Token::CloseBracket, 1),
             [b',', ..] => (Token::Comma, 1),
             [b':', ..] => (Token::Colon, 1),
-            [b'"', ..] => self.string(rest.as_bytes())?,
+            [b'"', ..] => match self.string(rest.as_bytes()) {
+                Err(mistake) if is_json5 => json5_string(rest).ok_or(mistake)?,
+                outcome => outcome?,
+            },
+            [b'\'', ..] if is_json5 => json5_string(rest).ok_or(self.mistake(0, "this is no valid string"))?,
             [b'/', b'/', ..] => (Token::Comment, rest.find(['\n', '\r']).unwrap_or(rest.len())),
             [b'/', b'*', ..] => {
                 let inside = rest["/*".len()..].find("*/").ok_or(self.mistake(0, "this comment never ends"))?;
@@ -88,12 +107,20 @@ impl<'a> Lexer<'a> {
 
     /// The number, `true`, `false` or `null` at the start of `rest`, and its length.
     fn word(&self, rest: &str) -> Result<(Token, usize), Mistake> {
-        let is_inside = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
-        let word = &rest[..rest.bytes().take_while(is_inside).count()];
+        let is_json5 = self.dialect == Dialect::Json5;
+        let is_of_name = |next: char| next.is_alphanumeric() || matches!(next, '$' | '_');
+        let is_inside = |next: char| {
+            next.is_ascii_alphanumeric() || matches!(next, '+' | '-' | '.') || (is_json5 && is_of_name(next))
+        };
+        let word = &rest[..rest.len() - rest.trim_start_matches(is_inside).len()];
         let token = match word {
             "true" | "false" => Token::Boolean,
             "null" => Token::Null,
             _ if serde_json::from_str::<IgnoredAny>(word).is_ok() => Token::Number,
+            _ if is_json5 && json5::from_str::<f64>(word).is_ok() => Token::Number,
+            _ if is_json5 && word.starts_with(|first: char| !first.is_numeric()) && word.chars().all(is_of_name) => {
+                Token::Identifier
+            }
             _ if rest.starts_with(char::is_whitespace) => {
                 return Err(self.mistake(0, "a kind of space that JSON does not have"));
             }
@@ -119,6 +146,17 @@ impl<'a> Lexer<'a> {
             characters += 1;
         }
     }
+}
+
+/// As [`Lexer::string`], for one that is in single quotes or has an escape that only JSON5 knows.
+fn json5_string(rest: &str) -> Option<(Token, usize)> {
+    let bytes = rest.as_bytes();
+    let mut at = 1;
+    while *bytes.get(at)? != bytes[0] {
+        at += if bytes[at] == b'\\' { 2 } else { 1 };
+    }
+    let decoded: String = json5::from_str(&rest[..=at]).ok()?;
+    Some((Token::String { characters: decoded.chars().count() }, at + 1))
 }
 
 /// The length of the escape at the start of `text`, if it spells one character.

@@ -2,11 +2,14 @@
 //! What is read here is only compared, and is never stored.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::json::{SettingsFile, input_of, is_blank, scalar};
-use super::syntax;
+use super::syntax::{self, Shape};
+use super::toml_file::{is_toml, toml_to_json};
 use crate::base::error::Result;
+use crate::manifest::keys::Dialect;
 
 /// The value of the key that a guard tests, unless it is an array or an object. A dot in `dotted` steps into an
 /// object. A blank file is an error here: a guard must not pass because its file was caught while being written.
@@ -22,25 +25,43 @@ pub(crate) fn json_key(bytes: &[u8], dotted: &str, origin: &Path) -> Result<Opti
     }
 }
 
-/// The value of a setting, unless it is an array or an object, under any spelling that .NET reads: any case, and
-/// `"A:B"` for a nested key. Of several, the last counts.
-pub(crate) fn json_setting(bytes: &[u8], dotted: &str, origin: &Path) -> Result<Option<serde_json::Value>> {
+/// The texts that a setting holds, by itself or in an array, in a file of JSON, JSON5 or TOML.
+///
+/// A `*` in `dotted` stands for any one name. Any spelling that .NET reads counts: any case, and `"A:B"` for a nested
+/// key. Of several spellings of one key, the last counts.
+pub(crate) fn paths_in_setting(bytes: &[u8], dotted: &str, origin: &Path) -> Result<Vec<String>> {
+    let converted;
+    let bytes = if is_toml(origin) {
+        converted = toml_to_json(bytes, origin)?;
+        &converted
+    } else {
+        bytes
+    };
     let input = input_of(bytes, origin)?;
-    let names: Vec<Cow<'_, str>> = dotted.split('.').map(Cow::Borrowed).collect();
-    let wanted: String = dotnet_spelling(&names).collect();
-    let mut last = None;
-    syntax::parse(input, &mut |names, member| {
-        if dotnet_spelling(names).eq(wanted.chars()) {
-            last = Some(member.value);
+    let wanted = dotted.replace('.', ":").to_lowercase();
+    let mut values = BTreeMap::new();
+    syntax::parse(input, Dialect::Json5, &mut |names, member| {
+        if is_spelling_of(names, &wanted) {
+            values.insert(names.join(":").to_lowercase(), member.value);
         }
     })?;
-    match last {
-        Some(value) => scalar(input, &value),
-        None => Ok(None),
+    let mut texts = Vec::new();
+    for value in values.values().filter(|value| matches!(value.shape, Shape::String { .. } | Shape::Array { .. })) {
+        for token in syntax::tokens(&input.text[value.start..value.end]) {
+            texts.extend(serde_json::from_str::<String>(&token));
+        }
     }
+    Ok(texts)
 }
 
-/// The names in lower case with a colon after each. That is the same for `{"A": {"b": 1}}` and `{"a:B": 1}`.
-fn dotnet_spelling(names: &[Cow<'_, str>]) -> impl Iterator<Item = char> {
-    names.iter().flat_map(|name| name.chars().chain([':'])).flat_map(char::to_lowercase)
+/// `wanted` is in lower case, with a colon between its names. That is the same for `{"A": {"b": 1}}` and `{"a:B": 1}`.
+fn is_spelling_of(names: &[Cow<'_, str>], wanted: &str) -> bool {
+    let mut wanted = wanted.split(':');
+    for name in names.iter().flat_map(|name| name.split(':')) {
+        if !wanted.next().is_some_and(|next| next == "*" || name.chars().flat_map(char::to_lowercase).eq(next.chars()))
+        {
+            return false;
+        }
+    }
+    wanted.next().is_none()
 }

@@ -1,12 +1,15 @@
-//! The syntax of settings files: JSON that may have comments and trailing commas, and nothing laxer.
+//! The syntax of settings files: JSON that may have comments and trailing commas, or else JSON5.
 //!
 //! A file is checked in one pass that builds no tree, so memory does not depend on how many values it has.
 
 use std::borrow::Cow;
 
+use serde::de::IgnoredAny;
+
 use super::lexer::{Lexer, Token};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::manifest::input::{MAX_NESTING, TextInput};
+use crate::manifest::keys::Dialect;
 
 /// Where a value is in the text, and as much about it as constraints and edits need.
 #[derive(Clone, Copy)]
@@ -57,8 +60,9 @@ impl Value {
 pub(super) type Visit<'v> = dyn FnMut(&[Cow<'_, str>], ObjectMember) + 'v;
 
 /// Checks that the text is one object. Each member that is in no array is visited, in the order in which they end.
-pub(super) fn parse(input: TextInput<'_>, visit: &mut Visit<'_>) -> Result<Object> {
-    let mut parser = Parser { input, lexer: Lexer::new(input.text, 0), visit, names: Vec::new(), arrays: 0 };
+pub(super) fn parse(input: TextInput<'_>, dialect: Dialect, visit: &mut Visit<'_>) -> Result<Object> {
+    let lexer = Lexer::checking(input.text, dialect);
+    let mut parser = Parser { input, dialect, lexer, visit, names: Vec::new(), arrays: 0 };
     let Some(first) = parser.token()? else {
         return Err(input.invalid(0, "expected a JSON object, but the file is empty"));
     };
@@ -69,14 +73,27 @@ pub(super) fn parse(input: TextInput<'_>, visit: &mut Visit<'_>) -> Result<Objec
     root.as_object().copied().ok_or_else(|| input.invalid(root.start, "expected a JSON object"))
 }
 
-/// The tokens of a well-formed value as they are spelled, without its comments and trailing commas.
-pub(in crate::manifest) fn tokens(text: &str) -> impl Iterator<Item = &str> {
+/// The tokens of a well-formed value as plain JSON spells them, without its comments and trailing commas. A number
+/// that is not finite becomes `null`.
+pub(in crate::manifest) fn tokens(text: &str) -> impl Iterator<Item = Cow<'_, str>> {
     let mut spellings = Spellings(Lexer::new(text, 0)).peekable();
     std::iter::from_fn(move || {
-        let token = spellings.next()?;
-        let is_trailing_comma = token == "," && matches!(spellings.peek(), Some(&"]" | &"}"));
-        if is_trailing_comma { spellings.next() } else { Some(token) }
+        let mut token = spellings.next()?;
+        if token == "," && matches!(spellings.peek(), Some(&"]" | &"}")) {
+            token = spellings.next()?;
+        }
+        Some(as_plain_json(token, spellings.peek() == Some(&":")))
     })
+}
+
+fn as_plain_json(token: &str, is_name: bool) -> Cow<'_, str> {
+    if is_name && !token.starts_with(['"', '\'']) {
+        return serde_json::Value::from(token).to_string().into();
+    }
+    if matches!(token, "{" | "}" | "[" | "]" | "," | ":") || serde_json::from_str::<IgnoredAny>(token).is_ok() {
+        return token.into();
+    }
+    json5::from_str::<serde_json::Value>(token).unwrap_or_default().to_string().into()
 }
 
 /// Each token of a well-formed text as it is spelled, without the comments.
@@ -95,6 +112,7 @@ impl<'a> Iterator for Spellings<'a> {
 
 struct Parser<'a, 'p, 'v> {
     input: TextInput<'a>,
+    dialect: Dialect,
     lexer: Lexer<'a>,
     visit: &'p mut Visit<'v>,
     /// The names of the members that the lexer is inside of, outermost first.
@@ -143,8 +161,7 @@ impl<'a> Parser<'a, '_, '_> {
         let mut object = Object { start: self.lexer.start, ..Object::default() };
         let mut token = self.required_token()?;
         while token != Token::CloseBrace {
-            let Token::String { .. } = token else { return Err(self.unexpected("a name in double quotes")) };
-            let name = self.name()?;
+            let name = self.name(token)?;
             let start = self.lexer.start;
             let name_end = self.lexer.end;
             if self.required_token()? != Token::Colon {
@@ -167,13 +184,15 @@ impl<'a> Parser<'a, '_, '_> {
         Ok(object)
     }
 
-    /// The string that was just read, without its quotes and escapes.
-    fn name(&self) -> Result<Cow<'a, str>> {
-        let quoted = self.lexer.spelling();
-        if !quoted.contains('\\') {
-            return Ok(Cow::Borrowed(&quoted[1..quoted.len() - 1]));
+    /// The name that was just read, without its quotes and escapes.
+    fn name(&self, token: Token) -> Result<Cow<'a, str>> {
+        let spelling = self.lexer.spelling();
+        match token {
+            Token::String { .. } if !spelling.contains('\\') => Ok(Cow::Borrowed(&spelling[1..spelling.len() - 1])),
+            Token::String { .. } => json5::from_str(spelling).map(Cow::Owned).map_err(|_| self.unexpected("a name")),
+            Token::Identifier | Token::Boolean | Token::Null if self.dialect == Dialect::Json5 => Ok(spelling.into()),
+            _ => Err(self.unexpected("a name in double quotes")),
         }
-        serde_json::from_str(quoted).map(Cow::Owned).map_err(|_| self.unexpected("a name"))
     }
 
     /// Returns the number of elements.

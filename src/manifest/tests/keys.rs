@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::*;
 use crate::manifest::settings::json::SettingsFile;
-use crate::manifest::{Accepted, KeyChange, KeyRules, Merge, json_key, json_setting, unmerge};
+use crate::manifest::{Accepted, KeyChange, KeyRules, Merge, json_key, paths_in_setting, unmerge};
 use crate::{ErrorKind, Result};
 
 fn origin() -> &'static Path {
@@ -25,7 +25,7 @@ fn pi() -> KeyRules {
 }
 
 fn stored(json: &str) -> Accepted {
-    Accepted { json: json.into(), rejected: Vec::new() }
+    Accepted { text: json.into(), rejected: Vec::new() }
 }
 
 #[derive(Debug, PartialEq)]
@@ -69,7 +69,7 @@ fn a_value_is_compacted_and_only_found_where_its_names_lead() {
 
 #[test]
 fn a_blank_file_has_no_settings_but_satisfies_no_guard() {
-    assert_eq!(json_setting(b" \n", "a", origin()).unwrap(), None);
+    assert!(paths_in_setting(b" \n", "a", origin()).unwrap().is_empty());
     assert_eq!(json_key(b" \n", "a", origin()).unwrap_err().kind(), ErrorKind::Invalid);
 }
 
@@ -79,7 +79,7 @@ fn only_accepted_keys_with_valid_values_are_extracted() {
                 \"notices\": {\"cacheMisses\": true, \"token\": \"t\", \"cacheWarming\": 1,},}";
     let accepted = pi().extract(live.as_bytes(), origin()).unwrap();
     assert_eq!(
-        text(&accepted.json),
+        text(&accepted.text),
         "{\n  \"notices\": {\n    \"cacheMisses\": true\n  },\n  \"theme\": \"dark\"\n}\n"
     );
     assert_eq!(accepted.rejected, ["notices.cacheWarming", "quietStartup"]);
@@ -100,7 +100,7 @@ fn constraints_admit_exactly_their_values() {
         let rules = key_rules(&format!("keys.s.accept.k = {{ {constraint} }}"));
         let extract = |value| rules.extract(format!("{{\"k\": {value}}}").as_bytes(), origin()).unwrap();
         assert_eq!(extract(good), stored(&format!("{{\n  \"k\": {good}\n}}\n")));
-        assert_eq!(extract(bad), Accepted { json: "{}\n".into(), rejected: vec!["k".to_owned()] });
+        assert_eq!(extract(bad), Accepted { text: "{}\n".into(), rejected: vec!["k".to_owned()] });
     }
 }
 
@@ -206,7 +206,7 @@ fn only_a_setting_is_found_under_other_spellings() {
         [&br#"{"workspaces": {"DIRECTORY": "/w"}}"#[..], br#"{"Workspaces:Directory": "/w", "Workspaces": {}}"#]
     {
         assert_eq!(json_key(other, "Workspaces.Directory", origin()).unwrap(), None);
-        assert_eq!(json_setting(other, "Workspaces.Directory", origin()).unwrap(), Some(json!("/w")));
+        assert_eq!(paths_in_setting(other, "Workspaces.Directory", origin()).unwrap(), ["/w"]);
     }
 }
 

@@ -73,7 +73,7 @@ fn a_manifest_saved_on_windows_means_the_same() {
 #[test]
 fn extending_inherits_all_that_is_not_replaced() {
     let moved = manifest("extends = 'netclaw'\nroot = '/srv/n'\n[[guard]]\ncommand = ['true']\ntimeout = '2m'");
-    assert_eq!((moved.rules.profile.as_deref(), moved.root_env), (Some("netclaw"), None));
+    assert_eq!((moved.rules.profile.as_deref(), moved.root_env), (Some("netclaw"), Vec::new()));
     let command = GuardTest::Command { argv: vec!["true".to_owned()], timeout: Duration::from_secs(120) };
     assert_eq!((&moved.guards[1].test, &*moved.guards[1].on), (&command, &[Verb::Create, Verb::Restore][..]));
 

@@ -1,13 +1,11 @@
 //! The job as one line of the user's crontab. Every other byte of that stays as it is.
 
-use jiff::civil::Time;
-
 use super::ask::ask;
+use super::times::{Installed, Times};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::escape;
 use crate::os::System;
-use crate::report::{InstalledSchedule, Scheduler};
 
 const MARK: &str = " # installed by snapkeep";
 /// Some crons silently cut a longer line.
@@ -34,19 +32,20 @@ fn is_ours(line: &[u8]) -> bool {
     line.trim_ascii_end().ends_with(MARK.as_bytes()) && !line.trim_ascii_start().starts_with(b"#")
 }
 
-pub(super) fn installed(system: &System) -> Result<Option<InstalledSchedule>> {
+pub(super) fn installed(system: &System) -> Result<Option<Installed>> {
     let crontab = read(system)?;
     let Some(line) = lines(&crontab).find(|line| is_ours(line)) else { return Ok(None) };
     let text = escape(line.trim_ascii());
-    let at = match text.split_whitespace().collect::<Vec<_>>()[..] {
-        [minute, hour, "*", "*", "*", ..] => format!("{hour:0>2}:{minute:0>2}").parse().ok(),
+    let times = match text.split_whitespace().collect::<Vec<_>>()[..] {
+        [minute, hour, "*", "*", "*", ..] => Times::from_fields(hour, minute),
         _ => None,
     };
-    Ok(Some(InstalledSchedule { scheduler: Scheduler::Cron, at, text }))
+    Ok(Some(Installed { times, text }))
 }
 
-pub(super) fn install(system: &System, job: &str, at: Time) -> Result<String> {
-    let line = format!("{} {} * * * {job}{MARK}", at.minute(), at.hour());
+pub(super) fn install(system: &System, job: &str, times: Times) -> Result<String> {
+    let (hours, minutes) = times.fields(1);
+    let line = format!("{minutes} {hours} * * * {job}{MARK}");
     if line.len() > MAX_LINE {
         return Err(Error::new(ErrorKind::Limit, format!("the crontab line would be longer than {MAX_LINE} bytes"))
             .with_hint("put the settings in the config, and pass fewer of them"));

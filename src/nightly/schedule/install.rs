@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use jiff::Timestamp;
-use jiff::civil::{Date, Time};
+use jiff::civil::Time;
+use jiff::{SignedDuration, Timestamp};
 
+use super::times::{Installed, Times};
 use super::{cron, line, systemd};
 use crate::base::error::{At, ErrorKind, Optional, Result};
 use crate::config::Context;
@@ -24,28 +25,41 @@ const TRIAL_TIMEOUT: Duration = Duration::from_secs(300);
 pub struct ScheduleOptions {
     /// The local time of day. By default it is 03:00.
     pub at: Time,
+    /// How often it runs, counted from `at`: minutes that divide an hour, or hours that divide a day. By default it is
+    /// once a day.
+    pub every: Option<SignedDuration>,
     /// By default it is the one that has the job already, or else systemd if that is running, or else cron.
     pub scheduler: Option<Scheduler>,
 }
 
 impl Default for ScheduleOptions {
     fn default() -> Self {
-        Self { at: Time::constant(3, 0, 0, 0), scheduler: None }
+        Self { at: Time::constant(3, 0, 0, 0), every: None, scheduler: None }
     }
 }
 
 /// The schedule as the scheduler has it now.
 pub(crate) fn show(context: &Context) -> Result<Schedule> {
-    let mut installed = systemd::installed(context)?;
-    if installed.is_none() && cron_mark(context).exists() {
-        installed = cron::installed(&context.system)?;
+    if let Some(installed) = systemd::installed(context)? {
+        return Ok(describe(context, Scheduler::Systemd, installed));
     }
-    let next_run = installed.as_ref().and_then(|installed| next_run(context, installed.at?));
-    Ok(Schedule { installed, next_run })
+    if cron_mark(context).exists()
+        && let Some(installed) = cron::installed(&context.system)?
+    {
+        return Ok(describe(context, Scheduler::Cron, installed));
+    }
+    Ok(Schedule { installed: None, next_run: None })
+}
+
+fn describe(context: &Context, scheduler: Scheduler, Installed { times, text }: Installed) -> Schedule {
+    let at = times.and_then(Times::once_a_day);
+    let installed = InstalledSchedule { scheduler, at, every_minutes: times.and_then(Times::every_minutes), text };
+    Schedule { installed: Some(installed), next_run: times.and_then(|times| next_run(context, times)) }
 }
 
 /// Installs the job in place of any earlier schedule.
 pub(crate) fn install(context: &Context, options: &ScheduleOptions) -> Result<Schedule> {
+    let times = Times::new(options.at, options.every)?;
     let line = line::job(context)?;
     try_in_bare_environment(context, &line)?;
     let in_use = show(context)?.installed.map(|installed| installed.scheduler);
@@ -57,21 +71,20 @@ pub(crate) fn install(context: &Context, options: &ScheduleOptions) -> Result<Sc
     // The new schedule is in place before the old one goes, so that a failure never leaves none.
     let text = match scheduler {
         Scheduler::Cron => {
-            let text = cron::install(&context.system, &line, options.at)?;
+            let text = cron::install(&context.system, &line, times)?;
             context.system.disk.save(&cron_mark(context), b"").at("write", cron_mark(context))?;
             systemd::remove(context)?;
             text
         }
         Scheduler::Systemd => {
-            let text = systemd::install(context, &line, options.at)?;
+            let text = systemd::install(context, &line, times)?;
             if in_use == Some(Scheduler::Cron) {
                 remove_from_cron(context)?;
             }
             text
         }
     };
-    let installed = InstalledSchedule { scheduler, at: Some(options.at), text };
-    Ok(Schedule { installed: Some(installed), next_run: next_run(context, options.at) })
+    Ok(describe(context, scheduler, Installed { times: Some(times), text }))
 }
 
 pub(crate) fn remove(context: &Context) -> Result<ScheduleRemoved> {
@@ -91,14 +104,12 @@ fn try_in_bare_environment(context: &Context, line: &str) -> Result<()> {
     })
 }
 
-fn next_run(context: &Context, at: Time) -> Option<Timestamp> {
+fn next_run(context: &Context, times: Times) -> Option<Timestamp> {
     let now = context.system.clock.now();
-    let today = context.zone.get().to_datetime(now).date();
-    let on = |day: Date| context.zone.get().to_timestamp(day.to_datetime(at)).ok();
-    match on(today) {
-        Some(time) if time > now => Some(time),
-        _ => on(today.tomorrow().ok()?),
-    }
+    let zone = context.zone.get();
+    let today = zone.to_datetime(now).date();
+    let candidates = [today, today.tomorrow().ok()?].map(|day| times.each().map(move |at| day.to_datetime(at)));
+    candidates.into_iter().flatten().filter_map(|time| zone.to_timestamp(time).ok()).find(|time| *time > now)
 }
 
 /// It exists while we have a line in the crontab, so that no other verb has to run `crontab`.

@@ -5,6 +5,7 @@ mod cron;
 mod install;
 mod line;
 mod systemd;
+mod times;
 
 pub use install::ScheduleOptions;
 pub(crate) use install::{install, remove, show};

@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use jiff::civil::Time;
-
 use super::ask::ask;
+use super::times::{Installed, Times};
 use crate::base::error::{At, Optional, Result};
 use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
@@ -12,7 +11,6 @@ use crate::base::text::{escape_lines, escape_path};
 use crate::config::Context;
 use crate::manifest::MAX_TEXT;
 use crate::os::{self, System};
-use crate::report::{InstalledSchedule, Scheduler};
 
 const TIMER: &str = "snapkeep.timer";
 const UNITS: [&str; 2] = ["snapkeep.service", TIMER];
@@ -20,6 +18,9 @@ const CALENDAR: &str = "OnCalendar=*-*-* ";
 
 /// The job exits with this if it has saved every source, but with gaps. systemd must not mark the unit as failed.
 const EXIT_WITH_GAPS: u8 = 3;
+
+/// A user's unit cannot be ordered after the network, so a run that catches up has to wait for it by itself.
+const NETWORK_WAIT: &str = "15min";
 
 fn paths(context: &Context) -> [PathBuf; 2] {
     UNITS.map(|unit| context.places.config.with_file_name("systemd").join("user").join(unit))
@@ -38,34 +39,38 @@ fn read(context: &Context, path: &Path) -> Result<Option<Vec<u8>>> {
     context.system.disk.read(path, MAX_TEXT).optional().at("read", path)
 }
 
-pub(super) fn installed(context: &Context) -> Result<Option<InstalledSchedule>> {
+pub(super) fn installed(context: &Context) -> Result<Option<Installed>> {
     let mut text = String::new();
     for path in paths(context) {
         let Some(unit) = read(context, &path)? else { return Ok(None) };
         text += &format!("# {}\n{}\n", escape_path(&path), escape_lines(&unit));
     }
-    let at = text.lines().find_map(|line| line.strip_prefix(CALENDAR)?.parse().ok());
-    Ok(Some(InstalledSchedule { scheduler: Scheduler::Systemd, at, text: text.trim_end().to_owned() }))
+    let times = text.lines().find_map(|line| {
+        let mut fields = line.strip_prefix(CALENDAR)?.split(':');
+        Times::from_fields(fields.next()?, fields.next()?)
+    });
+    Ok(Some(Installed { times, text: text.trim_end().to_owned() }))
 }
 
-fn units(job: &str, at: Time) -> [String; 2] {
+fn units(job: &str, times: Times) -> [String; 2] {
+    let (hours, minutes) = times.fields(2);
     let quoted = job.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%").replace('$', "$$");
     let service = format!(
         "[Unit]\nDescription=snapkeep backup-all\n\n\
-         [Service]\nType=oneshot\nExecStart=/bin/sh -c \"{quoted}\"\nSuccessExitStatus={EXIT_WITH_GAPS}\n"
+         [Service]\nType=oneshot\nExecStart=/bin/sh -c \"{quoted} --wait-for-network={NETWORK_WAIT}\"\nSuccessExitStatus={EXIT_WITH_GAPS}\n"
     );
     let timer = format!(
         "[Unit]\nDescription=Nightly snapkeep backup-all\n\n\
-         [Timer]\n{CALENDAR}{at}\nPersistent=true\n\n[Install]\nWantedBy=timers.target\n"
+         [Timer]\n{CALENDAR}{hours}:{minutes}:00\nPersistent=true\n\n[Install]\nWantedBy=timers.target\n"
     );
     [service, timer]
 }
 
 /// If systemd does not take the units, those that were there before come back.
-pub(super) fn install(context: &Context, job: &str, at: Time) -> Result<String> {
+pub(super) fn install(context: &Context, job: &str, times: Times) -> Result<String> {
     let paths = paths(context);
     let before = [read(context, &paths[0])?, read(context, &paths[1])?];
-    if let Err(error) = write_and_start(&context.system, &paths, units(job, at)) {
+    if let Err(error) = write_and_start(&context.system, &paths, units(job, times)) {
         for (path, unit) in paths.iter().zip(before) {
             let _ = match unit {
                 Some(unit) => context.system.disk.save(path, &unit),

@@ -18,6 +18,8 @@ pub(crate) struct Saved {
     pub problems: Vec<(RelPath, Problem)>,
     /// Which of the manifest's required and optional paths the snapshot has.
     pub items: Vec<RelPath>,
+    /// Nothing had changed, so `snapshot` is the one that was the latest already.
+    pub is_unchanged: bool,
 }
 
 impl Saved {
@@ -26,7 +28,7 @@ impl Saved {
         self.snapshot.record.gaps > 0 || self.problems.iter().any(|(_, problem)| problem.is_shortfall())
     }
 
-    pub(super) fn report(self, context: &Context, source: &Source) -> CreateReport {
+    pub(super) fn report(self, context: &Context, rules: &Rules) -> CreateReport {
         let mut not_saved = Vec::new();
         let mut doubtful = Vec::new();
         let mut warnings = Vec::new();
@@ -47,13 +49,15 @@ impl Saved {
         left_out.extend(not_saved.iter().cloned());
         CreateReport {
             snapshot: SnapshotInfo::of(&self.snapshot),
-            remarks: remarks(source, &self.left_out),
+            remarks: remarks(rules, &self.left_out),
             is_complete: !self.has_gaps(),
             left_out,
             not_saved,
             warnings,
             items: self.items,
             doubtful,
+            unchanged: self.is_unchanged,
+            undeclared: undeclared(&self.left_out),
             added_source: None,
         }
     }
@@ -86,9 +90,13 @@ fn in_words(context: &Context, problem: &Problem) -> String {
     }
 }
 
+/// The paths that are left out only because the manifest does not know of them.
+pub(crate) fn undeclared(left_out: &[LeftOut]) -> Vec<RelPath> {
+    left_out.iter().filter(|one| one.reason == Reason::Undeclared).map(|one| one.path.clone()).collect()
+}
+
 /// What the manifest has to say: its hint if something undeclared was left out, and its note.
-pub(super) fn remarks(source: &Source, left_out: &[LeftOut]) -> Vec<String> {
-    let rules = source.compiled.rules();
+pub(super) fn remarks(rules: &Rules, left_out: &[LeftOut]) -> Vec<String> {
     let has_undeclared = left_out.iter().any(|one| one.reason == Reason::Undeclared);
     let mut remarks = Vec::new();
     if has_undeclared && let Some(hint) = &rules.hint {

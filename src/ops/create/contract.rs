@@ -34,6 +34,11 @@ pub(super) fn check_root(source: &Source, scan: &Scan, vanished: &BTreeSet<RelPa
     check_needs(source, &exists, &is_link, &scan.left_out)
 }
 
+/// Whether the source is only some files, and the walk found none of them.
+pub(super) fn lacks_its_files(source: &Source, scan: &Scan) -> bool {
+    !source.files.is_empty() && scan.root.children.is_empty()
+}
+
 /// Refuses a path whose companion is there only as a link, or only in part.
 pub(super) fn check_needs(
     source: &Source,

@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 
 use super::account::{Saved, rules_as_applied};
 use super::contract::{check_needs, check_required, check_root, check_specials};
-use super::save::avoid_lost_packs;
+use super::save::{avoid_lost_packs, warn_of_secrets};
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
-use crate::capture::{Capture, Draft, Extras, Problem, SnapshotWriter, check_secrets};
+use crate::capture::{Capture, Draft, Extras, Problem, SecretsGate, SnapshotWriter};
 use crate::config::{Context, Source, SourceConfig, Sources, Stores, host_for_writing};
 use crate::format::snapshot::{Entry, Origin};
 use crate::format::{HistoryId, Label, Time};
@@ -23,6 +23,7 @@ use crate::os::Phase;
 use crate::report::CreateReport;
 use crate::root::StatCache;
 use crate::snapshot::{Annotations, Moment, SnapshotName, SourceRef, Trees, check_name_is_free, previous_root};
+use crate::snapshot::{mark_other_roots, root_index_path};
 use crate::store::Store;
 use crate::transfer::{Import, Imported};
 
@@ -88,7 +89,7 @@ pub(crate) fn import(
     let source = source_at(context, &id.name, path, options)?;
     let store = Stores::new(context).main_for_writing()?;
     let run = ImportRun { context, source: &source, id, path, created, options };
-    Ok(run.save(&store, archive)?.report(context, &source))
+    Ok(run.save(&store, archive)?.report(context, source.compiled.rules()))
 }
 
 /// The timestamp that a name ends in, before any archive's extension.
@@ -115,7 +116,7 @@ fn source_at(context: &Context, name: &Label, path: &Path, options: &ImportOptio
     let sources = Sources::new(context);
     let mut config = match context.config.sources.get(name) {
         Some(config) => config.clone(),
-        None if profile::text(name.as_str()).is_ok() => {
+        None if profile::is_implied_for_directories(name.as_str()) => {
             SourceConfig { profile: Some(name.to_string()), ..SourceConfig::default() }
         }
         None => SourceConfig::default(),
@@ -131,6 +132,8 @@ fn source_at(context: &Context, name: &Label, path: &Path, options: &ImportOptio
         config.manifest = options.manifest.as_deref().map(absolute).transpose()?;
     }
     let root = Some(absolute(path)?);
+    config.files.clear();
+    config.roots.clear();
     let config = SourceConfig { root, via: None, helper: None, max_wait: None, max_read_gb: None, ..config };
     let source = sources.load(name, config)?;
     source.check_exclude_files()?;
@@ -159,13 +162,19 @@ impl ImportRun<'_> {
             avoid_lost_packs(context, store)?;
         }
         let trees = Trees::open(store)?;
-        let writer = SnapshotWriter::new(&trees)?;
+        let has_other_roots = Sources::new(context).get(&self.id.name).is_ok_and(|live| !live.others.is_empty());
+        let mut writer = SnapshotWriter::new(&trees)?;
+        if has_other_roots {
+            writer = writer.remembering_trees();
+        }
         let previous = previous_root(&trees, &self.id)?;
+        let gate = SecretsGate::new(store, &self.id);
         let imported = match archive {
             Some(archive) => {
                 let import = Import {
                     writer: &writer,
                     rules: &source.compiled,
+                    gate: &gate,
                     previous: previous.as_ref(),
                     strip: options.strip_components,
                     time: created,
@@ -173,14 +182,18 @@ impl ImportRun<'_> {
                 };
                 import.run(archive)
             }
-            None => self.read_directory(&writer, previous.as_ref()),
+            None => self.read_directory(&writer, &gate, previous.as_ref()),
         };
         context.system.progress.end();
         let imported = imported?;
         self.check(&imported)?;
 
         let Imported { root, totals, left_out, problems, declared, gaps, .. } = imported;
-        let rules = &rules_as_applied(source, &left_out);
+        let rules = &mut rules_as_applied(source, &left_out);
+        // It is an export of a snapshot with several roots.
+        if has_other_roots && trees.find(&root, &root_index_path())?.is_some() {
+            mark_other_roots(rules);
+        }
         let draft = Draft {
             source: self.id.clone(),
             name,
@@ -193,8 +206,9 @@ impl ImportRun<'_> {
             extras: Extras { annotations, ..Extras::default() },
         };
         let snapshot = writer.commit(draft, &mut || Ok(()))?;
+        warn_of_secrets(context, &gate);
         let items = source.compiled.items().into_iter().filter(|item| declared.contains(item)).collect();
-        Ok(Saved { snapshot, left_out, problems, items })
+        Ok(Saved { snapshot, left_out, problems, items, is_unchanged: false })
     }
 
     /// Holds what was read to the manifest's demands, as a create would.
@@ -213,7 +227,12 @@ impl ImportRun<'_> {
         check_needs(self.source, &exists, &is_link, left_out)
     }
 
-    fn read_directory(&self, writer: &SnapshotWriter<'_>, previous: Option<&Entry>) -> Result<Imported> {
+    fn read_directory(
+        &self,
+        writer: &SnapshotWriter<'_>,
+        gate: &SecretsGate<'_>,
+        previous: Option<&Entry>,
+    ) -> Result<Imported> {
         let source = self.source;
         let live = LiveRoot::open(self.context, source)?;
         let captured = live.filter()?.retry_if_a_mount_ignores_case(live.root(), |filter, check_case| {
@@ -229,7 +248,7 @@ impl ImportRun<'_> {
                 vet: &|scan| {
                     check_case(scan)?;
                     check_root(source, scan, &BTreeSet::new())?;
-                    check_secrets(writer.trees.store(), &filter.compiled, scan)
+                    gate.check_walk(&filter.compiled, scan)
                 },
             };
             capture.run(Phase::Importing)

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::base::error::Result;
-use crate::config::{Context, Registry, SourceConfig};
+use crate::config::{Context, Registry, Size, SourceConfig};
 use crate::format::Label;
 use crate::snapshot::{Annotations, SnapshotName};
 
@@ -25,11 +25,19 @@ pub struct CreateOptions {
     pub allow_empty: bool,
     /// Read every file, even those that seem unchanged.
     pub reread: bool,
+    /// Make no snapshot if it would be like the latest. One that is to have a name, a message or a tag is always made.
+    pub if_changed: bool,
+    /// Run the source's `before` and `after` hooks, as the nightly job does.
+    pub hooks: bool,
 }
 
 impl CreateOptions {
     pub(super) fn annotations(&self) -> Annotations {
         Annotations::new(self.message.as_deref(), &self.tags)
+    }
+
+    pub(super) fn skips_if_unchanged(&self) -> bool {
+        self.if_changed && self.name.is_none() && self.message.is_none() && self.tags.is_empty()
     }
 }
 
@@ -45,9 +53,21 @@ pub struct ExcludeOptions {
     pub caches: bool,
     /// Leave out directories on other filesystems.
     pub one_file_system: bool,
+    /// Leave out what git ignores and does not track.
+    pub gitignore: bool,
+    /// Leave out the files that are larger than this.
+    pub larger_than: Option<Size>,
+    /// Leave out the directories that hold a file with one of these names.
+    pub if_present: Vec<String>,
 }
 
 impl ExcludeOptions {
+    /// The same, with the patterns of the files that can be read only once in place of those files.
+    pub(super) fn read_once(&self, context: &Context) -> Result<Self> {
+        let config = self.to_config(context)?;
+        Ok(Self { patterns: config.exclude, files: config.exclude_file, ..self.clone() })
+    }
+
     /// A source's config with these and nothing else. A file that can be read only once is read here.
     pub(crate) fn to_config(&self, context: &Context) -> Result<SourceConfig> {
         let mut config = SourceConfig {
@@ -55,6 +75,9 @@ impl ExcludeOptions {
             exclude_file: self.files.clone(),
             exclude_caches: self.caches,
             one_file_system: self.one_file_system,
+            gitignore: self.gitignore,
+            exclude_larger_than: self.larger_than,
+            exclude_if_present: self.if_present.clone(),
             ..SourceConfig::default()
         };
         Registry::new(context).keep_one_time_excludes(&mut config)?;

@@ -3,67 +3,94 @@
 use std::collections::BTreeSet;
 
 use super::account::remarks;
-use super::contract::check_root;
-use super::elsewhere::state_outside;
+use super::contract::{check_root, lacks_its_files};
+use super::elsewhere::{missing_other_root, state_outside};
 use super::options::CreateOptions;
 use super::save::CreateRun;
 use super::target::{CreateTarget, find_target};
 use crate::base::error::Result;
 use crate::base::path::RelPath;
-use crate::config::{Context, Stores, host_for_reading, report_ineffective_excludes};
-use crate::format::HistoryId;
+use crate::capture::SecretsGate;
+use crate::config::{Context, Source, Stores, host_for_reading, report_ineffective_excludes};
+use crate::format::{HistoryId, Label};
 use crate::manifest::Verb;
-use crate::ops::live::{Guards, LiveRoot, enter, foreign_restores, missing_root};
+use crate::ops::live::{Guards, enter, foreign_restores, missing_root, open_each_root};
 use crate::os::Lock;
 use crate::report::{CreatePreview, PathReason};
 use crate::root::{Detail, Root, Scan, database_of};
-use crate::snapshot::check_name_is_free;
+use crate::snapshot::{check_name_is_free, in_snapshot};
 
 pub(crate) fn preview(context: &Context, target: &CreateTarget, options: &CreateOptions) -> Result<CreatePreview> {
     let found = find_target(context, target, &options.excludes)?;
     let source = &found.source;
     let store = Stores::new(context).main_if_any()?;
-    let live = LiveRoot::open(context, source)?;
-    let _lock = enter(&live, Lock::Shared, None)?;
-    Guards::new(&live, Verb::Create).check()?;
-    let mut filter = live.filter()?;
-    let scan = filter.scan(live.root())?.ok_or_else(|| missing_root(source))?;
-    report_ineffective_excludes(context, source, Some(&scan));
-    match &store {
-        Some(store) => {
-            let host = match &found.host {
-                Some(host) => host.clone(),
-                None => host_for_reading(context)?,
-            };
-            let id = &HistoryId { name: source.name.clone(), host };
-            check_name_is_free(&store.state(), id, options.name.as_ref().map(|name| &name.0))?;
-            options.annotations().check(store)?;
-            CreateRun { live: &live, store, id, options }.check_walk(&filter, &scan)?;
-        }
-        None => check_root(source, &scan, &BTreeSet::new())?,
+    let id = &HistoryId { name: source.name.clone(), host: found.host.clone().unwrap_or(host_for_reading(context)?) };
+    let gate = store.as_ref().map(|store| SecretsGate::new(store, id));
+    let mut run = None;
+    if let (Some(store), Some(gate)) = (&store, &gate) {
+        check_name_is_free(&store.state(), id, options.name.as_ref().map(|name| &name.0))?;
+        options.annotations().check(store)?;
+        run = Some(CreateRun { context, source, store, gate, id, options });
     }
+    preview_source(context, source, run.as_ref())
+}
 
-    let journals = folded_journals(live.root(), &scan)?;
-    let mut warnings = state_outside(&live, &scan)?;
-    warnings.extend(foreign_restores(&live, &scan.left_out)?);
+/// Without a `run`, nothing is asked of a store.
+fn preview_source(context: &Context, source: &Source, run: Option<&CreateRun<'_>>) -> Result<CreatePreview> {
     let mut preview = CreatePreview {
         source: source.name.clone(),
         dry_run: true,
         files: 0,
         bytes: 0,
         paths: Vec::new(),
-        left_out: PathReason::list(&scan.left_out),
-        warnings,
+        left_out: Vec::new(),
+        warnings: Vec::new(),
+        coverable: Vec::new(),
         unreadable: Vec::new(),
-        remarks: remarks(source, &scan.left_out),
+        remarks: Vec::new(),
     };
-    count_files(&scan, &journals, &mut preview);
+    for live in open_each_root(context, source)? {
+        let is_first = live.source.root_name.is_none();
+        let _lock = enter(&live, Lock::Shared, None)?;
+        Guards::new(&live, Verb::Create).check()?;
+        let mut filter = live.filter()?;
+        let Some(mut scan) = filter.scan(live.root())?.filter(|scan| !lacks_its_files(live.source, scan)) else {
+            if is_first {
+                return Err(missing_root(source));
+            }
+            preview.warnings.extend(missing_other_root(source, live.source));
+            continue;
+        };
+        scan.left_out.retain(|left_out| live.source.concerns(&left_out.path));
+        if is_first {
+            report_ineffective_excludes(context, source, Some(&scan));
+            preview.remarks = remarks(source.compiled.rules(), &scan.left_out);
+        }
+        match run {
+            Some(run) => run.check_walk(live.source, &filter, &scan)?,
+            None => check_root(live.source, &scan, &BTreeSet::new())?,
+        }
+        for outside in state_outside(source, &live, &scan)? {
+            preview.warnings.push(outside.sentence);
+            preview.coverable.extend(outside.coverable);
+        }
+        preview.warnings.extend(foreign_restores(&live, &scan.left_out)?);
+        let root_name = live.source.root_name.as_ref();
+        preview.left_out.extend(PathReason::list_in(root_name, &scan.left_out));
+        count_files(root_name, &scan, &folded_journals(live.root(), &scan)?, &mut preview);
+    }
     Ok(preview)
 }
 
-fn count_files(scan: &Scan, journals: &BTreeSet<RelPath>, preview: &mut CreatePreview) {
+/// What a first snapshot of a source would hold. It need not be in the config.
+pub(crate) fn preview_draft(context: &Context, source: &Source) -> Result<CreatePreview> {
+    preview_source(context, source, None)
+}
+
+fn count_files(root_name: Option<&Label>, scan: &Scan, journals: &BTreeSet<RelPath>, preview: &mut CreatePreview) {
     scan.each(&mut |dir, found| {
-        let path = dir.join(&found.name);
+        let in_root = dir.join(&found.name);
+        let path = in_snapshot(root_name, &in_root);
         match &found.detail {
             Detail::Dir(_) => {}
             Detail::Unreadable(reason) => preview.unreadable.push(PathReason { path, reason: reason.to_string() }),
@@ -72,7 +99,7 @@ fn count_files(scan: &Scan, journals: &BTreeSet<RelPath>, preview: &mut CreatePr
                     .unreadable
                     .push(PathReason { path, reason: "it was moved or removed at every look".to_owned() });
             }
-            _ if journals.contains(&path) => {}
+            _ if journals.contains(&in_root) => {}
             _ => {
                 if found.stat.is_file() {
                     preview.bytes = preview.bytes.saturating_add(found.stat.size);

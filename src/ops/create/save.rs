@@ -3,53 +3,25 @@
 use std::collections::BTreeSet;
 
 use super::account::{Saved, rules_as_applied};
-use super::contract::check_root;
-use super::elsewhere::state_outside;
+use super::contract::{check_root, lacks_its_files};
+use super::elsewhere::{missing_other_root, state_outside};
 use super::options::CreateOptions;
-use super::target::{CreateTarget, find_target};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::notice::Topic;
 use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::{escape_path, some_of};
-use crate::capture::{Capture, Captured, Draft, Extras, Problem, SnapshotWriter, check_secrets};
-use crate::config::{Context, Source, Stores, host_for_writing, report_ineffective_excludes};
+use crate::capture::{Capture, Captured, Draft, Extras, Problem, SecretsGate, SnapshotWriter, StoredRoot};
+use crate::config::{Context, Source, report_ineffective_excludes};
 use crate::format::HistoryId;
 use crate::format::snapshot::Origin;
 use crate::maintain::mark_lost_packs;
-use crate::manifest::Verb;
-use crate::ops::adopt::{add_after_use, reserve_name};
-use crate::ops::live::{Guards, LiveRoot, enter, foreign_restores, missing_root};
+use crate::manifest::{LeftOut, Verb};
+use crate::ops::live::{Guards, LiveRoot, check_all, enter, foreign_restores, missing_root, open_each_root};
 use crate::os::{Lock, Phase};
-use crate::report::CreateReport;
 use crate::root::{Filter, Scan, StatCache};
-use crate::snapshot::{Trees, check_name_is_free, latest, previous_root};
+use crate::snapshot::{Trees, check_name_is_free, in_snapshot, latest};
 use crate::store::{Store, retry_if_overtaken};
-
-/// Saves a target in the main store.
-pub(crate) fn create(context: &Context, target: &CreateTarget, options: &CreateOptions) -> Result<CreateReport> {
-    let found = find_target(context, target, &options.excludes)?;
-    let store = Stores::for_one_create(context).main_for_writing()?;
-    let _name = if found.new.is_some() { Some(reserve_name(context, &found.source)?) } else { None };
-    let host = match found.host {
-        Some(host) => host,
-        None => host_for_writing(context)?,
-    };
-    let id = HistoryId { name: found.source.name.clone(), host };
-    let mut report = save(context, &store, &found.source, &id, options)?.report(context, &found.source);
-    store.save_digest();
-    // A directory becomes a source only now, so that a second try with other excludes is the one that is remembered.
-    if let Some(new) = &found.new {
-        report.added_source = add_after_use(context, &id.name, new);
-    }
-    Ok(report)
-}
-
-/// Saves a source of the config in a store that is open already.
-pub(crate) fn create_in(context: &Context, store: &Store, source: &Source) -> Result<CreateReport> {
-    let id = HistoryId { name: source.name.clone(), host: host_for_writing(context)? };
-    Ok(save(context, store, source, &id, &CreateOptions::default())?.report(context, source))
-}
 
 /// Makes the next snapshot of the history `id`.
 pub(crate) fn save(
@@ -61,18 +33,32 @@ pub(crate) fn save(
 ) -> Result<Saved> {
     check_name_is_free(&store.state(), id, options.name.as_ref().map(|name| &name.0))?;
     options.annotations().check(store)?;
-    let live = LiveRoot::open(context, source)?;
-    let _lock = enter(&live, Lock::Shared, Some(store))?;
-    let mut guards = Guards::new(&live, Verb::Create);
-    guards.check()?;
+    let roots = open_each_root(context, source)?;
+    let mut locks = Vec::new();
+    let mut guards = Vec::new();
+    for live in &roots {
+        locks.push(enter(live, Lock::Shared, Some(store))?);
+        guards.push(Guards::new(live, Verb::Create));
+    }
+    check_all(&mut guards)?;
     // Listing a remote store costs requests and time, so that is done only on demand.
     if !store.is_slow() || options.reread {
         avoid_lost_packs(context, store)?;
     }
-    let run = CreateRun { live: &live, store, id, options };
-    let saved = retry_if_overtaken(|| run.capture_and_commit(&mut guards));
+    let gate = SecretsGate::new(store, id);
+    let run = CreateRun { context, source, store, gate: &gate, id, options };
+    let saved = retry_if_overtaken(|| run.capture_and_commit(&roots, &mut guards));
     context.system.progress.end();
+    if saved.is_ok() {
+        warn_of_secrets(context, &gate);
+    }
     saved
+}
+
+pub(super) fn warn_of_secrets(context: &Context, gate: &SecretsGate<'_>) {
+    if let Some(warning) = gate.warning() {
+        context.warn(Topic::Key, warning);
+    }
 }
 
 /// Keeps a new snapshot from relying on packs that are gone, and says so if there are any.
@@ -90,47 +76,57 @@ pub(crate) fn avoid_lost_packs(context: &Context, store: &Store) -> Result<()> {
     Ok(())
 }
 
-/// One create, of a root that is locked.
+/// One create, of roots that are locked.
 pub(super) struct CreateRun<'a> {
-    pub live: &'a LiveRoot<'a>,
+    pub context: &'a Context,
+    pub source: &'a Source,
     pub store: &'a Store,
+    pub gate: &'a SecretsGate<'a>,
     pub id: &'a HistoryId,
     pub options: &'a CreateOptions,
 }
 
+/// What there is to say about the roots so far, by their paths in the snapshot.
+#[derive(Default)]
+struct Findings {
+    left_out: Vec<LeftOut>,
+    problems: Vec<(RelPath, Problem)>,
+    outside: Vec<String>,
+    items: Vec<RelPath>,
+}
+
 impl CreateRun<'_> {
-    fn capture_and_commit(&self, guards: &mut Guards<'_>) -> Result<Saved> {
-        let Self { live, store, id, options } = *self;
-        let LiveRoot { context, source, .. } = *live;
+    fn capture_and_commit(&self, roots: &[LiveRoot<'_>], guards: &mut [Guards<'_>]) -> Result<Saved> {
+        let Self { context, source, store, id, options, .. } = *self;
         let created = context.system.clock.now().into();
         let trees = Trees::open(store)?;
-        let writer = SnapshotWriter::new(&trees)?;
+        let mut writer = SnapshotWriter::new(&trees)?;
+        if !source.others.is_empty() {
+            writer = writer.remembering_trees();
+        }
         let stat_cache = if options.reread { StatCache::default() } else { StatCache::load(store.cache(), id) };
-        let mut captured = self.capture(&writer, &stat_cache)?;
+        let mut findings = Findings::default();
+        let first = self.store_root(&roots[0], &writer, &stat_cache, &mut findings)?;
+        let first = first.ok_or_else(|| missing_root(source))?;
+        let mut others = Vec::new();
+        for live in &roots[1..] {
+            match (self.store_root(live, &writer, &stat_cache, &mut findings)?, live.as_other_root()) {
+                (Some(stored), Some(place)) => others.push((place, stored)),
+                _ => findings.outside.extend(missing_other_root(source, live.source)),
+            }
+        }
+        let StoredRoot { entry, totals, rules } = writer.join_roots(first, others)?;
 
-        // A file that was removed after the walk is no problem, unless the manifest requires it.
-        let vanished = captured.problems.extract_if(.., |(_, problem)| *problem == Problem::Vanished);
-        let vanished: BTreeSet<RelPath> = vanished.map(|(path, _)| path).collect();
-        check_root(source, &captured.scan, &vanished)?;
-        report_ineffective_excludes(context, source, Some(&captured.scan));
-        let mut outside = state_outside(live, &captured.scan)?;
-        outside.extend(foreign_restores(live, &captured.scan.left_out)?);
-        let mut items = source.compiled.items();
-        items.retain(|item| captured.scan.find(item).is_some() && !vanished.contains(item));
-
-        // The walk is the largest thing in memory, and the commit does not need it.
-        let Scan { left_out, root: walked, .. } = captured.scan;
-        drop(walked);
-
+        let Findings { left_out, problems, outside, items } = findings;
         let draft = Draft {
             source: id.clone(),
             name: options.name.clone().map(|name| name.0),
             created,
             origin: Origin::Create,
-            root: captured.root,
-            totals: captured.totals,
+            root: entry,
+            totals,
             outside,
-            rules: &rules_as_applied(source, &left_out),
+            rules: &rules,
             extras: Extras {
                 annotations: options.annotations(),
                 root: Some(&source.root),
@@ -139,23 +135,69 @@ impl CreateRun<'_> {
                 ..Extras::default()
             },
         };
-        let snapshot = writer.commit(draft, &mut || guards.check())?;
+        let same = if options.skips_if_unchanged() { writer.latest_if_alike(&draft)? } else { None };
+        let is_unchanged = same.is_some();
+        let snapshot = match same {
+            Some(latest) => latest,
+            None => writer.commit(draft, &mut || check_all(guards))?,
+        };
         stat_cache.save(store.cache(), id);
-        Ok(Saved { snapshot, left_out, problems: captured.problems, items })
+        Ok(Saved { snapshot, left_out, problems, items, is_unchanged })
     }
 
-    /// Walks the root, and hands its files to the writer.
-    fn capture(&self, writer: &SnapshotWriter<'_>, stat_cache: &StatCache) -> Result<Captured> {
-        let source = self.live.source;
-        let root = self.live.root();
-        let previous = previous_root(writer.trees, self.id)?;
+    /// `None` if the root is missing, or all the files that it was to have.
+    fn store_root(
+        &self,
+        live: &LiveRoot<'_>,
+        writer: &SnapshotWriter<'_>,
+        stat_cache: &StatCache,
+        findings: &mut Findings,
+    ) -> Result<Option<StoredRoot>> {
+        let source = live.source;
+        let Some(mut captured) = self.capture(live, writer, stat_cache)? else { return Ok(None) };
+        if lacks_its_files(source, &captured.scan) {
+            return Ok(None);
+        }
+        // A file that was removed after the walk is no problem, unless the manifest requires it.
+        let vanished = captured.problems.extract_if(.., |(_, problem)| *problem == Problem::Vanished);
+        let vanished: BTreeSet<RelPath> = vanished.map(|(path, _)| path).collect();
+        check_root(source, &captured.scan, &vanished)?;
+        captured.scan.left_out.retain(|left_out| source.concerns(&left_out.path));
+        let scan = captured.scan;
+        if source.root_name.is_none() {
+            report_ineffective_excludes(self.context, source, Some(&scan));
+        }
+        findings.outside.extend(state_outside(self.source, live, &scan)?.into_iter().map(|one| one.sentence));
+        findings.outside.extend(foreign_restores(live, &scan.left_out)?);
+
+        let whole = |path: &RelPath| in_snapshot(source.root_name.as_ref(), path);
+        let items = source.compiled.items();
+        findings
+            .items
+            .extend(items.iter().filter(|item| scan.find(item).is_some() && !vanished.contains(item)).map(whole));
+        findings.problems.extend(captured.problems.into_iter().map(|(path, problem)| (whole(&path), problem)));
+        let rules = rules_as_applied(source, &scan.left_out);
+        findings.left_out.extend(scan.left_out.into_iter().map(|one| LeftOut { path: whole(&one.path), ..one }));
+        Ok(Some(StoredRoot { entry: captured.root, totals: captured.totals, rules }))
+    }
+
+    /// Walks a root, and hands its files to the writer.
+    fn capture(
+        &self,
+        live: &LiveRoot<'_>,
+        writer: &SnapshotWriter<'_>,
+        stat_cache: &StatCache,
+    ) -> Result<Option<Captured>> {
+        let source = live.source;
+        let root = live.root();
+        let previous = live.previous(writer.trees, self.id)?;
         let allow_partial = self.options.allow_partial || source.config.allow_partial;
         // The user can make a file readable, but cannot keep other programs from changing or moving theirs. So only an
         // unreadable path fails the snapshot, or any problem with a path that the manifest makes essential.
         let tolerates = |path: &RelPath, problem: &Problem| {
             (allow_partial || !matches!(problem, Problem::Unreadable(_))) && !source.compiled.is_essential(path)
         };
-        let captured = self.live.filter()?.retry_if_a_mount_ignores_case(root, |filter, check_case| {
+        let captured = live.filter()?.retry_if_a_mount_ignores_case(root, |filter, check_case| {
             let capture = Capture {
                 root,
                 filter,
@@ -167,14 +209,13 @@ impl CreateRun<'_> {
                 reuses_directories: false,
                 vet: &|scan| {
                     check_case(scan)?;
-                    self.check_walk(filter, scan)
+                    self.check_walk(source, filter, scan)
                 },
             };
             capture.run(Phase::Saving)
         });
         match captured {
-            Ok(Some(captured)) => Ok(captured),
-            Ok(None) => Err(missing_root(source)),
+            Ok(captured) => Ok(captured),
             // A busy database and a path that keeps moving are unreadable too, and come with advice of their own.
             Err(error) if error.kind() != ErrorKind::Unreadable || error.hint().is_some() => Err(error),
             // A partial snapshot was asked for already, or the manifest may require the very path.
@@ -185,13 +226,13 @@ impl CreateRun<'_> {
         }
     }
 
-    /// Refuses a walk that must not become a snapshot, before any file is read.
-    pub fn check_walk(&self, filter: &Filter, scan: &Scan) -> Result<()> {
-        let source = self.live.source;
+    /// Refuses a walk of one of the roots that must not become a snapshot, before any file is read.
+    pub fn check_walk(&self, source: &Source, filter: &Filter, scan: &Scan) -> Result<()> {
         check_root(source, scan, &BTreeSet::new())?;
-        check_secrets(self.store, &filter.compiled, scan)?;
+        self.gate.check_walk(&filter.compiled, scan)?;
         let had_files = latest(self.store.state().snapshots(self.id)).is_some_and(|listing| listing.files > 0);
-        if had_files && scan.root.children.is_empty() && !self.options.allow_empty {
+        let is_first_directory = source.root_name.is_none() && source.files.is_empty();
+        if is_first_directory && had_files && scan.root.children.is_empty() && !self.options.allow_empty {
             let message = format!("{} has nothing to save, though its last snapshot had", escape_path(&source.root));
             return Err(Error::new(ErrorKind::Refused, message)
                 .with_path(&source.root)

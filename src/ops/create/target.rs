@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::options::ExcludeOptions;
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::notice::Topic;
+use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
 use crate::config::{Context, NewSource, Registry, Source, SourceConfig, Sources, name_for_directory};
 use crate::format::Label;
@@ -17,10 +18,10 @@ use crate::snapshot::SourceRef;
 pub enum CreateTarget {
     /// A source of the config. With a host, the snapshot is filed under that host.
     Source(SourceRef),
-    /// A directory. If it is no source's root, it becomes a source once it has been saved, under its own name, and
+    /// A directory, or a single file. If it is no source's root, it becomes a source once it has been saved, under its own name, and
     /// with the built-in profile whose usual root it is.
     Directory(PathBuf),
-    /// What a user typed. It is a source's name, or else a directory, or else the name of a built-in profile.
+    /// What a user typed. It is a source's name, or else a directory or a file, or else the name of a built-in profile.
     Typed(PathBuf),
 }
 
@@ -39,6 +40,21 @@ pub(super) fn find_target(context: &Context, target: &CreateTarget, excludes: &E
         CreateTarget::Directory(dir) => directory(context, dir, excludes),
         CreateTarget::Typed(typed) => guess(context, typed, excludes),
     }
+}
+
+/// The source of the config that a target stands for, if any. Nothing of it is loaded.
+pub(super) fn configured_name(context: &Context, target: &CreateTarget) -> Option<Label> {
+    let sources = Sources::new(context);
+    let (named, path) = match target {
+        CreateTarget::Source(source) => (Some(source.clone()), None),
+        CreateTarget::Directory(path) => (None, Some(path)),
+        CreateTarget::Typed(typed) => (typed.to_str().and_then(|text| text.parse::<SourceRef>().ok()), Some(typed)),
+    };
+    if let Some(named) = named.filter(|named| context.config.sources.contains_key(&named.name)) {
+        return Some(named.name);
+    }
+    let path = std::path::absolute(path?).ok()?;
+    if path.is_file() { sources.of_file(&path) } else { sources.with_root(&path) }
 }
 
 fn guess(context: &Context, typed: &Path, excludes: SourceConfig) -> Result<FoundTarget> {
@@ -78,13 +94,13 @@ fn known_source(context: &Context, named: &SourceRef, excludes: &SourceConfig) -
 }
 
 fn directory(context: &Context, typed: &Path, excludes: SourceConfig) -> Result<FoundTarget> {
-    if !std::fs::metadata(typed).at("open", typed)?.is_dir() {
-        return Err(Error::new(ErrorKind::Usage, format!("{} is not a directory", escape_path(typed)))
-            .with_path(typed)
-            .with_hint("snapshot the directory that holds it"));
+    let kind = std::fs::metadata(typed).at("open", typed)?.file_type();
+    if !kind.is_dir() && !kind.is_file() {
+        let message = format!("{} is neither a directory nor a regular file", escape_path(typed));
+        return Err(Error::new(ErrorKind::Usage, message).with_path(typed).with_remedy(Remedy::SaveStream));
     }
     let dir = std::path::absolute(typed).at("find", typed)?;
-    if let Some(name) = Sources::new(context).with_root(&dir) {
+    if let Some(name) = configured_name(context, &CreateTarget::Directory(dir.clone())) {
         return known_source(context, &name.into(), &excludes);
     }
     let (name, profile) = name_for_directory(context, &dir)?;

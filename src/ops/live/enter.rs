@@ -4,7 +4,7 @@
 use tracing::debug;
 
 use super::lock::{RootLock, roll_back};
-use super::overlap::settle_overlapping;
+use super::overlap::{extent_of, settle_overlapping};
 use super::root::{LiveRoot, journal_of};
 use crate::base::error::Result;
 use crate::base::notice::Topic;
@@ -20,7 +20,7 @@ use crate::store::Store;
 /// Given the store, it also forgets the safety snapshot of a restore that it rolls back.
 pub(crate) fn enter(live: &LiveRoot<'_>, lock: Lock, store: Option<&Store>) -> Result<RootLock> {
     let journal = live.journal();
-    let announcement = journal.announce(&live.source.real_root(), lock)?;
+    let announcement = journal.announce(&live.source.real_root(), lock, extent_of(live.source))?;
     // This comes before the root is opened, since rolling back an outer root can remove this one and make it anew.
     settle_overlapping(live.context, live.source, lock)?;
     let mut held = RootLock::take(live, lock)?;
@@ -45,14 +45,16 @@ pub(crate) fn enter(live: &LiveRoot<'_>, lock: Lock, store: Option<&Store>) -> R
 
 /// Rolls back an interrupted restore of the source, if there is one.
 pub(crate) fn recover(context: &Context, source: &Source, store: Option<&Store>) -> Result<()> {
-    let journal = journal_of(context, source);
-    if journal.exists()? {
-        enter(&LiveRoot::open(context, source)?, Lock::Exclusive, None)?;
+    for root in source.each_root() {
+        let journal = journal_of(context, root);
+        if journal.exists()? {
+            enter(&LiveRoot::open(context, root)?, Lock::Exclusive, None)?;
+        }
+        if let Some(store) = store {
+            journal.forget_needless_safety(store)?;
+        }
     }
-    match store {
-        Some(store) => journal.forget_needless_safety(store),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 /// For verbs that only read the store. They end an interrupted restore if they can, and go on if they cannot.

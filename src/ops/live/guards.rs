@@ -10,7 +10,7 @@ use crate::base::text::{escape, escape_path};
 use crate::config::real_path;
 use crate::manifest::{Guard, GuardTest, MAX_TEXT, Verb, json_key};
 use crate::os::{self, Program};
-use crate::root::{HeldLock, LocalRoot, LockOutcome, LockRequest, Root, Scratch};
+use crate::root::{HeldLock, LocalRoot, LockOutcome, LockRequest, Root, Scratch, UsualRoot};
 
 /// One verb's guards. The locks among them are held until this is dropped.
 pub(crate) struct Guards<'a> {
@@ -26,6 +26,11 @@ pub(crate) struct Guards<'a> {
 enum Place {
     Host(PathBuf),
     Root(RelPath),
+}
+
+/// Checks those of each root.
+pub(crate) fn check_all(guards: &mut [Guards<'_>]) -> Result<()> {
+    guards.iter_mut().try_for_each(Guards::check)
 }
 
 impl<'a> Guards<'a> {
@@ -80,6 +85,13 @@ impl<'a> Guards<'a> {
                         Ok(None)
                     }
                     LockOutcome::NotNeeded => Ok(None),
+                }
+            }
+            GuardTest::Running(programs) => {
+                let usual_root = UsualRoot::of(&self.live.source.manifest);
+                match self.live.root().lock(&LockRequest::Unused { programs: programs.clone(), usual_root })? {
+                    LockOutcome::Taken(_, user) => Ok(Some(format!("{user} is running"))),
+                    LockOutcome::Held(_) | LockOutcome::NotNeeded => Ok(None),
                 }
             }
             GuardTest::Command { argv, timeout } => {

@@ -10,7 +10,7 @@ use crate::config::{Context, Source, host_for_reading};
 use crate::format::HistoryId;
 use crate::os::{Lock, Phase};
 use crate::root::{Filter, Root, Selection, StatCache};
-use crate::snapshot::{Trees, previous_root};
+use crate::snapshot::Trees;
 
 /// Gives `work` what a snapshot would hold now at and beneath `path`.
 pub(crate) fn look<T>(
@@ -38,7 +38,7 @@ pub(crate) fn look_whole<T>(
     let id = HistoryId { name: source.name.clone(), host: host_for_reading(context)? };
     let _lock = enter(&live, Lock::Shared, Some(store))?;
     let mut filter = Filter { selection: Selection::beneath([path.clone()]), ..live.filter()? };
-    let previous = previous_root(trees, &id)?;
+    let previous = live.previous(trees, &id)?;
     let seen = filter.retry_if_a_mount_ignores_case(live.root(), |filter, check| {
         let capture = Capture {
             root: live.root(),

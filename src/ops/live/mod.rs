@@ -8,7 +8,8 @@ mod overlap;
 mod root;
 
 pub(crate) use enter::{enter, recover, recover_if_possible};
-pub(crate) use guards::Guards;
+pub(crate) use guards::{Guards, check_all};
+pub(crate) use lock::RootLock;
 pub(crate) use look::{look, look_whole};
 pub(crate) use overlap::{check_no_foreign_restore, foreign_restores};
-pub(crate) use root::{LiveRoot, journal_of, missing_root};
+pub(crate) use root::{LiveRoot, journal_of, missing_root, open_each_root, scratch_of};

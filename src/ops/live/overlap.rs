@@ -10,18 +10,20 @@ use crate::base::text::escape_path;
 use crate::config::{Context, Source, Sources};
 use crate::manifest::LeftOut;
 use crate::os::Lock;
-use crate::restore::Journal;
+use crate::restore::{Held, Journal};
 use crate::root::{LocalRoot, Root, STAGING, Scratch};
 
 /// Fails if a call on an overlapping root rules out `lock`, and rolls back any restore of one that was cut short.
 pub(super) fn settle_overlapping(context: &Context, source: &Source, lock: Lock) -> Result<()> {
     for journal in journal_of(context, source).others()? {
-        let conflicts = journal.conflicts_with(lock)?;
-        if !conflicts && !journal.exists()? && !journal.has_dormant()? {
+        let conflicts = journal.conflicts_with(lock, Held::Whole)?;
+        let conflicts_in_files = journal.conflicts_with(lock, Held::SomeFiles)?;
+        if !conflicts && !conflicts_in_files && !journal.exists()? && !journal.has_dormant()? {
             continue;
         }
         let Some(other) = overlapping(context, source, &journal)? else { continue };
-        if conflicts {
+        // Files in a directory around the root, such as the home, are no part of the root.
+        if conflicts || (conflicts_in_files && other.root.starts_with(source.real_root())) {
             return Err(busy(&other, source, lock));
         }
         let live = LiveRoot::open(context, &other)?;
@@ -31,6 +33,10 @@ pub(super) fn settle_overlapping(context: &Context, source: &Source, lock: Lock)
         }
     }
     Ok(())
+}
+
+pub(super) fn extent_of(source: &Source) -> Held {
+    if source.files.is_empty() { Held::Whole } else { Held::SomeFiles }
 }
 
 /// `source` with the journal's root for its own, if the two overlap.

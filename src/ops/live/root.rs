@@ -6,13 +6,16 @@ use std::sync::Arc;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::text::escape_path;
+use crate::capture::OtherRoot;
 use crate::config::{Context, Source, own_files, real_path};
+use crate::format::HistoryId;
 use crate::format::journal::root_key;
-use crate::format::snapshot::{Origin, Record};
+use crate::format::snapshot::{Entry, Origin, Record};
 use crate::os::FileId;
 use crate::restore::{Journal, Options};
 use crate::root::{Filter, LocalRoot, ProjectFilter, ProjectRules, Root, Scratch, UndoneRewind, ViaRoot, WritableRoot};
-use crate::snapshot::Trees;
+use crate::snapshot::{Trees, in_snapshot, previous_root};
+use crate::store::unless_damaged;
 
 /// A source, and the way to its files.
 pub(crate) struct LiveRoot<'a> {
@@ -26,11 +29,7 @@ impl<'a> LiveRoot<'a> {
     pub fn open(context: &'a Context, source: &'a Source) -> Result<Self> {
         let root: Box<dyn WritableRoot> = match &source.via {
             Some(via) => Box::new(ViaRoot::connect(via, &source.root, &context.system)?),
-            None => {
-                let places = &context.places;
-                let scratch = Scratch(vec![places.cache.join("scratch"), places.state.join("scratch")]);
-                Box::new(LocalRoot::new(&source.root, &context.system, scratch))
-            }
+            None => Box::new(LocalRoot::new(&source.root, &context.system, scratch_of(context))),
         };
         Ok(Self { context, source, root })
     }
@@ -44,12 +43,30 @@ impl<'a> LiveRoot<'a> {
         &*self.root
     }
 
+    /// Whether the root is there or, if the source is only some files, one of those.
     pub fn exists(&self) -> Result<bool> {
-        Ok(self.root.stat(&RelPath::root())?.is_some())
+        for file in &self.source.files {
+            if self.root.stat(&RelPath::new(file.as_bytes())?)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(self.source.files.is_empty() && self.root.stat(&RelPath::root())?.is_some())
     }
 
     pub fn journal(&self) -> Journal {
         journal_of(self.context, self.source)
+    }
+
+    /// What a snapshot's index says of this root, unless it is the source's first.
+    pub fn as_other_root(&self) -> Option<OtherRoot> {
+        let place = self.context.places.shorten(&self.source.root).to_string_lossy().into_owned();
+        Some(OtherRoot { name: self.source.root_name.clone()?, place, files: self.source.files.clone() })
+    }
+
+    /// This root's entry in the history's latest snapshot, if it has one that can be read.
+    pub fn previous(&self, trees: &Trees, history: &HistoryId) -> Result<Option<Entry>> {
+        let Some(top) = previous_root(trees, history)? else { return Ok(None) };
+        Ok(unless_damaged(trees.find(&top, &in_snapshot(self.source.root_name.as_ref(), &RelPath::root())))?.flatten())
     }
 
     /// The files of snapkeep's own that no walk takes in. It fails if the root is one of them.
@@ -114,6 +131,15 @@ impl<'a> LiveRoot<'a> {
     }
 }
 
+pub(crate) fn scratch_of(context: &Context) -> Scratch {
+    Scratch(vec![context.places.cache.join("scratch"), context.places.state.join("scratch")])
+}
+
+/// The source's first root, and then its others.
+pub(crate) fn open_each_root<'a>(context: &'a Context, source: &'a Source) -> Result<Vec<LiveRoot<'a>>> {
+    source.each_root().map(|root| LiveRoot::open(context, root)).collect()
+}
+
 /// The journal belongs to the root, so two sources with one root share it.
 pub(crate) fn journal_of(context: &Context, source: &Source) -> Journal {
     let key = root_key(source.via_command().unwrap_or_default(), &source.real_root());
@@ -121,6 +147,7 @@ pub(crate) fn journal_of(context: &Context, source: &Source) -> Journal {
 }
 
 pub(crate) fn missing_root(source: &Source) -> Error {
-    let message = format!("the root of {} does not exist: {}", source.name, escape_path(&source.root));
-    Error::new(ErrorKind::NotFound, message).with_path(&source.root).with_hint("check that its disk is mounted")
+    let place = source.places().swap_remove(0);
+    let message = format!("the root of {} does not exist: {}", source.name, escape_path(&place));
+    Error::new(ErrorKind::NotFound, message).with_path(place).with_hint("check that its disk is mounted")
 }

@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use super::relocate::{Destination, PathMove, relocate_if_asked};
 use super::target::Target;
 use crate::base::error::{At, Result};
 use crate::base::path::RelPath;
-use crate::config::{Context, Stores, host_for_reading};
-use crate::ops::choose::{Chosen, choose};
+use crate::config::{Context, host_for_reading};
+use crate::manifest::{CompiledRules, Rules};
+use crate::ops::choose::{Chosen, choose_to_restore};
 use crate::report::{ExtractReport, PathReason, SnapshotInfo, Unmet};
-use crate::restore::{Extracted, Extraction, Owner, Owners, select_paths};
+use crate::restore::{Extracted, Extraction, Owner, Owners, expand_globs, select_paths};
 use crate::root::{LocalRoot, Scratch, WritableRoot};
 use crate::snapshot::{Selector, SourceRef, gaps_outside_root, rules_of};
 
@@ -17,7 +19,13 @@ use crate::snapshot::{Selector, SourceRef, gaps_outside_root, rules_of};
 #[non_exhaustive]
 pub struct ExtractOptions {
     /// Restore only these paths and what lies beneath them. Each is relative to the root, or absolute inside it.
+    /// One that the snapshot lacks is read as a glob.
     pub paths: Vec<PathBuf>,
+    /// Do not restore what matches these patterns, as in `.gitignore`.
+    pub excludes: Vec<String>,
+    /// Rewrite the absolute paths that the source's manifest knows of: by these moves, and from the home that the
+    /// snapshot was made in to this one.
+    pub relocate: Option<Vec<PathMove>>,
     /// Give the files to this owner.
     pub owner: Option<Owner>,
     /// Restore all that is undamaged, and name the rest.
@@ -33,7 +41,11 @@ pub(crate) fn restore_to(
     to: &Path,
     options: &ExtractOptions,
 ) -> Result<ExtractReport> {
-    let chosen = choose(context, &Stores::new(context).main()?, source, selector)?;
+    let mut chosen = choose_to_restore(context, source, selector)?;
+    if let Some(moves) = &options.relocate {
+        let target = Target::of(context, &chosen.snapshot)?.source;
+        chosen = relocate_if_asked(context, chosen, &target, Destination::Elsewhere, Some(moves))?;
+    }
     let to = std::path::absolute(to).at("find", to)?;
     let extracted = extract(context, &chosen, &to, options)?;
     Ok(ExtractReport {
@@ -51,7 +63,7 @@ pub(crate) fn restore_to(
 pub(crate) fn extract(context: &Context, chosen: &Chosen, to: &Path, options: &ExtractOptions) -> Result<Extracted> {
     let Chosen { trees, snapshot } = chosen;
     let record = &snapshot.record;
-    let paths = relative_paths(context, chosen, &options.paths)?;
+    let paths = expand_globs(trees, &record.root, &relative_paths(context, chosen, &options.paths)?)?;
     let selection = select_paths(trees, &record.root, &paths, &[&rules_of(record)?.compile()?])?;
     let actor = LocalRoot::new(to, &context.system, Scratch::default()).actor()?;
     let is_from_this_host = record.source.host == host_for_reading(context)?;
@@ -60,6 +72,7 @@ pub(crate) fn extract(context: &Context, chosen: &Chosen, to: &Path, options: &E
         trees,
         snapshot,
         selection: &selection,
+        excludes: &excludes_for(context, chosen, &options.excludes)?,
         owners: &owners,
         to,
         allow_partial: options.allow_partial,
@@ -72,6 +85,18 @@ pub(crate) fn extract(context: &Context, chosen: &Chosen, to: &Path, options: &E
         extracted.gaps.extend(gaps_outside_root(record));
     }
     Ok(extracted)
+}
+
+/// Rules that leave out what the patterns match. Those may spell out the root that a restore in place would have.
+fn excludes_for(context: &Context, chosen: &Chosen, patterns: &[String]) -> Result<CompiledRules> {
+    let mut rules = Rules::default();
+    rules.excludes.patterns = patterns.to_vec();
+    if !patterns.is_empty()
+        && let Ok(target) = Target::of(context, &chosen.snapshot)
+    {
+        rules.excludes.patterns = target.source.anchor_patterns(patterns, Some(&context.places.home));
+    }
+    rules.compile()
 }
 
 /// An absolute path means the root that a restore in place would have, if there is one.

@@ -3,6 +3,8 @@
 mod extract;
 mod in_place;
 mod lost_excludes;
+mod relocate;
+mod shares;
 mod target;
 mod verbs;
 
@@ -11,5 +13,7 @@ pub use extract::ExtractOptions;
 pub(crate) use extract::extract;
 pub(crate) use extract::restore_to;
 pub(crate) use in_place::{Mode, restore_in_place};
+pub use relocate::PathMove;
+pub(crate) use relocate::{Destination, relocate_if_asked};
 pub(crate) use verbs::{Approve, RestoreRun, restore, undo};
 pub use verbs::{RestoreOptions, UndoOptions};

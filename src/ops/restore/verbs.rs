@@ -3,16 +3,18 @@
 use std::path::PathBuf;
 
 use super::in_place::{Mode, restore_in_place};
+use super::relocate::{Destination, PathMove, relocate_if_asked};
 use super::target::Target;
 use crate::base::error::Result;
+use crate::base::notice::Topic;
 use crate::base::text::escape;
 use crate::config::{Context, Source, Sources, Stores};
 use crate::ops::adopt::add_after_use;
-use crate::ops::choose::{Chosen, choose, choose_undo};
+use crate::ops::choose::{Chosen, choose_to_restore, choose_undo};
 use crate::ops::live::recover;
-use crate::report::{KeptFile, PathReason, PlannedChange, RestoreReport, SnapshotInfo, Unmet};
+use crate::report::{KeptFile, PathReason, PlannedChange, RestoreReport, RootInfo, SnapshotInfo, Unmet};
 use crate::restore::{Options, Owner, Plan};
-use crate::snapshot::{Selector, SourceRef, other_hosts};
+use crate::snapshot::{Selector, SourceRef, in_snapshot, other_hosts};
 
 /// How a snapshot is restored in place.
 #[derive(Clone, Debug, Default)]
@@ -21,7 +23,15 @@ pub struct RestoreOptions {
     /// Restore into this source instead of the snapshot's own, under this source's rules too.
     pub into: Option<SourceRef>,
     /// Restore only these paths and what lies beneath them. Each is relative to the root, or absolute inside it.
+    /// One that the snapshot lacks is read as a glob.
     pub paths: Vec<PathBuf>,
+    /// Leave as it is what matches these patterns, as in `.gitignore`.
+    pub excludes: Vec<String>,
+    /// Only add what the root lacks, and change nothing that it has.
+    pub missing_only: bool,
+    /// Rewrite the absolute paths that the source's manifest knows of: by these moves, and from the home and the roots
+    /// that the snapshot was made in to those of this machine.
+    pub relocate: Option<Vec<PathMove>>,
     /// Keep the files that the snapshot lacks.
     pub no_delete: bool,
     /// Take no safety snapshot, so that nothing can be undone.
@@ -32,6 +42,14 @@ pub struct RestoreOptions {
     pub owner: Option<Owner>,
     /// Make the plan, and do not carry it out.
     pub dry_run: bool,
+}
+
+impl RestoreOptions {
+    pub(crate) fn without_paths(&self) -> Options {
+        let Self { missing_only, no_delete, no_undo, replace_broken, owner, .. } = *self;
+        let excludes = self.excludes.clone();
+        Options { excludes, missing_only, no_delete, no_undo, replace_broken, owner, ..Options::default() }
+    }
 }
 
 /// Which restore is undone.
@@ -55,7 +73,7 @@ pub(crate) fn restore(
     options: &RestoreOptions,
     approve: Approve<'_>,
 ) -> Result<RestoreReport> {
-    let chosen = choose(context, &Stores::new(context).main()?, source, selector)?;
+    let chosen = choose_to_restore(context, source, selector)?;
     let target = match &options.into {
         Some(into) => Target::named(context, into)?,
         None => Target::of(context, &chosen.snapshot)?,
@@ -66,14 +84,23 @@ pub(crate) fn restore(
         let in_own_root = |_| Sources::new(context).relative_path(&source.name, typed);
         paths.push(target.source.relative_path(typed).or_else(in_own_root)?);
     }
-    let RestoreOptions { no_delete, no_undo, replace_broken, owner, dry_run, .. } = *options;
-    let options = Options { paths, no_delete, no_undo, replace_broken, owner, ..Options::default() };
+    let chosen = relocate_if_asked(context, chosen, &target.source, Destination::InPlace, options.relocate.as_deref())?;
+    let dry_run = options.dry_run;
+    let options = Options { paths, ..options.without_paths() };
+    warn_before_restore(context, &target.source);
     let run = RestoreRun { context, chosen: &chosen, target: &target.source, dry_run };
     let mut report = run.approve_and_apply(&options, approve)?;
     if !dry_run && let Some(new) = &target.new {
         report.added_source = add_after_use(context, &target.source.name, new);
     }
     Ok(report)
+}
+
+/// Passes on what the source's manifest wants known before any restore.
+fn warn_before_restore(context: &Context, target: &Source) {
+    if let Some(warning) = &target.manifest.warning {
+        context.warn(Topic::Source, escape(warning));
+    }
 }
 
 pub(crate) fn undo(
@@ -117,28 +144,44 @@ impl RestoreRun<'_> {
     fn report(&self, plan: &Plan) -> RestoreReport {
         let Chosen { trees, snapshot } = self.chosen;
         let state = trees.store().state();
-        let advice = if plan.is_undo { None } else { self.target.compiled.rules().advice.as_ref() };
-        RestoreReport {
+        let is_undo = plan.each_root().any(|(_, plan)| plan.is_undo);
+        let advice = if is_undo { None } else { self.target.compiled.rules().advice.as_ref() };
+        let mut report = RestoreReport {
             snapshot: SnapshotInfo::of(snapshot),
             target: self.target.name.clone(),
             root: self.target.root.clone(),
             dry_run: self.dry_run,
-            not_restored: PathReason::list(&plan.not_restored),
-            left_as_it_is: PathReason::list(&plan.left_as_it_is),
-            gaps: PathReason::list(&plan.gaps),
-            unmet: Unmet::list(&plan.unmet),
+            not_restored: Vec::new(),
+            left_as_it_is: Vec::new(),
+            gaps: Vec::new(),
+            unmet: Vec::new(),
             kept: Vec::new(),
             undo: None,
             advice: advice.map(escape),
-            changes: plan.items.iter().filter_map(PlannedChange::of).collect(),
-            changes_root: !plan.items.is_empty(),
-            is_undo: plan.is_undo,
+            changes: Vec::new(),
+            roots: Vec::new(),
+            changes_root: plan.changes_anything(),
+            is_undo,
             is_of_project: self.target.project.is_some(),
             removes_nothing: snapshot.listing.overlaps(),
             owners: plan.owners.describe(),
             namesakes: other_hosts(&state, &snapshot.source).iter().map(ToString::to_string).collect(),
             untidy: None,
             added_source: None,
+        };
+        for (name, plan) in plan.each_root() {
+            let Some(source) = self.target.each_root().find(|root| root.root_name.as_ref() == name) else { continue };
+            if let Some(name) = name {
+                report.roots.push(RootInfo::new(name, source));
+            }
+            report.not_restored.extend(PathReason::list_in(name, &plan.not_restored));
+            report.left_as_it_is.extend(PathReason::list_in(name, &plan.left_as_it_is));
+            report.gaps.extend(PathReason::list_in(name, &plan.gaps));
+            let unmet = Unmet::list(&plan.unmet).into_iter();
+            report.unmet.extend(unmet.map(|one| Unmet { path: in_snapshot(name, &one.path), ..one }));
+            report.changes.extend(plan.items.iter().filter_map(|item| PlannedChange::of(item, source)));
         }
+        report.changes.sort_by(|one, other| one.path.cmp(&other.path));
+        report
     }
 }

@@ -3,7 +3,7 @@
 //! Arguments and variables may hold secrets, so the log names only the program itself.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
@@ -14,7 +14,7 @@ use tracing::debug;
 use zeroize::Zeroizing;
 
 use super::child::ChildProcess;
-use super::pipes::Pipes;
+use super::pipes::{Interruptible, Pipes};
 use super::printed::Tail;
 use super::terminal::SavedTerminal;
 use super::wait::{MAX_PAUSE, WaitOutcome, kill, terminate, wait};
@@ -152,6 +152,32 @@ impl Program {
     pub fn converse(&self) -> io::Result<(ChildProcess, ChildStdin, ChildStdout)> {
         debug!(program = %self.logged_name(), "starting a program to talk to");
         ChildProcess::start(&mut self.command())
+    }
+
+    /// Has `read` take all that it prints, however long that takes, and fails unless it then exits with 0. The output
+    /// reaches no disk.
+    pub fn stream_output<T>(
+        &self,
+        system: &System,
+        read: impl FnOnce(&mut (dyn Read + Send)) -> Result<T>,
+    ) -> Result<T> {
+        let (mut child, input, output) = self.converse().at("run", &self.name)?;
+        drop(input);
+        let taken = read(&mut Interruptible { pipe: output, system })?;
+        let status = loop {
+            let status = child.exit_status();
+            system.check_interrupt()?;
+            if let Some(status) = status {
+                break status;
+            }
+        };
+        if status.success() {
+            return Ok(taken);
+        }
+        Err(match child.stderr_tail() {
+            Some(line) => self.error(&format!("failed ({status}): {line}")),
+            None => self.error(&format!("failed ({status})")),
+        })
     }
 
     /// Starts it in a session of its own, and leaves it running. What it prints is dropped.

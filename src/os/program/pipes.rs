@@ -11,7 +11,9 @@ use rustix::io::{Errno, ioctl_fionread};
 use zeroize::Zeroizing;
 
 use super::printed::Tail;
+use super::wait::MAX_PAUSE;
 use crate::base::text::binary_size;
+use crate::os::System;
 
 /// The most that a program may print on standard output. It is far more than a password or a crontab needs.
 pub(super) const MAX_OUTPUT: usize = 1 << 20;
@@ -96,5 +98,21 @@ fn poll_within(pipes: &mut [PollFd<'_>], limit: Duration) -> io::Result<()> {
     match poll(pipes, Some(&limit)) {
         Ok(_) | Err(Errno::INTR) => Ok(()),
         Err(cause) => Err(cause.into()),
+    }
+}
+
+/// A program's output, of which a read ends when the call is cancelled.
+pub(super) struct Interruptible<'a> {
+    pub pipe: ChildStdout,
+    pub system: &'a System,
+}
+
+impl Read for Interruptible<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let pause = Timespec::try_from(MAX_PAUSE).map_err(io::Error::other)?;
+        while let Ok(0) | Err(Errno::INTR) = poll(&mut [PollFd::new(&self.pipe, PollFlags::IN)], Some(&pause)) {
+            self.system.check_interrupt().map_err(io::Error::other)?;
+        }
+        self.pipe.read(buffer)
     }
 }

@@ -10,5 +10,7 @@ mod safety;
 mod stage;
 mod steps;
 mod unstaged;
+mod work;
 
 pub(crate) use run::{Applied, apply};
+pub(crate) use work::RootWork;

@@ -6,17 +6,19 @@ use std::io;
 use tracing::debug;
 
 use super::locks::lock_for_swap;
+use super::safety::BeforeRestore;
 use super::stage::stage_new_files;
 use super::unstaged::keep_what_has_no_replacement;
+use super::work::RootWork;
 use super::{safety, steps};
 use crate::base::error::{Error, Result};
+use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::format::journal::RestoreState;
-use crate::restore::journal::{Journal, JournalStatus, safety_mark};
-use crate::restore::plan::Plan;
+use crate::restore::journal::{JournalStatus, safety_mark};
 use crate::restore::request::Restore;
 use crate::root::{Kept, Staging, Swap, Touch, Unmet};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Snapshot, in_snapshot};
 
 /// What a restore in place did.
 #[derive(Default)]
@@ -29,112 +31,150 @@ pub(crate) struct Applied {
     pub untidy: Option<Error>,
 }
 
-/// Carries out a plan, or rolls it back. `last_check` runs just before the swap, and can still stop it.
+/// Carries out the plans of a source's roots, or rolls them all back. No root is final before all have been swapped.
+///
+/// `first` is the restore of the source's first root, whether or not that has work. `last_check` runs just before the
+/// swap, and can still stop it. The paths in the result are those of the snapshot.
 pub(crate) fn apply(
-    restore: &Restore<'_>,
-    plan: &Plan,
-    journal: &Journal,
+    first: &Restore<'_>,
+    roots: &[RootWork<'_>],
     last_check: &mut dyn FnMut() -> Result<()>,
 ) -> Result<Applied> {
     // A database that is open would stop the swap, so it is better to fail before all the work.
-    drop(restore.lock_databases(plan)?);
-    let applying = Applying { restore, plan, journal };
-    match applying.run(last_check) {
-        Ok(applied) => Ok(applied),
-        Err(error) => Err(applying.roll_back(error)),
+    for work in roots {
+        drop(work.restore.lock_databases(work.plan)?);
     }
+    run(first, roots, last_check).map_err(|error| roll_back(roots, error))
 }
 
-struct Applying<'a> {
-    restore: &'a Restore<'a>,
-    plan: &'a Plan,
-    journal: &'a Journal,
+/// A root whose new files are staged.
+struct Staged<'a> {
+    work: &'a RootWork<'a>,
+    status: JournalStatus,
+    swap: Swap,
+    unmet: Vec<Unmet>,
 }
 
-impl Applying<'_> {
-    fn run(&self, last_check: &mut dyn FnMut() -> Result<()>) -> Result<Applied> {
-        let Self { restore, plan, journal } = *self;
-        let staging = self.choose_staging()?;
-        let created = restore.system().clock.now().into();
-        let mut status = JournalStatus { state: RestoreState::Staging, staging: staging.clone(), safety: None };
-        if !restore.options.no_undo {
-            status.safety = Some(safety_mark(restore.trees.store(), restore.target, created));
-        }
-        journal.write(&status, &Swap::default())?;
+fn run(first: &Restore<'_>, roots: &[RootWork<'_>], last_check: &mut dyn FnMut() -> Result<()>) -> Result<Applied> {
+    let stagings = roots.iter().map(choose_staging).collect::<Result<Vec<_>>>()?;
+    let created = first.system().clock.now().into();
+    // Only the root that becomes final first names the safety snapshot, since from then on that has to stay.
+    let mut mark = (!first.options.no_undo).then(|| safety_mark(first.safety_store(), first.target, created));
+    let mut statuses = Vec::new();
+    for (work, staging) in roots.iter().zip(&stagings) {
+        let status = JournalStatus { state: RestoreState::Staging, staging: staging.clone(), safety: mark.take() };
+        work.journal.write(&status, &Swap::default())?;
+        statuses.push(status);
+    }
 
-        let saved = safety::save(restore, plan, created, staging.aside_number())?;
-        let mut swap = steps::lay_out(restore, plan, &saved)?;
+    let (safety, saved) = safety::save(first, roots, &stagings, created)?;
+    let mut staged = Vec::new();
+    for ((work, status), saved) in roots.iter().zip(statuses).zip(saved) {
+        staged.push(stage(work, status, &saved)?);
+    }
 
-        restore.root.begin_staging(&staging)?;
-        let mut unmet = stage_new_files(restore, plan, &saved.rewrites, &staging, &swap.steps)?;
-        let staged = restore.root.sync_staging(&staging, swap.steps.len())?;
-        for (step, new) in swap.steps.iter_mut().zip(staged) {
-            step.new = new;
-        }
-        unmet.extend(keep_what_has_no_replacement(restore, plan, &saved, &mut swap)?);
+    last_check()?;
+    first.system().check_interrupt()?;
+    swap_all(&mut staged)?;
 
-        last_check()?;
-        restore.system().check_interrupt()?;
-        unmet.extend(self.swap(&mut status, &swap)?);
-
-        let mut applied = Applied { safety: saved.safety, unmet: Unmet::without_left_out(unmet), ..Applied::default() };
-        applied.unmet.sort();
-        // The restore is done and durable, so a failure from here on must not roll it back.
-        match journal.close(restore.root, &status, &swap) {
-            Ok(kept) => applied.kept = kept,
+    // The restore is done and durable, so a failure from here on must not roll it back.
+    let mut applied = Applied { safety, ..Applied::default() };
+    for Staged { work, status, swap, unmet } in staged {
+        let whole = |path: &RelPath| in_snapshot(work.restore.root_name(), path);
+        applied
+            .unmet
+            .extend(Unmet::without_left_out(unmet).into_iter().map(|one| Unmet { path: whole(&one.path), ..one }));
+        match work.journal.close(work.restore.root, &status, &swap) {
+            Ok(kept) => {
+                applied.kept.extend(kept.iter().map(|one| Kept { path: whole(&one.path), now_at: whole(&one.now_at) }))
+            }
             Err(error) => applied.untidy = Some(error),
         }
-        debug!(unmet = applied.unmet.len(), kept = applied.kept.len(), tidy = applied.untidy.is_none(), "restored");
-        Ok(applied)
     }
+    applied.unmet.sort();
+    debug!(unmet = applied.unmet.len(), kept = applied.kept.len(), tidy = applied.untidy.is_none(), "restored");
+    Ok(applied)
+}
 
-    /// Names the staging directory, and notes the attributes of its base, which making it will disturb.
-    fn choose_staging(&self) -> Result<Staging> {
-        let base = self.plan.base.clone();
-        let stat = self.restore.root.stat(&base)?.ok_or_else(|| self.restore.root_gone())?;
-        let token = u64::from_le_bytes(self.restore.system().random_bytes());
-        Ok(Staging { token, base, base_inode: stat.inode, base_mode: stat.mode, base_mtime: stat.mtime })
+/// Names the staging directory, and notes the attributes of its base, which making it will disturb.
+fn choose_staging(RootWork { restore, plan, .. }: &RootWork<'_>) -> Result<Staging> {
+    let base = plan.base.clone();
+    let stat = restore.root.stat(&base)?.ok_or_else(|| restore.root_gone())?;
+    let token = u64::from_le_bytes(restore.system().random_bytes());
+    Ok(Staging { token, base, base_inode: stat.inode, base_mode: stat.mode, base_mtime: stat.mtime })
+}
+
+fn stage<'a>(work: &'a RootWork<'a>, status: JournalStatus, saved: &BeforeRestore) -> Result<Staged<'a>> {
+    let RootWork { restore, plan, .. } = work;
+    let staging = &status.staging;
+    let mut swap = steps::lay_out(restore, plan, saved)?;
+    restore.root.begin_staging(staging)?;
+    let mut unmet = stage_new_files(restore, plan, &saved.rewrites, staging, &swap.steps)?;
+    let staged = restore.root.sync_staging(staging, swap.steps.len())?;
+    for (step, new) in swap.steps.iter_mut().zip(staged) {
+        step.new = new;
     }
+    unmet.extend(keep_what_has_no_replacement(restore, plan, saved, &mut swap)?);
+    Ok(Staged { work, status, swap, unmet })
+}
 
-    /// Puts the staged files in place. On success, `status` and the journal say that the restore is done.
-    fn swap(&self, status: &mut JournalStatus, swap: &Swap) -> Result<Vec<Unmet>> {
-        let _locks = lock_for_swap(self.restore, self.plan)?;
+/// Puts the staged files in place. On success, each status and each journal says that the restore is done.
+fn swap_all(roots: &mut [Staged<'_>]) -> Result<()> {
+    let mut locks = Vec::new();
+    for Staged { work, .. } in roots.iter() {
+        locks.push(lock_for_swap(&work.restore, work.plan)?);
+    }
+    for Staged { work, status, swap, unmet } in roots.iter_mut() {
         debug!(steps = swap.steps.len(), attribute_changes = swap.touches.len(), "swapping");
-        let swapping = JournalStatus { state: RestoreState::Swapping, ..status.clone() };
-        self.journal.write(&swapping, swap)?;
-        let unmet = self.restore.root.swap(&swapping.staging, swap)?;
-
-        status.state = RestoreState::Done;
-        // Once the staging directory is removed, the base has to get the restored attributes, not its former ones.
-        if let Some(Touch { new: Some(new), .. }) = swap.touches.iter().find(|touch| touch.path == self.plan.base) {
-            status.staging.base_mode = new.mode;
-            status.staging.base_mtime = new.mtime;
-        }
-        if let Err(error) = self.journal.write(status, swap) {
+        status.state = RestoreState::Swapping;
+        work.journal.write(status, swap)?;
+        unmet.extend(work.restore.root.swap(&status.staging, swap)?);
+    }
+    for (at, root) in roots.iter().enumerate() {
+        if let Err(error) = root.work.journal.write(&done(root), &root.swap) {
             // The write may have landed all the same. Recovery would then keep a restore that is reported as failed.
-            let _ = self.journal.write(&swapping, swap);
+            for Staged { work, status, swap, .. } in roots[..=at].iter().rev() {
+                let _ = work.journal.write(status, swap);
+            }
             return Err(error);
         }
-        Ok(unmet)
     }
+    for root in roots {
+        root.status = done(root);
+    }
+    Ok(())
+}
 
-    /// Puts the root back as it was, and returns the error to report.
-    fn roll_back(&self, mut error: Error) -> Error {
-        debug!(kind = ?error.kind(), "the restore failed, and is being rolled back");
-        let recovered = match self.journal.recover(self.restore.root) {
-            Ok(recovered) => recovered,
+fn done(root: &Staged<'_>) -> JournalStatus {
+    let mut status = JournalStatus { state: RestoreState::Done, ..root.status.clone() };
+    // Once the staging directory is removed, the base has to get the restored attributes, not its former ones.
+    if let Some(Touch { new: Some(new), .. }) = root.swap.touches.iter().find(|touch| touch.path == root.work.plan.base)
+    {
+        status.staging.base_mode = new.mode;
+        status.staging.base_mtime = new.mtime;
+    }
+    status
+}
+
+/// Puts the roots back as they were, and returns the error to report.
+fn roll_back(roots: &[RootWork<'_>], mut error: Error) -> Error {
+    debug!(kind = ?error.kind(), "the restore failed, and is being rolled back");
+    for RootWork { restore, journal, .. } in roots.iter().rev() {
+        match journal.recover(restore.root) {
+            Ok(recovered) => {
+                // Should this fail, the next command on the source tries again.
+                let _ = journal.forget_needless_safety(restore.safety_store());
+                for kept in &recovered.kept {
+                    error = error.within(kept);
+                }
+            }
             Err(failure) => {
                 debug!(kind = ?failure.kind(), "the rollback failed, so the journal stays");
-                return both_failed(&error, &failure);
+                error = both_failed(&error, &failure);
             }
-        };
-        // Should this fail, the next command on the source tries again.
-        let _ = self.journal.forget_needless_safety(self.restore.trees.store());
-        for kept in &recovered.kept {
-            error = error.within(kept);
         }
-        error
     }
+    error
 }
 
 /// The error for a restore whose rollback failed too. Its kind, path and cause are those of the first failure.

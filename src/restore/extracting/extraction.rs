@@ -8,7 +8,7 @@ use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
 use crate::format::snapshot::Entry;
-use crate::manifest::LeftOut;
+use crate::manifest::{CompiledRules, LeftOut};
 use crate::os::{self, Dir, System};
 use crate::restore::owners::Owners;
 use crate::root::{Selection, Unmet};
@@ -20,6 +20,8 @@ pub(crate) struct Extraction<'a> {
     pub trees: &'a Trees,
     pub snapshot: &'a Snapshot,
     pub selection: &'a Selection,
+    /// What these leave out is not written.
+    pub excludes: &'a CompiledRules,
     pub owners: &'a Owners,
     pub to: &'a Path,
     /// Go on without the files that are damaged.
@@ -50,11 +52,16 @@ impl Extraction<'_> {
         self.trees.system()
     }
 
+    /// Whether a path is written, or lies on the way to one that is.
+    pub(super) fn reaches(&self, path: &RelPath, entry: &Entry) -> bool {
+        self.selection.reaches(path) && self.excludes.classify(path, entry.is_dir()).reason().is_none()
+    }
+
     /// Checks the target and counts what would be written.
     pub fn preview(&self) -> Result<Extracted> {
         self.existing_target()?;
         let record = &self.snapshot.record;
-        if *self.selection == Selection::All {
+        if *self.selection == Selection::All && !self.excludes.has_patterns() {
             return Ok(Extracted { files: record.files, bytes: record.bytes, ..Extracted::default() });
         }
         self.count_within(&RelPath::root())
@@ -65,10 +72,13 @@ impl Extraction<'_> {
         let mut totals = Extracted::default();
         let Some(entry) = self.trees.find(&self.snapshot.record.root, top)? else { return Ok(totals) };
         let counted = walk(self.trees, top, &entry, &mut |path, entry| {
+            if !self.reaches(path, entry) {
+                return Ok(Next::Skip);
+            }
             if self.selection.covers(path) {
                 totals.count(entry);
             }
-            Ok(if self.selection.reaches(path) { Next::Descend } else { Next::Skip })
+            Ok(Next::Descend)
         });
         if let Err(error) = counted {
             self.tolerate(top, error)?;
@@ -83,9 +93,9 @@ impl Extraction<'_> {
         };
         for child in self.trees.children(self.snapshot.record.root.tree())? {
             // A damaged shard is reported when the files are written, and none of its names is made.
-            let Ok((name, _)) = child else { continue };
+            let Ok((name, entry)) = child else { continue };
             let path = RelPath::root().join(&name);
-            if self.selection.reaches(&path) && is_taken(&dir, &path).at("read", self.to)? {
+            if self.reaches(&path, &entry) && is_taken(&dir, &path).at("read", self.to)? {
                 let taken = self.to.join(name);
                 let error = Error::new(ErrorKind::Conflict, format!("{} already exists", escape_path(&taken)));
                 return Err(error.with_path(taken).with_remedy(Remedy::ChooseNewDirectory));

@@ -69,7 +69,7 @@ impl StagingWalk<'_> {
     }
 
     fn entry(&mut self, path: RelPath, entry: &Entry) -> Result<()> {
-        if !self.extraction.selection.reaches(&path) {
+        if !self.extraction.reaches(&path, entry) {
             return Ok(());
         }
         match &entry.node {

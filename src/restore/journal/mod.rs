@@ -12,4 +12,5 @@ mod tests;
 
 pub(super) use encoding::JournalStatus;
 pub(crate) use file::Journal;
+pub(crate) use presence::Held;
 pub(super) use recovery::safety_mark;

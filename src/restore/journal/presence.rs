@@ -18,36 +18,46 @@ const ROOT: &str = "root";
 /// Far above the longest path that can be opened.
 const MAX_PATH: u64 = 1 << 20;
 
+/// How much of a root a command is at work on.
+#[derive(Clone, Copy)]
+pub(crate) enum Held {
+    Whole,
+    /// Some of the files at its top.
+    SomeFiles,
+}
+
 /// The file on which each command that holds the root in this way has a shared record lock.
-fn marker(lock: Lock) -> &'static str {
-    match lock {
-        Lock::Shared => "reading",
-        Lock::Exclusive => "restoring",
+fn marker(lock: Lock, held: Held) -> &'static str {
+    match (lock, held) {
+        (Lock::Shared, Held::Whole) => "reading",
+        (Lock::Exclusive, Held::Whole) => "restoring",
+        (Lock::Shared, Held::SomeFiles) => "reading-files",
+        (Lock::Exclusive, Held::SomeFiles) => "restoring-files",
     }
 }
 
 impl Journal {
     /// Shows other commands, until the file is closed, that this one holds the root at `root`.
-    pub fn announce(&self, root: &Path, lock: Lock) -> Result<File> {
-        self.lock_presence(root, lock).at("lock", &self.path)
+    pub fn announce(&self, root: &Path, lock: Lock, held: Held) -> Result<File> {
+        self.lock_presence(root, marker(lock, held)).at("lock", &self.path)
     }
 
-    fn lock_presence(&self, root: &Path, lock: Lock) -> io::Result<File> {
+    fn lock_presence(&self, root: &Path, marker: &str) -> io::Result<File> {
         let dir = self.disk.make_dirs(&self.path, 0o700)?;
         match record_root(&dir, root.as_os_str().as_bytes()) {
             // A full disk must not stop a snapshot. Without the record, the root is looked for in the config.
             Err(cause) if matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => {}
             recorded => recorded?,
         }
-        let file = dir.open_or_create(marker(lock))?;
+        let file = dir.open_or_create(marker)?;
         file.try_lock_bytes(Lock::Shared, WHOLE_FILE)?;
         Ok(file)
     }
 
     /// Whether a command holds the root in a way that rules out `lock` on a root that overlaps it.
-    pub fn conflicts_with(&self, lock: Lock) -> Result<bool> {
+    pub fn conflicts_with(&self, lock: Lock, held: Held) -> Result<bool> {
         let Some(dir) = self.dir()? else { return Ok(false) };
-        let is_held = |lock| is_marked(&dir, lock).at("read", &self.path);
+        let is_held = |lock| is_marked(&dir, marker(lock, held)).at("read", &self.path);
         Ok(is_held(Lock::Exclusive)? || (lock == Lock::Exclusive && is_held(Lock::Shared)?))
     }
 
@@ -91,8 +101,8 @@ fn record_root(dir: &Dir, path: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-fn is_marked(dir: &Dir, lock: Lock) -> io::Result<bool> {
-    match dir.open(marker(lock)).optional()? {
+fn is_marked(dir: &Dir, marker: &str) -> io::Result<bool> {
+    match dir.open(marker).optional()? {
         Some(file) => file.is_locked_against(Lock::Exclusive, WHOLE_FILE),
         None => Ok(false),
     }

@@ -3,7 +3,7 @@
 //! Throughout, `live` is the entry that is in the root now, and `wanted` is the snapshot's.
 
 use super::permission::Permission;
-use super::planner::Planner;
+use super::planner::{ALREADY_THERE, Planner};
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::format::Xattr;
@@ -12,7 +12,7 @@ use crate::manifest::{LeftOut, Reason, Rules};
 use crate::restore::plan::{Action, Item};
 use crate::restore::settings::SettingsFile;
 use crate::root::Selection;
-use crate::snapshot::{Next, compare, walk};
+use crate::snapshot::{Next, compare, is_directory_of_other_roots, walk};
 
 /// The bit of a mode that lets the owner read.
 const OWNER_READ: u16 = 0o400;
@@ -41,6 +41,12 @@ impl<'a> Planner<'a> {
         }
         if !self.selection.reaches(path) {
             return Ok(Next::Skip);
+        }
+        if wanted.is_some() && is_directory_of_other_roots(&self.plan.made_under, path) {
+            return Ok(Next::Skip);
+        }
+        if let Some(live) = live.filter(|_| self.restore.options.missing_only) {
+            return Ok(self.visit_existing(path, live, wanted));
         }
         // A malformed settings file is a gap in a safety snapshot, but an undo can fetch it from where it was moved.
         let was_set_aside = self.was_set_aside(path);
@@ -85,6 +91,19 @@ impl<'a> Planner<'a> {
         }
     }
 
+    /// A path that is there, in a restore of only what is missing.
+    fn visit_existing(&mut self, path: &RelPath, live: &Entry, wanted: Option<&Entry>) -> Next {
+        match wanted {
+            Some(wanted) if live.is_dir() && wanted.is_dir() => {
+                self.staying.insert(path.clone());
+                return Next::Descend;
+            }
+            Some(wanted) if !live.holds_the_same(wanted) => self.leave_alone(path, Some(wanted), ALREADY_THERE),
+            _ => self.mark_left_alone(path),
+        }
+        Next::Skip
+    }
+
     /// Whether the restore that is being undone moved the file at `path` aside.
     fn was_set_aside(&self, path: &RelPath) -> bool {
         matches!(self.plan.notes.get(path), Some(Note::SetAside(_)))
@@ -102,6 +121,9 @@ impl<'a> Planner<'a> {
     fn visit_root(&mut self, live: Option<&Entry>, wanted: Option<&Entry>) {
         let root = RelPath::root();
         if self.restore.compiled.rules().without_excludes() != Rules::default() || !self.selection.covers(&root) {
+            return;
+        }
+        if self.restore.options.missing_only && live.is_some() {
             return;
         }
         match (live, wanted) {
@@ -223,7 +245,7 @@ impl<'a> Planner<'a> {
     pub fn change_owner_of_the_rest(&mut self) -> Result<()> {
         let restore = self.restore;
         let Some(live) = self.live else { return Ok(()) };
-        if restore.options.owner.is_none() {
+        if restore.options.owner.is_none() || restore.options.missing_only {
             return Ok(());
         }
         self.visit_root(Some(&live.root), Some(restore.wanted_root()));

@@ -11,6 +11,9 @@ use crate::restore::plan::{Action, Item, Plan};
 use crate::restore::request::Restore;
 use crate::root::Selection;
 
+/// Why a restore of only what is missing leaves a path alone. That is what was asked for, so it is not reported.
+pub(super) const ALREADY_THERE: &str = "is there already";
+
 pub(super) struct Planner<'a> {
     pub restore: &'a Restore<'a>,
     pub selection: &'a Selection,

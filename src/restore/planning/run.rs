@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tracing::debug;
 
-use super::planner::Planner;
+use super::planner::{ALREADY_THERE, Planner};
 use super::twins::with_live_spellings;
 use crate::base::error::Result;
 use crate::base::path::RelPath;
@@ -29,7 +29,9 @@ impl Restore<'_> {
         let mut is_undo = false;
         let mut notes = BTreeMap::new();
         let selection = match self.trees.safety_scope(record)? {
+            _ if self.options.passes_over_root => Selection::Exactly(BTreeSet::new()),
             Some(scope) => {
+                let scope = scope.within(self.root_name());
                 let saved_notes = scope.notes()?;
                 // An undo is spared some rules, so a safety snapshot of another root must not pass for one.
                 if self.snapshot.source == *self.target && self.snapshot.listing.version.is_safety() {
@@ -57,6 +59,7 @@ impl Restore<'_> {
             owners,
             is_undo,
             base: RelPath::root(),
+            others: Vec::new(),
             made_under,
             stale_journals: BTreeSet::new(),
             notes,
@@ -93,11 +96,10 @@ impl Restore<'_> {
         made_under: &CompiledRules,
         check: &CaseCheck<'_>,
     ) -> Result<Option<Captured>> {
-        // If the snapshot left out caches or other filesystems, the restore must not remove them. No rule names
+        // If the snapshot left out caches, large files or the like, the restore must not remove them. No rule names
         // their paths, so the walk has to recognise them and leave them out too.
         let mut rules = self.compiled.rules().clone();
-        rules.excludes.caches |= made_under.rules().excludes.caches;
-        rules.excludes.one_file_system |= made_under.rules().excludes.one_file_system;
+        rules.excludes.add_conditions_of(&made_under.rules().excludes);
         let compiled = Arc::new(rules.compile_for(self.compiled.where_case_is_ignored())?);
         let capture = Capture {
             root: self.root,
@@ -144,6 +146,7 @@ impl Planner<'_> {
             _ => self.selection.covers(path) && !stale.contains(path),
         });
         self.plan.left_as_it_is.sort();
+        self.plan.not_restored.retain(|left_out| left_out.reason.as_str() != ALREADY_THERE);
         Plan { items: self.items.into_values().collect(), ..self.plan }
     }
 }

@@ -23,6 +23,8 @@ use crate::snapshot::Trees;
 
 pub(crate) const GIT: &str = ".git";
 
+const IGNORED: &str = "ignored by git";
+
 /// git holds this while it changes its index. If a rewind brought it back, git would refuse to work.
 const INDEX_LOCK: &[u8] = b"index.lock";
 
@@ -41,7 +43,8 @@ pub(crate) struct ProjectFilter {
 
 /// A project's rules at one time.
 pub(crate) struct ProjectRules {
-    limits: Limits,
+    /// With none, all that git ignores is left out, and nothing for its size.
+    limits: Option<Limits>,
     files: GitFiles,
     /// The user's patterns for every repository.
     global_patterns: Option<Vec<u8>>,
@@ -102,8 +105,13 @@ impl ProjectRules {
         Ok(Self::new(GitFiles::stored(trees, root, entry)?, limits, global_file))
     }
 
+    /// The rules of a source with `gitignore`. The user's own patterns do not count, as they differ between machines.
+    pub(in crate::root) fn ignoring_as_git_does(disk: &Disk, root: &Path) -> Self {
+        Self { limits: None, files: GitFiles::live(disk, root), global_patterns: None }
+    }
+
     fn new(files: GitFiles, limits: Limits, global_file: &Path) -> Self {
-        Self { limits, global_patterns: files.read(global_file), files }
+        Self { limits: Some(limits), global_patterns: files.read(global_file), files }
     }
 }
 
@@ -202,22 +210,29 @@ impl Scope {
     }
 
     fn leaves_out(&self, path: &RelPath, stat: &Stat) -> Option<Reason> {
-        let Limits { max_file, max_ignored_file, enters_ignored_directories } = self.rules.limits;
-        let reason = if !enters_ignored_directories && (self.is_ignored || (stat.is_dir() && self.ignores(path, true)))
-        {
-            Reason::Ignored("ignored by git".to_owned())
-        } else if stat.is_file() && stat.size > max_file {
-            Reason::TooLarge(format!("over {}", size(max_file)))
-        } else if stat.is_file() && stat.size > max_ignored_file && self.ignores(path, false) {
-            Reason::Ignored(format!("ignored by git, and over {}", size(max_ignored_file)))
-        } else {
-            return None;
+        let reason = match self.rules.limits {
+            Some(limits) => self.beyond_limits(limits, path, stat)?,
+            None if self.ignores(path, stat.is_dir()) => Reason::Ignored(IGNORED.to_owned()),
+            None => return None,
         };
         let is_tracked = self
             .repository
             .as_ref()
             .is_some_and(|repository| repository.tracks(&self.rules.files, path, stat.is_dir()));
         if is_tracked { None } else { Some(reason) }
+    }
+
+    fn beyond_limits(&self, limits: Limits, path: &RelPath, stat: &Stat) -> Option<Reason> {
+        let Limits { max_file, max_ignored_file, enters_ignored_directories } = limits;
+        if !enters_ignored_directories && (self.is_ignored || (stat.is_dir() && self.ignores(path, true))) {
+            Some(Reason::Ignored(IGNORED.to_owned()))
+        } else if stat.is_file() && stat.size > max_file {
+            Some(Reason::TooLarge(format!("over {}", size(max_file))))
+        } else if stat.is_file() && stat.size > max_ignored_file && self.ignores(path, false) {
+            Some(Reason::Ignored(format!("{IGNORED}, and over {}", size(max_ignored_file))))
+        } else {
+            None
+        }
     }
 
     /// As in git, the last pattern that matches decides, and none brings back what lies in an ignored directory.

@@ -5,6 +5,7 @@
 //! proves that the listings all held at one moment. A root that is never still gets a bounded number of
 //! passes instead, and what went missing in the last few of them is marked as moving.
 
+mod conditions;
 mod finish;
 mod pass;
 mod repeat;

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use rayon::prelude::*;
 use tracing::{debug, trace};
 
+use super::conditions::{excluded_directory, excluded_file};
 use crate::base::error::{Result, describe};
 use crate::base::path::{Name, RelPath, check_depth};
 use crate::base::threads::{lock, with_room_on_the_stack};
@@ -16,7 +17,7 @@ use crate::format::Time;
 use crate::manifest::{LeftOut, Reason};
 use crate::os::{self, Dir, DirEntry, FileType, Filesystem, OtherTimes, Stat, System};
 use crate::root::file::xattrs_of;
-use crate::root::filter::{Filter, Verdict};
+use crate::root::filter::{Filter, Selection, Verdict};
 use crate::root::project::Scopes;
 use crate::root::quiet::Quiet;
 use crate::root::scan::{Detail, Directory, Found, PreviousPass, Special};
@@ -323,14 +324,22 @@ impl Pass<'_> {
         {
             return parent.leave_out(path, reason);
         }
+        let is_vetted = matches!(self.walk.filter.selection, Selection::Exactly(_));
         let detail = match (looked, stat.file_type) {
             (Err(cause), _) => Err(cause),
+            (_, FileType::File)
+                if !is_vetted && let Some(reason) = excluded_file(excludes, parent.dir, &path, &stat) =>
+            {
+                return parent.leave_out(path, reason);
+            }
             (_, FileType::File) => Ok(regular_file(&path, parent.filesystem, &stat, &times)),
             (_, FileType::Dir) if excludes.one_file_system && stat.device != parent.device => {
                 return parent.leave_out(path, "another filesystem");
             }
             (_, FileType::Dir) => match parent.dir.open_dir(&name) {
-                Ok(inner) if excludes.caches && is_tagged_as_cache(&inner) => return parent.leave_out(path, "cache"),
+                Ok(inner) if !is_vetted && let Some(reason) = excluded_directory(excludes, &inner) => {
+                    return parent.leave_out(path, reason);
+                }
                 Ok(inner) => match self.directory(&path, &inner, &parent.scopes, before)? {
                     Ok((when_listed, directory)) => {
                         stat = when_listed;
@@ -423,14 +432,4 @@ fn special(dir: &Dir, name: &Name, file_type: FileType) -> io::Result<Detail> {
     let target = if file_type == FileType::Symlink { dir.read_link(name)? } else { Vec::new() };
     let xattrs = dir.xattrs_of(name).map_err(|cause| describe(&cause));
     Ok(Detail::Special(Box::new(Special { target, xattrs })))
-}
-
-/// Whether a directory has the mark of the Cache Directory Tagging Specification.
-fn is_tagged_as_cache(dir: &Dir) -> bool {
-    const TAG: &str = "CACHEDIR.TAG";
-    const SIGNATURE: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";
-    let mut start = Vec::new();
-    dir.stat(TAG).is_ok_and(|stat| stat.is_file())
-        && dir.open(TAG).and_then(|tag| tag.read_into(0..SIGNATURE.len() as u64, &mut start)).is_ok()
-        && start == SIGNATURE
 }

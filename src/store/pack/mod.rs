@@ -13,6 +13,7 @@ mod layout;
 mod outbox;
 mod reader;
 mod uncommitted;
+mod unstored;
 mod writer;
 
 pub(crate) use bulk::Batch;

@@ -1,6 +1,6 @@
 //! Reading single objects. Whatever is handed out has been checked against its id.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use tracing::debug;
@@ -9,14 +9,20 @@ use super::block_cache::{BlockCache, BlockKey};
 use super::class::{PackClass, PerClass};
 use super::compress::decompress;
 use super::layout::{checked_object, damaged_pack, open_frame, part_of};
+use super::unstored::Unstored;
+use crate::base::error::At;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::threads::lock;
 use crate::format::store::{MAX_DELTA_DEPTH, Row, State};
 use crate::format::{FileName, Folder, ObjectId};
+use crate::os::File;
 use crate::store::damage::is_damage;
 use crate::store::handle::Store;
 use crate::store::index::Index;
 use crate::store::parity::mended_pack;
+
+/// What errors call the spool, which has no name.
+const SPOOL: &str = "a temporary file in the cache";
 
 /// Bounds the work on one object in a store that was crafted to have countless bad copies.
 const MAX_TRIES: u32 = 1024;
@@ -47,8 +53,7 @@ pub(crate) struct Reader {
     failed_packs: Mutex<BTreeSet<FileName>>,
     /// Damaged packs as their parity gives them. One that it cannot mend is empty.
     mended: BlockCache,
-    /// Objects that are in no store, and are read like any other.
-    unstored: Mutex<HashMap<ObjectId, Vec<u8>>>,
+    unstored: Mutex<Unstored>,
 }
 
 impl Reader {
@@ -88,13 +93,26 @@ impl Reader {
 
     /// Keeps an object in memory, for as long as this reader lasts.
     pub fn remember(&self, id: ObjectId, bytes: &[u8]) {
-        lock(&self.unstored).insert(id, bytes.to_vec());
+        lock(&self.unstored).keep_in_memory(id, bytes);
+    }
+
+    /// Gives the reader an empty file for [`Self::spool`], unless it has one.
+    pub fn attach_spool(&self, file: File) {
+        lock(&self.unstored).spool.get_or_insert(file);
+    }
+
+    /// As [`Self::remember`], but in the spool, and only if the store lacks the object.
+    pub fn spool(&self, id: ObjectId, bytes: &[u8]) -> Result<()> {
+        if self.index().chain(&id)?.is_none() {
+            lock(&self.unstored).keep_in_spool(id, bytes).at("write", SPOOL)?;
+        }
+        Ok(())
     }
 
     /// Tries each copy in turn. If all fail, gc may have moved the object, so the log is read again.
     pub fn get(&self, id: &ObjectId) -> Result<Vec<u8>> {
-        if let Some(bytes) = lock(&self.unstored).get(id) {
-            return Ok(bytes.clone());
+        if let Some(bytes) = lock(&self.unstored).get(id).at("read", SPOOL)? {
+            return Ok(bytes);
         }
         loop {
             let index = self.index();

@@ -7,6 +7,7 @@ use tar::{Builder, EntryType, Header};
 
 use super::support::{empty_store, source};
 use crate::base::error::Result;
+use crate::capture::SecretsGate;
 use crate::capture::{Draft, SnapshotWriter};
 use crate::format::Time;
 use crate::format::snapshot::Origin;
@@ -70,6 +71,7 @@ pub(super) fn tar_import(input: &[u8]) -> Result<()> {
     let import = Import {
         writer: &writer,
         rules: &rules.compile()?,
+        gate: &SecretsGate::refusing_known_secrets(&store),
         previous: None,
         strip: 0,
         time: created,

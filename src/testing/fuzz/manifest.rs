@@ -5,7 +5,7 @@ use std::path::Path;
 use super::support::{PI, SEPARATOR, pieces};
 use crate::base::error::Result;
 use crate::base::path::RelPath;
-use crate::manifest::{Class, Manifest, Merge, Rules, json_setting, unmerge};
+use crate::manifest::{Class, Manifest, Merge, Rules, paths_in_setting, unmerge};
 
 /// How many of a manifest's own paths it is asked about, so that one input cannot take long.
 const MAX_PATHS: usize = 20;
@@ -49,8 +49,8 @@ pub(super) fn key_merge(input: &[u8]) -> Result<()> {
     let again = Merge::new(Some(&merged), &stored, Some(rules), Some(rules), origin).expect("it merged before");
     assert!(again.is_empty() && again.bytes()? == merged);
     for key in UNACCEPTED_KEYS {
-        let after = json_setting(&merged, key, origin).ok();
-        if let Ok(before) = json_setting(live, key, origin) {
+        let after = paths_in_setting(&merged, key, origin).ok();
+        if let Ok(before) = paths_in_setting(live, key, origin) {
             assert_eq!(after, Some(before));
         }
     }

@@ -34,7 +34,17 @@ impl JsonSchema for RelPath {
 /// What each command prints unless it fails outright. A space in its name is written as `-`.
 fn commands(of: &mut SchemaGenerator) -> Vec<(&'static str, Vec<Schema>)> {
     vec![
-        ("snapshot-create", vec![of.subschema_for::<CreateReport>(), of.subschema_for::<CreatePreview>()]),
+        ("setup", vec![of.subschema_for::<SetupReport>(), of.subschema_for::<SetupPlan>()]),
+        ("recover", vec![of.subschema_for::<RecoverReport>()]),
+        (
+            "snapshot-create",
+            vec![
+                of.subschema_for::<CreateReport>(),
+                of.subschema_for::<CreatePreview>(),
+                of.subschema_for::<SeveralCreated>(),
+                of.subschema_for::<Vec<CreatePreview>>(),
+            ],
+        ),
         ("snapshot-list", vec![of.subschema_for::<SnapshotList>()]),
         ("snapshot-restore", vec![of.subschema_for::<RestoreReport>(), of.subschema_for::<ExtractReport>()]),
         ("snapshot-show", vec![of.subschema_for::<SnapshotDetails>()]),
@@ -64,6 +74,7 @@ fn commands(of: &mut SchemaGenerator) -> Vec<(&'static str, Vec<Schema>)> {
         ("export", vec![of.subschema_for::<ExportReport>()]),
         ("import", vec![of.subschema_for::<CreateReport>()]),
         ("source-add", vec![of.subschema_for::<SourceInfo>(), of.subschema_for::<Vec<SourceInfo>>()]),
+        ("source-edit", vec![of.subschema_for::<SourceInfo>()]),
         ("source-list", vec![of.subschema_for::<Vec<SourceInfo>>()]),
         ("source-remove", vec![of.subschema_for::<Removed>()]),
         ("source-explain", vec![of.subschema_for::<Vec<Explanation>>()]),

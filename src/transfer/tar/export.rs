@@ -7,9 +7,9 @@ use super::headers::headers;
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::format::snapshot::{Content, Entry, Form, Node, Record};
-use crate::manifest::{CompiledRules, LeftOut};
+use crate::manifest::{LeftOut, Secrecy};
 use crate::os::Phase;
-use crate::snapshot::{Next, Trees, gaps_outside_root, rules_of, walk};
+use crate::snapshot::{Next, SnapshotRules, Trees, gaps_outside_root, walk};
 
 /// What an export wrote.
 #[derive(Default)]
@@ -30,7 +30,7 @@ pub(crate) fn export(
     omit_secrets: bool,
     write: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<Exported> {
-    let rules = rules_of(record)?.compile()?;
+    let rules = SnapshotRules::load(trees, record)?;
     let exported = Exported { gaps: gaps_outside_root(record).collect(), ..Exported::default() };
     let mut exporter =
         Exporter { trees, record, rules: &rules, omit_secrets, write, first_names: HashMap::new(), exported };
@@ -43,7 +43,7 @@ pub(crate) fn export(
 struct Exporter<'a> {
     trees: &'a Trees,
     record: &'a Record,
-    rules: &'a CompiledRules,
+    rules: &'a SnapshotRules,
     omit_secrets: bool,
     write: &'a mut dyn FnMut(&[u8]) -> Result<()>,
     /// For each group of hard links, the name that was written first, with its entry.
@@ -53,7 +53,7 @@ struct Exporter<'a> {
 
 impl Exporter<'_> {
     fn visit(&mut self, path: &RelPath, entry: &Entry) -> Result<Next> {
-        if self.rules.traits(path, entry.is_dir()).secret {
+        if self.rules.secrecy(path, entry.is_dir()) != Secrecy::Public {
             let is_inside_the_last = self.exported.secrets.last().is_some_and(|outer| path.starts_with(outer));
             if !is_inside_the_last {
                 self.exported.secrets.push(path.clone());

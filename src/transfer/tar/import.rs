@@ -15,7 +15,7 @@ use super::sparse::Layout;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::{Name, RelPath, check_depth};
 use crate::base::remedy::Remedy;
-use crate::capture::{CaptureFailure, Cut, Problem, SnapshotWriter, Totals, secret_refusal, takes_secrets};
+use crate::capture::{CaptureFailure, Cut, Problem, SecretsGate, SnapshotWriter, Totals};
 use crate::format::snapshot::{Entry, Form, Meta, Node};
 use crate::format::{ObjectId, Time};
 use crate::manifest::{Class, CompiledRules, KeyRules, LeftOut, MAX_TEXT, Reason};
@@ -30,6 +30,7 @@ const IMPLIED_DIR_MODE: u16 = 0o755;
 pub(crate) struct Import<'a> {
     pub writer: &'a SnapshotWriter<'a>,
     pub rules: &'a CompiledRules,
+    pub gate: &'a SecretsGate<'a>,
     /// The root entry of the previous snapshot.
     pub previous: Option<&'a Entry>,
     /// How many names are dropped from the start of each path.
@@ -219,7 +220,7 @@ impl<'a> Importer<'a> {
                 return Ok(PathState::Dir(meta));
             }
             _ if job.why_left_out(path, false).is_some() => return Ok(PathState::LeftOut),
-            _ if !self.may_store(path) => return Err(secret_refusal(job.writer.trees.store(), &path.to_string())),
+            _ if let Err(refusal) = job.gate.check_file(job.rules, path) => return Err(refusal),
             (MemberKind::HardLink(target), _) => return self.hard_link(&name, &target, key_rules.is_some()),
             (MemberKind::File(layout), Some(rules)) => self.store_settings(&name, path, &layout, rules, archive)?,
             (MemberKind::File(layout), None) => self.store_file(path, &layout, archive)?,
@@ -227,10 +228,6 @@ impl<'a> Importer<'a> {
             (MemberKind::Special(node), None) => node,
         };
         Ok(PathState::Leaf { entry: Box::new(Entry { meta, node, link: None }), member: number })
-    }
-
-    fn may_store(&self, path: &RelPath) -> bool {
-        !self.job.rules.traits(path, false).secret || takes_secrets(self.job.writer.trees.store())
     }
 
     /// Adds the directories on the way to `path` that no member has named yet.
@@ -320,7 +317,7 @@ impl<'a> Importer<'a> {
         for key in &accepted.rejected {
             self.problems.push((path.clone(), Problem::RejectedKey(key.clone())));
         }
-        let content = self.job.writer.store_bytes(&accepted.json, None)?;
+        let content = self.job.writer.store_bytes(&accepted.text, None)?;
         Ok(Node::File(content, Form::Keys { rejected: accepted.rejected }))
     }
 

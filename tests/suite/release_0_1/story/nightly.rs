@@ -87,7 +87,7 @@ pub fn schedule() -> Vec<Answer> {
     story.ask("install in the crontab", "schedule install --cron --at 22:30");
     story.ask("show the schedule", "schedule show");
     story.ask("status with a schedule", "status");
-    story.machine.sh(r"sed -i 's/^30 22/30 */' crontab");
+    story.machine.sh(r"sed -i 's/^30 22/30 1,5/' crontab");
     story.ask("show an edited schedule", "schedule show");
     story.ask("install a timer", "schedule install --systemd");
     story.ask("remove the schedule", "schedule remove");

@@ -1,4 +1,4 @@
-//! The user's own commands around a snapshot and after the job. They come from the config, and from nowhere else.
+//! The user's own commands around a snapshot and after the nightly job. They come from the config, and from nowhere else.
 
 use std::time::Duration;
 
@@ -10,21 +10,21 @@ use crate::report::BackupReport;
 /// A hook may dump a large database, so it gets long unless the config says otherwise.
 const TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
-pub(super) fn before(context: &Context, source: &SourceConfig) -> Result<()> {
+pub(crate) fn before(context: &Context, source: &SourceConfig) -> Result<()> {
     let Some(hook) = &source.before else { return Ok(()) };
     let program = Program::new(&hook.argv(&context.places));
     program.run(timeout(context, Some(source)), &context.system).map_err(|error| error.within("before"))
 }
 
 /// It runs whatever happened, an interrupt included, since it may restart what `before` has stopped.
-pub(super) fn after(context: &Context, source: &SourceConfig) -> Result<()> {
+pub(crate) fn after(context: &Context, source: &SourceConfig) -> Result<()> {
     let Some(hook) = &source.after else { return Ok(()) };
     let program = Program::new(&hook.argv(&context.places));
     program.run(timeout(context, Some(source)), &uninterrupted(context)).map_err(|error| error.within("after"))
 }
 
 /// Gives the job's report to `on_success` or to `on_failure`, after an interrupt too.
-pub(super) fn notify(context: &Context, report: &BackupReport) -> Result<()> {
+pub(crate) fn notify(context: &Context, report: &BackupReport) -> Result<()> {
     let config = &context.config;
     let (name, hook) =
         if report.succeeded() { ("on_success", &config.on_success) } else { ("on_failure", &config.on_failure) };

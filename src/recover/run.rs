@@ -1,0 +1,238 @@
+//! The steps of a recovery: find, vet, plan every restore, ask, write the config, restore.
+//!
+//! Each source comes back all or nothing, and one that cannot stops no other. Nothing that this machine has is deleted.
+
+use std::path::PathBuf;
+
+use toml::Table;
+
+use super::approvals::{Approvals, Ask};
+use super::find::{LostMachine, find};
+use super::options::{Approve, RecoverOptions};
+use super::stores::StoreSettings;
+use super::undo::Receipt;
+use super::vet::{SourceVetting, VettedSource, is_ours_to_fill};
+use crate::base::error::{At, Error, ErrorKind, Result};
+use crate::base::notice::Topic;
+use crate::base::remedy::Remedy;
+use crate::base::text::{escape, escape_path};
+use crate::config::{Context, Source, Sources, StoreSpec, Stores, add_to_config, config_with};
+use crate::format::Label;
+use crate::format::store::{Parity, StoreFormat};
+use crate::manifest::Rules;
+use crate::ops::choose::Chosen;
+use crate::ops::live::scratch_of;
+use crate::ops::restore::{Destination, PathMove, RestoreRun, relocate_if_asked};
+use crate::report::{RecoverReport, RemoteInfo, RestoreReport, SignIn, SnapshotDetails, SourceFailure};
+use crate::restore::Options;
+use crate::store::Store;
+
+/// A source that is to come back.
+struct Returning {
+    vetted: VettedSource,
+    /// As it was planned for.
+    source: Source,
+    real_roots: Vec<PathBuf>,
+    /// Relocated to this home.
+    chosen: Chosen,
+}
+
+pub(crate) fn recover(
+    context: &Context,
+    options: &RecoverOptions,
+    ask: Ask<'_>,
+    approve: Approve<'_>,
+) -> Result<RecoverReport> {
+    let context = &with_store_to_recover_from(context)?;
+    let store = Stores::new(context).main()?;
+    let mut lost = find(context, &store, options)?;
+    let mut report = RecoverReport::new(lost.host.clone(), options.dry_run);
+    report.not_recovered = std::mem::take(&mut lost.not_recovered);
+    report.warnings = std::mem::take(&mut lost.warnings);
+
+    let mut approvals = Approvals::new(&options.approved, ask);
+    let settings = StoreSettings::vet(context, &store, &lost.config, &mut approvals)?;
+    let scratch = scratch_of(context).make(&context.system).at("make", "a temporary directory")?;
+    let mut returning = Vec::new();
+    // Sources may share a root, and then the newest snapshot has the last word.
+    let mut snapshots = Vec::from_iter(std::mem::take(&mut lost.snapshots));
+    snapshots.sort_by_key(|(_, chosen)| chosen.snapshot.listing.created);
+    for (name, chosen) in snapshots {
+        let vetting = SourceVetting { context, saved: &lost.config, name: &name, scratch: &scratch.path };
+        let planned =
+            vetting.run(&mut approvals).and_then(|vetted| plan(context, &lost, vetted, chosen, options, &mut report));
+        returning.extend(unless_failed(context, &name, planned, &mut report)?);
+    }
+    for key in approvals.unknown_keys() {
+        context.warn(Topic::Source, format!("{} is no setting that waits for approval", escape(key)));
+    }
+    report.held = approvals.held;
+    if returning.is_empty() {
+        return Err(nothing_to_recover(context, report.not_recovered));
+    }
+    describe_remotes(context, &settings, &mut report)?;
+    if options.dry_run {
+        return Ok(report);
+    }
+    approve(&report)?;
+
+    let (here, own_store) = write_config(context, &settings, &returning)?;
+    let mut receipt = Receipt::begin(&here, &report)?;
+    report.restores.clear();
+    for one in returning.iter().filter(|_| !options.settings_only) {
+        let restored = restore(&here, one, &own_store);
+        if let Some(restored) = unless_failed(context, &one.source.name, restored, &mut report)? {
+            receipt.add(&here, &restored)?;
+            report.restores.push(restored);
+        }
+    }
+    Ok(report)
+}
+
+/// With no store given and none of its own, a machine that has one remote means that.
+fn with_store_to_recover_from(context: &Context) -> Result<Context> {
+    let mut context = context.clone();
+    if context.settings.store.is_none() && context.config.store.is_none() {
+        match &Vec::from_iter(context.config.remotes.keys())[..] {
+            [only] => context.settings.store = Some(only.as_str().into()),
+            [] if context.places.default_store().exists() => {}
+            _ => {
+                return Err(Error::new(ErrorKind::Usage, "no store to recover from was given")
+                    .with_remedy(Remedy::NameStoreToRecoverFrom));
+            }
+        }
+    }
+    Ok(context)
+}
+
+fn unless_failed<T>(
+    context: &Context,
+    name: &Label,
+    outcome: Result<T>,
+    report: &mut RecoverReport,
+) -> Result<Option<T>> {
+    match outcome {
+        Ok(value) => Ok(Some(value)),
+        // An interrupt promises that nothing has changed.
+        Err(error)
+            if error.kind() == ErrorKind::Interrupted && report.restores.iter().all(|one| one.undo.is_none()) =>
+        {
+            Err(error)
+        }
+        Err(error) => {
+            report.not_recovered.push(SourceFailure { source: name.clone(), error: context.reword(error) });
+            Ok(None)
+        }
+    }
+}
+
+fn nothing_to_recover(context: &Context, mut failures: Vec<SourceFailure>) -> Error {
+    let Some(last) = failures.pop() else { return Error::new(ErrorKind::NotFound, "that machine had no sources") };
+    for SourceFailure { source, error } in failures {
+        context.warn(Topic::Source, format!("{source}: {error}"));
+    }
+    last.error.within(last.source)
+}
+
+fn restore_options() -> Options {
+    Options { no_delete: true, ..Options::default() }
+}
+
+fn plan(
+    context: &Context,
+    lost: &LostMachine,
+    (vetted, source): (VettedSource, Source),
+    mut chosen: Chosen,
+    options: &RecoverOptions,
+    report: &mut RecoverReport,
+) -> Result<Returning> {
+    if !options.settings_only {
+        chosen = relocated(context, lost, &source, chosen)?;
+        let run = RestoreRun { context, chosen: &chosen, target: &source, dry_run: true };
+        report.restores.push(run.approve_and_apply(&restore_options(), &mut |_| Ok(()))?);
+        report.warnings.extend(source.manifest.warning.as_ref().map(escape));
+        report
+            .sign_ins
+            .extend(source.manifest.sign_in.as_ref().map(|how| SignIn { name: source.name.clone(), how: escape(how) }));
+    }
+    if !context.config.sources.contains_key(&source.name) {
+        report.sources.push(source.name.clone());
+    }
+    let real_roots = source.each_root().map(Source::real_root).collect();
+    Ok(Returning { vetted, source, real_roots, chosen })
+}
+
+fn relocated(context: &Context, lost: &LostMachine, source: &Source, chosen: Chosen) -> Result<Chosen> {
+    let is_plain = source.manifest.rules == Rules::default() && source.manifest.relocate.is_empty();
+    if is_plain || source.via.is_some() {
+        return Ok(chosen);
+    }
+    // A snapshot in a store of format 1 does not say where it was made.
+    let moves = match (SnapshotDetails::of(&chosen.snapshot).home, &lost.config.home) {
+        (Some(_), _) => Some(Vec::new()),
+        (None, Some(home)) => Some(vec![PathMove::new(home, &context.places.home)]),
+        (None, None) => None,
+    };
+    relocate_if_asked(context, chosen, source, Destination::InPlace, moves.as_deref())
+}
+
+fn describe_remotes(context: &Context, settings: &StoreSettings, report: &mut RecoverReport) -> Result<()> {
+    let given = StoreSpec::main(context)?;
+    for (name, remote) in &config_with(context, &settings.additions)?.remotes {
+        if context.config.remotes.contains_key(name) {
+            continue;
+        }
+        let info = RemoteInfo::new(&context.places, name, remote);
+        let mut to_do = |how: String| report.sign_ins.push(SignIn { name: name.clone(), how });
+        if info.store != given.address.to_string() {
+            if let Some(key_file) = info.key_file.as_ref().filter(|path| !path.exists()) {
+                to_do(format!("Put its key file at {}.", escape_path(key_file)));
+            }
+        } else if info.store.starts_with("s3://") && given.access.s3.credentials.is_some() {
+            to_do("For nightly runs, put its S3 credentials in ~/.aws/credentials.".to_owned());
+        }
+        report.remotes.push(info);
+    }
+    Ok(())
+}
+
+/// Returns the call as it is with the new config, and this machine's own store, where the safety snapshots go.
+fn write_config(context: &Context, settings: &StoreSettings, returning: &[Returning]) -> Result<(Context, Store)> {
+    let Context { places, system, .. } = context;
+    // A restore spares these only if they exist, and a source at the home must not be able to fill them.
+    for dir in [&places.config, &places.state, &places.cache, &places.checkpoints(), &places.default_store()] {
+        system.disk.make_dirs(dir, 0o700).at("make", dir)?;
+    }
+    settings.copy_key(context)?;
+    let mut here =
+        Context { config: config_with(context, &settings.additions)?, ..context.clone() }.without_given_store();
+    let stores = Stores::new(&here);
+    let store = if settings.encrypts_main {
+        stores.init(&StoreSpec::main(&here)?, true, StoreFormat::default(), Parity::default())?
+    } else {
+        stores.main_for_writing()?
+    };
+
+    let mut sources = Table::new();
+    for one in returning {
+        sources.insert(one.source.name.to_string(), one.vetted.place_in(context, &places.config)?.into());
+    }
+    let mut additions = settings.additions.clone();
+    additions.insert("sources".to_owned(), sources.into());
+    add_to_config(context, &additions)?;
+    here = here.reloaded()?;
+    Ok((here, store))
+}
+
+fn restore(here: &Context, returning: &Returning, own_store: &Store) -> Result<RestoreReport> {
+    let source = Sources::new(here).get(&returning.source.name)?;
+    // An earlier source may have brought a link that leads this one out of the home.
+    for root in source.each_root().filter(|root| root.via.is_none()) {
+        if !is_ours_to_fill(here, root) && !returning.real_roots.contains(&root.real_root()) {
+            let message = format!("{} now leads to {}", escape_path(&root.root), escape_path(&root.real_root()));
+            return Err(Error::new(ErrorKind::Refused, message).with_path(&root.root));
+        }
+    }
+    let run = RestoreRun { context: here, chosen: &returning.chosen, target: &source, dry_run: false };
+    run.approve_and_apply(&Options { safety_store: Some(own_store.clone()), ..restore_options() }, &mut |_| Ok(()))
+}
