@@ -12,11 +12,15 @@ use super::file::{SourceConfig, read_config};
 use super::places::Places;
 use super::source_table::table_of;
 use super::sources::Sources;
+use super::store_spec::StoreSpec;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::format::store::StoreId;
 use crate::manifest::{MAX_TEXT, parse_toml};
+use crate::store::pinned_id;
 
 const CONFIG: &str = "config.toml";
 const HOME: &str = "home";
+const REMOTE_IDS: &str = "remote-ids.json";
 
 /// The keys that name a program, at the top of the config, in a source or in a remote.
 pub(crate) const COMMAND_KEYS: [&str; 9] =
@@ -27,6 +31,8 @@ pub(crate) struct PortableConfig {
     pub table: Table,
     /// The home that it is from.
     pub home: Option<String>,
+    /// The id of each remote's store, by which it is known on a machine where its disk has another path.
+    pub remote_ids: BTreeMap<String, StoreId>,
     /// The manifests and exclude files, by the names that [`manifest_name`] and [`exclude_file_name`] give.
     pub files: BTreeMap<String, Vec<u8>>,
 }
@@ -80,17 +86,27 @@ impl PortableConfig {
             }
             shorten_source(places, source);
         }
-        Ok(Self { table, home: places.home.to_str().map(str::to_owned), files })
+        let mut remote_ids = BTreeMap::new();
+        for name in context.config.remotes.keys() {
+            if let Ok(spec) = StoreSpec::remote(context, name)
+                && let Some(id) = pinned_id(&context.system.disk, &places.state, &spec.shown())
+            {
+                remote_ids.insert(name.to_string(), id);
+            }
+        }
+        Ok(Self { table, home: places.home.to_str().map(str::to_owned), remote_ids, files })
     }
 
     pub fn from_files(mut files: BTreeMap<String, Vec<u8>>) -> Result<Self> {
         let table = parse_toml(&files.remove(CONFIG).unwrap_or_default(), Path::new("the saved config"))?;
         let home = files.remove(HOME).and_then(|home| String::from_utf8(home).ok());
-        Ok(Self { table, home, files })
+        let remote_ids = files.remove(REMOTE_IDS).and_then(|ids| serde_json::from_slice(&ids).ok()).unwrap_or_default();
+        Ok(Self { table, home, remote_ids, files })
     }
 
     pub fn into_files(mut self) -> BTreeMap<String, Vec<u8>> {
         self.files.insert(CONFIG.to_owned(), self.table.to_string().into_bytes());
+        self.files.insert(REMOTE_IDS.to_owned(), serde_json::to_vec(&self.remote_ids).expect("plain fields"));
         self.files.extend(self.home.map(|home| (HOME.to_owned(), home.into_bytes())));
         self.files
     }

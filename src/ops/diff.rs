@@ -98,7 +98,11 @@ fn compare_with_live(
         }
         all_were_read &= look(context, trees, root, &inside, |live| {
             check_either_has(&old, live, &inside, from, "the live root")?;
-            compare(context, (&old, live), name, &inside, options, visit)
+            // The directory around single files is no part of the source.
+            let around = in_snapshot(name, &RelPath::root());
+            let mut visit_own =
+                |change: Change| if root.files.is_empty() || change.path != around { visit(change) } else { Ok(()) };
+            compare(context, (&old, live), name, &inside, options, &mut visit_own)
         })?;
     }
     if !was_compared {

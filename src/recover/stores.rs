@@ -47,14 +47,19 @@ impl StoreSettings {
         let has_main_store = context.config.store.is_some() || context.places.default_store().exists();
 
         let mut settings = Self::default();
+        let has_given_id = |name: &str| saved.remote_ids.get(name) == Some(&store.id());
         let mut saved = saved.table.clone();
         let mut remotes =
             saved.remove("remotes").and_then(|remotes| remotes.try_into::<Table>().ok()).unwrap_or_default();
         // A main store that is a remote's name counts as that remote.
         let main_remote =
             saved.get("store").and_then(Value::as_str).filter(|name| remotes.contains_key(*name)).map(str::to_owned);
-        let given_remote =
-            remotes.iter().find(|(_, remote)| remote.as_table().is_some_and(is_given)).map(|(name, _)| name.clone());
+        let given_remote = remotes
+            .iter()
+            .find(|(_, remote)| remote.as_table().is_some_and(is_given))
+            .map(|(name, _)| name)
+            .or(remotes.keys().find(|name| has_given_id(name)))
+            .cloned();
         let policy = given_remote.as_ref().and_then(|name| remotes.remove(name)?.get("keep").cloned());
         let was_main = if main_remote.is_some() { main_remote == given_remote } else { is_given(&saved) };
 

@@ -39,6 +39,13 @@ pub struct SetupOptions {
     pub cover: Vec<PathBuf>,
 }
 
+impl SetupOptions {
+    /// An address that was typed at a prompt has not been through a shell.
+    pub(super) fn remote_address(&self, context: &Context) -> Option<OsString> {
+        self.remote.as_ref().map(|given| context.places.lengthen(given.as_ref()).into())
+    }
+}
+
 /// A slip is noticed within days, but a lost conversation may not be missed for a year.
 pub(super) fn policy() -> KeepCounts {
     KeepCounts { within: "48h".parse().ok(), daily: 14, weekly: 8, monthly: 24, ..KeepCounts::default() }
@@ -126,10 +133,11 @@ fn unseen(source: SourceInfo, error: Option<Error>) -> PlannedSource {
 }
 
 fn new_remote(context: &Context, options: &SetupOptions) -> Result<Option<String>> {
-    let Some(given) = options.remote.as_ref().filter(|given| context.config.remote_named(given).is_none()) else {
+    let Some(given) = options.remote_address(context).filter(|given| context.config.remote_named(given).is_none())
+    else {
         return Ok(None);
     };
-    let address = Address::parse(given)?;
+    let address = Address::parse(&given)?;
     let is_known = context.config.remotes.values().any(|remote| names_address(context, &remote.store, &address));
     Ok(if is_known { None } else { Some(escape(address.to_string())) })
 }

@@ -24,8 +24,8 @@ pub(crate) fn setup(context: &Context, options: &SetupOptions, tell: Tell<'_>) -
     check_cover(&plan, options)?;
     // The remote comes first, since a wrong address or key is the likeliest failure, and then nothing has changed.
     let mut remote = None;
-    if let Some(address) = options.remote.as_ref().filter(|_| plan.remote.is_some()) {
-        remote = Some(join_or_make_remote(context, address, options, &plan)?);
+    if let Some(address) = options.remote_address(context).filter(|_| plan.remote.is_some()) {
+        remote = Some(join_or_make_remote(context, &address, options, &plan)?);
     }
     let mut context = context.reloaded()?;
     let main_is_encrypted = Stores::new(&context).main_if_any()?.is_some_and(|store| store.is_encrypted());

@@ -117,6 +117,18 @@ impl Trees {
             .map_err(|_| Error::damaged("the index of a snapshot's roots is malformed"))
     }
 
+    /// Whether a snapshot has this root, and anything in it.
+    pub fn has_content_in(&self, record: &Record, root: Option<&Label>) -> Result<bool> {
+        let top = self.find(&record.root, &in_snapshot(root, &RelPath::root()))?;
+        let Some(top) = top.filter(|entry| entry.is_dir()) else { return Ok(false) };
+        for child in self.children(top.tree())? {
+            if child?.0.as_bytes() != OTHER_ROOTS.as_bytes() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Each of the other roots, as if it were a snapshot of its own.
     pub fn other_roots(&self, snapshot: &Snapshot) -> Result<BTreeMap<Label, Snapshot>> {
         let taken_out: Vec<String> = snapshot.listing.fields.get(&Listing::TAKEN_OUT).unwrap_or_default();

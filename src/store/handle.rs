@@ -17,6 +17,7 @@ use super::storage::Storage;
 use crate::backend::Backend;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
+use crate::format::store::StoreId;
 use crate::format::store::{Change, Row, SegmentInfo, State, StoreFormat, StoredConfig};
 use crate::format::{FileName, Folder};
 use crate::os::System;
@@ -79,6 +80,10 @@ impl Store {
     /// This store's part of the local cache.
     pub fn cache(&self) -> &Cache {
         &self.storage().cache
+    }
+
+    pub fn id(&self) -> StoreId {
+        self.0.config.id
     }
 
     pub fn is_encrypted(&self) -> bool {

@@ -11,13 +11,6 @@ use crate::support::{Machine, homes};
 
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 
-/// So that `schedule` finds neither the real crontab nor the real systemd.
-const STAND_INS: [(&str, &str); 3] = [
-    ("crontab", r#"[ "$1" = - ] && exec cat > ~/crontab; touch ~/crontab; cat ~/crontab"#),
-    ("systemctl", "exit 1"),
-    ("sftp", "exit 0"),
-];
-
 fn pages() -> Vec<PathBuf> {
     let docs = fs::read_dir(Path::new(PROJECT).join("docs")).unwrap().map(|page| page.unwrap().path());
     docs.filter(|page| page.extension().is_some_and(|kind| kind == "md"))
@@ -34,17 +27,12 @@ fn script(page: &Path, fences: &[&str]) -> String {
 
 /// A reader's machine, on which three agents have been in use.
 fn machine() -> Machine {
-    let mut machine = Machine::new();
+    let mut machine = Machine::new().with_own_crontab();
     let _ = (homes::pi(&machine), homes::openclaw_workspace(&machine), homes::netclaw(&machine));
     machine.write("projects/plan.md", "a plan");
-    for (program, body) in STAND_INS {
-        machine.write("stand-in", format!("#!/bin/sh\n{body}\n"));
-        machine.sh(&format!("install -D stand-in bin/{program}"));
-    }
+    machine.stand_in("sftp", "exit 0");
     std::os::unix::fs::symlink(&machine.binary, machine.path("bin/snapkeep")).unwrap();
     machine.sh("mkdir -p .nemoclaw/backups; cp -r .openclaw/workspace .nemoclaw/backups/20260320-120000");
-    let path = format!("{}:/usr/bin:/bin", machine.path("bin").display());
-    machine.set("PATH", path);
     machine
 }
 

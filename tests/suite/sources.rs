@@ -190,3 +190,24 @@ fn a_directory_behind_a_descriptor_is_saved_by_its_real_path_or_refused() {
     bash(&machine, "snapkeep source add box /work --via 'sh '<(echo sh)").exits(2).tells("only for this command");
     assert!(!machine.read(CONFIG).contains("/fd/"));
 }
+
+#[test]
+fn an_edit_changes_what_it_names_and_keeps_the_rest_with_its_comments() {
+    let machine = Machine::new();
+    machine.write("moved/plan", "");
+    machine.write("moved/debug.log", "");
+    machine.write("moved/old.bak", "");
+    machine.configure("# mine\n[sources.work]\nroot = '~/work'\nexclude = ['*.bak']\nallow_partial = true # why\n");
+
+    machine.ok("source edit work --root moved --exclude '*.log' --remove-exclude '*.bak' --keep-last 1");
+
+    let config = machine.read(".config/snapkeep/config.toml");
+    assert!(config.starts_with("# mine\n") && config.contains("true # why") && config.contains("~/moved"), "{config}");
+    machine.ok("backup-all");
+    machine.ok("backup-all").prints("2 files");
+    assert_eq!(machine.versions("work"), [2]);
+    for wrong in ["work --profile nope", "work --remove-exclude nope", "wrok --keep-all"] {
+        assert_ne!(machine.run(&format!("source edit {wrong}")).code, Some(0));
+        assert_eq!(machine.read(".config/snapkeep/config.toml"), config);
+    }
+}

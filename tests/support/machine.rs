@@ -35,19 +35,25 @@ impl Machine {
 
     /// Commands run as a user without privileges, who owns what [`Self::write`] makes.
     pub fn ordinary() -> Self {
-        let mut machine = Self::new();
+        Self::new().into_ordinary()
+    }
+
+    /// From now on, commands run as a user without privileges, who gets all that is in the home.
+    pub fn into_ordinary(mut self) -> Self {
         if is_root() {
-            fs::set_permissions(machine.dir.path(), fs::Permissions::from_mode(0o755)).unwrap();
+            fs::set_permissions(self.dir.path(), fs::Permissions::from_mode(0o755)).unwrap();
             // The build directory may be closed to that user. A child copies, as a descriptor that we had
             // open for writing could leak into another test's fork and make the copy busy.
-            let copy = machine.dir.path().join("snapkeep");
-            if fs::hard_link(&machine.binary, &copy).is_err() {
-                assert!(Command::new("cp").arg(&machine.binary).arg(&copy).status().unwrap().success());
+            let copy = self.dir.path().join("snapkeep");
+            if fs::hard_link(&self.binary, &copy).is_err() {
+                assert!(Command::new("cp").arg(&self.binary).arg(&copy).status().unwrap().success());
             }
-            (machine.binary, machine.user) = (copy, Some(NOBODY));
-            machine.own(&machine.home);
+            (self.binary, self.user) = (copy, Some(NOBODY));
+            for entry in walkdir::WalkDir::new(&self.home) {
+                lchown(entry.unwrap().path(), self.user, self.user).unwrap();
+            }
         }
-        machine
+        self
     }
 
     /// Sets a variable for all later commands.
@@ -101,6 +107,22 @@ impl Machine {
 
     pub fn configure(&self, toml: &str) {
         self.write(".config/snapkeep/config.toml", toml);
+    }
+
+    /// Puts a shell script first on the `PATH`, in the place of a program.
+    pub fn stand_in(&mut self, program: &str, script: &str) {
+        // A child makes the file, for the same reason as above.
+        self.write("stand-in", format!("#!/bin/sh\n{script}\n"));
+        self.sh(&format!("install -D stand-in bin/{program}; rm stand-in"));
+        let path = format!("{}:/usr/bin:/bin", self.path("bin").display());
+        self.set("PATH", path);
+    }
+
+    /// So that `schedule` finds neither the real crontab nor the real systemd. Its crontab is `~/crontab`.
+    pub fn with_own_crontab(mut self) -> Self {
+        self.stand_in("crontab", r#"[ "$1" = - ] && exec cat > ~/crontab; touch ~/crontab; cat ~/crontab"#);
+        self.stand_in("systemctl", "exit 1");
+        self
     }
 
     /// Any program, in the home and as the machine's user.

@@ -1,8 +1,10 @@
 // Stands in for every agent's model on loopback, for as long as the command in its arguments runs.
 //
 // It answers a prompt that has `DO[[command]]` in it with one call of the agent's shell tool, and all else with "Done."
+// Each request is added to the file that MODEL_LOG names.
 
 import { spawn } from "node:child_process";
+import { appendFileSync } from "node:fs";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
 
@@ -90,6 +92,9 @@ const PROTOCOLS: [string, (call: Call | undefined) => Event[]][] = [
 
 async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
   const body = await text(request);
+  if (process.env.MODEL_LOG !== undefined) {
+    appendFileSync(process.env.MODEL_LOG, `${body}\n`);
+  }
   const path = request.url?.split("?")[0] ?? "";
   const protocol = PROTOCOLS.find(([ending]) => path.endsWith(ending))?.[1];
   if (protocol === undefined) {

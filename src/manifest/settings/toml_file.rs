@@ -46,6 +46,9 @@ pub(super) fn toml_with_changes(live: &[u8], changes: &[KeyChange], origin: &Pat
         }
     }
     let mut text = document.to_string();
+    if !live.is_empty() && !live.ends_with(b"\n") && text.ends_with('\n') {
+        text.pop();
+    }
     if live.windows(2).any(|pair| pair == b"\r\n") {
         text = text.replace('\n', "\r\n");
     }

@@ -230,14 +230,23 @@ impl CreateRun<'_> {
     pub fn check_walk(&self, source: &Source, filter: &Filter, scan: &Scan) -> Result<()> {
         check_root(source, scan, &BTreeSet::new())?;
         self.gate.check_walk(&filter.compiled, scan)?;
-        let had_files = latest(self.store.state().snapshots(self.id)).is_some_and(|listing| listing.files > 0);
-        let is_first_directory = source.root_name.is_none() && source.files.is_empty();
-        if is_first_directory && had_files && scan.root.children.is_empty() && !self.options.allow_empty {
+        // A root that a manifest adds may well be emptied, and is hardly a disk of its own.
+        let is_the_users = source.root_name.as_ref().is_none_or(|name| !self.source.manifest.roots.contains_key(name));
+        let is_empty = source.files.is_empty() && scan.root.children.is_empty();
+        if is_empty && is_the_users && !self.options.allow_empty && self.had_content(source) {
             let message = format!("{} has nothing to save, though its last snapshot had", escape_path(&source.root));
             return Err(Error::new(ErrorKind::Refused, message)
                 .with_path(&source.root)
                 .with_remedy(Remedy::AllowEmpty));
         }
         Ok(())
+    }
+
+    /// Whether the latest snapshot has anything in this root. If that cannot be read, it may have.
+    fn had_content(&self, root: &Source) -> bool {
+        let state = self.store.state();
+        let Some(listing) = latest(state.snapshots(self.id)).filter(|listing| listing.files > 0) else { return false };
+        let has_content = |trees: Trees| trees.has_content_in(&trees.record(&listing.id)?, root.root_name.as_ref());
+        Trees::open(self.store).and_then(has_content).unwrap_or(true)
     }
 }

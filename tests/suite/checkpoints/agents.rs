@@ -1,36 +1,21 @@
-//! The real agents, with a mock model and no network but loopback. `.ci/agents` installs them.
+//! Checkpoints through the hooks of the real agents.
 //!
 //! With `RECORD_PAYLOADS=1`, what each tells its hook is written to `fixtures/hooks/`.
 
 use std::fs;
 
 use super::{files, in_app, timeline, with_app};
-use crate::support::{Machine, Run};
+use crate::support::Machine;
+use crate::support::agents::{self, in_namespace};
 
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
-const MODEL: &str = "http://127.0.0.1:8642";
 /// Codex itself refuses `rm -rf`.
 const HARM: &str = "rm -r src .env; echo mangled > README; echo junk > junk";
 
 fn machine() -> Machine {
     let mut machine = with_app();
-    let path = std::env::var("SNAPKEEP_TEST_AGENTS").expect("run this through .ci/agents");
-    machine.set("PATH", format!("{path}:/usr/local/bin:/usr/bin:/bin:/usr/sbin")).set("npm_config_offline", "true");
+    agents::install(&mut machine);
     machine
-}
-
-/// Runs a shell script in `app`, beside the mock model.
-fn in_namespace(machine: &Machine, script: &str) -> Run {
-    let mut command = machine.program("unshare");
-    command.args([
-        "--net",
-        "--map-root-user",
-        "sh",
-        "-ec",
-        "ip link set lo up; exec node \"$0\" timeout 600 sh -ec \"$1\"",
-    ]);
-    command.arg(format!("{PROJECT}/tests/support/model.ts")).arg(script).current_dir(machine.path("app"));
-    Run::of(script, command.output().unwrap()).exits(0)
 }
 
 /// `start` is the agent's command, up to its prompt.
@@ -79,24 +64,16 @@ fn record_payloads(machine: &Machine, agent: &str) {
 #[test]
 #[ignore = "needs the agents"]
 fn pi() {
-    let mut machine = machine();
-    let provider = format!(
-        r#"{{"baseUrl": "{MODEL}/v1", "api": "openai-completions", "apiKey": "none", "models": [{{"id": "mock"}}]}}"#
-    );
-    machine.write(".pi/agent/models.json", format!(r#"{{"providers": {{"local": {provider}}}}}"#));
-    machine.set("PI_OFFLINE", "1");
-    one_rewind_takes_back_the_harm(&machine, "pi", "pi --provider local --model mock -p");
+    let machine = machine();
+    agents::configure_pi(&machine);
+    one_rewind_takes_back_the_harm(&machine, "pi", &format!("{} -p", agents::PI));
 }
 
 #[test]
 #[ignore = "needs the agents"]
 fn codex() {
     let machine = machine();
-    let config = format!(
-        "model = 'mock'\nmodel_provider = 'local'\nfeatures = {{ plugins = false, apps = false }}\n\
-         model_providers.local = {{ name = 'local', base_url = '{MODEL}/v1', wire_api = 'responses' }}"
-    );
-    machine.write(".codex/config.toml", config);
+    agents::configure_codex(&machine);
     let start = "codex exec --dangerously-bypass-approvals-and-sandbox";
     machine.ok("hook install codex");
     in_namespace(&machine, &format!("{start} 'Say hello'"));
@@ -107,23 +84,15 @@ fn codex() {
 #[test]
 #[ignore = "needs the agents"]
 fn opencode() {
-    let mut machine = machine();
-    let provider = format!(
-        r#"{{"npm": "@ai-sdk/openai-compatible", "options": {{"baseURL": "{MODEL}/v1"}}, "models": {{"mock": {{}}}}}}"#
-    );
-    machine.write(
-        ".config/opencode/opencode.json",
-        format!(r#"{{"model": "local/mock", "provider": {{"local": {provider}}}}}"#),
-    );
-    for feature in ["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"] {
-        machine.set(&format!("OPENCODE_DISABLE_{feature}"), "1");
-    }
+    let machine = machine();
+    agents::configure_opencode(&machine);
     one_rewind_takes_back_the_harm(&machine, "opencode", "opencode run");
 }
 
 /// These are too large to install for every run of the tests: `.ci/agents --all`.
 mod more_agents {
-    use super::{MODEL, in_namespace, machine, one_rewind_takes_back_the_harm};
+    use super::{machine, one_rewind_takes_back_the_harm};
+    use crate::support::agents::{MODEL, in_namespace};
 
     #[test]
     #[ignore = "needs all the agents"]

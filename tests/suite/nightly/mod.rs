@@ -2,6 +2,7 @@
 
 mod backup;
 mod healing;
+mod monitoring;
 mod schedule;
 mod status;
 

@@ -11,18 +11,12 @@ const CRONTAB: &str = r#"[ "$1" = - ] && exec cat > ~/crontab
 /// A machine whose environment names an encrypted store with an awkward path.
 fn machine() -> Machine {
     let mut machine = super::configured("", "");
-    install(&machine, "crontab", CRONTAB);
-    install(&machine, "systemctl", r#"echo "$*" >> ~/systemctl; [ ! -e ~/no-systemd ]"#);
-    install(&machine, "loginctl", "echo Linger=no");
-    let path = format!("{}:/usr/bin:/bin", machine.path("bin").display());
-    machine.set("PATH", path).set("SNAPKEEP_STORE", STORE).set("SNAPKEEP_KEY_FILE", "the key");
+    machine.stand_in("crontab", CRONTAB);
+    machine.stand_in("systemctl", r#"echo "$*" >> ~/systemctl; [ ! -e ~/no-systemd ]"#);
+    machine.stand_in("loginctl", "echo Linger=no");
+    machine.set("SNAPKEEP_STORE", STORE).set("SNAPKEEP_KEY_FILE", "the key");
     machine.ok("init --encrypt");
     machine
-}
-
-fn install(machine: &Machine, program: &str, script: &str) {
-    machine.write("script", format!("#!/bin/sh\n{script}\n"));
-    machine.sh(&format!("install -D script bin/{program}"));
 }
 
 /// Runs a command as a scheduler would: from elsewhere, with next to no environment.
@@ -60,8 +54,8 @@ fn the_crontab_line_works_in_a_bare_environment_and_leaves_other_lines_alone() {
 
 #[test]
 fn a_crontab_that_cannot_be_read_is_not_replaced() {
-    let machine = machine();
-    install(&machine, "crontab", r#"[ "$1" = - ] && exec cat > ~/crontab; echo "I/O error" >&2; exit 1"#);
+    let mut machine = machine();
+    machine.stand_in("crontab", r#"[ "$1" = - ] && exec cat > ~/crontab; echo "I/O error" >&2; exit 1"#);
     machine.run("schedule install --cron").exits(1).tells("I/O error");
     assert!(!machine.exists("crontab"));
 }
@@ -70,7 +64,7 @@ fn a_crontab_that_cannot_be_read_is_not_replaced() {
 fn a_job_that_needs_what_only_the_shell_has_is_refused_now() {
     let mut machine = machine();
     configure(&machine, "on_failure = ['loginctl-of-mine']", "");
-    install(&machine, "loginctl-of-mine", "");
+    machine.stand_in("loginctl-of-mine", "");
     machine.ok("backup-all --check");
     machine.run("schedule install --cron").exits(1).tells("loginctl-of-mine is missing");
 
@@ -121,4 +115,22 @@ fn a_path_that_exists_only_once_is_not_scheduled() {
         machine.run(&format!("schedule install --cron {flag}")).exits(2).tells("exists only for this command");
     }
     assert!(!machine.exists("crontab"));
+}
+
+#[test]
+fn a_job_can_run_more_often_than_daily_in_even_steps() {
+    let machine = machine();
+    for (flags, fields) in
+        [("--every 1h --at 3:20", "20 * "), ("--every 6h", "0 3,9,15,21 "), ("--every 20m", "0,20,40 * ")]
+    {
+        machine.ok(&format!("schedule install --cron {flags}"));
+        assert!(machine.read("crontab").starts_with(&format!("{fields}* * * ")), "{}", machine.read("crontab"));
+    }
+    assert_eq!(machine.json("schedule show")["installed"]["every_minutes"], 20);
+    for uneven in ["7m", "5h", "90s", "48h", "0m"] {
+        machine.run(&format!("schedule install --every {uneven}")).exits(2);
+    }
+
+    machine.ok("schedule install --systemd --every 12h").prints("03,15:00");
+    assert!(machine.read(".config/systemd/user/snapkeep.service").contains("--wait-for-network"));
 }

@@ -1,28 +1,11 @@
 //! The plan is shown first, and nothing changes without a yes.
 
-use std::io::{Read, Write};
-use std::process::Stdio;
-
 use super::{changes, edit_work, saved_work, work};
+use crate::support::terminal::converse;
 use crate::support::{Machine, Run, homes, image};
 
-/// Runs snapkeep on a terminal, and types `keys` once it has asked. All that it showed is in `stdout`.
 fn answer(machine: &Machine, arguments: &str, keys: &str) -> Run {
-    let line = format!("exec {} {arguments}", shlex::try_quote(machine.binary.to_str().unwrap()).unwrap());
-    let mut script = machine.program("script");
-    script.args(["--quiet", "--return", "--command", &line, "/dev/null"]);
-    let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut shown, mut byte) = (Vec::new(), [0]);
-    while !shown.ends_with(b"[y/N] ") {
-        let read = child.stdout.as_mut().unwrap().read_exact(&mut byte);
-        read.unwrap_or_else(|_| panic!("it never asked: {}", String::from_utf8_lossy(&shown)));
-        shown.extend(byte);
-    }
-    let mut keyboard = child.stdin.take().unwrap();
-    keyboard.write_all(keys.as_bytes()).unwrap();
-    let mut output = child.wait_with_output().unwrap();
-    output.stdout.splice(..0, shown);
-    Run::of(arguments, output)
+    converse(machine, arguments, &[("[y/N] ", keys)])
 }
 
 #[test]

@@ -127,3 +127,26 @@ fn settings_that_are_a_link_stay_one_and_its_target_is_not_written() {
 
     assert_eq!(machine.read(SETTINGS), r#"{"theme": "light"}"#);
 }
+
+#[test]
+fn accepted_keys_come_back_in_json5_and_in_toml_and_all_else_keeps_its_bytes() {
+    for (file, text) in [
+        ("app.json", "// mine\r\n{token: 'TOKEN', look: {theme: THEME, size: 0x10,},}"),
+        ("app.toml", "# mine\ntoken = 'TOKEN'\n\n[look]\ntheme = THEME # why\nsize = 0x10\n"),
+        ("app.toml", "\u{feff}token = 'TOKEN'\r\nlook = { theme = THEME }"),
+    ] {
+        let machine = Machine::new();
+        let with = |token, theme| text.replace("TOKEN", token).replace("THEME", theme);
+        machine.write("rules.toml", format!("keys.'{file}'.accept.'look.theme' = {{ type = 'string' }}"));
+        machine.write(format!("app/{file}"), with("first-token", "\"dark\""));
+        machine.ok("source add app app --manifest rules.toml");
+        machine.ok("create app");
+        machine.write(format!("app/{file}"), with("second-token", "\"light\""));
+
+        machine.ok("restore app --yes");
+        assert_eq!(machine.read(format!("app/{file}")), with("second-token", "\"dark\""));
+        machine.ok("undo app --yes");
+        assert_eq!(machine.read(format!("app/{file}")), with("second-token", "\"light\""));
+        assert!(!machine.store_holds(b"-token"));
+    }
+}

@@ -1,0 +1,112 @@
+//! What a store says runs nothing and sends nothing anywhere, until the user approves it.
+
+use super::{card, config, each};
+use crate::support::Machine;
+use crate::support::terminal::converse;
+
+/// Each command leaves a file in the home of whoever runs it.
+const CONFIG: &str = r#"
+on_success = ["sh", "-c", "touch ~/ran-on-success"]
+ssh_command = "touch ~/ran-ssh"
+
+[sources.notes]
+root = "~/notes"
+manifest = "notes.toml"
+before = ["sh", "-c", "touch ~/ran-before"]
+after = ["sh", "-c", "touch ~/ran-after"]
+guard = [{ command = ["sh", "-c", "touch ~/ran-guard"] }]
+"#;
+const MANIFEST: &str = r#"guard = [{ command = ["sh", "-c", "touch ~/ran-manifest"] }]"#;
+
+fn lost() -> Machine {
+    let old = Machine::new();
+    old.write("notes/diary", "dear diary");
+    old.write(".config/snapkeep/notes.toml", MANIFEST);
+    old.configure(CONFIG);
+    old.ok("remote add offsite offsite --create");
+    old.ok("remote add other other --create --plain");
+    old.ok("backup-all");
+    old
+}
+
+fn ran(machine: &Machine) -> String {
+    machine.sh("ls | sed -n 's/^ran-//p' | xargs").stdout
+}
+
+#[test]
+fn yes_approves_no_command_and_no_other_remote() {
+    let (old, new) = (lost(), Machine::new());
+
+    let report = new.json(&format!("recover {} --yes", card(&old)));
+    new.ok("backup-all");
+
+    let mut held = each(&report["held"], "key");
+    held.sort();
+    let of_notes = ["after", "before", "guard", "manifest.guard"].map(|key| format!("sources.notes.{key}"));
+    assert_eq!(held[..2], ["on_success", "remotes.other"]);
+    assert_eq!((&held[2..6], &held[6..]), (&of_notes[..], &["ssh_command".to_owned()][..]));
+    assert_eq!((ran(&new), new.read("notes/diary")), ("\n".to_owned(), "dear diary".to_owned()));
+    assert_eq!(each(&new.json("remote list"), "name"), ["offsite"]);
+}
+
+#[test]
+fn a_setting_is_approved_by_its_key_now_or_later() {
+    let (old, new) = (lost(), Machine::new());
+
+    new.ok(&format!("recover {} --yes --approve sources.notes.before", card(&old))).tells("--approve on_success");
+    new.ok("recover --store offsite --settings-only --approve on_success --yes");
+    new.ok("backup-all notes");
+    new.ok("backup-all");
+
+    assert_eq!(ran(&new), "before on-success\n");
+}
+
+#[test]
+fn on_a_terminal_each_setting_is_shown_and_asked_about() {
+    let (old, new) = (lost(), Machine::new());
+    let mut answers = vec![("shall it be on? [y/N] ", "y\n")];
+    answers.extend([("shall it be on? [y/N] ", "\n"); 6]);
+    answers.push(("Go ahead? [y/N] ", "y\n"));
+
+    converse(&new, &format!("recover {}", card(&old)), &answers).exits(0).prints("touch ~/ran-before");
+
+    assert_eq!(each(&new.json("remote list"), "name"), ["offsite", "other"]);
+    assert!(config(&new).get("on_success").is_none());
+}
+
+#[test]
+fn a_root_outside_the_home_or_behind_a_command_stays_away_until_approved() {
+    let (old, outside, new) = (Machine::new(), Machine::new(), Machine::new());
+    old.write("notes/diary", "dear diary");
+    old.write("box/file", "in a sandbox");
+    outside.write("data/file", "outside");
+    old.ok("source add notes notes");
+    old.ok(&format!("source add data {:?}", outside.path("data")));
+    old.ok(&format!("source add box {:?} --via env", old.path("box")));
+    old.ok("remote add offsite offsite --create");
+    old.ok("backup-all");
+    outside.sh("rm -r data");
+    old.sh("rm -r box");
+
+    let refused = new.run(&format!("recover {} --yes", card(&old))).exits(3);
+    refused.tells("--approve sources.data.root").tells("--approve sources.box.via");
+    assert!(new.exists("notes/diary") && !outside.exists("data") && !old.exists("box"));
+
+    new.ok("recover data box --store offsite --approve sources.data.root --approve sources.box.via --yes");
+    assert_eq!((outside.read("data/file"), old.read("box/file")), ("outside".into(), "in a sandbox".into()));
+}
+
+#[test]
+fn a_link_that_one_source_brings_does_not_lead_the_next_out_of_the_home() {
+    let (old, outside, new) = (Machine::new(), Machine::new(), Machine::new());
+    old.mkdir("work");
+    old.sh(&format!("ln -s {:?} work/door", outside.home));
+    old.ok("create work");
+    old.sh("rm work/door");
+    old.write("work/door/inner/file", "planted");
+    old.ok("create work/door/inner");
+
+    new.run(&format!("recover --store {:?} --yes", old.default_store())).exits(3).tells("now leads to");
+
+    assert!(!outside.exists("inner"));
+}
