@@ -11,7 +11,7 @@ pub struct Target {
     pub run: fn(&[u8]) -> Result<()>,
 }
 
-pub const TARGETS: [Target; 11] = [
+pub const TARGETS: [Target; 14] = [
     Target { name: "pack", sample: store::pack_sample, run: store::pack },
     Target { name: "parity", sample: store::parity_sample, run: store::parity },
     Target { name: "index", sample: store::segment_sample, run: store::segment },
@@ -20,6 +20,9 @@ pub const TARGETS: [Target; 11] = [
     Target { name: "journal", sample: journal::sample, run: journal::journal },
     Target { name: "manifest", sample: manifest::manifest_sample, run: manifest::manifest },
     Target { name: "key_merge", sample: manifest::settings_sample, run: manifest::key_merge },
+    Target { name: "json5_merge", sample: manifest::json5_sample, run: manifest::json5_merge },
+    Target { name: "toml_merge", sample: manifest::toml_sample, run: manifest::toml_merge },
+    Target { name: "relocation", sample: manifest::relocation_sample, run: manifest::relocation },
     Target { name: "selector", sample: snapshot::selector_sample, run: snapshot::selector },
     Target { name: "tar_import", sample: archive::sample, run: archive::tar_import },
     Target { name: "helper", sample: helper::sample, run: helper::conversation },
