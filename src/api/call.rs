@@ -18,6 +18,7 @@ use crate::base::error::Result;
 use crate::base::notice::Notice;
 use crate::config::{Context, Subject, host_for_reading};
 use crate::format::Label;
+use crate::ops::history::Among;
 use crate::os::{CancelToken, Progress, System};
 use crate::report::{
     AddedKey, AddedRemote, BackupReport, Change, CheckReport, CopyReport, CreatePreview, CreateReport, Diff, Event,
@@ -206,7 +207,12 @@ impl Call {
 
     /// The snapshots in which a file or a directory changed.
     pub fn history(&self, source: &SourceRef, path: &Path) -> Result<History> {
-        self.run(|context| ops::history::history(context, source, path))
+        self.run(|context| ops::history::history(context, source, path, Among::Saved))
+    }
+
+    /// The same, and each safety snapshot that holds a version of it which no other snapshot has.
+    pub fn history_with_safety(&self, source: &SourceRef, path: &Path) -> Result<History> {
+        self.run(|context| ops::history::history(context, source, path, Among::SavedAndSafety))
     }
 }
 

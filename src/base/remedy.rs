@@ -203,6 +203,8 @@ pub enum Remedy {
     NameStoreToRecoverFrom,
     /// A snapshot has far less than an earlier one.
     RecoverEarlier {
+        /// The source.
+        name: String,
         /// When the earlier one was made.
         time: String,
     },
@@ -363,7 +365,9 @@ impl fmt::Display for Remedy {
             Self::RestoreFromRemote { remote, source } => &format!("the remote {remote} has snapshots of {source}"),
             Self::ChooseHost => "say which of them is to be recovered",
             Self::ApproveSetting { key } => &format!("approve {} if it is yours", escape(key)),
-            Self::RecoverEarlier { time } => &format!("recovering as of {time} brings back the earlier one"),
+            Self::RecoverEarlier { name, time } => {
+                &format!("recovering {name} as of {time} brings back the earlier one")
+            }
             Self::NameStoreToRecoverFrom => "give the client the address of the store, or the name of a remote",
         };
         f.write_str(words)

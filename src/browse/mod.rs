@@ -9,6 +9,6 @@ mod same;
 mod side;
 
 pub(crate) use diff::{Difference, DifferenceKind, diff};
-pub(crate) use history::history;
+pub(crate) use history::{Revision, history};
 pub(crate) use patch::{Patch, patch};
 pub(crate) use side::Side;

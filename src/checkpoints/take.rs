@@ -231,6 +231,7 @@ impl CheckpointRun<'_> {
             annotations: Annotations::new(Some(&step.message), &[]),
             root: Some(&self.project.root),
             home: Some(&context.places.home),
+            real_home: None,
             in_record,
             in_listing,
         }

@@ -146,9 +146,11 @@ pub(crate) fn in_words(remedy: &Remedy) -> String {
         ),
         Remedy::ChooseHost => "name one with --from-host",
         Remedy::ApproveSetting { key } => {
-            &format!("if it is yours, recover again with `--approve {}`", shell_word(key))
+            &format!("if it is yours, recover that source again with `--approve {}`", shell_word(key))
         }
-        Remedy::RecoverEarlier { time } => &format!("`--as-of {time}` brings back the earlier one"),
+        Remedy::RecoverEarlier { name, time } => {
+            &format!("to have the earlier one, first recover with `{name} --as-of {time}`, and then the others by name")
+        }
         Remedy::NameStoreToRecoverFrom => "name it with --store, and its key with --key-file",
         _ => &remedy.to_string(),
     };

@@ -6,6 +6,7 @@ use super::anchor::{Anchor, Anchored, unexpanded_name, without_escapes};
 use super::context::Context;
 use super::file::SourceConfig;
 use super::links::{link_chain, real_path};
+use super::root_patterns::RootPlace;
 use super::source::{Source, WrittenExcludes};
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::notice::Topic;
@@ -38,37 +39,20 @@ fn lies_in(path: &Path, root: &Path) -> bool {
     link_chain(path).iter().any(|step| step.starts_with(root) || step.starts_with(&real_root))
 }
 
-fn anchor_at<'a>(context: &Context, config: &SourceConfig, root: &'a Path) -> Anchor<'a> {
-    let home = if config.via.is_none() { Some(context.places.home.as_path()) } else { None };
-    Anchor::new(root, home)
-}
-
-/// The patterns to match with: those written, each after its spelling from the root if it has another.
-pub(super) fn anchored_excludes(
-    context: &Context,
-    written: &WrittenExcludes,
-    config: &SourceConfig,
+/// Patterns that have to work, each after its spellings from the top of a snapshot. One that cannot match what it seems
+/// to name is refused. `home` is that of the root's machine, if it is known.
+pub(crate) fn anchored_or_refused(
+    written: &[String],
     root: &Path,
-) -> Vec<String> {
-    let anchor = anchor_at(context, config, root);
-    let mut patterns = Vec::new();
-    for pattern in &written.patterns {
-        let (negation, path) = split_negation(pattern);
-        if let Anchored::Also(inside) = anchor.anchor(path) {
-            patterns.push(format!("{negation}{inside}"));
-        }
-        patterns.push(pattern.clone());
-    }
-    patterns
-}
-
-/// The same for patterns that have to work, so one that cannot match what it seems to name is refused. `home` is that
-/// of the root's machine, if it is known.
-pub(crate) fn anchored_or_refused(written: &[String], root: &Path, home: Option<&Path>) -> Result<Vec<String>> {
+    others: &[RootPlace],
+    home: Option<&Path>,
+) -> Result<Vec<String>> {
     let anchor = Anchor::new(root, home);
     let mut patterns = Vec::new();
     for pattern in written {
+        let in_others = in_other_roots(others, pattern, home);
         let why = match anchor.anchor(pattern) {
+            Anchored::Outside | Anchored::Ineffective(_) if !in_others.is_empty() => None,
             Anchored::Outside => Some(format!("it lies outside {}", escape_path(root))),
             Anchored::Ineffective(why) => Some(why),
             Anchored::Also(inside) => {
@@ -81,19 +65,27 @@ pub(crate) fn anchored_or_refused(written: &[String], root: &Path, home: Option<
         if let Some(why) = why {
             return Err(Error::new(ErrorKind::Usage, format!("`{}` may match nothing: {why}", escape(pattern))));
         }
+        patterns.extend(in_others);
         patterns.push(pattern.clone());
     }
     Ok(patterns)
 }
 
+fn in_other_roots(others: &[RootPlace], pattern: &str, home: Option<&Path>) -> Vec<String> {
+    others.iter().flat_map(|other| other.patterns_from_top(&[pattern.to_owned()], home)).collect()
+}
+
 /// Names the patterns that cannot match what they seem to name. Links in the root are known only from a walk.
 pub(crate) fn report_ineffective_excludes(context: &Context, source: &Source, scan: Option<&Scan>) {
-    let anchor = anchor_at(context, &source.config, &source.root);
+    let home = source.via.is_none().then_some(context.places.home.as_path());
+    let anchor = Anchor::new(&source.root, home);
+    let others: Vec<RootPlace> = source.others.iter().map(Source::place).collect();
     for pattern in &source.written_excludes.patterns {
         let (_, path) = split_negation(pattern);
         let message =
             |why: &str| format!("the exclude `{}` of {} may match nothing: {why}", escape(pattern), source.name);
         let why = match anchor.anchor(path) {
+            Anchored::Outside if !in_other_roots(&others, path, home).is_empty() => continue,
             Anchored::Outside => {
                 context.note(Topic::Exclude, message(&format!("it lies outside {}", escape_path(&source.root))));
                 continue;

@@ -168,9 +168,8 @@ fn shorten_store(places: &Places, table: &mut Table) {
         shorten_path(places, key_file);
     }
     // Such a command does not fetch the password: it is the password.
-    let first_word =
-        table.get("password_command").and_then(Value::as_str).and_then(|line| line.split_whitespace().next());
-    if first_word.is_some_and(|word| matches!(word.rsplit('/').next(), Some("echo" | "printf"))) {
+    let command = table.get("password_command").and_then(Value::as_str).unwrap_or_default();
+    if command.split(|character: char| !character.is_alphanumeric()).any(|word| matches!(word, "echo" | "printf")) {
         table.remove("password_command");
         // A recovery still has to know that the store was encrypted.
         table.entry("key_file").or_insert("~/.config/snapkeep/password".into());

@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::anchor::{Anchor, Anchored};
 use super::file::SourceConfig;
 use super::links::real_path;
 use super::project::Project;
+use super::root_patterns::RootPlace;
 use crate::base::error::{Error, Result};
 use crate::base::path::{RelPath, without_dots};
 use crate::format::Label;
 use crate::manifest::{CompiledRules, Guard, Manifest};
 use crate::root::Via;
-use crate::snapshot::{in_snapshot, patterns_within};
+use crate::snapshot::in_snapshot;
 
 #[derive(Clone)]
 pub(crate) struct Source {
@@ -126,24 +126,14 @@ impl Source {
         Ok(source)
     }
 
-    /// Exclude patterns about the whole source as they count in this root, each after its spelling from the root.
-    pub fn anchor_patterns(&self, patterns: &[String], home: Option<&Path>) -> Vec<String> {
-        let anchor = Anchor::new(&self.root, home);
-        let mut anchored = Vec::new();
-        for pattern in patterns {
-            let (negation, path) = pattern.split_at(usize::from(pattern.starts_with('!')));
-            if let Anchored::Also(inside) = anchor.anchor(path) {
-                anchored.push(format!("{negation}{inside}"));
-            }
-            anchored.extend(patterns_within(self.root_name.as_ref(), std::slice::from_ref(pattern)));
-        }
-        anchored
+    pub fn place(&self) -> RootPlace {
+        RootPlace { name: self.root_name.clone(), root: self.root.clone(), is_directory: self.files.is_empty() }
     }
 
     /// The source with these patterns after its own excludes, for one run. `home` is that of the root's machine.
     pub fn excluding(&self, patterns: &[String], home: Option<&Path>) -> Result<Self> {
         let mut rules = self.compiled.rules().clone();
-        rules.excludes.patterns.extend(self.anchor_patterns(patterns, home));
+        rules.excludes.patterns.extend(self.place().patterns_inside(patterns, home));
         let mut source = Self { compiled: Arc::new(rules.compile()?), ..self.clone() };
         for other in &mut source.others {
             *other = other.excluding(patterns, home)?;

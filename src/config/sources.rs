@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::context::Context;
-use super::excludes::{anchored_excludes, read_excludes};
+use super::excludes::read_excludes;
 use super::file::{RootConfig, SourceConfig, read_config};
 use super::links::real_path;
 use super::other_roots::{other_roots, without_nested};
 use super::project::Project;
+use super::root_patterns::RootPlace;
 use super::source::{Source, WrittenExcludes};
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::path::{Name, RelPath};
@@ -112,15 +113,14 @@ impl<'a> Sources<'a> {
         let root = self.context.places.resolve(root);
         let written_excludes = read_excludes(self.context, &config, &root)?;
         let place = RootConfig { root, files: config.files.clone() };
-        let mut source = self.load_root(name, &config, manifest, place, &written_excludes)?;
+        let mut source = self.load_root(name, None, &config, manifest, place, &written_excludes)?;
         source.guards.extend(config.guard.iter().cloned());
         if source.via.is_some() && !config.roots.is_empty() {
             return Err(self.mistake(name, "roots", "has `via`, so it cannot have `roots`; give each a source"));
         }
         let mut others = Vec::new();
         for (root_name, (manifest, place)) in other_roots(self.context, &source) {
-            let other = self.load_root(name, &config, manifest, place, &written_excludes)?;
-            others.push(Source { root_name: Some(root_name), ..other });
+            others.push(self.load_root(name, Some(root_name), &config, manifest, place, &written_excludes)?);
         }
         source.others = without_nested(&source, others).map_err(|mistake| self.mistake(name, "roots", &mistake))?;
         Ok(source)
@@ -130,6 +130,7 @@ impl<'a> Sources<'a> {
     fn load_root(
         &self,
         name: &Label,
+        root_name: Option<Label>,
         config: &SourceConfig,
         manifest: Manifest,
         RootConfig { root, files }: RootConfig,
@@ -157,8 +158,9 @@ impl<'a> Sources<'a> {
         if !files.is_empty() {
             rules.keep_only(&with_journals(&files)).map_err(|cause| self.mistake(name, "files", &escape(cause)))?;
         }
-        rules.excludes =
-            Excludes { patterns: anchored_excludes(context, written_excludes, config, &root), ..config.conditions() };
+        let place = RootPlace { name: root_name.clone(), root: root.clone(), is_directory: files.is_empty() };
+        let patterns = place.patterns_inside(&written_excludes.patterns, via.is_none().then_some(&context.places.home));
+        rules.excludes = Excludes { patterns, ..config.conditions() };
         let compiled = rules.compile().map_err(|error| match context.config.sources.get(name) {
             Some(saved) if !saved.exclude.iter().all(|pattern| Excludes::is_valid(pattern)) => {
                 self.locate(error, name, "exclude")
@@ -170,7 +172,7 @@ impl<'a> Sources<'a> {
             root,
             files,
             others: Vec::new(),
-            root_name: None,
+            root_name,
             via,
             compiled: Arc::new(compiled),
             guards: manifest.guards.clone(),

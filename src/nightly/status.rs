@@ -29,7 +29,7 @@ const RECENT: SignedDuration = SignedDuration::from_hours(7 * 24);
 pub struct StatusOptions {
     /// How old a source's latest snapshot may be. By default it is 26 hours.
     pub max_age: Option<SignedDuration>,
-    /// Also look for the roots that are reached through a command, and ask each remote whether it has all its packs.
+    /// Also look for the roots that are reached through a command, and see whether each store has all its packs.
     pub check: bool,
 }
 
@@ -46,7 +46,8 @@ pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Statu
     for name in context.config.remotes.keys() {
         remotes.push(survey.remote(name));
     }
-    let damage = store.as_ref().and_then(known_damage).or(runs.last_verify.clone().and_then(|verify| verify.problem));
+    let damage = store.as_ref().map(|store| damage_of(store, options.check)).transpose()?.flatten();
+    let damage = damage.or(runs.last_verify.clone().and_then(|verify| verify.problem));
     let listed = || state.all_snapshots().filter(|(history, _)| !is_config_history(history));
     let store = StoreStatus {
         address: StoreSpec::main(context)?.address.to_string(),
@@ -76,16 +77,17 @@ pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Statu
     Ok(status)
 }
 
-/// The damage that a store's own log tells of.
-fn known_damage(store: &Store) -> Option<String> {
-    let damaged = store.state().packs.values().filter(|pack| pack.damaged).count();
+/// The damage that a store's own log tells of or, if it is to `look`, that a listing of its packs shows.
+fn damage_of(store: &Store, look: bool) -> Result<Option<String>> {
     if let Some(number) = store.log().lost.first() {
-        Some(format!("log entry {number} is lost"))
-    } else if damaged > 0 {
-        Some(format!("{} marked as damaged", count(damaged, "pack")))
-    } else {
-        None
+        return Ok(Some(format!("log entry {number} is lost")));
     }
+    let damaged = store.state().packs.values().filter(|pack| pack.damaged).count();
+    if damaged > 0 {
+        return Ok(Some(format!("{} marked as damaged", count(damaged, "pack"))));
+    }
+    let lost = if look { find_lost_packs(store)?.len() } else { 0 };
+    Ok((lost > 0).then(|| format!("{} lost", count(lost, "pack"))))
 }
 
 fn problems(status: &Status) -> Vec<String> {
@@ -181,13 +183,9 @@ impl StatusReader<'_> {
                     .keys()
                     .filter(|history| history.host == *self.host && !is_config_history(history));
                 status.behind = Some(ours.map(|history| pending(self.state, &theirs, history) as u64).sum());
-                status.damage = known_damage(&remote);
-                if self.check && status.damage.is_none() {
-                    match find_lost_packs(&remote) {
-                        Ok(lost) if lost.is_empty() => {}
-                        Ok(lost) => status.damage = Some(format!("{} lost", count(lost.len(), "pack"))),
-                        Err(error) => status.error = Some(self.context.reword(error)),
-                    }
+                match damage_of(&remote, self.check) {
+                    Ok(damage) => status.damage = damage,
+                    Err(error) => status.error = Some(self.context.reword(error)),
                 }
             }
             Err(error) => status.error = Some(self.context.reword(error)),

@@ -13,23 +13,33 @@ use crate::format::ObjectId;
 use crate::report::{ChangeKind, EntryInfo, History, Revision, SnapshotInfo};
 use crate::snapshot::{SourceRef, Trees};
 
-pub(crate) fn history(context: &Context, source: &SourceRef, typed: &Path) -> Result<History> {
+/// Which snapshots a history goes through.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Among {
+    Saved,
+    SavedAndSafety,
+}
+
+pub(crate) fn history(context: &Context, source: &SourceRef, typed: &Path, among: Among) -> Result<History> {
     let store = Stores::new(context).main()?;
     let id = choose_history(context, &store, source)?;
     let path = Sources::new(context).relative_path(&source.name, typed)?;
     let safety_id = source.on(&host_for_reading(context)?);
-    let (found, mut damage) = browse::history(&Trees::open(&store)?, &id, &safety_id, &path)?;
+    let (mut found, mut damage) = browse::history(&Trees::open(&store)?, &id, &safety_id, &path)?;
+    let is_unwanted = |revision: &mut browse::Revision| among == Among::Saved && revision.listing.version.is_safety();
+    let unwanted: Vec<_> = found.extract_if(.., is_unwanted).map(|revision| revision.listing.version).collect();
     if found.is_empty() {
         // A snapshot that could not be read may have held it.
         if let Some(error) = damage.pop() {
             return Err(error);
         }
-        return Err(Error::new(
-            ErrorKind::NotFound,
-            format!("{path} is in no snapshot of {source}, nor in a safety snapshot"),
-        )
-        .with_path(path.to_path())
-        .with_remedy(Remedy::SeeContentsAndRules));
+        let message = match unwanted.last() {
+            Some(safety) => format!("{path} is in no snapshot of {source}, but it is in the safety snapshot {safety}"),
+            None => format!("{path} is in no snapshot of {source}, nor in a safety snapshot"),
+        };
+        return Err(Error::new(ErrorKind::NotFound, message)
+            .with_path(path.to_path())
+            .with_remedy(Remedy::SeeContentsAndRules));
     }
 
     // A printed time has to select its snapshot among all, not only among those shown.

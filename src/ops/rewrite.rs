@@ -1,16 +1,17 @@
 //! Taking a path out of existing snapshots, and saying where it is still to be found.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::choose::choose_exact_history;
 use crate::base::error::Result;
 use crate::base::notice::Topic;
 use crate::base::text::count;
-use crate::config::{Context, Settings, Source, Sources, Stores, anchored_or_refused, host_for_reading};
+use crate::config::{Context, RootPlace, Settings, Source, Sources, Stores, anchored_or_refused, host_for_reading};
 use crate::format::HistoryId;
 use crate::maintain::{self, Patterns, RewritePlan};
 use crate::report::{RemoteHolding, RewriteReport, RewrittenSnapshot, SnapshotDetails, SnapshotInfo};
-use crate::snapshot::{Snapshot, SourceRef, Trees, latest};
+use crate::snapshot::{Snapshot, SourceRef, Trees, in_other_root, latest};
 use crate::store::Store;
 
 /// What a rewrite takes out.
@@ -70,13 +71,32 @@ pub(crate) fn rewrite(
 /// Users also write whole paths, as they may in a source's excludes. Those start from the source's root or, if this
 /// machine has no such source, from the root that the latest snapshot was made from.
 fn from_the_root(context: &Context, trees: &Trees, history: &HistoryId, written: &[String]) -> Result<Vec<String>> {
+    let others = other_roots(context, trees, history)?;
     if let Some(source) = own_source(context, history)? {
-        return anchored_or_refused(written, &source.root, source.via.is_none().then_some(&context.places.home));
+        return anchored_or_refused(
+            written,
+            &source.root,
+            &others,
+            source.via.is_none().then_some(&context.places.home),
+        );
     }
     let state = trees.store().state();
     let Some(listing) = latest(state.snapshots(history)) else { return Ok(written.to_vec()) };
     let SnapshotDetails { root, home, .. } = SnapshotDetails::of(&Snapshot::load(trees, history, listing)?);
-    anchored_or_refused(written, root.as_deref().unwrap_or(Path::new("/")), home.as_deref())
+    anchored_or_refused(written, root.as_deref().unwrap_or(Path::new("/")), &others, home.as_deref())
+}
+
+/// Each other root that any snapshot of the history has, at the place that it has in this home.
+fn other_roots(context: &Context, trees: &Trees, history: &HistoryId) -> Result<Vec<RootPlace>> {
+    let mut places = BTreeSet::new();
+    for listing in trees.store().state().snapshots(history) {
+        let index = trees.record(&listing.id).and_then(|record| trees.root_index(&record));
+        for (name, indexed) in index.map_err(|error| error.within(format!("{history} {}", listing.version)))? {
+            let root = context.places.resolve(&indexed.root);
+            places.insert(RootPlace { name: Some(name), root, is_directory: indexed.files.is_empty() });
+        }
+    }
+    Ok(places.into_iter().collect())
 }
 
 /// The source of the config that adds to this history, if there is one.
@@ -88,7 +108,15 @@ fn own_source(context: &Context, history: &HistoryId) -> Result<Option<Source>> 
 /// Whether this machine's next snapshot would take in one of the paths again, if it is still in the root.
 fn is_still_saved(context: &Context, history: &HistoryId, plan: &RewritePlan<'_>) -> Result<bool> {
     let Some(source) = own_source(context, history)? else { return Ok(false) };
-    Ok(plan.paths.iter().any(|(path, is_dir)| source.compiled.classify(path, *is_dir).reason().is_none()))
+    for (path, is_dir) in &plan.paths {
+        let in_other =
+            source.others.iter().find_map(|other| Some((other, in_other_root(other.root_name.as_ref()?, path)?)));
+        let (root, path) = in_other.unwrap_or((&source, path.clone()));
+        if root.compiled.classify(&path, *is_dir).reason().is_none() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The remotes in which the history holds what the patterns match, and those that cannot be asked.

@@ -7,7 +7,7 @@ use super::sources::{SourceRules, settle_before_change};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::notice::Topic;
 use crate::base::text::{escape, escape_path};
-use crate::config::{Context, Registry, SourceConfig, report_ineffective_excludes};
+use crate::config::{Context, Registry, Source, SourceConfig, Sources, report_ineffective_excludes};
 use crate::format::Label;
 use crate::report::SourceInfo;
 use crate::snapshot::KeepCounts;
@@ -37,6 +37,7 @@ pub struct SourceChanges {
 pub(crate) fn edit_source(context: &Context, name: &Label, changes: &SourceChanges) -> Result<SourceInfo> {
     settle_before_change(context, name)?;
     let registry = Registry::new(context);
+    let before = Sources::new(context).get(name);
     let source = registry.change(name, |config| {
         if let Some(root) = &changes.root {
             registry.set_root(config, root)?;
@@ -57,10 +58,26 @@ pub(crate) fn edit_source(context: &Context, name: &Label, changes: &SourceChang
         Ok(())
     })?;
     report_ineffective_excludes(context, &source, None);
+    if let Ok(before) = before {
+        warn_of_losses(context, &before, &source, changes);
+    }
     if changes.root.is_some() && source.via.is_none() && !source.root.exists() {
         context.warn(Topic::Source, format!("{} does not exist yet", escape_path(&source.root)));
     }
     Ok(SourceInfo::of(&context.places, &source))
+}
+
+/// Names what has gone with a change that did not ask for that in so many words.
+fn warn_of_losses(context: &Context, before: &Source, after: &Source, changes: &SourceChanges) {
+    if before.config.keep.is_some() && after.config.keep.is_some() && changes.keep.is_some() {
+        context.warn(Topic::Source, "this policy replaces all of the earlier one");
+    }
+    let still_saved: Vec<PathBuf> = after.each_root().flat_map(Source::places).collect();
+    for place in before.others.iter().flat_map(Source::places) {
+        if changes.remove_roots.is_empty() && !still_saved.iter().any(|saved| place.starts_with(saved)) {
+            context.warn(Topic::Source, format!("{} is no longer a root of {}", escape_path(&place), after.name));
+        }
+    }
 }
 
 fn set_rules(registry: &Registry<'_>, name: &Label, config: &mut SourceConfig, rules: &SourceRules) -> Result<()> {

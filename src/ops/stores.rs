@@ -87,7 +87,7 @@ pub(crate) fn recovery(store: &Store, spec: &StoreSpec) -> Recovery {
         Some(path) => Some(RecoveryKey::File(path.clone())),
         None => Some(RecoveryKey::Password),
     };
-    Recovery { address: store.address().to_owned(), server, key }
+    Recovery { address: store.address().to_owned(), server, key, host: None }
 }
 
 pub(crate) fn list_remotes(context: &Context) -> Vec<RemoteInfo> {

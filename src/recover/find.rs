@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::options::RecoverOptions;
+use super::undo::Receipt;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
@@ -57,6 +58,10 @@ pub(super) fn find(context: &Context, store: &Store, options: &RecoverOptions) -
                 format!("Passing over what was no source any more, unless it is named: {}.", some_of(&removed));
             context.note(Topic::Source, message);
         }
+        // Settings that are approved later must not bring in sources without their files.
+        if options.settings_only && names.iter().any(|name| context.config.sources.contains_key(name)) {
+            names.retain(|name| context.config.sources.contains_key(name));
+        }
     }
 
     let mut lost =
@@ -92,7 +97,10 @@ fn choose_host(context: &Context, state: &State, options: &RecoverOptions) -> Re
     }
     let listed = listed.join(", ");
     let of_what = if options.sources.is_empty() { String::new() } else { format!(" of {}", some_of(&options.sources)) };
-    match (&options.host, &Vec::from_iter(hosts.keys())[..]) {
+    // An approval is about the last recovery, even if this machine has saved snapshots of its own since.
+    let goes_on = options.settings_only || !options.approved.is_empty();
+    let last_host = Receipt::last_host(context).filter(|host| goes_on && hosts.contains_key(host));
+    match (&options.host.clone().or(last_host), &Vec::from_iter(hosts.keys())[..]) {
         (Some(host), _) if hosts.contains_key(host) => Ok(host.clone()),
         (None, [only]) => Ok((**only).clone()),
         (_, []) => Err(Error::new(ErrorKind::NotFound, format!("the store has no snapshots{of_what}"))
@@ -158,7 +166,7 @@ impl LostMachine {
             let holds =
                 |one: &Listing| format!("{} has {} of {}", one.version, count(one.files, "file"), size(one.bytes));
             let time = format!("{:.0}", context.zone.get().to_datetime(before.created.timestamp()));
-            let advice = context.advise(Remedy::RecoverEarlier { time });
+            let advice = context.advise(Remedy::RecoverEarlier { name: name.to_string(), time });
             self.warnings.push(format!(
                 "{name} may have been wiped: {}, where {}; {advice}",
                 holds(listing),

@@ -4,6 +4,7 @@
 
 use std::path::PathBuf;
 
+use jiff::SignedDuration;
 use toml::Table;
 
 use super::approvals::{Approvals, Ask};
@@ -14,16 +15,19 @@ use super::undo::Receipt;
 use super::vet::{SourceVetting, VettedSource, is_ours_to_fill};
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::notice::Topic;
+use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
-use crate::base::text::{escape, escape_path};
-use crate::config::{Context, Source, Sources, StoreSpec, Stores, add_to_config, config_with};
+use crate::base::text::{escape, escape_path, some_of};
+use crate::config::{
+    Context, Registry, Source, Sources, StoreSpec, Stores, add_to_config, config_with, real_path, usual_root,
+};
 use crate::format::Label;
 use crate::format::store::{Parity, StoreFormat};
 use crate::manifest::Rules;
 use crate::ops::choose::Chosen;
 use crate::ops::live::scratch_of;
 use crate::ops::restore::{Destination, PathMove, RestoreRun, relocate_if_asked};
-use crate::report::{RecoverReport, RemoteInfo, RestoreReport, SignIn, SnapshotDetails, SourceFailure};
+use crate::report::{Action, RecoverReport, RemoteInfo, RestoreReport, SignIn, SnapshotDetails, SourceFailure};
 use crate::restore::Options;
 use crate::store::Store;
 
@@ -35,6 +39,15 @@ struct Returning {
     real_roots: Vec<PathBuf>,
     /// Relocated to this home.
     chosen: Chosen,
+}
+
+impl Returning {
+    /// Sources may overlap, and then the newest snapshot has the last word. But of one night's, that is the one whose
+    /// paths are relocated.
+    fn precedence(&self) -> SignedDuration {
+        let lead = SignedDuration::from_hours(if self.source.manifest.relocate.is_empty() { 0 } else { 24 });
+        self.chosen.snapshot.listing.created.timestamp().as_duration() + lead
+    }
 }
 
 pub(crate) fn recover(
@@ -54,10 +67,7 @@ pub(crate) fn recover(
     let settings = StoreSettings::vet(context, &store, &lost.config, &mut approvals)?;
     let scratch = scratch_of(context).make(&context.system).at("make", "a temporary directory")?;
     let mut returning = Vec::new();
-    // Sources may share a root, and then the newest snapshot has the last word.
-    let mut snapshots = Vec::from_iter(std::mem::take(&mut lost.snapshots));
-    snapshots.sort_by_key(|(_, chosen)| chosen.snapshot.listing.created);
-    for (name, chosen) in snapshots {
+    for (name, chosen) in std::mem::take(&mut lost.snapshots) {
         let vetting = SourceVetting { context, saved: &lost.config, name: &name, scratch: &scratch.path };
         let planned =
             vetting.run(&mut approvals).and_then(|vetted| plan(context, &lost, vetted, chosen, options, &mut report));
@@ -77,8 +87,9 @@ pub(crate) fn recover(
     approve(&report)?;
 
     let (here, own_store) = write_config(context, &settings, &returning)?;
-    let mut receipt = Receipt::begin(&here, &report)?;
+    let mut receipt = Receipt::begin(&here, &report, options)?;
     report.restores.clear();
+    returning.sort_by_key(Returning::precedence);
     for one in returning.iter().filter(|_| !options.settings_only) {
         let restored = restore(&here, one, &own_store);
         if let Some(restored) = unless_failed(context, &one.source.name, restored, &mut report)? {
@@ -149,7 +160,15 @@ fn plan(
     if !options.settings_only {
         chosen = relocated(context, lost, &source, chosen)?;
         let run = RestoreRun { context, chosen: &chosen, target: &source, dry_run: true };
-        report.restores.push(run.approve_and_apply(&restore_options(), &mut |_| Ok(()))?);
+        let restore = run.approve_and_apply(&restore_options(), &mut |_| Ok(()))?;
+        report.warnings.extend(warning_of_replaced(&restore));
+        report.restores.push(restore);
+        for error in &vetted.refused_roots {
+            report
+                .not_recovered
+                .push(SourceFailure { source: source.name.clone(), error: context.reword(error.clone()) });
+        }
+        report.sign_ins.extend(variable_to_set(context, &source).map(|how| SignIn { name: source.name.clone(), how }));
         report.warnings.extend(source.manifest.warning.as_ref().map(escape));
         report
             .sign_ins
@@ -162,6 +181,34 @@ fn plan(
     Ok(Returning { vetted, source, real_roots, chosen })
 }
 
+/// A database is replaced as a whole, and with it go the conversations that the agent has had on this machine.
+fn warning_of_replaced(restore: &RestoreReport) -> Option<String> {
+    let replaced = restore.changes.iter().filter(|change| change.action == Action::Change);
+    let replaced: Vec<&RelPath> = replaced.map(|change| &change.path).collect();
+    if replaced.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "{} replaces what this machine has at {}; what was added there, such as sessions in a database, stays only in a safety snapshot",
+        restore.target,
+        some_of(&replaced)
+    ))
+}
+
+/// The lost machine may have told the agent of its root by a variable, which is in no snapshot.
+fn variable_to_set(context: &Context, source: &Source) -> Option<String> {
+    let variable = source.manifest.root_env.first()?.split('/').next()?;
+    let usual = usual_root(context, &source.manifest)?;
+    let is_missed = source.via.is_none() && real_path(&usual) != source.real_root();
+    is_missed.then(|| {
+        format!(
+            "It lies in {}, where the agent may look only if you set {}.",
+            escape_path(&source.root),
+            escape(variable)
+        )
+    })
+}
+
 fn relocated(context: &Context, lost: &LostMachine, source: &Source, chosen: Chosen) -> Result<Chosen> {
     let is_plain = source.manifest.rules == Rules::default() && source.manifest.relocate.is_empty();
     if is_plain || source.via.is_some() {
@@ -170,7 +217,7 @@ fn relocated(context: &Context, lost: &LostMachine, source: &Source, chosen: Cho
     // A snapshot in a store of format 1 does not say where it was made.
     let moves = match (SnapshotDetails::of(&chosen.snapshot).home, &lost.config.home) {
         (Some(_), _) => Some(Vec::new()),
-        (None, Some(home)) => Some(vec![PathMove::new(home, &context.places.home)]),
+        (None, Some(home)) => Some(vec![PathMove::new(home, real_path(&context.places.home))]),
         (None, None) => None,
     };
     relocate_if_asked(context, chosen, source, Destination::InPlace, moves.as_deref())
@@ -220,6 +267,12 @@ fn write_config(context: &Context, settings: &StoreSettings, returning: &[Return
     let mut additions = settings.additions.clone();
     additions.insert("sources".to_owned(), sources.into());
     add_to_config(context, &additions)?;
+    for Returning { vetted, source, .. } in returning.iter().filter(|one| !one.vetted.approved_roots.is_empty()) {
+        Registry::new(context).change(&source.name, |config| {
+            config.skip_roots.retain(|name| !vetted.approved_roots.contains(name));
+            Ok(())
+        })?;
+    }
     here = here.reloaded()?;
     Ok((here, store))
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::options::Approve;
+use super::options::{Approve, RecoverOptions};
 use crate::base::error::{At, Error, ErrorKind, Optional, Result};
 use crate::config::{Context, Registry, remove_remote};
 use crate::format::Label;
@@ -28,14 +28,27 @@ fn path(context: &Context) -> PathBuf {
 }
 
 impl Receipt {
-    /// The receipt of an earlier recovery stays until this one has changed something.
-    pub fn begin(context: &Context, plan: &RecoverReport) -> Result<Self> {
-        let remotes = plan.remotes.iter().map(|remote| remote.name.clone()).collect();
-        let receipt = Self { host: plan.host.clone(), sources: plan.sources.clone(), remotes, restores: Vec::new() };
+    /// The receipt of an earlier recovery stays until this one has changed something. Settings that are approved later
+    /// are a part of that earlier one.
+    pub fn begin(context: &Context, plan: &RecoverReport, options: &RecoverOptions) -> Result<Self> {
+        let earlier = Self::load(context).ok().filter(|earlier| options.settings_only && earlier.host == plan.host);
+        let mut receipt = earlier.unwrap_or(Self {
+            host: plan.host.clone(),
+            sources: Vec::new(),
+            remotes: Vec::new(),
+            restores: Vec::new(),
+        });
+        receipt.sources.extend_from_slice(&plan.sources);
+        receipt.remotes.extend(plan.remotes.iter().map(|remote| remote.name.clone()));
         if !receipt.sources.is_empty() {
             receipt.save(context)?;
         }
         Ok(receipt)
+    }
+
+    /// The machine that the last recovery was of.
+    pub fn last_host(context: &Context) -> Option<Label> {
+        Self::load(context).ok().map(|receipt| receipt.host)
     }
 
     pub fn add(&mut self, context: &Context, restored: &RestoreReport) -> Result<()> {

@@ -11,7 +11,8 @@ use crate::base::path::without_dots;
 use crate::base::text::{escape, escape_path};
 use crate::config::tables_in;
 use crate::config::{
-    Context, PortableConfig, Source, Sources, config_with, exclude_file_name, manifest_name, real_path, save_named_file,
+    Context, PortableConfig, Source, SourceConfig, Sources, config_with, exclude_file_name, manifest_name, real_path,
+    save_named_file,
 };
 use crate::format::Label;
 use crate::manifest::parse_toml;
@@ -45,6 +46,10 @@ pub(super) struct VettedSource {
     /// The manifest and the exclude files, by their names beside the config.
     manifest: Option<(String, Vec<u8>)>,
     exclude_files: BTreeMap<String, Vec<u8>>,
+    /// Why each of its other roots that is skipped does not come back.
+    pub refused_roots: Vec<Error>,
+    /// The roots that this machine's source has skipped so far, and that are approved now.
+    pub approved_roots: Vec<Label>,
 }
 
 impl VettedSource {
@@ -104,6 +109,8 @@ impl SourceVetting<'_> {
             }
         }
         if !is_new {
+            self.add_manifest_guards(&mut vetted, approvals)?;
+            self.vet_skipped_roots(&saved, &mut vetted, approvals)?;
             let source = self.load(&vetted)?;
             return Ok((vetted, source));
         }
@@ -133,6 +140,56 @@ impl SourceVetting<'_> {
             "guard" => config.guard.is_empty(),
             _ => false,
         }
+    }
+
+    /// The manifest that this machine has stays as it is, so guards that it came without go into the config.
+    fn add_manifest_guards(&self, vetted: &mut VettedSource, approvals: &mut Approvals<'_, '_>) -> Result<()> {
+        let saved_name = manifest_name(self.name.as_str());
+        let Some(bytes) = self.saved.files.get(&saved_name) else { return Ok(()) };
+        let manifest: Table = parse_toml(bytes, Path::new(&saved_name))?;
+        if let Some(value @ Value::Array(guards)) = manifest.get("guard")
+            && Sources::new(self.context).get(self.name)?.guards.is_empty()
+            && approvals.allows(&self.key("manifest.guard"), value)?
+        {
+            for guard in guards {
+                push(&mut vetted.table, "guard", guard.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks again about the roots that an earlier recovery has had this machine's source skip.
+    fn vet_skipped_roots(
+        &self,
+        saved: &Table,
+        vetted: &mut VettedSource,
+        approvals: &mut Approvals<'_, '_>,
+    ) -> Result<()> {
+        let config = &self.context.config.sources[self.name];
+        let skipped_there = saved.get("skip_roots").and_then(Value::as_array).cloned().unwrap_or_default();
+        let unskipped = SourceConfig { skip_roots: Vec::new(), ..config.clone() };
+        for root in Sources::new(self.context).load(self.name, unskipped).into_iter().flat_map(|source| source.others) {
+            let Some(name) = root.root_name.as_ref().filter(|name| config.skip_roots.contains(name)) else { continue };
+            if is_ours_to_fill(self.context, &root) || skipped_there.contains(&name.as_str().into()) {
+                continue;
+            }
+            match self.refusal_of(&root, approvals)? {
+                Some(refusal) => vetted.refused_roots.push(refusal),
+                None => vetted.approved_roots.push(name.clone()),
+            }
+        }
+        Ok(())
+    }
+
+    /// For a root that is not ours to fill. `None` if the user approves it.
+    fn refusal_of(&self, root: &Source, approvals: &mut Approvals<'_, '_>) -> Result<Option<Error>> {
+        let key = self.key(&root.root_name.as_ref().map_or("root".to_owned(), |name| format!("roots.{name}")));
+        if approvals.allows(&key, &root.real_root().to_string_lossy().as_ref().into())? {
+            return Ok(None);
+        }
+        let outside =
+            format!("its root {} lies outside the home, or among snapkeep's own files", escape_path(&root.root));
+        Ok(Some(not_approved(&key, &outside)))
     }
 
     fn take_manifest(&self, vetted: &mut VettedSource, approvals: &mut Approvals<'_, '_>) -> Result<()> {
@@ -195,15 +252,11 @@ impl SourceVetting<'_> {
             let source = self.load(vetted)?;
             let mut skipped = None;
             for root in source.each_root().filter(|root| root.via.is_none() && !is_ours_to_fill(self.context, root)) {
-                let key = self.key(&root.root_name.as_ref().map_or("root".to_owned(), |name| format!("roots.{name}")));
-                if !approvals.allows(&key, &root.real_root().to_string_lossy().as_ref().into())? {
-                    let outside = format!(
-                        "its root {} lies outside the home, or among snapkeep's own files",
-                        escape_path(&root.root)
-                    );
-                    skipped = Some(root.root_name.clone().ok_or_else(|| not_approved(&key, &outside))?);
-                    break;
-                }
+                let Some(refusal) = self.refusal_of(root, approvals)? else { continue };
+                let Some(name) = &root.root_name else { return Err(refusal) };
+                vetted.refused_roots.push(refusal);
+                skipped = Some(name.clone());
+                break;
             }
             match skipped {
                 Some(name) => push(&mut vetted.table, "skip_roots", name.as_str().into()),
@@ -215,7 +268,9 @@ impl SourceVetting<'_> {
     fn load(&self, vetted: &VettedSource) -> Result<Source> {
         let table = vetted.place_in(self.context, self.scratch)?;
         let config = config_with(self.context, &only_source(self.name, table))?;
-        Sources::new(self.context).load(self.name, config.sources.get(self.name).cloned().unwrap_or_default())
+        let mut config = config.sources.get(self.name).cloned().unwrap_or_default();
+        config.skip_roots.retain(|name| !vetted.approved_roots.contains(name));
+        Sources::new(self.context).load(self.name, config)
     }
 }
 

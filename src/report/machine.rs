@@ -62,6 +62,9 @@ pub struct PlannedSource {
     /// The places among those pieces that could become its roots. Not in JSON.
     #[serde(skip)]
     pub coverable: Vec<PathBuf>,
+    /// Those of them that the set-up makes its roots. Not in JSON.
+    #[serde(skip)]
+    pub covered: Vec<PathBuf>,
     /// What the manifest has to say about the paths that it leaves out. Not in JSON.
     #[serde(skip)]
     pub remarks: Vec<String>,

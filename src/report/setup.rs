@@ -202,6 +202,8 @@ pub struct Recovery {
     pub server: Option<Server>,
     /// What opens the store; `None` if it is not encrypted.
     pub key: Option<RecoveryKey>,
+    /// This machine, if the store has snapshots of others too.
+    pub host: Option<Label>,
 }
 
 /// The kind of server that a store is on.

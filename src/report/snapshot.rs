@@ -125,6 +125,9 @@ pub struct SnapshotDetails {
     #[serde(serialize_with = "lossy_if_any")]
     #[cfg_attr(test, schemars(with = "Option<String>"))]
     pub home: Option<PathBuf>,
+    /// That home with its links followed, if that is another path.
+    #[serde(skip)]
+    pub(crate) real_home: Option<PathBuf>,
     /// The patterns that rewrites have taken out of it.
     pub taken_out: Vec<String>,
 }
@@ -137,6 +140,7 @@ impl SnapshotDetails {
             snapshot: SnapshotInfo::of(snapshot),
             root: path(&Record::ROOT),
             home: path(&Record::HOME),
+            real_home: path(&Record::REAL_HOME),
             taken_out: snapshot.listing.fields.get(&Listing::TAKEN_OUT).unwrap_or_default(),
         }
     }

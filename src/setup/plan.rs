@@ -7,9 +7,9 @@ use super::agents::new_agents;
 use crate::backend::Address;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
-use crate::base::text::escape;
+use crate::base::text::{escape, escape_path};
 use crate::config::{
-    Context, Registry, RemoteOptions, Source, Sources, StoreSpec, Stores, host_for_reading, names_address,
+    Context, Registry, RemoteOptions, Source, Sources, StoreSpec, Stores, host_for_reading, names_address, real_path,
 };
 use crate::format::store::{Parity, State, StoreFormat};
 use crate::format::{HistoryId, Label};
@@ -75,6 +75,18 @@ pub(crate) fn plan_setup(context: &Context, options: &SetupOptions) -> Result<Se
         };
         sources.push(PlannedSource { gets_policy: config.keep.is_none() && is_unsaved(name), ..planned });
     }
+    for planned in &mut sources {
+        planned.covered = planned
+            .coverable
+            .iter()
+            .filter(|place| options.cover.iter().any(|path| real_path(path) == **place))
+            .cloned()
+            .collect();
+        let is_about_covered = |warning: &String| {
+            planned.covered.iter().any(|place| warning.contains(&format!("points to {},", escape_path(place))))
+        };
+        planned.warnings.retain(|warning| !is_about_covered(warning));
+    }
     if sources.is_empty() {
         return Err(Error::new(ErrorKind::NotFound, "no agent was found on this machine, and there are no sources")
             .with_remedy(Remedy::AddSource { name: "NAME".to_owned() }));
@@ -128,6 +140,7 @@ fn unseen(source: SourceInfo, error: Option<Error>) -> PlannedSource {
         warnings: Vec::new(),
         error,
         coverable: Vec::new(),
+        covered: Vec::new(),
         remarks: Vec::new(),
     }
 }

@@ -6,8 +6,10 @@ use std::ffi::OsStr;
 use super::agents::new_agents;
 use super::plan::{SetupOptions, parity, plan_setup, policy};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::text::escape_path;
-use crate::config::{Context, Registry, RemoteOptions, StoreSpec, Stores, real_path};
+use crate::base::remedy::Remedy;
+use crate::base::text::{escape, escape_path};
+use crate::capture::takes_secrets;
+use crate::config::{Context, Registry, RemoteOptions, StoreSpec, Stores, host_for_reading, real_path, remove_remote};
 use crate::format::{HistoryId, Label};
 use crate::hooks;
 use crate::maintain::{self, Depth};
@@ -37,7 +39,7 @@ pub(crate) fn setup(context: &Context, options: &SetupOptions, tell: Tell<'_>) -
     if plan.parity_percent.is_some() {
         maintain::upgrade(&store, Some(parity()?))?;
     }
-    add_sources(&context, options, &plan)?;
+    add_sources(&context, &plan)?;
 
     let context = &context.reloaded()?;
     let mut problems = Vec::new();
@@ -55,7 +57,7 @@ pub(crate) fn setup(context: &Context, options: &SetupOptions, tell: Tell<'_>) -
         }
     }
     let mut report = SetupReport {
-        recovery: recovery(&store, &StoreSpec::main(context)?),
+        recovery: card_for(context, &store, &StoreSpec::main(context)?),
         plan,
         hooks,
         remote,
@@ -96,30 +98,43 @@ fn join_or_make_remote(
     let joining = RemoteOptions { endpoint, region, aws_profile, ..RemoteOptions::default() };
     match add_remote(context, &name, address, &joining) {
         Err(error) if error.kind() == ErrorKind::NotFound => {}
-        joined => return joined,
+        Ok(joined) => return unless_plain(context, joined, plan),
+        Err(error) => return Err(error),
     }
     // A remote's policy is for all sources, so there is one only if each gets it here too.
     let keep = plan.sources.iter().all(|planned| planned.gets_policy).then(policy);
     add_remote(context, &name, address, &RemoteOptions { create: true, parity: parity()?, keep, ..joining })
 }
 
-fn add_sources(context: &Context, options: &SetupOptions, plan: &SetupPlan) -> Result<()> {
+/// A store that takes no secrets would refuse every agent's snapshot, each night.
+fn unless_plain(context: &Context, joined: AddedRemote, plan: &SetupPlan) -> Result<AddedRemote> {
+    let context = &context.reloaded()?;
+    let name = &joined.remote.name;
+    if !plan.sources.iter().any(|planned| planned.is_new) || takes_secrets(&Stores::new(context).remote(name)?) {
+        return Ok(joined);
+    }
+    remove_remote(context, name)?;
+    let message =
+        format!("an agent's state is secret, and the store at {} is not encrypted", escape(&joined.remote.store));
+    Err(Error::new(ErrorKind::Refused, message).with_remedy(Remedy::UseEncryptedRemote))
+}
+
+fn add_sources(context: &Context, plan: &SetupPlan) -> Result<()> {
     let registry = Registry::new(context);
     for (name, new) in new_agents(context)? {
         registry.add(&name, &new)?;
     }
-    let cover: Vec<_> = options.cover.iter().map(|path| real_path(path)).collect();
     for planned in &plan.sources {
         let name = &planned.source.name;
-        let covered: Vec<_> = planned.coverable.iter().filter(|place| cover.contains(place)).collect();
-        if planned.error.is_some() && !planned.is_new || !planned.gets_policy && covered.is_empty() {
+        let is_broken = planned.error.is_some() && !planned.is_new;
+        if is_broken || (!planned.gets_policy && planned.covered.is_empty()) {
             continue;
         }
         registry.change(name, |config| {
             if planned.gets_policy {
                 config.keep = Some(policy().try_into()?);
             }
-            covered.iter().try_for_each(|place| registry.add_root(name, config, place))
+            planned.covered.iter().try_for_each(|place| registry.add_root(name, config, place))
         })?;
     }
     Ok(())
@@ -133,17 +148,18 @@ fn prove(context: &Context, report: &mut SetupReport) {
     let mut card: Option<Recovery> = None;
     for name in context.config.remotes.keys() {
         let is_new = report.remote.as_ref().is_some_and(|added| added.remote.name == *name);
+        if report.backup.failed.iter().any(|failure| failure.remote.as_ref() == Some(name)) {
+            continue;
+        }
         let opened = stores.remote(name);
         if let (Ok(remote), Ok(spec)) = (&opened, StoreSpec::remote(context, name))
             && (is_new || card.is_none())
         {
-            card = Some(recovery(remote, &spec));
+            card = Some(card_for(context, remote, &spec));
         }
         let is_new_source =
             |id: &HistoryId| report.plan.sources.iter().any(|one| one.is_new && one.source.name == id.name);
-        if !report.backup.failed.iter().any(|failure| failure.remote.as_ref() == Some(name)) {
-            attempts.push((opened, saved.iter().filter(|id| is_new || is_new_source(id)).cloned().collect()));
-        }
+        attempts.push((opened, saved.iter().filter(|id| is_new || is_new_source(id)).cloned().collect()));
     }
     for (opened, histories) in attempts.into_iter().filter(|(_, histories)| !histories.is_empty()) {
         match opened.and_then(|store| read_back(&store, &histories)) {
@@ -154,6 +170,11 @@ fn prove(context: &Context, report: &mut SetupReport) {
     if let Some(card) = card {
         report.recovery = card;
     }
+}
+
+fn card_for(context: &Context, store: &Store, spec: &StoreSpec) -> Recovery {
+    let is_shared = |host: &Label| store.state().histories.keys().any(|history| history.host != *host);
+    Recovery { host: host_for_reading(context).ok().filter(is_shared), ..recovery(store, spec) }
 }
 
 /// Returns the store's address.

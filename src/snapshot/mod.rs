@@ -36,6 +36,7 @@ pub(crate) use retention::{Retention, has_shrunk, judge};
 pub(crate) use roots::{
     IndexedRoot, OTHER_ROOTS, ROOT_INDEX, RootIndex, SnapshotRules, in_other_root, in_snapshot,
     is_directory_of_other_roots, mark_other_roots, other_roots_path, patterns_within, root_index_path,
+    sparing_root_index,
 };
 pub(crate) use selector::Pick;
 pub use selector::{Selector, SnapshotName};

@@ -95,6 +95,21 @@ pub(crate) fn patterns_within(root: Option<&Label>, patterns: &[String]) -> Vec<
     within
 }
 
+/// The patterns as they are matched from the top of a snapshot. The directories around the other roots and their index are
+/// not the user's, so a pattern that names one of those directories means what the roots in it hold.
+pub(crate) fn sparing_root_index(patterns: &[String]) -> Vec<String> {
+    let mut sparing = patterns.to_vec();
+    for pattern in patterns {
+        match Vec::from_iter(pattern.trim_matches('/').split('/'))[..] {
+            [OTHER_ROOTS] => sparing.push(format!("/{OTHER_ROOTS}/*/*")),
+            [OTHER_ROOTS, name] => sparing.push(format!("/{OTHER_ROOTS}/{name}/*")),
+            _ => {}
+        }
+    }
+    sparing.extend([format!("!/{OTHER_ROOTS}"), format!("!/{OTHER_ROOTS}/*")]);
+    sparing
+}
+
 /// Says that a snapshot's tree has other roots. Its rules name their directory as a path that was left out, which
 /// keeps every release from restoring it into the first root, and which no directory that was saved can be.
 pub(crate) fn mark_other_roots(rules: &mut Rules) {
@@ -111,16 +126,23 @@ impl Trees {
         if !record.rules.contains(OTHER_ROOTS) || !rules_of(record)?.excludes.found.contains(OTHER_ROOTS) {
             return Ok(RootIndex::new());
         }
+        // The mark is also there if a directory of that name was really left out.
+        if self.find(&record.root, &other_roots_path())?.is_none() {
+            return Ok(RootIndex::new());
+        }
         let entry = self.find(&record.root, &root_index_path())?;
-        let Some(content) = entry.as_ref().and_then(|entry| entry.content()) else { return Ok(RootIndex::new()) };
+        let content = entry.as_ref().and_then(|entry| entry.content());
+        let content = content.ok_or_else(|| Error::damaged("the index of a snapshot's roots is missing"))?;
         serde_json::from_slice(&self.read(content, MAX_INDEX)?)
             .map_err(|_| Error::damaged("the index of a snapshot's roots is malformed"))
     }
 
-    /// Whether a snapshot has this root, and anything in it.
-    pub fn has_content_in(&self, record: &Record, root: Option<&Label>) -> Result<bool> {
-        let top = self.find(&record.root, &in_snapshot(root, &RelPath::root()))?;
-        let Some(top) = top.filter(|entry| entry.is_dir()) else { return Ok(false) };
+    /// Whether a snapshot has a file at this path, or a directory that holds more than the other roots.
+    pub fn has_content_in(&self, record: &Record, path: &RelPath) -> Result<bool> {
+        let Some(top) = self.find(&record.root, path)? else { return Ok(false) };
+        if !top.is_dir() {
+            return Ok(true);
+        }
         for child in self.children(top.tree())? {
             if child?.0.as_bytes() != OTHER_ROOTS.as_bytes() {
                 return Ok(true);

@@ -194,3 +194,96 @@ fn a_setting_in_json5_or_toml_that_moves_state_is_named_until_it_is_covered() {
         assert_eq!(machine.json(&format!("create {profile}"))["warnings"], json!([]));
     }
 }
+
+#[test]
+fn every_spelling_of_an_exclude_reaches_another_root() {
+    for spelling in
+        ["skills", "~/skills", "HOME/skills", "HOME/skills/*", ".snapkeep-roots/skills", ".snapkeep-roots/skills/*"]
+    {
+        let machine = saved_bot();
+        let flag = format!("--exclude '{}'", spelling.replace("HOME", machine.home.to_str().unwrap()));
+        edit(&machine);
+
+        machine.ok(&format!("restore bot --yes {flag}"));
+        assert_eq!([machine.read(".bot/memory"), machine.read("skills/tea")], ["saved", "edited"], "{flag}");
+        assert!(machine.exists("skills/new"));
+
+        machine.ok(&format!("restore bot --to out {flag}"));
+        assert!(machine.exists("out/memory") && !machine.exists("out/.snapkeep-roots/skills/tea"), "{flag}");
+
+        machine.ok(&format!("create bot --allow-empty {flag}"));
+        machine.ok(&format!("rewrite bot --yes {flag}")).prints("skills/tea");
+        machine.run("history bot --path .snapkeep-roots/skills/tea").exits(1);
+    }
+}
+
+#[test]
+fn a_rewrite_never_takes_out_the_index_of_the_roots() {
+    for pattern in ["*.json", ".*"] {
+        let machine = saved_bot();
+        machine.ok(&format!("rewrite bot --exclude '{pattern}' --yes")).prints(".bot.json");
+        machine.sh("rm -r skills");
+
+        machine.ok("restore bot --yes");
+
+        assert_eq!([machine.read("skills/tea"), machine.read(".bot.json")], ["saved", "saved"]);
+    }
+}
+
+#[test]
+fn a_root_is_not_taken_for_an_earlier_one_of_its_name() {
+    let machine = saved_bot();
+    machine.write("work/skills/mine", "precious");
+    machine.ok("source edit bot --remove-root skills --add-root work/skills");
+
+    machine.run("restore bot --yes").exits(3).tells("saved from ~/skills");
+
+    assert_eq!(files_in(machine.path("work/skills")), ["mine"]);
+}
+
+#[test]
+fn the_path_of_the_first_root_means_only_that_one() {
+    let machine = saved_bot();
+    edit(&machine);
+    machine.ok(&format!("restore bot --yes --path {:?}", machine.path(".bot")));
+    assert_eq!([machine.read(".bot/memory"), machine.read("skills/tea")], ["saved", "edited"]);
+}
+
+#[test]
+fn one_of_several_single_files_that_is_missing_is_a_gap_which_a_restore_leaves() {
+    let machine = saved_bot();
+    machine.ok("source edit bot --add-root private");
+    machine.sh("mv private away");
+    machine.run("create bot").exits(3).tells("private does not exist");
+    machine.sh("mv away private");
+
+    machine.run("restore bot --yes").exits(3);
+
+    assert!(machine.exists("private"));
+    machine.ok("create bot --exclude '*.json' --exclude private");
+}
+
+#[test]
+fn a_profiles_root_that_has_gone_is_named_once() {
+    let machine = Machine::new();
+    machine.write(".claude/CLAUDE.md", "");
+    machine.write(".claude.json", "{}");
+    machine.ok("source add claude-code");
+    machine.ok("create claude-code");
+    machine.sh("rm .claude.json");
+
+    machine.run("create claude-code").exits(3).tells(".claude.json does not exist");
+    machine.ok("create claude-code");
+
+    machine.write(".claude.json", "{}");
+    machine.ok("source edit claude-code --everything").tells(".claude.json is no longer a root");
+}
+
+#[test]
+fn a_single_file_that_becomes_a_link_is_a_gap() {
+    let machine = Machine::new();
+    machine.write("work/todo", "saved");
+    machine.ok("create work/todo");
+    machine.sh("mkdir dotfiles; mv work/todo dotfiles; ln -s ../dotfiles/todo work");
+    machine.run("create todo").exits(3).tells("dotfiles/todo");
+}

@@ -34,6 +34,7 @@ pub(crate) struct Extras<'a> {
     pub annotations: Annotations,
     pub root: Option<&'a Path>,
     pub home: Option<&'a Path>,
+    pub real_home: Option<&'a Path>,
     /// Any further fields of the record, and of its listing.
     pub in_record: Fields,
     pub in_listing: Fields,
@@ -49,7 +50,8 @@ impl Extras<'_> {
         if !tags.is_empty() {
             fields.set(&Record::TAGS, tags);
         }
-        for (field, path) in [(Record::ROOT, self.root), (Record::HOME, self.home)] {
+        let real_home = self.real_home.filter(|real| Some(*real) != self.home);
+        for (field, path) in [(Record::ROOT, self.root), (Record::HOME, self.home), (Record::REAL_HOME, real_home)] {
             if let Some(path) = path {
                 fields.set(&field, &path.as_os_str().as_encoded_bytes().to_vec().into());
             }

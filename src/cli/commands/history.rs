@@ -22,12 +22,19 @@ pub(crate) struct Args {
     /// The file or directory to follow
     #[arg(long)]
     path: PathBuf,
+    /// List safety snapshots in JSON too
+    #[arg(long)]
+    all: bool,
 }
 
 pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let (call, source) = app.call.locate(&args.source)?;
     let ui = &app.ui;
-    let history = call.history(&source, &args.path)?;
+    let history = if args.all || !ui.json {
+        call.history_with_safety(&source, &args.path)?
+    } else {
+        call.history(&source, &args.path)?
+    };
     for error in &history.passed_over {
         ui.warn(&format!("passed over: {error}"));
     }

@@ -3,7 +3,7 @@
 use snapkeep::options::RecoverOptions;
 use snapkeep::report::{HeldSetting, RecoverReport};
 use snapkeep::text::{count, escape, shell_word};
-use snapkeep::{Label, Result, Selector};
+use snapkeep::{Label, Remedy, Result, Selector};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
@@ -111,7 +111,7 @@ fn plan_lines(plan: &RecoverReport, is_undo: bool, detail: Detail, app: &App) ->
         lines.push(format!("{}: {}", if setting.approved { "Approved" } else { "Stays off" }, assignment(setting)));
     }
     for failure in &plan.not_recovered {
-        lines.push(format!("Cannot recover {}: {}", failure.source, failure.error));
+        lines.push(format!("Left out of {}: {}", failure.source, failure.error));
     }
     lines
 }
@@ -125,9 +125,15 @@ fn show_shortfalls(report: &RecoverReport, app: &App) {
         }
     }
     for failure in &report.not_recovered {
-        ui.error(&failure.error.clone().within(format!("{} is not recovered", failure.source)));
+        ui.error(&failure.error.clone().within(format!("not all of {} is recovered", failure.source)));
     }
-    let off = report.held.iter().filter(|setting| !setting.approved);
+    // One that keeps files away has had its own hint.
+    let is_named = |key: &str| {
+        report.not_recovered.iter().any(
+            |failure| matches!(failure.error.remedy(), Some(Remedy::ApproveSetting { key: named }) if named == key),
+        )
+    };
+    let off = report.held.iter().filter(|setting| !setting.approved && !is_named(&setting.key));
     let flags: Vec<String> = off.map(|setting| format!("--approve {}", shell_word(&setting.key))).collect();
     if !flags.is_empty() {
         ui.warn(&format!(
@@ -140,7 +146,13 @@ fn show_shortfalls(report: &RecoverReport, app: &App) {
 fn show_outcome(report: &RecoverReport, is_undo: bool, app: &App) {
     let ui = &app.ui;
     if is_undo {
-        return ui.say("Undone.");
+        ui.say("Undone. To get at what that has removed or changed:");
+        for restore in &report.restores {
+            if let Some(safety) = &restore.undo {
+                ui.say(format!("  snapkeep restore {} {safety} --to DIR", restore.target));
+            }
+        }
+        return;
     }
     ui.say(format!("Recovered {}. To undo: snapkeep recover --undo", count(report.restores.len(), "source")));
     ui.say("Left to do:");

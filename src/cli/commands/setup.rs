@@ -130,6 +130,7 @@ fn source_lines(planned: &PlannedSource) -> Vec<String> {
         None => {}
     }
     details.extend(account(&planned.left_out, &planned.remarks));
+    details.extend(planned.covered.iter().map(|place| format!("Also keeps {}", escape_path(place))));
     details.extend(planned.warnings.iter().map(|warning| format!("Outside: {warning}")));
     let mut lines = vec![format!("{} {}", if planned.is_new { "Add" } else { "Keep" }, described(&planned.source))];
     lines.extend(details.iter().map(|line| format!("  {line}")));

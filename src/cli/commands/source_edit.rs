@@ -10,7 +10,10 @@ use crate::cli::shared_args::{ExcludeArgs, Keep};
 use crate::cli::show::source::described;
 
 #[derive(clap::Args)]
-#[command(arg_required_else_help = true)]
+#[command(
+    arg_required_else_help = true,
+    after_help = "The --keep flags replace the whole policy, so give all that are to count."
+)]
 pub(crate) struct Args {
     /// The source
     name: Label,

@@ -29,6 +29,9 @@ pub(crate) fn recovery_card(recovery: &Recovery) -> Vec<String> {
         Some(_) => lines.push("  the password".to_owned()),
         None => {}
     }
+    if let Some(host) = &recovery.host {
+        command += &format!(" --from-host {host}");
+    }
     lines.push("Then, on the new machine:".to_owned());
     lines.push(format!("  {command}"));
     lines

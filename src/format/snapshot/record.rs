@@ -72,6 +72,8 @@ impl Record {
     pub const LIMITS: Field<Limits> = Field::number(5);
     /// What a checkpoint left out, and why.
     pub const LEFT_OUT: Field<Vec<(RelPath, String)>> = Field::number(6);
+    /// The home with its links followed, if that is another path.
+    pub const REAL_HOME: Field<ByteBuf> = Field::number(7);
 
     pub fn decode(bytes: &[u8]) -> Result<Self> {
         let record: Self = codec::decode_with_fields(bytes, "a snapshot record")?;

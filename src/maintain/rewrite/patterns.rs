@@ -4,8 +4,12 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
 use crate::base::text::escape;
 use crate::manifest::{Class, CompiledRules, Rules};
+use crate::snapshot::sparing_root_index;
 
-pub(crate) struct Patterns(CompiledRules);
+pub(crate) struct Patterns {
+    texts: Vec<String>,
+    compiled: CompiledRules,
+}
 
 impl Patterns {
     pub fn new(patterns: &[String]) -> Result<Self> {
@@ -18,16 +22,17 @@ impl Patterns {
             return Err(Error::new(ErrorKind::Usage, message));
         }
         let mut rules = Rules::default();
-        rules.excludes.patterns = patterns.to_vec();
-        Ok(Self(rules.compile().map_err(|error| error.with_kind(ErrorKind::Usage))?))
+        rules.excludes.patterns = sparing_root_index(patterns);
+        let compiled = rules.compile().map_err(|error| error.with_kind(ErrorKind::Usage))?;
+        Ok(Self { texts: patterns.to_vec(), compiled })
     }
 
     pub fn texts(&self) -> &[String] {
-        &self.0.rules().excludes.patterns
+        &self.texts
     }
 
     /// Whether they match the path, or a directory that it lies in.
     pub fn cover(&self, path: &RelPath, is_dir: bool) -> bool {
-        self.0.classify(path, is_dir) == Class::Excluded
+        self.compiled.classify(path, is_dir) == Class::Excluded
     }
 }

@@ -96,7 +96,10 @@ fn remove(table: &mut dyn TableLike, names: &[&str]) -> String {
     let Some((first, rest)) = names.split_first() else { return String::new() };
     if !rest.is_empty() {
         let inner = table.get_mut(first).and_then(Item::as_table_like_mut);
-        return inner.map(|inner| remove(inner, rest)).unwrap_or_default();
+        let Some(inner) = inner.filter(|inner| inner.contains_key(rest[0])) else { return String::new() };
+        let comments = remove(inner, rest);
+        // A parent goes with its last key.
+        return if inner.is_empty() { remove(table, &[first]) + &comments } else { comments };
     }
     let above = match table.get_key_value(first) {
         Some((_, Item::Table(inner))) => inner.decor().prefix(),

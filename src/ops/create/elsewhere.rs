@@ -67,7 +67,7 @@ pub(super) fn state_outside(source: &Source, live: &LiveRoot<'_>, scan: &Scan) -
         pointers.extend(live.context.variables.get(name).map(|value| Pointer::new(&escape(name), value)));
     }
     // People move an agent's state with links as well. In a plain directory a link is just a link.
-    if source.manifest.rules != Rules::default() {
+    if source.manifest.rules != Rules::default() || !live.source.files.is_empty() {
         pointers.extend(links(scan));
     }
     if pointers.is_empty() {
@@ -96,13 +96,6 @@ pub(super) fn state_outside(source: &Source, live: &LiveRoot<'_>, scan: &Scan) -
         found.push(Outside { sentence: format!("what no source covers is the target of {more}"), coverable: None });
     }
     Ok(found)
-}
-
-/// What a snapshot says of one of a source's other roots that is not there. Only one that the user has added is a gap:
-/// the program's own may never have been made.
-pub(super) fn missing_other_root(source: &Source, other: &Source) -> Option<String> {
-    let name = other.root_name.as_ref().filter(|name| !source.manifest.roots.contains_key(name))?;
-    Some(format!("the root {name} does not exist: {}", escape_path(other.places().first()?)))
 }
 
 impl Pointer {

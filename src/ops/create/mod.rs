@@ -5,6 +5,7 @@ mod contract;
 mod elsewhere;
 mod import;
 mod loose;
+mod missing;
 mod options;
 mod preview;
 mod save;

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::account::remarks;
 use super::contract::{check_root, lacks_its_files};
-use super::elsewhere::{missing_other_root, state_outside};
+use super::elsewhere::state_outside;
+use super::missing::missing_places;
 use super::options::CreateOptions;
 use super::save::CreateRun;
 use super::target::{CreateTarget, find_target};
@@ -54,11 +55,12 @@ fn preview_source(context: &Context, source: &Source, run: Option<&CreateRun<'_>
         let _lock = enter(&live, Lock::Shared, None)?;
         Guards::new(&live, Verb::Create).check()?;
         let mut filter = live.filter()?;
-        let Some(mut scan) = filter.scan(live.root())?.filter(|scan| !lacks_its_files(live.source, scan)) else {
+        let scan = filter.scan(live.root())?;
+        preview.warnings.extend(missing_places(source, live.source, scan.as_ref(), run.map(CreateRun::earlier)));
+        let Some(mut scan) = scan.filter(|scan| !lacks_its_files(live.source, scan)) else {
             if is_first {
                 return Err(missing_root(source));
             }
-            preview.warnings.extend(missing_other_root(source, live.source));
             continue;
         };
         scan.left_out.retain(|left_out| live.source.concerns(&left_out.path));

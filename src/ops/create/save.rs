@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::account::{Saved, rules_as_applied};
 use super::contract::{check_root, lacks_its_files};
-use super::elsewhere::{missing_other_root, state_outside};
+use super::elsewhere::state_outside;
+use super::missing::{Earlier, missing_files, missing_places};
 use super::options::CreateOptions;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::notice::Topic;
@@ -12,7 +13,7 @@ use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::{escape_path, some_of};
 use crate::capture::{Capture, Captured, Draft, Extras, Problem, SecretsGate, SnapshotWriter, StoredRoot};
-use crate::config::{Context, Source, report_ineffective_excludes};
+use crate::config::{Context, Source, real_path, report_ineffective_excludes};
 use crate::format::HistoryId;
 use crate::format::snapshot::Origin;
 use crate::maintain::mark_lost_packs;
@@ -20,7 +21,7 @@ use crate::manifest::{LeftOut, Verb};
 use crate::ops::live::{Guards, LiveRoot, check_all, enter, foreign_restores, missing_root, open_each_root};
 use crate::os::{Lock, Phase};
 use crate::root::{Filter, Scan, StatCache};
-use crate::snapshot::{Trees, check_name_is_free, in_snapshot, latest};
+use crate::snapshot::{Trees, check_name_is_free, in_snapshot};
 use crate::store::{Store, retry_if_overtaken};
 
 /// Makes the next snapshot of the history `id`.
@@ -110,14 +111,12 @@ impl CreateRun<'_> {
         let first = first.ok_or_else(|| missing_root(source))?;
         let mut others = Vec::new();
         for live in &roots[1..] {
-            match (self.store_root(live, &writer, &stat_cache, &mut findings)?, live.as_other_root()) {
-                (Some(stored), Some(place)) => others.push((place, stored)),
-                _ => findings.outside.extend(missing_other_root(source, live.source)),
-            }
+            others.extend(live.as_other_root().zip(self.store_root(live, &writer, &stat_cache, &mut findings)?));
         }
         let StoredRoot { entry, totals, rules } = writer.join_roots(first, others)?;
 
         let Findings { left_out, problems, outside, items } = findings;
+        let real_home = real_path(&context.places.home);
         let draft = Draft {
             source: id.clone(),
             name: options.name.clone().map(|name| name.0),
@@ -132,6 +131,7 @@ impl CreateRun<'_> {
                 root: Some(&source.root),
                 // A root that is reached through a command belongs to another user's home.
                 home: source.via.is_none().then_some(&context.places.home),
+                real_home: source.via.is_none().then_some(&real_home),
                 ..Extras::default()
             },
         };
@@ -154,7 +154,11 @@ impl CreateRun<'_> {
         findings: &mut Findings,
     ) -> Result<Option<StoredRoot>> {
         let source = live.source;
-        let Some(mut captured) = self.capture(live, writer, stat_cache)? else { return Ok(None) };
+        let Some(mut captured) = self.capture(live, writer, stat_cache)? else {
+            findings.outside.extend(missing_places(self.source, source, None, Some(self.earlier())));
+            return Ok(None);
+        };
+        findings.outside.extend(missing_places(self.source, source, Some(&captured.scan), Some(self.earlier())));
         if lacks_its_files(source, &captured.scan) {
             return Ok(None);
         }
@@ -176,7 +180,9 @@ impl CreateRun<'_> {
             .items
             .extend(items.iter().filter(|item| scan.find(item).is_some() && !vanished.contains(item)).map(whole));
         findings.problems.extend(captured.problems.into_iter().map(|(path, problem)| (whole(&path), problem)));
-        let rules = rules_as_applied(source, &scan.left_out);
+        let mut rules = rules_as_applied(source, &scan.left_out);
+        // Each single file is like a root of its own, which a restore passes over if the snapshot lacks it.
+        rules.excludes.found.extend(missing_files(source, &scan).iter().map(RelPath::to_string));
         findings.left_out.extend(scan.left_out.into_iter().map(|one| LeftOut { path: whole(&one.path), ..one }));
         Ok(Some(StoredRoot { entry: captured.root, totals: captured.totals, rules }))
     }
@@ -233,7 +239,8 @@ impl CreateRun<'_> {
         // A root that a manifest adds may well be emptied, and is hardly a disk of its own.
         let is_the_users = source.root_name.as_ref().is_none_or(|name| !self.source.manifest.roots.contains_key(name));
         let is_empty = source.files.is_empty() && scan.root.children.is_empty();
-        if is_empty && is_the_users && !self.options.allow_empty && self.had_content(source) {
+        if is_empty && is_the_users && !self.options.allow_empty && self.earlier().had_content(source, &RelPath::root())
+        {
             let message = format!("{} has nothing to save, though its last snapshot had", escape_path(&source.root));
             return Err(Error::new(ErrorKind::Refused, message)
                 .with_path(&source.root)
@@ -242,11 +249,7 @@ impl CreateRun<'_> {
         Ok(())
     }
 
-    /// Whether the latest snapshot has anything in this root. If that cannot be read, it may have.
-    fn had_content(&self, root: &Source) -> bool {
-        let state = self.store.state();
-        let Some(listing) = latest(state.snapshots(self.id)).filter(|listing| listing.files > 0) else { return false };
-        let has_content = |trees: Trees| trees.has_content_in(&trees.record(&listing.id)?, root.root_name.as_ref());
-        Trees::open(self.store).and_then(has_content).unwrap_or(true)
+    pub fn earlier(&self) -> Earlier<'_> {
+        Earlier { store: self.store, history: self.id }
     }
 }

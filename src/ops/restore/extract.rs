@@ -12,7 +12,7 @@ use crate::ops::choose::{Chosen, choose_to_restore};
 use crate::report::{ExtractReport, PathReason, SnapshotInfo, Unmet};
 use crate::restore::{Extracted, Extraction, Owner, Owners, expand_globs, select_paths};
 use crate::root::{LocalRoot, Scratch, WritableRoot};
-use crate::snapshot::{Selector, SourceRef, gaps_outside_root, rules_of};
+use crate::snapshot::{Selector, SourceRef, gaps_outside_root, rules_of, sparing_root_index};
 
 /// How a snapshot is restored into a directory.
 #[derive(Clone, Debug, Default)]
@@ -90,12 +90,16 @@ pub(crate) fn extract(context: &Context, chosen: &Chosen, to: &Path, options: &E
 /// Rules that leave out what the patterns match. Those may spell out the root that a restore in place would have.
 fn excludes_for(context: &Context, chosen: &Chosen, patterns: &[String]) -> Result<CompiledRules> {
     let mut rules = Rules::default();
-    rules.excludes.patterns = patterns.to_vec();
-    if !patterns.is_empty()
-        && let Ok(target) = Target::of(context, &chosen.snapshot)
-    {
-        rules.excludes.patterns = target.source.anchor_patterns(patterns, Some(&context.places.home));
+    if patterns.is_empty() {
+        return rules.compile();
     }
+    let mut from_top = patterns.to_vec();
+    if let Ok(Target { source, .. }) = Target::of(context, &chosen.snapshot) {
+        let home = Some(context.places.home.as_path());
+        from_top = source.place().patterns_inside(patterns, home);
+        from_top.extend(source.others.iter().flat_map(|other| other.place().patterns_from_top(patterns, home)));
+    }
+    rules.excludes.patterns = sparing_root_index(&from_top);
     rules.compile()
 }
 

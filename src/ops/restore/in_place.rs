@@ -40,7 +40,7 @@ pub(crate) fn restore_in_place(
     }
     let trees = &chosen.trees;
     let id = HistoryId { name: target.name.clone(), host: host_for_writing(context)? };
-    let (shares, homeless) = share_out(chosen, &target, options)?;
+    let (shares, homeless) = share_out(&context.places, chosen, &target, options)?;
     let lives = shares.iter().map(|share| LiveRoot::open(context, share.source)).collect::<Result<Vec<_>>>()?;
     let mut locks = Vec::new();
     let mut guards = Vec::new();

@@ -9,7 +9,7 @@ use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
 use crate::capture::SnapshotWriter;
-use crate::config::{Context, Source, host_for_reading};
+use crate::config::{Context, Source, host_for_reading, real_path};
 use crate::manifest::Rules;
 use crate::ops::choose::Chosen;
 use crate::ops::live::scratch_of;
@@ -86,7 +86,12 @@ pub(crate) fn relocate_if_asked(
         moves.add(&root, &target.root)?;
     }
     if let Some(home) = details.home.filter(|_| target.via.is_none()) {
-        moves.add(&home, &context.places.home)?;
+        // An agent records its working directory with the links followed.
+        let real_home = real_path(&context.places.home);
+        if home != context.places.home {
+            moves.add(&home, &real_home)?;
+        }
+        moves.add(&details.real_home.unwrap_or(home), &real_home)?;
     }
     if !moves.changes_anything() {
         return Ok(chosen);

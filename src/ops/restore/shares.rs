@@ -3,7 +3,7 @@
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::base::text::escape;
-use crate::config::Source;
+use crate::config::{Places, Source, real_path};
 use crate::manifest::LeftOut;
 use crate::ops::choose::Chosen;
 use crate::restore::{Options, Plan, expand_globs, select_paths};
@@ -33,6 +33,7 @@ impl Homeless {
 
 /// The first root always has a share, and comes first.
 pub(super) fn share_out<'a>(
+    places: &Places,
     chosen: &Chosen,
     target: &'a Source,
     options: &Options,
@@ -40,7 +41,7 @@ pub(super) fn share_out<'a>(
     let Chosen { trees, snapshot } = chosen;
     let index = trees.root_index(&snapshot.record)?;
     let paths = expand_globs(trees, &snapshot.record.root, &options.paths)?;
-    let is_whole = paths.is_empty() || paths.iter().any(RelPath::is_root);
+    let is_whole = paths.is_empty();
     let (in_others, in_first): (Vec<_>, Vec<_>) =
         paths.into_iter().partition(|path| !index.is_empty() && path.starts_with(&other_roots_path()));
     if !snapshot.listing.version.is_safety() {
@@ -59,12 +60,17 @@ pub(super) fn share_out<'a>(
         } else if paths.is_empty() {
             continue;
         }
-        if let Some(source) = target.others.iter().find(|other| other.root_name.as_ref() == Some(&name)) {
+        let place = index.get(&name).map(|root| root.root.as_str()).unwrap_or_default();
+        // A manifest's root is the same wherever it lies. The name of any other may since have gone to another directory.
+        let is_this_root = |other: &&Source| {
+            other.root_name.as_ref() == Some(&name)
+                && (target.manifest.roots.contains_key(&name) || other.real_root() == real_path(&places.resolve(place)))
+        };
+        if let Some(source) = target.others.iter().find(is_this_root) {
             shares.push(Share { source, snapshot, options: Options { paths, ..options.clone() } });
             continue;
         }
-        let place = index.get(&name).map(|root| escape(&root.root)).unwrap_or_default();
-        let reason = format!("it was saved from {place}, and {} has no such root here", target.name);
+        let reason = format!("it was saved from {}, which is no root of {} here", escape(place), target.name);
         let left_out = LeftOut::new(in_snapshot(Some(&name), &RelPath::root()), reason);
         if target.config.skip_roots.contains(&name) || target.manifest.roots.contains_key(&name) {
             homeless.declined.push(left_out);

@@ -18,7 +18,9 @@ impl Planner<'_> {
             for lacking in self.unavailable_paths(compiled) {
                 for companion in compiled.companions(&lacking) {
                     if !lacking.starts_with(&companion) && self.writes_a_file_within(&companion) {
-                        let problem = format!("it goes together with {lacking}, which this snapshot cannot give");
+                        let problem = format!(
+                            "it goes together with {lacking}, which this snapshot cannot give or the rules leave out"
+                        );
                         return Err(self.restore.refusal(&companion, &problem).with_remedy(Remedy::ChooseOtherPaths));
                     }
                 }

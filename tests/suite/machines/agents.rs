@@ -52,7 +52,7 @@ fn each_agent_resumes_its_conversation_under_another_user_and_home() {
     new.write("offsite.key", key);
     let recovered = new.ok(&format!("recover --store {} --key-file offsite.key --yes", place.address));
     recovered.prints("Recovered 4 sources").prints("codex login");
-    new.ok("setup --yes");
+    new.ok("setup --yes").prints("--from-host");
     new.ok("status --check");
 
     let sent = requests_of(&new, &format!("{PI} --continue -p 'And now?'"));

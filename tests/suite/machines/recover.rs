@@ -66,12 +66,14 @@ fn it_deletes_nothing_and_can_be_undone() {
     new.run(&format!("recover {}", card(&old))).exits(1).tells("--yes");
     assert!(image(new.path(".pi/agent")) == before && !new.exists(".config/snapkeep/config.toml"));
 
-    new.ok(&format!("recover {} --yes", card(&old)));
+    new.ok(&format!("recover {} --yes", card(&old))).tells("replaces what this machine has at AGENTS.md");
     assert_eq!(new.read(".pi/agent/AGENTS.md"), old.read(".pi/agent/AGENTS.md"));
     assert_eq!(new.read(".pi/agent/auth.json"), "signed in");
     assert!(new.exists(".pi/agent/sessions/--new--/today.jsonl"));
 
-    new.ok("recover --undo --yes");
+    new.ok("recover --undo --yes").prints("snapkeep restore notes u2 --to DIR");
+    new.ok("restore notes u2 --to kept");
+    assert_eq!(new.read("kept/diary"), "dear diary");
     assert_eq!(image(new.path(".pi/agent")), before);
     assert!(!new.exists("Documents/notes/diary") && !new.exists(".agents/skills/tea"));
     assert_eq!((new.json("source list"), new.json("remote list")), (json!([]), json!([])));
@@ -142,7 +144,7 @@ fn the_saved_config_is_listed_nowhere_and_holds_no_password() {
     let mut old = Machine::new();
     old.write("notes/diary", "dear diary");
     old.configure("# a remark\n[sources.notes]\nroot = '~/notes'\n");
-    old.set("SNAPKEEP_PASSWORD_COMMAND", "echo hunter2").ok("remote add offsite offsite --create");
+    old.set("SNAPKEEP_PASSWORD_COMMAND", "sh -c 'echo hunter2'").ok("remote add offsite offsite --create");
     old.env.clear();
     assert!(old.read(".config/snapkeep/config.toml").contains("hunter2"));
     old.ok("backup-all");
@@ -159,4 +161,18 @@ fn after_remote_add_on_a_blank_machine_restore_points_to_the_remote() {
 
     new.run("restore pi --yes").exits(1).tells("--store offsite");
     new.ok("recover --yes").prints("Recovered 3 sources");
+}
+
+#[test]
+fn a_source_around_an_agent_does_not_take_its_relocation_back() {
+    let (old, new) = (Machine::new(), Machine::new());
+    let line = |machine: &Machine| format!(r#"{{"payload": {{"cwd": {:?}}}}}"#, machine.path("app"));
+    old.write("moved/codex/sessions/first.jsonl", line(&old));
+    old.ok("source add codex moved/codex");
+    old.ok("source add outer moved");
+    old.ok("backup-all");
+
+    new.ok(&format!("recover --store {:?} --yes", old.default_store())).prints("if you set CODEX_HOME");
+
+    assert_eq!(new.read("moved/codex/sessions/first.jsonl"), line(&new));
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{config, each};
+use crate::support::servers::Place;
 use crate::support::terminal::converse;
 use crate::support::{Machine, homes, image};
 
@@ -89,7 +90,8 @@ fn state_behind_a_link_is_covered_only_when_asked() {
     machine.run("setup --yes").exits(3).tells("dotfiles/skill");
     assert!(!machine.store_holds(b"mine"));
     machine.run("setup --yes --cover .ssh").exits(2).tells("no link or setting");
-    machine.ok("setup --yes --cover dotfiles/skill");
+    let run = machine.ok("setup --yes --cover dotfiles/skill").prints("Also keeps");
+    assert!(!run.stdout.contains("Outside"), "{run:?}");
 
     machine.sh("rm -r dotfiles");
     machine.ok("restore pi --yes");
@@ -122,4 +124,16 @@ fn what_a_profile_leaves_out_undeclared_is_named_wherever_it_is_in_use() {
 #[test]
 fn a_machine_without_agents_is_told_how_to_add_a_source() {
     Machine::new().run("setup --yes --no-schedule").exits(1).tells("no agent was found").tells("source add");
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_plain_store_on_a_server_is_refused_as_the_remote() {
+    let (mut machine, place) = (with_pi(), Place::s3());
+    machine.env.extend(place.env.iter().map(|(name, value)| (name.to_string(), value.into())));
+    machine.ok(&format!("init --store {}", place.address));
+
+    machine.run(&format!("setup --yes --remote {}", place.address)).exits(1).tells("is not encrypted");
+
+    assert_eq!((machine.json("remote list"), machine.json("source list")), (json!([]), json!([])));
 }

@@ -54,11 +54,15 @@ fn a_setting_is_approved_by_its_key_now_or_later() {
     let (old, new) = (lost(), Machine::new());
 
     new.ok(&format!("recover {} --yes --approve sources.notes.before", card(&old))).tells("--approve on_success");
-    new.ok("recover --store offsite --settings-only --approve on_success --yes");
-    new.ok("backup-all notes");
     new.ok("backup-all");
+    assert_eq!(ran(&new), "before\n");
 
-    assert_eq!(ran(&new), "before on-success\n");
+    new.ok("recover --store offsite --settings-only --approve on_success --approve sources.notes.manifest.guard --yes");
+    new.ok("backup-all");
+    assert_eq!(ran(&new), "before manifest on-success\n");
+
+    new.ok("recover --undo --yes");
+    assert!(!new.exists("notes/diary"));
 }
 
 #[test]
@@ -109,4 +113,23 @@ fn a_link_that_one_source_brings_does_not_lead_the_next_out_of_the_home() {
     new.run(&format!("recover --store {:?} --yes", old.default_store())).exits(3).tells("now leads to");
 
     assert!(!outside.exists("inner"));
+}
+
+#[test]
+fn another_root_outside_the_home_is_named_and_comes_once_it_is_approved() {
+    let (old, outside, new) = (Machine::new(), Machine::new(), Machine::new());
+    old.write("notes/diary", "dear diary");
+    outside.write("data/file", "outside");
+    old.ok("source add notes notes");
+    old.ok(&format!("source edit notes --add-root {:?}", outside.path("data")));
+    old.ok("remote add offsite offsite --create");
+    old.ok("backup-all");
+    outside.sh("rm -r data");
+
+    new.run(&format!("recover {} --yes", card(&old))).exits(3).tells("--approve sources.notes.roots.data");
+    assert!(new.exists("notes/diary") && !outside.exists("data"));
+
+    new.ok("recover notes --approve sources.notes.roots.data --yes --store offsite");
+    assert_eq!(outside.read("data/file"), "outside");
+    assert_eq!(new.json("create notes")["files"], 3);
 }

@@ -39,10 +39,12 @@ fn a_remote_that_is_behind_or_unplugged_fails_the_check() {
 }
 
 #[test]
-fn a_remote_that_has_lost_its_packs_fails_the_check() {
-    let machine = healthy();
-    machine.sh("rm -f disk/store/packs/*");
-    machine.run("status --check").exits(1).tells("lost");
+fn a_store_or_a_remote_that_has_lost_its_packs_fails_the_check() {
+    for store in ["disk/store", ".local/share/snapkeep/store"] {
+        let machine = healthy();
+        machine.sh(&format!("rm -f {store}/packs/*"));
+        machine.run("status --check").exits(1).tells("lost");
+    }
 }
 
 #[test]

@@ -106,3 +106,21 @@ fn columns_follow_and_so_do_the_offsets_into_a_transcript() {
     let offsets = "SELECT rollout_byte_offset || ' ' || rollout_end_byte_offset FROM thread_turns";
     assert_eq!(row("thread_history_1.sqlite", offsets), format!("0 {}", first_line(&new).len()));
 }
+
+#[test]
+fn a_home_that_is_reached_through_a_link_is_known_by_its_real_path() {
+    let (mut old, mut new) = (Machine::new(), Machine::new());
+    let projects = [&old, &new].map(|machine| format!("{}/app", home(machine)));
+    for machine in [&mut old, &mut new] {
+        machine.sh("ln -s home ../link");
+        machine.home.set_file_name("link");
+    }
+    old.write(session_file(&projects[0]), session(&projects[0], ""));
+    old.ok("source add pi");
+    old.ok("create pi");
+
+    let new = beside(&old, new);
+    new.ok("restore pi --relocate --yes");
+
+    assert_eq!(new.read(session_file(&projects[1])), session(&projects[1], ""));
+}

@@ -56,5 +56,8 @@ fn history_finds_a_file_that_only_a_safety_snapshot_has() {
 
     machine.ok("history work --path src/extra").prints("u1");
     machine.ok("history work --path plan").prints("v1").prints("u1");
+    machine.run("history work --path src/extra --json").exits(1).tells("the safety snapshot u1");
+    let rows = |flags| machine.json(&format!("history work --path plan {flags}")).as_array().unwrap().len();
+    assert_eq!((rows(""), rows("--all")), (1, 2));
     machine.ok("cat work u1 --path src/extra").prints("new");
 }

@@ -1,0 +1,85 @@
+//! Exclude patterns that are about a whole source, as they count in each of its roots.
+
+use std::path::{Path, PathBuf};
+
+use super::anchor::{Anchor, Anchored, without_escapes};
+use super::places::HOME_SPELLINGS;
+use crate::base::path::RelPath;
+use crate::format::Label;
+use crate::manifest::{Class, Rules};
+use crate::snapshot::{OTHER_ROOTS, patterns_within};
+
+/// One of a source's roots, or of a snapshot's.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct RootPlace {
+    /// The first root has none.
+    pub name: Option<Label>,
+    pub root: PathBuf,
+    /// It is all of that directory, and not some files in it.
+    pub is_directory: bool,
+}
+
+impl RootPlace {
+    /// The patterns for this root, each after its spelling from there. `home` is that of the root's machine.
+    pub fn patterns_inside(&self, patterns: &[String], home: Option<&Path>) -> Vec<String> {
+        let anchor = Anchor::new(&self.root, home);
+        let mut anchored = Vec::new();
+        for pattern in patterns {
+            let (negation, path) = pattern.split_at(usize::from(pattern.starts_with('!')));
+            if let Anchored::Also(inside) = anchor.anchor(path) {
+                anchored.push(format!("{negation}{inside}"));
+            }
+            anchored.extend(patterns_within(self.name.as_ref(), std::slice::from_ref(pattern)));
+        }
+        if self.name.is_some()
+            && self.is_directory
+            && (self.has_name_among(patterns) || self.lies_in_any(patterns, home))
+        {
+            anchored.push("/*".to_owned());
+        }
+        anchored
+    }
+
+    /// For one of the other roots: what the patterns say of places in it, spelled from the top of a snapshot.
+    pub fn patterns_from_top(&self, patterns: &[String], home: Option<&Path>) -> Vec<String> {
+        let Some(name) = &self.name else { return Vec::new() };
+        let mut from_top = Vec::new();
+        for pattern in self.patterns_inside(patterns, home) {
+            let (negation, path) = pattern.split_at(usize::from(pattern.starts_with('!')));
+            if path.starts_with('/') {
+                from_top.push(format!("{negation}/{OTHER_ROOTS}/{name}{path}"));
+            }
+        }
+        from_top
+    }
+
+    /// A lone name matches at any depth, and so matches a root that is called that.
+    fn has_name_among(&self, patterns: &[String]) -> bool {
+        let mut rules = Rules::default();
+        for pattern in patterns {
+            if !pattern.trim_start_matches("**/").trim_end_matches('/').contains('/') {
+                rules.excludes.patterns.push(pattern.clone());
+            }
+        }
+        let last_name = RelPath::new(self.root.file_name().unwrap_or_default().as_encoded_bytes());
+        !rules.excludes.patterns.is_empty()
+            && last_name
+                .is_ok_and(|name| rules.compile().is_ok_and(|rules| rules.classify(&name, true) == Class::Excluded))
+    }
+
+    /// A pattern such as `/tmp` usually starts at the first root, so one above this root counts only inside the home.
+    fn lies_in_any(&self, patterns: &[String], home: Option<&Path>) -> bool {
+        let Some(home) = home else { return false };
+        for pattern in patterns {
+            let path = PathBuf::from(without_escapes(pattern));
+            let path = HOME_SPELLINGS
+                .iter()
+                .find_map(|spelling| Some(home.join(path.strip_prefix(spelling).ok()?)))
+                .unwrap_or(path);
+            if path == self.root || (self.root.starts_with(&path) && path.starts_with(home) && path != home) {
+                return true;
+            }
+        }
+        false
+    }
+}
