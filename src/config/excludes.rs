@@ -52,7 +52,7 @@ pub(crate) fn anchored_or_refused(
     for pattern in written {
         let in_others = in_other_roots(others, pattern, home);
         let why = match anchor.anchor(pattern) {
-            Anchored::Outside | Anchored::Ineffective(_) if !in_others.is_empty() => None,
+            Anchored::Outside if !in_others.is_empty() => None,
             Anchored::Outside => Some(format!("it lies outside {}", escape_path(root))),
             Anchored::Ineffective(why) => Some(why),
             Anchored::Also(inside) => {
@@ -62,13 +62,27 @@ pub(crate) fn anchored_or_refused(
             }
             Anchored::AsWritten => obstacle(pattern, None),
         };
-        if let Some(why) = why {
-            return Err(Error::new(ErrorKind::Usage, format!("`{}` may match nothing: {why}", escape(pattern))));
+        if let Some(why) = why.or_else(|| others.iter().find_map(|other| other.obstacle_to(pattern, home))) {
+            return Err(may_match_nothing(pattern, &why));
         }
         patterns.extend(in_others);
         patterns.push(pattern.clone());
     }
     Ok(patterns)
+}
+
+/// Refuses a pattern that would not keep a restore from what it seems to name.
+pub(crate) fn check_effective(source: &Source, patterns: &[String], home: Option<&Path>) -> Result<()> {
+    for pattern in patterns {
+        if let Some(why) = source.each_root().find_map(|root| root.place().obstacle_to(pattern, home)) {
+            return Err(may_match_nothing(pattern, &why));
+        }
+    }
+    Ok(())
+}
+
+fn may_match_nothing(pattern: &str, why: &str) -> Error {
+    Error::new(ErrorKind::Usage, format!("`{}` may match nothing: {why}", escape(pattern)))
 }
 
 fn in_other_roots(others: &[RootPlace], pattern: &str, home: Option<&Path>) -> Vec<String> {

@@ -9,17 +9,17 @@ use toml::{Table, Value};
 
 use super::context::Context;
 use super::file::{SourceConfig, read_config};
+use super::links::real_path;
 use super::places::Places;
 use super::source_table::table_of;
 use super::sources::Sources;
-use super::store_spec::StoreSpec;
+use super::stores::Stores;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::store::StoreId;
 use crate::manifest::{MAX_TEXT, parse_toml};
-use crate::store::pinned_id;
 
 const CONFIG: &str = "config.toml";
-const HOME: &str = "home";
+const HOMES: &str = "homes.json";
 const REMOTE_IDS: &str = "remote-ids.json";
 
 /// The keys that name a program, at the top of the config, in a source or in a remote.
@@ -29,8 +29,8 @@ pub(crate) const COMMAND_KEYS: [&str; 9] =
 #[derive(Clone, Default)]
 pub(crate) struct PortableConfig {
     pub table: Table,
-    /// The home that it is from.
-    pub home: Option<String>,
+    /// The home that it is from, as it was spelled and with its links followed.
+    pub homes: Vec<String>,
     /// The id of each remote's store, by which it is known on a machine where its disk has another path.
     pub remote_ids: BTreeMap<String, StoreId>,
     /// The manifests and exclude files, by the names that [`manifest_name`] and [`exclude_file_name`] give.
@@ -88,26 +88,26 @@ impl PortableConfig {
         }
         let mut remote_ids = BTreeMap::new();
         for name in context.config.remotes.keys() {
-            if let Ok(spec) = StoreSpec::remote(context, name)
-                && let Some(id) = pinned_id(&context.system.disk, &places.state, &spec.shown())
-            {
-                remote_ids.insert(name.to_string(), id);
-            }
+            remote_ids.extend(Stores::new(context).last_seen_of(name).map(|pin| (name.to_string(), pin.store_id)));
         }
-        Ok(Self { table, home: places.home.to_str().map(str::to_owned), remote_ids, files })
+        let homes = [&places.home, &real_path(&places.home)]
+            .iter()
+            .filter_map(|home| home.to_str().map(str::to_owned))
+            .collect();
+        Ok(Self { table, homes, remote_ids, files })
     }
 
     pub fn from_files(mut files: BTreeMap<String, Vec<u8>>) -> Result<Self> {
         let table = parse_toml(&files.remove(CONFIG).unwrap_or_default(), Path::new("the saved config"))?;
-        let home = files.remove(HOME).and_then(|home| String::from_utf8(home).ok());
+        let homes = files.remove(HOMES).and_then(|homes| serde_json::from_slice(&homes).ok()).unwrap_or_default();
         let remote_ids = files.remove(REMOTE_IDS).and_then(|ids| serde_json::from_slice(&ids).ok()).unwrap_or_default();
-        Ok(Self { table, home, remote_ids, files })
+        Ok(Self { table, homes, remote_ids, files })
     }
 
     pub fn into_files(mut self) -> BTreeMap<String, Vec<u8>> {
         self.files.insert(CONFIG.to_owned(), self.table.to_string().into_bytes());
         self.files.insert(REMOTE_IDS.to_owned(), serde_json::to_vec(&self.remote_ids).expect("plain fields"));
-        self.files.extend(self.home.map(|home| (HOME.to_owned(), home.into_bytes())));
+        self.files.insert(HOMES.to_owned(), serde_json::to_vec(&self.homes).expect("plain fields"));
         self.files
     }
 
@@ -169,7 +169,9 @@ fn shorten_store(places: &Places, table: &mut Table) {
     }
     // Such a command does not fetch the password: it is the password.
     let command = table.get("password_command").and_then(Value::as_str).unwrap_or_default();
-    if command.split(|character: char| !character.is_alphanumeric()).any(|word| matches!(word, "echo" | "printf")) {
+    let mut programs =
+        command.split(|character| " \t\n'\"`;|&(".contains(character)).filter_map(|word| word.rsplit('/').next());
+    if command.contains("<<") || programs.any(|program| matches!(program, "echo" | "printf")) {
         table.remove("password_command");
         // A recovery still has to know that the store was encrypted.
         table.entry("key_file").or_insert("~/.config/snapkeep/password".into());

@@ -15,8 +15,6 @@ pub(crate) struct RootPlace {
     /// The first root has none.
     pub name: Option<Label>,
     pub root: PathBuf,
-    /// It is all of that directory, and not some files in it.
-    pub is_directory: bool,
 }
 
 impl RootPlace {
@@ -29,15 +27,35 @@ impl RootPlace {
             if let Anchored::Also(inside) = anchor.anchor(path) {
                 anchored.push(format!("{negation}{inside}"));
             }
+            anchored.extend(self.after_last_name(path).map(|inside| format!("{negation}{inside}")));
             anchored.extend(patterns_within(self.name.as_ref(), std::slice::from_ref(pattern)));
         }
-        if self.name.is_some()
-            && self.is_directory
-            && (self.has_name_among(patterns) || self.lies_in_any(patterns, home))
-        {
+        if self.is_other_root_among(patterns, home) {
             anchored.push("/*".to_owned());
         }
         anchored
+    }
+
+    /// Why a pattern would not leave out of this root what it seems to name.
+    pub fn obstacle_to(&self, pattern: &str, home: Option<&Path>) -> Option<String> {
+        let alone = [pattern.to_owned()];
+        match Anchor::new(&self.root, home).anchor(pattern.trim_start_matches('!')) {
+            _ if self.is_other_root_among(&alone, home) => None,
+            Anchored::Ineffective(why) => Some(why),
+            Anchored::AsWritten if self.lies_in_any(&alone, home) => Some("it names the root itself".to_owned()),
+            _ => None,
+        }
+    }
+
+    fn is_other_root_among(&self, patterns: &[String], home: Option<&Path>) -> bool {
+        let is_home = Some(self.root.as_path()) == home;
+        self.name.is_some() && !is_home && (self.has_name_among(patterns) || self.lies_in_any(patterns, home))
+    }
+
+    /// What follows this root's last name in a pattern such as `**/NAME/cache`, if it is one of the other roots.
+    fn after_last_name<'p>(&self, pattern: &'p str) -> Option<&'p str> {
+        let rest = pattern.strip_prefix("**/")?.strip_prefix(self.root.file_name()?.to_str()?)?;
+        Some(rest).filter(|rest| self.name.is_some() && rest.starts_with('/') && rest.len() > 1)
     }
 
     /// For one of the other roots: what the patterns say of places in it, spelled from the top of a snapshot.

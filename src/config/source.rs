@@ -127,7 +127,7 @@ impl Source {
     }
 
     pub fn place(&self) -> RootPlace {
-        RootPlace { name: self.root_name.clone(), root: self.root.clone(), is_directory: self.files.is_empty() }
+        RootPlace { name: self.root_name.clone(), root: self.root.clone() }
     }
 
     /// The source with these patterns after its own excludes, for one run. `home` is that of the root's machine.

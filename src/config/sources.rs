@@ -158,7 +158,7 @@ impl<'a> Sources<'a> {
         if !files.is_empty() {
             rules.keep_only(&with_journals(&files)).map_err(|cause| self.mistake(name, "files", &escape(cause)))?;
         }
-        let place = RootPlace { name: root_name.clone(), root: root.clone(), is_directory: files.is_empty() };
+        let place = RootPlace { name: root_name.clone(), root: root.clone() };
         let patterns = place.patterns_inside(&written_excludes.patterns, via.is_none().then_some(&context.places.home));
         rules.excludes = Excludes { patterns, ..config.conditions() };
         let compiled = rules.compile().map_err(|error| match context.config.sources.get(name) {

@@ -13,7 +13,9 @@ use crate::base::error::{Error, ErrorKind, Optional, Result};
 use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
 use crate::format::Label;
+use crate::format::store::Pin;
 use crate::format::store::{Change, Parity, State, StoreFormat};
+use crate::store::last_seen;
 use crate::store::{Location, Secret, Store, check_never_pinned};
 
 /// The stores of one call.
@@ -207,6 +209,12 @@ impl<'a> Stores<'a> {
         }
         let message = format!("a key is set, but the new store at {} would not be encrypted", spec.shown());
         Err(Error::new(ErrorKind::Refused, message).with_remedy(Remedy::InitEncrypted))
+    }
+
+    /// What this machine last saw of a remote, without opening it.
+    pub fn last_seen_of(&self, remote: &Label) -> Option<Pin> {
+        let spec = StoreSpec::remote(self.context, remote).ok()?;
+        last_seen(&self.context.system.disk, &self.context.places.state, &spec.shown())
     }
 
     /// Fails if a store has been seen at this address, so that none is made or assumed in its place by accident.

@@ -93,7 +93,7 @@ fn other_roots(context: &Context, trees: &Trees, history: &HistoryId) -> Result<
         let index = trees.record(&listing.id).and_then(|record| trees.root_index(&record));
         for (name, indexed) in index.map_err(|error| error.within(format!("{history} {}", listing.version)))? {
             let root = context.places.resolve(&indexed.root);
-            places.insert(RootPlace { name: Some(name), root, is_directory: indexed.files.is_empty() });
+            places.insert(RootPlace { name: Some(name), root });
         }
     }
     Ok(places.into_iter().collect())

@@ -9,7 +9,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
 use crate::base::text::{count, size, some_of};
-use crate::config::{Context, PortableConfig, RootConfig, SourceConfig, manifest_name, usual_root};
+use crate::config::{Context, PortableConfig, RootConfig, SourceConfig, Sources, manifest_name, usual_root};
 use crate::format::store::{Listing, State, Version};
 use crate::format::{HistoryId, Label};
 use crate::manifest::{Rules, profile};
@@ -66,6 +66,9 @@ pub(super) fn find(context: &Context, store: &Store, options: &RecoverOptions) -
 
     let mut lost =
         LostMachine { host, config, snapshots: BTreeMap::new(), not_recovered: Vec::new(), warnings: Vec::new() };
+    // Of two sources that are both taken to belong at a profile's root, the one with a profile's name does.
+    let mut names = Vec::from_iter(names);
+    names.sort_by_key(|name| profile::text(name.as_str()).is_err());
     for name in names {
         if let Err(error) = lost.add(context, store, &name, options, configured.contains(&name)) {
             if error.kind() == ErrorKind::Interrupted {
@@ -98,8 +101,7 @@ fn choose_host(context: &Context, state: &State, options: &RecoverOptions) -> Re
     let listed = listed.join(", ");
     let of_what = if options.sources.is_empty() { String::new() } else { format!(" of {}", some_of(&options.sources)) };
     // An approval is about the last recovery, even if this machine has saved snapshots of its own since.
-    let goes_on = options.settings_only || !options.approved.is_empty();
-    let last_host = Receipt::last_host(context).filter(|host| goes_on && hosts.contains_key(host));
+    let last_host = Receipt::last_host(context).filter(|host| options.goes_on() && hosts.contains_key(host));
     match (&options.host.clone().or(last_host), &Vec::from_iter(hosts.keys())[..]) {
         (Some(host), _) if hosts.contains_key(host) => Ok(host.clone()),
         (None, [only]) => Ok((**only).clone()),
@@ -177,6 +179,12 @@ impl LostMachine {
         Ok(())
     }
 
+    fn has_source_at(&self, context: &Context, root: &Path) -> bool {
+        let sources = self.config.table.get("sources").and_then(toml::Value::as_table).into_iter().flatten();
+        let mut roots = sources.filter_map(|(_, source)| source.get("root")?.as_str());
+        roots.any(|other| context.places.resolve(other) == root) || Sources::new(context).with_root(root).is_some()
+    }
+
     /// For a source that the saved config lacks, as every one does that release 0.1 saved.
     fn configure_from_snapshot(&mut self, context: &Context, Chosen { trees, snapshot }: &Chosen) -> Result<()> {
         let name = snapshot.source.name.as_str();
@@ -189,7 +197,10 @@ impl LostMachine {
             }
             // It was in a sandbox.
             (Some(_), None) => None,
-            (None, _) => manifest.as_ref().and_then(|manifest| usual_root(context, manifest)),
+            (None, _) => {
+                let usual = manifest.as_ref().and_then(|manifest| usual_root(context, manifest));
+                usual.filter(|usual| profile::text(name).is_ok() || !self.has_source_at(context, usual))
+            }
         };
         if root.is_none() {
             let remedy = Remedy::SayWhereItBelongs { name: name.to_owned(), history: snapshot.source.to_string() };

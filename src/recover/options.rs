@@ -2,6 +2,7 @@
 
 use crate::base::error::Result;
 use crate::format::Label;
+use crate::ops::restore::PathMove;
 use crate::report::RecoverReport;
 use crate::snapshot::Selector;
 
@@ -19,8 +20,17 @@ pub struct RecoverOptions {
     pub approved: Vec<String>,
     /// Change only the config, and restore no file.
     pub settings_only: bool,
+    /// The directories besides the home that have another path here, or the home too if the store does not say it.
+    pub relocate: Vec<PathMove>,
     /// Make the plan, and do not carry it out.
     pub dry_run: bool,
+}
+
+impl RecoverOptions {
+    /// Whether it adds to the last recovery, if there was one.
+    pub(super) fn goes_on(&self) -> bool {
+        self.settings_only || !self.approved.is_empty()
+    }
 }
 
 /// Sees the plan. An error ends the call with nothing changed.

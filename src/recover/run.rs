@@ -2,53 +2,27 @@
 //!
 //! Each source comes back all or nothing, and one that cannot stops no other. Nothing that this machine has is deleted.
 
-use std::path::PathBuf;
-
-use jiff::SignedDuration;
 use toml::Table;
 
 use super::approvals::{Approvals, Ask};
-use super::find::{LostMachine, find};
+use super::find::find;
 use super::options::{Approve, RecoverOptions};
+use super::plan::{Returning, describe_remotes, plan, restore_options, warnings_of_overlaps};
 use super::stores::StoreSettings;
 use super::undo::Receipt;
-use super::vet::{SourceVetting, VettedSource, is_ours_to_fill};
+use super::vet::{SourceVetting, is_ours_to_fill};
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::notice::Topic;
-use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
-use crate::base::text::{escape, escape_path, some_of};
-use crate::config::{
-    Context, Registry, Source, Sources, StoreSpec, Stores, add_to_config, config_with, real_path, usual_root,
-};
+use crate::base::text::{escape, escape_path};
+use crate::config::{Context, Registry, Sources, StoreSpec, Stores, add_to_config, config_with};
 use crate::format::Label;
 use crate::format::store::{Parity, StoreFormat};
-use crate::manifest::Rules;
-use crate::ops::choose::Chosen;
 use crate::ops::live::scratch_of;
-use crate::ops::restore::{Destination, PathMove, RestoreRun, relocate_if_asked};
-use crate::report::{Action, RecoverReport, RemoteInfo, RestoreReport, SignIn, SnapshotDetails, SourceFailure};
+use crate::ops::restore::RestoreRun;
+use crate::report::{RecoverReport, RestoreReport, SourceFailure};
 use crate::restore::Options;
 use crate::store::Store;
-
-/// A source that is to come back.
-struct Returning {
-    vetted: VettedSource,
-    /// As it was planned for.
-    source: Source,
-    real_roots: Vec<PathBuf>,
-    /// Relocated to this home.
-    chosen: Chosen,
-}
-
-impl Returning {
-    /// Sources may overlap, and then the newest snapshot has the last word. But of one night's, that is the one whose
-    /// paths are relocated.
-    fn precedence(&self) -> SignedDuration {
-        let lead = SignedDuration::from_hours(if self.source.manifest.relocate.is_empty() { 0 } else { 24 });
-        self.chosen.snapshot.listing.created.timestamp().as_duration() + lead
-    }
-}
 
 pub(crate) fn recover(
     context: &Context,
@@ -80,6 +54,11 @@ pub(crate) fn recover(
     if returning.is_empty() {
         return Err(nothing_to_recover(context, report.not_recovered));
     }
+    returning.sort_by_key(Returning::precedence);
+    report.restores.sort_by_key(|restore| returning.iter().position(|one| one.source.name == restore.target));
+    if !options.settings_only {
+        report.warnings.extend(warnings_of_overlaps(&returning));
+    }
     describe_remotes(context, &settings, &mut report)?;
     if options.dry_run {
         return Ok(report);
@@ -89,7 +68,6 @@ pub(crate) fn recover(
     let (here, own_store) = write_config(context, &settings, &returning)?;
     let mut receipt = Receipt::begin(&here, &report, options)?;
     report.restores.clear();
-    returning.sort_by_key(Returning::precedence);
     for one in returning.iter().filter(|_| !options.settings_only) {
         let restored = restore(&here, one, &own_store);
         if let Some(restored) = unless_failed(context, &one.source.name, restored, &mut report)? {
@@ -143,104 +121,6 @@ fn nothing_to_recover(context: &Context, mut failures: Vec<SourceFailure>) -> Er
         context.warn(Topic::Source, format!("{source}: {error}"));
     }
     last.error.within(last.source)
-}
-
-fn restore_options() -> Options {
-    Options { no_delete: true, ..Options::default() }
-}
-
-fn plan(
-    context: &Context,
-    lost: &LostMachine,
-    (vetted, source): (VettedSource, Source),
-    mut chosen: Chosen,
-    options: &RecoverOptions,
-    report: &mut RecoverReport,
-) -> Result<Returning> {
-    if !options.settings_only {
-        chosen = relocated(context, lost, &source, chosen)?;
-        let run = RestoreRun { context, chosen: &chosen, target: &source, dry_run: true };
-        let restore = run.approve_and_apply(&restore_options(), &mut |_| Ok(()))?;
-        report.warnings.extend(warning_of_replaced(&restore));
-        report.restores.push(restore);
-        for error in &vetted.refused_roots {
-            report
-                .not_recovered
-                .push(SourceFailure { source: source.name.clone(), error: context.reword(error.clone()) });
-        }
-        report.sign_ins.extend(variable_to_set(context, &source).map(|how| SignIn { name: source.name.clone(), how }));
-        report.warnings.extend(source.manifest.warning.as_ref().map(escape));
-        report
-            .sign_ins
-            .extend(source.manifest.sign_in.as_ref().map(|how| SignIn { name: source.name.clone(), how: escape(how) }));
-    }
-    if !context.config.sources.contains_key(&source.name) {
-        report.sources.push(source.name.clone());
-    }
-    let real_roots = source.each_root().map(Source::real_root).collect();
-    Ok(Returning { vetted, source, real_roots, chosen })
-}
-
-/// A database is replaced as a whole, and with it go the conversations that the agent has had on this machine.
-fn warning_of_replaced(restore: &RestoreReport) -> Option<String> {
-    let replaced = restore.changes.iter().filter(|change| change.action == Action::Change);
-    let replaced: Vec<&RelPath> = replaced.map(|change| &change.path).collect();
-    if replaced.is_empty() {
-        return None;
-    }
-    Some(format!(
-        "{} replaces what this machine has at {}; what was added there, such as sessions in a database, stays only in a safety snapshot",
-        restore.target,
-        some_of(&replaced)
-    ))
-}
-
-/// The lost machine may have told the agent of its root by a variable, which is in no snapshot.
-fn variable_to_set(context: &Context, source: &Source) -> Option<String> {
-    let variable = source.manifest.root_env.first()?.split('/').next()?;
-    let usual = usual_root(context, &source.manifest)?;
-    let is_missed = source.via.is_none() && real_path(&usual) != source.real_root();
-    is_missed.then(|| {
-        format!(
-            "It lies in {}, where the agent may look only if you set {}.",
-            escape_path(&source.root),
-            escape(variable)
-        )
-    })
-}
-
-fn relocated(context: &Context, lost: &LostMachine, source: &Source, chosen: Chosen) -> Result<Chosen> {
-    let is_plain = source.manifest.rules == Rules::default() && source.manifest.relocate.is_empty();
-    if is_plain || source.via.is_some() {
-        return Ok(chosen);
-    }
-    // A snapshot in a store of format 1 does not say where it was made.
-    let moves = match (SnapshotDetails::of(&chosen.snapshot).home, &lost.config.home) {
-        (Some(_), _) => Some(Vec::new()),
-        (None, Some(home)) => Some(vec![PathMove::new(home, real_path(&context.places.home))]),
-        (None, None) => None,
-    };
-    relocate_if_asked(context, chosen, source, Destination::InPlace, moves.as_deref())
-}
-
-fn describe_remotes(context: &Context, settings: &StoreSettings, report: &mut RecoverReport) -> Result<()> {
-    let given = StoreSpec::main(context)?;
-    for (name, remote) in &config_with(context, &settings.additions)?.remotes {
-        if context.config.remotes.contains_key(name) {
-            continue;
-        }
-        let info = RemoteInfo::new(&context.places, name, remote);
-        let mut to_do = |how: String| report.sign_ins.push(SignIn { name: name.clone(), how });
-        if info.store != given.address.to_string() {
-            if let Some(key_file) = info.key_file.as_ref().filter(|path| !path.exists()) {
-                to_do(format!("Put its key file at {}.", escape_path(key_file)));
-            }
-        } else if info.store.starts_with("s3://") && given.access.s3.credentials.is_some() {
-            to_do("For nightly runs, put its S3 credentials in ~/.aws/credentials.".to_owned());
-        }
-        report.remotes.push(info);
-    }
-    Ok(())
 }
 
 /// Returns the call as it is with the new config, and this machine's own store, where the safety snapshots go.

@@ -28,10 +28,10 @@ fn path(context: &Context) -> PathBuf {
 }
 
 impl Receipt {
-    /// The receipt of an earlier recovery stays until this one has changed something. Settings that are approved later
-    /// are a part of that earlier one.
+    /// The receipt of an earlier recovery stays until this one has changed something. What is approved later
+    /// is a part of that earlier one.
     pub fn begin(context: &Context, plan: &RecoverReport, options: &RecoverOptions) -> Result<Self> {
-        let earlier = Self::load(context).ok().filter(|earlier| options.settings_only && earlier.host == plan.host);
+        let earlier = Self::load(context).ok().filter(|earlier| options.goes_on() && earlier.host == plan.host);
         let mut receipt = earlier.unwrap_or(Self {
             host: plan.host.clone(),
             sources: Vec::new(),

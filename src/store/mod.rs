@@ -39,4 +39,4 @@ pub(crate) use log::{EntriesOfFormat1, retry_if_overtaken};
 pub(crate) use open::Location;
 pub use pack::Compression;
 pub(crate) use pack::{Batch, PendingCommit, Reader, Wanted, Writer, copy};
-pub(crate) use pin::{check_never_pinned, pinned_id};
+pub(crate) use pin::{check_never_pinned, last_seen};

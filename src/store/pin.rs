@@ -9,7 +9,7 @@ use tracing::debug;
 use crate::base::error::{At, Error, ErrorKind, Optional, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
-use crate::format::store::{EntryHash, Pin, StoreId, StoredConfig};
+use crate::format::store::{EntryHash, Pin, StoredConfig};
 use crate::os::Disk;
 
 /// Far more than a pin takes, even with a long address.
@@ -55,9 +55,9 @@ pub(crate) fn check_never_pinned(disk: &Disk, state_dir: &Path, address: &str) -
     }
 }
 
-/// The id of the store that this machine last saw at `address`.
-pub(crate) fn pinned_id(disk: &Disk, state_dir: &Path, address: &str) -> Option<StoreId> {
-    Some(PinFile::new(disk, state_dir, address).load().ok()??.store_id)
+/// What this machine last saw at `address`, if it can tell.
+pub(crate) fn last_seen(disk: &Disk, state_dir: &Path, address: &str) -> Option<Pin> {
+    PinFile::new(disk, state_dir, address).load().ok()?
 }
 
 /// Fails unless `config` is that of the store that was pinned.

@@ -197,9 +197,15 @@ fn a_setting_in_json5_or_toml_that_moves_state_is_named_until_it_is_covered() {
 
 #[test]
 fn every_spelling_of_an_exclude_reaches_another_root() {
-    for spelling in
-        ["skills", "~/skills", "HOME/skills", "HOME/skills/*", ".snapkeep-roots/skills", ".snapkeep-roots/skills/*"]
-    {
+    for spelling in [
+        "skills",
+        "~/skills",
+        "**/skills/**",
+        "HOME/skills",
+        "HOME/skills/*",
+        ".snapkeep-roots/skills",
+        ".snapkeep-roots/skills/*",
+    ] {
         let machine = saved_bot();
         let flag = format!("--exclude '{}'", spelling.replace("HOME", machine.home.to_str().unwrap()));
         edit(&machine);
@@ -286,4 +292,28 @@ fn a_single_file_that_becomes_a_link_is_a_gap() {
     machine.ok("create work/todo");
     machine.sh("mkdir dotfiles; mv work/todo dotfiles; ln -s ../dotfiles/todo work");
     machine.run("create todo").exits(3).tells("dotfiles/todo");
+}
+
+#[test]
+fn an_exclude_that_cannot_reach_what_it_names_is_refused() {
+    let machine = saved_bot();
+    edit(&machine);
+    for pattern in ["~/**/memory", "~/sk*", "~/.bot", &format!("{}/.bot", machine.home.display())] {
+        machine.run(&format!("restore bot --yes --exclude '{pattern}'")).exits(2).tells("may match nothing");
+    }
+    machine.run("rewrite bot --yes --exclude '~/**/memory'").exits(2).tells("may match nothing");
+    assert_eq!(machine.read(".bot/memory"), "edited");
+}
+
+#[test]
+fn an_exclude_of_the_directory_around_a_single_file_spares_that_file() {
+    let machine = saved_bot();
+    machine.write("settings/app.json", "saved");
+    machine.ok("source edit bot --add-root settings/app.json");
+    machine.ok("create bot");
+    machine.write("settings/app.json", "edited");
+    for pattern in ["~/settings", "settings/"] {
+        machine.ok(&format!("restore bot --yes --exclude '{pattern}'"));
+        assert_eq!(machine.read("settings/app.json"), "edited");
+    }
 }

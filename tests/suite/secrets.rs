@@ -92,3 +92,23 @@ fn a_plain_remote_takes_what_is_presumed_secret_only_if_it_has_that_history() {
     machine.run("create codex --store plain").exits(1).tells("config.toml is secret");
     assert_eq!(machine.versions("codex --store plain"), [1, 2]);
 }
+
+#[test]
+#[ignore = "needs the servers"]
+fn a_credential_in_a_root_that_a_profile_adds_does_not_stop_the_backups_to_a_plain_remote() {
+    let place = Place::s3();
+    let mut machine = Machine::new();
+    machine.env.extend(place.env.iter().map(|(name, value)| (name.to_string(), value.into())));
+    machine.write(".claude/CLAUDE.md", "Be brief.");
+    machine.ok("source add claude-code");
+    machine.ok(&format!("remote add plain {} --create --plain", place.address));
+    machine.ok("backup-all");
+    machine.write(".claude.json", "{}");
+
+    machine.ok("backup-all").tells(".claude.json is secret").tells("is left out");
+    assert_eq!(machine.json("list --store plain")[1]["files"], 1);
+
+    machine.ok("remote remove plain");
+    machine.ok("backup-all");
+    machine.ok(&format!("cat claude-code --path {:?}", machine.path(".claude.json")));
+}

@@ -1,6 +1,6 @@
 //! `recover`.
 
-use snapkeep::options::RecoverOptions;
+use snapkeep::options::{PathMove, RecoverOptions};
 use snapkeep::report::{HeldSetting, RecoverReport};
 use snapkeep::text::{count, escape, shell_word};
 use snapkeep::{Label, Remedy, Result, Selector};
@@ -34,11 +34,14 @@ pub(crate) struct Args {
     /// Turn on the saved setting with this key, as the plan names it
     #[arg(long, value_name = "KEY")]
     approve: Vec<String>,
+    /// Rewrite the agents' paths for this move too, besides that of the home
+    #[arg(long, value_name = "OLD=NEW")]
+    relocate: Vec<PathMove>,
     /// Change only the config, and restore no file
     #[arg(long)]
     settings_only: bool,
     /// Take back the last recovery
-    #[arg(long, conflicts_with_all = ["sources", "from_host", "as_of", "approve", "settings_only"])]
+    #[arg(long, conflicts_with_all = ["sources", "from_host", "as_of", "approve", "relocate", "settings_only"])]
     undo: bool,
     /// Show the plan, and change nothing
     #[arg(long)]
@@ -73,6 +76,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
         options.host = args.from_host;
         options.selector = args.as_of.unwrap_or_default();
         options.approved = args.approve;
+        options.relocate = args.relocate;
         options.settings_only = args.settings_only;
         options.dry_run = args.dry_run;
         app.call.recover(&options, ask, approve)?

@@ -6,6 +6,7 @@ mod elsewhere;
 mod import;
 mod loose;
 mod missing;
+mod new_roots;
 mod options;
 mod preview;
 mod save;

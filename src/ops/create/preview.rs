@@ -6,6 +6,7 @@ use super::account::remarks;
 use super::contract::{check_root, lacks_its_files};
 use super::elsewhere::state_outside;
 use super::missing::missing_places;
+use super::new_roots::stays_out;
 use super::options::CreateOptions;
 use super::save::CreateRun;
 use super::target::{CreateTarget, find_target};
@@ -54,6 +55,11 @@ fn preview_source(context: &Context, source: &Source, run: Option<&CreateRun<'_>
         let is_first = live.source.root_name.is_none();
         let _lock = enter(&live, Lock::Shared, None)?;
         Guards::new(&live, Verb::Create).check()?;
+        if let Some(run) = run
+            && stays_out(source, &live, run.earlier())?
+        {
+            continue;
+        }
         let mut filter = live.filter()?;
         let scan = filter.scan(live.root())?;
         preview.warnings.extend(missing_places(source, live.source, scan.as_ref(), run.map(CreateRun::earlier)));

@@ -6,6 +6,7 @@ use super::account::{Saved, rules_as_applied};
 use super::contract::{check_root, lacks_its_files};
 use super::elsewhere::state_outside;
 use super::missing::{Earlier, missing_files, missing_places};
+use super::new_roots::stays_out;
 use super::options::CreateOptions;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::notice::Topic;
@@ -111,6 +112,9 @@ impl CreateRun<'_> {
         let first = first.ok_or_else(|| missing_root(source))?;
         let mut others = Vec::new();
         for live in &roots[1..] {
+            if stays_out(source, live, self.earlier())? {
+                continue;
+            }
             others.extend(live.as_other_root().zip(self.store_root(live, &writer, &stat_cache, &mut findings)?));
         }
         let StoredRoot { entry, totals, rules } = writer.join_roots(first, others)?;

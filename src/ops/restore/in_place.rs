@@ -7,7 +7,7 @@ use super::shares::{Share, share_out};
 use crate::base::error::Result;
 use crate::base::path::{Name, RelPath};
 use crate::capture::OtherRoot;
-use crate::config::{Context, Source, host_for_writing};
+use crate::config::{Context, Source, check_effective, host_for_writing};
 use crate::format::HistoryId;
 use crate::format::snapshot::Entry;
 use crate::manifest::{CompiledRules, Verb};
@@ -36,7 +36,9 @@ pub(crate) fn restore_in_place(
 ) -> Result<(Plan, Option<Applied>)> {
     let mut target = with_known_excludes(context, target, chosen)?;
     if !options.excludes.is_empty() {
-        target = target.excluding(&options.excludes, target.via.is_none().then_some(&context.places.home))?;
+        let home = target.via.is_none().then_some(context.places.home.as_path());
+        check_effective(&target, &options.excludes, home)?;
+        target = target.excluding(&options.excludes, home)?;
     }
     let trees = &chosen.trees;
     let id = HistoryId { name: target.name.clone(), host: host_for_writing(context)? };

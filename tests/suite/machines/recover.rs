@@ -35,6 +35,11 @@ fn lost() -> Machine {
     old
 }
 
+/// A line of a Codex session in this machine's `app`.
+fn line(machine: &Machine) -> String {
+    format!(r#"{{"payload": {{"cwd": {:?}}}}}"#, machine.path("app"))
+}
+
 #[test]
 fn one_command_brings_back_the_sources_and_the_config() {
     let (old, new) = (lost(), Machine::new());
@@ -166,13 +171,47 @@ fn after_remote_add_on_a_blank_machine_restore_points_to_the_remote() {
 #[test]
 fn a_source_around_an_agent_does_not_take_its_relocation_back() {
     let (old, new) = (Machine::new(), Machine::new());
-    let line = |machine: &Machine| format!(r#"{{"payload": {{"cwd": {:?}}}}}"#, machine.path("app"));
     old.write("moved/codex/sessions/first.jsonl", line(&old));
     old.ok("source add codex moved/codex");
     old.ok("source add outer moved");
     old.ok("backup-all");
 
-    new.ok(&format!("recover --store {:?} --yes", old.default_store())).prints("if you set CODEX_HOME");
+    new.ok(&format!("recover --store {:?} --yes", old.default_store()))
+        .prints("if you set CODEX_HOME")
+        .tells("codex is restored over outer");
 
     assert_eq!(new.read("moved/codex/sessions/first.jsonl"), line(&new));
+}
+
+#[test]
+fn snapshots_of_format_1_are_relocated_by_hand_and_never_share_a_guessed_root() {
+    let (old, new) = (Machine::new(), Machine::new());
+    old.write(".codex/sessions/first.jsonl", line(&old));
+    old.write(".codex-at-work/sessions/first.jsonl", "another");
+    old.ok("init --format 1");
+    old.ok("source add codex");
+    old.ok("source add at-work .codex-at-work --profile codex");
+    old.ok("create codex at-work");
+    let recover = format!("recover --store {:?} --yes", old.default_store());
+
+    new.run(&format!("{recover} --dry-run")).exits(3).tells("--relocate");
+    let run = new.run(&format!("{recover} --relocate {}=~", old.home.display())).exits(3);
+
+    run.tells("at-work").tells("does not say where it belongs");
+    assert_eq!(new.read(".codex/sessions/first.jsonl"), line(&new));
+}
+
+#[test]
+fn in_format_1_the_saved_config_says_which_home_it_was() {
+    let (mut old, new) = (Machine::new(), Machine::new());
+    old.write(".codex/sessions/first.jsonl", line(&old));
+    old.sh("ln -s home ../link");
+    old.home.set_file_name("link");
+    old.ok("init --format 1");
+    old.ok("source add codex");
+    old.ok("backup-all");
+
+    new.ok(&format!("recover --store {:?} --yes", old.default_store()));
+
+    assert_eq!(new.read(".codex/sessions/first.jsonl"), line(&new));
 }

@@ -132,4 +132,7 @@ fn another_root_outside_the_home_is_named_and_comes_once_it_is_approved() {
     new.ok("recover notes --approve sources.notes.roots.data --yes --store offsite");
     assert_eq!(outside.read("data/file"), "outside");
     assert_eq!(new.json("create notes")["files"], 3);
+
+    new.ok("recover --undo --yes");
+    assert!(!new.exists("notes/diary") && !outside.exists("data/file"));
 }
