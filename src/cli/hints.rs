@@ -133,7 +133,6 @@ pub(crate) fn in_words(remedy: &Remedy) -> String {
         Remedy::TakeCheckpoint => "`snapkeep checkpoint` takes one, and `snapkeep hook install` has your agents do so",
         Remedy::SeeTimeline => "`snapkeep timeline` shows the checkpoints",
         Remedy::FinishRotation => "every snapshot can be read meanwhile, and `snapkeep gc` finishes the work",
-        Remedy::AttachStore => "a store has been used there: check that its disk is plugged in and mounted",
         Remedy::RunHooks => "--hooks runs them",
         Remedy::SaveStream => "--stdin and --stdin-command save a stream",
         Remedy::AllowEmptyStream => "nothing was saved; --allow-empty accepts that",

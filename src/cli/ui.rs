@@ -183,6 +183,15 @@ impl Ui {
         if self.agrees(question)? { Ok(()) } else { Err(Error::new(ErrorKind::Refused, "nothing was changed")) }
     }
 
+    /// As [`Self::confirm`], but a plan that needs no asking is only shown.
+    pub fn confirm_unless(&self, is_approved: bool, plan: &[String], question: &str) -> Result<()> {
+        if is_approved {
+            self.say_all(plan);
+            return Ok(());
+        }
+        self.confirm(plan, question)
+    }
+
     /// Whether the answer is yes. Call it only if there is a terminal.
     pub fn agrees(&self, question: &str) -> Result<bool> {
         Ok(matches!(self.ask(&format!("{question} [y/N]"))?.to_lowercase().as_str(), "y" | "yes"))

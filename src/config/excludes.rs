@@ -91,11 +91,11 @@ fn in_other_roots(others: &[RootPlace], pattern: &str, home: Option<&Path>) -> V
 
 /// Names the patterns that cannot match what they seem to name. Links in the root are known only from a walk.
 pub(crate) fn report_ineffective_excludes(context: &Context, source: &Source, scan: Option<&Scan>) {
-    let home = source.via.is_none().then_some(context.places.home.as_path());
+    let home = source.home(&context.places);
     let anchor = Anchor::new(&source.root, home);
     let others: Vec<RootPlace> = source.others.iter().map(Source::place).collect();
     for pattern in &source.written_excludes.patterns {
-        let (_, path) = split_negation(pattern);
+        let (_, path) = Excludes::split_negation(pattern);
         let message =
             |why: &str| format!("the exclude `{}` of {} may match nothing: {why}", escape(pattern), source.name);
         let why = match anchor.anchor(path) {
@@ -111,13 +111,6 @@ pub(crate) fn report_ineffective_excludes(context: &Context, source: &Source, sc
         if let Some(why) = why {
             context.warn(Topic::Exclude, message(&why));
         }
-    }
-}
-
-fn split_negation(pattern: &str) -> (&str, &str) {
-    match pattern.strip_prefix('!') {
-        Some(rest) => ("!", rest),
-        None => ("", pattern),
     }
 }
 

@@ -133,6 +133,11 @@ impl PortableConfig {
         has_any
     }
 
+    /// The table of each source, by its name.
+    pub fn sources(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.table.get("sources").and_then(Value::as_table).into_iter().flatten()
+    }
+
     /// Adds a source that the saved config does not know of.
     pub fn add_source(&mut self, places: &Places, name: &str, config: &SourceConfig) -> Result<()> {
         let source = as_plain_table(table_of(places, config, &[])?)?;

@@ -6,7 +6,7 @@ use super::anchor::{Anchor, Anchored, without_escapes};
 use super::places::HOME_SPELLINGS;
 use crate::base::path::RelPath;
 use crate::format::Label;
-use crate::manifest::{Class, Rules};
+use crate::manifest::{Class, Excludes, Rules};
 use crate::snapshot::{OTHER_ROOTS, patterns_within};
 
 /// One of a source's roots, or of a snapshot's.
@@ -23,7 +23,7 @@ impl RootPlace {
         let anchor = Anchor::new(&self.root, home);
         let mut anchored = Vec::new();
         for pattern in patterns {
-            let (negation, path) = pattern.split_at(usize::from(pattern.starts_with('!')));
+            let (negation, path) = Excludes::split_negation(pattern);
             if let Anchored::Also(inside) = anchor.anchor(path) {
                 anchored.push(format!("{negation}{inside}"));
             }
@@ -63,7 +63,7 @@ impl RootPlace {
         let Some(name) = &self.name else { return Vec::new() };
         let mut from_top = Vec::new();
         for pattern in self.patterns_inside(patterns, home) {
-            let (negation, path) = pattern.split_at(usize::from(pattern.starts_with('!')));
+            let (negation, path) = Excludes::split_negation(&pattern);
             if path.starts_with('/') {
                 from_top.push(format!("{negation}/{OTHER_ROOTS}/{name}{path}"));
             }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::file::SourceConfig;
 use super::links::real_path;
+use super::places::Places;
 use super::project::Project;
 use super::root_patterns::RootPlace;
 use crate::base::error::{Error, Result};
@@ -52,6 +53,16 @@ impl Source {
     /// The root with its links followed. Those inside a sandbox cannot be followed from here.
     pub fn real_root(&self) -> PathBuf {
         if self.via.is_some() { self.root.clone() } else { real_path(&self.root) }
+    }
+
+    /// The home of the root's machine. That behind a command is another user's, and unknown.
+    pub fn home<'a>(&self, places: &'a Places) -> Option<&'a Path> {
+        self.via.is_none().then_some(&places.home)
+    }
+
+    /// What its manifest says of one of its other roots, unless that is the user's own.
+    pub fn declaration_of(&self, root: &Self) -> Option<&Manifest> {
+        self.manifest.roots.get(root.root_name.as_ref()?)
     }
 
     /// Itself, and then its other roots.

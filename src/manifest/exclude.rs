@@ -46,6 +46,14 @@ impl Excludes {
         self.if_present.extend(other.if_present.iter().cloned());
     }
 
+    /// A pattern's `!`, if it has one, and the rest.
+    pub fn split_negation(pattern: &str) -> (&str, &str) {
+        match pattern.strip_prefix('!') {
+            Some(rest) => ("!", rest),
+            None => ("", pattern),
+        }
+    }
+
     pub fn is_valid(pattern: &str) -> bool {
         Exclude::new(pattern).is_ok()
     }

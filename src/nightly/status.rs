@@ -161,14 +161,13 @@ impl StatusReader<'_> {
         if source.config.before.is_some() || (source.via.is_some() && !self.check) {
             return Ok(Vec::new());
         }
-        for live in open_each_root(self.context, source)? {
-            let may_be_absent =
-                live.source.root_name.as_ref().is_some_and(|name| source.manifest.roots.contains_key(name));
-            if !may_be_absent && !live.exists()? {
+        let roots = open_each_root(self.context, source)?;
+        for live in &roots {
+            if source.declaration_of(live.source).is_none() && !live.exists()? {
                 return Err(missing_root(live.source));
             }
         }
-        undeclared_paths(self.context, source)
+        undeclared_paths(&roots[0])
     }
 
     fn remote(&self, name: &Label) -> RemoteStatus {

@@ -102,10 +102,9 @@ fn how_it_is_kept(class: Class<'_>, secrecy: Secrecy) -> String {
 }
 
 /// The paths in a source's root that its manifest does not know of, and therefore leaves out.
-pub(crate) fn undeclared_paths(context: &Context, source: &Source) -> Result<Vec<RelPath>> {
-    if !source.manifest.rules.leaves_out_undeclared() {
+pub(crate) fn undeclared_paths(live: &LiveRoot<'_>) -> Result<Vec<RelPath>> {
+    if !live.source.manifest.rules.leaves_out_undeclared() {
         return Ok(Vec::new());
     }
-    let live = LiveRoot::open(context, source)?;
     Ok(live.filter()?.scan(live.root())?.map(|scan| undeclared(&scan.left_out)).unwrap_or_default())
 }

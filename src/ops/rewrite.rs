@@ -73,12 +73,7 @@ pub(crate) fn rewrite(
 fn from_the_root(context: &Context, trees: &Trees, history: &HistoryId, written: &[String]) -> Result<Vec<String>> {
     let others = other_roots(context, trees, history)?;
     if let Some(source) = own_source(context, history)? {
-        return anchored_or_refused(
-            written,
-            &source.root,
-            &others,
-            source.via.is_none().then_some(&context.places.home),
-        );
+        return anchored_or_refused(written, &source.root, &others, source.home(&context.places));
     }
     let state = trees.store().state();
     let Some(listing) = latest(state.snapshots(history)) else { return Ok(written.to_vec()) };

@@ -96,7 +96,7 @@ fn selects_profile(context: &Context, name: &Label, options: &SourceOptions) -> 
 
 /// Tells of the paths that a new source's manifest does not know of, and that it therefore leaves out.
 fn warn_of_undeclared(context: &Context, source: &Source) {
-    if let Ok(paths) = undeclared_paths(context, source)
+    if let Ok(paths) = LiveRoot::open(context, source).and_then(|live| undeclared_paths(&live))
         && !paths.is_empty()
     {
         let hint = source.compiled.rules().hint.as_ref().map(|hint| format!(". {}", escape(hint))).unwrap_or_default();

@@ -33,9 +33,7 @@ pub(super) fn find(context: &Context, store: &Store, options: &RecoverOptions) -
     let host = choose_host(context, &state, options)?;
     let (config, saved_at) = saved_config(context, store, &host, options)?.unzip();
     let config = config.unwrap_or_default();
-    let configured = config.table.get("sources").and_then(toml::Value::as_table);
-    let configured: BTreeSet<Label> =
-        configured.into_iter().flatten().filter_map(|(name, _)| name.parse().ok()).collect();
+    let configured: BTreeSet<Label> = config.sources().filter_map(|(name, _)| name.parse().ok()).collect();
 
     let mut names: BTreeSet<Label> = options.sources.iter().cloned().collect();
     if names.is_empty() {
@@ -180,8 +178,7 @@ impl LostMachine {
     }
 
     fn has_source_at(&self, context: &Context, root: &Path) -> bool {
-        let sources = self.config.table.get("sources").and_then(toml::Value::as_table).into_iter().flatten();
-        let mut roots = sources.filter_map(|(_, source)| source.get("root")?.as_str());
+        let mut roots = self.config.sources().filter_map(|(_, source)| source.get("root")?.as_str());
         roots.any(|other| context.places.resolve(other) == root) || Sources::new(context).with_root(root).is_some()
     }
 

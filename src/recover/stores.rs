@@ -172,6 +172,7 @@ fn key_path(context: &Context, name: &str) -> PathBuf {
     context.places.config.join(format!("{name}.key"))
 }
 
-fn in_config(context: &Context, path: &Path) -> Value {
+/// A path as the config spells it.
+pub(super) fn in_config(context: &Context, path: &Path) -> Value {
     context.places.shorten(path).to_string_lossy().as_ref().into()
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use toml::{Table, Value};
 
 use super::approvals::{Approvals, not_approved};
+use super::stores::in_config;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::without_dots;
 use crate::base::text::{escape, escape_path};
@@ -59,7 +60,7 @@ impl VettedSource {
         let place = |name: &String, bytes: &[u8]| -> Result<Value> {
             let path = dir.join(name);
             save_named_file(context, &path, bytes)?;
-            Ok(context.places.shorten(&path).to_string_lossy().as_ref().into())
+            Ok(in_config(context, &path))
         };
         if let Some((name, bytes)) = &self.manifest {
             table.insert("manifest".to_owned(), place(name, bytes)?);
@@ -78,7 +79,7 @@ fn push(table: &mut Table, key: &str, value: Value) {
 }
 
 /// A config that has only this source.
-pub(super) fn only_source(name: &Label, table: Table) -> Table {
+fn only_source(name: &Label, table: Table) -> Table {
     Table::from_iter([("sources".to_owned(), Table::from_iter([(name.to_string(), table.into())]).into())])
 }
 

@@ -7,7 +7,7 @@ use super::agents::new_agents;
 use crate::backend::Address;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
-use crate::base::text::{escape, escape_path};
+use crate::base::text::escape;
 use crate::config::{
     Context, Registry, RemoteOptions, Source, Sources, StoreSpec, Stores, host_for_reading, names_address, real_path,
 };
@@ -63,29 +63,22 @@ pub(crate) fn plan_setup(context: &Context, options: &SetupOptions) -> Result<Se
     // A policy would forget snapshots that the user has been keeping.
     let is_unsaved = |name: &Label| state.snapshots(&HistoryId { name: name.clone(), host: host.clone() }).is_empty();
 
+    let cover: Vec<PathBuf> = options.cover.iter().map(|path| real_path(path)).collect();
     let mut sources = Vec::new();
     for (name, new) in new_agents(context)? {
         let source = Registry::new(context).draft(&name, &new)?;
-        sources.push(PlannedSource { is_new: true, gets_policy: is_unsaved(&name), ..look_at(context, &source) });
+        sources.push(PlannedSource {
+            is_new: true,
+            gets_policy: is_unsaved(&name),
+            ..look_at(context, &source, &cover)
+        });
     }
     for (name, config) in &context.config.sources {
         let planned = match Sources::new(context).get(name) {
-            Ok(source) => look_at(context, &source),
+            Ok(source) => look_at(context, &source, &cover),
             Err(error) => unseen(SourceInfo::new(&context.places, name, None, config), Some(context.reword(error))),
         };
         sources.push(PlannedSource { gets_policy: config.keep.is_none() && is_unsaved(name), ..planned });
-    }
-    for planned in &mut sources {
-        planned.covered = planned
-            .coverable
-            .iter()
-            .filter(|place| options.cover.iter().any(|path| real_path(path) == **place))
-            .cloned()
-            .collect();
-        let is_about_covered = |warning: &String| {
-            planned.covered.iter().any(|place| warning.contains(&format!("points to {},", escape_path(place))))
-        };
-        planned.warnings.retain(|warning| !is_about_covered(warning));
     }
     if sources.is_empty() {
         return Err(Error::new(ErrorKind::NotFound, "no agent was found on this machine, and there are no sources")
@@ -109,18 +102,19 @@ pub(crate) fn plan_setup(context: &Context, options: &SetupOptions) -> Result<Se
     })
 }
 
-fn look_at(context: &Context, source: &Source) -> PlannedSource {
+fn look_at(context: &Context, source: &Source, cover: &[PathBuf]) -> PlannedSource {
     let info = SourceInfo::of(&context.places, source);
     // Its `before` command may be what mounts it, and a plan runs nothing.
     if source.config.before.is_some() {
         return unseen(info, None);
     }
-    match preview_draft(context, source) {
+    match preview_draft(context, source, cover) {
         Ok(preview) => PlannedSource {
             file_count: preview.files,
             bytes: preview.bytes,
             left_out: preview.left_out,
             warnings: preview.warnings,
+            covered: preview.coverable.iter().filter(|place| cover.contains(place)).cloned().collect(),
             coverable: preview.coverable,
             remarks: preview.remarks,
             ..unseen(info, None)

@@ -16,7 +16,7 @@ use crate::base::path::{Name, RelPath};
 use crate::format::Label;
 use crate::format::snapshot::Record;
 use crate::format::store::Listing;
-use crate::manifest::{CompiledRules, Rules, Secrecy};
+use crate::manifest::{CompiledRules, Excludes, Rules, Secrecy};
 
 pub(crate) const OTHER_ROOTS: &str = ".snapkeep-roots";
 
@@ -79,7 +79,7 @@ pub(crate) fn patterns_within(root: Option<&Label>, patterns: &[String]) -> Vec<
     let Some(root) = root else { return patterns.to_vec() };
     let mut within = Vec::new();
     for pattern in patterns {
-        let (negation, path) = pattern.split_at(usize::from(pattern.starts_with('!')));
+        let (negation, path) = Excludes::split_negation(pattern);
         let path = path.trim_start_matches('/');
         if path.starts_with("**/") || !pattern.trim_end_matches('/').contains('/') {
             within.push(pattern.clone());

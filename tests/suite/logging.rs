@@ -78,7 +78,7 @@ fn requests_and_retries_are_logged_without_credentials_or_signatures() {
     let proxy = Proxy::http(place.server);
     let place = place.through(proxy.address);
     let mut machine = Machine::new();
-    machine.env.extend(place.env.iter().map(|(name, value)| (name.to_string(), value.into())));
+    machine.reach(&place);
     machine.set("SNAPKEEP_STORE", &place.address);
     proxy.fail("GET", [Fault::Status(503)]);
 

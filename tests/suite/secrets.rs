@@ -74,7 +74,7 @@ fn the_name_of_a_new_profile_with_a_directory_still_means_a_plain_directory() {
 fn a_plain_remote_takes_what_is_presumed_secret_only_if_it_has_that_history() {
     let place = Place::s3();
     let mut machine = Machine::new();
-    machine.env.extend(place.env.iter().map(|(name, value)| (name.to_string(), value.into())));
+    machine.reach(&place);
     machine.write(".codex/AGENTS.md", "Be brief.");
     machine.write(".claude/projects/a.jsonl", "{}");
     machine.ok("source add --detect");
@@ -98,7 +98,7 @@ fn a_plain_remote_takes_what_is_presumed_secret_only_if_it_has_that_history() {
 fn a_credential_in_a_root_that_a_profile_adds_does_not_stop_the_backups_to_a_plain_remote() {
     let place = Place::s3();
     let mut machine = Machine::new();
-    machine.env.extend(place.env.iter().map(|(name, value)| (name.to_string(), value.into())));
+    machine.reach(&place);
     machine.write(".claude/CLAUDE.md", "Be brief.");
     machine.ok("source add claude-code");
     machine.ok(&format!("remote add plain {} --create --plain", place.address));

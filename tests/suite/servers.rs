@@ -13,7 +13,7 @@ const KEY: &str = "7777777777777777777777777777777777777777777777777777777777777
 /// A machine that can reach the place.
 fn reaching(place: &Place) -> Machine {
     let mut machine = Machine::new();
-    machine.env.extend(place.env.iter().map(|(name, value)| (name.to_string(), value.into())));
+    machine.reach(place);
     machine
 }
 

@@ -9,6 +9,8 @@ use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 
+use super::servers::Place;
+
 /// The user that stands in for an ordinary one when the tests run as root.
 pub const NOBODY: u32 = 65534;
 
@@ -60,6 +62,11 @@ impl Machine {
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) -> &mut Self {
         self.env.push((name.to_owned(), value.into()));
         self
+    }
+
+    /// Sets the variables that it takes to get to a place on a server.
+    pub fn reach(&mut self, place: &Place) {
+        self.env.extend(place.env.iter().map(|(name, value)| (name.to_string(), value.into())));
     }
 
     /// A path in the home.

@@ -50,11 +50,8 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     options.tags = args.filter.tags.clone();
     options.dry_run = args.dry_run;
     let report = call.forget(&source, &options, |plan| {
-        if args.yes || plan.forgotten.is_empty() {
-            ui.say_all(&plan_lines(plan, app));
-            return Ok(());
-        }
-        ui.confirm(&plan_lines(plan, app), &format!("Forget {}?", how_many(plan)))
+        let is_approved = args.yes || plan.forgotten.is_empty();
+        ui.confirm_unless(is_approved, &plan_lines(plan, app), &format!("Forget {}?", how_many(plan)))
     })?;
     if report.dry_run {
         ui.show_all(&plan_lines(&report, app));

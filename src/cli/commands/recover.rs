@@ -56,11 +56,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let approve = |plan: &RecoverReport| {
         let lines = plan_lines(plan, args.undo, Detail::Folded, app);
         ui.warn_all(&plan.warnings);
-        if !args.yes {
-            return ui.confirm(&lines, "Go ahead?");
-        }
-        ui.say_all(&lines);
-        Ok(())
+        ui.confirm_unless(args.yes, &lines, "Go ahead?")
     };
     let ask = |setting: &HeldSetting| {
         if args.yes || args.dry_run || !can_ask() {

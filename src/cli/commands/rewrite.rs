@@ -45,11 +45,11 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     options.exclude = args.exclude.clone();
     options.dry_run = args.dry_run;
     let report = call.rewrite(&source, &options, |plan| {
-        if args.yes {
-            ui.say_all(&plan_lines(plan, app));
-            return Ok(());
-        }
-        ui.confirm(&plan_lines(plan, app), &format!("Rewrite {}? It cannot be undone.", how_many(plan)))
+        ui.confirm_unless(
+            args.yes,
+            &plan_lines(plan, app),
+            &format!("Rewrite {}? It cannot be undone.", how_many(plan)),
+        )
     })?;
     let is_of_project = report.rewritten.iter().any(|one| one.snapshot.is_checkpoint);
     if report.rewritten.is_empty() {

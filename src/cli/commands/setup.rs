@@ -62,15 +62,11 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
         ui.document(&plan);
         return Ok(Exit::Done);
     }
-    if args.yes {
-        ui.say_all(&plan_lines(&plan));
-    } else {
-        if can_ask() {
-            ask_what_is_open(&plan, &mut options, ui)?;
-            plan = app.call.plan_setup(&options)?;
-        }
-        ui.confirm(&plan_lines(&plan), "Go ahead?")?;
+    if !args.yes && can_ask() {
+        ask_what_is_open(&plan, &mut options, ui)?;
+        plan = app.call.plan_setup(&options)?;
     }
+    ui.confirm_unless(args.yes, &plan_lines(&plan), "Go ahead?")?;
 
     let listener = ui.clone();
     let report = app.call.clone().on_event(move |event| backup_all::show(event, &listener)).setup(&options)?;

@@ -28,6 +28,8 @@ Examples:
     Add(Box<Add>),
     /// Change what a source keeps, where, and for how long
     #[command(after_help = "\
+The --keep flags replace the whole policy, so give all that are to count.
+
 Examples:
   snapkeep source edit pi --profile pi-full
   snapkeep source edit openclaw --add-root ~/clawd

@@ -10,10 +10,7 @@ use crate::cli::shared_args::{ExcludeArgs, Keep};
 use crate::cli::show::source::described;
 
 #[derive(clap::Args)]
-#[command(
-    arg_required_else_help = true,
-    after_help = "The --keep flags replace the whole policy, so give all that are to count."
-)]
+#[command(arg_required_else_help = true)]
 pub(crate) struct Args {
     /// The source
     name: Label,

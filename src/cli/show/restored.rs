@@ -49,11 +49,7 @@ pub(crate) fn plan_with_heading(plan: &RestoreReport, detail: Detail, app: &App)
 pub(crate) fn approve(plan: &RestoreReport, yes: bool, app: &App) -> Result<()> {
     let mut lines = plan_with_heading(plan, Detail::Folded, app);
     lines.extend(plan.advice.clone());
-    if yes || !plan.changes_root {
-        app.ui.say_all(&lines);
-        return Ok(());
-    }
-    app.ui.confirm(&lines, "Go ahead?")
+    app.ui.confirm_unless(yes || !plan.changes_root, &lines, "Go ahead?")
 }
 
 pub(crate) fn finish(report: &RestoreReport, app: &App) -> Exit {

@@ -1,12 +1,12 @@
 //! Noticing state that has been moved out of the root. It is named, and never followed:
 //! the agent can write the setting that moves it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::base::error::{At, Result};
+use crate::base::error::{At, Error, Result};
 use crate::base::path::{RelPath, without_dots};
 use crate::base::text::{count, escape, escape_path, shell_word};
 use crate::config::{HOME_SPELLINGS, Source, Sources, real_path};
@@ -50,8 +50,10 @@ pub(super) fn state_outside(source: &Source, live: &LiveRoot<'_>, scan: &Scan) -
     let mut unknown = |sentence| found.push(Outside { sentence, coverable: None });
     let mut pointers = Vec::new();
     let mut unreadable = BTreeSet::new();
+    let mut files = BTreeMap::new();
     for Elsewhere { file, key } in live.source.compiled.elsewhere() {
-        match places_in_setting(live, file, key) {
+        let bytes = files.entry(file).or_insert_with(|| read_settings(live, file));
+        match bytes.as_ref().map_err(Error::clone).and_then(|bytes| places_in_setting(live, file, bytes, key)) {
             Ok(places) => {
                 let cause = format!("{} in {file}", escape(key));
                 pointers.extend(places.into_iter().map(|written| Pointer::new(&cause, written)));
@@ -104,17 +106,19 @@ impl Pointer {
     }
 }
 
-fn places_in_setting(live: &LiveRoot<'_>, file: &RelPath, key: &str) -> Result<Vec<String>> {
+fn read_settings(live: &LiveRoot<'_>, file: &RelPath) -> Result<Vec<u8>> {
     let full_path = live.source.root.join(file.to_path());
     // A dotfile manager makes the file a link. Only the places that it names are taken from it.
-    let bytes = if live.root().is_local() && full_path.is_file() {
-        live.context.system.disk.read(&full_path, MAX_TEXT).at("read", &full_path)?
-    } else {
-        live.root().read_setting(file, MAX_TEXT)?.unwrap_or_default()
-    };
+    if live.root().is_local() && full_path.is_file() {
+        return live.context.system.disk.read(&full_path, MAX_TEXT).at("read", &full_path);
+    }
+    Ok(live.root().read_setting(file, MAX_TEXT)?.unwrap_or_default())
+}
+
+fn places_in_setting(live: &LiveRoot<'_>, file: &RelPath, bytes: &[u8], key: &str) -> Result<Vec<String>> {
     let last_name = key.rsplit('.').next().unwrap_or(key).to_lowercase();
-    let lacks_name = || std::str::from_utf8(&bytes).is_ok_and(|text| !text.to_lowercase().contains(&last_name));
-    match paths_in_setting(&bytes, key, &file.to_path()) {
+    let lacks_name = || std::str::from_utf8(bytes).is_ok_and(|text| !text.to_lowercase().contains(&last_name));
+    match paths_in_setting(bytes, key, &file.to_path()) {
         Ok(places) => Ok(places.into_iter().filter(|place| !place.trim().is_empty()).collect()),
         // A malformed file that does not even have the setting's name in it has moved nothing.
         Err(_) if !live.source.manifest.rules.is_strict_json(file) && lacks_name() => Ok(Vec::new()),

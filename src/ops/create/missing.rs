@@ -5,7 +5,8 @@ use std::path::Path;
 use crate::base::path::RelPath;
 use crate::base::text::escape_path;
 use crate::config::Source;
-use crate::format::HistoryId;
+use crate::format::store::State;
+use crate::format::{HistoryId, ObjectId};
 use crate::root::Scan;
 use crate::snapshot::{Trees, in_snapshot, latest};
 use crate::store::Store;
@@ -18,16 +19,22 @@ pub(super) struct Earlier<'a> {
 }
 
 impl Earlier<'_> {
-    /// Whether it has anything at this path of a root. If that cannot be read, it may have.
+    /// As [`had_content`], where the store's trees are not open yet.
     pub fn had_content(self, root: &Source, path: &RelPath) -> bool {
-        let state = self.store.state();
-        let Some(listing) = latest(state.snapshots(self.history)).filter(|listing| listing.files > 0) else {
-            return false;
-        };
-        let path = in_snapshot(root.root_name.as_ref(), path);
-        let has_content = |trees: Trees| trees.has_content_in(&trees.record(&listing.id)?, &path);
-        Trees::open(self.store).and_then(has_content).unwrap_or(true)
+        latest_with_files(&self.store.state(), self.history).is_some()
+            && Trees::open(self.store).map_or(true, |trees| had_content(&trees, self.history, root, path))
     }
+}
+
+/// Whether the history's latest snapshot has anything at this path of a root. If that cannot be read, it may have.
+pub(super) fn had_content(trees: &Trees, history: &HistoryId, root: &Source, path: &RelPath) -> bool {
+    let Some(id) = latest_with_files(&trees.store().state(), history) else { return false };
+    let path = in_snapshot(root.root_name.as_ref(), path);
+    trees.record(&id).and_then(|record| trees.has_content_in(&record, &path)).unwrap_or(true)
+}
+
+fn latest_with_files(state: &State, history: &HistoryId) -> Option<ObjectId> {
+    latest(state.snapshots(history)).filter(|listing| listing.files > 0).map(|listing| listing.id)
 }
 
 /// Those of a root's single files that the walk neither found nor left out.
@@ -48,20 +55,20 @@ pub(super) fn missing_places(
     source: &Source,
     root: &Source,
     scan: Option<&Scan>,
-    earlier: Option<Earlier<'_>>,
+    was_saved: impl Fn(&RelPath) -> bool,
 ) -> Vec<String> {
     let missing = match scan {
         Some(scan) => missing_files(root, scan),
         None if root.files.is_empty() => vec![RelPath::root()],
         None => single_files(root),
     };
-    let declared = root.root_name.as_ref().and_then(|name| source.manifest.roots.get(name));
+    let declared = source.declaration_of(root);
     let mut sentences = Vec::new();
     for path in missing {
         let is_declared = declared.is_some_and(|declared| {
             path.is_root() || declared.files.iter().any(|file| path.to_path() == Path::new(file))
         });
-        if !is_declared || earlier.is_some_and(|earlier| earlier.had_content(root, &path)) {
+        if !is_declared || was_saved(&path) {
             let place = if path.is_root() { root.root.clone() } else { root.root.join(path.to_path()) };
             sentences.push(format!("{} does not exist", escape_path(&place)));
         }

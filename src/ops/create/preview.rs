@@ -1,6 +1,7 @@
 //! What a create would take in. It fails where a create would be refused, and stores nothing.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use super::account::remarks;
 use super::contract::{check_root, lacks_its_files};
@@ -34,11 +35,16 @@ pub(crate) fn preview(context: &Context, target: &CreateTarget, options: &Create
         options.annotations().check(store)?;
         run = Some(CreateRun { context, source, store, gate, id, options });
     }
-    preview_source(context, source, run.as_ref())
+    preview_source(context, source, run.as_ref(), &[])
 }
 
 /// Without a `run`, nothing is asked of a store.
-fn preview_source(context: &Context, source: &Source, run: Option<&CreateRun<'_>>) -> Result<CreatePreview> {
+fn preview_source(
+    context: &Context,
+    source: &Source,
+    run: Option<&CreateRun<'_>>,
+    covered: &[PathBuf],
+) -> Result<CreatePreview> {
     let mut preview = CreatePreview {
         source: source.name.clone(),
         dry_run: true,
@@ -62,7 +68,8 @@ fn preview_source(context: &Context, source: &Source, run: Option<&CreateRun<'_>
         }
         let mut filter = live.filter()?;
         let scan = filter.scan(live.root())?;
-        preview.warnings.extend(missing_places(source, live.source, scan.as_ref(), run.map(CreateRun::earlier)));
+        let was_saved = |path: &RelPath| run.is_some_and(|run| run.earlier().had_content(live.source, path));
+        preview.warnings.extend(missing_places(source, live.source, scan.as_ref(), was_saved));
         let Some(mut scan) = scan.filter(|scan| !lacks_its_files(live.source, scan)) else {
             if is_first {
                 return Err(missing_root(source));
@@ -79,7 +86,9 @@ fn preview_source(context: &Context, source: &Source, run: Option<&CreateRun<'_>
             None => check_root(live.source, &scan, &BTreeSet::new())?,
         }
         for outside in state_outside(source, &live, &scan)? {
-            preview.warnings.push(outside.sentence);
+            if !outside.coverable.as_ref().is_some_and(|place| covered.contains(place)) {
+                preview.warnings.push(outside.sentence);
+            }
             preview.coverable.extend(outside.coverable);
         }
         preview.warnings.extend(foreign_restores(&live, &scan.left_out)?);
@@ -90,9 +99,10 @@ fn preview_source(context: &Context, source: &Source, run: Option<&CreateRun<'_>
     Ok(preview)
 }
 
-/// What a first snapshot of a source would hold. It need not be in the config.
-pub(crate) fn preview_draft(context: &Context, source: &Source) -> Result<CreatePreview> {
-    preview_source(context, source, None)
+/// What a first snapshot of a source would hold. It need not be in the config. The real paths in `covered` are about to
+/// become its roots, so there is no warning of those.
+pub(crate) fn preview_draft(context: &Context, source: &Source, covered: &[PathBuf]) -> Result<CreatePreview> {
+    preview_source(context, source, None, covered)
 }
 
 fn count_files(root_name: Option<&Label>, scan: &Scan, journals: &BTreeSet<RelPath>, preview: &mut CreatePreview) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::account::{Saved, rules_as_applied};
 use super::contract::{check_root, lacks_its_files};
 use super::elsewhere::state_outside;
-use super::missing::{Earlier, missing_files, missing_places};
+use super::missing::{Earlier, had_content, missing_files, missing_places};
 use super::new_roots::stays_out;
 use super::options::CreateOptions;
 use crate::base::error::{Error, ErrorKind, Result};
@@ -120,7 +120,8 @@ impl CreateRun<'_> {
         let StoredRoot { entry, totals, rules } = writer.join_roots(first, others)?;
 
         let Findings { left_out, problems, outside, items } = findings;
-        let real_home = real_path(&context.places.home);
+        let home = source.home(&context.places);
+        let real_home = home.map(real_path);
         let draft = Draft {
             source: id.clone(),
             name: options.name.clone().map(|name| name.0),
@@ -133,9 +134,8 @@ impl CreateRun<'_> {
             extras: Extras {
                 annotations: options.annotations(),
                 root: Some(&source.root),
-                // A root that is reached through a command belongs to another user's home.
-                home: source.via.is_none().then_some(&context.places.home),
-                real_home: source.via.is_none().then_some(&real_home),
+                home,
+                real_home: real_home.as_deref(),
                 ..Extras::default()
             },
         };
@@ -158,14 +158,13 @@ impl CreateRun<'_> {
         findings: &mut Findings,
     ) -> Result<Option<StoredRoot>> {
         let source = live.source;
-        let Some(mut captured) = self.capture(live, writer, stat_cache)? else {
-            findings.outside.extend(missing_places(self.source, source, None, Some(self.earlier())));
+        let captured = self.capture(live, writer, stat_cache)?;
+        let scan = captured.as_ref().map(|captured| &captured.scan);
+        let was_saved = |path: &RelPath| had_content(writer.trees, self.id, source, path);
+        findings.outside.extend(missing_places(self.source, source, scan, was_saved));
+        let Some(mut captured) = captured.filter(|captured| !lacks_its_files(source, &captured.scan)) else {
             return Ok(None);
         };
-        findings.outside.extend(missing_places(self.source, source, Some(&captured.scan), Some(self.earlier())));
-        if lacks_its_files(source, &captured.scan) {
-            return Ok(None);
-        }
         // A file that was removed after the walk is no problem, unless the manifest requires it.
         let vanished = captured.problems.extract_if(.., |(_, problem)| *problem == Problem::Vanished);
         let vanished: BTreeSet<RelPath> = vanished.map(|(path, _)| path).collect();
@@ -241,7 +240,7 @@ impl CreateRun<'_> {
         check_root(source, scan, &BTreeSet::new())?;
         self.gate.check_walk(&filter.compiled, scan)?;
         // A root that a manifest adds may well be emptied, and is hardly a disk of its own.
-        let is_the_users = source.root_name.as_ref().is_none_or(|name| !self.source.manifest.roots.contains_key(name));
+        let is_the_users = self.source.declaration_of(source).is_none();
         let is_empty = source.files.is_empty() && scan.root.children.is_empty();
         if is_empty && is_the_users && !self.options.allow_empty && self.earlier().had_content(source, &RelPath::root())
         {

@@ -36,7 +36,7 @@ pub(crate) fn restore_in_place(
 ) -> Result<(Plan, Option<Applied>)> {
     let mut target = with_known_excludes(context, target, chosen)?;
     if !options.excludes.is_empty() {
-        let home = target.via.is_none().then_some(context.places.home.as_path());
+        let home = target.home(&context.places);
         check_effective(&target, &options.excludes, home)?;
         target = target.excluding(&options.excludes, home)?;
     }

@@ -130,7 +130,7 @@ fn a_machine_without_agents_is_told_how_to_add_a_source() {
 #[ignore = "needs the servers"]
 fn a_plain_store_on_a_server_is_refused_as_the_remote() {
     let (mut machine, place) = (with_pi(), Place::s3());
-    machine.env.extend(place.env.iter().map(|(name, value)| (name.to_string(), value.into())));
+    machine.reach(&place);
     machine.ok(&format!("init --store {}", place.address));
 
     machine.run(&format!("setup --yes --remote {}", place.address)).exits(1).tells("is not encrypted");
