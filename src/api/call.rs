@@ -24,7 +24,7 @@ use crate::report::{
     AddedKey, AddedRemote, BackupReport, Change, CheckReport, CopyReport, CreatePreview, CreateReport, Diff, Event,
     Explanation, ExtractReport, ForgetReport, GcReport, History, InitReport, KeyInfo, RemoteInfo, Removed,
     RepairReport, RestoreReport, RewriteReport, RotateReport, Schedule, ScheduleRemoved, SeveralCreated, SnapshotInfo,
-    SnapshotList, SourceInfo, Status, UpgradeReport, VerifyReport,
+    SnapshotList, SourceInfo, Status, UnforgetReport, UpgradeReport, VerifyReport,
 };
 use crate::snapshot::{Selector, SourceRef};
 use crate::{checkpoints, nightly, ops};
@@ -228,6 +228,11 @@ impl Call {
         mut approve: impl FnMut(&ForgetReport) -> Result<()> + Send,
     ) -> Result<ForgetReport> {
         self.run(|context| ops::forget::forget(context, source, options, &mut approve))
+    }
+
+    /// Lists forgotten snapshots again, which works until gc has taken them. Without selectors, all of the source's.
+    pub fn unforget(&self, source: &SourceRef, selectors: &[Selector]) -> Result<UnforgetReport> {
+        self.run(|context| ops::unforget::unforget(context, source, selectors))
     }
 
     /// Changes a snapshot's name, message or tags. Its id stays.

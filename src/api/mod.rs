@@ -12,6 +12,7 @@ pub mod options;
 pub mod process;
 mod runner;
 mod shortcuts;
+mod writers;
 
 pub use call::Call;
 pub use client::Client;

@@ -6,6 +6,7 @@ use std::io;
 use std::path::Path;
 
 use super::client::Client;
+use crate::backend;
 use crate::base::error::Result;
 use crate::checkpoints::{THIN_ARGUMENTS, note_failure, thin_unless_running};
 use crate::hooks::{self, WORKER_ARGUMENTS};
@@ -35,6 +36,13 @@ pub fn serve_root(input: File, output: File, mark: &str, place: &Path) -> io::Re
     os::widen_pipe(&output);
     let scratch = if place.is_absolute() { Scratch(vec![place.join("scratch")]) } else { Scratch::default() };
     root::serve(input, output, mark, scratch, &System::real())
+}
+
+/// Serves the store in `dir` by SFTP until the input ends, so that files can be read and added, and never changed.
+pub fn serve_append_only(dir: &Path, input: File, output: File) -> Result<()> {
+    os::widen_pipe(&input);
+    os::widen_pipe(&output);
+    backend::serve_append_only(dir, input, output, &System::real())
 }
 
 /// Is an agent's hook: it has a worker take the checkpoint, and waits for a while.

@@ -17,6 +17,8 @@ pub(crate) enum Address {
     S3 { bucket: String, prefix: String },
     /// The path is absolute, or else starts with `.` and is relative to the user's home.
     Sftp { login: Login, path: String },
+    /// A remote in the user's rclone config. The path may be empty or absolute, and has no `/` at its end.
+    Rclone { remote: String, path: String },
 }
 
 /// What is left out here comes from the user's `ssh` configuration.
@@ -40,8 +42,13 @@ impl Address {
         // The address is not repeated whole, since a mistaken one may hold a password.
         parsed.map_err(|why| {
             Error::new(ErrorKind::Usage, format!("invalid store address: {why}"))
-                .with_hint("a store is a path, s3://bucket/prefix or sftp://user@host:port/path")
+                .with_hint("a store is a path, s3://bucket/prefix, sftp://user@host:port/path or rclone:REMOTE:PATH")
         })
+    }
+
+    /// Whether `text` is meant as the address of a server, and not as a path.
+    pub fn names_a_server(text: &str) -> bool {
+        text.contains("://") || text.starts_with("rclone:")
     }
 
     pub fn local_path(&self) -> Option<&Path> {
@@ -57,7 +64,7 @@ fn split_scheme(text: &[u8]) -> Option<(String, &[u8])> {
     let colon = text.iter().position(|byte| *byte == b':')?;
     let scheme = str::from_utf8(&text[..colon]).ok()?.to_ascii_lowercase();
     let rest = &text[colon + 1..];
-    let is_known = matches!(&*scheme, "s3" | "sftp");
+    let is_known = matches!(&*scheme, "s3" | "sftp" | "rclone");
     let looks_like_url = rest.starts_with(b"//") && is_word(&scheme, "+-.");
     if is_known || looks_like_url { Some((scheme, rest)) } else { None }
 }
@@ -67,6 +74,9 @@ fn parse_url(scheme: &str, rest: &[u8]) -> Result<Address, String> {
     let Ok(rest) = str::from_utf8(rest) else {
         return Err("it is not UTF-8".to_owned());
     };
+    if scheme == "rclone" {
+        return parse_rclone(rest);
+    }
     let Some(rest) = rest.strip_prefix("//") else {
         return Err(format!("`{scheme}:` must be followed by `//`"));
     };
@@ -95,6 +105,20 @@ fn parse_sftp(text: &str) -> Result<Address, String> {
         _ => format!("/{path}"),
     };
     Ok(Address::Sftp { login, path })
+}
+
+fn parse_rclone(text: &str) -> Result<Address, String> {
+    let (remote, path) = text.split_once(':').ok_or("it needs a `:` after the name of rclone's remote")?;
+    // A connection string, which has `,` or begins with `:`, could hold a password or name a program.
+    let is_in_name = |c: char| c.is_alphanumeric() || "_-.+@ ".contains(c);
+    if remote.is_empty() || remote.starts_with(['-', ' ']) || !remote.chars().all(is_in_name) {
+        return Err("it must name a remote of rclone's config, with no options".to_owned());
+    }
+    if path.contains(']') {
+        return Err("rclone cannot serve a path that holds `]`".to_owned());
+    }
+    let root = if path.starts_with('/') { "/" } else { "" };
+    Ok(Address::Rclone { remote: remote.to_owned(), path: format!("{root}{}", normalise(path)?) })
 }
 
 impl Login {
@@ -146,6 +170,7 @@ impl fmt::Display for Address {
             Self::Local(path) => f.write_str(&escape_path(path)),
             Self::S3 { bucket, prefix } if prefix.is_empty() => write!(f, "s3://{bucket}"),
             Self::S3 { bucket, prefix } => write!(f, "s3://{bucket}/{prefix}"),
+            Self::Rclone { remote, path } => write!(f, "rclone:{remote}:{path}"),
             Self::Sftp { login, path } => match path.strip_prefix('.') {
                 Some(in_home) => write!(f, "sftp://{login}/~{in_home}"),
                 None => write!(f, "sftp://{login}{path}"),
@@ -186,6 +211,9 @@ mod tests {
             ("/mnt/a://b", "/mnt/a:/b"),
             ("S3://backups/", "s3://backups"),
             ("s3://backups//my agents/é/", "s3://backups/my agents/é"),
+            ("rclone:My Drive:backups//é/", "rclone:My Drive:backups/é"),
+            ("rclone:nas://srv/store", "rclone:nas:/srv/store"),
+            ("rclone:b2:", "rclone:b2:"),
             ("sftp://nas/", "sftp://nas/"),
             ("sftp://me@corp@nas:2222//srv/store/", "sftp://me@corp@nas:2222/srv/store"),
             ("sftp://nas/~/", "sftp://nas/~"),
@@ -211,6 +239,10 @@ mod tests {
             "",
             "https://me:hunter2@host/store",
             "s3:bucket",
+            "rclone:drive",
+            "rclone::sftp,pass=hunter2:store",
+            "rclone:nas,pass=hunter2:store",
+            "rclone:nas:a/../b",
             "s3://",
             "s3://../store",
             "s3://key:hunter2@bucket/store",

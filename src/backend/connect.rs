@@ -11,6 +11,7 @@ use super::deadline::RequestLimits;
 use super::interface::Backend;
 use super::local::LocalBackend;
 use super::logged::LoggedBackend;
+use super::rclone::RcloneServer;
 use super::remote::RemoteBackend;
 use super::retry::Retrier;
 use super::s3::S3Server;
@@ -23,7 +24,7 @@ use crate::os::System;
 /// How long a request to a server may make no progress. It leaves time for a sleeping disk to spin up.
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// A missing directory is `ErrorKind::NotFound`. S3 has none, and is not contacted yet.
+/// A missing directory is `ErrorKind::NotFound`. S3 and rclone need none, and are not asked yet.
 pub(crate) fn connect(address: &Address, access: &Access, system: &System) -> Result<Arc<dyn Backend>> {
     open(address, access, system, false, STALL_TIMEOUT)
 }
@@ -55,9 +56,14 @@ pub(super) fn open(
             }
         }
         Address::S3 { bucket, prefix } => {
-            let server = S3Server::new(bucket, prefix, &access.s3, &system.disk)
+            let server = S3Server::new(bucket, prefix, &access.s3, system)
                 .map_err(|error| error.within(format_args!("cannot open {address}")))?;
             Ok(logged(RemoteBackend::new(server, retrier(throttle))))
+        }
+        Address::Rclone { remote, path } => {
+            let retrier = retrier(throttle);
+            let server = RcloneServer::start(format!("{remote}:{path}"), &retrier)?;
+            Ok(logged(RemoteBackend::new(server, retrier)))
         }
         Address::Sftp { login, path } => {
             let retrier = retrier(throttle);

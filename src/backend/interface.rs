@@ -60,12 +60,27 @@ pub(crate) trait Backend: Send + Sync {
     /// Makes durable the files that other writers have named in `folder` and may not have synced yet.
     fn sync(&self, folder: &str) -> Result<()>;
 
-    /// Whether the store is on a server across a network, reached by S3 or SFTP. A directory is never remote,
+    /// Whether the store is on a server across a network, reached by S3, SFTP or rclone. A directory is never remote,
     /// even if it lies on a network mount.
     ///
     /// Callers draw their own conclusions from this: that a request costs a round trip, that an error may be
     /// temporary, or that someone else can read the files.
     fn is_remote(&self) -> bool;
+
+    /// Says that the caller sees to it that no name is written twice, so that the place needs no atomic create. From now
+    /// on a file may replace another of its name. Without this, such a place refuses every write as `Unsupported`, or
+    /// overwrites all the same.
+    fn write_as_only_writer(&self) {}
+
+    /// Whether the place can be asked to make a file durable. If not, a file is as safe as the place makes it.
+    fn can_sync(&self) -> bool {
+        true
+    }
+
+    /// The S3 server, which the store's address does not name. Otherwise it is empty.
+    fn endpoint(&self) -> &str {
+        ""
+    }
 
     /// The room on the store's disk, if that is a directory's.
     fn room(&self) -> Option<&Room> {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
@@ -12,14 +13,14 @@ use super::interface::{Backend, Creation, StoredFile, Upload};
 use super::names::{self, may_hold_names_from};
 use super::room::Room;
 use super::unfinished::UNFINISHED;
-use crate::base::error::{At, Error, Optional, Result};
+use crate::base::error::{At, Error, ErrorKind, Optional, Result};
 use crate::base::path::RelPath;
 use crate::base::threads::lock;
 use crate::os::{Cursor, Dir, Disk, Temporary};
 
 /// How much is written before the kernel is asked to start flushing it, so that the disk works while we do
 /// and the final sync finds little left.
-const WRITEBACK_STEP: u64 = 4 << 20;
+pub(super) const WRITEBACK_STEP: u64 = 4 << 20;
 
 pub(super) struct LocalBackend {
     path: PathBuf,
@@ -27,18 +28,25 @@ pub(super) struct LocalBackend {
     room: Room,
     /// The folders that are known to be durable in their parents.
     folders: Mutex<HashMap<String, Arc<Dir>>>,
+    is_only_writer: AtomicBool,
 }
 
 impl LocalBackend {
     /// Opens a directory that exists.
     pub fn open(disk: &Disk, path: &Path) -> Result<Self> {
         let root = Arc::new(disk.open_dir(path).at("open the store", path)?);
-        Ok(Self { path: path.to_owned(), room: Room::new(root.clone()), root, folders: Mutex::default() })
+        Ok(Self {
+            path: path.to_owned(),
+            room: Room::new(root.clone()),
+            root,
+            folders: Mutex::default(),
+            is_only_writer: AtomicBool::new(false),
+        })
     }
 
     /// Opens a folder to write in. Its parent is synced even if it was there already,
     /// since whoever made it may have died before doing so.
-    fn folder(&self, name: &str) -> io::Result<Arc<Dir>> {
+    pub fn folder(&self, name: &str) -> io::Result<Arc<Dir>> {
         if name.is_empty() {
             return Ok(self.root.clone());
         }
@@ -47,14 +55,22 @@ impl LocalBackend {
         }
         let (parent, last) = names::split(name);
         let parent = self.folder(parent)?;
-        let folder = Arc::new(parent.ensure_dir(last, 0o700)?);
+        let folder = Arc::new(parent.ensure_private_dir(last)?);
         parent.sync()?;
         lock(&self.folders).insert(name.to_owned(), folder.clone());
         Ok(folder)
     }
 
+    /// Makes a file in `tmp/`.
+    pub fn temporary(&self) -> io::Result<Temporary> {
+        let unfinished = self.root.ensure_private_dir(UNFINISHED)?;
+        let temporary = unfinished.temporary(&self.path.join(UNFINISHED))?;
+        self.root.hand_down(temporary.file())?;
+        Ok(temporary)
+    }
+
     /// Calls `act` with the folder that holds `name`, reached without following a link, and the last part of `name`.
-    fn in_folder_of<T>(&self, name: &str, act: impl FnOnce(&Dir, &Path) -> io::Result<T>) -> io::Result<T> {
+    pub fn in_folder_of<T>(&self, name: &str, act: impl FnOnce(&Dir, &Path) -> io::Result<T>) -> io::Result<T> {
         let mut cursor = Cursor::new(&self.root);
         let (folder, name) = cursor.parent(&RelPath::new(name.as_bytes()).map_err(io::Error::other)?)?;
         act(folder, &name)
@@ -104,10 +120,11 @@ impl Backend for LocalBackend {
     fn upload(&self, name: &str) -> Result<Box<dyn Upload>> {
         let path = self.path.join(name);
         let (folder, last) = names::split(name);
-        let unfinished = self.root.ensure_dir(UNFINISHED, 0o700).at("write", &path)?;
-        let temporary = unfinished.temporary(&self.path.join(UNFINISHED)).at("write", &path)?;
+        let temporary = self.temporary().at("write", &path)?;
         let folder = self.folder(folder).at("write", &path)?;
-        Ok(Box::new(LocalUpload { temporary, folder, name: last.to_owned(), path, written: 0, flushing: 0 }))
+        let is_only_writer = self.is_only_writer.load(Ordering::Relaxed);
+        let name = last.to_owned();
+        Ok(Box::new(LocalUpload { temporary, folder, name, path, is_only_writer, written: 0, flushing: 0 }))
     }
 
     fn list(&self, folder: &str, from: &str) -> Result<Vec<StoredFile>> {
@@ -127,6 +144,10 @@ impl Backend for LocalBackend {
         false
     }
 
+    fn write_as_only_writer(&self) {
+        self.is_only_writer.store(true, Ordering::Relaxed);
+    }
+
     fn room(&self) -> Option<&Room> {
         Some(&self.room)
     }
@@ -142,6 +163,7 @@ struct LocalUpload {
     folder: Arc<Dir>,
     name: String,
     path: PathBuf,
+    is_only_writer: bool,
     written: u64,
     /// The kernel has been asked to flush all that lies before this offset.
     flushing: u64,
@@ -160,11 +182,19 @@ impl Upload for LocalUpload {
 
     fn finish(self: Box<Self>) -> Result<Creation> {
         self.temporary.file().sync().at("write", &self.path)?;
-        let created = match self.temporary.publish(&self.folder, &self.name) {
+        let published = if self.is_only_writer {
+            self.temporary.publish_anywhere(&self.folder, &self.name)
+        } else {
+            self.temporary.publish(&self.folder, &self.name)
+        };
+        let created = match published {
             Ok(()) => Creation::New,
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Creation::Taken,
             // A gc without a grace period has deleted the temporary file, taking its writer for dead.
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Err(Error::overtaken()),
+            Err(cause) if cause.kind() == io::ErrorKind::Unsupported => {
+                return Err(Error::new(ErrorKind::Unsupported, cause.to_string()).with_path(&self.path));
+            }
             Err(cause) => return Err(Error::io("write", &self.path, &cause)),
         };
         // A taken name is synced too, since it may come from an earlier attempt of ours whose sync failed.

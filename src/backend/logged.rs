@@ -88,6 +88,18 @@ impl<B: Backend> Backend for LoggedBackend<B> {
         self.0.is_remote()
     }
 
+    fn write_as_only_writer(&self) {
+        self.0.write_as_only_writer();
+    }
+
+    fn can_sync(&self) -> bool {
+        self.0.can_sync()
+    }
+
+    fn endpoint(&self) -> &str {
+        self.0.endpoint()
+    }
+
     fn room(&self) -> Option<&Room> {
         self.0.room()
     }

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 use tracing::debug;
@@ -31,7 +32,11 @@ pub(super) trait StoreServer: Send + Sync + 'static {
     /// Appends to `bytes` as the data arrives. The range is not empty.
     fn read(&self, name: &str, range: Range<u64>, bytes: &mut Vec<u8>, deadline: &Deadline) -> Attempt<()>;
 
+    /// Makes a file if its name is free, atomically. A server that has no way to do so fails with `Unsupported`.
     fn create(&self, name: &str, bytes: &Bytes, deadline: &Deadline) -> Attempt<Creation>;
+
+    /// Makes a file, and may or may not replace one that has its name.
+    fn put(&self, name: &str, bytes: &Bytes, deadline: &Deadline) -> Attempt<Creation>;
 
     /// The page may hold names from before `from`.
     fn list(&self, folder: &str, from: &str, token: Option<&str>, deadline: &Deadline) -> Attempt<ListingPage>;
@@ -39,20 +44,35 @@ pub(super) trait StoreServer: Send + Sync + 'static {
     fn delete(&self, name: &str, deadline: &Deadline) -> Attempt<()>;
 
     fn sync(&self, folder: &str, deadline: &Deadline) -> Attempt<()>;
+
+    /// See [`Backend::endpoint`].
+    fn endpoint(&self) -> &str {
+        ""
+    }
+
+    /// See [`Backend::can_sync`].
+    fn can_sync(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone)]
 pub(super) struct RemoteBackend {
     server: Arc<dyn StoreServer>,
     retrier: Arc<Retrier>,
+    is_only_writer: Arc<AtomicBool>,
 }
 
 impl RemoteBackend {
     pub fn new(server: impl StoreServer, retrier: Retrier) -> Self {
-        Self { server: Arc::new(server), retrier: Arc::new(retrier) }
+        Self { server: Arc::new(server), retrier: Arc::new(retrier), is_only_writer: Arc::default() }
     }
 
     fn send(&self, name: &str, bytes: Bytes, on_interrupt: OnInterrupt) -> Result<Creation> {
+        // What a failed attempt has left behind may be only a part of the file, so all of it is sent again.
+        if self.is_only_writer.load(Ordering::Relaxed) {
+            return self.retrier.retry("write", name, on_interrupt, |deadline| self.server.put(name, &bytes, deadline));
+        }
         let mut attempts = 0;
         self.retrier.retry("write", name, on_interrupt, |deadline| {
             attempts += 1;
@@ -137,6 +157,18 @@ impl Backend for RemoteBackend {
 
     fn is_remote(&self) -> bool {
         true
+    }
+
+    fn write_as_only_writer(&self) {
+        self.is_only_writer.store(true, Ordering::Relaxed);
+    }
+
+    fn can_sync(&self) -> bool {
+        self.server.can_sync()
+    }
+
+    fn endpoint(&self) -> &str {
+        self.server.endpoint()
     }
 }
 

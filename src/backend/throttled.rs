@@ -73,6 +73,10 @@ impl Backend for ThrottledBackend {
         self.local.is_remote()
     }
 
+    fn write_as_only_writer(&self) {
+        self.local.write_as_only_writer();
+    }
+
     fn room(&self) -> Option<&Room> {
         self.local.room()
     }

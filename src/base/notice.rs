@@ -36,6 +36,8 @@ pub enum Topic {
     Space,
     /// Which checkpoints or which source a directory stands for, or how a project is watched.
     Project,
+    /// Who may write a store, what its place can promise, or that its disk is away.
+    Store,
 }
 
 impl fmt::Display for Notice {

@@ -239,6 +239,20 @@ pub enum Remedy {
     RunHooks,
     /// A store that has been used is not at its address.
     AttachStore,
+    /// The place has no atomic create.
+    HaveOneWriter,
+    /// Another machine is, or has acted as, the single writer.
+    TakeOver,
+    /// An append-only store has changes that wait for its user.
+    Review,
+    /// A client cannot remove anything from an append-only store.
+    UseTrustedMachine,
+    /// A store with a single writer cannot be append-only.
+    ShareFirst,
+    /// A selector matches no forgotten snapshot.
+    ListForgotten,
+    /// A store is not append-only, or has no trusted machine.
+    TrustAMachine,
 }
 
 impl fmt::Display for Remedy {
@@ -369,6 +383,13 @@ impl fmt::Display for Remedy {
                 &format!("recovering {name} as of {time} brings back the earlier one")
             }
             Self::NameStoreToRecoverFrom => "give the client the address of the store, or the name of a remote",
+            Self::HaveOneWriter => "only a store with a single writer can lie there",
+            Self::TakeOver => "make sure that no other machine writes there any more, then take the store over",
+            Self::Review => "nothing was deleted; review them, then accept or revert them",
+            Self::UseTrustedMachine => "do it on the trusted machine",
+            Self::ShareFirst => "let every machine write to it first",
+            Self::ListForgotten => "list the forgotten snapshots that gc has not yet taken",
+            Self::TrustAMachine => "make it append-only from the machine that is to keep it",
         };
         f.write_str(words)
     }

@@ -12,7 +12,12 @@ const RETRY_PAUSE: Duration = Duration::from_millis(2);
 /// Opens a lock file beside the store.
 pub(super) fn lock_file(context: &Context, name: &str) -> Result<File> {
     let folder = context.places.checkpoints().join("locks");
-    context.system.disk.make_dirs(&folder, 0o700).and_then(|dir| dir.open_or_create(name)).at("lock", folder.join(name))
+    context
+        .system
+        .disk
+        .make_private_dirs(&folder)
+        .and_then(|dir| dir.open_or_create(name))
+        .at("lock", folder.join(name))
 }
 
 /// Waits for a lock, which lasts as long as the returned file.

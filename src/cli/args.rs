@@ -5,8 +5,8 @@ use clap_complete::Shell;
 
 use super::commands::{
     backup, backup_all, cat, checkpoint, create, diff, edit, export, forget, gc, history, hook, import, init, key,
-    list, ls, profile, push, recover, remote, repair, restore, rewind, rewrite, schedule, setup, show, source, status,
-    timeline, undo, upgrade, verify, watch,
+    list, ls, profile, push, recover, remote, repair, restore, rewind, rewrite, schedule, serve, setup, show, source,
+    status, store, timeline, undo, unforget, upgrade, verify, watch,
 };
 use super::global::Global;
 
@@ -81,6 +81,8 @@ pub(super) enum Command {
     Status(status::Args),
     /// Take snapshots off the list, by name or by policy
     Forget(forget::Args),
+    /// Put forgotten snapshots back on the list
+    Unforget(unforget::Args),
     /// Take a path out of existing snapshots
     Rewrite(rewrite::Args),
     /// Free the space that no snapshot needs
@@ -112,6 +114,11 @@ pub(super) enum Command {
     Init(init::Args),
     /// Take a store to format 2, or set its parity
     Upgrade(upgrade::Args),
+    /// Say who may write a store, and keep an append-only one
+    #[command(subcommand)]
+    Store(store::Command),
+    /// Serve a store over ssh to a client that may only append
+    Serve(serve::Args),
     /// Manage the keys and passwords of an encrypted store
     #[command(subcommand)]
     Key(key::Command),

@@ -12,7 +12,7 @@ use snapkeep::{Client, Label, Result};
 #[derive(Args)]
 #[command(next_help_heading = "Settings")]
 pub(super) struct Global {
-    /// A path, s3://bucket/prefix, sftp://user@host:port/path, or a remote's name [env: SNAPKEEP_STORE]
+    /// A path, s3://bucket/prefix, sftp://user@host:port/path, rclone:REMOTE:PATH, or a remote's name [env: SNAPKEEP_STORE]
     #[arg(long, global = true)]
     store: Option<OsString>,
     /// The file that holds the store's key [env: SNAPKEEP_KEY_FILE]

@@ -151,6 +151,24 @@ pub(crate) fn in_words(remedy: &Remedy) -> String {
             &format!("to have the earlier one, first recover with `{name} --as-of {time}`, and then the others by name")
         }
         Remedy::NameStoreToRecoverFrom => "name it with --store, and its key with --key-file",
+        Remedy::HaveOneWriter => {
+            "several machines cannot commit safely there; make the store with --single-writer, or give \
+             an existing one a single writer with `snapkeep store take-over`"
+        }
+        Remedy::TakeOver => {
+            "once no other machine writes there, `snapkeep store take-over --store STORE` makes this \
+             one the writer"
+        }
+        Remedy::Review => {
+            "nothing was deleted; `snapkeep store review --store STORE` shows them, and can --accept \
+             or --revert them"
+        }
+        Remedy::UseTrustedMachine => {
+            "do it there; `snapkeep store append-only` makes a machine that may delete the trusted one"
+        }
+        Remedy::ShareFirst => "`snapkeep store share` lets every machine write, if the place has an atomic create",
+        Remedy::ListForgotten => "`snapkeep snapshot list --forgotten` shows what gc has not yet taken",
+        Remedy::TrustAMachine => "run `snapkeep store append-only` on the machine that is to keep it",
         _ => &remedy.to_string(),
     };
     words.to_owned()

@@ -10,8 +10,8 @@ use super::app::App;
 use super::args::{Cli, Command, SnapshotCommand};
 use super::commands::{
     backup, backup_all, cat, checkpoint, create, diff, edit, export, forget, gc, history, hook, import, init, key,
-    list, ls, profile, push, recover, remote, repair, restore, rewind, rewrite, schedule, setup, show, source, status,
-    timeline, undo, upgrade, verify, watch,
+    list, ls, profile, push, recover, remote, repair, restore, rewind, rewrite, schedule, serve, setup, show, source,
+    status, store, timeline, undo, unforget, upgrade, verify, watch,
 };
 use super::exit::{Exit, USAGE, code_of_error};
 use super::signals::Signals;
@@ -31,7 +31,8 @@ pub(crate) fn main() -> ExitCode {
         Err(error) => error.exit(),
     };
     process::dedicate();
-    let signals = Signals::catch();
+    // A server has nothing to roll back, and waits where it would not notice a request to stop.
+    let signals = if matches!(cli.command, Command::Serve(_)) { Signals::left_fatal() } else { Signals::catch() };
     let ui = Arc::new(Ui::new(cli.global.json, cli.global.quiet, signals.cancel.clone()));
     logging::start(cli.global.verbose, &ui);
     match run(cli, &ui) {
@@ -77,6 +78,7 @@ fn run(cli: Cli, ui: &Arc<Ui>) -> Result<Exit> {
         Command::Schedule(command) => schedule::run(command, &app()?),
         Command::Status(args) => status::run(args, &app()?),
         Command::Forget(args) => forget::run(args, &app()?),
+        Command::Unforget(args) => unforget::run(&args, &app()?),
         Command::Rewrite(args) => rewrite::run(args, &app()?),
         Command::Gc(args) => gc::run(args, &app()?),
         Command::Verify(args) => verify::run(args, &app()?),
@@ -90,6 +92,8 @@ fn run(cli: Cli, ui: &Arc<Ui>) -> Result<Exit> {
         Command::Pull(args) => push::pull(args, &app()?),
         Command::Init(args) => init::run(args, &app()?),
         Command::Upgrade(args) => upgrade::run(args, &app()?),
+        Command::Store(command) => store::run(command, &app()?),
+        Command::Serve(args) => serve::run(&args),
         Command::Key(command) => key::run(command, &app()?),
         Command::Completions { shell } => manual::completions(shell, ui),
         Command::Man => manual::man(ui),

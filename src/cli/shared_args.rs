@@ -86,6 +86,9 @@ pub(crate) struct NewStoreArgs {
     /// Protect the contents of files in the new store with this much parity, such as 2%
     #[arg(long, value_name = "PERCENT")]
     pub parity: Option<Parity>,
+    /// Let only this machine write the new store, for a place that has no atomic create
+    #[arg(long)]
+    pub single_writer: bool,
 }
 
 #[derive(Args)]

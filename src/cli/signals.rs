@@ -32,6 +32,11 @@ impl Signals {
         Self { cancel: cancelled.into(), caught }
     }
 
+    pub fn left_fatal() -> Self {
+        let _ = survive_file_size_limit();
+        Self { cancel: CancelToken::new(), caught: Arc::default() }
+    }
+
     pub fn caught(&self) -> Option<u8> {
         match self.caught.load(Ordering::Relaxed) {
             0 => None,

@@ -21,7 +21,7 @@ const LOCK_RETRY_PAUSE: Duration = Duration::from_millis(5);
 pub(super) fn edit_config(context: &Context, edit: impl FnOnce(&Config, &mut DocumentMut) -> Result<()>) -> Result<()> {
     let Context { places, system, .. } = context;
     let path = places.config_file();
-    let dir = system.disk.make_dirs(&places.config, 0o700).at("make", &places.config)?;
+    let dir = system.disk.make_private_dirs(&places.config).at("make", &places.config)?;
     system.wait_for_lock(dir.as_file(), LOCK_RETRY_PAUSE)?;
     let bytes = read_config(&system.disk, &path)?;
     let current: Config = parse_toml(&bytes, &path)?;

@@ -15,9 +15,10 @@ use crate::base::error::{At, Error, ErrorKind, Optional, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::nearest;
 use crate::format::Label;
+use crate::format::store::StoreId;
 use crate::manifest::{Excludes, Guard, MAX_TEXT, parse_toml};
 use crate::os::Disk;
-use crate::snapshot::Retention;
+use crate::snapshot::{Retention, TimeSpan};
 use crate::store::Compression;
 
 /// The main store's keys repeat those of [`RemoteConfig`], since serde cannot both flatten and deny unknown fields.
@@ -143,6 +144,20 @@ pub(crate) struct RemoteConfig {
     pub aws_profile: Option<String>,
     pub ssh_command: Option<String>,
     pub keep: Option<Retention>,
+    /// This machine only ever adds to it.
+    #[serde(default)]
+    pub append_only: bool,
+    pub removable: Option<Removable>,
+}
+
+/// A remote on a disk that is not always there, and that may take turns with others at one mount point.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Removable {
+    #[serde(with = "hex")]
+    pub store_id: StoreId,
+    /// How long it may be away.
+    pub overdue_after: Option<TimeSpan>,
 }
 
 impl Config {

@@ -8,21 +8,23 @@ use toml_edit::{Item, Table, value};
 
 use super::context::Context;
 use super::edit::{edit_config, path_text, remove_from, section};
-use super::file::{Config, RemoteConfig};
+use super::file::{Config, RemoteConfig, Removable};
 use super::one_time::{check_lasting_command, is_one_time};
 use super::places::Places;
 use super::portable::as_plain_table;
+use super::removable::{note_up_to_date, remotes_at, removable_item};
 use super::settings::KeySource;
 use super::source_table::{path_value, policy_value};
 use super::store_spec::{Precedence, StoreSpec};
 use super::stores::Stores;
 use crate::backend::Address;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
 use crate::format::Label;
 use crate::format::store::{Parity, StoreFormat};
 use crate::snapshot::KeepCounts;
-use crate::store::Store;
+use crate::store::{NewStore, Stance, Store};
 
 /// How [`Call::add_remote`](crate::Call::add_remote) reaches a store, and whether it makes one.
 #[derive(Clone, Debug, Default)]
@@ -44,6 +46,12 @@ pub struct RemoteOptions {
     pub aws_profile: Option<String>,
     /// What the nightly job keeps there. By default it forgets nothing.
     pub keep: Option<KeepCounts>,
+    /// Make this machine the only one that writes the new store, for a place that has no atomic create.
+    pub single_writer: bool,
+    /// Only ever add to the store, and leave retention and gc to its trusted machine. A new store is append-only.
+    pub append_only: bool,
+    /// Its disk is not always there. That goes without saying where another remote's disk has the same address.
+    pub removable: bool,
 }
 
 pub(crate) struct OpenedRemote {
@@ -60,8 +68,13 @@ pub(crate) fn add_remote(
     options: &RemoteOptions,
 ) -> Result<OpenedRemote> {
     check_name_is_free(&context.config, name)?;
-    let RemoteOptions { create, plain, format, parity, endpoint, region, aws_profile, keep } = options.clone();
-    let given = RemoteConfig { endpoint, region, aws_profile, ..RemoteConfig::default() };
+    let RemoteOptions { create, plain, format, parity, endpoint, region, aws_profile, keep, append_only, .. } =
+        options.clone();
+    if options.single_writer && !create {
+        let message = "only a new store can be given a single writer as it is added";
+        return Err(Error::new(ErrorKind::Usage, message).with_remedy(Remedy::TakeOver));
+    }
+    let given = RemoteConfig { endpoint, region, aws_profile, append_only, ..RemoteConfig::default() };
     let mut spec = StoreSpec::at(context, Address::parse(address)?, &given, Precedence::ConfigFirst)?;
     spec.key = context.settings.key.clone();
     if create && !plain && spec.key.is_none() {
@@ -72,7 +85,11 @@ pub(crate) fn add_remote(
     saved.keep = keep.map(TryInto::try_into).transpose()?;
 
     let stores = Stores::new(context);
-    let store = if create { stores.init(&spec, !plain, format, parity) } else { stores.open(&spec) };
+    // This may be a second disk at one mount point, which the first one's pin must neither refuse nor give way to.
+    let mut other_disks = remotes_at(context, &spec.address);
+    spec.is_pinned = other_disks.is_empty();
+    let new = NewStore { format, parity, writers: stores.writers(options.single_writer, append_only, spec.stance)? };
+    let store = if create { stores.init(&spec, !plain, &new) } else { stores.open(&spec) };
     let store = store.map_err(|error| match error.kind() {
         ErrorKind::NotFound if !create => error.with_remedy(Remedy::CreateRemote),
         // The remains of a store that has lost its config cannot be joined, and come with advice of their own.
@@ -83,11 +100,30 @@ pub(crate) fn add_remote(
         saved.key_file = None;
         saved.password_command = None;
     }
+    other_disks.retain(|(_, id)| *id != store.id());
+    if options.removable || !other_disks.is_empty() {
+        saved.removable = Some(Removable { store_id: store.id(), overdue_after: None });
+        note_up_to_date(context, Some(store.id()));
+    }
+    other_disks.retain(|(other, _)| context.config.remotes[other].removable.is_none());
     edit_config(context, |config, document| {
         check_name_is_free(config, name)?;
+        for (other, id) in &other_disks {
+            if let Some(table) = section(document, "remotes")?.get_mut(other.as_str()).and_then(Item::as_table_like_mut)
+            {
+                table.insert("removable", removable_item(*id));
+            }
+        }
         section(document, "remotes")?.insert(name.as_str(), Item::Table(table_of(&context.places, &saved)?));
         Ok(())
     })?;
+    for (other, id) in other_disks {
+        note_up_to_date(context, Some(id));
+        context.note(
+            Topic::Store,
+            format!("{other} and {name} take turns at one address; the one that is away is skipped."),
+        );
+    }
     Ok(OpenedRemote { store, spec, saved })
 }
 
@@ -109,6 +145,7 @@ pub(crate) fn lasting_settings(context: &Context, spec: &StoreSpec) -> Result<to
 /// A password, or a key that can be read only once, is not saved.
 fn settings_to_save(context: &Context, spec: &StoreSpec) -> Result<RemoteConfig> {
     let mut saved = RemoteConfig { store: spec.address.to_string(), ..RemoteConfig::default() };
+    saved.append_only = spec.stance == Stance::Client;
     match &spec.address {
         Address::Local(path) => saved.store = path_text(path)?.to_owned(),
         Address::S3 { .. } => {
@@ -119,6 +156,7 @@ fn settings_to_save(context: &Context, spec: &StoreSpec) -> Result<RemoteConfig>
                 saved.aws_profile = s3.profile.clone();
             }
         }
+        Address::Rclone { .. } => {}
         Address::Sftp { .. } => {
             if let Some(command) = &context.settings.ssh_command {
                 check_lasting_command(command)?;
@@ -156,6 +194,12 @@ fn table_of(places: &Places, remote: &RemoteConfig) -> Result<Table> {
     }
     if let Some(policy) = &remote.keep {
         table["keep"] = value(policy_value(policy.counts()));
+    }
+    if remote.append_only {
+        table["append_only"] = value(true);
+    }
+    if let Some(removable) = remote.removable {
+        table["removable"] = removable_item(removable.store_id);
     }
     Ok(table)
 }

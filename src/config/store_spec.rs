@@ -11,8 +11,10 @@ use crate::backend::{Access, Address, S3Access};
 use crate::base::error::Result;
 use crate::base::text::escape;
 use crate::format::Label;
+use crate::format::store::StoreId;
 use crate::os::{self, FileId};
 use crate::snapshot::Retention;
+use crate::store::Stance;
 
 /// All that it takes to open one store.
 #[derive(Clone)]
@@ -20,6 +22,11 @@ pub(crate) struct StoreSpec {
     pub address: Address,
     pub access: Access,
     pub key: Option<KeySource>,
+    pub stance: Stance,
+    /// Which store is meant, if it is on a disk that is not always there.
+    pub removable: Option<StoreId>,
+    /// Whether this machine remembers what it last saw there.
+    pub is_pinned: bool,
 }
 
 /// Whether the config's S3 settings or the `AWS_*` variables count where both are set.
@@ -35,7 +42,14 @@ impl StoreSpec {
     pub fn main(context: &Context) -> Result<Self> {
         if context.is_about_checkpoints() {
             let address = Address::Local(context.places.checkpoint_store());
-            return Ok(Self { address, access: Access::default(), key: None });
+            return Ok(Self {
+                address,
+                access: Access::default(),
+                key: None,
+                stance: Stance::default(),
+                removable: None,
+                is_pinned: true,
+            });
         }
         Self::of_sources(context)
     }
@@ -95,7 +109,9 @@ impl StoreSpec {
             Some(path) => Some(KeySource::File(context.places.resolve(path))),
             None => saved.password_command.clone().map(KeySource::Command),
         };
-        Ok(Self { address, access, key })
+        let stance = if saved.append_only { Stance::Client } else { Stance::default() };
+        let removable = saved.removable.map(|removable| removable.store_id);
+        Ok(Self { address, access, key, stance, removable, is_pinned: true })
     }
 
     pub fn holds_checkpoints(&self, context: &Context) -> bool {
@@ -130,7 +146,11 @@ fn s3_access(context: &Context, saved: &RemoteConfig, order: Precedence) -> S3Ac
 
 /// In the config, a relative path starts at the config's directory and not at the working directory.
 fn configured_address(context: &Context, text: &str) -> Result<Address> {
-    if text.contains("://") { Address::parse(text.as_ref()) } else { Ok(Address::Local(context.places.resolve(text))) }
+    if Address::names_a_server(text) {
+        Address::parse(text.as_ref())
+    } else {
+        Ok(Address::Local(context.places.resolve(text)))
+    }
 }
 
 /// The policy for a source in the store in use. A source's own applies to a remote only if the config makes

@@ -6,17 +6,18 @@ use tracing::debug;
 
 use super::context::Context;
 use super::file::RemoteConfig;
+use super::host::host_for_writing;
 use super::secrets::{existing_secret, new_secret};
-use super::store_spec::StoreSpec;
+use super::store_spec::{StoreSpec, names_address};
 use crate::backend;
-use crate::base::error::{Error, ErrorKind, Optional, Result};
+use crate::base::error::{At, Error, ErrorKind, Optional, Result};
 use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
 use crate::format::Label;
 use crate::format::store::Pin;
-use crate::format::store::{Change, Parity, State, StoreFormat};
+use crate::format::store::StoreFormat;
 use crate::store::last_seen;
-use crate::store::{Location, Secret, Store, check_never_pinned};
+use crate::store::{Location, NewStore, Secret, Stance, Store, Writers, check_never_pinned};
 
 /// The stores of one call.
 pub(crate) struct Stores<'a> {
@@ -45,6 +46,11 @@ impl<'a> Stores<'a> {
     /// Opens the main store, which has to exist.
     pub fn main(&self) -> Result<Store> {
         self.open(&StoreSpec::main(self.context)?)
+    }
+
+    /// Opens the main store and, if it is append-only, passes over all that a client should not have done to it.
+    pub fn main_vetted(&self) -> Result<Store> {
+        self.open(&StoreSpec { stance: Stance::Wary, ..StoreSpec::main(self.context)? })
     }
 
     /// Opens the main store to save something in it. The default store is made on first use.
@@ -94,8 +100,10 @@ impl<'a> Stores<'a> {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 // A new store where one has been seen would lie on the wrong disk, and hide that the right one is away.
                 match self.check_never_used(spec) {
-                    Ok(()) => Err(error.with_remedy(Remedy::InitStore { address: spec.address.to_string() })),
-                    Err(_) => Err(error.with_remedy(Remedy::AttachStore)),
+                    Ok(()) if spec.removable.is_none() => {
+                        Err(error.with_remedy(Remedy::InitStore { address: spec.address.to_string() }))
+                    }
+                    _ => Err(error.with_remedy(Remedy::AttachStore)),
                 }
             }
             other => other,
@@ -103,15 +111,37 @@ impl<'a> Stores<'a> {
     }
 
     /// Makes a store. A key file that is named but absent is made too.
-    pub fn init(&self, spec: &StoreSpec, encrypt: bool, format: StoreFormat, parity: Parity) -> Result<Store> {
-        if format == StoreFormat::One && !parity.is_none() {
+    pub fn init(&self, spec: &StoreSpec, encrypt: bool, new: &NewStore) -> Result<Store> {
+        if new.format == StoreFormat::One && !new.parity.is_none() {
             return Err(Error::new(ErrorKind::Usage, "a store of format 1 has no parity"));
         }
-        let store = self.make(spec, encrypt, format)?;
-        if !parity.is_none() {
-            store.commit(|_| Ok(vec![Change::SetOnStore(State::PARITY.set_to(&parity))]))?;
+        if new.format == StoreFormat::One && new.writers != Writers::Many {
+            return Err(Error::new(
+                ErrorKind::Usage,
+                "a store of format 1 is neither append-only nor has a single writer",
+            ));
+        }
+        let store = self.make(spec, encrypt, new)?;
+        if !store.backend().can_sync() {
+            let message =
+                format!("{} cannot be asked to sync, so its power cut may cost the newest snapshots", store.address());
+            self.context.warn(Topic::Store, message);
         }
         Ok(store)
+    }
+
+    /// Who writes a new store that has been asked to be so. A client leaves it to another machine to become trusted.
+    pub fn writers(&self, single_writer: bool, append_only: bool, stance: Stance) -> Result<Writers> {
+        Ok(match (single_writer, append_only) {
+            (true, true) => {
+                let message = "an append-only store has two writers, its client and its trusted machine";
+                return Err(Error::new(ErrorKind::Usage, message));
+            }
+            (true, false) => Writers::Single(host_for_writing(self.context)?),
+            (false, true) if stance == Stance::Client => Writers::AppendOnly { trusted: None },
+            (false, true) => Writers::AppendOnly { trusted: Some(host_for_writing(self.context)?) },
+            (false, false) => Writers::Many,
+        })
     }
 
     /// Writes a store's config again if both copies are lost, and returns whether it did.
@@ -131,30 +161,33 @@ impl<'a> Stores<'a> {
         Ok((store, given.into_inner()))
     }
 
-    fn make(&self, spec: &StoreSpec, encrypt: bool, format: StoreFormat) -> Result<Store> {
+    fn make(&self, spec: &StoreSpec, encrypt: bool, new: &NewStore) -> Result<Store> {
         if let Some(location) = self.locate(spec, IfMissing::Fail).optional()? {
             location.check_vacant()?;
         }
         if !encrypt {
             self.check_may_be_plain(spec)?;
-            return self.locate(spec, IfMissing::Make)?.init(None, format);
+            return self.locate(spec, IfMissing::Make)?.init(None, new);
         }
         if spec.key_file().is_some_and(|path| !path.exists()) {
             // No key file is made for a place that cannot hold a store.
-            self.locate(spec, IfMissing::Make)?.prove_create_if_absent()?;
+            self.locate(spec, IfMissing::Make)?.prove_fit_for(&new.writers)?;
         }
         let secret = new_secret(self.context, spec.key.as_ref(), "Password for the new store")?;
-        self.locate(spec, IfMissing::Make)?.init(Some(&secret), format)
+        self.locate(spec, IfMissing::Make)?.init(Some(&secret), new)
     }
 
     fn open_or_make_default(&self, spec: &StoreSpec) -> Result<Store> {
-        let location = self.locate(spec, IfMissing::Make)?;
+        if let Some(path) = spec.address.local_path() {
+            self.context.system.disk.make_private_dirs(path).at("make the store", path)?;
+        }
+        let location = self.locate(spec, IfMissing::Fail)?;
         let secret = &|| existing_secret(self.context, spec.key.as_ref(), &location.address);
         if let Some(store) = self.open_at(&location, secret).optional()? {
             return Ok(store);
         }
         self.check_may_be_plain(spec)?;
-        match self.check_never_used(spec).and_then(|()| location.init(None, StoreFormat::default())) {
+        match self.check_never_used(spec).and_then(|()| location.init(None, &NewStore::default())) {
             Ok(store) => Ok(store),
             // Another first run may have been quicker.
             Err(error) => self.open_at(&location, secret).optional()?.ok_or(error),
@@ -182,8 +215,13 @@ impl<'a> Stores<'a> {
             IfMissing::Fail => backend::connect(&spec.address, &spec.access, system)?,
             IfMissing::Make => backend::connect_new(&spec.address, &spec.access, system)?,
         };
+        let id_if_removable_here = |remote: &RemoteConfig| {
+            remote
+                .removable
+                .filter(|_| names_address(self.context, &remote.store, &spec.address))
+                .map(|disk| disk.store_id)
+        };
         Ok(Location {
-            backend,
             address: spec.shown(),
             system: system.clone(),
             state_dir: places.state.clone(),
@@ -191,8 +229,12 @@ impl<'a> Stores<'a> {
             compression: settings.compression.or(config.compression).unwrap_or_default(),
             accept_change: settings.accept_store_change,
             // Only this user's own processes write that store, and deleting it is the way to start afresh.
-            is_pinned: !spec.holds_checkpoints(self.context),
+            is_pinned: spec.is_pinned && !spec.holds_checkpoints(self.context),
             digest_will_do: self.digest_will_do,
+            stance: spec.stance,
+            taking_turns: config.remotes.values().filter_map(id_if_removable_here).collect(),
+            wanted: spec.removable,
+            backend,
         })
     }
 
@@ -214,7 +256,7 @@ impl<'a> Stores<'a> {
     /// What this machine last saw of a remote, without opening it.
     pub fn last_seen_of(&self, remote: &Label) -> Option<Pin> {
         let spec = StoreSpec::remote(self.context, remote).ok()?;
-        last_seen(&self.context.system.disk, &self.context.places.state, &spec.shown())
+        last_seen(&self.context.system.disk, &self.context.places.state, &spec.shown(), spec.removable)
     }
 
     /// Fails if a store has been seen at this address, so that none is made or assumed in its place by accident.

@@ -35,6 +35,12 @@ pub(crate) struct Assignment {
     value: Option<ByteBuf>,
 }
 
+impl Assignment {
+    pub fn is_to<T>(&self, field: &Field<T>) -> bool {
+        self.number == field.0
+    }
+}
+
 /// The fields of one value, in the order of their numbers.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Fields(Vec<(u32, ByteBuf)>);

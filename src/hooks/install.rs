@@ -57,7 +57,7 @@ fn for_each_agent(context: &Context, agents: &[Agent], verb: Verb) -> Result<Vec
         None
     } else {
         let folder = context.places.state.join("hooks");
-        let dir = context.system.disk.make_dirs(&folder, 0o700).at("make", &folder)?;
+        let dir = context.system.disk.make_private_dirs(&folder).at("make", &folder)?;
         context.system.wait_for_lock(dir.as_file(), LOCK_RETRY_PAUSE)?;
         Some(dir)
     };

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use crate::base::error::Result;
 use crate::format::HistoryId;
 use crate::format::store::{Change, History, Listing, UnlistedMove, Version};
-use crate::snapshot::{Retention, judge};
+use crate::snapshot::{KeepReason, Retention, judge, judge_by_arrival};
 use crate::store::Store;
 
 /// Forgets the snapshots that `choose` picks from the history as it is at the commit, and returns them.
@@ -60,6 +60,33 @@ fn moves_of(history: &History, going: &[Listing]) -> Vec<UnlistedMove> {
     moves
 }
 
+/// The reasons to keep each of a history's snapshots. In an append-only store, their arrivals count too.
+pub(crate) fn judge_in(
+    store: &Store,
+    source: &HistoryId,
+    snapshots: &[Listing],
+    policy: Option<&Retention>,
+    zone: &TimeZone,
+) -> Vec<Vec<KeepReason>> {
+    let now = store.system().clock.now();
+    let Some(arrivals) = store.log().arrivals else { return judge(snapshots, policy, zone, now) };
+    let arrival =
+        |listing: &Listing| arrivals.get(&(source.clone(), listing.version)).map_or(now, |time| time.timestamp());
+    judge_by_arrival(snapshots, &snapshots.iter().map(arrival).collect::<Vec<_>>(), policy, zone, now)
+}
+
+/// Those of `snapshots` that the policy does not keep.
+pub(crate) fn unkept(
+    store: &Store,
+    source: &HistoryId,
+    snapshots: &[Listing],
+    policy: Option<&Retention>,
+    zone: &TimeZone,
+) -> Vec<Listing> {
+    let judged = snapshots.iter().zip(judge_in(store, source, snapshots, policy, zone));
+    judged.filter(|(_, reasons)| reasons.is_empty()).map(|(listing, _)| listing.clone()).collect()
+}
+
 /// Forgets what the policy does not keep, and returns it. Without one, only old safety snapshots go.
 pub(crate) fn apply_retention(
     store: &Store,
@@ -67,10 +94,7 @@ pub(crate) fn apply_retention(
     policy: Option<&Retention>,
     zone: &TimeZone,
 ) -> Result<Vec<Listing>> {
-    let unkept = |snapshots: &[Listing]| -> Vec<Listing> {
-        let judged = snapshots.iter().zip(judge(snapshots, policy, zone, store.system().clock.now()));
-        judged.filter(|(_, reasons)| reasons.is_empty()).map(|(listing, _)| listing.clone()).collect()
-    };
+    let unkept = |snapshots: &[Listing]| unkept(store, source, snapshots, policy, zone);
     // Most nights there is nothing to forget, and a commit would make a request just to find that out.
     if unkept(store.state().snapshots(source)).is_empty() {
         return Ok(Vec::new());

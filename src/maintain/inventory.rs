@@ -10,6 +10,7 @@ use std::sync::Arc;
 use crate::backend::{StoredFile, UNFINISHED};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
+use crate::base::text::escape;
 use crate::format::store::State;
 use crate::format::{FileName, Folder};
 use crate::store::{Store, StoredFiles};
@@ -25,6 +26,8 @@ pub(super) enum Fault {
     Unreadable(Error),
     /// The log entry opens, but the next one names another hash.
     OutOfChain,
+    /// A sync tool has set the log entry aside.
+    Conflict,
 }
 
 impl Fault {
@@ -48,6 +51,9 @@ impl fmt::Display for Fault {
             Self::MarkedEarlier => f.write_str("was found damaged earlier"),
             Self::Unreadable(error) => write!(f, "cannot be read ({error})"),
             Self::OutOfChain => f.write_str("is not the entry that the next one follows"),
+            Self::Conflict => {
+                f.write_str("is a conflict copy: two machines have committed to synced copies of the store")
+            }
         }
     }
 }
@@ -162,6 +168,12 @@ impl Inventory {
             _ => None,
         }
     }
+}
+
+/// The packs of an entry that a sync tool has set aside look like garbage, and hold the only copy of its snapshot.
+pub(super) fn refuse_conflict_copies(store: &Store) -> Result<()> {
+    let Some((path, _)) = store.log_files().conflict_copies()?.pop() else { return Ok(()) };
+    Err(Error::damaged(format!("{} {}", escape(&path), Fault::Conflict)).with_path(path).with_remedy(Remedy::Repair))
 }
 
 /// The packs that a listing shows to be lost, and that are not marked yet. Nothing is written.

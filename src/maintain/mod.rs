@@ -1,7 +1,8 @@
 //! Keeping a store small and sound.
 //!
 //! `edit.rs`, `forget.rs` and `rewrite/` change the list of snapshots, and `gc/` frees the space. `check/` finds damage,
-//! `repair/` mends it, and `protect.rs` guards against it. `upgrade.rs` takes a store to format 2. They share two
+//! `repair/` mends it, and `protect.rs` guards against it. `upgrade.rs` takes a store to format 2, and `writers.rs`
+//! changes who may write it. They share two
 //! questions: which files lie in the store (`inventory.rs`), and which objects the snapshots need (`needs.rs`).
 
 mod check;
@@ -15,14 +16,16 @@ mod repair;
 mod rewrite;
 mod upgrade;
 mod weigh;
+mod writers;
 
 pub(crate) use check::{Affected, DamagedFile, Depth, Share, Verified, verify, verify_share};
 pub(crate) use edit::edit;
-pub(crate) use forget::{apply_retention, forget, forgetting};
+pub(crate) use forget::{apply_retention, forget, forgetting, judge_in, unkept};
 pub(crate) use gc::{Collected, GcOptions, gc, gc_if_worthwhile};
 pub(crate) use inventory::{check_packs_exist, find_lost_packs, mark_lost_packs};
 pub(crate) use protect::protect;
-pub(crate) use repair::{Repaired, repair};
+pub(crate) use repair::{Repaired, forgotten, repair, unforget};
 pub(crate) use rewrite::{Patterns, RewritePlan, holds_taken_out, rewrite};
 pub(crate) use upgrade::upgrade;
 pub(crate) use weigh::Scale;
+pub(crate) use writers::{accept, check_may_have_single_writer, make_append_only, revert, share, take_over};

@@ -12,6 +12,7 @@ use crate::store::{Store, retry_if_overtaken};
 
 /// Returns how many packs got parity.
 pub(crate) fn upgrade(store: &Store, parity: Option<Parity>) -> Result<u64> {
+    store.check_may_remove()?;
     // A repair may need the old entries, which are about to become void.
     Inventory::take(store)?.refuse_lost_files()?;
     store.commit(|state| {

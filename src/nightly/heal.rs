@@ -66,6 +66,9 @@ impl Run<'_> {
             checked => checked.map(|()| None),
         });
         let Some(Some(found)) = checked else { return };
+        if remote.role().is_client() {
+            return self.fail(task, found.with_remedy(Remedy::UseTrustedMachine));
+        }
         let healed = self.heal(Some(name), || repair(remote, std::slice::from_ref(main), Share::NOTHING));
         if let Some(error) = healed.unwrap_or(Some(found)) {
             self.fail(task, error);

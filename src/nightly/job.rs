@@ -1,5 +1,7 @@
 //! One run of the job: snapshot, forget, verify and heal, push, collect, notify. One step's failure is reported and stops no
 //! other, and retention runs only for a source that this run has saved, unless the disk is full.
+//!
+//! In an append-only store, a client leaves retention, repair and gc to the trusted machine.
 
 use std::time::Duration;
 
@@ -8,7 +10,9 @@ use super::task::{Run, Task};
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
-use crate::config::{Context, RemoteConfig, Source, Sources, StoreSpec, Stores, host_for_writing, retention_of};
+use crate::config::{
+    Absence, Context, RemoteConfig, Source, Sources, StoreSpec, Stores, host_for_writing, note_up_to_date, retention_of,
+};
 use crate::format::{HistoryId, Label};
 use crate::maintain::{self, GcOptions, apply_retention, gc, gc_if_worthwhile};
 use crate::ops::copy::{Tell, concerns_one_history, copy_config, copy_history};
@@ -83,7 +87,7 @@ pub(super) fn unattended(context: &Context) -> Result<Context> {
 /// No other run can start while the returned file is open.
 fn lock_job(context: &Context) -> Result<File> {
     let state = &context.places.state;
-    let dir = context.system.disk.make_dirs(state, 0o700).at("lock", state)?;
+    let dir = context.system.disk.make_private_dirs(state).at("lock", state)?;
     let file = dir.open_or_create("job.lock").at("lock", state)?;
     if !file.try_lock(Lock::Exclusive).at("lock", state)? {
         return Err(Error::new(ErrorKind::Busy, "another nightly job is still running").with_remedy(Remedy::SeeStatus));
@@ -110,7 +114,7 @@ impl Run<'_> {
         for (name, remote) in &context.config.remotes {
             self.push(store, name, remote);
         }
-        if let Some(collected) = self.collect(None, || gc_if_worthwhile(store)) {
+        if let Some(collected) = self.collect(store, None, || gc_if_worthwhile(store)) {
             self.report.gc = Some(collected);
         }
     }
@@ -133,7 +137,8 @@ impl Run<'_> {
             let history = HistoryId { name: name.clone(), host: host.clone() };
             self.report.forgotten += self.retain(store, None, &history, retention_of(context, name));
         }
-        self.report.gc = self.collect(None, || gc(store, GcOptions { now: true, ..GcOptions::default() }).map(Some));
+        self.report.gc =
+            self.collect(store, None, || gc(store, GcOptions { now: true, ..GcOptions::default() }).map(Some));
         create_in(context, store, source)
     }
 
@@ -170,6 +175,9 @@ impl Run<'_> {
 
     /// Returns how many snapshots were forgotten.
     fn retain(&mut self, store: &Store, remote: Option<&Label>, history: &HistoryId, policy: Option<Retention>) -> u64 {
+        if store.role().is_client() {
+            return 0;
+        }
         let zone = self.context.zone.get();
         let task = Task::new(Step::Retention).of(&history.name).at(remote);
         let forgotten = self.attempt(task, || apply_retention(store, history, policy.as_ref(), zone));
@@ -188,9 +196,15 @@ impl Run<'_> {
         let Some(spec) = self.attempt(task, || StoreSpec::remote(context, name)) else { return };
         let patience = self.patience.clone();
         let open = || patience.retry(context, &spec, || open_for_repair(&stores, &spec, || stores.remote(name)));
-        let Some((remote, config_was_lost)) = self.attempt(task, open) else { return };
+        let Some(Some((remote, config_was_lost))) = self.attempt(task, || unless_away(context, name, config, open()))
+        else {
+            return;
+        };
         let Some(host) = self.attempt(task, || host_for_writing(context)) else { return };
         if remote.is_same_store(store) {
+            return;
+        }
+        if self.attempt(task, || remote.check_may_add()).is_none() {
             return;
         }
         if config_was_lost {
@@ -227,14 +241,21 @@ impl Run<'_> {
             let push = || patience.retry(context, &spec, || copy_config(context, store, &remote, history, None));
             self.attempt(task, push);
         }
-        self.collect(Some(name), || gc_if_worthwhile(&remote));
+        if self.is_whole() && self.report.failed.iter().all(|failure| failure.remote.as_ref() != Some(name)) {
+            note_up_to_date(context, spec.removable);
+        }
+        self.collect(&remote, Some(name), || gc_if_worthwhile(&remote));
     }
 
     fn collect(
         &mut self,
+        store: &Store,
         remote: Option<&Label>,
         gc: impl FnOnce() -> Result<Option<maintain::Collected>>,
     ) -> Option<Collected> {
+        if store.role().is_client() {
+            return None;
+        }
         let collected = self.attempt(Task::new(Step::Gc).at(remote), gc).flatten()?;
         let collected = Collected::of(&collected);
         (self.tell)(Event::Collected { remote, collected: &collected });
@@ -266,6 +287,19 @@ impl Run<'_> {
         }
         runs.save(self.context)
     }
+}
+
+/// `None` for a removable remote that is away, and not yet overdue.
+fn unless_away<T>(context: &Context, name: &Label, config: &RemoteConfig, opened: Result<T>) -> Result<Option<T>> {
+    let Some(absence) = opened.as_ref().err().and_then(|error| Absence::of(context, config, error)) else {
+        return opened.map(Some);
+    };
+    let words = absence.in_words(context);
+    if absence.is_overdue {
+        return Err(Error::new(ErrorKind::NotFound, format!("its disk {words}")).with_remedy(Remedy::AttachStore));
+    }
+    context.note(Topic::Store, format!("Skipped the remote {name}, which {words}."));
+    Ok(None)
 }
 
 /// The job cannot be told to file a history under another host, so a conflict gets advice of its own.

@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::base::text::{count, escape};
 use crate::checkpoints::recent_failures;
-use crate::config::{Context, Source, Sources, StoreSpec, Stores, host_for_reading};
+use crate::config::{Absence, Context, Source, Sources, StoreSpec, Stores, host_for_reading};
 use crate::format::store::State;
 use crate::format::{HistoryId, Label};
 use crate::maintain::find_lost_packs;
@@ -61,6 +61,7 @@ pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Statu
         parity_percent: state.parity().percent(),
         last_verify: runs.last_verify,
         damage,
+        findings: store.as_ref().map_or(0, |store| store.log().findings.len() as u64),
     };
     let mut status = Status {
         problems: Vec::new(),
@@ -101,7 +102,11 @@ fn problems(status: &Status) -> Vec<String> {
         }
         problems.extend(error.as_ref().map(|error| format!("{source} cannot be saved: {error}")));
     }
-    for RemoteStatus { name, behind, error, damage, .. } in &status.remotes {
+    for RemoteStatus { name, behind, error, damage, away, overdue, findings, .. } in &status.remotes {
+        problems.extend(away.as_ref().filter(|_| *overdue).map(|away| format!("the remote {name} {away}")));
+        if *findings > 0 {
+            problems.push(format!("the remote {name} has {} to review", count(*findings, "change")));
+        }
         problems.extend(error.as_ref().map(|error| format!("the remote {name} cannot be opened: {error}")));
         if let Some(behind @ 1..) = behind {
             problems.push(format!("the remote {name} is {} behind", count(*behind, "snapshot")));
@@ -116,6 +121,9 @@ fn problems(status: &Status) -> Vec<String> {
     problems.extend(
         status.store.damage.as_ref().map(|damage| format!("the store has unrepaired damage: {}", escape(damage))),
     );
+    if status.store.findings > 0 {
+        problems.push(format!("the store has {} to review", count(status.store.findings, "change")));
+    }
     problems
 }
 
@@ -172,9 +180,19 @@ impl StatusReader<'_> {
 
     fn remote(&self, name: &Label) -> RemoteStatus {
         let last_failure = self.runs.remotes.get(name.as_str()).cloned();
-        let mut status = RemoteStatus { name: name.clone(), behind: None, error: None, damage: None, last_failure };
+        let mut status = RemoteStatus {
+            name: name.clone(),
+            behind: None,
+            error: None,
+            damage: None,
+            away: None,
+            overdue: false,
+            findings: 0,
+            last_failure,
+        };
         match Stores::new(self.context).remote(name) {
             Ok(remote) => {
+                status.findings = remote.log().findings.len() as u64;
                 let theirs = remote.state();
                 let ours = self
                     .state
@@ -187,7 +205,13 @@ impl StatusReader<'_> {
                     Err(error) => status.error = Some(self.context.reword(error)),
                 }
             }
-            Err(error) => status.error = Some(self.context.reword(error)),
+            Err(error) => match Absence::of(self.context, &self.context.config.remotes[name], &error) {
+                Some(absence) => {
+                    status.away = Some(absence.in_words(self.context));
+                    status.overdue = absence.is_overdue;
+                }
+                None => status.error = Some(self.context.reword(error)),
+            },
         }
         status
     }

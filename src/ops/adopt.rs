@@ -20,7 +20,7 @@ const RETRY_PAUSE: Duration = Duration::from_millis(20);
 pub(super) fn reserve_name(context: &Context, source: &Source) -> Result<File> {
     let Context { places, system, .. } = context;
     let locks = places.state.join("new-sources");
-    let dir = system.disk.make_dirs(&locks, 0o700).at("lock", &locks)?;
+    let dir = system.disk.make_private_dirs(&locks).at("lock", &locks)?;
     let file = dir.open_or_create(source.name.as_str()).at("lock", &locks)?;
     system.wait_for_lock(&file, RETRY_PAUSE)?;
     let now = context.reloaded()?;

@@ -5,7 +5,7 @@ use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
 use crate::base::text::some_of;
 use crate::capture::takes_secrets;
-use crate::config::{Context, StoreSpec, Stores, host_for_reading};
+use crate::config::{Context, StoreSpec, Stores, host_for_reading, note_up_to_date};
 use crate::format::store::Version;
 use crate::format::{HistoryId, Label};
 use crate::maintain::{check_packs_exist, holds_taken_out};
@@ -35,7 +35,12 @@ pub(crate) fn push(context: &Context, remote: &Label, options: &CopyOptions, tel
         return Err(Error::new(ErrorKind::Refused, "checkpoints stay on this machine, and are not pushed"));
     }
     let histories = histories_to_copy(context, &from, options)?;
-    CopyRun { context, remote, from: &from, to: &stores.open(&spec)?, tell }.copy_all(&histories, options)
+    let report =
+        CopyRun { context, remote, from: &from, to: &stores.open(&spec)?, tell }.copy_all(&histories, options)?;
+    if report.failed.is_empty() && options.sources.is_empty() {
+        note_up_to_date(context, spec.removable);
+    }
+    Ok(report)
 }
 
 pub(crate) fn pull(context: &Context, remote: &Label, options: &CopyOptions, tell: Tell<'_>) -> Result<CopyReport> {
@@ -155,6 +160,7 @@ impl CopyRun<'_> {
             return Err(Error::new(ErrorKind::Usage, format!("the remote {remote} is the store in use"))
                 .with_remedy(Remedy::NameOtherStore));
         }
+        to.check_may_add()?;
         let mut copied = Vec::new();
         let mut failed = Vec::new();
         // Packs that the destination has lost are marked, so that what follows does not rely on them.

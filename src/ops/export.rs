@@ -66,7 +66,7 @@ pub(crate) fn export_to_file(
     let temporary = dir.temporary(parent).at("write in", parent)?;
     let report = write_compressed(chosen, &mut temporary.file(), path, options)?;
     temporary.file().sync().at("write", path)?;
-    temporary.publish(&dir, name).at("write", path)?;
+    temporary.publish_anywhere(&dir, name).at("write", path)?;
     dir.sync().at("write", path)?;
     Ok(report)
 }

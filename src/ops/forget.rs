@@ -10,7 +10,7 @@ use crate::format::store::{Listing, State};
 use crate::format::{HistoryId, Label, ObjectId};
 use crate::maintain;
 use crate::report::{ForgetReport, JudgedSnapshot, SnapshotInfo};
-use crate::snapshot::{KeepCounts, KeepReason, Retention, Selector, SourceRef, judge, select};
+use crate::snapshot::{KeepCounts, KeepReason, Retention, Selector, SourceRef, select};
 
 /// Which snapshots are forgotten.
 #[derive(Clone, Debug, Default)]
@@ -50,14 +50,18 @@ pub(crate) fn forget(
     let store = Stores::new(context).main()?;
     let state = store.state();
     let history = choose_exact_history(context, &state, source)?;
-    let now = context.system.clock.now();
+    if !options.dry_run {
+        store.check_may_remove()?;
+    }
+    let judge =
+        |snapshots: &[Listing]| maintain::judge_in(&store, &history, snapshots, policy.as_ref(), context.zone.get());
     let tagged = |snapshots: &[Listing]| -> Vec<Listing> {
         snapshots.iter().filter(|listing| listing.has_tags(&options.tags)).cloned().collect()
     };
     let candidates = tagged(state.snapshots(&history));
     let judged: Vec<Judged<'_>> = match &options.which {
         ForgetWhich::Selected(selectors) => selected(context, &state, &history, selectors)?,
-        _ => candidates.iter().zip(judge(&candidates, policy.as_ref(), context.zone.get(), now)).collect(),
+        _ => candidates.iter().zip(judge(&candidates)).collect(),
     };
     if let Some((listing, _)) = judged.iter().find(|(listing, _)| !listing.has_tags(&options.tags)) {
         return Err(Error::new(
@@ -77,7 +81,7 @@ pub(crate) fn forget(
     let forgotten = maintain::forget(&store, &history, |snapshots| {
         let snapshots = &tagged(snapshots);
         let mut going = Vec::new();
-        for (listing, reasons) in snapshots.iter().zip(judge(snapshots, policy.as_ref(), context.zone.get(), now)) {
+        for (listing, reasons) in snapshots.iter().zip(judge(snapshots)) {
             if approved.contains(&listing.id) && (policy.is_none() || reasons.is_empty()) {
                 going.push(listing.clone());
             }

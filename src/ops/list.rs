@@ -8,9 +8,11 @@ use crate::base::notice::Topic;
 use crate::config::{Context, Sources, Stores, host_for_reading};
 use crate::format::store::{Listing, State};
 use crate::format::{HistoryId, Label, Time};
+use crate::maintain;
 use crate::report::{SnapshotInfo, SnapshotList};
 use crate::snapshot::is_config_history;
 use crate::snapshot::{SourceRef, latest, other_hosts};
+use crate::store::Store;
 
 /// How old a source's latest snapshot may be: a night, and some slack.
 pub(crate) const MAX_AGE: SignedDuration = SignedDuration::from_hours(26);
@@ -25,6 +27,8 @@ pub struct ListOptions {
     pub all: bool,
     /// Only those that have all of these tags.
     pub tags: Vec<Label>,
+    /// Instead, those that have been forgotten and that gc has not yet taken. A bare name then means every host's.
+    pub forgotten: bool,
 }
 
 /// A snapshot that is dated more than `max_age` ahead counts as overdue too. Otherwise a clock that was once wrong
@@ -35,6 +39,9 @@ pub(crate) fn is_overdue(latest: &Listing, now: Timestamp, max_age: SignedDurati
 
 pub(crate) fn list(context: &Context, options: &ListOptions) -> Result<SnapshotList> {
     let store = Stores::new(context).main_if_any()?;
+    if let Some(store) = store.as_ref().filter(|_| options.forgotten) {
+        return list_forgotten(store, options);
+    }
     if let Some(source) = &options.source {
         recover_if_possible(context, &source.name, store.as_ref());
     }
@@ -60,9 +67,21 @@ pub(crate) fn list(context: &Context, options: &ListOptions) -> Result<SnapshotL
         [only] => other_hosts(&state, only).iter().map(ToString::to_string).collect(),
         _ => Vec::new(),
     };
-    let mut snapshots = oldest_first(&state, &histories, options.all);
-    snapshots.retain(|snapshot| options.tags.iter().all(|tag| snapshot.tags.contains(tag)));
-    Ok(SnapshotList { snapshots, overdue, namesakes })
+    Ok(SnapshotList { snapshots: oldest_first(&state, &histories, options), overdue, namesakes })
+}
+
+fn list_forgotten(store: &Store, options: &ListOptions) -> Result<SnapshotList> {
+    let forgotten = maintain::forgotten(store)?;
+    let is_meant = |history: &&HistoryId| match &options.source {
+        Some(source) => source.on(&history.host) == **history,
+        None => !is_config_history(history),
+    };
+    let histories: Vec<HistoryId> = forgotten.histories.keys().filter(is_meant).cloned().collect();
+    Ok(SnapshotList {
+        snapshots: oldest_first(&forgotten, &histories, options),
+        overdue: Vec::new(),
+        namesakes: Vec::new(),
+    })
 }
 
 /// This host's history of the name or, if it has none, every other host's.
@@ -104,12 +123,12 @@ struct SortKey<'a> {
 
 /// Interleaves histories by time. Within one, commit order stands whatever the clock said, so each snapshot is
 /// sorted by the earliest time among itself and its successors.
-fn oldest_first(state: &State, histories: &[HistoryId], with_safety: bool) -> Vec<SnapshotInfo> {
+fn oldest_first(state: &State, histories: &[HistoryId], options: &ListOptions) -> Vec<SnapshotInfo> {
     let mut all = Vec::new();
     for history in histories {
         let mut earliest: Option<Time> = None;
         for (position, listing) in state.snapshots(history).iter().enumerate().rev() {
-            if listing.version.is_safety() && !with_safety {
+            if listing.version.is_safety() && !options.all {
                 continue;
             }
             let time = earliest.map_or(listing.created, |later| listing.created.min(later));
@@ -117,6 +136,7 @@ fn oldest_first(state: &State, histories: &[HistoryId], with_safety: bool) -> Ve
             all.push((SortKey { time, history, position }, listing));
         }
     }
+    all.retain(|(_, listing)| listing.has_tags(&options.tags));
     all.sort_by_key(|(key, _)| *key);
     all.into_iter().map(|(key, listing)| SnapshotInfo::new(key.history, listing)).collect()
 }

@@ -33,6 +33,7 @@ pub(crate) fn rewrite(
     let store = Stores::new(context).main()?;
     store.need_format_2("a rewrite")?;
     store.check_writable()?;
+    store.check_may_remove()?;
     let history = choose_exact_history(context, &store.state(), source)?;
     let trees = Trees::open(&store)?;
     let patterns = Patterns::new(&from_the_root(context, &trees, &history, &options.exclude)?)?;

@@ -29,6 +29,7 @@ pub(crate) fn rotate(context: &Context, options: &RotateOptions) -> Result<Rotat
     let keys = store.keys().list()?;
     store.need_format_2("replacing the master key")?;
     store.check_writable()?;
+    store.check_may_remove()?;
 
     // The run before this one may have been cut short after it had dropped them.
     let ids = || keys.iter().map(|key| key.id).chain(store.state().removed_keys.clone());

@@ -11,7 +11,7 @@ use crate::format::Label;
 use crate::format::store::{Parity, StoreFormat};
 use crate::report::{AddedRemote, InitReport, Recovery, RecoveryKey, RemoteInfo, Removed, Server};
 use crate::snapshot::is_config_history;
-use crate::store::Store;
+use crate::store::{NewStore, Store};
 
 /// What kind of store is made.
 #[derive(Clone, Debug, Default)]
@@ -26,11 +26,18 @@ pub struct InitOptions {
     pub format: StoreFormat,
     /// How much parity the contents of files get.
     pub parity: Parity,
+    /// Make this machine the only one that writes it, for a place that has no atomic create.
+    pub single_writer: bool,
+    /// Let other machines only add to it, with this one as its trusted machine.
+    pub append_only: bool,
 }
 
 pub(crate) fn init(context: &Context, options: &InitOptions) -> Result<InitReport> {
     let spec = StoreSpec::main(context)?;
-    let store = Stores::new(context).init(&spec, options.encrypt, options.format, options.parity)?;
+    let stores = Stores::new(context);
+    let writers = stores.writers(options.single_writer, options.append_only, spec.stance)?;
+    let store =
+        stores.init(&spec, options.encrypt, &NewStore { format: options.format, parity: options.parity, writers })?;
     if !options.encrypt && spec.key.is_some() {
         let advice = context.advise(Remedy::InitEncrypted);
         context.warn(Topic::Key, format!("a key or password is set, but the store is not encrypted; {advice}"));
@@ -64,6 +71,7 @@ pub(crate) fn add_remote(
     if matches!(added.spec.address, Address::S3 { .. }) && added.spec.access.s3.credentials.is_some() {
         context.warn(Topic::Key, "the S3 credentials are not saved; for nightly runs, put them in ~/.aws/credentials");
     }
+    warn_of_role(context, &added.store, options.append_only);
     Ok(AddedRemote {
         remote: RemoteInfo::new(&context.places, name, &added.saved),
         encrypted: added.store.is_encrypted(),
@@ -74,11 +82,30 @@ pub(crate) fn add_remote(
     })
 }
 
+/// Says what stands between a new remote and what the user is likely to expect of it.
+fn warn_of_role(context: &Context, store: &Store, is_client: bool) {
+    if let Err(error) = store.check_may_add() {
+        let error = context.reword(error);
+        context.warn(Topic::Store, format!("{error}; {}", error.hint().unwrap_or_default()));
+    }
+    if !is_client {
+        return;
+    }
+    if store.is_trusted_here() {
+        let message = "this is the store's trusted machine, so whoever controls it can still destroy the store";
+        context.warn(Topic::Store, message);
+    } else if store.state().trusted_machine().is_none() {
+        let advice = context.advise(Remedy::TrustAMachine);
+        context.warn(Topic::Store, format!("the store has no trusted machine yet; {advice}"));
+    }
+}
+
 pub(crate) fn recovery(store: &Store, spec: &StoreSpec) -> Recovery {
     let s3 = &spec.access.s3;
     let server = match spec.address {
         Address::Local(_) => None,
         Address::Sftp { .. } => Some(Server::Sftp),
+        Address::Rclone { .. } => Some(Server::Rclone),
         Address::S3 { .. } => Some(Server::S3 { endpoint: s3.endpoint.clone(), region: s3.region.clone() }),
     };
     let key = match spec.key_file() {

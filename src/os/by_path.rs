@@ -41,6 +41,15 @@ impl Disk {
 
     /// Opens a directory, first making it and its missing parents, durably, with `mode`.
     pub fn make_dirs(&self, path: &Path, mode: u32) -> io::Result<Dir> {
+        self.make_dirs_with(path, &|parent, name| parent.ensure_dir(name, mode))
+    }
+
+    /// As [`Self::make_dirs`], for a directory of snapkeep's own. It is private to the owner of the one that it lies in.
+    pub fn make_private_dirs(&self, path: &Path) -> io::Result<Dir> {
+        self.make_dirs_with(path, &|parent, name| parent.ensure_private_dir(name))
+    }
+
+    fn make_dirs_with(&self, path: &Path, make: &dyn Fn(&Dir, &Path) -> io::Result<Dir>) -> io::Result<Dir> {
         if let Some(dir) = self.open_dir(path).optional()? {
             return Ok(dir);
         }
@@ -48,8 +57,8 @@ impl Disk {
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
             return Err(io::ErrorKind::NotFound.into());
         };
-        let parent = self.make_dirs(parent, mode)?;
-        let dir = parent.ensure_dir(name, mode)?;
+        let parent = self.make_dirs_with(parent, make)?;
+        let dir = make(&parent, name.as_ref())?;
         parent.sync()?;
         Ok(dir)
     }
@@ -106,7 +115,7 @@ impl Disk {
     /// As [`Self::save`], but fails with `AlreadyExists` rather than replace anything.
     pub fn save_new(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
         let SyncedFile { temporary, dir, name } = self.write_synced(path, |file| file.write_at(bytes, 0))?;
-        temporary.publish(&dir, name)?;
+        temporary.publish_anywhere(&dir, name)?;
         dir.sync()
     }
 
@@ -118,8 +127,9 @@ impl Disk {
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
             return Err(io::ErrorKind::IsADirectory.into());
         };
-        let dir = self.make_dirs(parent, 0o700)?;
+        let dir = self.make_private_dirs(parent)?;
         let temporary = dir.temporary(parent)?;
+        dir.hand_down(temporary.file())?;
         write(temporary.file())?;
         temporary.file().sync()?;
         Ok(SyncedFile { temporary, dir, name: name.as_ref() })

@@ -118,6 +118,12 @@ impl Dir {
 
     /// Opens an owner-only lock file, making it if need be. It must be one on which nobody takes POSIX locks.
     pub fn open_or_create(&self, name: impl AsRef<Path>) -> io::Result<File> {
+        if self.heir()?.is_some()
+            && let Ok(file) = self.create(&name, 0o600)
+        {
+            self.hand_down(&file)?;
+            return Ok(file);
+        }
         self.open_private(Op::Create, name.as_ref(), OFlags::RDWR | OFlags::CREATE | OWN_FLAGS, 0o600)
     }
 
@@ -274,7 +280,11 @@ impl Dir {
     }
 
     pub fn sync(&self) -> io::Result<()> {
-        self.0.sync()
+        match self.0.sync() {
+            // Some filesystems, such as VirtualBox's shared folders, have no such thing as syncing a directory.
+            Err(cause) if Errno::from_io_error(&cause) == Some(Errno::INVAL) => Ok(()),
+            outcome => outcome,
+        }
     }
 
     /// Makes everything on this directory's filesystem durable.

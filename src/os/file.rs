@@ -15,6 +15,7 @@ use super::errors::too_large;
 use super::filesystem::Filesystem;
 use super::locks::{self, Lock};
 use super::stat::Stat;
+use crate::format::Time;
 
 pub(crate) struct File {
     pub(super) disk: Disk,
@@ -91,6 +92,12 @@ impl File {
     pub fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         self.before(Op::Write)?;
         self.inner.write_all_at(bytes, offset)
+    }
+
+    pub fn set_mtime(&self, time: Time) -> io::Result<()> {
+        self.before(Op::SetAttributes)?;
+        let time = fs::Timespec { tv_sec: time.seconds, tv_nsec: time.nanos.into() };
+        Ok(fs::futimens(self, &fs::Timestamps { last_access: time, last_modification: time })?)
     }
 
     pub fn set_len(&self, size: u64) -> io::Result<()> {

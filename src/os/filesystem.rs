@@ -38,7 +38,12 @@ const EXFAT: u32 = 0x2011_bab0;
 const NFS: u32 = 0x6969;
 const CEPH: u32 = 0x00c3_6400;
 const SMB2: u32 = 0xfe53_4d42;
+const CIFS: u32 = 0xff53_4d42;
 const FUSE: u32 = 0x6573_5546;
+
+pub(super) fn is_smb(fd: BorrowedFd<'_>) -> bool {
+    fs::fstatfs(fd).is_ok_and(|facts| matches!(facts.f_type as u32, SMB2 | CIFS))
+}
 
 impl Filesystem {
     /// The longest that the kernel's clock for file times stands still, with a little to spare.

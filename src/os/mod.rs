@@ -15,6 +15,7 @@ mod disk;
 mod errors;
 mod file;
 mod filesystem;
+mod heir;
 mod lease;
 mod locks;
 mod open_files;

@@ -1,6 +1,7 @@
 //! A temporary file, which is removed unless it is given a name.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::path::Path;
 
 use rustix::fs;
@@ -10,6 +11,8 @@ use super::descriptor::Descriptor;
 use super::dir::Dir;
 use super::disk::Op;
 use super::file::File;
+use super::filesystem::is_smb;
+use crate::base::error::Optional;
 
 /// A temporary name is this prefix and so many random letters and digits. gc knows a store's leftovers by them, those
 /// of earlier releases too.
@@ -51,15 +54,45 @@ impl Temporary {
         Ok(self.file)
     }
 
-    /// Gives the file a name in `dir`, or fails with `AlreadyExists`.
+    /// Gives the file a name in `dir`, or fails with `AlreadyExists`. That is atomic, also between machines. Where the
+    /// filesystem has no such call, it fails with `Unsupported`.
     pub fn publish(mut self, dir: &Dir, name: impl AsRef<Path>) -> io::Result<()> {
-        dir.before(Op::Rename, name.as_ref())?;
-        match fs::renameat_with(fs::CWD, &*self.path, dir, name.as_ref(), fs::RenameFlags::NOREPLACE) {
-            // NFS and some FUSE filesystems take no flags, but a link refuses a taken name too.
-            Err(Errno::INVAL) => fs::linkat(fs::CWD, &*self.path, dir, name.as_ref(), fs::AtFlags::empty())?,
-            Err(cause) => return Err(cause.into()),
-            Ok(()) => self.path.disable_cleanup(true),
+        self.name_if_absent(dir, name.as_ref())
+    }
+
+    /// As [`Self::publish`], but where there is no atomic way, it looks whether the name is free and then renames.
+    pub fn publish_anywhere(mut self, dir: &Dir, name: impl AsRef<Path>) -> io::Result<()> {
+        match self.name_if_absent(dir, name.as_ref()) {
+            Err(cause) if cause.kind() == io::ErrorKind::Unsupported => {}
+            outcome => return outcome,
         }
+        if dir.stat(&name).optional()?.is_some() {
+            return Err(io::ErrorKind::AlreadyExists.into());
+        }
+        self.replace(dir, name)?;
         Ok(())
+    }
+
+    fn name_if_absent(&mut self, dir: &Dir, name: &Path) -> io::Result<()> {
+        dir.before(Op::Rename, name)?;
+        // Linux's SMB client takes the flag, checks the name itself, and then tells the server to replace the file.
+        if !is_smb(dir.as_fd()) {
+            match fs::renameat_with(fs::CWD, &*self.path, dir, name, fs::RenameFlags::NOREPLACE) {
+                // NFS and some FUSE filesystems take no flags, but a link refuses a taken name too.
+                Err(Errno::INVAL) => {}
+                Err(cause) => return Err(cause.into()),
+                Ok(()) => {
+                    self.path.disable_cleanup(true);
+                    return Ok(());
+                }
+            }
+        }
+        match fs::linkat(fs::CWD, &*self.path, dir, name, fs::AtFlags::empty()) {
+            // exfat-fuse answers with the first of these, and `rclone mount` with the second.
+            Err(Errno::PERM | Errno::IO | Errno::NOSYS | Errno::OPNOTSUPP) => {
+                Err(io::Error::new(io::ErrorKind::Unsupported, "the filesystem has no hard links"))
+            }
+            outcome => Ok(outcome?),
+        }
     }
 }

@@ -14,15 +14,15 @@ use super::vet::{SourceVetting, is_ours_to_fill};
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
-use crate::base::text::{escape, escape_path};
-use crate::config::{Context, Registry, Sources, StoreSpec, Stores, add_to_config, config_with};
+use crate::base::text::{count, escape, escape_path};
+use crate::config::{Context, Registry, Sources, StoreSpec, Stores, add_to_config, config_with, host_for_writing};
 use crate::format::Label;
-use crate::format::store::{Parity, StoreFormat};
+use crate::maintain;
 use crate::ops::live::scratch_of;
 use crate::ops::restore::RestoreRun;
-use crate::report::{RecoverReport, RestoreReport, SourceFailure};
+use crate::report::{HeldSetting, RecoverReport, RestoreReport, SourceFailure};
 use crate::restore::Options;
-use crate::store::Store;
+use crate::store::{NewStore, Role, Store};
 
 pub(crate) fn recover(
     context: &Context,
@@ -31,7 +31,7 @@ pub(crate) fn recover(
     approve: Approve<'_>,
 ) -> Result<RecoverReport> {
     let context = &with_store_to_recover_from(context)?;
-    let store = Stores::new(context).main()?;
+    let store = Stores::new(context).main_vetted()?;
     let mut lost = find(context, &store, options)?;
     let mut report = RecoverReport::new(lost.host.clone(), options.dry_run);
     report.not_recovered = std::mem::take(&mut lost.not_recovered);
@@ -39,6 +39,11 @@ pub(crate) fn recover(
 
     let mut approvals = Approvals::new(&options.approved, ask);
     let settings = StoreSettings::vet(context, &store, &lost.config, &mut approvals)?;
+    report.warnings.extend(warning_of_findings(context, &store));
+    let takes_over = match store.role() {
+        Role::Reader { writer } => approvals.allows(HeldSetting::TAKE_OVER, &writer.as_str().into())?,
+        _ => false,
+    };
     let scratch = scratch_of(context).make(&context.system).at("make", "a temporary directory")?;
     let mut returning = Vec::new();
     for (name, chosen) in std::mem::take(&mut lost.snapshots) {
@@ -65,6 +70,9 @@ pub(crate) fn recover(
     }
     approve(&report)?;
 
+    if takes_over {
+        maintain::take_over(&store, &store.this_machine(host_for_writing(context)?)?)?;
+    }
     let (here, own_store) = write_config(context, &settings, &returning)?;
     let mut receipt = Receipt::begin(&here, &report, options)?;
     report.restores.clear();
@@ -76,6 +84,15 @@ pub(crate) fn recover(
         }
     }
     Ok(report)
+}
+
+fn warning_of_findings(context: &Context, store: &Store) -> Option<String> {
+    let findings = store.log().findings.len();
+    let advice = context.advise(Remedy::Review);
+    let changes = count(findings, "change");
+    (findings > 0).then(|| {
+        format!("the store is append-only, and is read without {changes} that no client should make; {advice}")
+    })
 }
 
 /// With no store given and none of its own, a machine that has one remote means that.
@@ -128,14 +145,14 @@ fn write_config(context: &Context, settings: &StoreSettings, returning: &[Return
     let Context { places, system, .. } = context;
     // A restore spares these only if they exist, and a source at the home must not be able to fill them.
     for dir in [&places.config, &places.state, &places.cache, &places.checkpoints(), &places.default_store()] {
-        system.disk.make_dirs(dir, 0o700).at("make", dir)?;
+        system.disk.make_private_dirs(dir).at("make", dir)?;
     }
     settings.copy_key(context)?;
     let mut here =
         Context { config: config_with(context, &settings.additions)?, ..context.clone() }.without_given_store();
     let stores = Stores::new(&here);
     let store = if settings.encrypts_main {
-        stores.init(&StoreSpec::main(&here)?, true, StoreFormat::default(), Parity::default())?
+        stores.init(&StoreSpec::main(&here)?, true, &NewStore::default())?
     } else {
         stores.main_for_writing()?
     };

@@ -54,13 +54,18 @@ impl StoreSettings {
         // A main store that is a remote's name counts as that remote.
         let main_remote =
             saved.get("store").and_then(Value::as_str).filter(|name| remotes.contains_key(*name)).map(str::to_owned);
+        // Disks that take turns have one address, and copies of a store have one id.
+        let likeness = |name: &String| (remotes[name].as_table().is_some_and(is_given), has_given_id(name));
         let given_remote = remotes
-            .iter()
-            .find(|(_, remote)| remote.as_table().is_some_and(is_given))
-            .map(|(name, _)| name)
-            .or(remotes.keys().find(|name| has_given_id(name)))
+            .keys()
+            .rev()
+            .filter(|name| likeness(name) != (false, false))
+            .max_by_key(|name| likeness(name))
             .cloned();
-        let policy = given_remote.as_ref().and_then(|name| remotes.remove(name)?.get("keep").cloned());
+        let mut carried_over: Table =
+            given_remote.as_ref().and_then(|name| remotes.remove(name)?.try_into().ok()).unwrap_or_default();
+        let is_same_disk = given_remote.as_deref().is_some_and(has_given_id);
+        carried_over.retain(|key, _| key == "keep" || key == "append_only" || (key == "removable" && is_same_disk));
         let was_main = if main_remote.is_some() { main_remote == given_remote } else { is_given(&saved) };
 
         let mut new_remotes = Table::new();
@@ -72,7 +77,7 @@ impl StoreSettings {
                 |name: &Label| context.config.remotes.contains_key(name) || remotes.contains_key(name.as_str());
             let name = Label::unused(given_remote.as_deref().unwrap_or("recovered"), is_taken)?;
             let mut table = settings.given_store(context, &spec, store, name.as_str())?;
-            table.extend(policy.map(|policy| ("keep".to_owned(), policy)));
+            table.extend(carried_over);
             new_remotes.insert(name.to_string(), table.into());
             if was_main && !has_main_store {
                 settings.additions.insert("store".to_owned(), name.as_str().into());

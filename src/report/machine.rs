@@ -114,6 +114,11 @@ pub struct HeldSetting {
     pub approved: bool,
 }
 
+impl HeldSetting {
+    /// The key of the offer to make this machine the store's single writer. Its value names the present one.
+    pub const TAKE_OVER: &str = "take-over";
+}
+
 /// What a user has to do on the new machine, since no snapshot has it.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

@@ -22,6 +22,7 @@ mod snapshot;
 mod status;
 mod upkeep;
 mod wrappers;
+mod writers;
 
 pub use checkpoints::{
     Changes, Checkpoint, CheckpointFailure, CheckpointReport, CheckpointStep, HookInfo, HookState, ProjectInfo,
@@ -50,6 +51,7 @@ pub use upkeep::{
     VerifyReport,
 };
 pub use wrappers::{ErrorDocument, TextDocument};
+pub use writers::{Finding, MaintenanceReport, ReviewReport, UnforgetReport, WritersInfo};
 
 pub use crate::format::store::Trigger;
 pub use crate::snapshot::KeepReason;

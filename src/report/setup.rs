@@ -219,6 +219,8 @@ pub enum Server {
         /// The bucket's region, if one was given.
         region: Option<String>,
     },
+    /// One that a remote in rclone's config leads to.
+    Rclone,
 }
 
 /// What opens an encrypted store.

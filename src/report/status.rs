@@ -91,6 +91,8 @@ pub struct StoreStatus {
     pub last_verify: Option<Outcome>,
     /// The damage that is known and has not been repaired.
     pub damage: Option<String>,
+    /// If this is its trusted machine, how many changes wait for a review.
+    pub findings: u64,
 }
 
 /// How current one remote is.
@@ -106,6 +108,12 @@ pub struct RemoteStatus {
     pub error: Option<Error>,
     /// The damage that is known and has not been repaired.
     pub damage: Option<String>,
+    /// If its disk is removable and away: a sentence that says since when, safe to print on a terminal. That is no error.
+    pub away: Option<String>,
+    /// Whether it has been away for too long.
+    pub overdue: bool,
+    /// If this is its trusted machine, how many changes wait for a review.
+    pub findings: u64,
     /// The last time that the nightly job failed on it.
     pub last_failure: Option<Outcome>,
 }

@@ -73,7 +73,7 @@ impl ScratchDir {
     }
 
     fn make_and_lock(place: &Path, system: &System) -> io::Result<Self> {
-        let parent = system.disk.make_dirs(place, 0o700)?;
+        let parent = system.disk.make_private_dirs(place)?;
         // Another process's sweep may remove the directory in the moment before it is locked. Then we make another.
         loop {
             let name = hex::encode(system.random_bytes::<16>());

@@ -94,8 +94,8 @@ fn join_or_make_remote(
     plan: &SetupPlan,
 ) -> Result<AddedRemote> {
     let name = Label::unused("offsite", |name| context.config.remotes.contains_key(name))?;
-    let RemoteOptions { endpoint, region, aws_profile, .. } = options.remote_options.clone();
-    let joining = RemoteOptions { endpoint, region, aws_profile, ..RemoteOptions::default() };
+    let RemoteOptions { endpoint, region, aws_profile, append_only, removable, .. } = options.remote_options.clone();
+    let joining = RemoteOptions { endpoint, region, aws_profile, append_only, removable, ..RemoteOptions::default() };
     match add_remote(context, &name, address, &joining) {
         Err(error) if error.kind() == ErrorKind::NotFound => {}
         Ok(joined) => return unless_plain(context, joined, plan),
@@ -103,7 +103,13 @@ fn join_or_make_remote(
     }
     // A remote's policy is for all sources, so there is one only if each gets it here too.
     let keep = plan.sources.iter().all(|planned| planned.gets_policy).then(policy);
-    add_remote(context, &name, address, &RemoteOptions { create: true, parity: parity()?, keep, ..joining })
+    let single_writer = options.remote_options.single_writer;
+    add_remote(
+        context,
+        &name,
+        address,
+        &RemoteOptions { create: true, single_writer, parity: parity()?, keep, ..joining },
+    )
 }
 
 /// A store that takes no secrets would refuse every agent's snapshot, each night.

@@ -1,6 +1,7 @@
 //! Snapshots as data: records and trees, finding one, comparing two, and listing what they need.
 
 mod annotations;
+mod arrival;
 mod catalog;
 mod compare;
 mod content_reader;
@@ -22,6 +23,7 @@ mod time_span;
 mod trees;
 
 pub(crate) use annotations::{Annotations, copy_edits, relisting};
+pub(crate) use arrival::judge_by_arrival;
 pub use catalog::SourceRef;
 pub(crate) use catalog::{CONFIG_HISTORY, check_name_is_free, is_config_history, latest, other_hosts, select};
 pub(crate) use compare::{Next, compare, walk};

@@ -109,6 +109,10 @@ pub enum KeepReason {
     Hourly,
     /// It is within the policy's `within`.
     Within,
+    /// It has reached an append-only store within 14 days of its history's last arrival.
+    Recent,
+    /// The policy keeps the day on which it reached an append-only store.
+    Arrival,
 }
 
 impl fmt::Display for KeepReason {
@@ -123,6 +127,8 @@ impl fmt::Display for KeepReason {
             Self::Future => "dated in the future",
             Self::Last => "last",
             Self::Within => "within",
+            Self::Recent => "arrived in the last 14 days",
+            Self::Arrival => "the day of its arrival",
             Self::Hourly => "hourly",
             Self::Daily => "daily",
             Self::Weekly => "weekly",
@@ -213,6 +219,16 @@ fn week_of(time: DateTime) -> (i16, i16) {
     (date.year(), date.week().into())
 }
 
+pub(super) fn periods(counts: &KeepCounts) -> [(KeepReason, u32, Period); 5] {
+    [
+        (KeepReason::Hourly, counts.hourly, |time| (time.year(), time.day_of_year() * 24 + i16::from(time.hour()))),
+        (KeepReason::Daily, counts.daily, |time| (time.year(), time.day_of_year())),
+        (KeepReason::Weekly, counts.weekly, week_of),
+        (KeepReason::Monthly, counts.monthly, |time| (time.year(), time.month().into())),
+        (KeepReason::Yearly, counts.yearly, |time| (time.year(), 0)),
+    ]
+}
+
 fn keep_by_counts(
     snapshots: &[Listing],
     mut counted: Vec<usize>,
@@ -226,14 +242,7 @@ fn keep_by_counts(
     }
 
     counted.sort_by_key(|at| Reverse((snapshots[*at].created, snapshots[*at].version)));
-    let periods: [(KeepReason, u32, Period); 5] = [
-        (KeepReason::Hourly, counts.hourly, |time| (time.year(), time.day_of_year() * 24 + i16::from(time.hour()))),
-        (KeepReason::Daily, counts.daily, |time| (time.year(), time.day_of_year())),
-        (KeepReason::Weekly, counts.weekly, week_of),
-        (KeepReason::Monthly, counts.monthly, |time| (time.year(), time.month().into())),
-        (KeepReason::Yearly, counts.yearly, |time| (time.year(), 0)),
-    ];
-    for (reason, count, period_of) in periods {
+    for (reason, count, period_of) in periods(counts) {
         let mut seen = HashSet::new();
         for &at in &counted {
             if seen.len() >= count as usize {

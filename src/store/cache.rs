@@ -11,9 +11,6 @@ use crate::os::{Dir, Disk, File, Temporary};
 /// Nothing that we read whole from the cache comes near this.
 const MAX_FILE_SIZE: u64 = 4 << 30;
 
-/// The cache tells what a store holds, so only its owner may look in it.
-const FOLDER_MODE: u32 = 0o700;
-
 /// One store's directory in the cache. Names in it have `/` between folders.
 #[derive(Clone)]
 pub(crate) struct Cache {
@@ -44,8 +41,10 @@ impl Cache {
     /// Begins a file that gets its name only when it is kept.
     pub fn begin_file(&self, name: &str) -> io::Result<PendingCacheFile> {
         let (folder, name) = self.locate(name);
-        let dir = self.disk.make_dirs(&folder, FOLDER_MODE)?;
-        Ok(PendingCacheFile { temporary: dir.temporary(&folder)?, dir, name })
+        let dir = self.disk.make_private_dirs(&folder)?;
+        let temporary = dir.temporary(&folder)?;
+        dir.hand_down(temporary.file())?;
+        Ok(PendingCacheFile { temporary, dir, name })
     }
 
     pub fn put(&self, name: &str, bytes: &[u8]) {

@@ -52,7 +52,7 @@ impl Location {
     /// The ids that the store may have, each with whether it would then be encrypted.
     fn possible_ids(&self, entries: &[LogFile]) -> Result<BTreeSet<(bool, StoreId)>> {
         let mut ids: BTreeSet<_> = slots::store_ids(&*self.backend)?.into_iter().map(|id| (true, id)).collect();
-        if let Some(file) = self.pin_file() {
+        if let Some(file) = self.pin_file(self.wanted) {
             ids.extend(file.load()?.map(|pin| (pin.encrypted, pin.store_id)));
         }
         for entry in entries {

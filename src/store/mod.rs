@@ -8,22 +8,27 @@
 //! - `pack/` reads and writes objects, through a [`Reader`] and a [`Writer`].
 //! - `parity/` protects packs against damage, and mends them in memory.
 //! - `crypto/` seals files, and keeps the config and the keys.
+//! - `role.rs` says what this machine may do, and `gate.rs` holds every write to that.
 //! - `storage.rs` is what they all share: the backend, the sealer and the local cache.
 
 mod cache;
 mod crypto;
 mod damage;
 mod files;
+mod gate;
 mod handle;
 mod index;
 mod log;
 mod lost_config;
+mod machine;
 mod open;
 mod pack;
 mod pages;
 pub(crate) mod parity;
 mod pin;
+mod probe;
 mod reserve;
+mod role;
 mod storage;
 #[cfg(test)]
 mod vectors;
@@ -35,8 +40,9 @@ pub(crate) use damage::{is_damage, unless_damaged};
 pub(crate) use files::{DuplicatedFile, StoredFiles};
 pub(crate) use handle::Store;
 pub(crate) use index::Index;
-pub(crate) use log::{EntriesOfFormat1, retry_if_overtaken};
-pub(crate) use open::Location;
+pub(crate) use log::{EntriesOfFormat1, LogView, Stance, retry_if_overtaken};
+pub(crate) use open::{Location, NewStore, Writers};
 pub use pack::Compression;
 pub(crate) use pack::{Batch, PendingCommit, Reader, Wanted, Writer, copy};
 pub(crate) use pin::{check_never_pinned, last_seen};
+pub(crate) use role::Role;

@@ -7,19 +7,20 @@ use tracing::debug;
 
 use super::cache::Cache;
 use super::crypto::{Key, Sealer, Secret, config, slots};
+use super::gate::Gate;
 use super::handle::Store;
+use super::log::Stance;
+use super::machine::ThisMachine;
 use super::pack::Compression;
 use super::pin::{PinFile, check_identity};
+use super::probe::Probe;
 use super::storage::Storage;
-use crate::backend::{Backend, Creation, probe_name};
+use crate::backend::{Backend, Creation};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
-use crate::format::Folder;
-use crate::format::store::{KeyId, Pin, StoreFormat, StoreId, StoredConfig, log};
+use crate::format::store::{Change, KeyId, Parity, Pin, State, StoreFormat, StoreId, StoredConfig, log};
+use crate::format::{Folder, Label};
 use crate::os::System;
-
-/// More than either of the texts that a probe writes.
-const PROBE_READ: u64 = 16;
 
 /// A place where a store is or will be, and what this machine keeps about it.
 #[derive(Clone)]
@@ -37,21 +38,48 @@ pub(crate) struct Location {
     pub is_pinned: bool,
     /// The store is opened only to add a snapshot, so its state may lack the listings that do not bear on that.
     pub digest_will_do: bool,
+    pub stance: Stance,
+    /// The stores on the disks that take turns at this address. Each has a pin of its own.
+    pub taking_turns: Vec<StoreId>,
+    /// The one of those that is meant, if one is.
+    pub wanted: Option<StoreId>,
+}
+
+/// What kind of store is made.
+#[derive(Clone, Default)]
+pub(crate) struct NewStore {
+    pub format: StoreFormat,
+    pub parity: Parity,
+    pub writers: Writers,
+}
+
+/// Who writes a new store. A label is this machine's.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) enum Writers {
+    #[default]
+    Many,
+    Single(Label),
+    AppendOnly {
+        trusted: Option<Label>,
+    },
 }
 
 impl Location {
     /// Opens the store, asking for `secret` only if it is encrypted. `NotFound` means that there is no store.
     pub fn open(&self, secret: &dyn Fn() -> Result<Secret>) -> Result<Store> {
-        let pin = match self.pin_file() {
-            Some(file) if !self.accept_change => file.load()?,
-            _ => None,
-        };
         let Some(config) = self.load_config()? else {
             // The config is looked for again, since another process may have made the store just now.
             if self.has_remains()? && self.load_config()?.is_none() {
                 return Err(self.config_is_lost(ErrorKind::Damaged));
             }
             return Err(Error::new(ErrorKind::NotFound, format!("there is no store at {}", self.address)));
+        };
+        if self.wanted.is_some_and(|wanted| wanted != config.id) {
+            return Err(self.another_disk(config.id));
+        }
+        let pin = match self.pin_file(Some(config.id)) {
+            Some(file) if !self.accept_change => file.load()?,
+            _ => None,
         };
         if let Some(pin) = &pin {
             check_identity(pin, &config)?;
@@ -60,6 +88,17 @@ impl Location {
             config::authenticate(&config, &sealer)?;
             self.load(config.clone(), sealer, key, pin.as_ref())
         })
+    }
+
+    fn another_disk(&self, found: StoreId) -> Error {
+        if self.taking_turns.contains(&found) {
+            return Error::new(ErrorKind::NotFound, format!("the store at {} is that of another remote", self.address));
+        }
+        Error::new(
+            ErrorKind::StoreChanged,
+            format!("the store at {} is on none of the disks that are known there", self.address),
+        )
+        .with_hint("check that the right disk is mounted, or add this one as a remote of its own")
     }
 
     /// Gives `open` the means to open the files of the store with this id, as [`slots::unlock`] does.
@@ -114,9 +153,9 @@ impl Location {
     }
 
     /// Makes a store, encrypted if there is a secret.
-    pub fn init(&self, secret: Option<&Secret>, format: StoreFormat) -> Result<Store> {
+    pub fn init(&self, secret: Option<&Secret>, new: &NewStore) -> Result<Store> {
         self.check_vacant()?;
-        self.prove_create_if_absent()?;
+        self.prove_fit_for(&new.writers)?;
         let master = if secret.is_some() { Some(Key::new(self.system.random_bytes())) } else { None };
         let sealer = Sealer::new(self.system.random_bytes(), master);
         // The key is written before the config, so that an encrypted store never exists without one. If another
@@ -125,31 +164,40 @@ impl Location {
             Some(secret) => Some(slots::create(&*self.backend, &sealer, secret, false, &self.system)?),
             None => None,
         };
-        let config = config::new(format, &sealer);
+        let config = config::new(new.format, &sealer);
         if config::create(&*self.backend, &config)? == Creation::Taken {
             return Err(self.taken());
         }
         let store = self.assemble(config, sealer, key);
         store.commit_log().save_pin(&store.log());
+        set_up(&store, new)?;
         debug!(encrypted = store.is_encrypted(), "made a store");
         Ok(store)
     }
 
-    /// Tests that the backend refuses to create a file whose name is taken. Commits rest on that, and some servers
-    /// accept the request and overwrite the file.
-    pub fn prove_create_if_absent(&self) -> Result<()> {
-        let name = probe_name(&self.system);
-        let _: Creation = self.backend.create(&name, b"first")?;
-        // These two results are looked at only after the probe has been deleted.
-        let second = self.backend.create(&name, b"second");
-        let kept = self.backend.read(&name, 0..PROBE_READ);
-        self.backend.delete(&name)?;
-        if second? == Creation::New || kept? != b"first" {
-            let message = format!("{} overwrites a file when asked to create it only if absent", self.address);
-            return Err(Error::new(ErrorKind::Unsupported, message)
-                .with_hint("snapkeep cannot commit safely there; an S3 provider must honour `If-None-Match: *`"));
+    /// Tests that the place can do what these writers need of it.
+    pub fn prove_fit_for(&self, writers: &Writers) -> Result<()> {
+        let probe = self.probe();
+        match writers {
+            Writers::Many => probe.prove_create_if_absent(&*self.backend, true),
+            Writers::Single(_) => {
+                self.backend.write_as_only_writer();
+                probe.prove_right_to_delete(&*self.backend)
+            }
+            Writers::AppendOnly { trusted: None } => probe.prove_create_if_absent(&*self.backend, false),
+            Writers::AppendOnly { trusted: Some(_) } => {
+                probe.prove_create_if_absent(&*self.backend, true)?;
+                probe.prove_right_to_delete(&*self.backend)
+            }
         }
-        Ok(())
+    }
+
+    fn machine(&self) -> ThisMachine {
+        ThisMachine::new(&self.system, &self.state_dir)
+    }
+
+    fn probe(&self) -> Probe {
+        Probe::new(&self.address, self.backend.endpoint(), self.machine(), &self.system)
     }
 
     fn taken(&self) -> Error {
@@ -160,15 +208,43 @@ impl Location {
         config::load(&*self.backend).map_err(|error| error.within(&self.address))
     }
 
-    pub(super) fn pin_file(&self) -> Option<PinFile> {
-        self.is_pinned.then(|| PinFile::new(&self.system.disk, &self.state_dir, &self.address))
+    /// The pin for the store with this id, if that is known.
+    pub(super) fn pin_file(&self, id: Option<StoreId>) -> Option<PinFile> {
+        let removable = id.filter(|id| self.taking_turns.contains(id));
+        self.is_pinned.then(|| PinFile::new(&self.system.disk, &self.state_dir, &self.address, removable))
     }
 
     pub(super) fn assemble(&self, config: StoredConfig, sealer: Sealer, key: Option<KeyId>) -> Store {
         // A copy of a store has the same id and may then go its own way, so the address is part of the cache's name.
         let cache_name = blake3::Hasher::new().update(&config.id).update(self.address.as_bytes()).finalize();
         let cache = Cache::new(self.system.disk.clone(), self.cache_dir.join(format!("{:.32}", cache_name.to_hex())));
-        let storage = Storage::new(self.backend.clone(), self.address.clone(), self.system.clone(), sealer, key, cache);
-        Store::new(storage, config, self.pin_file(), self.compression)
+        let gate = Gate::new(self.backend.clone(), &self.address, self.probe());
+        let storage = Storage::new(gate, self.machine(), self.address.clone(), self.system.clone(), sealer, key, cache);
+        let pin = self.pin_file(Some(config.id));
+        Store::new(storage, config, pin, self.stance, self.compression)
+    }
+}
+
+/// Commits the settings of a new store as its first entry, if it has any.
+fn set_up(store: &Store, new: &NewStore) -> Result<()> {
+    let empty = State::default();
+    let mut changes = match &new.writers {
+        Writers::Many => Vec::new(),
+        Writers::Single(name) => empty.naming_writer(Some(&store.this_machine(name.clone())?)),
+        Writers::AppendOnly { trusted } => {
+            empty.naming_trusted(trusted.clone().map(|name| store.this_machine(name)).transpose()?)
+        }
+    };
+    if !new.parity.is_none() {
+        changes.push(Change::SetOnStore(State::PARITY.set_to(&new.parity)));
+    }
+    if changes.is_empty() {
+        return Ok(());
+    }
+    let commit = || store.commit(|_| Ok(changes.clone())).map(drop);
+    match new.writers {
+        Writers::Single(_) => store.taking_over(commit),
+        Writers::AppendOnly { trusted: Some(_) } => commit().and_then(|()| store.vet_from_here()),
+        _ => commit(),
     }
 }

@@ -9,7 +9,7 @@ use tracing::debug;
 use crate::base::error::{At, Error, ErrorKind, Optional, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
-use crate::format::store::{EntryHash, Pin, StoredConfig};
+use crate::format::store::{EntryHash, Pin, StoreId, StoredConfig};
 use crate::os::Disk;
 
 /// Far more than a pin takes, even with a long address.
@@ -20,21 +20,35 @@ pub(super) struct PinFile {
     disk: Disk,
     path: PathBuf,
     address: String,
+    /// For a store on a disk that takes turns with others: its id, and the pin from when the address had only one.
+    earlier: Option<(StoreId, PathBuf)>,
 }
 
 impl PinFile {
-    pub fn new(disk: &Disk, state_dir: &Path, address: &str) -> Self {
-        Self { disk: disk.clone(), path: Pin::path(state_dir, address), address: address.to_owned() }
+    pub fn new(disk: &Disk, state_dir: &Path, address: &str, removable: Option<StoreId>) -> Self {
+        let usual = Pin::path(state_dir, address);
+        let (path, earlier) = match removable {
+            Some(id) => (Pin::path(state_dir, &format!("{address}\n{}", hex::encode(id))), Some((id, usual))),
+            None => (usual, None),
+        };
+        Self { disk: disk.clone(), path, address: address.to_owned(), earlier }
     }
 
     /// `None` if no store was ever seen at the address.
     pub fn load(&self) -> Result<Option<Pin>> {
-        let Some(bytes) = self.disk.read(&self.path, MAX_PIN_SIZE).optional().at("read", &self.path)? else {
+        match (self.load_from(&self.path)?, &self.earlier) {
+            (None, Some((id, path))) => Ok(self.load_from(path)?.filter(|pin| pin.store_id == *id)),
+            (pin, _) => Ok(pin),
+        }
+    }
+
+    fn load_from(&self, path: &Path) -> Result<Option<Pin>> {
+        let Some(bytes) = self.disk.read(path, MAX_PIN_SIZE).optional().at("read", path)? else {
             return Ok(None);
         };
         serde_json::from_slice(&bytes).map_err(|_| {
-            let how = format!("cannot be recognised, as {} is damaged", escape_path(&self.path));
-            changed(&self.address, &how).with_path(&self.path)
+            let how = format!("cannot be recognised, as {} is damaged", escape_path(path));
+            changed(&self.address, &how).with_path(path)
         })
     }
 
@@ -49,15 +63,15 @@ impl PinFile {
 
 /// Fails if this machine has seen a store at `address`.
 pub(crate) fn check_never_pinned(disk: &Disk, state_dir: &Path, address: &str) -> Result<()> {
-    match PinFile::new(disk, state_dir, address).load()? {
+    match PinFile::new(disk, state_dir, address, None).load()? {
         Some(_) => Err(changed(address, "has gone since it was last used")),
         None => Ok(()),
     }
 }
 
 /// What this machine last saw at `address`, if it can tell.
-pub(crate) fn last_seen(disk: &Disk, state_dir: &Path, address: &str) -> Option<Pin> {
-    PinFile::new(disk, state_dir, address).load().ok()?
+pub(crate) fn last_seen(disk: &Disk, state_dir: &Path, address: &str, removable: Option<StoreId>) -> Option<Pin> {
+    PinFile::new(disk, state_dir, address, removable).load().ok()?
 }
 
 /// Fails unless `config` is that of the store that was pinned.

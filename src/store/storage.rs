@@ -8,6 +8,8 @@ use std::sync::{Arc, OnceLock};
 
 use super::cache::Cache;
 use super::crypto::{Seal, Sealer};
+use super::gate::Gate;
+use super::machine::ThisMachine;
 use super::pages::Pages;
 use crate::backend::Backend;
 use crate::base::error::Result;
@@ -20,7 +22,10 @@ use crate::os::System;
 pub(super) const REQUESTS_IN_FLIGHT: usize = 12;
 
 pub(super) struct Storage {
+    /// It is the gate.
     pub backend: Arc<dyn Backend>,
+    pub gate: Arc<Gate>,
+    pub machine: ThisMachine,
     /// The address as it is printed in messages.
     pub address: String,
     pub system: System,
@@ -37,15 +42,19 @@ pub(super) struct Storage {
 
 impl Storage {
     pub fn new(
-        backend: Arc<dyn Backend>,
+        gate: Gate,
+        machine: ThisMachine,
         address: String,
         system: System,
         sealer: Sealer,
         opened_by: Option<KeyId>,
         cache: Cache,
     ) -> Self {
+        let gate = Arc::new(gate);
         Self {
-            backend,
+            backend: gate.clone(),
+            gate,
+            machine,
             address,
             system,
             sealer,

@@ -119,7 +119,7 @@ fn log_entries_keep_their_names_and_bytes() {
 #[test]
 fn a_log_entry_of_a_later_version_stops_readers_and_writers_by_name() {
     let location = location_in_memory(Memory::new(), System::real());
-    let store = location.init(None, StoreFormat::Two).unwrap();
+    let store = location.init(None, &Default::default()).unwrap();
     let mut frame = vec![2, 0];
     store.storage().sealer.for_file(&entry_name(1), &[0; 32]).seal(32, &mut frame);
     let _ = store.backend().create(&entry_name(1), &[&[0; 32][..], &frame].concat()).unwrap();

@@ -10,6 +10,7 @@ use crate::backend::{Backend, Creation, StoredFile, Upload};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::threads::lock;
 use crate::os::{Disk, System};
+use crate::store::Stance;
 use crate::store::{Compression, Location};
 
 /// Stands between a client and the files, so that a simulation can delay or fail each call. It makes the call
@@ -64,6 +65,9 @@ pub(crate) fn location_in_memory(backend: Memory, system: System) -> Location {
         compression: Compression::Fast,
         accept_change: false,
         digest_will_do: false,
+        stance: Stance::default(),
+        taking_turns: Vec::new(),
+        wanted: None,
     }
 }
 

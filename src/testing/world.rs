@@ -19,13 +19,14 @@ use crate::config::{
     Config, Context, KeySource, Places, Registry, Settings, SourceConfig, Sources, StoreSpec, Stores, host_for_writing,
 };
 use crate::format::store::log::entry_name;
-use crate::format::store::{LogEntry, LogFile, LogFileKind, Parity, State, StoreFormat};
+use crate::format::store::{LogEntry, LogFile, LogFileKind, State, StoreFormat};
 use crate::format::{HistoryId, Label};
 use crate::ops::choose::{Chosen, choose};
 use crate::ops::create::{CreateOptions, Saved, save};
 use crate::ops::restore::{ExtractOptions, extract};
 use crate::os::{CancelToken, System};
 use crate::restore::Extracted;
+use crate::store::NewStore;
 use crate::store::{Secret, Store};
 
 /// A secret of this many hexadecimal digits is taken as a key, and not stretched as a password is.
@@ -125,8 +126,7 @@ impl World {
                 Stores::new(context).init(
                     &StoreSpec::main(context)?,
                     context.settings.key.is_some(),
-                    format,
-                    Parity::default(),
+                    &NewStore { format, ..NewStore::default() },
                 )
             })
             .unwrap();

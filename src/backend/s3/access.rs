@@ -1,25 +1,21 @@
-//! The endpoint, region and keys for S3. They come from the caller or from the AWS files, never from the network.
+//! The endpoint, region and keys for S3. They come from the caller or from the AWS files. No metadata service is
+//! asked unless the profile says so.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use reqwest::Url;
 
+use super::keys::{Credentials, KeyOrigin};
 use super::profile::read_profile;
+use super::roles::RoleServices;
 use crate::backend::address::is_word;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::{escape, escape_path};
-use crate::os::Disk;
+use crate::os::{Disk, split_command_line};
 
 /// The region that AWS itself assumes, and that most other providers accept.
 const DEFAULT_REGION: &str = "us-east-1";
-
-#[derive(Clone)]
-pub(crate) struct Credentials {
-    pub id: String,
-    pub secret: String,
-    pub session_token: Option<String>,
-}
 
 /// An endpoint, region or credentials given here beat those of the profile.
 #[derive(Clone, Default)]
@@ -30,13 +26,26 @@ pub(crate) struct S3Access {
     pub profile: Option<String>,
     pub credentials_file: Option<PathBuf>,
     pub config_file: Option<PathBuf>,
+    pub role_services: RoleServices,
 }
 
 /// Settings that are complete, and fit to go in a request.
 pub(super) struct S3Settings {
     pub endpoint: Url,
     pub region: String,
-    pub credentials: Credentials,
+    pub keys: KeyOrigin,
+    /// Whether the profile asks for the bucket's name in the host, and not in the path.
+    is_virtual_hosted: bool,
+}
+
+impl S3Settings {
+    /// The endpoint with the bucket in its host, if that is asked for and an address can have it.
+    pub fn host_of_bucket(&self, bucket: &str) -> Option<Url> {
+        let domain = self.endpoint.domain().filter(|_| self.is_virtual_hosted)?;
+        let mut url = self.endpoint.clone();
+        url.set_host(Some(&format!("{bucket}.{domain}"))).ok()?;
+        Some(url)
+    }
 }
 
 impl S3Access {
@@ -51,29 +60,40 @@ impl S3Access {
             profile: var("AWS_PROFILE"),
             credentials_file: file("AWS_SHARED_CREDENTIALS_FILE", ".aws/credentials"),
             config_file: file("AWS_CONFIG_FILE", ".aws/config"),
+            role_services: RoleServices::from_variables(&var),
         }
     }
 
     pub(super) fn settings(&self, disk: &Disk) -> Result<S3Settings> {
         let name = self.profile.as_deref().unwrap_or("default");
         let mut profile = HashMap::new();
-        if self.credentials.is_none() || self.endpoint.is_none() || self.region.is_none() {
-            for file in [&self.config_file, &self.credentials_file].into_iter().flatten() {
-                profile.extend(read_profile(disk, file, name)?);
+        let is_complete = self.credentials.is_some() && self.endpoint.is_some() && self.region.is_some();
+        for file in [&self.config_file, &self.credentials_file].into_iter().flatten() {
+            match read_profile(disk, file, name) {
+                Ok(settings) => profile.extend(settings),
+                Err(_) if is_complete => {}
+                Err(error) => return Err(error),
             }
         }
         let setting = |key: &str| profile.get(key).cloned();
-        let Some(credentials) = self.credentials.clone().or_else(|| Credentials::find(setting)) else {
+        let keys = if let Some(credentials) = self.credentials.clone().or_else(|| Credentials::find(setting)) {
+            credentials.check()?;
+            KeyOrigin::Fixed(credentials)
+        } else if let Some(command) = setting("credential_process") {
+            KeyOrigin::Process(split_command_line(&command)?)
+        } else if let Some(role) = self.role_services.role_of(setting)? {
+            KeyOrigin::Role(role)
+        } else {
             return Err(self.no_credentials(name));
         };
-        credentials.check()?;
         let region = self.region.clone().or_else(|| setting("region")).unwrap_or_else(|| DEFAULT_REGION.to_owned());
         if !is_word(&region, "-_.") {
             return Err(Error::new(ErrorKind::Invalid, format!("\"{}\" is not a region", escape(&region))));
         }
         let endpoint = self.endpoint.clone().or_else(|| setting("endpoint_url"));
         let endpoint = parse_endpoint(&endpoint.unwrap_or_else(|| format!("https://s3.{region}.amazonaws.com")))?;
-        Ok(S3Settings { endpoint, region, credentials })
+        let is_virtual_hosted = setting("addressing_style").is_some_and(|style| style == "virtual");
+        Ok(S3Settings { endpoint, region, keys, is_virtual_hosted })
     }
 
     fn no_credentials(&self, profile: &str) -> Error {
@@ -84,38 +104,6 @@ impl S3Access {
         let message = format!("no S3 credentials are set, and the profile \"{}\" has none", escape(profile));
         Error::new(ErrorKind::Key, message)
             .with_hint(format!("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put them in {file}"))
-    }
-}
-
-impl Credentials {
-    /// An id without a secret, or the reverse, is returned for `check` to refuse. Ignoring it would let the
-    /// search go on to the profile, which may hold another account's keys.
-    fn find(setting: impl Fn(&str) -> Option<String>) -> Option<Self> {
-        let id = setting("aws_access_key_id");
-        let secret = setting("aws_secret_access_key");
-        if id.is_none() && secret.is_none() {
-            return None;
-        }
-        Some(Self {
-            id: id.unwrap_or_default(),
-            secret: secret.unwrap_or_default(),
-            session_token: setting("aws_session_token"),
-        })
-    }
-
-    fn check(&self) -> Result<()> {
-        let fits_a_header = |text: &String| text.bytes().all(|byte| byte.is_ascii_graphic());
-        let fault = if self.id.is_empty() {
-            "lack the access key id"
-        } else if self.secret.is_empty() {
-            "lack the secret access key"
-        } else if !fits_a_header(&self.id) || !self.session_token.iter().all(fits_a_header) {
-            "hold a space or a character that is not printable ASCII"
-        } else {
-            return Ok(());
-        };
-        Err(Error::new(ErrorKind::Key, format!("the S3 credentials {fault}"))
-            .with_hint("check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, or the profile"))
     }
 }
 
@@ -147,6 +135,11 @@ mod tests {
         S3Access::from_variables(&var, home.path()).settings(&Disk::default())
     }
 
+    fn fixed(settings: &S3Settings) -> &Credentials {
+        let KeyOrigin::Fixed(credentials) = &settings.keys else { panic!("the keys are not fixed") };
+        credentials
+    }
+
     #[test]
     fn a_profile_is_read_from_both_files_however_they_were_saved() {
         let credentials = "\u{feff}[backup] # nightly\r\n; aws_access_key_id = old\r\n  AWS_ACCESS_KEY_ID=mine\r\n  \
@@ -154,7 +147,7 @@ mod tests {
         let config = "[profile backup]\ns3 =\n  endpoint_url = http://localhost:9\nsqs =\n  \
                       endpoint_url = http://localhost:1\nregion = eu-west-3";
         let found = settings(&[("AWS_PROFILE", "backup"), ("AWS_REGION", "")], credentials, config).unwrap();
-        assert_eq!((&*found.credentials.id, &*found.credentials.secret), ("mine", "a=b"));
+        assert_eq!((&*fixed(&found).id, &*fixed(&found).secret), ("mine", "a=b"));
         assert_eq!((found.endpoint.as_str(), &*found.region), ("http://localhost:9/", "eu-west-3"));
     }
 
@@ -162,7 +155,7 @@ mod tests {
     fn variables_beat_the_profile_and_never_mix_with_its_keys() {
         let credentials = "[default]\naws_access_key_id = a\naws_secret_access_key = b\naws_session_token = c\n";
         let found = settings(&KEYS, credentials, "[default]\nregion = eu-west-3\n").unwrap();
-        assert_eq!((&*found.credentials.id, found.credentials.session_token), ("set", None));
+        assert_eq!((&*fixed(&found).id, &fixed(&found).session_token), ("set", &None));
         assert_eq!(found.endpoint.as_str(), "https://s3.eu-west-3.amazonaws.com/");
         let half = settings(&KEYS[..1], credentials, "").err().unwrap();
         assert_eq!(half.to_string(), "the S3 credentials lack the secret access key");

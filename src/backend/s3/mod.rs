@@ -2,8 +2,10 @@
 //! HTTP are ours.
 
 mod access;
+mod keys;
 mod profile;
 mod refusal;
+mod roles;
 mod server;
 mod transport;
 

@@ -21,6 +21,8 @@ pub(super) struct Refusal {
     message: String,
     /// Where the bucket is, if the server says.
     region: Option<String>,
+    /// The next attempt will have what this one lacked.
+    pub is_mended: bool,
 }
 
 impl Refusal {
@@ -42,6 +44,7 @@ impl Refusal {
             code: element("Code").unwrap_or_default(),
             message: element("Message").unwrap_or_default(),
             region: response.headers().get("x-amz-bucket-region").map(escape).or_else(|| element("Region")),
+            is_mended: false,
         }
     }
 
@@ -54,8 +57,13 @@ impl Refusal {
         self.status == StatusCode::NOT_FOUND && self.code != "NoSuchBucket"
     }
 
+    pub fn asks_for_md5(&self) -> bool {
+        self.status == StatusCode::BAD_REQUEST && self.message.to_ascii_lowercase().contains("content-md5")
+    }
+
     fn is_temporary(&self) -> bool {
         match self.status {
+            _ if self.is_mended => true,
             // A conflict says that another write of the name was under way, and that one may yet fail.
             StatusCode::CONFLICT | StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS => true,
             StatusCode::BAD_REQUEST => matches!(&*self.code, "RequestTimeout" | "IncompleteBody"),
@@ -67,9 +75,7 @@ impl Refusal {
     fn to_error(&self) -> Error {
         let error = |kind| Error::new(kind, self.to_string());
         match (self.status, &*self.code) {
-            (StatusCode::NOT_IMPLEMENTED, _) => {
-                error(ErrorKind::Unsupported).with_hint("the provider must support conditional writes")
-            }
+            (StatusCode::NOT_IMPLEMENTED, _) => error(ErrorKind::Unsupported),
             (StatusCode::NOT_FOUND, "NoSuchBucket") => {
                 error(ErrorKind::NotFound).with_hint("check the bucket's name, or create it")
             }

@@ -1,92 +1,84 @@
 //! The requests to an S3 bucket. A file is one object, made by one PUT with `If-None-Match: *`.
 
 use std::ops::Range;
-use std::pin::pin;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use http::StatusCode;
 use jiff::Timestamp;
-use object_store::aws::{AmazonS3, AmazonS3Builder, AwsCredential};
+use object_store::RetryConfig;
+use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectStore, ObjectStoreExt, PutMode, PutOptions};
-use object_store::{RetryConfig, StaticCredentialProvider};
-use tokio::runtime::{Builder, Handle, Runtime};
 
-use super::access::{Credentials, S3Access};
+use super::access::S3Access;
+use super::keys::CurrentKeys;
 use super::refusal::Refusal;
 use super::transport::Transport;
 use crate::backend::attempt::{Attempt, AttemptError};
 use crate::backend::deadline::Deadline;
+use crate::backend::http::{MAX_RESERVATION, Network, count_progress};
 use crate::backend::interface::{Creation, StoredFile};
 use crate::backend::remote::{ListingPage, StoreServer};
-use crate::backend::throttle::POLL_INTERVAL;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::escape;
-use crate::os::Disk;
-
-/// The most memory that is set aside before the data arrives, in case a server announces an absurd length.
-const MAX_RESERVATION: u64 = 64 << 20;
-
-/// These threads only move bytes between sockets and buffers, so few are enough.
-const NETWORK_THREADS: usize = 2;
+use crate::os::System;
 
 pub(in crate::backend) struct S3Server {
     bucket: AmazonS3,
     /// Empty, or ending with `/`.
     prefix: String,
-    /// Drives the connections. Signing and copying run on the callers' threads. Only `drop` takes it.
-    runtime: Option<Runtime>,
-    handle: Handle,
-}
-
-impl Drop for S3Server {
-    /// An ordinary drop would wait for a name lookup that hangs.
-    fn drop(&mut self) {
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
-        }
-    }
+    endpoint: String,
+    keys: Arc<CurrentKeys>,
+    network: Network,
 }
 
 impl S3Server {
-    pub fn new(bucket: &str, prefix: &str, access: &S3Access, disk: &Disk) -> Result<Self> {
-        let settings = access.settings(disk)?;
-        let Credentials { id: key_id, secret: secret_key, session_token: token } = settings.credentials;
+    pub fn new(bucket: &str, prefix: &str, access: &S3Access, system: &System) -> Result<Self> {
+        let settings = access.settings(&system.disk)?;
+        let own_host = settings.host_of_bucket(bucket);
+        let keys = Arc::new(CurrentKeys::new(settings.keys, system));
         let bucket = AmazonS3Builder::new()
             .with_bucket_name(bucket)
-            .with_endpoint(settings.endpoint.as_str())
+            .with_virtual_hosted_style_request(own_host.is_some())
+            .with_endpoint(own_host.as_ref().unwrap_or(&settings.endpoint).as_str().trim_end_matches('/'))
             .with_region(settings.region)
             // Without a provider the library would go looking for a metadata service.
-            .with_credentials(Arc::new(StaticCredentialProvider::new(AwsCredential { key_id, secret_key, token })))
+            .with_credentials(keys.clone())
             .with_retry(RetryConfig { max_retries: 0, ..RetryConfig::default() })
             .with_disable_bulk_delete(true)
             .with_http_connector(Transport::new(&settings.endpoint).map_err(cannot_start)?)
             .build()
             .map_err(cannot_start)?;
-        let runtime =
-            Builder::new_multi_thread().worker_threads(NETWORK_THREADS).enable_all().build().map_err(cannot_start)?;
         let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
-        Ok(Self { bucket, prefix, handle: runtime.handle().clone(), runtime: Some(runtime) })
+        Ok(Self {
+            bucket,
+            prefix,
+            endpoint: settings.endpoint.into(),
+            keys,
+            network: Network::start().map_err(cannot_start)?,
+        })
     }
 
     fn key(&self, name: &str) -> Result<Path> {
         Path::parse(format!("{}{name}", self.prefix)).map_err(|_| Error::new(ErrorKind::Invalid, "not a valid key"))
     }
 
-    /// Waits for `work`. If the deadline passes first, `work` is dropped, and its connection with it.
     fn run<T>(&self, deadline: &Deadline, work: impl Future<Output = T>) -> Attempt<T> {
-        self.handle.block_on(async {
-            let mut work = pin!(work);
-            loop {
-                match tokio::time::timeout(POLL_INTERVAL, &mut work).await {
-                    Ok(outcome) => return Ok(outcome),
-                    Err(_) => deadline.check()?,
-                }
-            }
-        })
+        self.keys.renew_if_due(&self.network, deadline)?;
+        self.network.run(deadline, work)
+    }
+
+    fn upload(&self, name: &str, bytes: &Bytes, mode: PutMode, deadline: &Deadline) -> Attempt<Creation> {
+        let mut options = PutOptions::from(mode);
+        options.extensions.insert(deadline.clone());
+        match self.run(deadline, self.bucket.put_opts(&self.key(name)?, bytes.clone().into(), options))? {
+            Ok(_) => Ok(Creation::New),
+            Err(error) if has_status(&error, StatusCode::PRECONDITION_FAILED) => Ok(Creation::Taken),
+            Err(error) => Err(error.into()),
+        }
     }
 
     async fn download(&self, key: &Path, range: Range<u64>, bytes: &mut Vec<u8>, deadline: &Deadline) -> Attempt<()> {
@@ -105,9 +97,7 @@ impl S3Server {
             }
             left -= piece.len() as u64;
             bytes.extend_from_slice(&piece);
-            if let Some(resume_at) = deadline.count_bytes(piece.len()) {
-                tokio::time::sleep_until(resume_at.into()).await;
-            }
+            count_progress(piece.len(), deadline).await;
         }
         if left > 0 {
             return Err(AttemptError::Broken("the answer was cut short".to_owned()));
@@ -135,13 +125,11 @@ impl StoreServer for S3Server {
     }
 
     fn create(&self, name: &str, bytes: &Bytes, deadline: &Deadline) -> Attempt<Creation> {
-        let mut options = PutOptions::from(PutMode::Create);
-        options.extensions.insert(deadline.clone());
-        match self.run(deadline, self.bucket.put_opts(&self.key(name)?, bytes.clone().into(), options))? {
-            Ok(_) => Ok(Creation::New),
-            Err(error) if has_status(&error, StatusCode::PRECONDITION_FAILED) => Ok(Creation::Taken),
-            Err(error) => Err(error.into()),
-        }
+        self.upload(name, bytes, PutMode::Create, deadline)
+    }
+
+    fn put(&self, name: &str, bytes: &Bytes, deadline: &Deadline) -> Attempt<Creation> {
+        self.upload(name, bytes, PutMode::Overwrite, deadline)
     }
 
     fn list(&self, folder: &str, from: &str, token: Option<&str>, deadline: &Deadline) -> Attempt<ListingPage> {
@@ -176,6 +164,10 @@ impl StoreServer for S3Server {
             Err(error) if Refusal::behind(&error).is_some_and(Refusal::is_missing_file) => Ok(()),
             Err(error) => Err(error.into()),
         }
+    }
+
+    fn endpoint(&self) -> &str {
+        &self.endpoint
     }
 
     /// An object is durable before anyone can see it.

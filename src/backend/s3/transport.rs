@@ -1,12 +1,13 @@
 //! The HTTP layer under `object_store`. Its own would hide two things that we need: the progress of
 //! an upload, and the status and code of a refusal.
 
-use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{StatusCode, header};
 use http_body_util::BodyExt;
+use md5::{Digest, Md5};
 use object_store::ClientOptions;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpResponseBody, HttpService,
@@ -14,13 +15,14 @@ use object_store::client::{
 
 use super::refusal::Refusal;
 use crate::backend::deadline::Deadline;
-
-/// How much of an upload is handed over at a time. Each piece counts as progress, so even a slow link must
-/// take one well within the stall timeout.
-const PIECE_SIZE: usize = 128 << 10;
+use crate::backend::http::paced;
 
 #[derive(Clone, Debug)]
-pub(super) struct Transport(reqwest::Client);
+pub(super) struct Transport {
+    client: reqwest::Client,
+    /// A bucket with Object Lock takes no upload without `Content-MD5`. Others are spared the time that it takes.
+    sends_md5: Arc<AtomicBool>,
+}
 
 impl Transport {
     pub fn new(endpoint: &reqwest::Url) -> reqwest::Result<Self> {
@@ -33,7 +35,7 @@ impl Transport {
         if endpoint.scheme() == "http" {
             builder = builder.tls_certs_only([]);
         }
-        Ok(Self(builder.build()?))
+        Ok(Self { client: builder.build()?, sends_md5: Arc::default() })
     }
 }
 
@@ -48,10 +50,16 @@ impl HttpService for Transport {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let (head, body) = request.into_parts();
         let ranged = head.headers.contains_key(header::RANGE);
-        let mut request = self.0.request(head.method, head.uri.to_string()).headers(head.headers);
+        let mut request = self.client.request(head.method, head.uri.to_string()).headers(head.headers);
         // Only an upload has a body, and it brings its deadline along.
+        let mut lacks_md5 = false;
         if let Some(deadline) = head.extensions.get::<Deadline>() {
-            request = request.body(paced(body.collect().await?.to_bytes(), deadline.clone()));
+            let body = body.collect().await?.to_bytes();
+            lacks_md5 = !self.sends_md5.load(Ordering::Relaxed);
+            if !lacks_md5 {
+                request = request.header("content-md5", BASE64_STANDARD.encode(Md5::digest(&body)));
+            }
+            request = request.body(reqwest::Body::wrap_stream(paced(body, deadline.clone())));
         }
         let response = request.send().await.map_err(wrap)?;
         if ranged && response.status() == StatusCode::OK && response.content_length() == Some(0) {
@@ -60,7 +68,12 @@ impl HttpService for Transport {
             return Err(wrap(Refusal::with_status(StatusCode::RANGE_NOT_SATISFIABLE)));
         }
         if !response.status().is_success() {
-            return Err(wrap(Refusal::read(response).await));
+            let mut refusal = Refusal::read(response).await;
+            if lacks_md5 && refusal.asks_for_md5() {
+                self.sends_md5.store(true, Ordering::Relaxed);
+                refusal.is_mended = true;
+            }
+            return Err(wrap(refusal));
         }
         Ok(http::Response::<reqwest::Body>::from(response).map(|body| HttpResponseBody::new(body.map_err(wrap))))
     }
@@ -68,20 +81,4 @@ impl HttpService for Transport {
 
 fn wrap(cause: impl std::error::Error + Send + Sync + 'static) -> HttpError {
     HttpError::new(HttpErrorKind::Unknown, cause)
-}
-
-/// The body of an upload, under the rate limit. The connection asks for the next piece when it has room,
-/// which is the only sign of progress that an upload gives.
-fn paced(bytes: Bytes, deadline: Deadline) -> reqwest::Body {
-    let piece_size = deadline.piece_size(PIECE_SIZE);
-    let starts = (0..bytes.len()).step_by(piece_size);
-    let pieces = starts.map(move |start| bytes.slice(start..bytes.len().min(start + piece_size)));
-    reqwest::Body::wrap_stream(stream::iter(pieces).then(move |piece| when_allowed(piece, deadline.clone())))
-}
-
-async fn when_allowed(piece: Bytes, deadline: Deadline) -> Result<Bytes, Infallible> {
-    if let Some(resume_at) = deadline.count_bytes(piece.len()) {
-        tokio::time::sleep_until(resume_at.into()).await;
-    }
-    Ok(piece)
 }

@@ -6,7 +6,9 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::session::{FileHandle, PendingReply, Session};
-use super::wire::{BAD_MESSAGE, END_OF_FILE, FAILURE, FileAttributes, NO_SUCH_FILE, Reply, SftpRequest, UNSUPPORTED};
+use super::wire::{
+    BAD_MESSAGE, DENIED, END_OF_FILE, FAILURE, FSYNC, FileAttributes, NO_SUCH_FILE, Reply, SftpRequest, UNSUPPORTED,
+};
 use crate::backend::attempt::Attempt;
 use crate::backend::deadline::Deadline;
 use crate::backend::throttle::sleep_until;
@@ -117,7 +119,7 @@ impl SftpFiles {
         lock(&self.kept).retain(|file| file.path != path);
     }
 
-    /// Makes a new file whose content is durable.
+    /// Makes a new file whose content is durable, if the server can sync.
     pub fn write(&self, path: &str, bytes: &[u8], deadline: &Deadline) -> Attempt<()> {
         let session = &self.session;
         let file = session.handle(session.request(SftpRequest::Create(path), deadline)?)?;
@@ -134,7 +136,9 @@ impl SftpFiles {
             sent.push_back(session.send(SftpRequest::Write { handle: &file.id, offset, data: piece }));
         }
         // A server must serve the requests about one file in their order, so the sync need not wait for the writes.
-        sent.push_back(session.send(SftpRequest::Sync(&file.id)));
+        if session.supports(FSYNC) {
+            sent.push_back(session.send(SftpRequest::Sync(&file.id)));
+        }
         sent.push_back(file.close());
         for pending in sent {
             session.wait(pending, deadline)?.expect_ok()?;
@@ -146,6 +150,9 @@ impl SftpFiles {
     /// are opened as files.
     pub fn open_dirs(&self, paths: impl IntoIterator<Item = String>) -> Vec<PendingReply> {
         let mut openings = Vec::new();
+        if !self.session.supports(FSYNC) {
+            return openings;
+        }
         for path in paths {
             openings.push(self.session.send(SftpRequest::Open(&path)));
         }
@@ -158,7 +165,8 @@ impl SftpFiles {
         let mut syncs = Vec::new();
         for opening in openings {
             let reply = self.session.wait(opening, deadline)?;
-            if ![NO_SUCH_FILE, FAILURE, BAD_MESSAGE, UNSUPPORTED].into_iter().any(|status| reply.is(status)) {
+            // ProFTPD denies that a directory be opened as a file.
+            if ![NO_SUCH_FILE, DENIED, FAILURE, BAD_MESSAGE, UNSUPPORTED].into_iter().any(|status| reply.is(status)) {
                 let dir = self.session.handle(reply)?;
                 syncs.push(self.session.send(SftpRequest::Sync(&dir.id)));
             }

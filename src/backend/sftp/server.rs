@@ -1,7 +1,7 @@
 //! The requests to a store on an SFTP server. A lost connection is made again by the next attempt.
 //!
-//! A file is written in `tmp/`, synced, given its name by a hard link (a rename would overwrite), and its
-//! folder synced.
+//! A file is written in `tmp/`, synced, given its name by a hard link, and its folder synced. Only a store's
+//! single writer renames it instead, since a rename may overwrite.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -39,6 +39,7 @@ pub(in crate::backend) struct SftpServer {
     access: Access,
     root: String,
     system: System,
+    can_sync: bool,
     connection: Mutex<LastLogin>,
     /// The folders that are known to be durable in their parents.
     durable_folders: Mutex<HashSet<String>>,
@@ -63,6 +64,7 @@ impl SftpServer {
             access: access.clone(),
             root: root.to_owned(),
             system: retrier.system().clone(),
+            can_sync: session.supports(FSYNC),
             connection: Mutex::new(LastLogin::Succeeded(Arc::new(SftpFiles::new(session)))),
             durable_folders: Mutex::default(),
         };
@@ -134,105 +136,14 @@ impl SftpServer {
         files.open_dirs(parents.chain([folder]).map(|folder| self.path(folder)))
     }
 
-    /// Gives the file at the path `temporary` the name `name`, durably.
-    fn publish(&self, files: &SftpFiles, temporary: &str, name: &str, deadline: &Deadline) -> Attempt<Creation> {
-        let path = self.path(name);
-        files.forget(&path);
-        // The directories are opened while the link is made, which saves a round trip.
-        let openings = self.open_for_sync(files, parent(name));
-        let linked = link(&files.session, temporary, &path, deadline);
-        // This also closes the directories, so it runs even if the link failed.
-        let synced = files.sync_dirs(openings, deadline);
-        let created = linked?;
-        synced?;
-        Ok(created)
-    }
-}
-
-/// The first login is not retried: it may have asked for a password, and servers ban clients that keep failing.
-fn first_login(login: &Login, access: &Access, deadline: &Deadline) -> Attempt<Session> {
-    Session::start(login, access, deadline).map_err(|failure| match failure {
-        AttemptError::Permanent(_) => failure,
-        _ => AttemptError::Permanent(
-            Error::new(ErrorKind::Io, failure.to_string())
-                .with_hint("check that `sftp` can log in there; without a terminal it must need no prompt"),
-        ),
-    })
-}
-
-fn link(session: &Session, existing: &str, new: &str, deadline: &Deadline) -> Attempt<Creation> {
-    let reply = session.request(SftpRequest::Link { existing, new }, deadline)?;
-    if reply.is(OK) {
-        return Ok(Creation::New);
-    }
-    // The protocol has no code for a taken name, so only looking tells it from a full disk.
-    if let Reply::Attributes(found) = session.request(SftpRequest::Stat(new), deadline)?
-        && found.is_file()
-    {
-        return Ok(Creation::Taken);
-    }
-    match reply.into_error() {
-        AttemptError::Permanent(error) => {
-            Err(error.with_hint("check that the server's disk has room and allows hard links").into())
-        }
-        failure => Err(failure),
-    }
-}
-
-/// Checks that `path` is a directory. With `make`, first makes it and its missing ancestors, durably.
-fn find_dir(files: &SftpFiles, path: &str, make: bool, deadline: &Deadline) -> Attempt<()> {
-    let session = &files.session;
-    let reply = session.request(SftpRequest::Stat(path), deadline)?;
-    if let Reply::Attributes(found) = &reply {
-        return if found.is_dir() { Ok(()) } else { Err(Error::new(ErrorKind::Io, "Not a directory").into()) };
-    }
-    let parent = match parent_directory(path) {
-        Some(parent) if make && reply.is(NO_SUCH_FILE) => parent,
-        _ => return Err(reply.into_error()),
-    };
-    require_extension(session, FSYNC)?;
-    find_dir(files, parent, true, deadline)?;
-    if let Err(failure) = session.request(SftpRequest::MakeDir(path), deadline)?.expect_ok() {
-        // Someone else may have made it meanwhile.
-        if find_dir(files, path, false, deadline).is_err() {
-            return Err(failure);
-        }
-    }
-    files.sync_dirs(files.open_dirs([parent.to_owned()]), deadline)
-}
-
-/// The parent of a path on the server. Neither `/` nor the home directory, `.`, has one.
-fn parent_directory(path: &str) -> Option<&str> {
-    match path.rsplit_once('/')? {
-        ("", "") => None,
-        ("", _) => Some("/"),
-        (parent, _) => Some(parent),
-    }
-}
-
-fn require_extension(session: &Session, extension: &str) -> Result<()> {
-    if session.supports(extension) {
-        return Ok(());
-    }
-    Err(Error::new(ErrorKind::Unsupported, format!("the server lacks the SFTP extension {extension}"))
-        .with_hint("a store can be written only where the server can sync and link files, as OpenSSH's can"))
-}
-
-fn listed(name: String, attributes: &FileAttributes) -> StoredFile {
-    let modified = attributes.mtime.and_then(|seconds| Timestamp::from_second(seconds.into()).ok());
-    StoredFile { name, size: attributes.size.unwrap_or(0), modified: modified.unwrap_or(Timestamp::MAX) }
-}
-
-impl StoreServer for SftpServer {
-    fn read(&self, name: &str, range: Range<u64>, bytes: &mut Vec<u8>, deadline: &Deadline) -> Attempt<()> {
-        self.connected(deadline)?.read(&self.path(name), range, bytes, deadline)
-    }
-
-    fn create(&self, name: &str, bytes: &Bytes, deadline: &Deadline) -> Attempt<Creation> {
+    fn write(&self, name: &str, bytes: &Bytes, naming: Naming, deadline: &Deadline) -> Attempt<Creation> {
         let files = self.connected(deadline)?;
         let session = &files.session;
-        require_extension(session, FSYNC)?;
-        require_extension(session, HARD_LINK)?;
+        if naming == Naming::Link && !session.supports(HARD_LINK) {
+            return Err(
+                Error::new(ErrorKind::Unsupported, format!("the server lacks the extension {HARD_LINK}")).into()
+            );
+        }
 
         // Most of these folders exist already, so the answers are not awaited. If one really cannot be made,
         // the write or the link fails.
@@ -244,7 +155,7 @@ impl StoreServer for SftpServer {
 
         let temporary = self.path(&upload_name(&self.system));
         let created = match files.write(&temporary, bytes, deadline) {
-            Ok(()) => self.publish(&files, &temporary, name, deadline),
+            Ok(()) => self.publish(&files, &temporary, name, naming, deadline),
             Err(failure) => Err(failure),
         };
         // Nothing waits for this: gc sweeps up what a lost connection leaves.
@@ -264,6 +175,123 @@ impl StoreServer for SftpServer {
             Err(_) => {}
         }
         created
+    }
+
+    /// Gives the file at the path `temporary` the name `name`, durably.
+    fn publish(
+        &self,
+        files: &SftpFiles,
+        temporary: &str,
+        name: &str,
+        naming: Naming,
+        deadline: &Deadline,
+    ) -> Attempt<Creation> {
+        let path = self.path(name);
+        files.forget(&path);
+        // The directories are opened while the link is made, which saves a round trip.
+        let openings = self.open_for_sync(files, parent(name));
+        let linked = give_name(&files.session, temporary, &path, naming, deadline);
+        // This also closes the directories, so it runs even if the link failed.
+        let synced = files.sync_dirs(openings, deadline);
+        let created = linked?;
+        synced?;
+        Ok(created)
+    }
+}
+
+/// The first login is not retried: it may have asked for a password, and servers ban clients that keep failing.
+fn first_login(login: &Login, access: &Access, deadline: &Deadline) -> Attempt<Session> {
+    Session::start(login, access, deadline).map_err(|failure| match failure {
+        AttemptError::Permanent(_) => failure,
+        _ => AttemptError::Permanent(
+            Error::new(ErrorKind::Io, failure.to_string())
+                .with_hint("check that `sftp` can log in there; without a terminal it must need no prompt"),
+        ),
+    })
+}
+
+/// How a file gets its name.
+#[derive(Clone, Copy, PartialEq)]
+enum Naming {
+    Link,
+    /// Servers differ on whether it replaces a file, and one that refuses may look and rename in two steps.
+    Rename,
+}
+
+fn give_name(session: &Session, existing: &str, new: &str, naming: Naming, deadline: &Deadline) -> Attempt<Creation> {
+    let request = match naming {
+        Naming::Link => SftpRequest::Link { existing, new },
+        Naming::Rename => SftpRequest::Rename { existing, new },
+    };
+    let reply = session.request(request, deadline)?;
+    if reply.is(OK) {
+        return Ok(Creation::New);
+    }
+    // The protocol has no code for a taken name, so only looking tells it from a full disk.
+    if let Reply::Attributes(found) = session.request(SftpRequest::Stat(new), deadline)?
+        && found.is_file()
+    {
+        return Ok(Creation::Taken);
+    }
+    match reply.into_error() {
+        AttemptError::Permanent(error) if naming == Naming::Link && error.kind() != ErrorKind::NotFound => {
+            let error = error.within("no hard link can be made");
+            Err(error.with_hint("check that the server's disk has room and allows hard links").into())
+        }
+        failure => Err(failure),
+    }
+}
+
+/// Checks that `path` is a directory. With `make`, first makes it and its missing ancestors, durably.
+fn find_dir(files: &SftpFiles, path: &str, make: bool, deadline: &Deadline) -> Attempt<()> {
+    let session = &files.session;
+    let reply = session.request(SftpRequest::Stat(path), deadline)?;
+    if let Reply::Attributes(found) = &reply {
+        return if found.is_dir() { Ok(()) } else { Err(Error::new(ErrorKind::Io, "Not a directory").into()) };
+    }
+    let parent = match parent_directory(path) {
+        Some(parent) if make && reply.is(NO_SUCH_FILE) => parent,
+        _ => return Err(reply.into_error()),
+    };
+    find_dir(files, parent, true, deadline)?;
+    if let Err(failure) = session.request(SftpRequest::MakeDir(path), deadline)?.expect_ok() {
+        // Someone else may have made it meanwhile.
+        if find_dir(files, path, false, deadline).is_err() {
+            return Err(failure);
+        }
+    }
+    files.sync_dirs(files.open_dirs([parent.to_owned()]), deadline)
+}
+
+/// The parent of a path on the server. Neither `/` nor the home directory, `.`, has one.
+fn parent_directory(path: &str) -> Option<&str> {
+    match path.rsplit_once('/')? {
+        ("", "") => None,
+        ("", _) => Some("/"),
+        (parent, _) => Some(parent),
+    }
+}
+
+fn listed(name: String, attributes: &FileAttributes) -> StoredFile {
+    let modified = attributes.mtime.and_then(|seconds| Timestamp::from_second(seconds.into()).ok());
+    StoredFile { name, size: attributes.size.unwrap_or(0), modified: modified.unwrap_or(Timestamp::MAX) }
+}
+
+impl StoreServer for SftpServer {
+    fn read(&self, name: &str, range: Range<u64>, bytes: &mut Vec<u8>, deadline: &Deadline) -> Attempt<()> {
+        self.connected(deadline)?.read(&self.path(name), range, bytes, deadline)
+    }
+
+    fn create(&self, name: &str, bytes: &Bytes, deadline: &Deadline) -> Attempt<Creation> {
+        self.write(name, bytes, Naming::Link, deadline)
+    }
+
+    fn put(&self, name: &str, bytes: &Bytes, deadline: &Deadline) -> Attempt<Creation> {
+        self.write(name, bytes, Naming::Rename, deadline)
+    }
+
+    fn can_sync(&self) -> bool {
+        self.can_sync
     }
 
     /// The whole listing is one page.
@@ -295,7 +323,6 @@ impl StoreServer for SftpServer {
 
     fn sync(&self, folder: &str, deadline: &Deadline) -> Attempt<()> {
         let files = self.connected(deadline)?;
-        require_extension(&files.session, FSYNC)?;
         files.sync_dirs(self.open_for_sync(&files, folder), deadline)
     }
 }

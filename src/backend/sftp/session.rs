@@ -2,7 +2,7 @@
 //! their way, and each answer finds its request by id. Once a session has ended, every request on it fails.
 
 use std::collections::HashMap;
-use std::io::{BufReader, Read, Write};
+use std::io::{BufReader, Write};
 use std::process::{ChildStdin, ChildStdout};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use bytes::Bytes;
 use tracing::debug;
 
+use super::packet::{ReadError, read_packet};
 use super::ssh;
 use super::wire::{self, Reply, SftpRequest};
 use crate::backend::access::Access;
@@ -20,9 +21,6 @@ use crate::backend::deadline::Deadline;
 use crate::backend::throttle::POLL_INTERVAL;
 use crate::base::threads::lock;
 use crate::os::ChildProcess;
-
-/// Four times what OpenSSH ever sends. Text from a login script reads as a far larger length.
-const MAX_PACKET: u32 = 1 << 20;
 
 pub(super) struct Session {
     state: Arc<SessionState>,
@@ -197,25 +195,6 @@ impl SessionState {
             let _ = waiter.send(reply);
         }
     }
-}
-
-/// Why no more answers can be read.
-#[derive(PartialEq, Eq)]
-enum ReadError {
-    Closed,
-    NotSftp,
-}
-
-fn read_packet(output: &mut impl Read) -> Result<Bytes, ReadError> {
-    let mut length = [0; 4];
-    output.read_exact(&mut length).map_err(|_| ReadError::Closed)?;
-    let length = u32::from_be_bytes(length);
-    if length > MAX_PACKET {
-        return Err(ReadError::NotSftp);
-    }
-    let mut packet = vec![0; length as usize];
-    output.read_exact(&mut packet).map_err(|_| ReadError::Closed)?;
-    Ok(Bytes::from(packet))
 }
 
 fn write_packets(mut input: ChildStdin, packets: &Receiver<Vec<u8>>) -> std::io::Result<()> {

@@ -25,6 +25,9 @@ pub(crate) struct Args {
     /// Show safety snapshots too
     #[arg(long)]
     all: bool,
+    /// Show instead what has been forgotten, and `unforget` can still bring back
+    #[arg(long)]
+    forgotten: bool,
     #[command(flatten)]
     filter: TagFilter,
 }
@@ -41,6 +44,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let mut options = ListOptions::default();
     options.source = source;
     options.all = args.all;
+    options.forgotten = args.forgotten;
     options.tags = args.filter.tags;
     let list = call.list(&options)?;
     for latest in &list.overdue {
@@ -51,7 +55,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     if list.snapshots.is_empty() {
-        ui.show("No snapshots.");
+        ui.show(if options.forgotten { "No forgotten snapshot is left." } else { "No snapshots." });
     } else {
         ui.show_all(&table(HEADINGS, &rows(list.snapshots, app)?));
     }

@@ -62,6 +62,12 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
         if args.yes || args.dry_run || !can_ask() {
             return Ok(false);
         }
+        if setting.key == HeldSetting::TAKE_OVER {
+            let writer = escape(&setting.value);
+            return ui.agrees(&format!(
+                "Only {writer} may write to the store. Is it gone for good, and shall this machine take over?"
+            ));
+        }
         ui.agrees(&format!("The store has {}. Is that yours, and shall it be on?", assignment(setting)))
     };
     let report = if args.undo {
@@ -108,6 +114,15 @@ fn plan_lines(plan: &RecoverReport, is_undo: bool, detail: Detail, app: &App) ->
         lines.push(format!("{verb}: the remote {} at {}", remote.name, escape(&remote.store)));
     }
     for setting in &plan.held {
+        if setting.key == HeldSetting::TAKE_OVER {
+            let writer = escape(&setting.value);
+            lines.push(if setting.approved {
+                format!("Take the store over from {writer}, which can no longer write to it")
+            } else {
+                format!("Only {writer} may write to the store; `--approve take-over` hands it to this machine")
+            });
+            continue;
+        }
         lines.push(format!("{}: {}", if setting.approved { "Approved" } else { "Stays off" }, assignment(setting)));
     }
     for failure in &plan.not_recovered {

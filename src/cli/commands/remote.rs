@@ -33,15 +33,21 @@ Examples:
 pub(crate) struct Add {
     /// What to call it on this machine
     name: Label,
-    /// A path, s3://bucket/prefix or sftp://user@host:port/path
+    /// A path, s3://bucket/prefix, sftp://user@host:port/path or rclone:REMOTE:PATH
     #[arg(value_name = "STORE")]
     address: OsString,
     /// Make a new store, encrypted under a new key file unless a key or password is given
     #[arg(long)]
     create: bool,
-    /// Leave the new store unencrypted; on S3 or SFTP it then takes no snapshot with secret paths
+    /// Leave the new store unencrypted; on a server it then takes no snapshot with secret paths
     #[arg(long, requires = "create")]
     plain: bool,
+    /// Only ever add to it, and leave retention and gc to its trusted machine
+    #[arg(long, conflicts_with = "single_writer")]
+    append_only: bool,
+    /// Its disk is not always plugged in: skip it while it is away, for up to 14 days
+    #[arg(long)]
+    removable: bool,
     #[command(flatten)]
     new: NewStoreArgs,
     #[command(flatten)]
@@ -77,6 +83,9 @@ fn add(args: Add, app: &App) -> Result<()> {
     options.plain = args.plain;
     options.format = args.new.format.unwrap_or_default();
     options.parity = args.new.parity.unwrap_or_default();
+    options.single_writer = args.new.single_writer;
+    options.append_only = args.append_only;
+    options.removable = args.removable;
     let added = app.call.add_remote(name, &args.address, &options)?;
     let kind = if added.encrypted { "encrypted" } else { "unencrypted" };
     let address = &added.recovery.address;

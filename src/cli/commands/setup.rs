@@ -29,6 +29,12 @@ pub(crate) struct Args {
     /// Copy every backup to this store, which is made and encrypted if it is not there
     #[arg(long, value_name = "STORE")]
     remote: Option<OsString>,
+    /// If that store is new, let only this machine write it, for a place that has no atomic create
+    #[arg(long, requires = "remote")]
+    single_writer: bool,
+    /// Only ever add to that store, and leave retention and gc to its trusted machine
+    #[arg(long, requires = "remote", conflicts_with = "single_writer")]
+    append_only: bool,
     #[command(flatten)]
     s3: S3Args,
     /// Do not put the nightly job on the schedule
@@ -53,6 +59,8 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let mut options = SetupOptions::default();
     options.remote = args.remote;
     options.remote_options = args.s3.into_options();
+    options.remote_options.single_writer = args.single_writer;
+    options.remote_options.append_only = args.append_only;
     options.no_schedule = args.no_schedule;
     options.no_hooks = args.no_hooks;
     options.cover = args.cover;

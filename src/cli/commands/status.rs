@@ -75,6 +75,9 @@ fn lines(status: &Status, app: &App) -> Vec<String> {
         size(store.used_bytes)
     ));
     lines.extend(store.damage.as_ref().map(|damage| format!("Unrepaired damage: {}", escape(damage))));
+    if store.findings > 0 {
+        lines.push(format!("It has {} for `snapkeep store review`", count(store.findings, "change")));
+    }
     lines.extend(status.remotes.iter().map(remote_line));
     lines.push(format!("Last verify: {}", store.last_verify.as_ref().map_or("never".to_owned(), in_words)));
     lines.push(format!("Last run: {}", status.last_run.as_ref().map_or("never".to_owned(), in_words)));
@@ -101,9 +104,13 @@ fn source_row(source: &SourceStatus) -> [String; 7] {
 fn remote_line(remote: &RemoteStatus) -> String {
     let mut state = match (remote.behind, &remote.error) {
         (_, Some(error)) => error.to_string(),
+        (None, None) => format!("its disk {}", remote.away.as_deref().unwrap_or_default()),
         (Some(behind @ 1..), _) => format!("{} behind", count(behind, "snapshot")),
         _ => "up to date".to_owned(),
     };
+    if remote.findings > 0 {
+        state += &format!("; {} for `snapkeep store review`", count(remote.findings, "change"));
+    }
     if let Some(damage) = &remote.damage {
         state += &format!("; unrepaired damage: {}", escape(damage));
     }

@@ -16,6 +16,7 @@ pub(crate) fn recovery_card(recovery: &Recovery) -> Vec<String> {
                 }
             }
         }
+        Some(Server::Rclone) => lines.push("  rclone's config, or a way to set that remote up again".to_owned()),
         Some(_) => lines.push("  a way to log in to that server".to_owned()),
         None => {}
     }

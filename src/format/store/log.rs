@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::COPY_SUFFIX;
 use super::state::{Change, State};
-use crate::format::{Extensible, Fields, Time};
+use crate::format::{Extensible, Field, Fields, Time};
 
 pub(crate) const FOLDER: &str = "log";
 
@@ -41,6 +41,11 @@ pub(crate) struct LogEntry {
     /// Those of the state's fields that a reader needs before it has the state.
     #[serde(skip)]
     pub fields: Fields,
+}
+
+impl LogEntry {
+    /// In an append-only store, the trusted machine's signature.
+    pub const SIGNATURE: Field<serde_bytes::ByteBuf> = Field::number(2);
 }
 
 impl Extensible for LogEntry {
@@ -143,8 +148,21 @@ impl LogFile {
     }
 }
 
+/// The number of the entry that a file which we did not name may be a copy of, as a sync tool makes in a conflict.
+pub(crate) fn number_in_conflict_copy(path: &str) -> Option<u64> {
+    let (_, name) = path.rsplit_once('/')?;
+    name.get(..12)?.parse().ok().filter(|_| LogFile::parse(path).is_none())
+}
+
 pub(crate) fn entry_folder(number: u64) -> String {
     format!("{FOLDER}/{:09}", number / ENTRIES_PER_FOLDER)
+}
+
+pub(crate) fn is_entry_folder(name: &str) -> bool {
+    let number = name.rsplit_once('/').and_then(|(_, digits)| digits.parse::<u64>().ok());
+    number.is_some_and(|number| {
+        number <= LAST_NUMBER / ENTRIES_PER_FOLDER && entry_folder(number * ENTRIES_PER_FOLDER) == name
+    })
 }
 
 pub(crate) fn entry_name(number: u64) -> String {

@@ -15,6 +15,7 @@ pub(crate) mod parity;
 pub(crate) mod pin;
 pub(crate) mod segment;
 mod state;
+pub(crate) mod writers;
 
 pub use checkpoint::Trigger;
 pub(crate) use checkpoint::{IdleSteps, Limits, Move, ProjectRoot, Step, UnlistedMove};
@@ -28,3 +29,4 @@ pub use parity::Parity;
 pub(crate) use pin::Pin;
 pub(crate) use segment::Row;
 pub(crate) use state::{Change, PackInfo, ResumePoint, SegmentInfo, State};
+pub(crate) use writers::{Arrivals, Machine};

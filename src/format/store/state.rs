@@ -11,6 +11,7 @@ use super::history::{History, Listing, Version};
 use super::key::{KeyId, Rotation};
 use super::listings::{self, ListChange};
 use super::parity::Parity;
+use super::writers::{self, AppendOnly, Machine};
 use crate::format::{Assignment, Extensible, Field, Fields, FileName, HistoryId, ObjectId, Time};
 
 /// Marks the packs that a long run committed before it had a snapshot to name them.
@@ -110,7 +111,7 @@ impl State {
     pub const NEEDED_TO_READ: Field<BTreeSet<String>> = Field::number(0);
     /// The entries up to this number are void, and its base stands for them. Every entry repeats it.
     pub const FLOOR: Field<u64> = Field::number(1);
-    /// The features without which the store must not be changed. This release knows none.
+    /// The features without which the store must not be changed.
     pub const NEEDED_TO_WRITE: Field<BTreeSet<String>> = Field::number(2);
     /// How much parity the contents of files get.
     pub const PARITY: Field<Parity> = Field::number(3);
@@ -118,6 +119,46 @@ impl State {
     pub const UPGRADED_AT: Field<u64> = Field::number(4);
     /// The last replacement of the master key.
     pub const ROTATION: Field<Rotation> = Field::number(5);
+
+    /// The one machine that may change the store.
+    pub const SINGLE_WRITER: Field<Machine> = Field::number(6);
+    /// Present if only one machine may remove anything.
+    pub const APPEND_ONLY: Field<AppendOnly> = Field::number(7);
+
+    pub fn single_writer(&self) -> Option<Machine> {
+        self.fields.get(&Self::SINGLE_WRITER)
+    }
+
+    pub fn is_append_only(&self) -> bool {
+        self.fields.has(&Self::APPEND_ONLY)
+    }
+
+    pub fn trusted_machine(&self) -> Option<Machine> {
+        self.fields.get(&Self::APPEND_ONLY)?.trusted
+    }
+
+    /// The changes that name the store's single writer or, with `None`, let every machine write.
+    pub fn naming_writer(&self, writer: Option<&Machine>) -> Vec<Change> {
+        self.setting(&Self::SINGLE_WRITER, writer, writers::SINGLE_WRITER)
+    }
+
+    /// The changes that make the store append-only.
+    pub fn naming_trusted(&self, trusted: Option<Machine>) -> Vec<Change> {
+        self.setting(&Self::APPEND_ONLY, Some(&AppendOnly { trusted }), writers::APPEND_ONLY)
+    }
+
+    /// Sets or unsets a field, together with the feature that keeps earlier releases from passing over it.
+    fn setting<T: Serialize>(&self, field: &Field<T>, value: Option<&T>, feature: &str) -> Vec<Change> {
+        let mut features = self.fields.get(&Self::NEEDED_TO_WRITE).unwrap_or_default();
+        let assignment = if let Some(value) = value {
+            features.insert(feature.to_owned());
+            field.set_to(value)
+        } else {
+            features.remove(feature);
+            field.unset()
+        };
+        vec![Change::SetOnStore(assignment), Change::SetOnStore(Self::NEEDED_TO_WRITE.set_to(&features))]
+    }
 
     pub fn floor(&self) -> u64 {
         self.fields.get(&Self::FLOOR).unwrap_or(0)

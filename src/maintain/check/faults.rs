@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use super::log::LogFaults;
+use crate::base::text::escape;
 use crate::format::store::log::{self, entry_name};
 use crate::format::{FileName, Folder};
 use crate::maintain::inventory::Fault;
@@ -66,6 +67,9 @@ impl Faults {
         }
         for (number, fault) in &self.log.lost {
             files.push(DamagedFile::new(entry_name(*number), fault));
+        }
+        for path in &self.log.conflicts {
+            files.push(DamagedFile::new(escape(path), Fault::Conflict));
         }
         if let Some(seen) = self.lost_tail {
             files.push(DamagedFile::new(log::FOLDER, format!("has lost its end, up to entry {seen} at least")));

@@ -23,13 +23,15 @@ pub(in crate::maintain) struct LogFaults {
     pub lost: BTreeMap<u64, Fault>,
     /// The files that are at fault although others say the same.
     pub redundant: BTreeMap<LogFile, Fault>,
+    /// The paths of the entries that a sync tool has set aside.
+    pub conflicts: Vec<String>,
     /// The entries whose writers were stopped before they had stored the second copy. That is no damage.
     pub without_copy: Vec<u64>,
 }
 
 impl LogFaults {
     pub fn is_empty(&self) -> bool {
-        self.lost.is_empty() && self.redundant.is_empty()
+        self.lost.is_empty() && self.redundant.is_empty() && self.conflicts.is_empty()
     }
 
     /// Leaves out the files that a gc may have deleted since, as it raised the floor.
@@ -65,6 +67,7 @@ pub(super) fn check_log(store: &Store, inventory: &Inventory, share: Share) -> R
     check.check_summaries(floor)?;
 
     let mut faults = check.faults;
+    faults.conflicts = store.log_files().conflict_copies()?.into_iter().map(|(path, _)| path).collect();
     // A loss that repair has recorded is not reported again.
     faults.lost.retain(|number, _| !inventory.state.lost_entries.contains(number));
     let floor_now = store.refresh()?.floor();
@@ -120,7 +123,7 @@ impl LogCheck<'_> {
     fn judge(&mut self, number: u64, first: Reading, second: Reading) -> Option<Links> {
         let file = LogFile::entry(number);
         let links = first.as_ref().or(second.as_ref()).ok().copied();
-        let LogFaults { lost, redundant, without_copy } = &mut self.faults;
+        let LogFaults { lost, redundant, without_copy, .. } = &mut self.faults;
         match (first, second) {
             (Err(fault), Err(_)) => {
                 lost.insert(number, fault);

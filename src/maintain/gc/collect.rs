@@ -13,7 +13,7 @@ use super::usage::{Aim, GcPlan};
 use super::worth::{LAST_WASTE_COUNTER, survey_if_worthwhile};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::store::{State, StoreFormat};
-use crate::maintain::inventory::Inventory;
+use crate::maintain::inventory::{Inventory, refuse_conflict_copies};
 use crate::root::StatCache;
 use crate::store::{EntriesOfFormat1, Store, is_damage};
 
@@ -38,6 +38,9 @@ const WORTH_A_NEW_RESERVE: u64 = 4 << 20;
 
 /// With fewer entries than this, the log is not worth a new base.
 const LONG_LOG: u64 = 30;
+
+/// The clients of an append-only store merge no segments, so gc does once there are more than this.
+const MANY_SEGMENTS: usize = 24;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct GcOptions {
@@ -69,6 +72,10 @@ pub(crate) fn gc(store: &Store, options: GcOptions) -> Result<Collected> {
 /// Runs gc if over a tenth of the store is waste, packs are damaged or many are small, or the log is long.
 pub(crate) fn gc_if_worthwhile(store: &Store) -> Result<Option<Collected>> {
     store.holding_pages(|| GcRun::new(store, GcOptions::default()).collect(When::IfWorthwhile))
+}
+
+fn has_unmerged_segments(state: &State) -> bool {
+    state.is_append_only() && state.segments.len() > MANY_SEGMENTS
 }
 
 #[derive(Clone, Copy)]
@@ -113,6 +120,10 @@ impl<'a> GcRun<'a> {
 
     /// Runs rounds until one finishes. `None` means that gc was not worthwhile.
     fn collect(mut self, when: When) -> Result<Option<Collected>> {
+        if !self.options.dry_run {
+            self.store.check_may_remove()?;
+        }
+        refuse_conflict_copies(self.store).map_err(|error| error.within("gc stopped"))?;
         // A round that leaves work for the next retires a pack, so this many are enough unless others make more work.
         let most_rounds = LAST_SMALL_ROUND + self.store.state().packs.len();
         let mut retries = 0;
@@ -163,6 +174,9 @@ impl<'a> GcRun<'a> {
         let Some(Survey { reader, mut needs, usage, leftovers, relies_on_damage }) = survey else {
             // The verify reports damage. Until it is mended, the log may be needed whole.
             if store.check_writable().is_ok() && inventory.refuse_lost_files().is_ok() {
+                if has_unmerged_segments(&inventory.state) {
+                    self.collector.compact_index(Compaction::Always)?;
+                }
                 self.tidy_log_and_keys()?;
             }
             return Ok(if self.collector.deleted_files() == 0 { RoundEnd::NotWorthwhile } else { RoundEnd::Finished });
@@ -202,7 +216,8 @@ impl<'a> GcRun<'a> {
             return Ok(RoundEnd::Unfinished);
         }
         let usual = if self.options.full { Compaction::Full } else { Compaction::IfWasteful };
-        self.collector.compact_index(if stale_before > 0 { Compaction::Always } else { usual })?;
+        let is_needed = stale_before > 0 || has_unmerged_segments(&inventory.state);
+        self.collector.compact_index(if is_needed { Compaction::Always } else { usual })?;
         self.tidy_log_and_keys()?;
         if stale_before > 0 && !store.keys().end_rotation()? {
             return Ok(RoundEnd::Unfinished);

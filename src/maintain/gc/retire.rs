@@ -248,10 +248,14 @@ impl<'a> Collector<'a> {
 /// damaged one. If one is damaged, its pack is marked, and the work is overtaken so that it is planned again.
 fn check_other_copies(index: &Index, packs: &BTreeSet<FileName>, staying: &Reader) -> Result<()> {
     let staying_index = staying.index();
+    // A client's false copy of a delta can make the base of the true one look unneeded, though the delta itself stays.
+    let may_be_false = index.state().is_append_only() && !packs.is_empty();
     let mut duplicates = Vec::new();
     for row in index.rows() {
         let row = row?;
-        if packs.contains(index.pack_name(&row)) && staying_index.has(&row.id)? {
+        let is_in_doubt = packs.contains(index.pack_name(&row))
+            || (may_be_false && row.base.is_some() && index.copies(&row.id)?.len() > 1);
+        if is_in_doubt && staying_index.has(&row.id)? {
             duplicates.push(row.id);
         }
     }

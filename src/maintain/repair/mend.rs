@@ -13,6 +13,7 @@ use super::lost_rewrite::LostRewrites;
 use super::remembered::Remembered;
 use super::salvage::{self, Orphan};
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::text::escape;
 use crate::format::store::{Change, Listing, PackInfo, State, StoreFormat, Version, config};
 use crate::format::{FileName, Folder, ObjectId};
 use crate::maintain::check::{Affected, Audit, DamagedFile, Faults, PackCheck, Scope, Share, assess, selector_of};
@@ -55,6 +56,7 @@ impl Repaired {
 /// fetch what this one has lost from.
 pub(crate) fn repair(store: &Store, others: &[Store], share: Share) -> Result<Repaired> {
     store.log().check_features_for_writing()?;
+    store.check_may_remove()?;
     let audit = Audit::begin(store)?;
     audit.check_metadata(share)?;
     audit.check_packs(|name| share.has_file(name), PackCheck::Everything)?;
@@ -69,7 +71,12 @@ pub(crate) fn repair(store: &Store, others: &[Store], share: Share) -> Result<Re
 
     let others = others.iter().map(Reader::open).collect::<Result<_>>()?;
     let report = Repaired { damaged_files: faults.described(), ..Repaired::default() };
-    let mut repair = Repair { store, others, faults, remembered: Remembered::read(store)?, report };
+    let mut remembered = Remembered::read(store)?;
+    let conflicts = store.log_files().conflict_copies()?;
+    for (_, entry) in &conflicts {
+        remembered.add_conflict(entry, &store.state());
+    }
+    let mut repair = Repair { store, others, faults, remembered, report };
     loop {
         // A tree that is fetched from another store may show that more is lost beneath it.
         let fetched = retry_if_overtaken(|| repair.recover())?;
@@ -79,6 +86,16 @@ pub(crate) fn repair(store: &Store, others: &[Store], share: Share) -> Result<Re
     }
     repair.fill_lost_tail()?;
     repair.identify_salvaged()?;
+
+    // One whose snapshot could not be salvaged stays, since the sync tool may not have brought all of its packs yet.
+    let (settled, open): (Vec<_>, Vec<_>) =
+        conflicts.iter().partition(|(_, entry)| repair.remembered.knows_snapshots_of(entry));
+    store.delete_files(&settled.iter().map(|(path, _)| path.as_str()).collect::<Vec<_>>())?;
+    if let Some((path, _)) = open.first() {
+        return Err(Error::new(ErrorKind::Damaged, format!("{} names a snapshot that is not all there", escape(path)))
+            .with_path(path)
+            .with_hint("let the sync finish and repair again; to give that snapshot up, remove the file"));
+    }
 
     let mut collector = Collector::new(store);
     collector.rebuild_index()?;

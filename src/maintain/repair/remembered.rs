@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use crate::base::error::Result;
-use crate::format::store::{Change, Listing, LogFile, State, Version};
+use crate::format::store::{Change, Listing, LogEntry, LogFile, State, Version};
 use crate::format::{HistoryId, ObjectId};
 use crate::store::Store;
 
@@ -18,6 +18,10 @@ pub(super) struct Remembered {
     pub named: HashSet<ObjectId>,
     /// The last listing that an edit or a rewrite gave each. It tells of a snapshot whose first entry is lost.
     pub relisted: HashMap<ObjectId, (HistoryId, Listing)>,
+    /// The last listing that each has had.
+    pub last_listings: HashMap<ObjectId, (HistoryId, Listing)>,
+    /// The ids that a rewrite has replaced.
+    pub rewritten: HashSet<ObjectId>,
     versions: HashSet<(HistoryId, Version)>,
     /// The state that stands for the entries that gc has deleted.
     pub base: State,
@@ -65,6 +69,7 @@ impl Remembered {
 
     pub fn add_listing(&mut self, source: &HistoryId, listing: &Listing) {
         self.named.insert(listing.id);
+        self.last_listings.insert(listing.id, (source.clone(), listing.clone()));
         self.versions.insert((source.clone(), listing.version));
     }
 
@@ -83,11 +88,34 @@ impl Remembered {
             Change::Relist(source, old_id, listing) => {
                 if old_id != listing.id {
                     self.named.insert(old_id);
+                    self.rewritten.insert(old_id);
                 }
+                self.last_listings.insert(listing.id, (source.clone(), listing.clone()));
                 self.relisted.insert(listing.id, (source, listing));
             }
             _ => {}
         }
+    }
+
+    /// Takes in the snapshots of an entry that a sync tool has set aside. Their versions may have gone to others.
+    pub fn add_conflict(&mut self, entry: &LogEntry, state: &State) {
+        for change in &entry.changes {
+            let Change::AddSnapshot(source, listing) = change else { continue };
+            let mut listing = listing.clone();
+            let last_saved = state.histories.get(source).map_or(0, |history| history.last_saved);
+            if matches!(listing.version, Version::Saved(number) if number <= last_saved) {
+                listing.version = Version::Salvaged;
+            }
+            self.relisted.entry(listing.id).or_insert((source.clone(), listing));
+        }
+    }
+
+    /// Whether it is known what became of each snapshot that the entry adds.
+    pub fn knows_snapshots_of(&self, entry: &LogEntry) -> bool {
+        entry
+            .changes
+            .iter()
+            .all(|change| !matches!(change, Change::AddSnapshot(_, listing) if !self.named.contains(&listing.id)))
     }
 
     /// Whether it is known what became of an ordinary version.

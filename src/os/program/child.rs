@@ -36,6 +36,15 @@ impl ChildProcess {
         lock(&self.stderr).one_line()
     }
 
+    /// The end of its standard error so far, as one line.
+    pub fn stderr_so_far(&self) -> Option<String> {
+        lock(&self.stderr).one_line()
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        !matches!(self.child.try_wait(), Ok(None))
+    }
+
     /// Its exit status, if it exits within a moment.
     pub fn exit_status(&mut self) -> Option<ExitStatus> {
         if exits_soon(&mut self.child) { self.child.wait().ok() } else { None }

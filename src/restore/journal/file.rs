@@ -35,7 +35,7 @@ impl Journal {
     /// Takes this user's lock on the root, which holds even where the root itself cannot be locked.
     /// `None` if another process has it.
     pub fn try_lock(&self, lock: Lock) -> Result<Option<File>> {
-        let dir = self.disk.make_dirs(&self.path, 0o700).at("lock", &self.path)?;
+        let dir = self.disk.make_private_dirs(&self.path).at("lock", &self.path)?;
         let file = dir.open_or_create("lock").at("lock", &self.path)?;
         let is_locked = file.try_lock(lock).at("lock", &self.path)?;
         Ok(if is_locked { Some(file) } else { None })

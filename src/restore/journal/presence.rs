@@ -43,7 +43,7 @@ impl Journal {
     }
 
     fn lock_presence(&self, root: &Path, marker: &str) -> io::Result<File> {
-        let dir = self.disk.make_dirs(&self.path, 0o700)?;
+        let dir = self.disk.make_private_dirs(&self.path)?;
         match record_root(&dir, root.as_os_str().as_bytes()) {
             // A full disk must not stop a snapshot. Without the record, the root is looked for in the config.
             Err(cause) if matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => {}

@@ -108,13 +108,19 @@ pub(crate) fn unlock<T>(
                 continue;
             }
         };
-        if ids.contains(&sealer.fingerprint()) {
-            sealer.previous = previous_sealer(backend, &sealer)?.map(Box::new);
-        }
+        let previous = if ids.contains(&sealer.fingerprint()) { previous_sealer(backend, &sealer)? } else { None };
+        // A client of an append-only store can put a bridge there although no rotation has begun.
+        let without_bridge = previous.is_some().then(|| Sealer::new(store_id, sealer.master.clone()));
+        sealer.previous = previous.map(Box::new);
         match open(id, sealer) {
             // To an old master key whose slot is still there, the config looks altered.
             Err(error) if matches!(error.kind(), ErrorKind::Key | ErrorKind::Damaged) => problem = error,
             outcome => return outcome,
+        }
+        if problem.kind() == ErrorKind::Key
+            && let Some(Ok(opened)) = without_bridge.map(|sealer| open(id, sealer))
+        {
+            return Ok(opened);
         }
     }
     Err(problem)

@@ -6,15 +6,18 @@ use std::sync::Arc;
 
 use tracing::debug;
 
+use super::concerns::may_come_from_a_client;
 use super::digest::only_adds;
 use super::files::OpenedEntry;
 use super::read::Log;
+use super::replay::signed_bytes;
 use super::send::Winner;
 use super::view::{LogView, Step};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::Fields;
 use crate::format::store::log::{SUMMARY_INTERVAL, entry_folder, entry_hash};
 use crate::format::store::{Change, LogEntry, LogFile, State, StoreFormat, Summary};
+use crate::store::role::Role;
 
 /// How often work is retried after it was overtaken. Each retry may repeat a whole snapshot, so there are few.
 const OVERTAKEN_RETRIES: u32 = 2;
@@ -28,6 +31,8 @@ impl Log {
             self.refresh()?;
             let view = self.view();
             view.check_features_for_writing()?;
+            let role = self.storage().gate.role();
+            role.check_may_add(&self.storage().address)?;
             let changes = match decide(&view.state) {
                 Ok(changes) => changes,
                 Err(error) => {
@@ -46,7 +51,12 @@ impl Log {
                 return Ok(view.state);
             }
             refuse_fenced(&view.state, &changes)?;
-            if let Some(state) = self.try_to_append(view, changes)? {
+            // The first entry is the one that makes a new store append-only.
+            if role.is_client() && view.head > 0 && !may_come_from_a_client(&changes, &view.state, view.head + 1) {
+                role.check_may_remove(&self.storage().address)?;
+            }
+            self.storage().gate.admit()?;
+            if let Some(state) = self.try_to_append(view, changes, &role)? {
                 return Ok(state);
             }
             self.storage().system.check_interrupt()?;
@@ -55,16 +65,19 @@ impl Log {
 
     /// Writes the entry that follows `view`. Returns a state that has its changes, or `None` if they have to be
     /// decided again.
-    fn try_to_append(&self, mut view: LogView, changes: Vec<Change>) -> Result<Option<Arc<State>>> {
+    fn try_to_append(&self, mut view: LogView, changes: Vec<Change>, role: &Role) -> Result<Option<Arc<State>>> {
         let number = view.head + 1;
-        let (entry, format) = self.next_entry(&view, changes);
+        let (mut entry, format) = self.next_entry(&view, changes);
+        if *role == Role::Trusted {
+            self.sign(number, &mut entry)?;
+        }
         let file = self.files().seal_entry(number, &entry, format)?;
         if view.head > 0 && entry_folder(number) != entry_folder(view.head) {
             // The entry before may be another writer's and not durable yet. Usually the sync of our own entry's folder
             // covers it, but this one is the first in a new folder.
             self.storage().backend.sync(&entry_folder(view.head))?;
         }
-        let sent = self.send(number, &file);
+        let sent = if *role == Role::SingleWriter { self.send_in_turn(&view, &file) } else { self.send(number, &file) };
         let is_in_doubt = sent.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutcomeUnknown);
         if !is_in_doubt && self.is_void(number)? {
             debug!(number, "gc has raised the floor past this log entry");
@@ -89,7 +102,13 @@ impl Log {
         Ok(Some(state))
     }
 
-    fn next_entry(&self, view: &LogView, changes: Vec<Change>) -> (LogEntry, StoreFormat) {
+    pub(super) fn sign(&self, number: u64, entry: &mut LogEntry) -> Result<()> {
+        let signature = self.storage().machine.sign(&signed_bytes(&self.storage().sealer.store_id, number, entry))?;
+        entry.fields.set(&LogEntry::SIGNATURE, &signature.into());
+        Ok(())
+    }
+
+    pub(super) fn next_entry(&self, view: &LogView, changes: Vec<Change>) -> (LogEntry, StoreFormat) {
         let mut store_fields = view.state.fields.clone();
         let mut records_a_loss = false;
         for change in &changes {

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::panic::resume_unwind;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use tracing::debug;
 
 use crate::backend::Creation;
@@ -14,8 +15,9 @@ use crate::base::text::escape;
 use crate::format::codec::{self, MAX_OBJECT};
 use crate::format::store::config::needs_later_release;
 use crate::format::store::frame::MAX_FRAME;
-use crate::format::store::log::{FOLDER, SALT_BYTES, entry_hash, entry_name, last_summary};
+use crate::format::store::log::{FOLDER, SALT_BYTES, entry_hash, entry_name, last_summary, number_in_conflict_copy};
 use crate::format::store::{EntryHash, LogEntry, LogFile, LogFileKind, State, StoreFormat, StoreId, Summary};
+use crate::os::System;
 use crate::store::damage::unless_damaged;
 use crate::store::pack::{Compression, decompress};
 use crate::store::storage::{REQUESTS_IN_FLIGHT, Storage};
@@ -115,6 +117,31 @@ impl LogFiles {
         Ok(files.iter().filter_map(|file| Some((LogFile::parse(&file.name)?, file.size))).collect())
     }
 
+    /// As [`Self::list`], with the time at which each was stored.
+    pub(super) fn list_with_times(&self, first: u64) -> Result<BTreeMap<LogFile, Timestamp>> {
+        let files = self.storage.backend.list(FOLDER, &entry_name(first))?;
+        Ok(files.iter().filter_map(|file| Some((LogFile::parse(&file.name)?, file.modified))).collect())
+    }
+
+    /// The entries that a sync tool has set aside, because another machine's had their numbers. Each comes with its path.
+    pub fn conflict_copies(&self) -> Result<Vec<(String, LogEntry)>> {
+        let mut conflicts = Vec::new();
+        for listed in self.storage.backend.list(FOLDER, "")? {
+            if let Some(number) = number_in_conflict_copy(&listed.name)
+                && let Some(file) = unless_damaged(self.storage.backend.read(&listed.name, 0..MAX_FRAME as u64))?
+                && let Some(copy) = self.open_entry(number, &file)?
+                && self.read_entry(number)?.is_none_or(|entry| entry.hash != copy.hash)
+            {
+                conflicts.push((listed.name, copy.entry));
+            }
+        }
+        Ok(conflicts)
+    }
+
+    pub(super) fn system(&self) -> &System {
+        &self.storage.system
+    }
+
     /// The numbers of the entries of which either copy exists, from `first` on.
     pub fn numbers_from(&self, first: u64) -> Result<BTreeSet<u64>> {
         let files = self.list(first)?.into_keys();
@@ -206,7 +233,7 @@ impl LogFiles {
 
     /// This uses threads of its own. A pool's worker that waits takes up other work meanwhile, and that work may need
     /// a lock which the same worker holds while it commits a resume point.
-    fn fetch_in_parallel(&self, numbers: &[u64]) -> Result<EntryFiles> {
+    pub(super) fn fetch_in_parallel(&self, numbers: &[u64]) -> Result<EntryFiles> {
         let per_thread = numbers.len().div_ceil(REQUESTS_IN_FLIGHT).max(1);
         std::thread::scope(|scope| {
             let mut threads = Vec::new();
@@ -224,7 +251,7 @@ impl LogFiles {
     fn fetch_each(&self, numbers: &[u64]) -> Result<EntryFiles> {
         let mut files = EntryFiles::new();
         for &number in numbers {
-            if let Some(file) = self.fetch(LogFile::entry(number))? {
+            if let Some(file) = unless_damaged(self.fetch(LogFile::entry(number)))?.flatten() {
                 files.insert(number, file);
             }
         }

@@ -35,11 +35,10 @@ impl Log {
             return Ok(0);
         }
         let base = LogFile::base(view.head);
-        let file = self
-            .files()
-            .seal_summary(&base.path(), &Summary { entry: view.head_hash, state: State::clone(&view.state) })?;
+        let summary = Summary { entry: view.head_hash, state: State::clone(&view.state) };
+        let file = self.files().seal_summary(&base.path(), &summary)?;
         for name in [base, base.copy()] {
-            self.write_base(name, &file, view.head_hash)?;
+            self.write_base(name, &file, &summary)?;
         }
         self.commit(|state| {
             if view.head <= state.floor() {
@@ -54,11 +53,12 @@ impl Log {
     }
 
     /// All that the log says is about to rest on this file, so it is read back. Its name may have been taken, by
-    /// another gc or for an entry that a power cut then took.
-    fn write_base(&self, name: LogFile, file: &[u8], entry: [u8; 32]) -> Result<()> {
+    /// another gc, by a client that lies, or for an entry that a power cut then took.
+    fn write_base(&self, name: LogFile, file: &[u8], summary: &Summary) -> Result<()> {
+        let is_right = |found: Summary| found.entry == summary.entry && found.state == summary.state;
         for _ in 0..2 {
             self.files().write(name, file)?;
-            if self.files().read_copy_of_summary(name)?.is_some_and(|found| found.entry == entry) {
+            if self.files().read_copy_of_summary(name)?.is_some_and(is_right) {
                 return Ok(());
             }
             self.storage().backend.delete(&name.path())?;
@@ -69,6 +69,8 @@ impl Log {
 
     /// Deletes the files that the floor has made void. Returns their paths and sizes.
     pub fn delete_void_files(&self, old: EntriesOfFormat1) -> Result<Vec<(String, u64)>> {
+        // The ledger has to be past the entries that go.
+        self.vet_new_entries()?;
         let state = self.state();
         let floor = state.floor();
         if floor == 0 {

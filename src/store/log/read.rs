@@ -1,11 +1,13 @@
 //! Reading the log. The head is found by listing, and the state by going back to the last summary.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use tracing::debug;
 
 use super::digest::{self, only_adds};
 use super::files::LogFiles;
+use super::vetting::Vetting;
 use super::view::{LogView, Step};
 use super::walk::{is_broken, walk_back};
 use crate::base::error::{Error, ErrorKind, Result};
@@ -16,6 +18,7 @@ use crate::format::store::log::entry_folder;
 use crate::format::store::{EntryHash, PackInfo, Pin, State, StoreFormat};
 use crate::store::crypto::slots;
 use crate::store::pin::{PinFile, check_not_rolled_back, check_same_history};
+use crate::store::role::Role;
 use crate::store::storage::Storage;
 
 /// The log of an open store, and the newest view of it that any thread has read.
@@ -24,12 +27,38 @@ pub(in crate::store) struct Log {
     files: LogFiles,
     pin: Option<PinFile>,
     view: Mutex<LogView>,
+    /// `None` unless the log is read as an append-only store's trusted machine reads it.
+    pub(super) vetting: Mutex<Option<Vetting>>,
+    stance: Stance,
+    /// Set while this machine makes itself the single writer, whoever has been that.
+    is_taking_over: AtomicBool,
+}
+
+/// How a machine approaches a store, whatever that says of itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Stance {
+    #[default]
+    AsTheStoreSays,
+    /// It only ever appends.
+    Client,
+    /// If the store is append-only, it vets the log as the trusted machine does.
+    Wary,
 }
 
 impl Log {
     /// `format` is what the store was made as.
-    pub fn new(storage: Arc<Storage>, format: StoreFormat, pin: Option<PinFile>) -> Self {
-        Self { files: LogFiles::new(storage.clone()), storage, pin, view: Mutex::new(LogView::empty(format)) }
+    pub fn new(storage: Arc<Storage>, format: StoreFormat, pin: Option<PinFile>, stance: Stance) -> Self {
+        let log = Self {
+            files: LogFiles::new(storage.clone()),
+            storage,
+            pin,
+            view: Mutex::new(LogView::empty(format)),
+            vetting: Mutex::default(),
+            stance,
+            is_taking_over: AtomicBool::new(false),
+        };
+        log.take_role(&log.view());
+        log
     }
 
     pub(super) fn storage(&self) -> &Storage {
@@ -71,6 +100,34 @@ impl Log {
     /// Reads the log for the first time, checks that it continues the one that was pinned, and moves the pin on.
     /// With `digest_will_do`, the state may lack most listings.
     pub fn load(&self, pin: Option<&Pin>, digest_will_do: bool) -> Result<()> {
+        let is_vetting = match self.stance {
+            Stance::Client => false,
+            Stance::AsTheStoreSays => self.vet_from_ledger()?,
+            Stance::Wary => self.vet_from_ledger()? || self.vet_from_oldest_file()?,
+        };
+        if is_vetting {
+            return self.check_pin_of_vetted(pin);
+        }
+        self.load_as_it_is(pin, digest_will_do)?;
+        if self.stance != Stance::Client && self.storage.machine.is_trusted_in(&self.state()) {
+            self.vet_from_oldest_file()?;
+        }
+        Ok(())
+    }
+
+    /// Vetting has followed the chain of hashes itself. What is in question is not pinned, since it may be deleted.
+    fn check_pin_of_vetted(&self, pin: Option<&Pin>) -> Result<()> {
+        let view = self.view();
+        if let Some(pin) = pin {
+            check_not_rolled_back(pin, view.head)?;
+        }
+        if view.findings.is_empty() && pin.is_none_or(|pin| view.head > pin.head) && self.try_to_make_durable(&view) {
+            self.save_pin(&view);
+        }
+        Ok(())
+    }
+
+    fn load_as_it_is(&self, pin: Option<&Pin>, digest_will_do: bool) -> Result<()> {
         let pinned_head = pin.map_or(0, |pin| pin.head);
         let digest = if digest_will_do { digest::load(&self.storage.cache, &self.files) } else { None };
         let mut pinned_hash = self.catch_up(digest.unwrap_or_else(|| self.view()), pinned_head)?;
@@ -122,6 +179,10 @@ impl Log {
 
     /// Reads what others have committed since the last look.
     pub fn refresh(&self) -> Result<Arc<State>> {
+        if self.is_vetting() {
+            self.vet_new_entries()?;
+            return Ok(self.state());
+        }
         let view = self.view();
         let next = view.head + 1;
         self.catch_up(view, next)?;
@@ -177,7 +238,7 @@ impl Log {
     /// The steps from `head` or from a later head back to `known`, newest first. A file that gc deletes during the walk
     /// looks lost, and a late writer may even put another in its place. But gc raises the floor first. So a loss counts
     /// only if the floor is afterwards where the walk found it.
-    fn steps_up_to(&self, mut head: u64, known: &LogView) -> Result<Vec<(u64, Step)>> {
+    pub(super) fn steps_up_to(&self, mut head: u64, known: &LogView) -> Result<Vec<(u64, Step)>> {
         loop {
             let walked = walk_back(&self.files, head, known);
             let floor = match &walked {
@@ -194,7 +255,7 @@ impl Log {
     }
 
     /// Fails unless our master key is the store's. To an earlier one, all that is sealed under a later looks damaged.
-    fn check_master_key(&self, view: &LogView) -> Result<()> {
+    pub(super) fn check_master_key(&self, view: &LogView) -> Result<()> {
         let Storage { backend, sealer, opened_by, address, .. } = &*self.storage;
         let Some(key) = opened_by else { return Ok(()) };
         let is_rotating = sealer.previous.is_some();
@@ -217,8 +278,50 @@ impl Log {
     /// Takes a newer view of the log, unless another thread has got further meanwhile.
     pub(super) fn adopt(&self, view: LogView) {
         let mut current = lock(&self.view);
-        if view.head > current.head || (view.head == current.head && current.is_digest) {
+        // Vetting may read the same entries differently, and settling may delete the newest.
+        let is_read_anew = view.arrivals.is_some()
+            && (view.head == current.head || current.arrivals.is_none() || !current.findings.is_empty());
+        if view.head > current.head || (view.head == current.head && current.is_digest) || is_read_anew {
+            self.take_role(&view);
             *current = view;
         }
+    }
+
+    fn take_role(&self, view: &LogView) {
+        let machine = &self.storage.machine;
+        let role = if view.arrivals.is_some() && machine.is_trusted_in(&view.state) {
+            if view.findings.is_empty() { Role::Trusted } else { Role::Halted { findings: view.findings.len() } }
+        } else if view.state.is_append_only() || self.stance == Stance::Client {
+            Role::Client { trusted: view.state.trusted_machine().map(|trusted| trusted.name) }
+        } else {
+            match view.state.single_writer() {
+                _ if self.is_taking_over() => Role::SingleWriter,
+                Some(writer) if machine.has_key(&writer.key) => Role::SingleWriter,
+                Some(writer) => Role::Reader { writer: writer.name },
+                None => Role::OneOfMany,
+            }
+        };
+        self.storage.gate.set_role(role);
+    }
+
+    pub(super) fn is_taking_over(&self) -> bool {
+        self.is_taking_over.load(Ordering::Relaxed)
+    }
+
+    /// Does `work` as the store's single writer, whoever the log says that is.
+    pub fn taking_over<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.is_taking_over.store(true, Ordering::Relaxed);
+        self.take_role(&self.view());
+        let outcome = work();
+        self.is_taking_over.store(false, Ordering::Relaxed);
+        self.take_role(&self.view());
+        outcome
+    }
+
+    /// Fails if this machine's role lets it add nothing.
+    pub fn check_may_add(&self) -> Result<()> {
+        let role = self.storage.gate.role();
+        role.check_may_add(&self.storage.address)?;
+        if role == Role::SingleWriter { self.check_nobody_else_has_written(&self.view()) } else { Ok(()) }
     }
 }

@@ -110,7 +110,7 @@ impl Log {
     }
 }
 
-fn outcome_unknown(error: &Error) -> Error {
+pub(super) fn outcome_unknown(error: &Error) -> Error {
     Error::new(ErrorKind::OutcomeUnknown, format!("whether the change was saved is unknown: {error}"))
         .with_remedy(Remedy::CheckOutcome)
 }

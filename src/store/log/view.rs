@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::files::OpenedEntry;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::escape;
 use crate::format::store::config::needs_later_release;
 use crate::format::store::log::entry_name;
-use crate::format::store::{Change, EntryHash, State, StoreFormat, Summary};
+use crate::format::store::writers::{APPEND_ONLY, SINGLE_WRITER};
+use crate::format::store::{Arrivals, Change, EntryHash, State, StoreFormat, Summary};
 
 /// What was found under one number.
 pub(super) enum Step {
@@ -37,6 +40,16 @@ impl Step {
     }
 }
 
+/// Something in an append-only store's log that is not a mere addition, and not the trusted machine's.
+#[derive(Clone, Debug)]
+pub(crate) struct Finding {
+    pub entry: u64,
+    /// When it was stored, by the storage's own clock.
+    pub time: Option<Timestamp>,
+    /// It completes "the entry ...".
+    pub what: String,
+}
+
 #[derive(Clone)]
 pub(crate) struct LogView {
     pub state: Arc<State>,
@@ -49,6 +62,10 @@ pub(crate) struct LogView {
     pub lost: Vec<u64>,
     /// Whether the state lacks most listings, as `digest.rs` explains.
     pub(super) is_digest: bool,
+    /// What vetting has found, and has left out of the state.
+    pub findings: Arc<Vec<Finding>>,
+    /// `None` unless the log is being vetted.
+    pub arrivals: Option<Arc<Arrivals>>,
 }
 
 impl LogView {
@@ -60,6 +77,8 @@ impl LogView {
             head_hash: EntryHash::default(),
             lost: Vec::new(),
             is_digest: false,
+            findings: Arc::default(),
+            arrivals: None,
         }
     }
 
@@ -108,7 +127,8 @@ impl LogView {
 
     /// Fails if the store says that this release must not change it.
     pub fn check_features_for_writing(&self) -> Result<()> {
-        match self.state.fields.get(&State::NEEDED_TO_WRITE).unwrap_or_default().first() {
+        let features = self.state.fields.get(&State::NEEDED_TO_WRITE).unwrap_or_default();
+        match features.iter().find(|feature| ![SINGLE_WRITER, APPEND_ONLY].contains(&feature.as_str())) {
             Some(feature) => Err(needs_later_release(&format!(
                 "can be read, but changed only with the feature \"{}\"",
                 escape(feature)

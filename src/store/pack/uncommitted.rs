@@ -160,7 +160,10 @@ impl Uncommitted {
         known.extend(&self.segments);
         let mut replaced = Vec::new();
         let mut inputs = Vec::new();
-        for name in merge::choose(&known, fresh.rows.len() as u64) {
+        // A client's segment must never take the place of another, or a false one could hide where objects lie.
+        let merging =
+            if self.store.role().is_client() { Vec::new() } else { merge::choose(&known, fresh.rows.len() as u64) };
+        for name in merging {
             if let Some(segment) = unless_damaged(self.store.segments().open(&name, &known[&name]))? {
                 replaced.push(name);
                 inputs.push(segment);

@@ -7,6 +7,7 @@ mod archive;
 mod helper;
 mod journal;
 mod manifest;
+mod sftp;
 mod snapshot;
 mod store;
 mod support;

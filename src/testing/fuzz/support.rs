@@ -40,7 +40,7 @@ impl Random for Counter {
 
 pub(super) fn empty_store() -> Result<Store> {
     location_in_memory(Memory::new(), System { random: Arc::new(Counter(0.into())), ..System::real() })
-        .init(None, Default::default())
+        .init(None, &Default::default())
 }
 
 pub(super) fn source() -> HistoryId {

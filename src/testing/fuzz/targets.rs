@@ -1,6 +1,6 @@
 //! The list of targets, and a test that each of them works.
 
-use super::{archive, helper, journal, manifest, snapshot, store};
+use super::{archive, helper, journal, manifest, sftp, snapshot, store};
 use crate::base::error::Result;
 
 pub struct Target {
@@ -11,7 +11,7 @@ pub struct Target {
     pub run: fn(&[u8]) -> Result<()>,
 }
 
-pub const TARGETS: [Target; 14] = [
+pub const TARGETS: [Target; 16] = [
     Target { name: "pack", sample: store::pack_sample, run: store::pack },
     Target { name: "parity", sample: store::parity_sample, run: store::parity },
     Target { name: "index", sample: store::segment_sample, run: store::segment },
@@ -26,6 +26,8 @@ pub const TARGETS: [Target; 14] = [
     Target { name: "selector", sample: snapshot::selector_sample, run: snapshot::selector },
     Target { name: "tar_import", sample: archive::sample, run: archive::tar_import },
     Target { name: "helper", sample: helper::sample, run: helper::conversation },
+    Target { name: "sftp_requests", sample: sftp::requests_sample, run: sftp::requests },
+    Target { name: "sftp_replies", sample: sftp::replies_sample, run: sftp::replies },
 ];
 
 #[test]

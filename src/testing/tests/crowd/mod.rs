@@ -24,6 +24,7 @@ use crate::maintain::{Depth, GcOptions, edit, forget, gc, upgrade, verify};
 use crate::manifest::Rules;
 use crate::os::System;
 use crate::snapshot::{Trees, previous_root};
+use crate::store::NewStore;
 use crate::store::{Location, Store, retry_if_overtaken};
 use crate::testing::memory::{Memory, location_in_memory};
 use crate::testing::{FORMATS, Seeded, SimulatedClock, entry, label, noise};
@@ -139,7 +140,7 @@ fn try_seed(seed: u64, pools: &[ThreadPool]) -> usize {
         |clock: &Arc<SimulatedClock>| System { clock: clock.clone(), random: random.clone(), ..System::real() };
     let observer = location_in_memory(memory.clone(), system(&Arc::default()));
     // Half of the stores begin as format 1, and most of those are upgraded on the way.
-    observer.init(None, FORMATS[seed as usize % 2]).unwrap();
+    observer.init(None, &NewStore { format: FORMATS[seed as usize % 2], ..NewStore::default() }).unwrap();
     let client = |me: usize| {
         let (gate, clock) = (scheduler.clone(), Arc::<SimulatedClock>::default());
         let location = location_in_memory(memory.behind(Arc::new(move |call| gate.call(me, call))), system(&clock));

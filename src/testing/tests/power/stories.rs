@@ -51,11 +51,7 @@ pub(super) fn init() -> Story {
     world.settings.store = Some(world.path("disk/new/store").into());
     world.settings.key = Some(KeySource::File(world.path(".local/keys/key")));
     let make = |world: &World| {
-        world
-            .run(|context| {
-                Stores::new(context).init(&StoreSpec::main(context)?, true, Default::default(), Default::default())
-            })
-            .map(drop)
+        world.run(|context| Stores::new(context).init(&StoreSpec::main(context)?, true, &Default::default())).map(drop)
     };
     let watched = Watched::new(world);
     make(&watched.world).unwrap();
@@ -244,9 +240,7 @@ pub(super) fn push() -> Story {
         world.run(|context| send(&Stores::new(context).main()?, &to, &world.history_id("app"), None))
     };
     at_remote(&world)
-        .run(|context| {
-            Stores::new(context).init(&StoreSpec::main(context)?, false, Default::default(), Default::default())
-        })
+        .run(|context| Stores::new(context).init(&StoreSpec::main(context)?, false, &Default::default()))
         .unwrap();
     let watched = Watched::new(world);
     copy(&watched.world).unwrap();

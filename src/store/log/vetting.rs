@@ -1,0 +1,183 @@
+//! The log of an append-only store, as its trusted machine reads it, and how that machine settles what it finds.
+//!
+//! The ledger in the state directory spares it the entries that it has vetted before, and remembers when each snapshot
+//! arrived. Without one, it begins at the oldest file of the log.
+
+use std::sync::Arc;
+
+use tracing::debug;
+
+use super::read::Log;
+use super::replay::{Replay, readable};
+use super::send::Winner;
+use super::view::{Finding, LogView};
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::threads::lock;
+use crate::format::codec;
+use crate::format::store::log::{FOLDER, entry_folder, entry_hash};
+use crate::format::store::writers::Ledger;
+use crate::format::store::{LogFileKind, State, StoreFormat};
+use crate::store::files::delete;
+use crate::store::machine::note_name;
+use crate::store::role::Role;
+
+/// Entries further than this beyond the vetted ones are deleted when findings are settled. The log could otherwise be
+/// made to use up its numbers.
+const MAX_LEAP: u64 = 1_000_000_000;
+
+/// What a log that is being vetted keeps between two looks.
+pub(super) struct Vetting {
+    /// As far as nothing is in question.
+    vetted: Replay,
+    /// Set if other machines, which believe summaries, would not find the vetted state.
+    misleading_summary: Option<Finding>,
+}
+
+impl Log {
+    /// Starts vetting if this machine has a ledger of the store. Returns whether it has.
+    pub(super) fn vet_from_ledger(&self) -> Result<bool> {
+        let Some(ledger) = self.load_ledger()? else { return Ok(false) };
+        // No client can remove an entry. So another machine has been trusted since, or an older copy was put back.
+        let head = readable(self.files().read_entry(ledger.head))?;
+        if head.is_none_or(|head| head.hash != ledger.summary.entry) {
+            debug!("the log no longer has the ledger's last entry");
+            return self.vet_from_oldest_file();
+        }
+        self.start_vetting(Replay::from_ledger(ledger), false)?;
+        Ok(true)
+    }
+
+    /// Starts vetting if the store is append-only, whatever its newest entries say. Returns whether it is.
+    pub(super) fn vet_from_oldest_file(&self) -> Result<bool> {
+        let Some(replay) = Replay::from_oldest_file(self.files())? else { return Ok(false) };
+        self.start_vetting(replay, true)?;
+        Ok(true)
+    }
+
+    /// Starts vetting what follows the entry by which this machine has just made the store append-only.
+    pub fn vet_from_here(&self) -> Result<()> {
+        self.start_vetting(Replay::trusting(self.view(), self.storage().system.clock.now().into()), true)
+    }
+
+    fn start_vetting(&self, vetted: Replay, replaces_ledger: bool) -> Result<()> {
+        if replaces_ledger && self.load_ledger()?.is_some() {
+            let _lock = self.storage().machine.lock(&self.ledger_name())?;
+            self.storage().machine.save(&self.ledger_name(), b"")?;
+        }
+        *lock(&self.vetting) = Some(Vetting { vetted, misleading_summary: None });
+        self.vet_new_entries()?;
+        let view = self.view();
+        if view.findings.is_empty() && self.misleads_other_readers(&view)? {
+            let what = "has a summary before it that is false, or an entry before it that is damaged".to_owned();
+            if let Some(vetting) = &mut *lock(&self.vetting) {
+                vetting.misleading_summary = Some(Finding { entry: view.head, time: None, what });
+            }
+            self.vet_new_entries()?;
+        }
+        Ok(())
+    }
+
+    fn misleads_other_readers(&self, vetted: &LogView) -> Result<bool> {
+        match self.read_as_others_do(vetted.head) {
+            // This machine's own gc may have moved the head meanwhile.
+            Ok(view) => Ok(view.head == vetted.head && (view.state != vetted.state || !view.lost.is_empty())),
+            Err(error) if matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported) => Ok(true),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The log up to `head`, with every entry and summary taken at its word.
+    pub fn read_as_others_do(&self, head: u64) -> Result<LogView> {
+        // A summary of our own in the cache would hide the one that a client has put in its place.
+        self.storage().cache.prune(FOLDER, |_| false);
+        let mut view = LogView::empty(StoreFormat::Two);
+        let steps = self.steps_up_to(head, &view)?;
+        view.advance(steps.into_iter().rev());
+        Ok(view)
+    }
+
+    pub(super) fn is_vetting(&self) -> bool {
+        lock(&self.vetting).is_some()
+    }
+
+    pub(super) fn vet_new_entries(&self) -> Result<()> {
+        let mut vetting = lock(&self.vetting);
+        let Some(Vetting { vetted, misleading_summary }) = &mut *vetting else { return Ok(()) };
+        let machine = &self.storage().machine;
+        // Another process of this machine may have vetted entries that its gc is now deleting.
+        let _lock =
+            if machine.is_trusted_in(&vetted.view.state) { Some(machine.lock(&self.ledger_name())?) } else { None };
+        let ledger = self.load_ledger()?;
+        let saved_head = ledger.as_ref().map_or(0, |ledger| ledger.head);
+        if let Some(ledger) = ledger.filter(|ledger| ledger.head > vetted.view.head) {
+            *vetted = Replay::from_ledger(ledger);
+        }
+
+        let mut view = vetted.catch_up(self.files(), &self.storage().sealer.store_id)?;
+        Arc::make_mut(&mut view.findings).extend(misleading_summary.clone());
+        self.check_master_key(&view)?;
+        if vetted.view.head > saved_head && machine.is_trusted_in(&vetted.view.state) {
+            // The ledger must not get ahead of what a power cut leaves.
+            self.storage().backend.sync(&entry_folder(vetted.view.head))?;
+            self.save_ledger(&vetted.to_ledger())?;
+        }
+        self.adopt(view);
+        Ok(())
+    }
+
+    /// Ends all findings with one signed entry, which says that the store's state is `state`. `seen` is the view that
+    /// the decision was made by.
+    pub fn settle_as(&self, state: State, seen: &LogView) -> Result<()> {
+        let gate = &self.storage().gate;
+        gate.prove_right_to_delete()?;
+        let last_allowed =
+            lock(&self.vetting).as_ref().map_or(seen.head, |vetting| vetting.vetted.view.head) + MAX_LEAP;
+        let files: Vec<_> = self.files().list(1)?.into_keys().collect();
+        let entries = || files.iter().filter(|file| file.kind == LogFileKind::Entry).map(|file| file.number);
+        let meanwhile =
+            || Error::new(ErrorKind::Busy, "a client has added to the store meanwhile").with_hint("try again");
+        if entries().max() != Some(seen.head) {
+            return Err(meanwhile());
+        }
+        let head = entries().filter(|number| *number <= last_allowed).max().unwrap_or(0);
+        let beyond: Vec<String> = files.iter().filter(|file| file.number > head).map(|file| file.path()).collect();
+
+        let before = LogView { state: Arc::new(state), head, ..seen.clone() };
+        let (mut entry, _) = self.next_entry(&before, Vec::new());
+        entry.summary = Some(State::clone(&before.state));
+        self.sign(head + 1, &mut entry)?;
+        let file = self.files().seal_entry(head + 1, &entry, StoreFormat::Two)?;
+        gate.set_role(Role::Trusted);
+        if self.send(head + 1, &file)? == Winner::Another {
+            return Err(meanwhile());
+        }
+        self.files().write_copy_of_entry(head + 1)?;
+        delete(self.storage(), &beyond.iter().map(String::as_str).collect::<Vec<_>>())?;
+
+        // The entry may name another trusted machine than the one whose signature a replay would ask for.
+        let after = LogView { head: head + 1, head_hash: entry_hash(&file), findings: Arc::default(), ..before };
+        let settled = Replay::trusting(after, self.storage().system.clock.now().into());
+        *lock(&self.vetting) = Some(Vetting { vetted: settled, misleading_summary: None });
+        self.vet_new_entries()
+    }
+
+    /// A copy of a store has its id and may go its own way, so the address counts too.
+    fn ledger_name(&self) -> String {
+        note_name("ledgers", &[&self.storage().sealer.store_id, self.storage().address.as_bytes()])
+    }
+
+    /// A ledger that is damaged counts as none.
+    fn load_ledger(&self) -> Result<Option<Ledger>> {
+        let note = self.storage().machine.read(&self.ledger_name())?;
+        Ok(note.and_then(|note| {
+            let (record, hash) = note.split_last_chunk::<32>()?;
+            codec::decode_with_fields(record, "").ok().filter(|_| blake3::hash(record) == *hash)
+        }))
+    }
+
+    fn save_ledger(&self, ledger: &Ledger) -> Result<()> {
+        let mut note = codec::encode_with_fields(ledger);
+        note.extend(*blake3::hash(&note).as_bytes());
+        self.storage().machine.save(&self.ledger_name(), &note)
+    }
+}
