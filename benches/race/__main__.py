@@ -27,7 +27,7 @@ BENCHMARKS = {
         *(scaling.many_objects, scaling.many_snapshots, scaling.upkeep),
         *(history.thinned, history.all_kept),
         turns.turns,
-        *(servers.s3, servers.ageing, servers.via),
+        *(servers.s3, servers.transports, servers.ageing, servers.via),
     ]
 }
 

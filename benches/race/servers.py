@@ -2,8 +2,10 @@
 
 import os
 import shlex
+import shutil
 import statistics
 import uuid
+from pathlib import Path
 
 from data import mirror, small_files
 from lab import Lab
@@ -54,6 +56,46 @@ def s3(lab: Lab) -> None:
                     lab.note(f"{what}, requests", name, requests)
                     direction, moved = ("fetched", fetched) if what == "restore" else ("sent", sent)
                     lab.note(f"{what}, MB {direction}", name, moved)
+            remove(tool.home)
+
+
+def through_serve(lab: Lab, name: str) -> Tool:
+    """snapkeep behind its forced command, and restic behind sshd's own SFTP server."""
+    place = lab.path / name / "store"
+    host, port = setting("SSH_SERVER").split(":")
+    ssh = shlex.join(["ssh", "-F", setting("SSH_CONFIG"), "-p", port])
+    if name == "restic":
+        command = shlex.quote(f"sftp.command={ssh} {host} -s sftp")
+        variables = {"RESTIC_REPOSITORY": f"sftp:{host}:{place}"}
+        return Tool(name, lab.path, lab.cold, variables, options=f"-o {command}").init()
+    trusted = Tool(name, lab.path, lab.cold).init("--append-only")
+    trusted.run('rm -r "$HOME/.local/state"; ssh-keygen -q -t ed25519 -N "" -f "$HOME/id"')
+    with Path(setting("SSH_MORE_KEYS")).open("a") as keys:
+        forced = f"{shutil.which('snapkeep')} serve --append-only {place}"
+        keys.write(f'restrict,command="{forced}" {(trusted.home / "id.pub").read_text()}')
+    ssh += f" -i {shlex.quote(str(trusted.home / 'id'))}"
+    variables = {"SNAPKEEP_STORE": f"sftp://{host}/~", "SNAPKEEP_SSH_COMMAND": ssh}
+    return Tool(name, lab.path, lab.cold, variables)
+
+
+def through_rclone(lab: Lab, name: str) -> Tool:
+    """Both with the same rclone, and a remote that is a local directory."""
+    place = lab.path / name / "store"
+    variables = dict.fromkeys(["SNAPKEEP_STORE", "RESTIC_REPOSITORY"], f"rclone:disk:{place}")
+    tool = Tool(name, lab.path, lab.cold, variables | {"RCLONE_CONFIG": os.environ["RCLONE_CONFIG"]})
+    return tool.init("--single-writer" if name == "snapkeep" else "")
+
+
+def transports(lab: Lab) -> None:
+    """A real tree through `serve` behind sshd, and through rclone. Restores start without a cache."""
+    mirror(lab.tree(), lab.source)
+    settle()
+    for route, make in (("ssh", through_serve), ("rclone", through_rclone)):
+        for name in (name for name in ("snapkeep", "restic") if name in lab.tools):
+            tool = make(lab, name)
+            lab.note(f"{route}: first backup, s", name, tool.backup().seconds)
+            remove(tool.home / ".cache")
+            lab.note(f"{route}: restore, s", name, checked_restore(lab, tool).seconds)
             remove(tool.home)
 
 

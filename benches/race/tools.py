@@ -37,6 +37,7 @@ class Tool:
     lab: Path
     cold: bool = False
     variables: dict[str, str] = field(default_factory=dict)
+    options: str = ""
     backups: int = 0
 
     @property
@@ -63,14 +64,14 @@ class Tool:
     def run(self, script: str) -> Cost:
         return measure(script, self.lab / "src", self.environment(), self.cold)
 
-    def init(self) -> "Tool":
+    def init(self, options: str = "") -> "Tool":
         self.home.mkdir()
-        self.run(COMMANDS[self.name][0])
+        self.run(f"{COMMANDS[self.name][0]} {self.options} {options}")
         return self
 
     def backup(self) -> Cost:
         self.backups += 1
-        return self.run(COMMANDS[self.name][1])
+        return self.run(f"{COMMANDS[self.name][1]} {self.options}")
 
     def restore(self) -> Cost:
-        return self.run(COMMANDS[self.name][2])
+        return self.run(f"{COMMANDS[self.name][2]} {self.options}")

@@ -233,6 +233,7 @@ impl<'a> Stores<'a> {
             digest_will_do: self.digest_will_do,
             stance: spec.stance,
             taking_turns: config.remotes.values().filter_map(id_if_removable_here).collect(),
+            is_proven: false,
             wanted: spec.removable,
             backend,
         })

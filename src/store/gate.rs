@@ -21,13 +21,13 @@ pub(super) struct Gate {
 }
 
 impl Gate {
-    pub fn new(backend: Arc<dyn Backend>, address: &str, probe: Probe) -> Self {
+    pub fn new(backend: Arc<dyn Backend>, address: &str, probe: Probe, is_proven: bool) -> Self {
         Self {
             backend,
             address: address.to_owned(),
             probe,
             role: Mutex::new(Role::OneOfMany),
-            is_probed: Mutex::new(false),
+            is_probed: Mutex::new(is_proven),
         }
     }
 

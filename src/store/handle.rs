@@ -19,7 +19,7 @@ use crate::backend::Backend;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::format::store::StoreId;
-use crate::format::store::{Change, Machine, Row, SegmentInfo, State, StoreFormat, StoredConfig};
+use crate::format::store::{Change, LogEntry, Machine, Row, SegmentInfo, State, StoreFormat, StoredConfig};
 use crate::format::{FileName, Folder, Label};
 use crate::os::System;
 
@@ -233,6 +233,11 @@ impl Store {
 
     pub fn log_files(&self) -> &LogFiles {
         self.0.log.files()
+    }
+
+    /// See [`Log::conflict_copies`].
+    pub fn conflict_copies(&self) -> Result<Vec<(String, LogEntry)>> {
+        self.0.log.conflict_copies()
     }
 
     /// See [`Log::raise_floor`].

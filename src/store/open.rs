@@ -39,6 +39,8 @@ pub(crate) struct Location {
     /// The store is opened only to add a snapshot, so its state may lack the listings that do not bear on that.
     pub digest_will_do: bool,
     pub stance: Stance,
+    /// Whether the place is known to create atomically, without a probe.
+    pub is_proven: bool,
     /// The stores on the disks that take turns at this address. Each has a pin of its own.
     pub taking_turns: Vec<StoreId>,
     /// The one of those that is meant, if one is.
@@ -218,7 +220,7 @@ impl Location {
         // A copy of a store has the same id and may then go its own way, so the address is part of the cache's name.
         let cache_name = blake3::Hasher::new().update(&config.id).update(self.address.as_bytes()).finalize();
         let cache = Cache::new(self.system.disk.clone(), self.cache_dir.join(format!("{:.32}", cache_name.to_hex())));
-        let gate = Gate::new(self.backend.clone(), &self.address, self.probe());
+        let gate = Gate::new(self.backend.clone(), &self.address, self.probe(), self.is_proven);
         let storage = Storage::new(gate, self.machine(), self.address.clone(), self.system.clone(), sealer, key, cache);
         let pin = self.pin_file(Some(config.id));
         Store::new(storage, config, pin, self.stance, self.compression)

@@ -4,12 +4,15 @@ use tracing::debug;
 
 use super::machine::{ThisMachine, note_name};
 use crate::backend::{Backend, Creation, probe_name};
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Optional, Result};
 use crate::base::remedy::Remedy;
 use crate::os::System;
 
 /// More than either of the texts that a probe writes.
 const PROBE_READ: u64 = 16;
+
+/// A gc that spares nothing may delete a probe while it is in use, which looks like an overwrite.
+const ATTEMPTS: u32 = 3;
 
 /// The test of one place, and this machine's note that the place has passed it.
 #[derive(Clone)]
@@ -34,24 +37,30 @@ impl Probe {
     /// Tests that the backend refuses to create a file whose name is taken. Commits rest on that, and some servers
     /// accept the request and overwrite the file.
     pub fn prove_create_if_absent(&self, backend: &dyn Backend, may_delete: bool) -> Result<()> {
+        for _ in 0..ATTEMPTS {
+            if self.keeps_first_file(backend, may_delete)? {
+                if let Err(error) = self.machine.save(&self.note, self.address.as_bytes()) {
+                    debug!(%error, "the next run will probe again");
+                }
+                return Ok(());
+            }
+        }
+        let message = format!("{} overwrites a file when asked to create it only if absent", self.address);
+        Err(Error::new(ErrorKind::Unsupported, message).with_remedy(Remedy::HaveOneWriter))
+    }
+
+    fn keeps_first_file(&self, backend: &dyn Backend, may_delete: bool) -> Result<bool> {
         let name = probe_name(&self.system);
         let _: Creation = backend.create(&name, b"first").map_err(|error| self.explain(error))?;
         // These two results are looked at only after the probe has been deleted.
         let second = backend.create(&name, b"second");
-        let kept = backend.read(&name, 0..PROBE_READ);
+        let kept = backend.read(&name, 0..PROBE_READ).optional();
         // A probe that stays is swept up by gc.
         match if may_delete { backend.delete(&name) } else { Ok(()) } {
             Err(error) if error.kind() == ErrorKind::Refused => debug!("the probe cannot be deleted"),
             deleted => deleted?,
         }
-        if second? == Creation::New || kept? != b"first" {
-            let message = format!("{} overwrites a file when asked to create it only if absent", self.address);
-            return Err(Error::new(ErrorKind::Unsupported, message).with_remedy(Remedy::HaveOneWriter));
-        }
-        if let Err(error) = self.machine.save(&self.note, self.address.as_bytes()) {
-            debug!(%error, "the next run will probe again");
-        }
-        Ok(())
+        Ok(second? == Creation::Taken && kept?.is_some_and(|kept| kept == b"first"))
     }
 
     /// Tests that files can be made and deleted.

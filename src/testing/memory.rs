@@ -68,6 +68,7 @@ pub(crate) fn location_in_memory(backend: Memory, system: System) -> Location {
         stance: Stance::default(),
         taking_turns: Vec::new(),
         wanted: None,
+        is_proven: true,
     }
 }
 

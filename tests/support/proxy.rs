@@ -34,6 +34,8 @@ pub struct Request {
     pub method: String,
     /// The path and the query.
     pub target: String,
+    /// Whether it has `If-None-Match`.
+    pub is_conditional: bool,
 }
 
 type Script = Box<dyn FnMut(&Request) -> Option<Fault> + Send>;
@@ -146,7 +148,8 @@ impl Drop for Proxy {
 fn exchange(client: &mut TcpStream, server: SocketAddr, shared: &Shared) -> io::Result<bool> {
     let mut head = peek_head(client)?;
     let mut words = head.split(' ').map(str::to_owned);
-    let request = Request { method: words.next().unwrap(), target: words.next().unwrap() };
+    let is_conditional = head.to_lowercase().contains("\r\nif-none-match: *");
+    let request = Request { method: words.next().unwrap(), target: words.next().unwrap(), is_conditional };
     let (fault, delay) = {
         let mut state = shared.lock();
         state.traffic.requests.push(request.clone());

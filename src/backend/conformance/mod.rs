@@ -1,4 +1,4 @@
-//! Tests of the backends: local always, and MinIO and sshd under `.ci/servers`.
+//! Tests of the backends: local always, and the others under `.ci/servers`.
 
 mod faults;
 #[allow(dead_code, reason = "the integration suite uses the rest")]

@@ -170,13 +170,14 @@ fn an_sftp_file_is_synced_before_it_is_named_and_its_folders_after() {
 
 #[test]
 #[ignore = "needs .ci/servers"]
-fn an_sftp_server_that_cannot_sync_or_link_is_not_written_to() {
-    for extension in ["fsync", "hardlink"] {
-        let store = with_sftp_program(&format!("-P {extension}"));
-        std::fs::create_dir(store.scratch.path().join("store")).unwrap();
-        let error = store.open().unwrap().create("config", b"").unwrap_err();
-        assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains(extension), "{error}");
-    }
+fn an_sftp_server_that_cannot_link_takes_only_a_single_writer_and_one_that_cannot_sync_says_so() {
+    let store = with_sftp_program("-P fsync,hardlink");
+    let backend = &*store.make();
+    let error = backend.create("config", b"").unwrap_err();
+    assert!(error.kind() == ErrorKind::Unsupported && error.to_string().contains("hardlink"), "{error}");
+    backend.write_as_only_writer();
+    put(backend, "config", b"");
+    assert!(!backend.can_sync() && with_sftp_program("").make().can_sync());
 }
 
 #[test]

@@ -5,15 +5,16 @@ use std::time::{Duration, Instant};
 use jiff::{SignedDuration, Timestamp};
 
 use super::servers::Place;
-use super::support::{ALL, TestStore, names, noise, put, stream, together};
-use crate::backend::{Creation, UNFINISHED};
+use super::support::{ALL, TestStore, names, noise, pack, put, stream, together};
+use crate::backend::{Creation, UNFINISHED, connect_new};
 use crate::base::error::ErrorKind;
+use crate::format::store::log::entry_name;
 
 fn a_read_gives_as_much_of_the_range_as_the_file_has(store: TestStore) {
     let backend = &*store.make();
     put(backend, "config", b"0123456789");
-    put(backend, "keys/empty", b"");
-    let read = |name, range| String::from_utf8(backend.read(name, range).unwrap()).unwrap();
+    put(backend, &pack(0), b"");
+    let read = |name: &str, range| String::from_utf8(backend.read(name, range).unwrap()).unwrap();
     assert_eq!(read("config", ALL), "0123456789");
     assert_eq!(read("config", 0..10), "0123456789");
     assert_eq!(read("config", 2..5), "234");
@@ -21,7 +22,7 @@ fn a_read_gives_as_much_of_the_range_as_the_file_has(store: TestStore) {
     for range in [0..0, 4..4, 10..11, 500..600, u64::MAX - 1..u64::MAX] {
         assert_eq!(read("config", range.clone()), "", "{range:?}");
     }
-    assert_eq!(read("keys/empty", 0..4096), "");
+    assert_eq!(read(&pack(0), 0..4096), "");
 }
 
 fn what_is_missing_is_not_found_lists_as_empty_and_can_be_deleted(store: TestStore) {
@@ -38,17 +39,17 @@ fn what_is_missing_is_not_found_lists_as_empty_and_can_be_deleted(store: TestSto
 
 fn a_taken_name_keeps_its_first_content(store: TestStore) {
     let backend = &*store.make();
-    put(backend, "log/0/1", b"first");
-    assert_eq!(backend.create("log/0/1", b"first").unwrap(), Creation::Taken);
-    assert_eq!(stream(&*store.open().unwrap(), "log/0/1", &noise(16 << 20)).unwrap(), Creation::Taken);
-    assert_eq!(backend.read("log/0/1", ALL).unwrap(), b"first");
+    put(backend, &entry_name(1), b"first");
+    assert_eq!(backend.create(&entry_name(1), b"first").unwrap(), Creation::Taken);
+    assert_eq!(stream(&*store.open().unwrap(), &entry_name(1), &noise(16 << 20)).unwrap(), Creation::Taken);
+    assert_eq!(backend.read(&entry_name(1), ALL).unwrap(), b"first");
     assert_eq!(backend.list(UNFINISHED, "").unwrap(), []);
 }
 
 fn of_racing_creates_exactly_one_wins(store: TestStore) {
     let clients = together(8, |_| store.make());
     for round in 0..12 {
-        let name = format!("log/{}/{round}", round / 3);
+        let name = entry_name(round * 333 + 1);
         let outcomes = together(8, |index| {
             let created = clients[index].create(&name, &[index as u8; 5000]).unwrap();
             (created, clients[index].read(&name, ALL).unwrap())
@@ -61,24 +62,24 @@ fn of_racing_creates_exactly_one_wins(store: TestStore) {
 
 fn an_upload_is_unseen_until_it_is_finished(store: TestStore) {
     let backend = &*store.make();
-    let mut upload = backend.upload("packs/a").unwrap();
+    let mut upload = backend.upload(&pack(0)).unwrap();
     upload.write(&noise(100_000)).unwrap();
     assert_eq!(backend.list("packs", "").unwrap(), []);
     drop(upload);
-    assert_eq!(backend.read("packs/a", ALL).unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(backend.read(&pack(0), ALL).unwrap_err().kind(), ErrorKind::NotFound);
     assert_eq!(backend.list(UNFINISHED, "").unwrap(), []);
 }
 
 fn packs_are_written_and_read_by_many_threads(store: TestStore) {
     let backend = &*store.make();
     let packs = [33 << 20, 3_000_001, 32 << 10, 5 << 20].map(noise);
-    let created = together(4, |index| stream(backend, &format!("packs/{index}"), &packs[index]).unwrap());
+    let created = together(4, |index| stream(backend, &pack(index), &packs[index]).unwrap());
     assert_eq!(created, [Creation::New; 4]);
     together(16, |index| {
-        let pack = &packs[index % 4];
+        let whole = &packs[index % 4];
         let start = index / 4 * 9_973;
-        let read = backend.read(&format!("packs/{}", index % 4), start as u64..(40 << 20) >> (index / 4)).unwrap();
-        assert!(read == pack[start..pack.len().min((40 << 20) >> (index / 4))], "read {index}");
+        let read = backend.read(&pack(index % 4), start as u64..(40 << 20) >> (index / 4)).unwrap();
+        assert!(read == whole[start..whole.len().min((40 << 20) >> (index / 4))], "read {index}");
     });
 }
 
@@ -115,7 +116,7 @@ fn a_listing_is_sorted_deep_and_starts_at_a_name(store: TestStore) {
 
 fn a_listing_goes_on_past_a_thousand_names(store: TestStore) {
     let backend = &*store.make();
-    let all: Vec<_> = (0..1400).map(|number| format!("log/{}/{number:04}", number / 1300)).collect();
+    let all: Vec<_> = (1..=1400).map(entry_name).collect();
     together(8, |index| {
         for name in all.iter().skip(index).step_by(8) {
             put(backend, name, b"");
@@ -131,10 +132,10 @@ fn the_rate_limit_is_shared_by_all_threads(mut store: TestStore) {
     let backend = &*store.make();
     let bytes = noise(150_000);
     let start = Instant::now();
-    together(4, |index| assert_eq!(stream(backend, &format!("packs/{index}"), &bytes).unwrap(), Creation::New));
+    together(4, |index| assert_eq!(stream(backend, &pack(index), &bytes).unwrap(), Creation::New));
     assert!(start.elapsed() >= Duration::from_millis(550));
     let start = Instant::now();
-    together(4, |index| assert!(backend.read(&format!("packs/{index}"), ALL).unwrap() == bytes));
+    together(4, |index| assert!(backend.read(&pack(index), ALL).unwrap() == bytes));
     assert!(start.elapsed() >= Duration::from_millis(550));
 }
 
@@ -149,41 +150,95 @@ fn an_interrupt_ends_an_upload_and_leaves_room_for_the_rollback(mut store: TestS
         assert_eq!(upload.join().unwrap().unwrap_err().kind(), ErrorKind::Interrupted);
     });
     backend.delete("packs/done").unwrap();
-    put(backend, "log/0/1", &noise(1 << 20));
+    put(backend, &entry_name(1), &noise(1 << 20));
     assert_eq!(backend.list("packs", "").unwrap(), []);
     assert_eq!(backend.list(UNFINISHED, "").unwrap(), []);
 }
 
-macro_rules! on_every_backend {
-    ($($test:ident,)*) => {
-        on_every_backend!(local, TestStore::local(), cfg(test), $($test)*);
-        on_every_backend!(s3, TestStore::at(&Place::s3()), ignore = "needs .ci/servers", $($test)*);
-        on_every_backend!(sftp, TestStore::at(&Place::sftp()), ignore = "needs .ci/servers", $($test)*);
-    };
-    ($backend:ident, $store:expr, $when:meta, $($test:ident)*) => {
-        mod $backend {
+/// It is what the probe goes by.
+fn it_does_not_pretend_to_create_atomically(store: TestStore) {
+    let backend = &*connect_new(&store.address, &store.access, &store.system).unwrap();
+    match backend.create("config", b"first") {
+        Ok(_) => assert_eq!(backend.create("config", b"second").unwrap(), Creation::New),
+        Err(error) => assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}"),
+    }
+}
+
+fn nothing_is_deleted_and_no_foreign_name_is_made(store: TestStore) {
+    let backend = &*store.make();
+    put(backend, &pack(1), b"pack");
+    assert_eq!(backend.delete(&pack(1)).unwrap_err().kind(), ErrorKind::Refused);
+    assert_eq!(backend.read(&pack(1), ALL).unwrap(), b"pack");
+    for name in ["../outside", ".ssh/authorized_keys", "reserve", "log/000000000", "log/000000000/000000000001/in"] {
+        backend.create(name, b"").unwrap_err();
+    }
+    let made = walkdir::WalkDir::new(store.scratch.path()).into_iter().flatten();
+    let made: Vec<_> = made.filter(|entry| entry.file_name().to_string_lossy().starts_with("0000")).collect();
+    assert!(made.iter().all(|entry| entry.depth() == 2 && entry.file_type().is_dir()), "{made:?}");
+    assert!(!store.scratch.path().join(".ssh").exists() && !store.scratch.path().join("../outside").exists());
+}
+
+/// Makes a module of tests for one kind of place. It gets those that every kind passes, and those of each group named.
+macro_rules! place {
+    ($name:ident, $store:expr, $when:meta, $($group:ident),*) => {
+        mod $name {
             use super::*;
-            $(
-                #[test]
-                #[$when]
-                fn $test() {
-                    super::$test($store);
-                }
-            )*
+            tests!($store, $when, every_place);
+            $(tests!($store, $when, $group);)*
         }
     };
 }
 
-on_every_backend! {
-    a_read_gives_as_much_of_the_range_as_the_file_has,
-    what_is_missing_is_not_found_lists_as_empty_and_can_be_deleted,
-    a_taken_name_keeps_its_first_content,
-    of_racing_creates_exactly_one_wins,
-    an_upload_is_unseen_until_it_is_finished,
-    packs_are_written_and_read_by_many_threads,
-    a_deleted_name_is_gone_and_free_again,
-    a_listing_is_sorted_deep_and_starts_at_a_name,
-    a_listing_goes_on_past_a_thousand_names,
-    the_rate_limit_is_shared_by_all_threads,
-    an_interrupt_ends_an_upload_and_leaves_room_for_the_rollback,
+macro_rules! tests {
+    ($store:expr, $when:meta, every_place) => {
+        tests!($store, $when, [
+            a_read_gives_as_much_of_the_range_as_the_file_has,
+            an_upload_is_unseen_until_it_is_finished,
+            packs_are_written_and_read_by_many_threads,
+            a_listing_goes_on_past_a_thousand_names,
+            the_rate_limit_is_shared_by_all_threads
+        ]);
+    };
+    ($store:expr, $when:meta, atomic) => {
+        tests!($store, $when, [a_taken_name_keeps_its_first_content, of_racing_creates_exactly_one_wins]);
+    };
+    ($store:expr, $when:meta, not_atomic) => {
+        tests!($store, $when, [it_does_not_pretend_to_create_atomically]);
+    };
+    ($store:expr, $when:meta, unrestricted) => {
+        tests!($store, $when, [
+            what_is_missing_is_not_found_lists_as_empty_and_can_be_deleted,
+            a_deleted_name_is_gone_and_free_again,
+            a_listing_is_sorted_deep_and_starts_at_a_name,
+            an_interrupt_ends_an_upload_and_leaves_room_for_the_rollback
+        ]);
+    };
+    ($store:expr, $when:meta, append_only) => {
+        tests!($store, $when, [nothing_is_deleted_and_no_foreign_name_is_made]);
+    };
+    ($store:expr, $when:meta, [$($test:ident),*]) => {
+        $(
+            #[test]
+            #[$when]
+            fn $test() {
+                super::$test($store);
+            }
+        )*
+    };
 }
+
+fn alone_at(place: &Place) -> TestStore {
+    TestStore::at(place).for_one_writer()
+}
+
+place!(local, TestStore::local(), cfg(test), atomic, unrestricted);
+place!(local_for_one_writer, TestStore::local().for_one_writer(), cfg(test), unrestricted);
+place!(served, TestStore::served(), ignore = "needs bash", atomic, append_only);
+place!(s3, TestStore::at(&Place::s3()), ignore = "needs .ci/servers", atomic, unrestricted);
+place!(locked_s3, TestStore::at(&Place::locked_s3()), ignore = "needs .ci/servers", atomic, unrestricted);
+place!(sftp, TestStore::at(&Place::sftp()), ignore = "needs .ci/servers", atomic, unrestricted);
+place!(proftpd, TestStore::at(&Place::proftpd()), ignore = "needs .ci/servers", atomic, unrestricted);
+place!(garage, alone_at(&Place::garage()), ignore = "needs .ci/servers", not_atomic, unrestricted);
+place!(bare_sftp, alone_at(&Place::bare_sftp()), ignore = "needs .ci/servers", not_atomic, unrestricted);
+place!(rclone, alone_at(&Place::rclone()), ignore = "needs .ci/servers", not_atomic, unrestricted);
+place!(rclone_to_s3, alone_at(&Place::rclone_to_s3()), ignore = "needs .ci/servers", not_atomic, unrestricted);

@@ -67,7 +67,7 @@ pub(super) fn check_log(store: &Store, inventory: &Inventory, share: Share) -> R
     check.check_summaries(floor)?;
 
     let mut faults = check.faults;
-    faults.conflicts = store.log_files().conflict_copies()?.into_iter().map(|(path, _)| path).collect();
+    faults.conflicts = store.conflict_copies()?.into_iter().map(|(path, _)| path).collect();
     // A loss that repair has recorded is not reported again.
     faults.lost.retain(|number, _| !inventory.state.lost_entries.contains(number));
     let floor_now = store.refresh()?.floor();

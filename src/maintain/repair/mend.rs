@@ -72,7 +72,7 @@ pub(crate) fn repair(store: &Store, others: &[Store], share: Share) -> Result<Re
     let others = others.iter().map(Reader::open).collect::<Result<_>>()?;
     let report = Repaired { damaged_files: faults.described(), ..Repaired::default() };
     let mut remembered = Remembered::read(store)?;
-    let conflicts = store.log_files().conflict_copies()?;
+    let conflicts = store.conflict_copies()?;
     for (_, entry) in &conflicts {
         remembered.add_conflict(entry, &store.state());
     }

@@ -15,7 +15,7 @@ use crate::base::text::escape;
 use crate::format::codec::{self, MAX_OBJECT};
 use crate::format::store::config::needs_later_release;
 use crate::format::store::frame::MAX_FRAME;
-use crate::format::store::log::{FOLDER, SALT_BYTES, entry_hash, entry_name, last_summary, number_in_conflict_copy};
+use crate::format::store::log::{FOLDER, SALT_BYTES, entry_hash, entry_name, last_summary};
 use crate::format::store::{EntryHash, LogEntry, LogFile, LogFileKind, State, StoreFormat, StoreId, Summary};
 use crate::os::System;
 use crate::store::damage::unless_damaged;
@@ -61,7 +61,7 @@ impl LogFiles {
         self.seal::<LogEntry>(&entry_name(number), record)
     }
 
-    pub(super) fn seal_summary(&self, path: &str, summary: &Summary) -> Result<Vec<u8>> {
+    pub fn seal_summary(&self, path: &str, summary: &Summary) -> Result<Vec<u8>> {
         self.seal::<Summary>(path, codec::encode_with_fields(summary))
     }
 
@@ -121,21 +121,6 @@ impl LogFiles {
     pub(super) fn list_with_times(&self, first: u64) -> Result<BTreeMap<LogFile, Timestamp>> {
         let files = self.storage.backend.list(FOLDER, &entry_name(first))?;
         Ok(files.iter().filter_map(|file| Some((LogFile::parse(&file.name)?, file.modified))).collect())
-    }
-
-    /// The entries that a sync tool has set aside, because another machine's had their numbers. Each comes with its path.
-    pub fn conflict_copies(&self) -> Result<Vec<(String, LogEntry)>> {
-        let mut conflicts = Vec::new();
-        for listed in self.storage.backend.list(FOLDER, "")? {
-            if let Some(number) = number_in_conflict_copy(&listed.name)
-                && let Some(file) = unless_damaged(self.storage.backend.read(&listed.name, 0..MAX_FRAME as u64))?
-                && let Some(copy) = self.open_entry(number, &file)?
-                && self.read_entry(number)?.is_none_or(|entry| entry.hash != copy.hash)
-            {
-                conflicts.push((listed.name, copy.entry));
-            }
-        }
-        Ok(conflicts)
     }
 
     pub(super) fn system(&self) -> &System {

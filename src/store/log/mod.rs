@@ -6,6 +6,7 @@
 
 mod commit;
 mod concerns;
+mod conflicts;
 pub(super) mod digest;
 mod files;
 mod floor;

@@ -7,7 +7,7 @@ use tracing::debug;
 
 use super::digest::{self, only_adds};
 use super::files::LogFiles;
-use super::vetting::Vetting;
+use super::replay::Vetting;
 use super::view::{LogView, Step};
 use super::walk::{is_broken, walk_back};
 use crate::base::error::{Error, ErrorKind, Result};

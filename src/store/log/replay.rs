@@ -12,7 +12,7 @@ use super::concerns::{self, Concern, Sorted};
 use super::files::{LogFiles, OpenedEntry};
 use super::view::{Finding, LogView, Step};
 use crate::base::error::{ErrorKind, Result};
-use crate::format::store::writers::Ledger;
+use crate::format::store::Ledger;
 use crate::format::store::{Arrivals, Change, LogEntry, LogFile, LogFileKind, State, StoreFormat, StoreId, Summary};
 use crate::format::{Time, codec};
 use crate::store::machine::is_signed_by;
@@ -23,6 +23,14 @@ const ENTRY_WINDOW: usize = 64;
 /// What the trusted machine signs. `entry` has no signature yet.
 pub(super) fn signed_bytes(store: &StoreId, number: u64, entry: &LogEntry) -> Vec<u8> {
     [b"snapkeep 2 log entry", &store[..], &number.to_le_bytes(), &codec::encode_with_fields(entry)].concat()
+}
+
+/// What a log that is being vetted keeps between two looks.
+pub(super) struct Vetting {
+    /// As far as nothing is in question.
+    pub vetted: Replay,
+    /// Set if other machines, which believe summaries, would not find the vetted state.
+    pub misleading_summary: Option<Finding>,
 }
 
 #[derive(Clone)]

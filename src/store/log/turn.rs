@@ -11,9 +11,9 @@ use super::view::LogView;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::format::codec;
+use crate::format::store::LastSent;
 use crate::format::store::LogFile;
 use crate::format::store::log::entry_hash;
-use crate::format::store::writers::LastSent;
 use crate::store::machine::note_name;
 
 impl Log {

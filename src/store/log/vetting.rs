@@ -8,14 +8,14 @@ use std::sync::Arc;
 use tracing::debug;
 
 use super::read::Log;
-use super::replay::{Replay, readable};
+use super::replay::{Replay, Vetting, readable};
 use super::send::Winner;
 use super::view::{Finding, LogView};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::threads::lock;
 use crate::format::codec;
+use crate::format::store::Ledger;
 use crate::format::store::log::{FOLDER, entry_folder, entry_hash};
-use crate::format::store::writers::Ledger;
 use crate::format::store::{LogFileKind, State, StoreFormat};
 use crate::store::files::delete;
 use crate::store::machine::note_name;
@@ -24,14 +24,6 @@ use crate::store::role::Role;
 /// Entries further than this beyond the vetted ones are deleted when findings are settled. The log could otherwise be
 /// made to use up its numbers.
 const MAX_LEAP: u64 = 1_000_000_000;
-
-/// What a log that is being vetted keeps between two looks.
-pub(super) struct Vetting {
-    /// As far as nothing is in question.
-    vetted: Replay,
-    /// Set if other machines, which believe summaries, would not find the vetted state.
-    misleading_summary: Option<Finding>,
-}
 
 impl Log {
     /// Starts vetting if this machine has a ledger of the store. Returns whether it has.

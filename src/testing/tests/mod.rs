@@ -1,5 +1,6 @@
 //! Tests that need the crate's inside: a simulated disk, clock and randomness, or a crafted store.
 
+mod append_only;
 mod checkpoints;
 mod commits;
 mod crafted_trees;
@@ -19,4 +20,5 @@ mod power;
 mod restore;
 mod schema;
 mod sectors;
+mod single_writer;
 mod upkeep;

@@ -1,0 +1,262 @@
+//! Each thing that a client can do to the log, and that none of it costs a snapshot.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::trusted_and_client;
+use crate::base::error::ErrorKind;
+use crate::config::Stores;
+use crate::format::store::log::entry_name;
+use crate::format::store::{Change, History, Listing, LogFile, PackInfo, Rotation, State, StoreFormat, Summary};
+use crate::format::{HistoryId, ObjectId, ObjectKind};
+use crate::maintain::{self, Share};
+use crate::ops::writers::{self, Verdict};
+use crate::store::{Reader, Store, Writer};
+use crate::testing::image::{Image, noise};
+use crate::testing::{World, key};
+
+type Attack = fn(&World, &Store);
+
+/// Each with words of the finding that it must lead to.
+const ATTACKS: &[(&str, Attack)] = &[
+    ("forgets 3 snapshots", |client, store| client.append(store, forgetting_all(store), |_| {})),
+    ("rewrites 1 snapshot", |client, store| {
+        let (source, [first, _, last]) = listings(store);
+        client.append(store, vec![Change::Relist(source, first.id, Listing { id: last.id, ..first })], |_| {});
+    }),
+    ("in the place of others", |client, store| {
+        let (source, [first, _, last]) = listings(store);
+        client.append(store, vec![Change::AddSnapshot(source, Listing { id: first.id, ..last })], |_| {});
+    }),
+    ("removes 1 key", |client, store| {
+        client.append(store, vec![Change::RemoveKey(store.keys().in_use().unwrap())], |_| {});
+    }),
+    ("format or features", |client, store| {
+        let features = BTreeSet::from(["none".to_owned()]);
+        client.append(store, vec![Change::SetOnStore(State::NEEDED_TO_WRITE.set_to(&features))], |_| {});
+    }),
+    ("a later release", |client, store| {
+        let features = BTreeSet::from(["none".to_owned()]);
+        client.append(store, Vec::new(), |entry| entry.fields.set(&State::NEEDED_TO_READ, &features));
+    }),
+    ("replaces the whole list", |client, store| {
+        client.append(store, Vec::new(), |entry| entry.summary = Some(State::default()));
+    }),
+    ("declares the earlier log void", |client, store| {
+        let head = store.log().head;
+        plant_empty_summary(client, store, LogFile::base(head));
+        client.append(store, Vec::new(), |entry| entry.fields.set(&State::FLOOR, &head));
+    }),
+    ("summary before it that is false", |client, store| {
+        while store.log().head < 100 {
+            client.append(store, Vec::new(), |_| {});
+            store.refresh().unwrap();
+        }
+        plant_empty_summary(client, store, LogFile::summary(100));
+    }),
+    ("yet has a summary", |client, store| plant_empty_summary(client, store, LogFile::base(500))),
+    ("as damaged", |client, store| {
+        client.append(store, store.state().packs.keys().copied().map(Change::MarkDamaged).collect(), |_| {});
+    }),
+    ("retires", |client, store| {
+        let state = store.state();
+        let packs = state.packs.keys().copied().map(Change::RetirePack);
+        client.append(store, packs.chain(state.segments.keys().copied().map(Change::RetireSegment)).collect(), |_| {});
+    }),
+    ("falsely", |client, store| {
+        client.append(
+            store,
+            store.state().packs.keys().map(|name| Change::AddPack(*name, PackInfo::of_size(1))).collect(),
+            |_| {},
+        );
+    }),
+    ("shuts out", |client, store| client.append(store, vec![Change::Fence(u64::MAX)], |_| {})),
+    ("notes of", |client, store| {
+        let (source, _) = listings(store);
+        client.append(store, vec![Change::SetOnHistory(source, History::UNDO_BARRIER.set_to(&9))], |_| {});
+    }),
+    ("who may write", |client, store| {
+        let me = store.this_machine("thief".parse().unwrap()).unwrap();
+        client.append(store, [store.state().naming_trusted(Some(me)), forgetting_all(store)].concat(), |_| {});
+    }),
+    ("replaces the master key", |client, store| {
+        let known = [store.keys().in_use().unwrap()];
+        // It stores the new slots and the bridge, and is then refused the commit.
+        store.keys().begin_rotation(&[key(b'7')], &known).unwrap_err();
+        let rotation = Rotation { at: store.log().head + 1, master: known[0] };
+        client.append(
+            store,
+            vec![Change::SetOnStore(State::ROTATION.set_to(&rotation)), Change::RemoveKey(known[0])],
+            |_| {},
+        );
+    }),
+    ("rubbish", |client, store| client.plant(&entry_name(store.log().head + 1), b"rubbish")),
+    ("after a gap", |client, _| client.plant(&entry_name(5000), b"rubbish")),
+    ("after a gap", |client, _| client.plant(&entry_name(999_999_999_999), b"rubbish")),
+    ("does not follow", |client, store| client.append(store, Vec::new(), |entry| entry.previous = [1; 32])),
+];
+
+fn listings(store: &Store) -> (HistoryId, [Listing; 3]) {
+    let (source, history) = store.state().histories.clone().pop_first().unwrap();
+    (source, history.snapshots.try_into().unwrap())
+}
+
+fn forgetting_all(store: &Store) -> Vec<Change> {
+    store.state().all_snapshots().map(|(source, listing)| Change::Forget(source.clone(), listing.id)).collect()
+}
+
+fn plant_empty_summary(client: &World, store: &Store, name: LogFile) {
+    let state = State { fields: store.state().fields.clone(), ..State::default() };
+    let summary = Summary { entry: store.log().head_hash, state };
+    client.plant(&name.path(), &store.log_files().seal_summary(&name.path(), &summary).unwrap());
+}
+
+/// Three snapshots by the client, of which the trusted machine has seen only the first.
+fn after_three_nights() -> (World, World, Vec<Image>) {
+    let (trusted, client) = trusted_and_client();
+    let mut images = Vec::new();
+    let mut diary = noise(0, 20_000);
+    for night in 1..=3 {
+        diary.push(night);
+        client.write("notes/diary", &diary);
+        client.create("notes").unwrap();
+        images.push(client.image("notes"));
+        if night == 1 {
+            trusted.collect_all().unwrap();
+        }
+    }
+    (trusted, client, images)
+}
+
+#[track_caller]
+fn restores(machine: &World, images: &[Image], what: &str) {
+    for (number, image) in (1..).zip(images) {
+        let restored = machine.restored("notes@client", &format!("v{number}"));
+        assert_eq!(&restored.unwrap_or_else(|error| panic!("{what}: {error}")), image, "{what}");
+    }
+}
+
+#[test]
+fn the_trusted_machine_stops_at_each_attack_and_a_revert_leaves_every_snapshot_whole() {
+    for (what, attack) in ATTACKS {
+        let (trusted, client, images) = after_three_nights();
+        attack(&client, &client.store().unwrap());
+
+        let files = trusted.store_files("");
+        assert_eq!(trusted.collect_all().unwrap_err().kind(), ErrorKind::Refused, "{what}");
+        let store = trusted.store().unwrap();
+        assert_eq!(maintain::repair(&store, &[], Share::ALL).unwrap_err().kind(), ErrorKind::Refused, "{what}");
+        maintain::forget(&store, &client.history_id("notes"), <[Listing]>::to_vec).unwrap_err();
+        assert_eq!(trusted.store_files(""), files, "{what}");
+        let findings = trusted.review(Verdict::Undecided).unwrap().findings;
+        assert!(findings.iter().any(|finding| finding.what.contains(what)), "{what}: {findings:?}");
+        restores(&trusted, &images, what);
+
+        assert!(trusted.review(Verdict::Revert).unwrap().settled, "{what}");
+        assert!(trusted.review(Verdict::Undecided).unwrap().findings.is_empty(), "{what}");
+        trusted.collect_all().unwrap_or_else(|error| panic!("{what}: {error}"));
+        let stranger = trusted.neighbour("stranger");
+        restores(&stranger, &images, what);
+        assert!(stranger.is_sound(), "{what}");
+        client.create("notes").unwrap_or_else(|error| panic!("{what}: {error}"));
+        trusted.collect_all().unwrap();
+    }
+}
+
+#[test]
+fn with_the_trusted_machine_lost_too_a_new_one_sees_through_each_attack_and_takes_its_place() {
+    for (what, attack) in ATTACKS {
+        let (trusted, client, images) = after_three_nights();
+        attack(&client, &client.store().unwrap());
+
+        let new = trusted.neighbour("new");
+        let vetted = new.run(|context| Stores::new(context).main_vetted()).unwrap();
+        assert_eq!(vetted.state().snapshots(&client.history_id("notes")).len(), 3, "{what}");
+        assert_eq!(new.run(writers::make_append_only).unwrap_err().kind(), ErrorKind::Refused, "{what}");
+        new.review(Verdict::Revert).unwrap();
+        new.collect_all().unwrap();
+        restores(&trusted.neighbour("stranger"), &images, what);
+        // The old one must not take the new one's work for an attack, and go back to what it last saw.
+        assert!(trusted.store().unwrap().role().is_client(), "{what}");
+        assert!(trusted.review(Verdict::Undecided).unwrap().findings.is_empty(), "{what}");
+    }
+}
+
+#[test]
+fn what_is_accepted_counts_and_what_came_after_a_lie_stays_either_way() {
+    for (verdict, left) in [(Verdict::Accept, &["v2", "v3", "v4"][..]), (Verdict::Revert, &["v1", "v2", "v3", "v4"])] {
+        let (trusted, client, _) = after_three_nights();
+        let store = client.store().unwrap();
+        client.append(&store, forgetting_all(&store)[..1].to_vec(), |_| {});
+        client.create("notes").unwrap();
+
+        let report = trusted.review(verdict).unwrap();
+        assert_eq!(report.at_stake.iter().map(|one| one.version).collect::<Vec<_>>(), [Some(1)]);
+        assert!(trusted.neighbour("stranger").review(Verdict::Undecided).unwrap().findings.is_empty());
+        trusted.collect_all().unwrap();
+        assert_eq!(client.versions("notes"), left);
+        assert!(client.is_sound());
+    }
+}
+
+#[test]
+fn an_honest_entry_that_has_rotted_is_salvaged_by_accepting_its_loss() {
+    let (trusted, client, _) = after_three_nights();
+    trusted.lose_entry(client.store().unwrap().log().head - 1);
+    trusted.review(Verdict::Accept).unwrap();
+    trusted.collect_all().unwrap();
+    assert_eq!(client.versions("notes").len(), 3);
+    assert!(client.is_sound());
+}
+
+#[test]
+fn a_false_copy_of_an_object_does_not_cost_the_true_one_or_its_base() {
+    for only_deltas in [false, true] {
+        let (trusted, client, images) = after_three_nights();
+        let store = client.store().unwrap();
+        let index = Reader::open(&store).unwrap().index();
+        let rows = index.rows().map(Result::unwrap);
+        let chunks = rows.filter(|row| row.kind == ObjectKind::Chunk && (row.base.is_some() || !only_deltas));
+        let ids: BTreeSet<ObjectId> = chunks.map(|row| row.id).collect();
+        assert!(!ids.is_empty());
+        let forger = Writer::new(&Reader::at(&store, Arc::default()).unwrap().into()).unwrap();
+        for id in ids {
+            forger.put(id, ObjectKind::Chunk, &noise(1, 20_003), || None).unwrap();
+        }
+        forger.commit(|_| Ok(Vec::new())).unwrap();
+
+        let store = trusted.store().unwrap();
+        maintain::forget(&store, &client.history_id("notes"), |all| all[..2].to_vec()).unwrap();
+        trusted.collect_all().unwrap();
+        assert_eq!(trusted.neighbour("stranger").restored("notes@client", "v3").unwrap(), images[2]);
+    }
+}
+
+#[test]
+fn a_false_base_that_waits_for_the_trusted_machine_is_not_taken_for_its_own() {
+    let (trusted, client, images) = after_three_nights();
+    let store = trusted.store().unwrap();
+    plant_empty_summary(&client, &store, LogFile::base(store.log().head));
+    store.raise_floor().unwrap();
+    restores(&trusted.neighbour("stranger"), &images, "a false base");
+}
+
+#[test]
+fn an_honest_client_neither_removes_nor_deletes_anything() {
+    let (trusted, client, _) = after_three_nights();
+    let files = BTreeSet::from_iter(trusted.store_files(""));
+    let store = client.store().unwrap();
+    assert_eq!(store.format(), StoreFormat::Two);
+    let forgotten = maintain::forget(&store, &client.history_id("notes"), <[Listing]>::to_vec);
+    assert!(forgotten.unwrap_err().to_string().contains("only its trusted machine, here,"));
+    assert_eq!(client.collect_all().unwrap_err().kind(), ErrorKind::Refused);
+    // These are enough for a summary to be due, and for segments that would be merged.
+    for night in 0..105 {
+        client.write("notes/diary", format!("night {night}"));
+        client.create("notes").unwrap();
+    }
+    assert!(files.is_subset(&BTreeSet::from_iter(trusted.store_files(""))));
+    assert!(trusted.review(Verdict::Undecided).unwrap().findings.is_empty());
+    maintain::gc_if_worthwhile(&trusted.store().unwrap()).unwrap();
+    assert_eq!(trusted.store_files("index").len(), 1);
+}
