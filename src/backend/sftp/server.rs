@@ -13,7 +13,7 @@ use jiff::Timestamp;
 
 use super::files::SftpFiles;
 use super::session::{PendingReply, Session};
-use super::wire::{DENIED, FSYNC, FileAttributes, HARD_LINK, NO_SUCH_FILE, OK, Reply, SftpRequest};
+use super::wire::{DENIED, FSYNC, FileAttributes, HARD_LINK, NO_SUCH_FILE, OK, Reply, SftpRequest, UNSUPPORTED};
 use crate::backend::access::Access;
 use crate::backend::address::Login;
 use crate::backend::attempt::{Attempt, AttemptError};
@@ -233,9 +233,14 @@ fn give_name(session: &Session, existing: &str, new: &str, naming: Naming, deadl
     {
         return Ok(Creation::Taken);
     }
+    // Beside a file that has just been written, as a probe is, a link can fail for no other reason.
+    let has_no_links = reply.is(UNSUPPORTED) || parent(new) == parent(existing);
     match reply.into_error() {
         AttemptError::Permanent(error) if naming == Naming::Link && error.kind() != ErrorKind::NotFound => {
             let error = error.within("no hard link can be made");
+            if has_no_links {
+                return Err(error.with_kind(ErrorKind::Unsupported).into());
+            }
             Err(error.with_hint("check that the server's disk has room and allows hard links").into())
         }
         failure => Err(failure),

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use tracing::debug;
 
-use crate::backend::Creation;
+use crate::backend::{Creation, StoredFile};
 use crate::base::error::{Error, ErrorKind, Optional, Result};
 use crate::base::text::escape;
 use crate::format::codec::{self, MAX_OBJECT};
@@ -113,14 +113,18 @@ impl LogFiles {
 impl LogFiles {
     /// The files that exist with numbers from `first` on, each with its size.
     pub fn list(&self, first: u64) -> Result<BTreeMap<LogFile, u64>> {
-        let files = self.storage.backend.list(FOLDER, &entry_name(first))?;
-        Ok(files.iter().filter_map(|file| Some((LogFile::parse(&file.name)?, file.size))).collect())
+        Ok(self.listed(first)?.map(|(name, file)| (name, file.size)).collect())
     }
 
     /// As [`Self::list`], with the time at which each was stored.
     pub(super) fn list_with_times(&self, first: u64) -> Result<BTreeMap<LogFile, Timestamp>> {
-        let files = self.storage.backend.list(FOLDER, &entry_name(first))?;
-        Ok(files.iter().filter_map(|file| Some((LogFile::parse(&file.name)?, file.modified))).collect())
+        Ok(self.listed(first)?.map(|(name, file)| (name, file.modified)).collect())
+    }
+
+    fn listed(&self, first: u64) -> Result<impl Iterator<Item = (LogFile, StoredFile)>> {
+        let files = self.storage.backend.list(FOLDER, &entry_name(first))?.into_iter();
+        // The name of a number beyond the last has a digit more, and does not sort after the others.
+        Ok(files.filter_map(move |file| Some((LogFile::parse(&file.name).filter(|name| name.number >= first)?, file))))
     }
 
     pub(super) fn system(&self) -> &System {

@@ -107,7 +107,7 @@ fn a_take_over_mends_the_log_after_one_writer_has_replaced_anothers_entry() {
     // The clone's request arrives late, at a place that overwrites.
     fs::write(&path, the_clones).unwrap();
 
-    assert_eq!(world.create("notes").err().unwrap().kind(), ErrorKind::Damaged);
+    assert!(!is_sound(&world));
     let new = world.neighbour("new");
     take_over(&new).unwrap();
     assert_eq!(new.store().unwrap().state().all_snapshots().count(), 4);

@@ -111,7 +111,7 @@ fn rubbish_stops_the_trusted_machine_until_it_is_reverted_and_a_recovery_sees_pa
     assert_eq!(new.read("notes/diary"), client.read("notes/diary"));
 
     trusted.run("store review --accept --yes").exits(1).tells("it can be reverted");
-    trusted.run("store review --revert").exits(2);
+    trusted.run("store review --revert").exits(1).tells("--yes");
     trusted.ok("store review --revert --yes").prints("Reverted 2 changes");
     client.ok("backup-all");
     trusted.ok("store maintain --keep-last 1");

@@ -48,7 +48,7 @@ fn one_machine_writes_any_reads_and_a_recovery_offers_to_take_over() {
         new.ok(&format!("recover {store} --yes --approve take-over --host new"));
         new.ok("backup-all");
         laptop.run("backup-all").exits(1).tells("only the machine new may");
-        laptop.run("store take-over --store offsite").exits(2);
+        laptop.run("store take-over --store offsite").exits(1).tells("--yes");
         laptop.ok("store take-over --store offsite --yes");
         laptop.ok("backup-all");
         laptop.run("store share --store offsite").exits(1).tells("nothing was changed");
