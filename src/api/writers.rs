@@ -34,7 +34,7 @@ impl Call {
         self.run(|context| ops::writers::review(context, verdict, &mut approve))
     }
 
-    /// Applies one policy to every source of every host in the main store, and then runs gc if that is worthwhile.
+    /// Applies one policy to every source of every host in the main store, and then runs gc.
     pub fn maintain(&self, options: &MaintenanceOptions) -> Result<MaintenanceReport> {
         self.run(|context| ops::maintenance::maintain(context, options))
     }

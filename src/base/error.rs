@@ -147,6 +147,12 @@ impl Error {
         cause.is_some_and(|cause| cause.kind() == io::ErrorKind::TimedOut)
     }
 
+    /// That is how a mount point answers whose disk an automounter cannot find.
+    pub(crate) fn is_missing_device(&self) -> bool {
+        let cause = self.details.as_ref().and_then(|details| details.cause.as_ref());
+        cause.is_some_and(|cause| cause.raw_os_error() == Some(libc::ENODEV))
+    }
+
     pub(crate) fn is_disk_full(&self) -> bool {
         let cause = self.details.as_ref().and_then(|details| details.cause.as_ref());
         cause.is_some_and(|cause| matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))

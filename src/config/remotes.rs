@@ -100,6 +100,10 @@ pub(crate) fn add_remote(
         saved.key_file = None;
         saved.password_command = None;
     }
+    if let Some((other, _)) = other_disks.iter().find(|(_, id)| *id == store.id() && options.removable) {
+        let message = format!("that is the store of the remote {other}, or a copy which could not be told from it");
+        return Err(Error::new(ErrorKind::Conflict, message).with_hint("give each disk a new store of its own"));
+    }
     other_disks.retain(|(_, id)| *id != store.id());
     if options.removable || !other_disks.is_empty() {
         saved.removable = Some(Removable { store_id: store.id(), overdue_after: None });

@@ -31,7 +31,8 @@ pub(crate) struct Absence {
 impl Absence {
     /// `error` is why the remote cannot be opened.
     pub fn of(context: &Context, remote: &RemoteConfig, error: &Error) -> Option<Self> {
-        let Removable { store_id, overdue_after } = remote.removable.filter(|_| error.kind() == ErrorKind::NotFound)?;
+        let Removable { store_id, overdue_after } =
+            remote.removable.filter(|_| error.kind() == ErrorKind::NotFound || error.is_missing_device())?;
         let note = context.system.disk.read(&note_path(context, store_id), MAX_NOTE).unwrap_or_default();
         let since = String::from_utf8_lossy(&note).trim().parse::<Timestamp>().ok();
         let allowed = overdue_after.map_or(OVERDUE_AFTER, |span| span.duration());

@@ -1,5 +1,6 @@
 //! Opening and making the stores that the config names.
 
+use std::path::Path;
 use std::sync::OnceLock;
 
 use tracing::debug;
@@ -178,10 +179,7 @@ impl<'a> Stores<'a> {
     }
 
     fn open_or_make_default(&self, spec: &StoreSpec) -> Result<Store> {
-        if let Some(path) = spec.address.local_path() {
-            self.context.system.disk.make_private_dirs(path).at("make the store", path)?;
-        }
-        let location = self.locate(spec, IfMissing::Fail)?;
+        let location = self.locate(spec, IfMissing::Make)?;
         let secret = &|| existing_secret(self.context, spec.key.as_ref(), &location.address);
         if let Some(store) = self.open_at(&location, secret).optional()? {
             return Ok(store);
@@ -213,7 +211,14 @@ impl<'a> Stores<'a> {
         let Context { places, settings, config, system, .. } = self.context;
         let backend = match if_missing {
             IfMissing::Fail => backend::connect(&spec.address, &spec.access, system)?,
-            IfMissing::Make => backend::connect_new(&spec.address, &spec.access, system)?,
+            IfMissing::Make => {
+                // In a user's home it is that user's, even if root makes it. Anywhere else it is its maker's.
+                let is_users = |path: &&Path| path.starts_with(&places.home) || path.starts_with(&places.data);
+                if let Some(path) = spec.address.local_path().filter(is_users) {
+                    system.disk.make_private_dirs(path).at("make the store", path)?;
+                }
+                backend::connect_new(&spec.address, &spec.access, system)?
+            }
         };
         let id_if_removable_here = |remote: &RemoteConfig| {
             remote

@@ -171,7 +171,7 @@ impl Inventory {
 }
 
 /// The packs of an entry that a sync tool has set aside look like garbage, and hold the only copy of its snapshot.
-pub(super) fn refuse_conflict_copies(store: &Store) -> Result<()> {
+pub(crate) fn refuse_conflict_copies(store: &Store) -> Result<()> {
     let Some((path, _)) = store.conflict_copies()?.pop() else { return Ok(()) };
     Err(Error::damaged(format!("{} {}", escape(&path), Fault::Conflict)).with_path(path).with_remedy(Remedy::Repair))
 }

@@ -22,10 +22,12 @@ pub(crate) use check::{Affected, DamagedFile, Depth, Share, Verified, verify, ve
 pub(crate) use edit::edit;
 pub(crate) use forget::{apply_retention, forget, forgetting, judge_in, unkept};
 pub(crate) use gc::{Collected, GcOptions, gc, gc_if_worthwhile};
-pub(crate) use inventory::{check_packs_exist, find_lost_packs, mark_lost_packs};
+pub(crate) use inventory::{check_packs_exist, find_lost_packs, mark_lost_packs, refuse_conflict_copies};
 pub(crate) use protect::protect;
 pub(crate) use repair::{Repaired, forgotten, repair, unforget};
 pub(crate) use rewrite::{Patterns, RewritePlan, holds_taken_out, rewrite};
 pub(crate) use upgrade::upgrade;
 pub(crate) use weigh::Scale;
-pub(crate) use writers::{accept, check_may_have_single_writer, make_append_only, revert, share, take_over};
+pub(crate) use writers::{
+    accept, check_acceptable, check_may_have_single_writer, if_accepted, make_append_only, revert, share, take_over,
+};

@@ -73,12 +73,27 @@ pub(crate) fn revert(store: &Store, seen: &LogView, machine: &Machine) -> Result
     start_log_afresh(store)
 }
 
-/// Makes `as_others_read` the state that counts, apart from who may write.
-pub(crate) fn accept(store: &Store, seen: &LogView, as_others_read: &LogView, machine: &Machine) -> Result<()> {
+/// The state that accepting the findings in `seen` leads to. The store's own settings are never a client's to change.
+pub(crate) fn if_accepted(seen: &LogView) -> State {
+    let claimed = seen.claimed.as_ref().unwrap_or(&seen.state);
+    State { fields: seen.state.fields.clone(), fence: seen.state.fence, ..State::clone(claimed) }
+}
+
+/// Fails if the findings in `seen` can only be reverted. Otherwise returns whether an entry is lost.
+pub(crate) fn check_acceptable(store: &Store, seen: &LogView) -> Result<bool> {
+    let refused = |error: Error| error.within("it cannot be accepted").with_hint("it can be reverted");
+    if store.keys().in_use().is_some_and(|key| if_accepted(seen).removed_keys.contains(&key)) {
+        return Err(refused(Error::new(ErrorKind::Refused, "it removes the key that this machine uses")));
+    }
+    Ok(!store.read_as_others_do(seen.head).map_err(refused)?.lost.is_empty())
+}
+
+/// Lets the findings in `seen` count.
+pub(crate) fn accept(store: &Store, seen: &LogView, has_lost_entries: bool, machine: &Machine) -> Result<()> {
     let was_trusted = store.is_trusted_here();
-    store.settle_as(kept_by(machine, &as_others_read.state), seen)?;
+    store.settle_as(kept_by(machine, &if_accepted(seen)), seen)?;
     // An entry that cannot be read may have been an honest one, whose snapshot is still there to be salvaged.
-    if !as_others_read.lost.is_empty() {
+    if has_lost_entries {
         repair(store, &[], Share::NOTHING)?;
     }
     if was_trusted { Ok(()) } else { start_log_afresh(store) }

@@ -11,7 +11,7 @@ use crate::base::remedy::Remedy;
 use crate::base::text::count;
 use crate::config::{Context, Stores};
 use crate::format::Label;
-use crate::maintain::{Repaired, Share, check_packs_exist, protect, repair, verify_share};
+use crate::maintain::{Repaired, Share, check_packs_exist, protect, refuse_conflict_copies, repair, verify_share};
 use crate::ops::runs::note_verify;
 use crate::report::{Event, Healed, RepairReport, Step, Verified};
 use crate::store::Store;
@@ -61,7 +61,7 @@ impl Run<'_> {
     /// Looks whether a remote has its packs and its log, and mends it from the main store if not.
     pub fn check_and_heal_remote(&mut self, name: &Label, remote: &Store, main: &Store) {
         let task = Task::new(Step::Verify).at(Some(name));
-        let checked = self.attempt(task, || match remote.check_writable().and_then(|()| check_packs_exist(remote)) {
+        let checked = self.attempt(task, || match check_remote(remote) {
             Err(error) if error.kind() == ErrorKind::Damaged => Ok(Some(error)),
             checked => checked.map(|()| None),
         });
@@ -86,6 +86,13 @@ impl Run<'_> {
             format!("damage to the store affects {}, and no other store has what is lost", count(affected, "snapshot"));
         Some((affected > 0).then(|| Error::damaged(message).with_remedy(Remedy::RepairOrForget)))
     }
+}
+
+fn check_remote(remote: &Store) -> Result<()> {
+    remote.check_writable()?;
+    check_packs_exist(remote)?;
+    // A sync tool works on a directory, and a server is spared the request.
+    if remote.is_on_another_machine() { Ok(()) } else { refuse_conflict_copies(remote) }
 }
 
 /// The remotes that can be opened. The push reports those that cannot.

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::job::unattended;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::escape;
-use crate::config::{Context, Hook, Sources, Stores};
+use crate::config::{Absence, Context, Hook, Sources, Stores};
 use crate::format::Label;
 use crate::ops::live::{LiveRoot, missing_root};
 use crate::report::CheckReport;
@@ -17,8 +17,11 @@ pub(crate) fn trial(context: &Context) -> Result<CheckReport> {
     for name in config.sources.keys() {
         outcomes.push(try_source(context, name).map_err(|error| error.within(format!("source {name}"))));
     }
-    for name in config.remotes.keys() {
-        let tried = Stores::new(context).remote(name).and_then(|remote| remote.check_writable());
+    for (name, remote) in &config.remotes {
+        let tried = match Stores::new(context).remote(name) {
+            Err(error) if Absence::of(context, remote, &error).is_some() => Ok(()),
+            opened => opened.and_then(|remote| remote.check_writable()),
+        };
         outcomes.push(tried.map_err(|error| error.within(format!("remote {name}"))));
     }
     for hook in config.on_success.iter().chain(&config.on_failure) {

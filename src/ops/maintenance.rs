@@ -2,7 +2,7 @@
 
 use crate::base::error::Result;
 use crate::config::{Context, Stores};
-use crate::maintain;
+use crate::maintain::{self, GcOptions};
 use crate::report::{Collected, MaintenanceReport, SnapshotInfo};
 use crate::snapshot::{KeepCounts, Retention, is_config_history};
 
@@ -32,7 +32,7 @@ pub(crate) fn maintain(context: &Context, options: &MaintenanceOptions) -> Resul
         report.forgotten.extend(forgotten.iter().map(|listing| SnapshotInfo::new(history, listing)));
     }
     if !options.dry_run {
-        report.gc = maintain::gc_if_worthwhile(&store)?.as_ref().map(Collected::of);
+        report.gc = Some(Collected::of(&maintain::gc(&store, GcOptions::default())?));
     }
     Ok(report)
 }

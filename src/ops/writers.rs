@@ -70,18 +70,13 @@ pub(crate) fn review(
     if report.findings.is_empty() {
         return Ok(report);
     }
-    let as_others_read = store.read_as_others_do(seen.head);
-    if let Ok(view) = &as_others_read {
-        report.at_stake = listed_only_in(&seen.state, &view.state);
-    }
+    report.at_stake = listed_only_in(&seen.state, &maintain::if_accepted(&seen));
     match verdict {
         Verdict::Undecided => return Ok(report),
         Verdict::Accept => {
-            let accepted = as_others_read
-                .map_err(|error| error.within("it cannot be accepted").with_hint("it can be reverted"))?;
-            accepted.check_features_for_writing()?;
+            let has_lost_entries = maintain::check_acceptable(&store, &seen)?;
             approve(&report)?;
-            maintain::accept(&store, &seen, &accepted, &this_machine(context, &store)?)?;
+            maintain::accept(&store, &seen, has_lost_entries, &this_machine(context, &store)?)?;
         }
         Verdict::Revert => {
             approve(&report)?;

@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 
 use rustix::fs::fstat;
+use rustix::io::Errno;
 
 use super::dir::Dir;
 use super::file::File;
@@ -22,8 +23,18 @@ impl Dir {
     /// Gives a file that we have just made here to this directory's owner, if we are root.
     pub fn hand_down(&self, file: &File) -> io::Result<()> {
         let Some(heir) = self.heir()? else { return Ok(()) };
-        // A mount may show one owner for all its files, and refuse every change.
-        if fstat(file)?.st_uid == heir.0 { Ok(()) } else { file.set_owner(heir) }
+        match file.set_owner(heir) {
+            // A mount may have one owner for all its files or squash root, and a container may lack the right.
+            Err(cause)
+                if matches!(
+                    Errno::from_io_error(&cause),
+                    Some(Errno::PERM | Errno::INVAL | Errno::OPNOTSUPP | Errno::NOSYS)
+                ) =>
+            {
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 
     /// Opens a directory. If it has to be made, it is private to this directory's owner.

@@ -15,7 +15,9 @@ use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
 use crate::base::text::{count, escape, escape_path};
-use crate::config::{Context, Registry, Sources, StoreSpec, Stores, add_to_config, config_with, host_for_writing};
+use crate::config::{
+    Context, Registry, Sources, StoreSpec, Stores, add_to_config, config_with, host_for_writing, note_up_to_date,
+};
 use crate::format::Label;
 use crate::maintain;
 use crate::ops::live::scratch_of;
@@ -171,6 +173,10 @@ fn write_config(context: &Context, settings: &StoreSettings, returning: &[Return
         })?;
     }
     here = here.reloaded()?;
+    // The time that a removable disk may be away starts afresh on this machine.
+    for (_, remote) in here.config.remotes.iter().filter(|(name, _)| !context.config.remotes.contains_key(name)) {
+        note_up_to_date(&here, remote.removable.map(|disk| disk.store_id));
+    }
     Ok((here, store))
 }
 

@@ -81,7 +81,7 @@ pub struct MaintenanceReport {
     pub dry_run: bool,
     /// What the policy does not keep.
     pub forgotten: Vec<SnapshotInfo>,
-    /// What gc freed, if enough was dead for it to run.
+    /// What gc freed; `None` in a dry run.
     pub gc: Option<Collected>,
 }
 

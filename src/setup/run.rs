@@ -9,7 +9,9 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::{escape, escape_path};
 use crate::capture::takes_secrets;
-use crate::config::{Context, Registry, RemoteOptions, StoreSpec, Stores, host_for_reading, real_path, remove_remote};
+use crate::config::{
+    Absence, Context, Registry, RemoteOptions, StoreSpec, Stores, host_for_reading, real_path, remove_remote,
+};
 use crate::format::{HistoryId, Label};
 use crate::hooks;
 use crate::maintain::{self, Depth};
@@ -152,12 +154,15 @@ fn prove(context: &Context, report: &mut SetupReport) {
     let saved = report.backup.histories();
     let mut attempts = vec![(stores.main(), saved.clone())];
     let mut card: Option<Recovery> = None;
-    for name in context.config.remotes.keys() {
+    for (name, config) in &context.config.remotes {
         let is_new = report.remote.as_ref().is_some_and(|added| added.remote.name == *name);
         if report.backup.failed.iter().any(|failure| failure.remote.as_ref() == Some(name)) {
             continue;
         }
         let opened = stores.remote(name);
+        if opened.as_ref().is_err_and(|error| Absence::of(context, config, error).is_some()) {
+            continue;
+        }
         if let (Ok(remote), Ok(spec)) = (&opened, StoreSpec::remote(context, name))
             && (is_new || card.is_none())
         {

@@ -13,14 +13,13 @@ use super::log::{EntriesOfFormat1, Log, LogFiles, LogView, Stance, digest};
 use super::pack::{Compression, check_frames, read_directory};
 use super::pin::PinFile;
 use super::reserve;
-use super::role::Role;
 use super::storage::Storage;
 use crate::backend::Backend;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::format::store::StoreId;
-use crate::format::store::{Change, LogEntry, Machine, Row, SegmentInfo, State, StoreFormat, StoredConfig};
-use crate::format::{FileName, Folder, Label};
+use crate::format::store::{Change, LogEntry, Row, SegmentInfo, State, StoreFormat, StoredConfig};
+use crate::format::{FileName, Folder};
 use crate::os::System;
 
 /// An open store. Clones share it.
@@ -254,62 +253,6 @@ impl Store {
     #[cfg(any(test, feature = "fuzz"))]
     pub fn seal_for_file(&self, name: &str, salt: &[u8; 32]) -> super::crypto::Seal {
         self.storage().sealer.for_file(name, salt)
-    }
-}
-
-/// Who may write.
-impl Store {
-    pub fn role(&self) -> Role {
-        self.storage().gate.role()
-    }
-
-    /// This machine as a store knows it. Its key is made if it has none.
-    pub fn this_machine(&self, name: Label) -> Result<Machine> {
-        Ok(Machine { key: self.storage().machine.key()?, name })
-    }
-
-    /// Whether the state names this machine as the trusted one, whatever its role is in this call.
-    pub fn is_trusted_here(&self) -> bool {
-        self.storage().machine.is_trusted_in(&self.state())
-    }
-
-    /// Fails if this machine may not write here at all.
-    pub fn check_may_add(&self) -> Result<()> {
-        self.0.log.check_may_add()
-    }
-
-    /// Fails unless this machine may also remove things, as forget, gc and repair do.
-    pub fn check_may_remove(&self) -> Result<()> {
-        self.check_may_add()?;
-        self.role().check_may_remove(self.address())
-    }
-
-    pub fn prove_fit_for_many(&self) -> Result<()> {
-        self.storage().gate.prove_fit_for_many()
-    }
-
-    pub fn prove_right_to_delete(&self) -> Result<()> {
-        self.storage().gate.prove_right_to_delete()
-    }
-
-    /// See [`Log::taking_over`].
-    pub fn taking_over<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.0.log.taking_over(work)
-    }
-
-    /// See [`Log::vet_from_here`].
-    pub fn vet_from_here(&self) -> Result<()> {
-        self.0.log.vet_from_here()
-    }
-
-    /// See [`Log::read_as_others_do`].
-    pub fn read_as_others_do(&self, head: u64) -> Result<LogView> {
-        self.0.log.read_as_others_do(head)
-    }
-
-    /// See [`Log::settle_as`].
-    pub fn settle_as(&self, state: State, seen: &LogView) -> Result<()> {
-        self.0.log.settle_as(state, seen)
     }
 }
 

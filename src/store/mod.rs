@@ -32,6 +32,7 @@ mod role;
 mod storage;
 #[cfg(test)]
 mod vectors;
+mod writers;
 
 pub(crate) use cache::Cache;
 pub(crate) use crypto::Keys;

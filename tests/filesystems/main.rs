@@ -14,6 +14,7 @@ mod oracle;
 mod product;
 mod random;
 mod report;
+mod store;
 mod target;
 mod writers;
 
@@ -56,7 +57,7 @@ fn run_on(filesystem: Filesystem) {
 }
 
 mod mounted {
-    use super::{Filesystem, full, run_on};
+    use super::{Filesystem, full, run_on, store};
 
     #[test]
     #[ignore = "needs root"]
@@ -94,6 +95,12 @@ mod mounted {
         for filesystem in [Filesystem::Ext4, Filesystem::Xfs, Filesystem::Tmpfs] {
             full::forget_and_collect(filesystem);
         }
+    }
+
+    #[test]
+    #[ignore = "needs root, exfat-fuse and exfatprogs"]
+    fn a_store_can_lie_on_exfat() {
+        store::takes_a_single_writer_and_an_export(Filesystem::Exfat);
     }
 
     #[test]

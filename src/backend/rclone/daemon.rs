@@ -15,8 +15,25 @@ const UNTIL_INPUT_ENDS: &str = r#"exec 3<&0; (read -r _ <&3; kill 0) >/dev/null 
 const COMMAND: [&str; 6] =
     ["rclone", "rcd", "--rc-serve", "--rc-addr=127.0.0.1:0", "--ask-password=false", "--use-server-modtime"];
 
-/// These would keep rclone from telling us its port, or let others in without the password.
-const UNWANTED_VARIABLES: [&str; 7] = [
+/// These would keep rclone from telling us its port, let others in without the password, or have it pass over files.
+const UNWANTED_VARIABLES: &[&str] = &[
+    "RCLONE_DRY_RUN",
+    "RCLONE_INTERACTIVE",
+    "RCLONE_IGNORE_EXISTING",
+    "RCLONE_SIZE_ONLY",
+    "RCLONE_UPDATE",
+    "RCLONE_MAX_AGE",
+    "RCLONE_MIN_AGE",
+    "RCLONE_MAX_SIZE",
+    "RCLONE_MIN_SIZE",
+    "RCLONE_MAX_DEPTH",
+    "RCLONE_EXCLUDE",
+    "RCLONE_EXCLUDE_FROM",
+    "RCLONE_INCLUDE",
+    "RCLONE_INCLUDE_FROM",
+    "RCLONE_FILTER",
+    "RCLONE_FILTER_FROM",
+    "RCLONE_FILES_FROM",
     "RCLONE_QUIET",
     "RCLONE_VERBOSE",
     "RCLONE_LOG_FILE",
@@ -73,6 +90,7 @@ fn port_in(printed: &str) -> Option<u16> {
 }
 
 fn not_started(cause: &str) -> Error {
-    Error::new(ErrorKind::Unsupported, format!("rclone did not start: {cause}"))
-        .with_hint("install rclone; if its config is encrypted, set RCLONE_CONFIG_PASS or RCLONE_PASSWORD_COMMAND")
+    Error::new(ErrorKind::Unsupported, format!("rclone did not start: {cause}")).with_hint(
+        "rclone has to be on the PATH; if its config is encrypted, set RCLONE_CONFIG_PASS or RCLONE_PASSWORD_COMMAND",
+    )
 }

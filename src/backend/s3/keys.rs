@@ -82,21 +82,24 @@ pub(super) struct CurrentKeys {
     system: System,
     /// `None` before the first request.
     current: Mutex<Option<Credentials>>,
-    /// Held by the one thread that renews them.
-    renewing: Mutex<()>,
+    /// When they were last fetched. The one thread that renews them holds it.
+    fetched: Mutex<Timestamp>,
 }
 
 impl CurrentKeys {
     pub fn new(origin: KeyOrigin, system: &System) -> Self {
-        Self { origin, system: system.clone(), current: Mutex::default(), renewing: Mutex::default() }
+        Self { origin, system: system.clone(), current: Mutex::default(), fetched: Mutex::new(Timestamp::UNIX_EPOCH) }
     }
 
     pub fn renew_if_due(&self, network: &Network, deadline: &Deadline) -> Attempt<()> {
-        let _renewing = lock(&self.renewing);
-        let soon = self.system.clock.now() + RENEWAL_MARGIN;
+        let mut fetched = lock(&self.fetched);
+        let now = self.system.clock.now();
+        // Keys that never last as long as the margin would otherwise be fetched for every request.
+        let soon = now + RENEWAL_MARGIN.min(now.duration_since(*fetched).abs());
         if lock(&self.current).as_ref().is_none_or(|keys| keys.expires.is_some_and(|expires| expires < soon)) {
             let keys = self.fetch(network, deadline)?;
             *lock(&self.current) = Some(keys);
+            *fetched = now;
         }
         // Waiting for keys is no stall of the request.
         deadline.renew();

@@ -25,7 +25,7 @@ pub(crate) use config::{StoreId, StoredConfig};
 pub(crate) use history::{History, Listing, Rewrite, Version};
 pub(crate) use key::{Derivation, KeyId, KeySlot, Rotation};
 pub(crate) use log::{EntryHash, LogEntry, LogFile, LogFileKind, Summary};
-pub(crate) use notes::{Arrivals, LastSent, Ledger};
+pub(crate) use notes::{ARRIVALS, Arrivals, LastSent, Ledger};
 pub(crate) use pack::{Base, Block, MAX_DELTA_DEPTH, Member};
 pub use parity::Parity;
 pub(crate) use pin::Pin;

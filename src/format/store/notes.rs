@@ -1,4 +1,4 @@
-//! What a store's single writer or trusted machine keeps of it in its own state directory.
+//! What a store's single writer or trusted machine keeps of it beside the state, mostly in its own state directory.
 
 use std::collections::BTreeMap;
 
@@ -6,10 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::history::Version;
 use super::log::{EntryHash, Summary};
-use crate::format::{Extensible, Fields, HistoryId, Time};
+use crate::format::{Extensible, Field, Fields, HistoryId, Time};
 
 /// When each snapshot reached a store, by the storage's own clock.
 pub(crate) type Arrivals = BTreeMap<(HistoryId, Version), Time>;
+
+/// A field of the signed entry that raises the floor. The entries whose times showed those arrivals are about to go.
+pub(crate) const ARRIVALS: Field<Arrivals> = Field::number(3);
 
 /// What the trusted machine keeps of an append-only store: the state as far as it has vetted the log.
 #[derive(Serialize, Deserialize)]

@@ -70,11 +70,19 @@ pub(crate) fn repair(store: &Store, others: &[Store], share: Share) -> Result<Re
     }
 
     let others = others.iter().map(Reader::open).collect::<Result<_>>()?;
-    let report = Repaired { damaged_files: faults.described(), ..Repaired::default() };
+    let mut report = Repaired { damaged_files: faults.described(), ..Repaired::default() };
     let mut remembered = Remembered::read(store)?;
     let conflicts = store.conflict_copies()?;
-    for (_, entry) in &conflicts {
+    for (path, entry) in &conflicts {
         remembered.add_conflict(entry, &store.state());
+        if entry
+            .changes
+            .iter()
+            .any(|change| matches!(change, Change::Forget(..) | Change::Relist(..) | Change::RemoveKey(_)))
+        {
+            let problem = "held a forget, an edit, a rewrite or a key's removal, which has to be done again";
+            report.damaged_files.push(DamagedFile::new(escape(path), problem));
+        }
     }
     let mut repair = Repair { store, others, faults, remembered, report };
     loop {

@@ -93,7 +93,7 @@ pub(crate) fn unlock<T>(
     open: impl Fn(KeyId, Sealer) -> Result<T>,
 ) -> Result<T> {
     let mut problem = wrong_secret();
-    let ids = list(backend)?;
+    let ids = oldest_first(backend)?;
     for &id in &ids {
         let Some(slot) = load(backend, store_id, id)? else { continue };
         let mut sealer = match unwrap_master(&slot, secret) {
@@ -124,6 +124,14 @@ pub(crate) fn unlock<T>(
         }
     }
     Err(problem)
+}
+
+/// By the storage's times, so that the costly slots which a client of an append-only store may have added come last.
+fn oldest_first(backend: &dyn Backend) -> Result<Vec<KeyId>> {
+    let mut files = backend.list(FOLDER, "")?;
+    files.sort_by_key(|file| file.modified);
+    let mut seen = BTreeSet::new();
+    Ok(files.iter().filter_map(|file| KeyId::from_path(&file.name)).filter(|id| seen.insert(*id)).collect())
 }
 
 pub(super) fn wrong_secret() -> Error {

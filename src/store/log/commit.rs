@@ -16,7 +16,7 @@ use super::view::{LogView, Step};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::Fields;
 use crate::format::store::log::{SUMMARY_INTERVAL, entry_folder, entry_hash};
-use crate::format::store::{Change, LogEntry, LogFile, State, StoreFormat, Summary};
+use crate::format::store::{ARRIVALS, Change, LogEntry, LogFile, State, StoreFormat, Summary};
 use crate::store::role::Role;
 
 /// How often work is retried after it was overtaken. Each retry may repeat a whole snapshot, so there are few.
@@ -69,6 +69,9 @@ impl Log {
         let number = view.head + 1;
         let (mut entry, format) = self.next_entry(&view, changes);
         if *role == Role::Trusted {
+            if entry.fields.get(&State::FLOOR).unwrap_or(0) > view.state.floor() {
+                entry.fields.set(&ARRIVALS, &view.arrivals_of_listed());
+            }
             self.sign(number, &mut entry)?;
         }
         let file = self.files().seal_entry(number, &entry, format)?;

@@ -6,6 +6,9 @@ use crate::base::text::count;
 use crate::format::store::{Change, History, Listing, State, Version};
 use crate::format::{HistoryId, ObjectId};
 
+/// A history that is pushed for the first time leaps over the versions that were forgotten, but never over so many.
+const MAX_VERSION_LEAP: u64 = 1_000_000_000;
+
 /// Why a change is not a mere addition.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Concern {
@@ -14,6 +17,7 @@ pub(super) enum Concern {
     /// A name keeps a snapshot from being forgotten.
     Unnames(HistoryId),
     Replaces(HistoryId),
+    UsesUpVersions(HistoryId),
     AltersHistory(HistoryId),
     RetiresPack,
     RetiresSegment,
@@ -36,9 +40,10 @@ impl Concern {
         match self {
             Self::Forgets(history) => format!("forgets {snapshots} of {history}"),
             Self::Rewrites(history) => format!("rewrites {snapshots} of {history}"),
-            Self::Unnames(history) => format!("takes the name from {snapshots} of {history}"),
+            Self::Unnames(history) => format!("changes or removes the name of {snapshots} of {history}"),
             Self::Replaces(history) => format!("lists {snapshots} of {history} in the place of others"),
             Self::AltersHistory(history) => format!("changes what the store notes of {history}"),
+            Self::UsesUpVersions(history) => format!("uses up the versions of {history}"),
             Self::RetiresPack => format!("retires {}", count(times, "pack")),
             Self::RetiresSegment => format!("retires {} of the index", count(times, "segment")),
             Self::RedescribesFile => format!("describes {} falsely", count(times, "file")),
@@ -115,6 +120,11 @@ impl<'a> Judge<'a> {
                 // gc may be deleting a file from below the fence.
                 (is_live || !(state.fence..self.number).contains(&name.seen)).then_some(Concern::RedescribesFile)
             }
+            Change::AddSnapshot(source, Listing { version, .. }) | Change::Reserve(source, version)
+                if self.leaps(source, *version) =>
+            {
+                Some(Concern::UsesUpVersions(source.clone()))
+            }
             Change::AddSnapshot(source, listing) => {
                 let listed = self.listed(source);
                 let has_version = listing.version != Version::Salvaged && listed.versions.contains(&listing.version);
@@ -129,7 +139,7 @@ impl<'a> Judge<'a> {
                 Some(old) if without_annotations(old) != without_annotations(new) => {
                     Some(Concern::Rewrites(source.clone()))
                 }
-                Some(old) if old.name.is_some() && new.name.is_none() => Some(Concern::Unnames(source.clone())),
+                Some(old) if old.name.is_some() && new.name != old.name => Some(Concern::Unnames(source.clone())),
                 _ => None,
             },
             Change::Reserve(..) => None,
@@ -161,6 +171,16 @@ impl<'a> Judge<'a> {
                 Concern::AltersStore
             }),
         }
+    }
+
+    fn leaps(&self, source: &HistoryId, version: Version) -> bool {
+        let history = self.state.histories.get(source);
+        let (number, last) = match version {
+            Version::Saved(number) => (number, history.map(|history| history.last_saved)),
+            Version::Safety(number) => (number, history.map(|history| history.last_safety)),
+            Version::Salvaged => return false,
+        };
+        number.saturating_sub(last.unwrap_or(0)) > MAX_VERSION_LEAP
     }
 
     fn listed(&mut self, source: &'a HistoryId) -> &mut Listed<'a> {

@@ -27,6 +27,7 @@ pub(crate) enum EntriesOfFormat1 {
 impl Log {
     /// Makes all entries so far void. Returns the bytes that it wrote.
     pub fn raise_floor(&self) -> Result<u64> {
+        let _lock = self.lock_floor()?;
         self.refresh_in_full()?;
         let view = self.view();
         view.refuse_lost_entries(&[])?;
@@ -69,6 +70,7 @@ impl Log {
 
     /// Deletes the files that the floor has made void. Returns their paths and sizes.
     pub fn delete_void_files(&self, old: EntriesOfFormat1) -> Result<Vec<(String, u64)>> {
+        let _lock = self.lock_floor()?;
         // The ledger has to be past the entries that go.
         self.vet_new_entries()?;
         let state = self.state();
@@ -77,8 +79,11 @@ impl Log {
             return Ok(Vec::new());
         }
         let upgraded_at = state.fields.get(&State::UPGRADED_AT).unwrap_or(0);
-        let keeps_all = upgraded_at > 0 && old == EntriesOfFormat1::KeepDuringGrace && self.is_recent(upgraded_at)?;
+        // Among the entries that an append-only store kept, a client could hide a false entry 1.
+        let is_in_grace = old == EntriesOfFormat1::KeepDuringGrace && !self.is_vetting();
+        let keeps_all = upgraded_at > 0 && is_in_grace && self.is_recent(upgraded_at)?;
         let kept = if keeps_all { 1 } else { upgraded_at.saturating_sub(KEPT_FOR_FORMAT_1) + 1 }..=upgraded_at;
+        let mut deleted = if self.is_vetting() { self.delete_other_starts(kept.contains(&1))? } else { Vec::new() };
         let mut void = Vec::new();
         let mut folders = BTreeSet::new();
         for (file, size) in self.files().list(1)? {
@@ -93,7 +98,7 @@ impl Log {
             }
         }
         if void.is_empty() {
-            return Ok(void);
+            return Ok(deleted);
         }
         // The floor may be another writer's, and not durable yet.
         self.sync()?;
@@ -102,7 +107,8 @@ impl Log {
         for folder in folders {
             self.storage().backend.tidy(&folder);
         }
-        Ok(void)
+        deleted.extend(void);
+        Ok(deleted)
     }
 
     /// Whether the grace for format 1 still runs, given the entry that upgraded the store.

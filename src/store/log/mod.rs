@@ -12,6 +12,7 @@ mod files;
 mod floor;
 mod read;
 mod replay;
+mod roles;
 mod send;
 mod turn;
 mod vetting;

@@ -1,6 +1,6 @@
 //! Reading the log. The head is found by listing, and the state by going back to the last summary.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use tracing::debug;
@@ -18,7 +18,6 @@ use crate::format::store::log::entry_folder;
 use crate::format::store::{EntryHash, PackInfo, Pin, State, StoreFormat};
 use crate::store::crypto::slots;
 use crate::store::pin::{PinFile, check_not_rolled_back, check_same_history};
-use crate::store::role::Role;
 use crate::store::storage::Storage;
 
 /// The log of an open store, and the newest view of it that any thread has read.
@@ -29,9 +28,9 @@ pub(in crate::store) struct Log {
     view: Mutex<LogView>,
     /// `None` unless the log is read as an append-only store's trusted machine reads it.
     pub(super) vetting: Mutex<Option<Vetting>>,
-    stance: Stance,
+    pub(super) stance: Stance,
     /// Set while this machine makes itself the single writer, whoever has been that.
-    is_taking_over: AtomicBool,
+    pub(super) is_taking_over: AtomicBool,
 }
 
 /// How a machine approaches a store, whatever that says of itself.
@@ -285,43 +284,5 @@ impl Log {
             self.take_role(&view);
             *current = view;
         }
-    }
-
-    fn take_role(&self, view: &LogView) {
-        let machine = &self.storage.machine;
-        let role = if view.arrivals.is_some() && machine.is_trusted_in(&view.state) {
-            if view.findings.is_empty() { Role::Trusted } else { Role::Halted { findings: view.findings.len() } }
-        } else if view.state.is_append_only() || self.stance == Stance::Client {
-            Role::Client { trusted: view.state.trusted_machine().map(|trusted| trusted.name) }
-        } else {
-            match view.state.single_writer() {
-                _ if self.is_taking_over() => Role::SingleWriter,
-                Some(writer) if machine.has_key(&writer.key) => Role::SingleWriter,
-                Some(writer) => Role::Reader { writer: writer.name },
-                None => Role::OneOfMany,
-            }
-        };
-        self.storage.gate.set_role(role);
-    }
-
-    pub(super) fn is_taking_over(&self) -> bool {
-        self.is_taking_over.load(Ordering::Relaxed)
-    }
-
-    /// Does `work` as the store's single writer, whoever the log says that is.
-    pub fn taking_over<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.is_taking_over.store(true, Ordering::Relaxed);
-        self.take_role(&self.view());
-        let outcome = work();
-        self.is_taking_over.store(false, Ordering::Relaxed);
-        self.take_role(&self.view());
-        outcome
-    }
-
-    /// Fails if this machine's role lets it add nothing.
-    pub fn check_may_add(&self) -> Result<()> {
-        let role = self.storage.gate.role();
-        role.check_may_add(&self.storage.address)?;
-        if role == Role::SingleWriter { self.check_nobody_else_has_written(&self.view()) } else { Ok(()) }
     }
 }

@@ -3,7 +3,7 @@
 //! An entry that the trusted machine has signed counts whole. Of any other only the additions count, and the rest
 //! becomes a finding. No summary is believed, since a client can write one.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -12,9 +12,10 @@ use super::concerns::{self, Concern, Sorted};
 use super::files::{LogFiles, OpenedEntry};
 use super::view::{Finding, LogView, Step};
 use crate::base::error::{ErrorKind, Result};
+use crate::format::store::ARRIVALS;
 use crate::format::store::Ledger;
 use crate::format::store::{Arrivals, Change, LogEntry, LogFile, LogFileKind, State, StoreFormat, StoreId, Summary};
-use crate::format::{Time, codec};
+use crate::format::{Fields, Time, codec};
 use crate::store::machine::is_signed_by;
 
 /// How many entries are in memory at a time.
@@ -81,10 +82,8 @@ impl Replay {
     }
 
     pub fn to_ledger(&self) -> Ledger {
-        let LogView { state, head, head_hash, arrivals, .. } = &self.view;
-        let listed: HashSet<_> = state.all_snapshots().map(|(source, listing)| (source, listing.version)).collect();
-        let mut arrivals = arrivals.as_deref().cloned().unwrap_or_default();
-        arrivals.retain(|(source, version), _| listed.contains(&(source, *version)));
+        let LogView { state, head, head_hash, .. } = &self.view;
+        let arrivals = self.view.arrivals_of_listed();
         Ledger { head: *head, summary: Summary { entry: *head_hash, state: State::clone(state) }, arrivals }
     }
 
@@ -117,7 +116,7 @@ impl Replay {
             }
         }
         let mut view = beyond.as_ref().unwrap_or(self).view.clone();
-        for (file, time) in listed.iter().filter(|(file, _)| file.number > view.head && !file.is_copy) {
+        for (file, time) in listed.iter().filter(|(file, _)| file.number > view.head) {
             let what = "does not exist, yet has a summary".to_owned();
             Arc::make_mut(&mut view.findings).push(Finding { entry: file.number, time: Some(*time), what });
         }
@@ -145,11 +144,12 @@ impl Replay {
         };
         let is_trusted = self.is_signed(number, &mut opened.entry, store);
         if is_trusted && opened.entry.summary.is_some() {
-            return Ok(Verdict { counts: Some(opened), findings: Vec::new() });
+            return Ok(Verdict { claims: Vec::new(), counts: Some(opened), findings: Vec::new() });
         }
         if findings.is_empty() && view.head_hash != opened.entry.previous && view.head_hash != [0; 32] {
             findings.push("does not follow the entry before it".to_owned());
         }
+        let claims = opened.entry.changes.clone();
         if !is_trusted {
             let Sorted { additions, mut concerns } = concerns::sort(&opened.entry.changes, &view.state, number);
             // Once something is in question, an honest client repeats whatever floor it has found.
@@ -161,8 +161,9 @@ impl Replay {
                 findings.push("replaces the whole list of snapshots and packs".to_owned());
             }
             opened.entry.changes = additions;
+            opened.entry.fields = Fields::default();
         }
-        Ok(Verdict { counts: Some(opened), findings })
+        Ok(Verdict { claims, counts: Some(opened), findings })
     }
 
     /// Takes the signature off the entry.
@@ -183,7 +184,11 @@ impl Replay {
         view.head_hash = verdict.counts.as_ref().map(|opened| opened.hash).unwrap_or_default();
         let findings = verdict.findings.into_iter().map(|what| Finding { entry: number, time: Some(time), what });
         Arc::make_mut(&mut view.findings).extend(findings);
+        if !view.findings.is_empty() {
+            Arc::make_mut(view.claimed.get_or_insert_with(|| view.state.clone())).apply(&verdict.claims);
+        }
         let Some(OpenedEntry { entry, .. }) = verdict.counts else { return };
+        self.arrivals().extend(entry.fields.get(&ARRIVALS).unwrap_or_default());
         for change in &entry.changes {
             if let Change::AddSnapshot(source, listing) = change {
                 self.arrivals().insert((source.clone(), listing.version), time.into());
@@ -193,6 +198,7 @@ impl Replay {
             Some(state) => {
                 self.view.state = Arc::new(state);
                 self.view.findings = Arc::default();
+                self.view.claimed = None;
                 self.date_unknown_arrivals(time.into());
             }
             None => Arc::make_mut(&mut self.view.state).apply(&entry.changes),
@@ -213,13 +219,15 @@ impl Replay {
 struct Verdict {
     /// The entry with only what counts of it; `None` if it cannot be read.
     counts: Option<OpenedEntry>,
+    /// All of its changes.
+    claims: Vec<Change>,
     findings: Vec<String>,
 }
 
 impl Verdict {
     fn unreadable(mut findings: Vec<String>, why: &str) -> Self {
         findings.push(why.to_owned());
-        Self { counts: None, findings }
+        Self { counts: None, claims: Vec::new(), findings }
     }
 }
 

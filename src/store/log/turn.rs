@@ -8,12 +8,12 @@ use tracing::debug;
 use super::read::Log;
 use super::send::{Winner, outcome_unknown};
 use super::view::LogView;
-use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::error::{Error, ErrorKind, Optional, Result};
 use crate::base::remedy::Remedy;
-use crate::format::codec;
 use crate::format::store::LastSent;
-use crate::format::store::LogFile;
 use crate::format::store::log::entry_hash;
+use crate::format::store::{Change, LogFile};
+use crate::format::{Folder, codec};
 use crate::store::machine::note_name;
 
 impl Log {
@@ -25,10 +25,11 @@ impl Log {
         if !self.files().numbers_from(number)?.is_empty() {
             return Ok(Winner::Another);
         }
-        let last = self.last_sent()?;
-        self.check_head_is_ours(view, last.as_ref())?;
-        if let Some(LastSent { in_doubt: Some(earlier), .. }) =
-            last.as_ref().filter(|last| last.number == number && last.address == self.storage().address)
+        let notes = self.last_sent()?;
+        self.check_head_is_ours(view, &notes)?;
+        let ours = notes.iter().find(|last| last.number == number && last.address == self.storage().address);
+        if let Some(LastSent { in_doubt: Some(earlier), .. }) = ours
+            && self.has_files_of(number, earlier)?
         {
             // It could land late and replace ours. Sent again, it is the entry whichever request comes last.
             debug!(number, "sending the entry of an earlier run, which may still be on its way");
@@ -50,26 +51,52 @@ impl Log {
     fn send_and_read_back(&self, number: u64, file: &[u8]) -> Result<()> {
         let winner = self.send(number, file)?;
         let found = self.files().fetch(LogFile::entry(number)).map_err(|error| outcome_unknown(&error))?;
-        if winner == Winner::Another || found.as_deref() != Some(file) {
+        let Some(found) = found else {
+            let message = format!("{} took a log entry, and does not show it", self.storage().address);
+            return Err(outcome_unknown(&Error::new(ErrorKind::Io, message)));
+        };
+        if winner == Winner::Another || found != file {
             // Someone may have read ours before it was replaced, so its files stay.
             return Err(self.someone_else_has_written().with_kind(ErrorKind::OutcomeUnknown));
         }
         self.note_sent(number, entry_hash(file), None).map_err(|error| outcome_unknown(&error))
     }
 
-    /// Fails if another machine has written the head of `view`.
-    pub(super) fn check_nobody_else_has_written(&self, view: &LogView) -> Result<()> {
-        self.check_head_is_ours(view, self.last_sent()?.as_ref())
+    /// Whether the packs and segments that an entry adds are there. A place may have lost them along with the entry.
+    fn has_files_of(&self, number: u64, file: &[u8]) -> Result<bool> {
+        let Some(opened) = self.files().open_entry(number, file)? else { return Ok(false) };
+        for change in &opened.entry.changes {
+            let path = match change {
+                Change::AddPack(name, _) => Folder::Packs.path(name),
+                Change::AddSegment(name, _) => Folder::Index.path(name),
+                _ => continue,
+            };
+            if self.storage().backend.read(&path, 0..0).optional()?.is_none() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
-    fn check_head_is_ours(&self, view: &LogView, last: Option<&LastSent>) -> Result<()> {
-        let Some(last) = last.filter(|_| !self.is_taking_over()) else { return Ok(()) };
-        // A copy of the store at another address has its own entries, and one that is lost has no hash.
-        let can_compare = last.address == self.storage().address && !view.lost.contains(&view.head);
-        if view.head > last.number || (view.head == last.number && can_compare && view.head_hash != last.hash) {
-            return Err(self.someone_else_has_written());
+    /// Fails if another machine has written the head of `view`.
+    pub(super) fn check_nobody_else_has_written(&self, view: &LogView) -> Result<()> {
+        self.check_head_is_ours(view, &self.last_sent()?)
+    }
+
+    /// Another address may lead to the same store, or to a copy that has gone its own way.
+    fn check_head_is_ours(&self, view: &LogView, notes: &[LastSent]) -> Result<()> {
+        let is_first_time_here = notes.iter().all(|last| last.address != self.storage().address);
+        // A head that is lost has no hash.
+        let is_head = |last: &LastSent| {
+            last.number == view.head && (last.hash == view.head_hash || view.lost.contains(&view.head))
+        };
+        if self.is_taking_over()
+            || is_first_time_here
+            || notes.iter().any(|last| last.number > view.head || is_head(last))
+        {
+            return Ok(());
         }
-        Ok(())
+        Err(self.someone_else_has_written())
     }
 
     fn someone_else_has_written(&self) -> Error {
@@ -83,14 +110,17 @@ impl Log {
         note_name("turns", &[&self.storage().sealer.store_id])
     }
 
-    fn last_sent(&self) -> Result<Option<LastSent>> {
+    /// One for each address.
+    fn last_sent(&self) -> Result<Vec<LastSent>> {
         let note = self.storage().machine.read(&self.note_of_last_sent())?;
-        Ok(note.and_then(|note| codec::decode(&note, "").ok()))
+        Ok(note.and_then(|note| codec::decode(&note, "").ok()).unwrap_or_default())
     }
 
     fn note_sent(&self, number: u64, hash: [u8; 32], in_doubt: Option<&[u8]>) -> Result<()> {
         let address = self.storage().address.clone();
-        let last = LastSent { address, number, hash, in_doubt: in_doubt.map(|file| file.to_vec().into()) };
-        self.storage().machine.save(&self.note_of_last_sent(), &codec::encode(&last))
+        let mut notes = self.last_sent()?;
+        notes.retain(|last| last.address != address);
+        notes.push(LastSent { address, number, hash, in_doubt: in_doubt.map(|file| file.to_vec().into()) });
+        self.storage().machine.save(&self.note_of_last_sent(), &codec::encode(&notes))
     }
 }

@@ -3,6 +3,7 @@
 //! The ledger in the state directory spares it the entries that it has vetted before, and remembers when each snapshot
 //! arrived. Without one, it begins at the oldest file of the log.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use tracing::debug;
@@ -16,7 +17,8 @@ use crate::base::threads::lock;
 use crate::format::codec;
 use crate::format::store::Ledger;
 use crate::format::store::log::{FOLDER, entry_folder, entry_hash};
-use crate::format::store::{LogFileKind, State, StoreFormat};
+use crate::format::store::{LogFile, LogFileKind, State, StoreFormat};
+use crate::os::File;
 use crate::store::files::delete;
 use crate::store::machine::note_name;
 use crate::store::role::Role;
@@ -30,8 +32,14 @@ impl Log {
     pub(super) fn vet_from_ledger(&self) -> Result<bool> {
         let Some(ledger) = self.load_ledger()? else { return Ok(false) };
         // No client can remove an entry. So another machine has been trusted since, or an older copy was put back.
-        let head = readable(self.files().read_entry(ledger.head))?;
-        if head.is_none_or(|head| head.hash != ledger.summary.entry) {
+        // It can add an entry's first copy after the second has been vetted, so either will do.
+        let mut has_head = false;
+        for name in [LogFile::entry(ledger.head), LogFile::entry(ledger.head).copy()] {
+            has_head = has_head
+                || readable(self.files().read_copy_of_entry(name))?
+                    .is_some_and(|head| head.hash == ledger.summary.entry);
+        }
+        if !has_head {
             debug!("the log no longer has the ledger's last entry");
             return self.vet_from_oldest_file();
         }
@@ -60,7 +68,9 @@ impl Log {
         self.vet_new_entries()?;
         let view = self.view();
         if view.findings.is_empty() && self.misleads_other_readers(&view)? {
-            let what = "has a summary before it that is false, or an entry before it that is damaged".to_owned();
+            let what =
+                "reads differently on other machines: a summary or a copy is false, or an earlier entry is damaged"
+                    .to_owned();
             if let Some(vetting) = &mut *lock(&self.vetting) {
                 vetting.misleading_summary = Some(Finding { entry: view.head, time: None, what });
             }
@@ -72,7 +82,8 @@ impl Log {
     fn misleads_other_readers(&self, vetted: &LogView) -> Result<bool> {
         match self.read_as_others_do(vetted.head) {
             // This machine's own gc may have moved the head meanwhile.
-            Ok(view) => Ok(view.head == vetted.head && (view.state != vetted.state || !view.lost.is_empty())),
+            Ok(view) if view.head != vetted.head => Ok(false),
+            Ok(view) => Ok(view.state != vetted.state || view.head_hash != vetted.head_hash || !view.lost.is_empty()),
             Err(error) if matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported) => Ok(true),
             Err(error) => Err(error),
         }
@@ -147,10 +158,38 @@ impl Log {
         delete(self.storage(), &beyond.iter().map(String::as_str).collect::<Vec<_>>())?;
 
         // The entry may name another trusted machine than the one whose signature a replay would ask for.
-        let after = LogView { head: head + 1, head_hash: entry_hash(&file), findings: Arc::default(), ..before };
+        let after =
+            LogView { head: head + 1, head_hash: entry_hash(&file), findings: Arc::default(), claimed: None, ..before };
         let settled = Replay::trusting(after, self.storage().system.clock.now().into());
         *lock(&self.vetting) = Some(Vetting { vetted: settled, misleading_summary: None });
         self.vet_new_entries()
+    }
+
+    /// Keeps this machine's other processes from raising the floor, or deleting what lies beneath it, meanwhile.
+    pub(super) fn lock_floor(&self) -> Result<Option<File>> {
+        if !self.is_vetting() {
+            return Ok(None);
+        }
+        self.storage().machine.lock(&note_name("floors", &[&self.storage().sealer.store_id])).map(Some)
+    }
+
+    /// Leaves the floor's base as the only file from which a machine could begin its vetting. The oldest goes last,
+    /// so that no kill leaves a client's in its place. Returns their paths and sizes.
+    pub(super) fn delete_other_starts(&self, keeps_entry_1: bool) -> Result<Vec<(String, u64)>> {
+        let floor = self.state().floor();
+        let is_other_start = |name: LogFile| match name.kind {
+            LogFileKind::Base => name.number != floor,
+            LogFileKind::Entry => name.number == 1 && (name.is_copy || !keeps_entry_1),
+            LogFileKind::Summary => false,
+        };
+        let mut starts = self.storage().backend.list(FOLDER, "")?;
+        starts.retain(|file| LogFile::parse(&file.name).is_some_and(is_other_start));
+        starts.sort_by_key(|file| Reverse(file.modified));
+        self.sync()?;
+        for file in &starts {
+            self.storage().backend.delete(&file.name)?;
+        }
+        Ok(starts.into_iter().map(|file| (file.name, file.size)).collect())
     }
 
     /// A copy of a store has its id and may go its own way, so the address counts too.

@@ -1,5 +1,6 @@
 //! The log as far as it has been read: the state that its entries add up to, and which of them were lost.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -64,6 +65,8 @@ pub(crate) struct LogView {
     pub(super) is_digest: bool,
     /// What vetting has found, and has left out of the state.
     pub findings: Arc<Vec<Finding>>,
+    /// If there are findings, the state with every change of those entries. No summary has a part in it.
+    pub claimed: Option<Arc<State>>,
     /// `None` unless the log is being vetted.
     pub arrivals: Option<Arc<Arrivals>>,
 }
@@ -78,6 +81,7 @@ impl LogView {
             lost: Vec::new(),
             is_digest: false,
             findings: Arc::default(),
+            claimed: None,
             arrivals: None,
         }
     }
@@ -123,6 +127,14 @@ impl LogView {
         self.is_digest = false;
         self.lost.clear();
         earlier_changes.clear();
+    }
+
+    pub(super) fn arrivals_of_listed(&self) -> Arrivals {
+        let listed: HashSet<_> =
+            self.state.all_snapshots().map(|(source, listing)| (source, listing.version)).collect();
+        let mut arrivals = self.arrivals.as_deref().cloned().unwrap_or_default();
+        arrivals.retain(|(source, version), _| listed.contains(&(source, *version)));
+        arrivals
     }
 
     /// Fails if the store says that this release must not change it.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::base::path::{Name, RelPath};
 use crate::capture::Cut;
 use crate::format::snapshot::{Content, Entry, Extent, Form, Meta, Node, Origin, Record, Shard, Tree};
-use crate::format::store::{Change, History, Listing, LogEntry, Rewrite, State, Version};
+use crate::format::store::{Change, History, Listing, LogEntry, Machine, Rewrite, State, Version};
 use crate::format::{FileName, HistoryId, ObjectId, Time, Xattr, codec};
 use crate::testing::{World, label, noise};
 
@@ -155,6 +155,20 @@ fn the_records_of_format_2_keep_their_bytes() {
             Change::SetOnStore(State::PARITY.unset()),
         ],
         "00 02 0e SOURCE 02 01 08 01 TIME 01 0170  0d 03 00",
+    );
+}
+
+#[test]
+fn who_may_write_keeps_its_bytes() {
+    let machine = Machine { key: ID.0, name: label("h") };
+    let state = State::default();
+    golden(
+        state.naming_writer(Some(&machine)),
+        &format!("00 02 0d 06 01 23 ID 0168 0d 02 01 0f 01 0d {}", hex::encode("single-writer")),
+    );
+    golden(
+        state.naming_trusted(Some(machine)),
+        &format!("00 02 0d 07 01 24 01 ID 0168 0d 02 01 0d 01 0b {}", hex::encode("append-only")),
     );
 }
 

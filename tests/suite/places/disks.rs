@@ -21,6 +21,7 @@ fn of_two_disks_at_one_mount_point_the_absent_one_is_skipped_until_it_is_overdue
     let machine = with_two_disks();
     machine.ok("backup-all").tells("Skipped the remote one").tells("Skipped the remote two");
     machine.sh("mv one usb");
+    machine.ok("backup-all --check");
     machine.run("status --check").exits(1).tells("one is 2 snapshots behind");
     machine.ok("backup-all").tells("Skipped the remote two");
     machine.ok("status --check").prints("Remote two: its disk is away");
@@ -72,6 +73,10 @@ fn what_root_makes_in_a_users_store_and_home_belongs_to_that_user() {
         let mut root = Machine::new();
         root.set("HOME", &user.home).set("SNAPKEEP_HOST", "laptop");
         user.write("notes/more", "more");
+        if !user_goes_first {
+            root.ok("init");
+            root.ok(&format!("remote add spare {} --create", user.path("usb/store").display()));
+        }
         for command in ["backup-all", "gc --full", "verify"] {
             root.ok(command);
         }
@@ -109,6 +114,33 @@ fn a_conflict_copy_in_the_log_is_named_stops_gc_and_is_salvaged() {
         restores(&laptop, "notes@desk --store synced", &desk);
         assert_eq!(laptop.versions("notes@laptop --store synced"), [1, 2]);
     }
+}
+
+#[test]
+fn an_entry_that_is_synced_after_gc_has_freed_its_number_is_salvaged_by_the_nightly_job() {
+    let (laptop, desk) = (with_notes("laptop"), with_notes("desk"));
+    laptop.ok("remote add synced synced --create --plain");
+    laptop.ok("create notes --store synced --host first");
+    let synced = laptop.path("synced").display().to_string();
+    desk.sh(&format!("cp -a {synced} synced"));
+    desk.write("notes/own", "only on the desk");
+    desk.ok("create notes --store synced");
+    laptop.ok("backup-all");
+    laptop.ok("gc --full --store synced");
+    desk.sh(&format!("cp -a synced/packs synced/index {synced}; cp synced/log/*/*2* {synced}/log/000000000"));
+
+    laptop.run("gc --full --store synced").exits(1).tells("conflict copy");
+    laptop.ok("backup-all");
+    laptop.ok("gc --full --store synced");
+    restores(&laptop, "notes@desk v1 --store synced", &desk);
+}
+
+#[test]
+fn setup_and_the_schedule_do_without_the_disk_that_is_away() {
+    let machine = with_two_disks().with_own_crontab();
+    machine.sh("mv two usb");
+    machine.ok("setup --yes");
+    assert!(machine.read("crontab").contains("backup-all"));
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::process::Stdio;
 
-use super::{reaching, restores, with_notes};
-use crate::support::servers::Place;
+use super::{KEY, reaching, restores, with_notes};
+use crate::support::servers::{Place, setting};
 use crate::support::{Machine, Run};
 
 fn places() -> [Place; 4] {
@@ -99,10 +99,36 @@ fn a_store_that_was_copied_to_a_place_that_overwrites_is_probed_before_the_first
 #[ignore = "needs the servers"]
 fn what_rclone_cannot_do_is_named() {
     let mut machine = reaching(&Place::rclone(), "laptop");
+    machine.set("RCLONE_DRY_RUN", "true").set("RCLONE_MAX_DEPTH", "1");
+    machine.ok("init --single-writer --store rclone:disk:store");
+    machine.ok("create notes --store rclone:disk:store");
     machine.run("list --store rclone:mistyped:store").exits(1).tells("rclone listremotes");
     machine.run("list --store rclone:garage:stores/none").exits(1).tells("there is no store");
     machine.stand_in("rclone", "echo 'Failed to load config' >&2; exit 1");
     machine.run("list --store rclone:disk:store").exits(1).tells("rclone did not start: Failed to load config");
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn rclone_ends_when_snapkeep_is_killed() {
+    let place = Place::rclone();
+    let mut machine = reaching(&place, "laptop");
+    machine.set("SNAPKEEP_STORE", &place.address).set("SNAPKEEP_PASSWORD", KEY);
+    machine.ok("init --single-writer --encrypt");
+    // The real rclone holds this lock for as long as it lives.
+    machine.stand_in("rclone", &format!("exec 9>lock; flock 9; exec {}/rclone \"$@\"", setting("PROGRAMS")));
+    assert_eq!(machine.run("list --password-command 'kill -KILL $PPID'").code, None);
+    machine.sh("test -e lock; flock --timeout 120 lock true");
+}
+
+#[test]
+fn a_copy_of_the_store_and_a_second_address_for_it_are_not_taken_for_another_writer() {
+    let machine = with_notes("laptop");
+    machine.ok("init --store one --single-writer");
+    machine.sh("cp -a one copy; ln -s one link");
+    for store in ["one", "one", "one", "copy", "one", "link", "copy", "one", "link"] {
+        machine.ok(&format!("create notes --store {store}"));
+    }
 }
 
 #[test]

@@ -7,11 +7,13 @@ use super::trusted_and_client;
 use crate::base::error::ErrorKind;
 use crate::config::Stores;
 use crate::format::store::log::entry_name;
-use crate::format::store::{Change, History, Listing, LogFile, PackInfo, Rotation, State, StoreFormat, Summary};
+use crate::format::store::{
+    Change, History, Listing, LogFile, PackInfo, Rotation, State, StoreFormat, Summary, Version,
+};
 use crate::format::{HistoryId, ObjectId, ObjectKind};
 use crate::maintain::{self, Share};
 use crate::ops::writers::{self, Verdict};
-use crate::store::{Reader, Store, Writer};
+use crate::store::{EntriesOfFormat1, Reader, Store, Writer};
 use crate::testing::image::{Image, noise};
 use crate::testing::{World, key};
 
@@ -47,7 +49,7 @@ const ATTACKS: &[(&str, Attack)] = &[
         plant_empty_summary(client, store, LogFile::base(head));
         client.append(store, Vec::new(), |entry| entry.fields.set(&State::FLOOR, &head));
     }),
-    ("summary before it that is false", |client, store| {
+    ("reads differently", |client, store| {
         while store.log().head < 100 {
             client.append(store, Vec::new(), |_| {});
             store.refresh().unwrap();
@@ -55,6 +57,10 @@ const ATTACKS: &[(&str, Attack)] = &[
         plant_empty_summary(client, store, LogFile::summary(100));
     }),
     ("yet has a summary", |client, store| plant_empty_summary(client, store, LogFile::base(500))),
+    ("yet has a summary", |client, store| plant_empty_summary(client, store, LogFile::base(500).copy())),
+    ("uses up the versions", |client, store| {
+        client.append(store, vec![Change::Reserve(listings(store).0, Version::Saved(u64::MAX))], |_| {});
+    }),
     ("as damaged", |client, store| {
         client.append(store, store.state().packs.keys().copied().map(Change::MarkDamaged).collect(), |_| {});
     }),
@@ -197,6 +203,60 @@ fn what_is_accepted_counts_and_what_came_after_a_lie_stays_either_way() {
         assert_eq!(client.versions("notes"), left);
         assert!(client.is_sound());
     }
+}
+
+#[test]
+fn accepting_lets_only_the_listed_changes_count_and_never_a_summary_or_the_loss_of_ones_own_key() {
+    let (trusted, client, images) = after_three_nights();
+    let store = client.store().unwrap();
+    let hidden = State { packs: Default::default(), ..State::clone(&store.state()) };
+    client.append(&store, vec![Change::Fence(u64::MAX)], |entry| entry.summary = Some(hidden));
+    trusted.review(Verdict::Accept).unwrap();
+    trusted.collect_all().unwrap();
+    restores(&trusted.neighbour("stranger"), &images, "a summary");
+    client.create("notes").unwrap();
+
+    let store = client.store().unwrap();
+    client.append(&store, vec![Change::RemoveKey(store.keys().in_use().unwrap())], |_| {});
+    assert!(trusted.review(Verdict::Accept).unwrap_err().to_string().contains("the key that this machine uses"));
+}
+
+#[test]
+fn giving_a_named_snapshot_another_name_is_a_finding() {
+    let (trusted, client, _) = after_three_nights();
+    let store = client.store().unwrap();
+    let (source, [first, ..]) = listings(&store);
+    for (name, findings) in [("golden", 0), ("other", 1)] {
+        maintain::edit(&store, &source, first.id, |old, _| *old = name.parse().ok()).unwrap();
+        assert_eq!(trusted.review(Verdict::Undecided).unwrap().findings.len(), findings);
+    }
+}
+
+#[test]
+fn a_first_copy_that_is_added_after_the_second_was_vetted_is_a_finding() {
+    let (trusted, client, _) = after_three_nights();
+    let store = client.store().unwrap();
+    let name = LogFile::entry(store.log().head + 1);
+    client.append(&store, Vec::new(), |_| {});
+    std::fs::rename(client.store_path().join(name.path()), client.store_path().join(name.copy().path())).unwrap();
+    assert!(trusted.review(Verdict::Undecided).unwrap().findings.is_empty());
+    client.append(&store, Vec::new(), |_| {});
+    assert_eq!(trusted.review(Verdict::Undecided).unwrap().findings.len(), 1);
+}
+
+#[test]
+fn no_false_base_outlasts_the_one_that_was_there_before_it() {
+    let (trusted, client, _) = after_three_nights();
+    let store = trusted.store().unwrap();
+    store.raise_floor().unwrap();
+    plant_empty_summary(&client, &store, LogFile::base(store.log().head).copy());
+    client.create("notes").unwrap();
+    store.delete_void_log_files(EntriesOfFormat1::Delete).unwrap();
+    let bases = trusted
+        .store_files("log")
+        .into_iter()
+        .filter_map(|name| LogFile::parse(&name).filter(|_| name.contains(".base")));
+    assert_eq!(bases.map(|base| base.number).collect::<Vec<_>>(), [store.state().floor(); 2]);
 }
 
 #[test]
