@@ -1,12 +1,15 @@
 //! Changing who may write a store, and settling what the clients of an append-only one have done.
 
+use std::collections::HashSet;
+
 use super::check::Share;
 use super::gc::Collector;
 use super::repair::repair;
 use super::upgrade::upgrade;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
-use crate::format::store::{Machine, State, StoreFormat};
+use crate::format::Folder;
+use crate::format::store::{Change, Listing, LogFile, LogFileKind, Machine, PackInfo, State, StoreFormat, Version};
 use crate::store::{LogView, Role, Store, retry_if_overtaken};
 
 /// Makes `machine`, which is this one, the store's single writer.
@@ -69,7 +72,7 @@ pub(crate) fn make_append_only(store: &Store, machine: &Machine) -> Result<()> {
 
 /// Undoes all in `seen` that is not an addition.
 pub(crate) fn revert(store: &Store, seen: &LogView, machine: &Machine) -> Result<()> {
-    store.settle_as(kept_by(machine, &seen.state), seen)?;
+    store.settle_as(kept_by(machine, &with_what_bases_add(store, seen, &seen.state)?), seen)?;
     start_log_afresh(store)
 }
 
@@ -91,12 +94,39 @@ pub(crate) fn check_acceptable(store: &Store, seen: &LogView) -> Result<bool> {
 /// Lets the findings in `seen` count.
 pub(crate) fn accept(store: &Store, seen: &LogView, has_lost_entries: bool, machine: &Machine) -> Result<()> {
     let was_trusted = store.is_trusted_here();
-    store.settle_as(kept_by(machine, &if_accepted(seen)), seen)?;
+    store.settle_as(kept_by(machine, &with_what_bases_add(store, seen, &if_accepted(seen))?), seen)?;
     // An entry that cannot be read may have been an honest one, whose snapshot is still there to be salvaged.
     if has_lost_entries {
         repair(store, &[], Share::NOTHING)?;
     }
     if was_trusted { Ok(()) } else { start_log_afresh(store) }
+}
+
+/// `state`, with the snapshots and packs that only a base among the entries in question has. If the vetting began at a
+/// stale point after all, that base is the true one, and gc would otherwise delete all that it stands for.
+fn with_what_bases_add(store: &Store, seen: &LogView, state: &State) -> Result<State> {
+    let mut state = state.clone();
+    let after_gap = |file: &LogFile| seen.findings.iter().any(|finding| finding.entry == file.number + 1);
+    let files = store.log_files().list(1)?;
+    let stored = store.list_files(&[Folder::Packs.name()])?.packs;
+    for &file in files.keys().filter(|file| file.kind == LogFileKind::Base && after_gap(file)) {
+        let Some(base) = store.log_files().read_copy_of_summary(file)? else { continue };
+        for name in base.state.packs.keys() {
+            if let Some(pack) = stored.get(name) {
+                state.packs.entry(*name).or_insert(PackInfo::of_size(pack.size));
+            }
+        }
+        let known: HashSet<_> =
+            seen.state.all_snapshots().chain(state.all_snapshots()).map(|(_, listing)| listing.id).collect();
+        let mut changes = Vec::new();
+        for (source, listing) in base.state.all_snapshots().filter(|(_, listing)| !known.contains(&listing.id)) {
+            let is_taken = state.snapshots(source).iter().any(|listed| listed.version == listing.version);
+            let version = if is_taken { Version::Salvaged } else { listing.version };
+            changes.push(Change::AddSnapshot(source.clone(), Listing { version, ..listing.clone() }));
+        }
+        state.apply(&changes);
+    }
+    Ok(state)
 }
 
 /// The state with `machine` as its trusted one.

@@ -56,7 +56,8 @@ pub(crate) fn review(
     let store = Stores::new(context).main_vetted()?;
     let seen = store.log();
     if seen.arrivals.is_none() {
-        let message = format!("the store at {} is not append-only", store.address());
+        let how = if seen.state.is_append_only() { "only half made" } else { "not" };
+        let message = format!("the store at {} is {how} append-only", store.address());
         return Err(Error::new(ErrorKind::Refused, message).with_remedy(Remedy::TrustAMachine));
     }
     let findings = seen.findings.iter().map(|one| Finding { entry: one.entry, time: one.time, what: one.what.clone() });

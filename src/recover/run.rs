@@ -2,6 +2,7 @@
 //!
 //! Each source comes back all or nothing, and one that cannot stops no other. Nothing that this machine has is deleted.
 
+use jiff::SignedDuration;
 use toml::Table;
 
 use super::approvals::{Approvals, Ask};
@@ -20,11 +21,16 @@ use crate::config::{
 };
 use crate::format::Label;
 use crate::maintain;
+use crate::ops::choose::Chosen;
 use crate::ops::live::scratch_of;
 use crate::ops::restore::RestoreRun;
 use crate::report::{HeldSetting, RecoverReport, RestoreReport, SourceFailure};
 use crate::restore::Options;
+use crate::snapshot::Snapshot;
 use crate::store::{NewStore, Role, Store};
+
+/// How long a snapshot may take to reach a remote without that being worth a word.
+const USUAL_PUSH: SignedDuration = SignedDuration::from_hours(2);
 
 pub(crate) fn recover(
     context: &Context,
@@ -42,6 +48,9 @@ pub(crate) fn recover(
     let mut approvals = Approvals::new(&options.approved, ask);
     let settings = StoreSettings::vet(context, &store, &lost.config, &mut approvals)?;
     report.warnings.extend(warning_of_findings(context, &store));
+    for chosen in lost.snapshots.values() {
+        report.warnings.extend(warning_of_late_arrival(context, &store, chosen));
+    }
     let takes_over = match store.role() {
         Role::Reader { writer } => approvals.allows(HeldSetting::TAKE_OVER, &writer.as_str().into())?,
         _ => false,
@@ -94,6 +103,16 @@ fn warning_of_findings(context: &Context, store: &Store) -> Option<String> {
     let changes = count(findings, "change");
     (findings > 0).then(|| {
         format!("the store is append-only, and is read without {changes} that no client should make; {advice}")
+    })
+}
+
+/// A client of an append-only store can give a snapshot any date, such as one from before it was broken into.
+fn warning_of_late_arrival(context: &Context, store: &Store, chosen: &Chosen) -> Option<String> {
+    let Snapshot { source, listing, .. } = &chosen.snapshot;
+    let arrival = store.log().arrivals?.get(&(source.clone(), listing.version))?.timestamp();
+    let time = context.zone.get().to_datetime(arrival).strftime("%Y-%m-%d %H:%M").to_string();
+    (arrival.duration_since(listing.created.timestamp()) > USUAL_PUSH).then(|| {
+        format!("{source} {} reached the store only at {time}, hours after the date that it bears", listing.version)
     })
 }
 

@@ -56,6 +56,11 @@ impl Store {
         self.commit_log().read_as_others_do(head)
     }
 
+    /// See [`Log::is_settled_above_floor`](super::log::Log::is_settled_above_floor).
+    pub fn is_settled_above_floor(&self) -> Result<bool> {
+        self.commit_log().is_settled_above_floor()
+    }
+
     /// See [`Log::settle_as`](super::log::Log::settle_as).
     pub fn settle_as(&self, state: State, seen: &LogView) -> Result<()> {
         self.commit_log().settle_as(state, seen)

@@ -154,7 +154,9 @@ impl SftpServer {
         }
 
         let temporary = self.path(&upload_name(&self.system));
-        let created = match files.write(&temporary, bytes, deadline) {
+        let written = files.write(&temporary, bytes, deadline);
+        let was_written = written.is_ok();
+        let created = match written {
             Ok(()) => self.publish(&files, &temporary, name, naming, deadline),
             Err(failure) => Err(failure),
         };
@@ -170,6 +172,10 @@ impl SftpServer {
                     if reply.is(DENIED) {
                         return Err(reply.into_error());
                     }
+                }
+                // A gc without a grace period has deleted the upload, taking its writer for dead.
+                if was_written {
+                    return Err(Error::overtaken().into());
                 }
             }
             Err(_) => {}

@@ -234,7 +234,7 @@ impl<'a> GcRun<'a> {
         // The entry that raises the floor always lies above it.
         let most_entries = if self.options.full { 1 } else { LONG_LOG };
         let is_due = log.head.saturating_sub(floor) > most_entries || floor < store.keys().stale_before();
-        if is_due && log.format == StoreFormat::Two {
+        if (is_due || store.is_settled_above_floor()?) && log.format == StoreFormat::Two {
             self.collector.raise_floor()?;
         }
         let leaves_nothing_old = self.options.full || store.keys().is_rotating();

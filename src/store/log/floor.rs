@@ -41,6 +41,7 @@ impl Log {
         for name in [base, base.copy()] {
             self.write_base(name, &file, &summary)?;
         }
+        self.let_base_age();
         self.commit(|state| {
             if view.head <= state.floor() {
                 return Ok(Vec::new());

@@ -58,7 +58,7 @@ impl Replay {
     }
 
     /// Where a machine that has no ledger begins: the oldest file, by the storage's clock, that holds a state of an
-    /// append-only store and that the log continues. A client can add such files, but none that is older.
+    /// append-only store. A client can add such files, but none that is older, and nothing that it adds disqualifies one.
     pub fn from_oldest_file(files: &LogFiles) -> Result<Option<Self>> {
         let listed = files.list_with_times(1)?;
         let is_start =
@@ -67,8 +67,7 @@ impl Replay {
         starts.sort_by_key(|(file, time)| (**time, **file));
         for (&file, &time) in starts {
             let step = if file.kind == LogFileKind::Base {
-                let next = readable(files.read_entry(file.number + 1))?.map(|next| next.entry.previous);
-                files.read_copy_of_summary(file)?.filter(|base| Some(base.entry) == next).map(Step::Summary)
+                files.read_copy_of_summary(file)?.map(Step::Summary)
             } else {
                 readable(files.read_copy_of_entry(file))?.map(Step::Entry)
             };
@@ -101,11 +100,16 @@ impl Replay {
             let mut fetched = files.fetch_in_parallel(window)?;
             for &number in window {
                 let first = fetched.remove(&number).map(|file| files.open_entry(number, &file));
+                let lacks_first_copy = first.is_none();
                 let opened = match first {
                     None | Some(Ok(None)) => files.read_entry(number),
                     Some(opened) => opened,
                 };
-                let verdict = beyond.as_ref().unwrap_or(self).judge(number, opened, store)?;
+                let mut verdict = beyond.as_ref().unwrap_or(self).judge(number, opened, store)?;
+                // Readers prefer the first copy, so a client could still put another entry in this one's place.
+                if lacks_first_copy && verdict.counts.as_ref().is_some_and(|opened| opened.entry.summary.is_none()) {
+                    verdict.findings.push("has only its second copy".to_owned());
+                }
                 if beyond.is_none() && !verdict.findings.is_empty() {
                     beyond = Some(self.clone());
                 }

@@ -5,9 +5,11 @@
 
 use std::cmp::Reverse;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tracing::debug;
 
+use super::files::OpenedEntry;
 use super::read::Log;
 use super::replay::{Replay, Vetting, readable};
 use super::send::Winner;
@@ -17,7 +19,7 @@ use crate::base::threads::lock;
 use crate::format::codec;
 use crate::format::store::Ledger;
 use crate::format::store::log::{FOLDER, entry_folder, entry_hash};
-use crate::format::store::{LogFile, LogFileKind, State, StoreFormat};
+use crate::format::store::{ARRIVALS, Change, LogFile, LogFileKind, State, StoreFormat};
 use crate::os::File;
 use crate::store::files::delete;
 use crate::store::machine::note_name;
@@ -27,31 +29,43 @@ use crate::store::role::Role;
 /// made to use up its numbers.
 const MAX_LEAP: u64 = 1_000_000_000;
 
+/// SFTP and S3 give times in whole seconds.
+const TICK_OF_STORAGE: Duration = Duration::from_millis(1100);
+
 impl Log {
     /// Starts vetting if this machine has a ledger of the store. Returns whether it has.
     pub(super) fn vet_from_ledger(&self) -> Result<bool> {
         let Some(ledger) = self.load_ledger()? else { return Ok(false) };
+        let head = ledger.head;
         // No client can remove an entry. So another machine has been trusted since, or an older copy was put back.
-        // It can add an entry's first copy after the second has been vetted, so either will do.
-        let mut has_head = false;
-        for name in [LogFile::entry(ledger.head), LogFile::entry(ledger.head).copy()] {
-            has_head = has_head
-                || readable(self.files().read_copy_of_entry(name))?
-                    .is_some_and(|head| head.hash == ledger.summary.entry);
-        }
-        if !has_head {
+        if readable(self.files().read_entry(head))?.is_none_or(|entry| entry.hash != ledger.summary.entry) {
             debug!("the log no longer has the ledger's last entry");
             return self.vet_from_oldest_file();
         }
         self.start_vetting(Replay::from_ledger(ledger), false)?;
+        // A client can put back an entry that gc has deleted, which would make a stale ledger look current.
+        if !self.view().findings.is_empty()
+            && let Some(later) = Replay::from_oldest_file(self.files())?.filter(|start| start.view.head >= head)
+        {
+            debug!("the log begins beyond the ledger");
+            self.start_vetting(later, true)?;
+        }
         Ok(true)
     }
 
     /// Starts vetting if the store is append-only, whatever its newest entries say. Returns whether it is.
     pub(super) fn vet_from_oldest_file(&self) -> Result<bool> {
-        let Some(replay) = Replay::from_oldest_file(self.files())? else { return Ok(false) };
-        self.start_vetting(replay, true)?;
-        Ok(true)
+        let mut last_start = None;
+        while let Some(start) = Replay::from_oldest_file(self.files())?
+            && last_start.replace(start.view.head) != Some(start.view.head)
+        {
+            self.start_vetting(start, true)?;
+            // A gc that shortens the log meanwhile leaves a gap, and another file to begin at.
+            if self.view().findings.is_empty() {
+                break;
+            }
+        }
+        Ok(last_start.is_some())
     }
 
     /// Starts vetting what follows the entry by which this machine has just made the store append-only.
@@ -171,6 +185,33 @@ impl Log {
             return Ok(None);
         }
         self.storage().machine.lock(&note_name("floors", &[&self.storage().sealer.store_id])).map(Some)
+    }
+
+    /// Waits until whatever a client stores from now on is later, by the storage's clock, than the base just written.
+    pub(super) fn let_base_age(&self) {
+        if self.is_vetting() {
+            self.storage().system.clock.sleep(TICK_OF_STORAGE);
+        }
+    }
+
+    /// Whether the store has become append-only above the floor, or has had findings settled there. Until the floor is
+    /// raised, other machines may have nowhere to begin their vetting, and verify meets the rubbish.
+    pub fn is_settled_above_floor(&self) -> Result<bool> {
+        if !self.is_vetting() {
+            return Ok(false);
+        }
+        let names_trusted =
+            |change: &Change| matches!(change, Change::SetOnStore(field) if field.is_to(&State::APPEND_ONLY));
+        for number in self.files().numbers_from(self.state().floor().max(1) + 1)? {
+            // The entry that raises the floor says every field again, and is the one that has the arrivals.
+            if let Some(OpenedEntry { entry, .. }) = readable(self.files().read_entry(number))?
+                && (entry.summary.is_some()
+                    || (entry.changes.iter().any(names_trusted) && !entry.fields.has(&ARRIVALS)))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(self.state().floor() == 0 && Replay::from_oldest_file(self.files())?.is_none())
     }
 
     /// Leaves the floor's base as the only file from which a machine could begin its vetting. The oldest goes last,

@@ -118,3 +118,15 @@ fn rubbish_stops_the_trusted_machine_until_it_is_reverted_and_a_recovery_sees_pa
     trusted.ok("verify");
     assert_eq!(trusted.versions("notes@laptop"), [1, 2]);
 }
+
+#[test]
+fn a_recovery_says_when_a_snapshot_arrived_if_it_bears_an_earlier_date() {
+    let trusted = Machine::new();
+    let store = format!("--store {}", trusted.path("store").display());
+    trusted.ok(&format!("init --append-only {store}"));
+    let client = with_notes("laptop");
+    client.ok(&format!("create notes {store}"));
+    assert!(!Machine::new().ok(&format!("recover --dry-run {store}")).stderr.contains("reached the store"));
+    trusted.sh("find store/log -type f -exec touch -d '+2 days' {} +");
+    Machine::new().ok(&format!("recover --dry-run {store}")).tells("v1 reached the store only at");
+}

@@ -96,6 +96,11 @@ const ATTACKS: &[(&str, Attack)] = &[
             |_| {},
         );
     }),
+    ("only its second copy", |client, store| {
+        let name = LogFile::entry(store.log().head + 1);
+        client.append(store, Vec::new(), |_| {});
+        std::fs::rename(client.store_path().join(name.path()), client.store_path().join(name.copy().path())).unwrap();
+    }),
     ("rubbish", |client, store| client.plant(&entry_name(store.log().head + 1), b"rubbish")),
     ("after a gap", |client, _| client.plant(&entry_name(5000), b"rubbish")),
     ("after a gap", |client, _| client.plant(&entry_name(999_999_999_999), b"rubbish")),
@@ -233,15 +238,53 @@ fn giving_a_named_snapshot_another_name_is_a_finding() {
 }
 
 #[test]
-fn a_first_copy_that_is_added_after_the_second_was_vetted_is_a_finding() {
-    let (trusted, client, _) = after_three_nights();
-    let store = client.store().unwrap();
-    let name = LogFile::entry(store.log().head + 1);
-    client.append(&store, Vec::new(), |_| {});
-    std::fs::rename(client.store_path().join(name.path()), client.store_path().join(name.copy().path())).unwrap();
-    assert!(trusted.review(Verdict::Undecided).unwrap().findings.is_empty());
-    client.append(&store, Vec::new(), |_| {});
-    assert_eq!(trusted.review(Verdict::Undecided).unwrap().findings.len(), 1);
+fn a_stale_ledger_is_not_revived_by_putting_its_last_entry_back() {
+    let (old, client, images) = after_three_nights();
+    let name = entry_name(old.store().unwrap().log().head);
+    let entry = std::fs::read(old.store_path().join(&name)).unwrap();
+    let new = old.neighbour("new");
+    new.run(writers::make_append_only).unwrap();
+    client.create("notes").unwrap();
+    new.collect_all().unwrap();
+    client.plant(&name, &entry);
+    assert!(old.review(Verdict::Undecided).unwrap().findings.is_empty());
+    assert_eq!(old.store().unwrap().state().all_snapshots().count(), 4);
+    restores(&old, &images, "a stale ledger");
+}
+
+#[test]
+fn a_revert_keeps_the_snapshots_even_if_a_copy_of_the_store_has_made_a_stale_base_the_oldest() {
+    let (trusted, client) = trusted_and_client();
+    let name = LogFile::base(trusted.store().unwrap().state().floor()).path();
+    let stale = std::fs::read(trusted.store_path().join(&name)).unwrap();
+    client.write("notes/diary", "the only copy");
+    client.create("notes").unwrap();
+    trusted.collect_all().unwrap();
+    client.plant(&name, &stale);
+    std::fs::File::open(trusted.store_path().join(&name)).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+
+    let new = trusted.neighbour("new");
+    assert!(new.review(Verdict::Revert).unwrap().settled);
+    new.collect_all().unwrap();
+    restores(&new, &[client.image("notes")], "a stale base");
+}
+
+#[test]
+fn gc_finishes_a_conversion_that_was_cut_short() {
+    let trusted = World::encrypted();
+    trusted.write("notes/diary", "first");
+    trusted.create("notes").unwrap();
+    let store = trusted.store().unwrap();
+    let machine = store.this_machine("here".parse().unwrap()).unwrap();
+    store.commit(|state| Ok(state.naming_trusted(Some(machine.clone())))).unwrap();
+    store.vet_from_here().unwrap();
+    let stranger = trusted.neighbour("stranger");
+    assert!(stranger.review(Verdict::Undecided).unwrap_err().to_string().contains("half made"));
+    for _ in 0..2 {
+        maintain::gc(&store, Default::default()).unwrap();
+        assert_eq!(store.state().floor(), 2);
+    }
+    stranger.review(Verdict::Undecided).unwrap();
 }
 
 #[test]
