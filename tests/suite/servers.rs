@@ -181,7 +181,7 @@ fn a_server_that_ignores_create_if_absent_is_refused_and_no_credentials_fail_at_
     let proxy = Proxy::http(place.server);
     let place = place.through(proxy.address);
     proxy.script(|request| (request.method == "PUT").then_some(Fault::IgnoreCondition));
-    using(&place).run("init").exits(1).tells("If-None-Match");
+    using(&place).run("init").exits(1).tells("only if absent").tells("--single-writer");
 
     proxy.traffic();
     let bare = place.with("AWS_ACCESS_KEY_ID", "").with("AWS_SECRET_ACCESS_KEY", "");
