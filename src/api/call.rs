@@ -9,16 +9,15 @@ use super::client::Client;
 use super::open_snapshot::OpenSnapshot;
 use super::options::{
     BackupOptions, CopyOptions, CreateOptions, CreateTarget, DiffOptions, EditOptions, ExcludeOptions, ExtractOptions,
-    ForgetOptions, GcOptions, ImportFrom, ImportOptions, InitOptions, KeySource, ListOptions, RemoteOptions,
-    RepairOptions, RestoreOptions, RewriteOptions, RotateOptions, ScheduleOptions, SourceChanges, SourceOptions,
-    StatusOptions, StreamFrom, UndoOptions, UpgradeOptions, VerifyOptions,
+    ForgetOptions, GcOptions, HistoryOptions, ImportFrom, ImportOptions, InitOptions, KeySource, ListOptions,
+    RemoteOptions, RepairOptions, RestoreOptions, RewriteOptions, RotateOptions, ScheduleOptions, SourceChanges,
+    SourceOptions, StatusOptions, StreamFrom, UndoOptions, UpgradeOptions, VerifyOptions,
 };
 use super::runner;
 use crate::base::error::Result;
 use crate::base::notice::Notice;
 use crate::config::{Context, Subject, host_for_reading};
 use crate::format::Label;
-use crate::ops::history::Among;
 use crate::os::{CancelToken, Progress, System};
 use crate::report::{
     AddedKey, AddedRemote, BackupReport, Change, CheckReport, CopyReport, CreatePreview, CreateReport, Diff, Event,
@@ -207,12 +206,17 @@ impl Call {
 
     /// The snapshots in which a file or a directory changed.
     pub fn history(&self, source: &SourceRef, path: &Path) -> Result<History> {
-        self.run(|context| ops::history::history(context, source, path, Among::Saved))
+        self.history_with(source, path, &HistoryOptions::default())
     }
 
     /// The same, and each safety snapshot that holds a version of it which no other snapshot has.
     pub fn history_with_safety(&self, source: &SourceRef, path: &Path) -> Result<History> {
-        self.run(|context| ops::history::history(context, source, path, Among::SavedAndSafety))
+        self.history_with(source, path, &HistoryOptions { safety: true, patch: false })
+    }
+
+    /// As [`history`](Self::history), with options.
+    pub fn history_with(&self, source: &SourceRef, path: &Path, options: &HistoryOptions) -> Result<History> {
+        self.run(|context| ops::history::history(context, source, path, options))
     }
 }
 

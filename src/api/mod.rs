@@ -11,6 +11,7 @@ pub mod options;
 #[doc(hidden)]
 pub mod process;
 mod runner;
+mod search;
 mod shortcuts;
 mod writers;
 

@@ -111,7 +111,7 @@ impl OpenSnapshot {
     ///
     /// If the stream fails, the error has the path `-`, and the stream's error as its source.
     pub fn export(&self, mut stream: impl Write + Send, options: &ExportOptions) -> Result<ExportReport> {
-        self.run(|_, chosen| export::export_to_stream(chosen, &mut stream, Path::new("-"), options))
+        self.run(|context, chosen| export::export_to_stream(context, chosen, &mut stream, Path::new("-"), options))
     }
 }
 

@@ -133,7 +133,7 @@ fn revision_in(
 /// By version, since a clock can be wrong. But the versions of backdated imports and of salvaged snapshots say nothing
 /// of their age, so they go where their dates put them. Safety snapshots hold only a part of the root, and are looked
 /// at apart.
-fn in_order(snapshots: &[Listing]) -> Vec<&Listing> {
+pub(super) fn in_order(snapshots: &[Listing]) -> Vec<&Listing> {
     let mut order = Vec::new();
     let mut placed_by_date = Vec::new();
     for listing in snapshots.iter().filter(|listing| !listing.version.is_safety()) {

@@ -4,9 +4,9 @@ use clap::{Parser, Subcommand};
 use clap_complete::Shell;
 
 use super::commands::{
-    backup, backup_all, cat, checkpoint, create, diff, edit, export, forget, gc, history, hook, import, init, key,
-    list, ls, profile, push, recover, remote, repair, restore, rewind, rewrite, schedule, serve, setup, show, source,
-    status, store, timeline, undo, unforget, upgrade, verify, watch,
+    backup, backup_all, cat, checkpoint, create, diff, du, edit, export, find, forget, gc, grep, history, hook, import,
+    init, key, list, ls, profile, push, recover, remote, repair, restore, rewind, rewrite, schedule, serve, setup,
+    show, source, status, store, timeline, undo, unforget, upgrade, verify, watch,
 };
 use super::global::Global;
 
@@ -72,6 +72,12 @@ pub(super) enum Command {
     Diff(diff::Args),
     /// List the snapshots in which a path changed
     History(history::Args),
+    /// Search every version for a text, in files and in databases
+    Grep(grep::Args),
+    /// Search every version for a name
+    Find(find::Args),
+    /// Show what takes the space, and what forgetting would free
+    Du(du::Args),
     /// Save every source, then forget, verify, mend, push and collect: the nightly job
     BackupAll(backup_all::Args),
     /// Have cron or systemd run the nightly job

@@ -9,9 +9,9 @@ use snapkeep::{CancelToken, Error, ErrorKind, Result, process};
 use super::app::App;
 use super::args::{Cli, Command, SnapshotCommand};
 use super::commands::{
-    backup, backup_all, cat, checkpoint, create, diff, edit, export, forget, gc, history, hook, import, init, key,
-    list, ls, profile, push, recover, remote, repair, restore, rewind, rewrite, schedule, serve, setup, show, source,
-    status, store, timeline, undo, unforget, upgrade, verify, watch,
+    backup, backup_all, cat, checkpoint, create, diff, du, edit, export, find, forget, gc, grep, history, hook, import,
+    init, key, list, ls, profile, push, recover, remote, repair, restore, rewind, rewrite, schedule, serve, setup,
+    show, source, status, store, timeline, undo, unforget, upgrade, verify, watch,
 };
 use super::exit::{Exit, USAGE, code_of_error};
 use super::signals::Signals;
@@ -35,10 +35,12 @@ pub(crate) fn main() -> ExitCode {
     let signals = if matches!(cli.command, Command::Serve(_)) { Signals::left_fatal() } else { Signals::catch() };
     let ui = Arc::new(Ui::new(cli.global.json, cli.global.quiet, signals.cancel.clone()));
     logging::start(cli.global.verbose, &ui);
+    // For grep, 1 says that there is no hit.
+    let failure = if matches!(cli.command, Command::Grep(_)) { Exit::Trouble } else { Exit::Failed };
     match run(cli, &ui) {
         Ok(exit) => ExitCode::from(exit.code(signals.caught())),
         Err(error) => {
-            let code = code_of_error(&error, signals.caught());
+            let code = code_of_error(&error, signals.caught(), failure);
             ui.fail(error);
             ExitCode::from(code)
         }
@@ -74,6 +76,9 @@ fn run(cli: Cli, ui: &Arc<Ui>) -> Result<Exit> {
         Command::Cat(args) => cat::run(args, &app()?),
         Command::Diff(args) => diff::run(args, &app()?),
         Command::History(args) => history::run(args, &app()?),
+        Command::Grep(args) => grep::run(args, &app()?),
+        Command::Find(args) => find::run(args, &app()?),
+        Command::Du(args) => du::run(args, &app()?),
         Command::BackupAll(args) => backup_all::run(args, &app()?),
         Command::Schedule(command) => schedule::run(command, &app()?),
         Command::Status(args) => status::run(args, &app()?),

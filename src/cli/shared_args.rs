@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 use snapkeep::jiff::{SignedDuration, Span, SpanRelativeTo};
 use snapkeep::options::{ExcludeOptions, KeepCounts, Parity, RemoteOptions, Size, StoreFormat, TimeSpan};
-use snapkeep::{Label, Selector};
+use snapkeep::{Call, Label, Selector, SourceRef};
+
+use super::app::App;
 
 #[derive(Args, Default, PartialEq)]
 pub(crate) struct ExcludeArgs {
@@ -58,6 +60,21 @@ pub(crate) struct SelectorArgs {
 impl SelectorArgs {
     pub fn get(&self) -> Selector {
         self.selector.clone().or(self.as_of.clone()).unwrap_or_default()
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct SearchedArgs {
+    /// NAME, NAME@HOST or a directory [default: every source]
+    source: Option<PathBuf>,
+    /// Search the checkpoints of every project
+    #[arg(long, conflicts_with = "source")]
+    checkpoints: bool,
+}
+
+impl SearchedArgs {
+    pub fn locate(&self, app: &App) -> snapkeep::Result<(Call, Option<SourceRef>)> {
+        if self.checkpoints { Ok((app.call_on(true), None)) } else { app.locate_if_any(self.source.as_deref()) }
     }
 }
 

@@ -3,9 +3,11 @@
 use rayon::prelude::*;
 
 use crate::base::error::Result;
+use crate::base::path::RelPath;
+use crate::format::snapshot::Entry;
 use crate::format::store::State;
 use crate::format::{ObjectId, ObjectKind};
-use crate::snapshot::{Reach, Seen, Trees};
+use crate::snapshot::{ObjectVisitor, Reach, Seen, Trees};
 use crate::store::Index;
 
 #[derive(Default)]
@@ -26,13 +28,27 @@ impl Needs {
 
     /// Walks what `snapshots` need beyond what it has already.
     pub fn add(&mut self, trees: &Trees, snapshots: impl IntoIterator<Item = ObjectId>) -> Result<()> {
-        let mut reach = Reach::past_damage(trees, std::mem::take(&mut self.seen));
         for snapshot in snapshots {
-            reach.snapshot(snapshot, &mut |id, kind| {
-                self.objects.push((id, kind));
-                Ok(())
-            })?;
+            self.walk(trees, |reach, visit| reach.snapshot(snapshot, visit))?;
         }
+        Ok(())
+    }
+
+    /// The same for one entry of a snapshot.
+    pub fn add_entry(&mut self, trees: &Trees, path: &RelPath, entry: &Entry) -> Result<()> {
+        self.walk(trees, |reach, visit| reach.entry(path, entry, visit))
+    }
+
+    fn walk(
+        &mut self,
+        trees: &Trees,
+        start: impl FnOnce(&mut Reach<'_>, &mut ObjectVisitor<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut reach = Reach::past_damage(trees, std::mem::take(&mut self.seen));
+        start(&mut reach, &mut |id, kind| {
+            self.objects.push((id, kind));
+            Ok(())
+        })?;
         self.unreadable.append(&mut reach.unreadable);
         self.seen = reach.seen;
         Ok(())

@@ -4,9 +4,18 @@ use std::collections::{HashMap, HashSet};
 
 use super::needs::Needs;
 use crate::base::error::Result;
+use crate::base::path::RelPath;
 use crate::format::ObjectId;
+use crate::format::snapshot::Entry;
 use crate::format::store::segment::BYTES_PER_OBJECT;
 use crate::snapshot::Trees;
+
+/// The stored bytes that forgetting a snapshot would free.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Exclusive {
+    pub alone: u64,
+    pub with_older: u64,
+}
 
 /// Weighs snapshots one after the other, counting what they share once. An object weighs its share of its block.
 pub(crate) struct Scale<'a> {
@@ -53,15 +62,66 @@ impl<'a> Scale<'a> {
             return Ok(Some(self.total));
         }
         self.needs.take_back();
-        for id in counted {
+        for (id, _) in counted {
             self.counted.remove(&id);
         }
         self.total = before;
         Ok(None)
     }
 
-    /// Returns those that it has counted.
-    fn count_new_objects(&mut self) -> Result<Vec<ObjectId>> {
+    /// Adds one entry of a snapshot, and returns by how much that raises the weight.
+    pub fn add_entry(&mut self, path: &RelPath, entry: &Entry) -> Result<u64> {
+        let before = self.total;
+        self.needs.add_entry(self.trees, path, entry)?;
+        self.count_new_objects()?;
+        self.needs.objects.clear();
+        Ok(self.total - before)
+    }
+
+    /// How many records, trees and lists on it could not be read.
+    pub fn unreadable(&self) -> usize {
+        self.needs.unreadable.len()
+    }
+
+    /// For each snapshot of `history`, which is oldest first: what only it needs, and what only it and older ones do.
+    /// What one of `others` needs counts for neither.
+    pub fn exclusive(&mut self, history: &[ObjectId], others: Vec<ObjectId>) -> Result<Vec<Exclusive>> {
+        self.clear();
+        let mut first_needed_by = HashMap::new();
+        for (position, snapshot) in history.iter().enumerate() {
+            for (object, _) in self.add_listing_objects(*snapshot)? {
+                first_needed_by.insert(object, position);
+            }
+        }
+
+        // From the newest back, each snapshot adds what it is the last to need.
+        self.clear();
+        self.add(others)?;
+        let mut weights = vec![Exclusive::default(); history.len()];
+        for (position, snapshot) in history.iter().enumerate().rev() {
+            for (object, weight) in self.add_listing_objects(*snapshot)? {
+                weights[position].with_older += weight;
+                if first_needed_by.get(&object) == Some(&position) {
+                    weights[position].alone += weight;
+                }
+            }
+        }
+        for position in 1..weights.len() {
+            weights[position].with_older += weights[position - 1].with_older;
+        }
+        Ok(weights)
+    }
+
+    /// Adds a snapshot, and returns the objects that are new on the scale, with their weights.
+    fn add_listing_objects(&mut self, snapshot: ObjectId) -> Result<Vec<(ObjectId, u64)>> {
+        self.needs.add(self.trees, [snapshot])?;
+        let counted = self.count_new_objects()?;
+        self.needs.objects.clear();
+        Ok(counted)
+    }
+
+    /// Returns those that it has counted, with their weights.
+    fn count_new_objects(&mut self) -> Result<Vec<(ObjectId, u64)>> {
         let index = self.trees.reader().index();
         let mut waiting: Vec<ObjectId> = self.needs.objects.iter().map(|(id, _)| *id).collect();
         let mut counted = Vec::new();
@@ -70,9 +130,10 @@ impl<'a> Scale<'a> {
                 && let Some(row) = index.copies(&id)?.first()
             {
                 let block = self.blocks.get(&(row.pack, row.offset)).copied().unwrap_or(0).max(1);
-                self.total += u64::from(row.length) * u64::from(row.size) / block + BYTES_PER_OBJECT;
+                let weight = u64::from(row.length) * u64::from(row.size) / block + BYTES_PER_OBJECT;
+                self.total += weight;
                 waiting.extend(row.base.map(|base| base.id));
-                counted.push(id);
+                counted.push((id, weight));
             }
         }
         Ok(counted)

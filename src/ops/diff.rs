@@ -126,7 +126,7 @@ fn in_neither(path: &RelPath, from: &Snapshot, to: &str) -> Error {
 }
 
 /// Returns whether every path could be read on both sides.
-fn compare(
+pub(super) fn compare(
     context: &Context,
     (old, new): (&Side<'_>, &Side<'_>),
     root_name: Option<&Label>,

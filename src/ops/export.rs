@@ -1,9 +1,10 @@
 //! Writing a snapshot as a tar archive. A file appears only once the whole archive is in it, and is owner-only.
 
 use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::choose::Chosen;
+use super::read::find_entry;
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
@@ -23,19 +24,27 @@ const ZSTD_LEVEL: i32 = 3;
 pub struct ExportOptions {
     /// Leave out the paths that the snapshot's rules mark as secret. An archive is never encrypted.
     pub omit_secrets: bool,
+    /// Only these paths and what lies beneath them. Each is relative to the root, or absolute inside it. The archive
+    /// names them from the root.
+    pub paths: Vec<PathBuf>,
 }
 
 /// Writes a plain tar. `name` is what an error calls the stream.
 pub(crate) fn export_to_stream(
+    context: &Context,
     chosen: &Chosen,
     stream: &mut dyn Write,
     name: &Path,
     options: &ExportOptions,
 ) -> Result<ExportReport> {
     let Chosen { trees, snapshot } = chosen;
+    let mut paths = Vec::new();
+    for typed in &options.paths {
+        paths.push(find_entry(context, chosen, typed)?.0);
+    }
     let mut stream = BufWriter::with_capacity(BUFFER, stream);
     let mut write = |bytes: &[u8]| stream.write_all(bytes).at("write", name);
-    let exported = transfer::export(trees, &snapshot.record, options.omit_secrets, &mut write)?;
+    let exported = transfer::export(trees, &snapshot.record, &paths, options.omit_secrets, &mut write)?;
     stream.flush().at("write", name)?;
     Ok(ExportReport {
         files: exported.files,
@@ -64,7 +73,7 @@ pub(crate) fn export_to_file(
     };
     let dir = context.system.disk.open_dir(parent).at("write in", parent)?;
     let temporary = dir.temporary(parent).at("write in", parent)?;
-    let report = write_compressed(chosen, &mut temporary.file(), path, options)?;
+    let report = write_compressed(context, chosen, &mut temporary.file(), path, options)?;
     temporary.file().sync().at("write", path)?;
     temporary.publish_anywhere(&dir, name).at("write", path)?;
     dir.sync().at("write", path)?;
@@ -72,6 +81,7 @@ pub(crate) fn export_to_file(
 }
 
 fn write_compressed(
+    context: &Context,
     chosen: &Chosen,
     file: &mut dyn Write,
     path: &Path,
@@ -81,13 +91,13 @@ fn write_compressed(
         Some("zst" | "tzst") => {
             let mut encoder = zstd::Encoder::new(file, ZSTD_LEVEL).at("write", path)?;
             encoder.include_checksum(true).at("write", path)?;
-            let report = export_to_stream(chosen, &mut encoder, path, options)?;
+            let report = export_to_stream(context, chosen, &mut encoder, path, options)?;
             encoder.finish().at("write", path)?;
             Ok(report)
         }
         Some("gz" | "tgz") => {
             let mut encoder = flate2::write::GzEncoder::new(file, flate2::Compression::default());
-            let report = export_to_stream(chosen, &mut encoder, path, options)?;
+            let report = export_to_stream(context, chosen, &mut encoder, path, options)?;
             encoder.finish().at("write", path)?;
             Ok(report)
         }
@@ -97,6 +107,6 @@ fn write_compressed(
                 .with_path(path)
                 .with_remedy(Remedy::ChooseArchiveName))
         }
-        _ => export_to_stream(chosen, file, path, options),
+        _ => export_to_stream(context, chosen, file, path, options),
     }
 }

@@ -4,29 +4,41 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::choose::choose_history;
+use super::diff::{DiffOptions, compare};
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
 use crate::base::remedy::Remedy;
 use crate::base::text::distinct_times;
-use crate::browse;
+use crate::browse::{self, DifferenceKind, Side};
 use crate::config::{Context, Sources, Stores, host_for_reading};
 use crate::format::ObjectId;
-use crate::report::{ChangeKind, EntryInfo, History, Revision, SnapshotInfo};
+use crate::format::snapshot::Record;
+use crate::report::{Change, ChangeKind, EntryInfo, History, Revision, SnapshotInfo};
 use crate::snapshot::{SourceRef, Trees};
 
-/// Which snapshots a history goes through.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Among {
-    Saved,
-    SavedAndSafety,
+/// What a history shows.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct HistoryOptions {
+    /// Also each safety snapshot that holds a version of the path which no other snapshot has.
+    pub safety: bool,
+    /// Give each revision its changes, with the lines that differ in text files.
+    pub patch: bool,
 }
 
-pub(crate) fn history(context: &Context, source: &SourceRef, typed: &Path, among: Among) -> Result<History> {
+pub(crate) fn history(
+    context: &Context,
+    source: &SourceRef,
+    typed: &Path,
+    options: &HistoryOptions,
+) -> Result<History> {
     let store = Stores::new(context).main()?;
     let id = choose_history(context, &store, source)?;
     let path = Sources::new(context).relative_path(&source.name, typed)?;
     let safety_id = source.on(&host_for_reading(context)?);
-    let (mut found, mut damage) = browse::history(&Trees::open(&store)?, &id, &safety_id, &path)?;
-    let is_unwanted = |revision: &mut browse::Revision| among == Among::Saved && revision.listing.version.is_safety();
+    let trees = Trees::open(&store)?;
+    let (mut found, mut damage) = browse::history(&trees, &id, &safety_id, &path)?;
+    let is_unwanted = |revision: &mut browse::Revision| !options.safety && revision.listing.version.is_safety();
     let unwanted: Vec<_> = found.extract_if(.., is_unwanted).map(|revision| revision.listing.version).collect();
     if found.is_empty() {
         // A snapshot that could not be read may have held it.
@@ -52,12 +64,24 @@ pub(crate) fn history(context: &Context, source: &SourceRef, typed: &Path, among
     let mut times: HashMap<ObjectId, String> = all.iter().map(|listing| listing.id).zip(times).collect();
 
     let mut revisions = Vec::new();
+    let mut previous = None;
     for revision in found {
+        let is_safety = revision.listing.version.is_safety();
+        let mut changes = None;
+        if options.patch {
+            let record = trees.record(&revision.listing.id)?;
+            match changes_since(context, &trees, previous.as_ref(), &record, &path) {
+                Ok(found) => changes = Some(found),
+                Err(error) if error.kind() == ErrorKind::Damaged => damage.push(error.within(revision.listing.version)),
+                Err(error) => return Err(error),
+            }
+            if !is_safety && revision.kind != DifferenceKind::Unreadable {
+                previous = Some(record);
+            }
+        }
         revisions.push(Revision {
-            snapshot: SnapshotInfo::new(
-                if revision.listing.version.is_safety() { &safety_id } else { &id },
-                &revision.listing,
-            ),
+            snapshot: SnapshotInfo::new(if is_safety { &safety_id } else { &id }, &revision.listing),
+            changes,
             change: ChangeKind::of(revision.kind),
             entry: revision.entry.map(|entry| EntryInfo::new(&path, &entry)),
             changed_beneath: revision.beneath,
@@ -65,4 +89,27 @@ pub(crate) fn history(context: &Context, source: &SourceRef, typed: &Path, among
         });
     }
     Ok(History { revisions, passed_over: damage.into_iter().map(|error| context.reword(error)).collect() })
+}
+
+/// What differs at `path` and beneath it, times aside. Without a `previous` revision, all of it is new.
+fn changes_since(
+    context: &Context,
+    trees: &Trees,
+    previous: Option<&Record>,
+    record: &Record,
+    path: &RelPath,
+) -> Result<Vec<Change>> {
+    let old = match previous {
+        Some(previous) => Side::stored(trees, previous)?,
+        None => Side::gone(trees, record)?,
+    };
+    let options = DiffOptions { patch: true, ..DiffOptions::default() };
+    let mut changes = Vec::new();
+    compare(context, (&old, &Side::stored(trees, record)?), None, path, &options, &mut |change| {
+        if change.change != ChangeKind::Touched {
+            changes.push(change);
+        }
+        Ok(())
+    })?;
+    Ok(changes)
 }

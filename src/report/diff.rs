@@ -181,6 +181,9 @@ pub struct Revision {
     pub change: ChangeKind,
     /// `None` where the path was removed.
     pub entry: Option<EntryInfo>,
+    /// If patches were asked for, what differs from the revision before, at the path and beneath it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Vec<Change>>,
     /// How many paths beneath it differ from the snapshot before. Not in JSON.
     #[serde(skip)]
     pub changed_beneath: u64,

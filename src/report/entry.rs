@@ -79,7 +79,6 @@ pub struct EntryInfo {
 
 impl EntryInfo {
     pub(crate) fn new(path: &RelPath, entry: &Entry) -> Self {
-        let bytes = path.bytes();
         let entry_type = match entry.node {
             Node::File(..) => EntryType::File,
             Node::Dir(_) => EntryType::Directory,
@@ -98,7 +97,7 @@ impl EntryInfo {
         let target = if let Node::Symlink(target) = &entry.node { Some(target) } else { None };
         Self {
             path: path.clone(),
-            path_hex: if str::from_utf8(&bytes).is_ok() { None } else { Some(hex::encode(&bytes)) },
+            path_hex: Self::hex_unless_text(path),
             entry_type,
             size: entry.size(),
             mode: entry.meta.mode,
@@ -109,6 +108,11 @@ impl EntryInfo {
             target_path: target.map(|target| OsStr::from_bytes(target).into()),
             note,
         }
+    }
+
+    pub(crate) fn hex_unless_text(path: &RelPath) -> Option<String> {
+        let bytes = path.bytes();
+        if str::from_utf8(&bytes).is_ok() { None } else { Some(hex::encode(&bytes)) }
     }
 }
 

@@ -17,10 +17,12 @@ mod nightly;
 mod paths;
 mod restore;
 mod rewrite;
+mod search;
 mod setup;
 mod snapshot;
 mod status;
 mod upkeep;
+mod usage;
 mod wrappers;
 mod writers;
 
@@ -38,6 +40,7 @@ pub use nightly::{BackupReport, CheckReport, Healed, Pushed, Skipped, Step, Step
 pub use paths::{KeptFile, PathReason, Unmet};
 pub use restore::{Action, ExtractReport, PlannedChange, RestoreReport};
 pub use rewrite::{RemoteHolding, RewriteReport, RewrittenSnapshot};
+pub use search::{Cell, Excerpt, FindReport, FoundPath, GrepReport, Hit, NotSearched, Occurrence, VersionRange};
 pub use setup::{
     AddedKey, AddedRemote, Explanation, InitReport, KeptKey, KeyInfo, KeyKind, ProfileInfo, ProfileText, Recovery,
     RecoveryKey, RemoteInfo, Removed, RootInfo, RotateReport, Server, SourceInfo, UpgradeReport,
@@ -50,6 +53,7 @@ pub use upkeep::{
     AffectedSnapshot, Collected, DamagedFile, ForgetReport, GcReport, JudgedSnapshot, RepairReport, Verified,
     VerifyReport,
 };
+pub use usage::{Freed, Growth, PathUsage, Usage};
 pub use wrappers::{ErrorDocument, TextDocument};
 pub use writers::{Finding, MaintenanceReport, ReviewReport, UnforgetReport, WritersInfo};
 

@@ -107,6 +107,11 @@ impl SnapshotInfo {
         };
         version.to_string()
     }
+
+    /// What selects it in its history: its version or, as a salvaged one has none, its id.
+    pub fn selector_text(&self) -> String {
+        if self.kind == SnapshotKind::Salvaged { self.id.clone() } else { self.version_text() }
+    }
 }
 
 /// One snapshot, with what only its record says.

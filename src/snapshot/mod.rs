@@ -31,7 +31,7 @@ pub(crate) use content_reader::ContentReader;
 pub(crate) use delta_bases::DeltaBases;
 pub use moment::Moment;
 pub(crate) use previous::previous_root;
-pub(crate) use reach::{Reach, Seen, check_present};
+pub(crate) use reach::{ObjectVisitor, Reach, Seen, check_present};
 pub(crate) use record::{Snapshot, add_excludes, gaps_outside_root, listing_of, meta_of, rules_of};
 pub use retention::{KeepCounts, KeepReason};
 pub(crate) use retention::{Retention, has_shrunk, judge};

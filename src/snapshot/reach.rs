@@ -68,7 +68,8 @@ impl<'a> Reach<'a> {
         Ok(read)
     }
 
-    fn entry(&mut self, path: &RelPath, entry: &Entry, visit: &mut ObjectVisitor<'_>) -> Result<()> {
+    /// The same for what one entry needs.
+    pub fn entry(&mut self, path: &RelPath, entry: &Entry, visit: &mut ObjectVisitor<'_>) -> Result<()> {
         if let Some(content) = entry.content() {
             self.content(content, 0, visit)?;
         }

@@ -81,7 +81,7 @@ impl Trees {
     }
 
     /// The entries of one shard, which have to begin with its first name and lie before the next shard's.
-    fn leaf(&self, shards: &[Shard], at: usize) -> Result<Vec<(Name, Entry)>> {
+    pub fn leaf(&self, shards: &[Shard], at: usize) -> Result<Vec<(Name, Entry)>> {
         let Shard { first, leaf } = &shards[at];
         let misfit = || malformed(leaf, "it does not fit the directory that it is part of");
         let Tree::Leaf(mut entries) = self.tree(leaf)? else { return Err(misfit()) };

@@ -35,6 +35,7 @@ mod roots;
 mod rotation;
 mod round_trip;
 mod sandboxes;
+mod searching;
 mod secrets;
 mod servers;
 mod short_commands;

@@ -20,6 +20,7 @@ use crate::cli::show::words::each_with_reason;
 #[command(after_help = "\
 Examples:
   snapkeep export pi --output pi.tar.zst
+  snapkeep export pi v3 --path sessions --output sessions.tar
   snapkeep export projects v3 --output - | ssh other tar -x -C projects")]
 pub(crate) struct Args {
     /// NAME, NAME@HOST or a directory
@@ -29,6 +30,9 @@ pub(crate) struct Args {
     /// A new file, compressed if its name ends in .zst or .gz; or - for a plain tar on standard output
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
+    /// Export only this path and what lies beneath it
+    #[arg(long)]
+    path: Vec<PathBuf>,
     /// Leave out the paths that the snapshot's rules mark as secret
     #[arg(long)]
     omit_secrets: bool,
@@ -48,6 +52,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     let snapshot = call.open(&source, &args.selector.get())?;
     let mut options = ExportOptions::default();
     options.omit_secrets = args.omit_secrets;
+    options.paths = args.path;
     let report = if is_piped {
         let Some(report) = to_stdout(&snapshot, &options)? else { return Ok(Exit::Done) };
         // Standard output holds the archive.

@@ -28,7 +28,7 @@ pub(crate) fn is_database_header(start: &[u8]) -> bool {
 }
 
 /// The largest page size does not fit in 16 bits, so SQLite writes it as 1.
-pub(super) fn decode_page_size(field: u16) -> u64 {
+pub(crate) fn decode_page_size(field: u16) -> u64 {
     if field == 1 { 1 << 16 } else { field.into() }
 }
 

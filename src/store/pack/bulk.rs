@@ -3,6 +3,7 @@
 //! This is only the fast way. An object that it fails on is read again by [`Reader::get`], which decides its fate.
 
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -59,6 +60,11 @@ impl Located {
     }
 }
 
+/// Where a row's object is stored: its pack, its block's offset, and its start in that block.
+fn place_of(row: &Row) -> (u32, u32, u32) {
+    (row.pack, row.offset, row.start)
+}
+
 impl Reader {
     /// Gives every object in `ids` to `take`, checked, from several threads and in no particular order.
     /// An error from `take` stops the reading.
@@ -74,7 +80,10 @@ impl Reader {
                 None => unread.push(position),
             }
         }
-        located.sort_unstable_by_key(|object| (object.block(), object.chain[0].start, object.position));
+        // Deltas whose chains begin alike stand together, so that what they share is decoded once.
+        located.par_sort_unstable_by(|a, b| {
+            a.chain.iter().map(place_of).cmp(b.chain.iter().map(place_of)).then(a.position.cmp(&b.position))
+        });
 
         let coalescing = if storage.is_slow() { Coalescing::SLOW_STORE } else { Coalescing::FAST_STORE };
         let runs = split_into_runs(&located, &coalescing);
@@ -190,6 +199,7 @@ impl<'a> Frames<'a> {
         let mut failed = Vec::new();
         let mut whole = Vec::new();
         let mut deltas = DecodedDeltas::default();
+        let mut last_chain = Vec::new();
         for &Located { position, ref chain } in group {
             if let [row] = &chain[..] {
                 match row.object_in(&block) {
@@ -198,7 +208,7 @@ impl<'a> Frames<'a> {
                 }
                 continue;
             }
-            match self.decode_delta(chain, &block) {
+            match self.decode_delta(chain, &block, &mut last_chain) {
                 Some(bytes) if ObjectId::of(&bytes) == ids[position] => deltas.push(position, bytes),
                 _ => failed.push(position),
             }
@@ -214,12 +224,20 @@ impl<'a> Frames<'a> {
     }
 
     /// Decodes the last object of a chain of two rows or more, given the decoded block of its first.
-    fn decode_delta(&self, chain: &[Row], block: &[u8]) -> Option<Vec<u8>> {
-        let mut bytes = self.decode(&chain[1], chain[0].object_in(block)?)?;
-        for row in &chain[2..] {
-            bytes = self.decode(row, &bytes)?;
+    /// `decoded` holds the deltas of the chain before, and is left holding this one's.
+    fn decode_delta(&self, chain: &[Row], block: &[u8], decoded: &mut Vec<DecodedLink>) -> Option<Rc<Vec<u8>>> {
+        let is_shared = |(link, rows): &(&DecodedLink, &[Row])| link.places == [place_of(&rows[0]), place_of(&rows[1])];
+        let shared = decoded.iter().zip(chain.windows(2)).take_while(is_shared).count();
+        decoded.truncate(shared);
+        for rows in chain.windows(2).skip(shared) {
+            let base = match decoded.last() {
+                Some(link) => &link.bytes,
+                None => chain[0].object_in(block)?,
+            };
+            let bytes = Rc::new(self.decode(&rows[1], base)?);
+            decoded.push(DecodedLink { places: [place_of(&rows[0]), place_of(&rows[1])], bytes });
         }
-        Some(bytes)
+        Some(decoded.last()?.bytes.clone())
     }
 
     /// The content of a row's block.
@@ -250,15 +268,22 @@ fn plan_spans(run: &[Located], coalescing: &Coalescing) -> Vec<Span> {
     spans
 }
 
+/// One delta of a chain, decoded.
+struct DecodedLink {
+    /// Where its base is stored, and where it is.
+    places: [(u32, u32, u32); 2],
+    bytes: Rc<Vec<u8>>,
+}
+
 /// Objects that were stored as deltas and wait to be handed over, each with its position.
 #[derive(Default)]
 struct DecodedDeltas {
-    objects: Vec<(usize, Vec<u8>)>,
+    objects: Vec<(usize, Rc<Vec<u8>>)>,
     bytes: usize,
 }
 
 impl DecodedDeltas {
-    fn push(&mut self, position: usize, object: Vec<u8>) {
+    fn push(&mut self, position: usize, object: Rc<Vec<u8>>) {
         self.bytes += object.len();
         self.objects.push((position, object));
     }

@@ -23,19 +23,27 @@ pub(crate) struct Exported {
     pub gaps: Vec<LeftOut>,
 }
 
-/// Gives the whole archive to `write`, piece by piece.
+/// Gives the whole archive to `write`, piece by piece. With `paths`, it has only those, what lies beneath them, and the
+/// directories that lead to them.
 pub(crate) fn export(
     trees: &Trees,
     record: &Record,
+    paths: &[RelPath],
     omit_secrets: bool,
     write: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<Exported> {
     let rules = SnapshotRules::load(trees, record)?;
-    let exported = Exported { gaps: gaps_outside_root(record).collect(), ..Exported::default() };
+    let mut exported = Exported::default();
+    if paths.is_empty() {
+        exported.gaps.extend(gaps_outside_root(record));
+    }
     let mut exporter =
         Exporter { trees, record, rules: &rules, omit_secrets, write, first_names: HashMap::new(), exported };
     trees.system().progress.begin(Phase::Exporting, record.bytes);
-    walk(trees, &RelPath::root(), &record.root, &mut |path, entry| exporter.visit(path, entry))?;
+    walk(trees, &RelPath::root(), &record.root, &mut |path, entry| {
+        let is_wanted = paths.is_empty() || paths.iter().any(|top| path.starts_with(top) || top.starts_with(path));
+        if is_wanted { exporter.visit(path, entry) } else { Ok(Next::Skip) }
+    })?;
     (exporter.write)(&[0; END_MARK_SIZE as usize])?;
     Ok(exporter.exported)
 }

@@ -1,0 +1,60 @@
+//! The globs by which `find` and `grep` choose paths.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::path::RelPath;
+use crate::base::text::escape;
+
+const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
+
+/// One without a slash is about a name, in any directory. One with a slash is about a path from the root.
+pub(crate) struct PathGlob {
+    glob: GlobMatcher,
+    /// A name such as `[id].tsx` also matches itself.
+    literal: PathBuf,
+    is_anchored: bool,
+    /// The directory beneath which all matches lie.
+    base: PathBuf,
+}
+
+impl PathGlob {
+    pub fn new(typed: &str, ignore_case: bool) -> Result<Self> {
+        let invalid = |why: String| Error::new(ErrorKind::Usage, format!("`{}` is no glob: {why}", escape(typed)));
+        let text = typed.trim_end_matches('/');
+        let is_anchored = text.contains('/');
+        let text = text.trim_start_matches("./").trim_start_matches('/');
+        if text.is_empty() {
+            return Err(invalid("it is empty".to_owned()));
+        }
+        let text = if text == "." { "**" } else { text };
+        let glob = GlobBuilder::new(text).literal_separator(true).case_insensitive(ignore_case).build();
+        let glob = glob.map_err(|error| invalid(escape(error.kind().to_string())))?.compile_matcher();
+        let mut base = PathBuf::new();
+        if is_anchored && !ignore_case {
+            base.extend(text.split('/').take_while(|name| !name.contains(WILDCARDS)));
+        }
+        Ok(Self { glob, literal: text.into(), is_anchored, base })
+    }
+
+    pub fn matches(&self, path: &RelPath) -> bool {
+        let whole = path.bytes();
+        let whole = Path::new(OsStr::from_bytes(&whole));
+        let subject = if self.is_anchored { whole } else { Path::new(whole.file_name().unwrap_or_default()) };
+        subject == self.literal || self.glob.is_match(subject)
+    }
+
+    /// Whether it matches the path, or a directory that the path lies in.
+    pub fn covers(&self, path: &RelPath) -> bool {
+        path.ancestors().any(|ancestor| !ancestor.is_root() && self.matches(&ancestor))
+    }
+
+    pub fn may_match_beneath(&self, dir: &RelPath) -> bool {
+        let dir = dir.to_path();
+        dir.starts_with(&self.base) || self.base.starts_with(dir)
+    }
+}
