@@ -11,7 +11,7 @@ use super::options::{
     BackupOptions, CopyOptions, CreateOptions, CreateTarget, DiffOptions, EditOptions, ExcludeOptions, ExtractOptions,
     ForgetOptions, GcOptions, HistoryOptions, ImportFrom, ImportOptions, InitOptions, KeySource, ListOptions,
     RemoteOptions, RepairOptions, RestoreOptions, RewriteOptions, RotateOptions, ScheduleOptions, SourceChanges,
-    SourceOptions, StatusOptions, StreamFrom, UndoOptions, UpgradeOptions, VerifyOptions,
+    SourceOptions, StatusOptions, StreamFrom, TimelineOptions, UndoOptions, UpgradeOptions, VerifyOptions,
 };
 use super::runner;
 use crate::base::error::Result;
@@ -23,7 +23,7 @@ use crate::report::{
     AddedKey, AddedRemote, BackupReport, Change, CheckReport, CopyReport, CreatePreview, CreateReport, Diff, Event,
     Explanation, ExtractReport, ForgetReport, GcReport, History, InitReport, KeyInfo, RemoteInfo, Removed,
     RepairReport, RestoreReport, RewriteReport, RotateReport, Schedule, ScheduleRemoved, SeveralCreated, SnapshotInfo,
-    SnapshotList, SourceInfo, Status, UnforgetReport, UpgradeReport, VerifyReport,
+    SnapshotList, SourceInfo, SourceTimeline, Status, UnforgetReport, UpgradeReport, VerifyReport,
 };
 use crate::snapshot::{Selector, SourceRef};
 use crate::{checkpoints, nightly, ops};
@@ -177,6 +177,11 @@ impl Call {
     /// The snapshots in the store. A source that has not been saved yet has an empty list.
     pub fn list(&self, options: &ListOptions) -> Result<SnapshotList> {
         self.run(|context| ops::list::list(context, options))
+    }
+
+    /// A source's snapshots, with how many files each added, changed and removed.
+    pub fn source_timeline(&self, source: &SourceRef, options: &TimelineOptions) -> Result<SourceTimeline> {
+        self.run(|context| ops::timeline::source_timeline(context, source, options))
     }
 
     /// Opens a snapshot, to list its entries, read its files or export it.

@@ -12,7 +12,8 @@ use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::notice::Notice;
 use crate::base::remedy::Remedy;
 use crate::config::{
-    Config, Context, KeySource, Listener, PasswordPrompt, Places, Rate, Settings, Subject, Variables, Wording, Zone,
+    Config, Context, KeySource, KnownSecrets, Listener, PasswordPrompt, Places, Rate, Settings, Subject, Variables,
+    Wording, Zone,
 };
 use crate::format::Label;
 use crate::os::System;
@@ -32,6 +33,7 @@ pub struct Client {
     variables: Arc<Variables>,
     zone: Zone,
     prompt: Option<Arc<PasswordPrompt>>,
+    known_secrets: Option<Arc<KnownSecrets>>,
     listener: Arc<Listener>,
     wording: Wording,
 }
@@ -68,6 +70,7 @@ impl Client {
             variables: Arc::default(),
             zone: TimeZone::UTC.into(),
             prompt: None,
+            known_secrets: None,
             listener: Arc::new(log_notice),
             wording: Remedy::to_string,
         }
@@ -165,6 +168,13 @@ impl Client {
         self
     }
 
+    /// Keeps in memory each secret that has opened a store, for a program that makes many calls. The prompt is then
+    /// shown, the password command run and the password stretched only once for each store.
+    pub fn remembering_secrets(mut self) -> Self {
+        self.known_secrets = Some(Arc::default());
+        self
+    }
+
     /// Hears the notices of every call that has no listener of its own. By default they go to `tracing`.
     pub fn on_notice(mut self, listener: impl Fn(&Notice) + Send + Sync + 'static) -> Self {
         self.listener = Arc::new(listener);
@@ -211,6 +221,7 @@ impl Client {
             system,
             zone: self.zone.clone(),
             prompt: self.prompt.clone(),
+            known_secrets: self.known_secrets.clone(),
             listener: self.listener.clone(),
             wording: self.wording,
         }

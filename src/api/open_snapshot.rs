@@ -1,19 +1,23 @@
 //! A snapshot, and a file in it, that stay open for many reads.
 
 use std::fmt;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::Arc;
 
 use super::options::{EntriesOptions, ExportOptions};
 use super::runner;
 use crate::base::error::{Error, Result};
+use crate::browse::{self, Lines};
 use crate::config::{Context, Stores};
 use crate::format::snapshot::Content;
 use crate::ops::choose::{Chosen, choose};
 use crate::ops::{export, read};
 use crate::report::{EntryInfo, ExportReport, FileText, SnapshotDetails, SnapshotInfo};
 use crate::snapshot::{ContentReader, Selector, SourceRef};
+
+/// Few enough reads for a large file, and little more than a page of lines for a small one.
+const LINE_BUFFER: usize = 64 << 10;
 
 /// One snapshot, with its store open. Clones share it, and any number of threads can read at once.
 ///
@@ -158,6 +162,17 @@ impl SnapshotFile {
     pub fn text(&self) -> Result<FileText> {
         self.snapshot
             .run(|_, chosen| read::read_text(chosen, &self.entry, &self.content).map_err(|error| self.name_in(error)))
+    }
+
+    /// Up to `most` lines, from the one with the number `first` on. The file is read up to their end.
+    pub fn lines(&mut self, first: u64, most: usize) -> Result<Lines> {
+        self.position = 0;
+        browse::lines(BufReader::with_capacity(LINE_BUFFER, &mut *self), first, most).map_err(|cause| {
+            match cause.downcast() {
+                Ok(error) => error,
+                Err(cause) => Error::io("read", &self.entry.path.to_path(), &cause),
+            }
+        })
     }
 
     fn name_in(&self, error: Error) -> Error {

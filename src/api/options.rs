@@ -1,6 +1,6 @@
 //! What the calls take. Start from `default()`, and set the fields that you need: a later release may add more.
 
-pub use crate::checkpoints::{CheckpointOptions, RewindOptions, TimelineOptions, When};
+pub use crate::checkpoints::{CheckpointOptions, RewindOptions, When};
 pub use crate::config::{KeySource, Rate, RemoteOptions, Size};
 pub use crate::format::store::{Parity, StoreFormat};
 pub use crate::nightly::schedule::ScheduleOptions;
@@ -22,6 +22,7 @@ pub use crate::ops::search::{FindOptions, GrepOptions};
 pub use crate::ops::source_edit::SourceChanges;
 pub use crate::ops::sources::{SourceOptions, SourceRules};
 pub use crate::ops::stores::InitOptions;
+pub use crate::ops::timeline::TimelineOptions;
 pub use crate::ops::upgrade::UpgradeOptions;
 pub use crate::ops::upkeep::{GcOptions, RepairOptions, VerifyDepth, VerifyOptions};
 pub use crate::ops::usage::UsageOptions;

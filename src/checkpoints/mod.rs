@@ -5,7 +5,6 @@
 //! `spared.rs` names. An undo goes forward through `runs.rs`. `thin.rs` keeps the store small, by the rules of `keep.rs`.
 //! All else is done by the ordinary verbs, to which a project stands in for a source.
 
-mod changes;
 mod failures;
 mod find;
 mod keep;
@@ -32,6 +31,5 @@ pub use take::CheckpointOptions;
 pub(crate) use take::{Request, checkpoint, take};
 pub use target::When;
 pub(crate) use thin::{THIN_ARGUMENTS, thin, thin_unless_running};
-pub use timeline::TimelineOptions;
 pub(crate) use timeline::{projects, timeline};
 pub(crate) use watch::watch;

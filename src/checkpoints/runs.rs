@@ -1,12 +1,12 @@
 //! Runs of rewinds. Rewinds with no work between them are one run, which repeated undos take back to its start.
 
-use super::changes::{count_changes, is_left_out, left_out_of};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
 use crate::config::Project;
 use crate::format::snapshot::Record;
 use crate::format::store::{History, Listing, Move, Version};
+use crate::ops::changes::{count_changes, is_left_out, left_out_of};
 use crate::root::is_in_git;
 use crate::snapshot::Trees;
 use crate::store::unless_damaged;

@@ -5,12 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::changes::{is_left_out, left_out_of};
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::config::{Context, Project, Source};
 use crate::format::store::{Change, History, Listing};
 use crate::manifest::Reason;
+use crate::ops::changes::{is_left_out, left_out_of};
 use crate::ops::choose::Chosen;
 use crate::ops::live::LiveRoot;
 use crate::restore::Options;

@@ -2,7 +2,6 @@
 
 use std::str::FromStr;
 
-use super::changes::{left_out_of, why_left_out};
 use super::find::no_checkpoints;
 use super::lineage::way_back;
 use super::runs::{continues_run, put_back_after};
@@ -15,6 +14,7 @@ use crate::base::remedy::Remedy;
 use crate::base::text::{escape, escape_path};
 use crate::config::{Context, Project, Source};
 use crate::format::store::{History, Listing, Move, Version};
+use crate::ops::changes::{left_out_of, why_left_out};
 use crate::ops::choose::Chosen;
 use crate::ops::restore::{Mode, restore_in_place};
 use crate::restore::{Action, Item, Options};

@@ -5,7 +5,6 @@ use std::path::Path;
 use rayon::prelude::*;
 use tracing::debug;
 
-use super::changes::{LeftOutPaths, count_changes, left_out_of};
 use super::failures::{failures_of, recent_failures};
 use super::find::{open_store, project_with_checkpoints, real_directory, root_of};
 use super::room::bytes_used;
@@ -17,23 +16,17 @@ use crate::config::{Context, Project, Sources, Subject};
 use crate::format::snapshot::Record;
 use crate::format::store::{Listing, Move, Trigger};
 use crate::maintain::Scale;
+use crate::ops::changes::{LeftOutPaths, count_changes, left_out_of};
 use crate::ops::live::look_whole;
+use crate::ops::timeline::TimelineOptions;
 use crate::report::{Changes, Checkpoint, CheckpointStep, PathReason, ProjectInfo, Projects, Timeline};
 use crate::snapshot::{Trees, latest};
 use crate::store::unless_damaged;
 
-/// Which checkpoints are shown.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct TimelineOptions {
-    /// Only so many of the newest.
-    pub last: Option<usize>,
-}
-
 /// A directory without checkpoints has an empty timeline, whose failures may say why.
 pub(crate) fn timeline(context: &Context, dir: &Path, options: &TimelineOptions) -> Result<Timeline> {
     let dir = real_directory(context, dir)?;
-    let mut timeline = Timeline { checkpoints: Vec::new(), root: dir.clone(), failures: Vec::new() };
+    let mut timeline = Timeline { checkpoints: Vec::new(), total: 0, root: dir.clone(), failures: Vec::new() };
     if let Some(store) = open_store(context)?
         && let Some(project) = project_with_checkpoints(context, &store.state(), &dir)?
     {
@@ -43,7 +36,8 @@ pub(crate) fn timeline(context: &Context, dir: &Path, options: &TimelineOptions)
         let steps = Steps::load(context, &project.history, listings);
         let reader = TimelineReader { context, project: &project, trees: &Trees::open(&store)?, listings, steps };
         let all: Vec<usize> = (0..listings.len()).filter(|at| listings[*at].checkpoint().is_some()).collect();
-        let shown = &all[options.last.map_or(0, |last| all.len().saturating_sub(last))..];
+        let shown = &all[options.shown(all.len())];
+        timeline.total = all.len();
         timeline.checkpoints = shown.par_iter().map(|at| reader.checkpoint(*at)).collect::<Result<_>>()?;
         timeline.root = project.root;
     }

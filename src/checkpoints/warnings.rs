@@ -1,11 +1,11 @@
 //! What a rewind cannot bring back, although its plan shows nothing amiss.
 
-use super::changes::left_out_of;
 use super::failures::failures_of;
 use crate::base::notice::Topic;
 use crate::base::path::RelPath;
 use crate::base::text::{escape, some_of};
 use crate::config::{Context, Project};
+use crate::ops::changes::left_out_of;
 use crate::ops::choose::Chosen;
 use crate::root::is_in_git;
 

@@ -6,7 +6,7 @@ use clap_complete::Shell;
 use super::commands::{
     backup, backup_all, cat, checkpoint, create, diff, du, edit, export, find, forget, gc, grep, history, hook, import,
     init, key, list, ls, profile, push, recover, remote, repair, restore, rewind, rewrite, schedule, serve, setup,
-    show, source, status, store, timeline, undo, unforget, upgrade, verify, watch,
+    show, source, status, store, timeline, ui, undo, unforget, upgrade, verify, watch,
 };
 use super::global::Global;
 
@@ -78,6 +78,8 @@ pub(super) enum Command {
     Find(find::Args),
     /// Show what takes the space, and what forgetting would free
     Du(du::Args),
+    /// Open a page on which to browse, search and restore
+    Ui(ui::Args),
     /// Save every source, then forget, verify, mend, push and collect: the nightly job
     BackupAll(backup_all::Args),
     /// Have cron or systemd run the nightly job

@@ -17,5 +17,6 @@ mod show;
 mod signals;
 mod ui;
 mod unattended;
+mod web;
 
 pub(crate) use run::main;

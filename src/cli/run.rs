@@ -79,6 +79,7 @@ fn run(cli: Cli, ui: &Arc<Ui>) -> Result<Exit> {
         Command::Grep(args) => grep::run(args, &app()?),
         Command::Find(args) => find::run(args, &app()?),
         Command::Du(args) => du::run(args, &app()?),
+        Command::Ui(args) => super::commands::ui::run(&args, &app()?),
         Command::BackupAll(args) => backup_all::run(args, &app()?),
         Command::Schedule(command) => schedule::run(command, &app()?),
         Command::Status(args) => status::run(args, &app()?),

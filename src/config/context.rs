@@ -1,6 +1,7 @@
 //! All that one call runs with. It is data, and the means to tell the caller things; the verbs are in `ops/`.
 
-use std::sync::{Arc, OnceLock};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use jiff::ZonedDateTime;
 use jiff::tz::TimeZone;
@@ -17,6 +18,9 @@ use crate::store::Secret;
 
 /// Hears a call's notices.
 pub(crate) type Listener = dyn Fn(&Notice) + Send + Sync;
+
+/// The secrets that have opened stores, by the addresses of those.
+pub(crate) type KnownSecrets = Mutex<HashMap<String, Secret>>;
 
 /// Asks the user for a password, given the prompt and whether the password is a new one.
 pub(crate) type PasswordPrompt = dyn Fn(&str, bool) -> Result<Secret> + Send + Sync;
@@ -56,6 +60,8 @@ pub(crate) struct Context {
     pub zone: Zone,
     /// `None` if nobody is there to answer a prompt, ours or `ssh`'s.
     pub prompt: Option<Arc<PasswordPrompt>>,
+    /// `None` unless the client keeps them.
+    pub known_secrets: Option<Arc<KnownSecrets>>,
     pub listener: Arc<Listener>,
     pub wording: Wording,
 }

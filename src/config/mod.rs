@@ -29,7 +29,7 @@ mod store_spec;
 mod stores;
 mod usual_roots;
 
-pub(crate) use context::{Context, Listener, PasswordPrompt, Wording, Zone};
+pub(crate) use context::{Context, KnownSecrets, Listener, PasswordPrompt, Wording, Zone};
 pub(crate) use excludes::{anchored_or_refused, check_effective, report_ineffective_excludes};
 pub use file::Rate;
 pub(crate) use file::{Config, Hook, RemoteConfig, RootConfig, SourceConfig};

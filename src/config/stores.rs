@@ -1,7 +1,7 @@
 //! Opening and making the stores that the config names.
 
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use tracing::debug;
 
@@ -14,6 +14,7 @@ use crate::backend;
 use crate::base::error::{At, Error, ErrorKind, Optional, Result};
 use crate::base::notice::Topic;
 use crate::base::remedy::Remedy;
+use crate::base::threads::lock;
 use crate::format::Label;
 use crate::format::store::Pin;
 use crate::format::store::StoreFormat;
@@ -87,7 +88,24 @@ impl<'a> Stores<'a> {
     }
 
     pub fn open(&self, spec: &StoreSpec) -> Result<Store> {
-        self.open_with(spec, &|| existing_secret(self.context, spec.key.as_ref(), &spec.shown()))
+        let address = spec.shown();
+        let ask = || existing_secret(self.context, spec.key.as_ref(), &address);
+        let Some(known) = &self.context.known_secrets else { return self.open_with(spec, &ask) };
+        // It is forgotten if it opens the store no longer, so that the next call asks again.
+        let used = Mutex::new(lock(known).get(&address).cloned());
+        let opened = self.open_with(spec, &|| {
+            let mut used = lock(&used);
+            if used.is_none() {
+                *used = Some(ask()?);
+            }
+            Ok(used.clone().expect("it has just been set"))
+        });
+        match (&opened, lock(&used).take()) {
+            (Ok(_), Some(secret)) => lock(known).insert(address, secret),
+            (Err(error), _) if error.kind() == ErrorKind::Key => lock(known).remove(&address),
+            _ => None,
+        };
+        opened
     }
 
     /// Opens a store with another secret than that of `spec`.

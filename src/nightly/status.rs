@@ -31,6 +31,8 @@ pub struct StatusOptions {
     pub max_age: Option<SignedDuration>,
     /// Also look for the roots that are reached through a command, and see whether each store has all its packs.
     pub check: bool,
+    /// Leave the remotes out, so that no server is waited for.
+    pub skip_remotes: bool,
 }
 
 pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Status> {
@@ -43,8 +45,10 @@ pub(crate) fn status(context: &Context, options: &StatusOptions) -> Result<Statu
     let max_age = options.max_age.unwrap_or(MAX_AGE);
     let sources: Vec<SourceStatus> = context.config.sources.keys().map(|name| survey.source(name, max_age)).collect();
     let mut remotes = Vec::new();
-    for name in context.config.remotes.keys() {
-        remotes.push(survey.remote(name));
+    if !options.skip_remotes {
+        for name in context.config.remotes.keys() {
+            remotes.push(survey.remote(name));
+        }
     }
     let damage = store.as_ref().map(|store| damage_of(store, options.check)).transpose()?.flatten();
     let damage = damage.or(runs.last_verify.clone().and_then(|verify| verify.problem));

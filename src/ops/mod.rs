@@ -3,6 +3,7 @@
 //! A verb on a live root runs as: lock and recover, check the guards, act. `live/` has those shared steps.
 
 mod adopt;
+pub(crate) mod changes;
 pub(crate) mod choose;
 pub(crate) mod copy;
 pub(crate) mod create;
@@ -27,6 +28,7 @@ pub(crate) mod search;
 pub(crate) mod source_edit;
 pub(crate) mod sources;
 pub(crate) mod stores;
+pub(crate) mod timeline;
 pub(crate) mod unforget;
 pub(crate) mod upgrade;
 pub(crate) mod upkeep;

@@ -48,6 +48,9 @@ impl CheckpointReport {
 pub struct Timeline {
     /// The oldest comes first.
     pub checkpoints: Vec<Checkpoint>,
+    /// How many it has, shown or not. Not in JSON.
+    #[serde(skip)]
+    pub total: usize,
     /// The project's directory. Not in JSON.
     #[serde(skip)]
     pub root: PathBuf,
@@ -122,7 +125,7 @@ impl CheckpointStep {
     }
 }
 
-/// How many files differ between two states of a project. Times do not count, nor does what lies in a `.git`.
+/// How many files differ between two states of a project or a source. Times do not count, nor does what lies in a `.git`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]

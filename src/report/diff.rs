@@ -9,7 +9,7 @@ use super::entry::EntryInfo;
 use super::snapshot::SnapshotInfo;
 use crate::base::error::Error;
 use crate::base::path::RelPath;
-use crate::browse::{Difference, DifferenceKind, Patch};
+use crate::browse::{DiffRow, Difference, DifferenceKind, Patch, side_by_side};
 use crate::manifest;
 
 /// How a path differs. `Display` gives the word that JSON has.
@@ -122,6 +122,11 @@ impl Change {
     /// Whether the two sides are known to differ here. Of a path that could not be read, that is not known.
     pub fn is_certain(&self) -> bool {
         self.change != ChangeKind::Unreadable
+    }
+
+    /// The hunks of its patch, with the old lines and the new ones in two columns.
+    pub fn side_by_side(&self) -> Vec<Vec<DiffRow>> {
+        side_by_side(self.patch.as_deref().unwrap_or_default())
     }
 
     pub(crate) fn new(difference: Difference<'_>, patch: Option<Patch>) -> Self {

@@ -45,7 +45,7 @@ pub use setup::{
     AddedKey, AddedRemote, Explanation, InitReport, KeptKey, KeyInfo, KeyKind, ProfileInfo, ProfileText, Recovery,
     RecoveryKey, RemoteInfo, Removed, RootInfo, RotateReport, Server, SourceInfo, UpgradeReport,
 };
-pub use snapshot::{SnapshotDetails, SnapshotInfo, SnapshotKind, SnapshotList};
+pub use snapshot::{SnapshotDetails, SnapshotInfo, SnapshotKind, SnapshotList, SourceStep, SourceTimeline};
 pub use status::{
     InstalledSchedule, Outcome, RemoteStatus, Schedule, ScheduleRemoved, Scheduler, SourceStatus, Status, StoreStatus,
 };
@@ -54,8 +54,9 @@ pub use upkeep::{
     VerifyReport,
 };
 pub use usage::{Freed, Growth, PathUsage, Usage};
-pub use wrappers::{ErrorDocument, TextDocument};
+pub use wrappers::{AddressDocument, ErrorDocument, TextDocument};
 pub use writers::{Finding, MaintenanceReport, ReviewReport, UnforgetReport, WritersInfo};
 
+pub use crate::browse::{DiffRow, Line, Lines, Message, NumberedLine, Part, Speaker};
 pub use crate::format::store::Trigger;
 pub use crate::snapshot::KeepReason;

@@ -156,6 +156,15 @@ pub struct RestoreReport {
 }
 
 impl RestoreReport {
+    /// A text that is the same for two plans if they do the same to the same paths. With it, a program that has shown a
+    /// dry run can see in `approve` whether that is still the plan.
+    pub fn plan_id(&self) -> String {
+        let mut hasher = blake3::Hasher::new();
+        let plan = (&self.snapshot.id, self.root.to_string_lossy(), &self.roots, &self.changes);
+        serde_json::to_writer(&mut hasher, &plan).expect("plain fields");
+        hasher.finalize().to_string()
+    }
+
     /// Where one of its paths is on the disk, if that lies in one of the other roots.
     pub fn place_of(&self, path: &RelPath) -> Option<PathBuf> {
         self.roots.iter().find_map(|root| Some(root.root.join(in_other_root(&root.name, path)?.to_path())))

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_bytes::ByteBuf;
 
+use super::checkpoints::Changes;
 use super::paths::lossy_if_any;
 use crate::format::snapshot::Record;
 use crate::format::store::{Listing, Version};
@@ -165,4 +166,26 @@ pub struct SnapshotList {
     /// If one history is listed, the other hosts' histories of the same name, each as `NAME@HOST`. Not in JSON.
     #[serde(skip)]
     pub namesakes: Vec<String>,
+}
+
+/// Some of a source's snapshots, with what changed in each.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SourceTimeline {
+    /// The oldest comes first.
+    pub steps: Vec<SourceStep>,
+    /// How many snapshots it has, shown or not. Safety snapshots do not count.
+    pub total: usize,
+}
+
+/// A snapshot, and how it differs from the one before.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SourceStep {
+    /// The snapshot.
+    pub snapshot: SnapshotInfo,
+    /// The one before it, as a selector.
+    pub previous: Option<String>,
+    /// `None` for the first, and where damage hides them.
+    pub changes: Option<Changes>,
 }

@@ -19,3 +19,11 @@ pub struct TextDocument {
     /// All of it.
     pub text: String,
 }
+
+/// Where the web page is served.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct AddressDocument {
+    /// Its address, with the secret in it.
+    pub address: String,
+}

@@ -187,6 +187,7 @@ impl World {
             system,
             zone: TimeZone::UTC.into(),
             prompt: None,
+            known_secrets: None,
             listener: Arc::new(listener),
             wording: Remedy::to_string,
         })

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use snapkeep::Result;
 use snapkeep::options::UsageOptions;
-use snapkeep::report::{EntryType, Freed, PathUsage, Usage};
+use snapkeep::report::{EntryType, Freed, PathUsage};
 use snapkeep::text::{count, size};
 
 use crate::cli::app::App;
@@ -13,10 +13,10 @@ use crate::cli::shared_args::SelectorArgs;
 use crate::cli::show::entry::with_slash;
 use crate::cli::show::restored::title;
 use crate::cli::show::table::table;
+use crate::cli::show::usage::worth_showing;
 
-/// Without `--all`, so many entries are shown, and so many snapshots of each kind.
+/// Without `--all`, so many entries are shown.
 const ENTRIES: usize = 20;
-const SNAPSHOTS: usize = 4;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -63,7 +63,8 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
         ui.show_all(&table([">SIZE", "LARGEST FILES"], &rows));
     }
     if !usage.forgetting.is_empty() {
-        let rows: Vec<_> = worth_showing(&usage, args.all).into_iter().map(|freed| freed_row(freed, app)).collect();
+        let shown = if args.all { usage.forgetting.iter().collect() } else { worth_showing(&usage) };
+        let rows: Vec<_> = shown.into_iter().map(|freed| freed_row(freed, app)).collect();
         ui.show("");
         ui.show_all(&table(["FORGETTING", "CREATED", ">WOULD FREE", ">WITH ALL OLDER"], &rows));
     }
@@ -87,24 +88,6 @@ fn row(usage: &PathUsage, name: String) -> [String; 6] {
         size(usage.recent_bytes),
         name,
     ]
-}
-
-/// The snapshot that was asked for, the one before it, those that would free most alone, and a few at even steps.
-fn worth_showing(usage: &Usage, all: bool) -> Vec<&Freed> {
-    let forgetting = &usage.forgetting;
-    let asked = forgetting.iter().position(|freed| freed.version == usage.snapshot.selector_text());
-    let mut by_weight: Vec<usize> = (0..forgetting.len()).collect();
-    by_weight.sort_by_key(|at| std::cmp::Reverse(forgetting[*at].alone_bytes));
-    by_weight.truncate(SNAPSHOTS);
-    let step = forgetting.len().div_ceil(SNAPSHOTS);
-
-    let mut shown = Vec::new();
-    for (at, freed) in forgetting.iter().enumerate() {
-        if all || at % step == 0 || by_weight.contains(&at) || asked == Some(at) || asked == Some(at + 1) {
-            shown.push(freed);
-        }
-    }
-    shown
 }
 
 fn freed_row(freed: &Freed, app: &App) -> [String; 4] {

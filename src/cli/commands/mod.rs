@@ -37,6 +37,7 @@ mod source_edit;
 pub(super) mod status;
 pub(super) mod store;
 pub(super) mod timeline;
+pub(super) mod ui;
 pub(super) mod undo;
 pub(super) mod unforget;
 pub(super) mod upgrade;

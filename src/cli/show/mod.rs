@@ -11,4 +11,5 @@ pub(super) mod plan;
 pub(super) mod restored;
 pub(super) mod source;
 pub(super) mod table;
+pub(super) mod usage;
 pub(super) mod words;

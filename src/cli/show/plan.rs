@@ -49,7 +49,7 @@ impl Kind {
 }
 
 /// A path in one of the other roots is shown where it is on the disk.
-fn shown(plan: &RestoreReport, path: &RelPath, is_dir: bool) -> String {
+pub(crate) fn shown(plan: &RestoreReport, path: &RelPath, is_dir: bool) -> String {
     match plan.place_of(path) {
         Some(place) => escape_path(&place).trim_end_matches('/').to_owned() + if is_dir { "/" } else { "" },
         None => with_slash(path, is_dir),

@@ -1,18 +1,32 @@
 //! What a user gives to open an encrypted store. It is never shown, and is wiped from memory when dropped.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::sync::{Arc, Mutex};
 
 use zeroize::Zeroizing;
 
 use super::seal::Key;
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::threads::lock;
 use crate::os::System;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// A password, or the content of a key file. It is wiped from memory when dropped, and never shown.
 #[derive(Clone)]
-pub struct Secret(Zeroizing<Vec<u8>>);
+pub struct Secret {
+    bytes: Zeroizing<Vec<u8>>,
+    /// The keys that it has been stretched to. Clones share them, so each takes its time only once.
+    stretched: Arc<Mutex<HashMap<Stretching, Key>>>,
+}
+
+/// All that a stretched key depends on, beside the secret.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Stretching {
+    pub salt: Vec<u8>,
+    pub costs: [u32; 3],
+}
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -31,7 +45,11 @@ impl Secret {
         if secret.is_empty() {
             return Err(Error::new(ErrorKind::Key, "the key or password is empty"));
         }
-        Ok(Self(Zeroizing::new(secret.to_vec())))
+        Ok(Self::of_bytes(secret.to_vec()))
+    }
+
+    fn of_bytes(bytes: Vec<u8>) -> Self {
+        Self { bytes: Zeroizing::new(bytes), stretched: Arc::default() }
     }
 
     /// The text of a new key file.
@@ -40,15 +58,25 @@ impl Secret {
     }
 
     pub(super) fn of_key(key: &Key) -> Self {
-        Self(Zeroizing::new(hex::encode(&key[..]).into_bytes()))
+        Self::of_bytes(hex::encode(&key[..]).into_bytes())
     }
 
     pub(super) fn as_bytes(&self) -> &[u8] {
-        &self.0
+        &self.bytes
+    }
+
+    /// What `stretch` gives, which is called only the first time.
+    pub(super) fn stretched(&self, how: Stretching, stretch: impl FnOnce() -> Result<Key>) -> Result<Key> {
+        if let Some(key) = lock(&self.stretched).get(&how) {
+            return Ok(key.clone());
+        }
+        let key = stretch()?;
+        lock(&self.stretched).insert(how, key.clone());
+        Ok(key)
     }
 
     /// Sixty-four hexadecimal digits are a key already, and need no stretching.
     pub(super) fn as_key(&self) -> Option<Key> {
-        hex::FromHex::from_hex(self.0.trim_ascii()).ok().map(Key::new)
+        hex::FromHex::from_hex(self.bytes.trim_ascii()).ok().map(Key::new)
     }
 }

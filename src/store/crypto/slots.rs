@@ -9,7 +9,7 @@ use tracing::debug;
 use zeroize::Zeroizing;
 
 use super::seal::{Key, Seal, Sealer};
-use super::secret::Secret;
+use super::secret::{Secret, Stretching};
 use crate::backend::{Backend, Creation};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
@@ -202,9 +202,13 @@ fn wrapping_key(slot: &KeySlot, secret: &Secret) -> Result<Option<Key>> {
         return Err(Error::new(ErrorKind::Limit, message));
     }
     let failed = |cause: argon2::Error| Error::new(ErrorKind::Key, format!("cannot derive key {}: {cause}", slot.id));
-    let mut key = Key::default();
-    let params = Params::new(memory_kib, passes, lanes, Some(key.len())).map_err(failed)?;
-    let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, params);
-    argon2.hash_password_into(secret.as_bytes(), &slot.salt, &mut *key).map_err(failed)?;
+    let how = Stretching { salt: slot.salt.to_vec(), costs: [memory_kib, passes, lanes] };
+    let key = secret.stretched(how, || {
+        let mut key = Key::default();
+        let params = Params::new(memory_kib, passes, lanes, Some(key.len())).map_err(failed)?;
+        let argon2 = Argon2::new(Algorithm::Argon2id, Version::V0x13, params);
+        argon2.hash_password_into(secret.as_bytes(), &slot.salt, &mut *key).map_err(failed)?;
+        Ok(key)
+    })?;
     Ok(Some(key))
 }

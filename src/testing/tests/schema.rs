@@ -64,6 +64,7 @@ fn commands(of: &mut SchemaGenerator) -> Vec<(&'static str, Vec<Schema>)> {
         ("grep", vec![of.subschema_for::<GrepReport>()]),
         ("find", vec![of.subschema_for::<FindReport>()]),
         ("du", vec![of.subschema_for::<Usage>()]),
+        ("ui", vec![of.subschema_for::<AddressDocument>()]),
         ("backup-all", vec![of.subschema_for::<BackupReport>(), of.subschema_for::<CheckReport>()]),
         ("schedule-install", vec![of.subschema_for::<Schedule>()]),
         ("schedule-show", vec![of.subschema_for::<Schedule>()]),

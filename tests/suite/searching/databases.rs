@@ -97,7 +97,15 @@ fn a_database_that_was_saved_as_a_stream_is_searched_as_one() {
         database.execute("INSERT INTO t VALUES (?1)", [format!("{} walrus", letters(n, 5000))]).unwrap();
     }
     let stream = std::fs::File::open(machine.path("work/state.db")).unwrap();
-    assert!(machine.command("create dump --stdin-name copy.db").stdin(stream).output().unwrap().status.success());
+    assert!(
+        machine
+            .command("create dump --stdin --stdin-filename copy.db")
+            .stdin(stream)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
     let found = machine.ok("grep ' walrus$'").stdout;
     assert_eq!(found.lines().count(), 300);
     assert!(found.starts_with("dump v1 copy.db:t.body[1]: ..."), "{found}");

@@ -1,4 +1,4 @@
-//! Counting what differs between two states of a project.
+//! Counting what differs between two states of a project or a source.
 
 use std::collections::BTreeMap;
 
@@ -10,23 +10,23 @@ use crate::root::is_in_git;
 use crate::snapshot::{Next, Trees, compare};
 
 /// The paths that a state leaves out, each with its reason.
-pub(super) type LeftOutPaths = BTreeMap<RelPath, String>;
+pub(crate) type LeftOutPaths = BTreeMap<RelPath, String>;
 
-pub(super) fn left_out_of(record: &Record) -> LeftOutPaths {
+pub(crate) fn left_out_of(record: &Record) -> LeftOutPaths {
     record.fields.get(&Record::LEFT_OUT).into_iter().flatten().collect()
 }
 
 /// The reason, if the path is one of them or lies beneath one.
-pub(super) fn why_left_out<'a>(path: &RelPath, left_out: &'a LeftOutPaths) -> Option<&'a str> {
+pub(crate) fn why_left_out<'a>(path: &RelPath, left_out: &'a LeftOutPaths) -> Option<&'a str> {
     path.ancestors().find_map(|ancestor| left_out.get(&ancestor)).map(String::as_str)
 }
 
-pub(super) fn is_left_out(path: &RelPath, left_out: &LeftOutPaths) -> bool {
+pub(crate) fn is_left_out(path: &RelPath, left_out: &LeftOutPaths) -> bool {
     why_left_out(path, left_out).is_some()
 }
 
 /// `old` and `new` are root entries. What the new state has `left_out` is not removed.
-pub(super) fn count_changes(trees: &Trees, old: &Entry, new: &Entry, left_out: &LeftOutPaths) -> Result<Changes> {
+pub(crate) fn count_changes(trees: &Trees, old: &Entry, new: &Entry, left_out: &LeftOutPaths) -> Result<Changes> {
     let mut changes = Changes::default();
     compare(trees, &RelPath::root(), Some(old), Some(new), &mut |path, old, new| {
         if left_out.contains_key(path) {
