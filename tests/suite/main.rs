@@ -45,3 +45,4 @@ mod streams;
 mod unforget;
 mod untouched;
 mod upkeep;
+mod web;

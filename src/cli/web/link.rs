@@ -15,6 +15,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'@');
 
 #[derive(Clone, Default, serde::Deserialize)]
+#[serde(transparent)]
 pub(super) struct Params(BTreeMap<String, String>);
 
 impl Params {

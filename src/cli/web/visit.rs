@@ -112,7 +112,7 @@ impl Visit {
     }
 
     /// On the local clock, by a `strftime` format.
-    pub fn time_as(&self, format: &str, time: Timestamp) -> String {
+    fn time_as(&self, format: &str, time: Timestamp) -> String {
         self.site.client.time_zone().to_datetime(time).strftime(format).to_string()
     }
 

@@ -133,7 +133,7 @@ fn a_remote_store_is_searched_like_a_local_one() {
         let mut machine = Machine::new();
         machine.reach(&place);
         machine.set("SNAPKEEP_STORE", &place.address).set("SNAPKEEP_PASSWORD", "open sesame");
-        machine.ok("init");
+        machine.ok("init --encrypt");
         for night in 1..=3 {
             machine.write("work/log", format!("{}\nnight {night}\n", letters(1, 900_000)));
             machine.ok("create work");

@@ -129,7 +129,7 @@ fn path_list(tone: &str, heading: &str, paths: Vec<(&RelPath, &str)>) -> Markup 
         @if !paths.is_empty() {
             details class={ "notice " (tone) } open[paths.len() <= SHORT_LIST] {
                 summary { (heading) " (" (number(paths.len())) ")" }
-                ul { @for (path, reason) in paths { li { code { (path) } " " (escape(reason)) } } }
+                ul { @for (path, reason) in paths { li { code { (path) } ": " (escape(reason)) } } }
             }
         }
     }

@@ -97,7 +97,7 @@ fn verdict(visit: &Visit, status: &Status, has_remotes: bool, load: Option<&str>
                 h1 { (if has_remotes { "Everything is safe" } else { "Everything is saved, in one place" }) }
                 p {
                     "Each source has a recent snapshot"
-                    @if has_remotes { ", and no remote that can be asked is behind." }
+                    @if has_remotes { ", and each remote at hand has a copy." }
                     @else { ". For a copy that outlives this store, run " code { "snapkeep remote add" } "." }
                 }
             } @else {
@@ -166,7 +166,9 @@ fn project_card(project: &ProjectInfo) -> Markup {
                 @if project.gone { span.badge.warning { "directory is gone" } }
             }
             p.clip { (escape_path(&project.root)) }
-            p.muted { (count(project.checkpoints, "checkpoint")) " in " (size(project.stored_bytes)) ", the latest " (age(project.latest)) }
+            p.muted title={ "They take " (size(project.stored_bytes)) } {
+                (count(project.checkpoints, "checkpoint")) ", the latest " (age(project.latest))
+            }
         }
     }
 }

@@ -161,8 +161,8 @@ fn in_place(visit: &Visit, request: &Request, verb: &str, plan: &RestoreReport) 
             section.panel {
                 header {
                     div {
-                        @for run in changes.chunk_by(|a, b| tone(a) == tone(b)) {
-                            span class={ "badge " (tone(run[0])) } { (number(run.len())) " " (tone(run[0])) } " "
+                        @for run in changes.chunk_by(|a, b| kind_of(a) == kind_of(b)) {
+                            span class={ "badge " (kind_of(run[0]).1) } { (number(run.len())) " to " (kind_of(run[0]).0) } " "
                         }
                         @if changes.is_empty() { "Only the times of folders change." }
                     }
@@ -183,18 +183,19 @@ fn in_place(visit: &Visit, request: &Request, verb: &str, plan: &RestoreReport) 
     }
 }
 
-fn tone(change: &PlannedChange) -> &'static str {
+/// Its verb, and the class that gives it its colour.
+fn kind_of(change: &PlannedChange) -> (&'static str, &'static str) {
     match change.action {
-        Action::Remove => "removed",
-        Action::Add => "added",
-        _ => "changed",
+        Action::Remove => ("remove", "removed"),
+        Action::Add => ("add", "added"),
+        _ => ("change", "changed"),
     }
 }
 
 fn row(plan: &RestoreReport, change: &PlannedChange) -> Markup {
     html! {
         tr {
-            td.action { span class={ "badge " (tone(change)) } { (change.action) } }
+            td.action { span class={ "badge " (kind_of(change).1) } { (change.action) } }
             td {
                 (shown(plan, &change.path, change.is_dir))
                 @if change.credential { " " span.badge.warning { "credentials" } }

@@ -1,7 +1,9 @@
 //! Searching every version, for a text or for a name.
 
+use std::path::Path;
+
 use maud::{Markup, html};
-use snapkeep::options::{FindOptions, GrepOptions};
+use snapkeep::options::{FindOptions, GrepOptions, ListOptions};
 use snapkeep::report::{EntryType, FoundPath, Hit, NotSearched, Occurrence};
 use snapkeep::text::{count, size};
 use snapkeep::{Call, Error, ErrorKind, Result, SourceRef};
@@ -15,22 +17,51 @@ use crate::cli::web::visit::Visit;
 /// The search stops at so many results.
 const MOST_RESULTS: usize = 300;
 
+/// Unless the search is narrowed to some paths, each file shows only so many hits, so that it hides no other.
+const HITS_IN_A_FILE: usize = 5;
+
 /// A hit is opened with so many lines before it.
 const LINES_BEFORE: u64 = 20;
 
 #[derive(Default)]
 struct Results {
-    hits: Vec<Hit>,
+    files: Vec<FileHits>,
     paths: Vec<FoundPath>,
     not_searched: Vec<NotSearched>,
+    shown: usize,
     has_more: bool,
+}
+
+struct FileHits {
+    /// There is at least one.
+    shown: Vec<Hit>,
+    hidden: usize,
 }
 
 impl Results {
     /// Fails once there are enough, which ends the search.
     fn make_room(&mut self) -> Result<()> {
-        self.has_more = self.hits.len() + self.paths.len() >= MOST_RESULTS;
-        if self.has_more { Err(Error::new(ErrorKind::Limit, "there are more results")) } else { Ok(()) }
+        if self.shown == MOST_RESULTS {
+            self.has_more = true;
+            return Err(Error::new(ErrorKind::Limit, "there are more results"));
+        }
+        self.shown += 1;
+        Ok(())
+    }
+
+    fn add_hit(&mut self, hit: Hit, most_in_a_file: usize) -> Result<()> {
+        let is_its_file = |file: &&mut FileHits| is_same_file(&file.shown[0].file, &hit.file);
+        if let Some(file) = self.files.last_mut().filter(is_its_file).filter(|file| file.shown.len() == most_in_a_file)
+        {
+            file.hidden += 1;
+            return Ok(());
+        }
+        self.make_room()?;
+        match self.files.last_mut().filter(is_its_file) {
+            Some(file) => file.shown.push(hit),
+            None => self.files.push(FileHits { shown: vec![hit], hidden: 0 }),
+        }
+        Ok(())
     }
 }
 
@@ -38,7 +69,7 @@ pub(crate) fn page(visit: &Visit) -> Result<Page> {
     let query = visit.params.text("q");
     let mut results = Results::default();
     let outcome = query.map_or(Ok(()), |query| search(visit, query, &mut results));
-    let found = results.hits.len() + results.paths.len();
+    let found = results.shown + results.files.iter().map(|file| file.hidden).sum::<usize>();
     let body = html! {
         (form(visit))
         @match outcome {
@@ -51,7 +82,7 @@ pub(crate) fn page(visit: &Visit) -> Result<Page> {
         @for NotSearched { occurrence, reason, .. } in &results.not_searched {
             (notice("warning", html! { "Not searched: " (occurrence.path) " in " (versions_of(occurrence)) ": " (reason) }))
         }
-        @for hits in results.hits.chunk_by(|a, b| is_same_file(&a.file, &b.file)) { (file_with_hits(visit, hits)) }
+        @for file in &results.files { (file_with_hits(visit, file)) }
         @if !results.paths.is_empty() {
             section.panel { table.list { @for found in &results.paths { (found_path(visit, found)) } } }
         }
@@ -71,7 +102,7 @@ fn form(visit: &Visit) -> Markup {
             select name="kind" aria-label="Kind of search" {
                 @for (kind, name) in kinds { option value=(kind) selected[params.text("kind").unwrap_or_default() == kind] { (name) } }
             }
-            input name="glob" value=[params.text("glob")] placeholder="Text only in, such as *.md" aria-label="Only in these paths";
+            input name="glob" value=[params.text("glob")] placeholder="Only in, as *.md" aria-label="Only in these paths";
             label { input type="checkbox" name="case" checked[params.has("case")]; " Match case" }
             button.primary { "Search" }
         }
@@ -84,10 +115,9 @@ fn search(visit: &Visit, query: &str, results: &mut Results) -> Result<()> {
         return search_in(visit, &call, Some(source), query, results);
     }
     for call in [visit.call.clone(), visit.call.clone().on_checkpoints()] {
-        match search_in(visit, &call, None, query, results) {
-            // Either store may not have been made yet. One that has gone was told of when the page was started.
-            Err(error) if matches!(error.remedy(), Some(snapkeep::Remedy::SaveSomethingFirst)) => {}
-            outcome => outcome?,
+        // Either store may not have been made yet.
+        if !call.list(&ListOptions::default())?.snapshots.is_empty() {
+            search_in(visit, &call, None, query, results)?;
         }
     }
     Ok(())
@@ -113,12 +143,8 @@ fn search_in(visit: &Visit, call: &Call, source: Option<SourceRef>, query: &str,
         options.ignore_case = !visit.params.has("case");
         options.fixed = kind != "regex";
         options.paths.extend(visit.params.text("glob").map(str::to_owned));
-        let keep = |hit| {
-            results.make_room()?;
-            results.hits.push(hit);
-            Ok(())
-        };
-        call.grep_each(query, &options, keep)?.not_searched
+        let most_in_a_file = if options.paths.is_empty() { HITS_IN_A_FILE } else { MOST_RESULTS + 1 };
+        call.grep_each(query, &options, |hit| results.add_hit(hit, most_in_a_file))?.not_searched
     };
     results.not_searched.extend(not_searched);
     Ok(())
@@ -141,12 +167,15 @@ fn versions(visit: &Visit, found: &Occurrence) -> Markup {
     html! { span.badge.removed[!found.in_latest] title=[days] { (versions_of(found)) @if !found.in_latest { ", gone since" } } }
 }
 
-fn file_with_hits(visit: &Visit, hits: &[Hit]) -> Markup {
-    let file = &hits[0].file;
+fn file_with_hits(visit: &Visit, hits: &FileHits) -> Markup {
+    let file = &hits.shown[0].file;
+    let glob = Path::new(".").join(file.path.to_path());
+    let only_here =
+        visit.link("search").with("in", visit.subject_of(file).0).with("glob", glob.to_string_lossy().as_ref());
     html! {
         section.panel.hits {
             header { h3 { span.muted { (visit.subject_of(file).title()) " / " } (file.path) } }
-            @for hit in hits {
+            @for hit in &hits.shown {
                 @let from = hit.line.unwrap_or(0).saturating_sub(LINES_BEFORE) as usize;
                 a.hit data-row href={ (link_to(visit, &hit.file).with_number("from", from)) @if let Some(line) = hit.line { "#L" (line) } } {
                     span.muted.place { @if let Some(line) = hit.line { (line) } @if let Some(cell) = &hit.cell { (cell_name(cell)) } }
@@ -162,6 +191,7 @@ fn file_with_hits(visit: &Visit, hits: &[Hit]) -> Markup {
                     (versions(visit, &hit.file))
                 }
             }
+            @if hits.hidden > 0 { p { a href=(only_here) { (count(hits.hidden, "more hit")) " in this file" } } }
         }
     }
 }

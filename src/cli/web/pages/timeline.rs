@@ -25,28 +25,28 @@ pub(crate) fn page(visit: &Visit) -> Result<Page> {
     options.skip = visit.params.number("skip");
     options.last = Some(PAGE_SIZE);
 
-    let mut events: Vec<(Timestamp, Markup)> = Vec::new();
+    let mut events: Vec<Markup> = Vec::new();
     let total = if subject.is_project() {
         let timeline = visit.call.timeline(&subject.0, &options)?;
         for checkpoint in timeline.checkpoints.iter().rev() {
-            events.push((checkpoint.created, checkpoint_event(visit, &subject, checkpoint)));
+            events.push(checkpoint_event(visit, &subject, checkpoint));
         }
         timeline.total
     } else {
         let (call, source) = subject.locate(&visit.call)?;
         let timeline = call.source_timeline(&source, &options)?;
         for step in timeline.steps.iter().rev() {
-            events.push((step.snapshot.created, snapshot_event(visit, &subject, step)));
+            events.push(snapshot_event(visit, &subject, step));
         }
         timeline.total
     };
 
     let body = html! {
         @if options.skip == 0 { (undos(visit, &subject)?) }
-        @if total == 0 { p.empty { "There is nothing here yet." } }
-        @for day in events.chunk_by(|a, b| visit.day(a.0) == visit.day(b.0)) {
-            h2.day { (visit.time_as("%A, %-d %B %Y", day[0].0)) }
-            ol.timeline { @for (_, event) in day { li { (event) } } }
+        @if events.is_empty() {
+            p.empty { "There is nothing here." }
+        } @else {
+            ol.timeline { @for event in &events { li { (event) } } }
         }
         (Paging { skip: options.skip, size: PAGE_SIZE, total }.links(&visit.link("timeline")))
     };
@@ -79,7 +79,7 @@ fn undos(visit: &Visit, subject: &Subject) -> Result<Markup> {
 fn event(visit: &Visit, subject: &Subject, version: &str, time: Timestamp, content: Markup) -> Markup {
     let link = |page| subject.link_at(page, version, Path::new(""));
     html! {
-        div.when { a.version href=(link("files")) data-row { (version) } time { (visit.time_as("%H:%M:%S", time)) } }
+        div.when { a.version href=(link("files")) data-row { (version) } time { (visit.time(time)) } }
         div.what { (content) }
         div.actions {
             a.button href=(link("files")) { "Browse" }
@@ -119,7 +119,9 @@ fn snapshot_event(visit: &Visit, subject: &Subject, step: &SourceStep) -> Markup
 fn checkpoint_event(visit: &Visit, subject: &Subject, checkpoint: &Checkpoint) -> Markup {
     let version = &checkpoint.checkpoint;
     let content = html! {
-        @for step in &checkpoint.steps { (step_of(step)) }
+        @for run in checkpoint.steps.chunk_by(|a, b| (&a.agent, &a.session) == (&b.agent, &b.session)) {
+            @for (at, step) in run.iter().enumerate() { (step_of(step, at == 0)) }
+        }
         p {
             @if let Some(target) = &checkpoint.rewound_to { span.badge { "then rewound to " (target) } }
             @if let Some(changes) = &checkpoint.changes {
@@ -133,7 +135,7 @@ fn checkpoint_event(visit: &Visit, subject: &Subject, checkpoint: &Checkpoint) -
     event(visit, subject, version, checkpoint.created, content)
 }
 
-fn step_of(step: &CheckpointStep) -> Markup {
+fn step_of(step: &CheckpointStep, names_agent: bool) -> Markup {
     let message = inert(step.message.as_deref().unwrap_or_default());
     html! {
         div.step {
@@ -145,7 +147,9 @@ fn step_of(step: &CheckpointStep) -> Markup {
                 Trigger::Watch => span.muted { "Files changed" },
                 _ => span.muted { "Checkpoint" },
             }
-            @if let Some(agent) = &step.agent { span.agent title=[step.session.as_ref().map(escape)] { (escape(agent)) } }
+            @if let Some(agent) = step.agent.as_ref().filter(|_| names_agent) {
+                span.agent title=[step.session.as_ref().map(escape)] { (escape(agent)) }
+            }
         }
     }
 }
