@@ -1,6 +1,6 @@
 //! How many bytes of a store some snapshots account for.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, hash_map};
 
 use super::needs::Needs;
 use crate::base::error::Result;
@@ -17,13 +17,20 @@ pub(crate) struct Exclusive {
     pub with_older: u64,
 }
 
+struct Weighed {
+    weight: u64,
+    base: Option<ObjectId>,
+    is_counted: bool,
+}
+
 /// Weighs snapshots one after the other, counting what they share once. An object weighs its share of its block.
 pub(crate) struct Scale<'a> {
     trees: &'a Trees,
     /// The plain size of each block, by its pack and its offset.
     blocks: HashMap<(u32, u32), u64>,
     needs: Needs,
-    counted: HashSet<ObjectId>,
+    /// Each object that has ever been on it. Looking one up in the index is what takes the time.
+    known: HashMap<ObjectId, Weighed>,
     total: u64,
 }
 
@@ -34,13 +41,15 @@ impl<'a> Scale<'a> {
             let row = row?;
             *blocks.entry((row.pack, row.offset)).or_default() += u64::from(row.size);
         }
-        Ok(Self { trees, blocks, needs: Needs::default(), counted: HashSet::new(), total: 0 })
+        Ok(Self { trees, blocks, needs: Needs::default(), known: HashMap::new(), total: 0 })
     }
 
     /// Takes all snapshots off it.
     pub fn clear(&mut self) {
         self.needs = Needs::default();
-        self.counted.clear();
+        for object in self.known.values_mut() {
+            object.is_counted = false;
+        }
         self.total = 0;
     }
 
@@ -63,7 +72,9 @@ impl<'a> Scale<'a> {
         }
         self.needs.take_back();
         for (id, _) in counted {
-            self.counted.remove(&id);
+            if let Some(object) = self.known.get_mut(&id) {
+                object.is_counted = false;
+            }
         }
         self.total = before;
         Ok(None)
@@ -126,14 +137,20 @@ impl<'a> Scale<'a> {
         let mut waiting: Vec<ObjectId> = self.needs.objects.iter().map(|(id, _)| *id).collect();
         let mut counted = Vec::new();
         while let Some(id) = waiting.pop() {
-            if self.counted.insert(id)
-                && let Some(row) = index.copies(&id)?.first()
-            {
-                let block = self.blocks.get(&(row.pack, row.offset)).copied().unwrap_or(0).max(1);
-                let weight = u64::from(row.length) * u64::from(row.size) / block + BYTES_PER_OBJECT;
-                self.total += weight;
-                waiting.extend(row.base.map(|base| base.id));
-                counted.push((id, weight));
+            let object = match self.known.entry(id) {
+                hash_map::Entry::Occupied(known) => known.into_mut(),
+                hash_map::Entry::Vacant(unknown) => {
+                    let Some(row) = index.first_copy(&id)? else { continue };
+                    let block = self.blocks.get(&(row.pack, row.offset)).copied().unwrap_or(0).max(1);
+                    let weight = u64::from(row.length) * u64::from(row.size) / block + BYTES_PER_OBJECT;
+                    unknown.insert(Weighed { weight, base: row.base.map(|base| base.id), is_counted: false })
+                }
+            };
+            if !object.is_counted {
+                object.is_counted = true;
+                self.total += object.weight;
+                waiting.extend(object.base);
+                counted.push((id, object.weight));
             }
         }
         Ok(counted)

@@ -12,7 +12,7 @@ use tracing::debug;
 
 use super::segment::{PackMap, Segment};
 use crate::base::error::Result;
-use crate::format::store::{MAX_DELTA_DEPTH, PackInfo, Row, SegmentInfo, State};
+use crate::format::store::{Base, MAX_DELTA_DEPTH, PackInfo, Row, SegmentInfo, State};
 use crate::format::{FileName, ObjectId};
 use crate::store::damage::unless_damaged;
 use crate::store::handle::Store;
@@ -126,6 +126,24 @@ impl Index {
     pub fn chain(&self, id: &ObjectId) -> Result<Option<Chain>> {
         let mut lookups_left = MAX_LOOKUPS;
         self.chain_below(id, MAX_DELTA_DEPTH + 1, &mut lookups_left)
+    }
+
+    /// The first copy of an object that is in no damaged pack. Its base may be absent.
+    pub fn first_copy(&self, id: &ObjectId) -> Result<Option<Row>> {
+        let mut rows = Vec::new();
+        for (segment, map) in &self.segments {
+            self.copies_in(segment, map, id, &mut rows)?;
+            if let Some(row) = rows.iter().find(|row| !self.is_in_damaged_pack(row)) {
+                return Ok(Some(*row));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The rows by which a delta's base is present, if it is.
+    pub(super) fn chain_of_base(&self, base: Base) -> Result<Option<Chain>> {
+        let mut lookups_left = MAX_LOOKUPS;
+        self.chain_below(&base.id, base.depth, &mut lookups_left)
     }
 
     /// Only copies of a depth below `depth` count. So the search ends even if two objects are deltas on each other.

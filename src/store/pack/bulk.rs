@@ -18,7 +18,7 @@ use crate::base::threads::lock;
 use crate::format::ObjectId;
 use crate::format::store::Row;
 use crate::store::damage::is_damage;
-use crate::store::index::{Chain, Index};
+use crate::store::index::{Chains, Index};
 use crate::store::storage::Storage;
 
 /// How many bytes of decoded deltas a thread gathers before it hands them over, which bounds its memory.
@@ -47,13 +47,13 @@ impl Coalescing {
 }
 
 /// An object that was asked for and is present.
-struct Located {
+struct Located<'a> {
     /// Its position in the list that was asked for.
     position: usize,
-    chain: Chain,
+    chain: Vec<&'a Row>,
 }
 
-impl Located {
+impl Located<'_> {
     /// The pack and the offset of the block that its chain starts in.
     fn block(&self) -> (u32, u32) {
         (self.chain[0].pack, self.chain[0].offset)
@@ -61,7 +61,7 @@ impl Located {
 }
 
 /// Where a row's object is stored: its pack, its block's offset, and its start in that block.
-fn place_of(row: &Row) -> (u32, u32, u32) {
+fn place_of(row: &&Row) -> (u32, u32, u32) {
     (row.pack, row.offset, row.start)
 }
 
@@ -71,11 +71,11 @@ impl Reader {
     pub fn get_many(&self, ids: &[ObjectId], take: impl Fn(&Batch<'_>) -> Result<()> + Sync) -> Result<()> {
         let storage = self.store().storage();
         let index = self.index();
-        let chains: Vec<Option<Chain>> = ids.par_iter().map(|id| index.chain(id)).collect::<Result<_>>()?;
+        let chains = Chains::look_up(&index, ids)?;
         let mut located = Vec::with_capacity(ids.len());
         let mut unread = Vec::new();
-        for (position, chain) in chains.into_iter().enumerate() {
-            match chain {
+        for position in 0..ids.len() {
+            match chains.get(position) {
                 Some(chain) => located.push(Located { position, chain }),
                 None => unread.push(position),
             }
@@ -133,7 +133,7 @@ fn work_in_order<T: Sync>(storage: &Storage, items: &[T], work: impl Fn(&T) -> R
 }
 
 /// Cuts objects that are sorted by their blocks into runs.
-fn split_into_runs<'a>(objects: &'a [Located], coalescing: &Coalescing) -> Vec<&'a [Located]> {
+fn split_into_runs<'a>(objects: &'a [Located<'a>], coalescing: &Coalescing) -> Vec<&'a [Located<'a>]> {
     let mut runs = Vec::new();
     let mut start = 0;
     let mut bytes = 0;
@@ -172,7 +172,7 @@ struct Frames<'a> {
 }
 
 impl<'a> Frames<'a> {
-    fn fetch(storage: &'a Storage, index: &'a Index, run: &[Located], coalescing: &Coalescing) -> Result<Self> {
+    fn fetch(storage: &'a Storage, index: &'a Index, run: &[Located<'_>], coalescing: &Coalescing) -> Result<Self> {
         let mut spans = plan_spans(run, coalescing);
         for span in &mut spans {
             let (name, _) = &index.packs()[span.pack as usize];
@@ -192,10 +192,10 @@ impl<'a> Frames<'a> {
     fn hand_over(
         &self,
         ids: &[ObjectId],
-        group: &[Located],
+        group: &[Located<'_>],
         take: &impl Fn(&Batch<'_>) -> Result<()>,
     ) -> Result<Vec<usize>> {
-        let block = self.decode(&group[0].chain[0], &[]).unwrap_or_default();
+        let block = self.decode(group[0].chain[0], &[]).unwrap_or_default();
         let mut failed = Vec::new();
         let mut whole = Vec::new();
         let mut deltas = DecodedDeltas::default();
@@ -225,8 +225,9 @@ impl<'a> Frames<'a> {
 
     /// Decodes the last object of a chain of two rows or more, given the decoded block of its first.
     /// `decoded` holds the deltas of the chain before, and is left holding this one's.
-    fn decode_delta(&self, chain: &[Row], block: &[u8], decoded: &mut Vec<DecodedLink>) -> Option<Rc<Vec<u8>>> {
-        let is_shared = |(link, rows): &(&DecodedLink, &[Row])| link.places == [place_of(&rows[0]), place_of(&rows[1])];
+    fn decode_delta(&self, chain: &[&Row], block: &[u8], decoded: &mut Vec<DecodedLink>) -> Option<Rc<Vec<u8>>> {
+        let is_shared =
+            |(link, rows): &(&DecodedLink, &[&Row])| link.places == [place_of(&rows[0]), place_of(&rows[1])];
         let shared = decoded.iter().zip(chain.windows(2)).take_while(is_shared).count();
         decoded.truncate(shared);
         for rows in chain.windows(2).skip(shared) {
@@ -234,7 +235,7 @@ impl<'a> Frames<'a> {
                 Some(link) => &link.bytes,
                 None => chain[0].object_in(block)?,
             };
-            let bytes = Rc::new(self.decode(&rows[1], base)?);
+            let bytes = Rc::new(self.decode(rows[1], base)?);
             decoded.push(DecodedLink { places: [place_of(&rows[0]), place_of(&rows[1])], bytes });
         }
         Some(decoded.last()?.bytes.clone())
@@ -252,8 +253,8 @@ impl<'a> Frames<'a> {
 }
 
 /// The requests that fetch every frame of a run, sorted by pack and offset.
-fn plan_spans(run: &[Located], coalescing: &Coalescing) -> Vec<Span> {
-    let mut rows: Vec<&Row> = run.iter().flat_map(|object| &object.chain).collect();
+fn plan_spans(run: &[Located<'_>], coalescing: &Coalescing) -> Vec<Span> {
+    let mut rows: Vec<&Row> = run.iter().flat_map(|object| &object.chain).copied().collect();
     rows.sort_unstable_by_key(|row| (row.pack, row.offset));
     let mut spans: Vec<Span> = Vec::new();
     for row in rows {

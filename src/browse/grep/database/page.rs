@@ -82,8 +82,7 @@ pub(super) struct Payload {
     pub overflow: Option<u32>,
 }
 
-/// A page of a b-tree. One of these is used for many pages, to save allocations.
-#[derive(Default)]
+/// A page of a b-tree.
 pub(super) struct TreePage {
     pub children: Vec<u32>,
     pub payloads: Vec<Payload>,
@@ -91,9 +90,7 @@ pub(super) struct TreePage {
 
 impl TreePage {
     /// `start` is where the page's own header is. `None` if it is no well-formed page of a b-tree.
-    pub fn parse(&mut self, page: &[u8], start: usize, layout: Layout) -> Option<()> {
-        self.children.clear();
-        self.payloads.clear();
+    pub fn parse(page: &[u8], start: usize, layout: Layout) -> Option<Self> {
         let page = page.get(..layout.usable)?;
         let kind = *page.get(start)?;
         let is_interior = match kind {
@@ -102,10 +99,13 @@ impl TreePage {
             _ => return None,
         };
         let pointers = start + if is_interior { 12 } else { 8 };
-        for cell in 0..two_bytes(page, start + 3)? {
+        let cells = two_bytes(page, start + 3)?;
+        let mut children = Vec::new();
+        let mut payloads = Vec::with_capacity(cells);
+        for cell in 0..cells {
             let mut at = two_bytes(page, pointers + 2 * cell)?;
             if is_interior {
-                self.children.push(four_bytes(page, at)?);
+                children.push(four_bytes(page, at)?);
                 at += LINK_SIZE;
             }
             if kind == TABLE_INTERIOR {
@@ -116,12 +116,12 @@ impl TreePage {
             let local = at..at + layout.local_size(size, kind == TABLE_LEAF);
             page.get(local.clone())?;
             let overflow = if local.len() < size { Some(four_bytes(page, local.end)?) } else { None };
-            self.payloads.push(Payload { rowid, size, local, overflow });
+            payloads.push(Payload { rowid, size, local, overflow });
         }
         if is_interior {
-            self.children.push(four_bytes(page, start + 8)?);
+            children.push(four_bytes(page, start + 8)?);
         }
-        Some(())
+        Some(Self { children, payloads })
     }
 }
 

@@ -43,9 +43,15 @@ pub(super) enum PageScan {
 pub(super) struct UnitScan {
     pub page_count: usize,
     /// Each with its place in the unit.
-    pub pages: Box<[(usize, PageScan)]>,
+    pub pages: Vec<(usize, Arc<PageScan>)>,
     /// If no unit of a database is promising, it has no hit.
     pub is_promising: bool,
+}
+
+struct KnownPage {
+    bytes: Vec<u8>,
+    has_clue: bool,
+    found: Option<Arc<PageScan>>,
 }
 
 pub(super) struct Scanner<'a> {
@@ -53,11 +59,14 @@ pub(super) struct Scanner<'a> {
     pub layout: Layout,
     /// A row is in every version of its chunk, and its hit is kept once.
     hits: Mutex<HashMap<ValueHit, HitId>>,
+    /// For each thread, the pages of the last unit that it scanned.
+    last_units: Vec<Mutex<Vec<KnownPage>>>,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(matcher: &'a Matcher, layout: Layout) -> Self {
-        Self { matcher, layout, hits: Mutex::default() }
+        let last_units = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
+        Self { matcher, layout, hits: Mutex::default(), last_units }
     }
 
     /// In the order of their ids.
@@ -72,33 +81,45 @@ impl<'a> Scanner<'a> {
         self.layout.encoding != Encoding::Utf8 || self.matcher.has_clue(bytes)
     }
 
+    /// The versions of a chunk come one after the other, and differ in few pages. Only those are looked into.
     pub fn scan(&self, unit: &[u8]) -> UnitScan {
-        let unit_has_clue = self.has_clue(unit);
-        let mut is_promising = unit_has_clue;
-        let mut parsed = TreePage::default();
-        let mut pages = Vec::new();
-        for (at, page) in unit.chunks_exact(self.layout.page_size).enumerate() {
-            let offset = at * self.layout.page_size;
-            let has_clue = unit_has_clue && self.has_clue(page);
-            if let Some(next) = overflow_link(page) {
-                let fragment = Fragment::new(unit, offset + LINK_SIZE..offset + self.layout.usable, has_clue);
-                pages.push((at, PageScan::Overflow { next, fragment }));
-                continue;
+        let page_size = self.layout.page_size;
+        let mut last = lock(&self.last_units[rayon::current_thread_index().unwrap_or(0) % self.last_units.len()]);
+        let mut scan = UnitScan { page_count: unit.len() / page_size, pages: Vec::new(), is_promising: false };
+        for (at, page) in unit.chunks_exact(page_size).enumerate() {
+            if last.get(at).is_none_or(|known| known.bytes != page) {
+                let has_clue = self.has_clue(page);
+                let found = self.scan_page(unit, at * page_size, has_clue).map(Arc::new);
+                let known = KnownPage { bytes: page.to_vec(), has_clue, found };
+                match last.get_mut(at) {
+                    Some(place) => *place = known,
+                    None => last.push(known),
+                }
             }
-            match parsed.parse(page, 0, self.layout).and_then(|()| self.branch(unit, offset, &parsed, has_clue)) {
-                None => pages.push((at, PageScan::Malformed)),
-                Some(branch) if branch.children.is_empty() && branch.hits.is_empty() && branch.long_rows.is_empty() => {
-                }
-                Some(branch) => {
-                    is_promising |= !branch.long_rows.is_empty();
-                    pages.push((at, PageScan::Tree(branch)));
-                }
+            scan.is_promising |= last[at].has_clue;
+            if let Some(found) = &last[at].found {
+                scan.is_promising |= matches!(&**found, PageScan::Tree(branch) if !branch.long_rows.is_empty());
+                scan.pages.push((at, found.clone()));
             }
         }
-        UnitScan { page_count: unit.len() / self.layout.page_size, pages: pages.into(), is_promising }
+        scan.pages.shrink_to_fit();
+        scan
     }
 
-    fn branch(&self, unit: &[u8], offset: usize, page: &TreePage, page_has_clue: bool) -> Option<Branch> {
+    fn scan_page(&self, unit: &[u8], offset: usize, has_clue: bool) -> Option<PageScan> {
+        let page = &unit[offset..][..self.layout.page_size];
+        if let Some(next) = overflow_link(page) {
+            let fragment = Fragment::new(unit, offset + LINK_SIZE..offset + self.layout.usable, has_clue);
+            return Some(PageScan::Overflow { next, fragment });
+        }
+        match TreePage::parse(page, 0, self.layout).and_then(|parsed| self.branch(unit, offset, parsed, has_clue)) {
+            None => Some(PageScan::Malformed),
+            Some(branch) if branch.children.is_empty() && branch.hits.is_empty() && branch.long_rows.is_empty() => None,
+            Some(branch) => Some(PageScan::Tree(branch)),
+        }
+    }
+
+    fn branch(&self, unit: &[u8], offset: usize, page: TreePage, page_has_clue: bool) -> Option<Branch> {
         let mut hits = Vec::new();
         let mut long_rows = Vec::new();
         for payload in &page.payloads {
@@ -111,7 +132,7 @@ impl<'a> Scanner<'a> {
                 hits.extend(self.search_record(&unit[local], payload.rowid)?);
             }
         }
-        Some(Branch { children: page.children.as_slice().into(), hits: hits.into(), long_rows: long_rows.into() })
+        Some(Branch { children: page.children.into(), hits: hits.into(), long_rows: long_rows.into() })
     }
 
     /// `None` if the record is malformed. A blob counts as text if it is UTF-8 without a NUL.

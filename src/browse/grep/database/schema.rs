@@ -76,10 +76,9 @@ pub(super) fn schema_records(file: &ContentReader, layout: Layout) -> Result<Vec
     let mut pages = Pages { file, layout, seen: HashSet::new() };
     let mut records = Vec::new();
     let mut waiting = vec![1];
-    let mut parsed = TreePage::default();
     while let Some(number) = waiting.pop() {
         let page = pages.read(number)?;
-        parsed.parse(&page, if number == 1 { HEADER_SIZE } else { 0 }, layout).ok_or_else(malformed)?;
+        let parsed = TreePage::parse(&page, if number == 1 { HEADER_SIZE } else { 0 }, layout).ok_or_else(malformed)?;
         waiting.extend(&parsed.children);
         for payload in &parsed.payloads {
             records.push(pages.record(&page, payload)?);
