@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import figures
+import finding
 import history
 import peers
 import scaling
@@ -25,6 +26,7 @@ BENCHMARKS = {
         *(peers.tree, peers.tarball, peers.random, peers.agent, peers.million, peers.json, peers.renamed),
         *(scaling.open_database, scaling.cores, scaling.files, scaling.large_file),
         *(scaling.many_objects, scaling.many_snapshots, scaling.upkeep),
+        *(finding.search, finding.page),
         *(history.thinned, history.all_kept),
         turns.turns,
         *(servers.s3, servers.transports, servers.ageing, servers.via),
@@ -50,7 +52,7 @@ def arguments() -> argparse.Namespace:
         default=1,
         help="multiplies the agent's home of 250 MB, `million`, `thinned` and `all-kept`",
     )
-    add("--nights", type=int, default=365, help="how long the home ages in `ageing`")
+    add("--nights", type=int, default=365, help="how long the home ages in `ageing` and `search`")
     add("--tools", help="comma-separated; by default all that are installed")
     add("--runs", type=int, default=3, help="the figures are medians of this many")
     add("--cold", action="store_true", help="empty the page cache before each command; needs root")

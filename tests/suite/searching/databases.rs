@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rusqlite::Connection;
 
 use super::{is_in, letters};
-use crate::support::Machine;
+use crate::support::{Machine, noise};
 
 fn database(machine: &Machine, statements: &str) -> Connection {
     machine.mkdir("work");
@@ -119,4 +119,24 @@ fn a_database_that_was_malformed_is_named_and_the_rest_of_it_is_searched() {
     machine.sh("printf '\\377' | dd of=work/state.db bs=1 seek=8192 conv=notrunc");
     machine.ok("create work");
     machine.run("grep walrus").exits(2).prints("sound.a[1]: walrus").tells("state.db: the database was malformed");
+}
+
+#[test]
+fn no_damage_to_a_database_ends_the_search_of_the_others() {
+    let machine = Machine::new();
+    let statements = "PRAGMA page_size = 512; CREATE TABLE t (a); CREATE TABLE u (a PRIMARY KEY) WITHOUT ROWID;
+        WITH n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 12) INSERT INTO t SELECT printf('%*s', i * 70, 'walrus') FROM n;
+        INSERT INTO u SELECT a FROM t";
+    drop(database(&machine, statements));
+    let sound = std::fs::read(machine.path("work/state.db")).unwrap();
+    for seed in 0..1000 {
+        let mut harmed = sound.clone();
+        // The structure of a page is at its start.
+        for [page, offset, byte] in noise(seed, 24).as_chunks().0 {
+            harmed[(usize::from(*page) * 512 + usize::from(offset % 128)) % sound.len()] = byte >> (offset % 8);
+        }
+        machine.write(format!("work/harmed/{seed}"), harmed);
+    }
+    machine.ok("create work");
+    machine.run("grep walrus").exits(2).prints("work v1 state.db:t.a[12]").tells("malformed");
 }
