@@ -15,7 +15,7 @@ pub struct DiffRow {
     pub is_context: bool,
 }
 
-/// The rows of each hunk of a [`patch`](super::patch::patch). An added line stands beside the removed one that it follows.
+/// The rows of each hunk of a patch. An added line stands beside the removed one that it follows.
 pub(crate) fn side_by_side(patch: &str) -> Vec<Vec<DiffRow>> {
     let mut hunks: Vec<Vec<DiffRow>> = Vec::new();
     let mut old_number = 0;

@@ -101,7 +101,8 @@ impl Series {
         html! {
             @for (place, value) in self.values.iter().enumerate().filter(|(_, value)| **value > 0) {
                 @let top = self.top_of(*value).min(98.5);
-                rect.bar x={ (place) ".12" } width="0.76" y=(format!("{top:.1}")) height=(format!("{:.1}", 100.0 - top)) {}
+                rect.bar x={ (place) ".12" } width="0.76" y=(format!("{top:.1}")) height=(format!("{:.1}", 100.0 - top))
+                    {}
             }
         }
     }
@@ -122,12 +123,16 @@ impl Series {
         html! {
             figure.chart {
                 figcaption { (caption) }
-                div.scale aria-hidden="true" { span { (size(self.most())) } span { (size(self.most() / 2)) } span { "0" } }
+                div.scale aria-hidden="true" {
+                    span { (size(self.most())) } span { (size(self.most() / 2)) } span { "0" }
+                }
                 svg viewBox=(self.view_box()) preserveAspectRatio="none" role="img" aria-label=(description) {
                     @for height in [0, 50, 100] { line.grid x1="0" x2=(last + 1) y1=(height) y2=(height) {} }
                     (drawing)
                     @for (place, value) in self.values.iter().enumerate() {
-                        rect.period x=(place) width="1" y="0" height="100" { title { (label(place)) ": " (size(*value)) } }
+                        rect.period x=(place) width="1" y="0" height="100" {
+                            title { (label(place)) ": " (size(*value)) }
+                        }
                     }
                 }
                 div.span aria-hidden="true" { span { (label(0)) } span { (label(last)) } }

@@ -50,7 +50,9 @@ pub(super) fn render(visit: &Visit, page: &Page) -> Markup {
                     @for warning in visit.warnings() { (notice("warning", html! { (warning) })) }
                     (page.body)
                 }
-                footer { @for (keys, action) in KEYS { span { @for key in keys.split(' ') { kbd { (key) } } " " (action) } } }
+                footer {
+                    @for (keys, action) in KEYS { span { @for key in keys.split(' ') { kbd { (key) } } " " (action) } }
+                }
             }
         }
     }
@@ -63,7 +65,8 @@ fn top_bar(visit: &Visit, page: &Page) -> Markup {
             @if visit.site.is_read_only { span.badge { "read-only" } }
             @if page.tab != "search" {
                 form role="search" action="search" {
-                    input type="search" name="q" data-key="/" placeholder="Search every version" aria-label="Search every version";
+                    input type="search" name="q" data-key="/" placeholder="Search every version"
+                        aria-label="Search every version";
                 }
             }
         }
@@ -72,14 +75,15 @@ fn top_bar(visit: &Visit, page: &Page) -> Markup {
 
 fn subject_bar(visit: &Visit, subject: &Subject, current: &str) -> Markup {
     // The version that is looked at stays the same from tab to tab.
-    let version = visit.params.text("v").filter(|_| matches!(current, "files" | "space")).unwrap_or_default();
+    let has_version = |page| matches!(page, "files" | "space");
+    let version = visit.params.text("v").filter(|_| has_version(current)).unwrap_or_default();
     html! {
         div.subject {
             h1 { (subject.title()) }
             span.muted { @if subject.is_project() { "Project at " (escape_path(&subject.0)) } @else { "Source" } }
             nav.tabs aria-label="Views" {
                 @for (page, name) in TABS {
-                    @let link = subject.link(page).with("v", if matches!(page, "files" | "space") { version } else { "" });
+                    @let link = subject.link(page).with("v", if has_version(page) { version } else { "" });
                     a href=(link) aria-current=[(page == current).then_some("page")] { (name) }
                 }
             }

@@ -59,7 +59,9 @@ pub(super) fn breadcrumbs(root_name: &str, path: &Path, link: &Link) -> Markup {
                 @if at + 1 == steps.len() {
                     strong { (name) }
                 } @else {
-                    a href=(link.clone().with("path", step)) data-key=[(at + 2 == steps.len()).then_some("u")] { (name) }
+                    a href=(link.clone().with("path", step)) data-key=[(at + 2 == steps.len()).then_some("u")] {
+                        (name)
+                    }
                     span aria-hidden="true" { "/" }
                 }
             }
@@ -67,10 +69,17 @@ pub(super) fn breadcrumbs(root_name: &str, path: &Path, link: &Link) -> Markup {
     }
 }
 
+/// One of a row of `dl.figures`.
+pub(super) fn figure(name: &str, value: &str, remark: &str) -> Markup {
+    html! { div { dt { (name) } dd { (value) } dd.muted { (remark) } } }
+}
+
 pub(super) fn counts(changes: &Changes) -> Markup {
     let kinds = [(changes.added, "added"), (changes.changed, "changed"), (changes.removed, "removed")];
     html! {
-        @for (files, word) in kinds { @if files > 0 { span class={ "badge " (word) } { (number(files)) " " (word) } " " } }
+        @for (files, word) in kinds {
+            @if files > 0 { span class={ "badge " (word) } { (number(files)) " " (word) } " " }
+        }
         @if changes.git { span.badge { ".git changed" } }
         @if *changes == Changes::default() { span.muted { "no files changed" } }
     }

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use crate::base::error::Result;
-use crate::checkpoints::{self, CheckpointOptions, RewindOptions, TimelineOptions};
+use crate::checkpoints::{self, CheckpointOptions, RewindOptions};
 use crate::config::{Project, Subject};
 use crate::ops::restore::UndoOptions;
+use crate::ops::timeline::TimelineOptions;
 use crate::ops::upkeep::GcOptions;
 use crate::testing::{World, noise};
 

@@ -71,7 +71,8 @@ pub(crate) fn page(visit: &Visit) -> Result<Page> {
                         @for change in &changes {
                             @let is_chosen = chosen.is_some_and(|chosen| chosen.path == change.path);
                             li {
-                                a class={ "change " (change.change) } href=(here.clone().with("file", &*change.path.to_path()))
+                                a class={ "change " (change.change) }
+                                    href=(here.clone().with("file", &*change.path.to_path()))
                                     title=(change.change) data-row aria-current=[is_chosen.then_some("page")] {
                                     (with_slash(&change.path, is_dir(change)))
                                 }
@@ -83,7 +84,10 @@ pub(crate) fn page(visit: &Visit) -> Result<Page> {
                 @if let Some(change) = chosen {
                     section.panel {
                         (heading(&subject, change, &from, sides.to.is_some().then_some(&to)))
-                        (with_patch(&call, &source, options, change).map_or_else(|error| problem(&error), |change| difference(visit, &change)))
+                        @match with_patch(&call, &source, options, change) {
+                            Ok(change) => (difference(visit, &change)),
+                            Err(error) => (problem(&error)),
+                        }
                     }
                 }
             }
@@ -115,7 +119,9 @@ fn heading(subject: &Subject, change: &Change, from: &str, to: Option<&String>) 
             div.actions {
                 span.muted { (details(change).join(", ")) }
                 @if change.old.is_some() { a.button href=(subject.link_at("files", from, &path)) { "Open in " (from) } }
-                @if let (Some(_), Some(to)) = (&change.new, to) { a.button href=(subject.link_at("files", to, &path)) { "Open in " (to) } }
+                @if let (Some(_), Some(to)) = (&change.new, to) {
+                    a.button href=(subject.link_at("files", to, &path)) { "Open in " (to) }
+                }
             }
         }
     }
@@ -151,14 +157,19 @@ fn difference(visit: &Visit, change: &Change) -> Markup {
                 @for row in &rows[first..end] {
                     @match row {
                         Some(row) if row.is_context => { (side("old", &row.old, None)) (side("new", &row.new, None)) }
-                        Some(row) => { (side("old removed", &row.old, row.new.as_ref())) (side("new added", &row.new, row.old.as_ref())) }
+                        Some(row) => {
+                            (side("old removed", &row.old, row.new.as_ref()))
+                            (side("new added", &row.new, row.old.as_ref()))
+                        }
                         None => div.fold { "⋯" },
                     }
                 }
             }
             @if end < rows.len() {
                 nav.pager {
-                    a.button href=(visit.link("compare").with_number("row", end)) { "The next of " (number(rows.len() - end)) " more lines" }
+                    a.button href=(visit.link("compare").with_number("row", end)) {
+                        "The next of " (number(rows.len() - end)) " more lines"
+                    }
                 }
             }
         }

@@ -42,15 +42,22 @@ pub(super) fn preview(visit: &Visit, snapshot: &OpenSnapshot, entry: &EntryInfo,
     let mut file = snapshot.file(&path)?;
     let mut start = [0; SNIFFED_BYTES];
     let length = file.read_at(0, &mut start)?;
-    if start.starts_with(b"SQLite format 3\0") {
-        return Ok(
-            html! { p.empty { "A SQLite database. Search looks inside it; to query it, download it or run " code { "snapkeep mount" } "." } },
-        );
-    }
-    if length == 0 || start[..length].contains(&0) {
-        return Ok(
-            html! { p.empty { @if length == 0 { "This file is empty." } @else { (size(entry.size)) " of binary data." } } },
-        );
+    let start = &start[..length];
+    if start.is_empty() || start.contains(&0) {
+        return Ok(html! {
+            p.empty {
+                @if start.is_empty() {
+                    "This file is empty."
+                } @else if start.starts_with(b"SQLite format 3") {
+                    "A SQLite database. Search looks inside it; to query it, download it or run " code {
+                        "snapkeep mount"
+                    }
+                    "."
+                } @else {
+                    (size(entry.size)) " of binary data."
+                }
+            }
+        });
     }
 
     let view = visit.params.text("view").unwrap_or_default();
@@ -70,7 +77,11 @@ pub(super) fn preview(visit: &Visit, snapshot: &OpenSnapshot, entry: &EntryInfo,
                 @else { a href=(same_lines.with("view", "text")) { "Show as text" } }
             }
         }
-        @if is_transcript && view != "text" { (conversation(visit, &found.lines, &messages)) } @else { (text(&found.lines)) }
+        @if is_transcript && view != "text" {
+            (conversation(visit, &found.lines, &messages))
+        } @else {
+            (text(&found.lines))
+        }
         (pager(&found, first, page_size, &here.clone().with("view", view)))
     })
 }
@@ -96,7 +107,13 @@ fn pager(found: &Lines, first: usize, page_size: usize, here: &Link) -> Markup {
     html! {
         @if first > 1 || found.has_more {
             nav.pager aria-label="Pages" {
-                span.muted { @if next > first { "Lines " (number(first)) "–" (number(next - 1)) } @else { "The file ends before this line." } }
+                span.muted {
+                    @if next > first {
+                        "Lines " (number(first)) "–" (number(next - 1))
+                    } @else {
+                        "The file ends before this line."
+                    }
+                }
                 @if first > 1 {
                     a.button href=(here) { "First" }
                     a.button href=(here.clone().with_number("from", first.saturating_sub(page_size))) { "Previous" }

@@ -48,7 +48,9 @@ pub(crate) fn page(visit: &Visit) -> Result<Page> {
             (Neighbours::of(&call, &source, &info)?.picker(visit, &info, &here.clone().with("view", view)))
         }
         @if info.gaps > 0 && is_dir {
-            (notice("warning", html! { "This snapshot lacks " (count(info.gaps, "path")) " that could not be read. A download lacks them too." }))
+            (notice("warning", html! {
+                "This snapshot lacks " (count(info.gaps, "path")) " that could not be read. A download lacks them too."
+            }))
         }
         div.split {
             nav.tree aria-label="File tree" { (tree(&snapshot, Path::new(""), &path, &top).unwrap_or_default()) }
@@ -56,7 +58,9 @@ pub(crate) fn page(visit: &Visit) -> Result<Page> {
                 header {
                     nav.tabs aria-label="About this path" {
                         a href=(here) aria-current=[(!shows_history).then_some("page")] { "Contents" }
-                        a href=(here.clone().with("view", "history")) aria-current=[shows_history.then_some("page")] { "History" }
+                        a href=(here.clone().with("view", "history")) aria-current=[shows_history.then_some("page")] {
+                            "History"
+                        }
                     }
                     @if let Ok(entry) = &entry { (actions(visit, &subject, &snapshot, entry)) }
                 }
@@ -81,7 +85,9 @@ fn actions(visit: &Visit, subject: &Subject, snapshot: &OpenSnapshot, entry: &En
                 a.button href=(link("download")) download title="A tar archive, which is not encrypted" { "Download" }
             }
             @if info.kind != SnapshotKind::Safety {
-                a.button href=(link("compare").with("from", info.selector_text()).without(&["v"])) { "Compare with now" }
+                a.button href=(link("compare").with("from", info.selector_text()).without(&["v"])) {
+                    "Compare with now"
+                }
             }
             @if !visit.site.is_read_only {
                 a.button.primary href=(link("plan")) { (if subject.is_project() { "Rewind…" } else { "Restore…" }) }
@@ -107,7 +113,9 @@ fn folder(visit: &Visit, snapshot: &OpenSnapshot, dir: &Path, here: &Link) -> Re
             }
         }
         @if entries.is_empty() {
-            p.empty { (if filter.is_empty() { "This folder is empty." } else { "No name in this folder has that in it." }) }
+            p.empty {
+                (if filter.is_empty() { "This folder is empty." } else { "No name in this folder has that in it." })
+            }
         } @else {
             table.list {
                 thead { tr { th { "Name" } th.number { "Size" } th.number.wide { "Modified" } } }
@@ -116,7 +124,9 @@ fn folder(visit: &Visit, snapshot: &OpenSnapshot, dir: &Path, here: &Link) -> Re
                         @let path = entry.path.to_path();
                         tr {
                             td {
-                                a class=(icon(entry.entry_type)) href=(here.clone().with("path", &*path)) data-row { (name_in(&path)) }
+                                a class=(icon(entry.entry_type)) href=(here.clone().with("path", &*path)) data-row {
+                                    (name_in(&path))
+                                }
                                 @if let Some(target) = &entry.target { span.muted { " → " (target) } }
                                 @if let Some(note) = &entry.note { " " span.badge.warning { (note) } }
                             }
@@ -136,6 +146,7 @@ fn history(visit: &Visit, subject: &Subject, call: &Call, source: &SourceRef, pa
     options.safety = true;
     let history = call.history_with(source, path, &options)?;
     let newest_first: Vec<&Revision> = history.revisions.iter().rev().collect();
+    let is_known = |one: &&Revision| one.snapshot.kind != SnapshotKind::Safety && one.change != ChangeKind::Unreadable;
     let paging = Paging { skip: visit.params.number("skip"), size: PAGE_SIZE, total: newest_first.len() };
     Ok(html! {
         @for error in &history.passed_over { (problem(error)) }
@@ -145,17 +156,24 @@ fn history(visit: &Visit, subject: &Subject, call: &Call, source: &SourceRef, pa
                 @for at in paging.range() {
                     @let Revision { snapshot, change, entry, .. } = newest_first[at];
                     @let version = snapshot.selector_text();
-                    @let is_known = |one: &&&Revision| one.snapshot.kind != SnapshotKind::Safety && one.change != ChangeKind::Unreadable;
                     tr {
-                        td { a.version href=(subject.link_at("files", &version, path)) data-row { (snapshot.version_text()) } }
+                        td {
+                            a.version href=(subject.link_at("files", &version, path)) data-row {
+                                (snapshot.version_text())
+                            }
+                        }
                         td {
                             span class={ "badge " (change) } { (change) }
                             @if let Some(message) = &snapshot.message { " " span.muted { (inert(message)) } }
                         }
-                        td.number.wide { @if let Some(EntryInfo { entry_type: EntryType::File, size: bytes, .. }) = entry { (size(*bytes)) } }
+                        td.number.wide {
+                            @if let Some(EntryInfo { entry_type: EntryType::File, size: bytes, .. }) = entry {
+                                (size(*bytes))
+                            }
+                        }
                         td.number.wide.muted { (visit.time(snapshot.created)) }
                         td.number {
-                            @if let Some(before) = newest_first[at + 1..].iter().find(is_known) {
+                            @if let Some(before) = newest_first[at + 1..].iter().copied().find(is_known) {
                                 @let link = subject.link("compare").with("from", before.snapshot.selector_text());
                                 a href=(link.with("to", &version).with("path", path)) { "What changed" }
                             }

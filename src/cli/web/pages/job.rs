@@ -83,13 +83,18 @@ fn restored(visit: &Visit, subject: &Subject, report: &RestoreReport) -> Markup 
     // Another host's snapshot is restored into this host's source, which then has the safety snapshot.
     let target = if subject.is_project() { subject.clone() } else { Subject(report.target.as_str().into()) };
     let summary = html! {
-        p { (count(report.changes.len(), "path")) " in " code { (escape_path(&report.root)) } ", as on " (visit.time(report.snapshot.created)) "." }
+        p {
+            (count(report.changes.len(), "path")) " in " code { (escape_path(&report.root)) }
+            ", as on " (visit.time(report.snapshot.created)) "."
+        }
     };
     html! {
         (verdict(done, report.is_complete(), summary))
         @if let Some(advice) = &report.advice { (notice("", html! { (inert(advice)) })) }
         @for kept in &report.kept { (notice("warning", html! { (kept) })) }
-        @if let Some(error) = &report.untidy { (notice("warning", html! { (error) "; the next snapshot or restore tidies up" })) }
+        @if let Some(error) = &report.untidy {
+            (notice("warning", html! { (error) "; the next snapshot or restore tidies up" }))
+        }
         (remarks("warning", "Not in the snapshot", &report.gaps))
         (remarks("warning", "Not restored", &report.not_restored))
         (unmet(&report.unmet))
@@ -97,14 +102,18 @@ fn restored(visit: &Visit, subject: &Subject, report: &RestoreReport) -> Markup 
         p.go {
             a.button.primary href=(subject.link("timeline")) { "To the timeline" }
             @if let Some(safety) = &report.undo {
-                a.button href=(target.link("plan").with("undo", safety)) { (if report.is_undo { "Redo…" } else { "Undo…" }) }
+                a.button href=(target.link("plan").with("undo", safety)) {
+                    (if report.is_undo { "Redo…" } else { "Undo…" })
+                }
             }
         }
     }
 }
 
 fn extracted(report: &ExtractReport) -> Markup {
-    let summary = html! { p { (count(report.files, "file")) " of " (size(report.bytes)) " in " code { (escape_path(&report.to)) } "." } };
+    let summary = html! {
+        p { (count(report.files, "file")) " of " (size(report.bytes)) " in " code { (escape_path(&report.to)) } "." }
+    };
     html! {
         (verdict("Restored", report.is_complete(), summary))
         (remarks("warning", "Not in the snapshot", &report.gaps))

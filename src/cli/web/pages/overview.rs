@@ -11,7 +11,7 @@ use snapkeep::text::{count, escape, escape_path, size};
 use crate::cli::show::words::age;
 use crate::cli::web::charts::Series;
 use crate::cli::web::layout::Page;
-use crate::cli::web::parts::{number, problem};
+use crate::cli::web::parts::{figure, number, problem};
 use crate::cli::web::visit::{Subject, Visit};
 
 /// It waits for no remote. The browser then fetches [`health`], which does.
@@ -44,7 +44,9 @@ pub(crate) fn page(visit: &Visit) -> Result<Page> {
         (figures(visit, &status))
         @if !histories.is_empty() {
             h2 { "Sources" }
-            div.cards { @for (subject, snapshots) in &histories { (source_card(subject, snapshots, status_of(subject))) } }
+            div.cards {
+                @for (subject, snapshots) in &histories { (source_card(subject, snapshots, status_of(subject))) }
+            }
         }
         @if !listed.is_empty() {
             h2 { "Size and growth" }
@@ -92,7 +94,8 @@ fn verdict(visit: &Visit, status: &Status, has_remotes: bool, load: Option<&str>
         concerns.push(format!("a checkpoint failed on {}: {}", visit.day(failure.time), escape(&failure.problem)));
     }
     html! {
-        section #verdict class={ "verdict " (if concerns.is_empty() { "good" } else { "bad" }) } data-part data-load=[load] {
+        section #verdict class={ "verdict " (if concerns.is_empty() { "good" } else { "bad" }) } data-part
+            data-load=[load] {
             @if concerns.is_empty() {
                 h1 { (if has_remotes { "Everything is safe" } else { "Everything is saved, in one place" }) }
                 p {
@@ -101,7 +104,10 @@ fn verdict(visit: &Visit, status: &Status, has_remotes: bool, load: Option<&str>
                     @else { ". For a copy that outlives this store, run " code { "snapkeep remote add" } "." }
                 }
             } @else {
-                h1 { (count(concerns.len(), "thing")) (if concerns.len() == 1 { " needs" } else { " need" }) " your attention" }
+                h1 {
+                    (count(concerns.len(), "thing")) (if concerns.len() == 1 { " needs" } else { " need" })
+                    " your attention"
+                }
                 ul { @for concern in &concerns { li { (concern) } } }
                 @if status.sources.is_empty() { p { code { "snapkeep setup" } " finds your agents and saves them." } }
             }
@@ -120,10 +126,10 @@ fn figures(visit: &Visit, status: &Status) -> Markup {
     let next = status.next_run.map_or("none is scheduled".to_owned(), |time| format!("next on {}", visit.time(time)));
     html! {
         dl.figures {
-            div { dt { "Snapshots" } dd { (number(store.snapshots)) } dd.muted { (size(store.snapshot_bytes)) " of files in all" } }
-            div { dt { "Store" } dd { (size(store.used_bytes)) } dd.muted.clip title=(escape(&store.address)) { (escape(&store.address)) } }
-            div { dt { "Last nightly run" } dd { (when(&status.last_run)) } dd.muted { (next) } }
-            div { dt { "Last check" } dd { (when(&store.last_verify)) } dd.muted { (how(&store.last_verify)) } }
+            (figure("Snapshots", &number(store.snapshots), &format!("{} of files in all", size(store.snapshot_bytes))))
+            (figure("Store", &size(store.used_bytes), &escape(&store.address)))
+            (figure("Last nightly run", &when(&status.last_run), &next))
+            (figure("Last check", &when(&store.last_verify), how(&store.last_verify)))
         }
     }
 }

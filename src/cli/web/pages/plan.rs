@@ -139,7 +139,12 @@ fn elsewhere(visit: &Visit, request: &Request, plan: &ExtractReport) -> Markup {
     let start = visit.link("start").with("v", plan.snapshot.selector_text()).with("plan", &plan.snapshot.id);
     html! {
         h2 { "Restore " (what(request)) " from " (plan.snapshot.version_text()) }
-        p { (count(plan.files, "file")) " of " (size(plan.bytes)) " will be written to " code { (escape_path(&plan.to)) } "." }
+        p {
+            (count(plan.files, "file")) " of " (size(plan.bytes)) " will be written to " code {
+                (escape_path(&plan.to))
+            }
+            "."
+        }
         (remarks("warning", "Not in the snapshot", &plan.gaps))
         (buttons(request, &start, "Restore", "Nothing is overwritten."))
     }
@@ -154,7 +159,9 @@ fn in_place(visit: &Visit, request: &Request, verb: &str, plan: &RestoreReport) 
     html! {
         h2 { @if plan.is_undo { "Put back " (version) } @else { (verb) " " (what(request)) " to " (version) } }
         p.muted { "As it was on " (visit.time(plan.snapshot.created)) ", in " code { (escape_path(&plan.root)) } }
-        @if plan.removes_nothing { (notice("warning", html! { "This checkpoint overlaps a command, so nothing is removed." })) }
+        @if plan.removes_nothing {
+            (notice("warning", html! { "This checkpoint overlaps a command, so nothing is removed." }))
+        }
         @if let Some(note) = namesakes_note(&plan.namesakes) { (notice("warning", html! { (note) })) }
         @if let Some(advice) = &plan.advice { (notice("", html! { (inert(advice)) })) }
         @if plan.changes_root {
@@ -162,7 +169,10 @@ fn in_place(visit: &Visit, request: &Request, verb: &str, plan: &RestoreReport) 
                 header {
                     div {
                         @for run in changes.chunk_by(|a, b| kind_of(a) == kind_of(b)) {
-                            span class={ "badge " (kind_of(run[0]).1) } { (number(run.len())) " to " (kind_of(run[0]).0) } " "
+                            span class={ "badge " (kind_of(run[0]).1) } {
+                                (number(run.len())) " to " (kind_of(run[0]).0)
+                            }
+                            " "
                         }
                         @if changes.is_empty() { "Only the times of folders change." }
                     }
@@ -178,7 +188,8 @@ fn in_place(visit: &Visit, request: &Request, verb: &str, plan: &RestoreReport) 
         (remarks("warning", "Will not be restored", &plan.not_restored))
         (remarks("", "Left as it is", &plan.left_as_it_is))
         @if plan.changes_root {
-            (buttons(request, &visit.link("start").with("plan", plan.plan_id()), verb, "What it displaces is saved first, so it can be undone."))
+            @let start = visit.link("start").with("plan", plan.plan_id());
+            (buttons(request, &start, verb, "What it displaces is saved first, so it can be undone."))
         }
     }
 }
@@ -201,7 +212,12 @@ fn row(plan: &RestoreReport, change: &PlannedChange) -> Markup {
                 @if change.credential { " " span.badge.warning { "credentials" } }
                 @if change.runs { " " span.badge.warning { "runs" } }
                 @for key in &change.keys {
-                    div.muted { code { (escape(&key.key)) ": " (key_value(key.old.as_deref(), "(unset)")) " → " (key_value(key.new.as_deref(), "(unset)")) } }
+                    div.muted {
+                        code {
+                            (escape(&key.key)) ": " (key_value(key.old.as_deref(), "(unset)")) " → "
+                            (key_value(key.new.as_deref(), "(unset)"))
+                        }
+                    }
                 }
             }
         }
@@ -217,8 +233,13 @@ fn choices(visit: &Visit, request: &Request) -> Markup {
             summary { "Other ways to do it" }
             form action="plan" {
                 (visit.link("plan").without(&names).without(&["to", "skip"]).hidden_fields())
-                @for (name, words) in choices { label { input type="checkbox" name=(name) checked[params.has(name)]; " " (words) } }
-                label { "Or into another folder " input name="to" value=[params.text("to")] placeholder="/tmp/restored" size="32"; }
+                @for (name, words) in choices {
+                    label { input type="checkbox" name=(name) checked[params.has(name)]; " " (words) }
+                }
+                label {
+                    "Or into another folder " input name="to" value=[params.text("to")] placeholder="/tmp/restored"
+                    size="32";
+                }
                 button { "Show that plan" }
             }
         }

@@ -74,13 +74,19 @@ pub(crate) fn page(visit: &Visit) -> Result<Page> {
         (form(visit))
         @match outcome {
             Err(error) if !results.has_more => (problem(&error)),
-            _ if query.is_none() => p.empty { "Search looks into every version of every file, and into the text in databases." },
-            _ if results.has_more => p.muted role="status" { "The first " (count(found, "result")) ". Narrow the search to see the others." },
+            _ if query.is_none() => p.empty {
+                "Search looks into every version of every file, and into the text in databases."
+            },
+            _ if results.has_more => p.muted role="status" {
+                "The first " (count(found, "result")) ". Narrow the search to see the others."
+            },
             _ if found == 0 => p.empty role="status" { "No version has that." },
             _ => p.muted role="status" { (count(found, "result")) },
         }
         @for NotSearched { occurrence, reason, .. } in &results.not_searched {
-            (notice("warning", html! { "Not searched: " (occurrence.path) " in " (versions_of(occurrence)) ": " (reason) }))
+            (notice("warning", html! {
+                "Not searched: " (occurrence.path) " in " (versions_of(occurrence)) ": " (reason)
+            }))
         }
         @for file in &results.files { (file_with_hits(visit, file)) }
         @if !results.paths.is_empty() {
@@ -93,16 +99,21 @@ pub(crate) fn page(visit: &Visit) -> Result<Page> {
 fn form(visit: &Visit) -> Markup {
     let params = &visit.params;
     let subject = visit.subject_if_any();
+    let scope = subject.as_ref().map_or("every source and project".to_owned(), |subject| subject.title());
     let kinds = [("", "Text"), ("regex", "Regular expression"), ("name", "File name"), ("deleted", "Deleted file")];
     html! {
         form.search role="search" action="search" {
             @if let Some(subject) = &subject { (subject.link("search").hidden_fields()) }
-            input type="search" name="q" value=[params.text("q")] data-key="/" autofocus[!params.has("q")] aria-label="Search for"
-                placeholder=(subject.map_or("Search every source and project".to_owned(), |one| format!("Search {}", one.title())));
+            input type="search" name="q" value=[params.text("q")] data-key="/" autofocus[!params.has("q")]
+                aria-label="Search for"
+                placeholder={ "Search " (scope) };
             select name="kind" aria-label="Kind of search" {
-                @for (kind, name) in kinds { option value=(kind) selected[params.text("kind").unwrap_or_default() == kind] { (name) } }
+                @for (kind, name) in kinds {
+                    option value=(kind) selected[params.text("kind").unwrap_or_default() == kind] { (name) }
+                }
             }
-            input name="glob" value=[params.text("glob")] placeholder="Only in, as *.md" aria-label="Only in these paths";
+            input name="glob" value=[params.text("glob")] placeholder="Only in, as *.md"
+                aria-label="Only in these paths";
             label { input type="checkbox" name="case" checked[params.has("case")]; " Match case" }
             button.primary { "Search" }
         }
@@ -164,7 +175,11 @@ fn versions(visit: &Visit, found: &Occurrence) -> Markup {
     let days = found.versions.first().zip(found.versions.last());
     let days = days
         .map(|(first, last)| format!("From {} to {}", visit.day(first.first_created), visit.day(last.last_created)));
-    html! { span.badge.removed[!found.in_latest] title=[days] { (versions_of(found)) @if !found.in_latest { ", gone since" } } }
+    html! {
+        span.badge.removed[!found.in_latest] title=[days] {
+            (versions_of(found)) @if !found.in_latest { ", gone since" }
+        }
+    }
 }
 
 fn file_with_hits(visit: &Visit, hits: &FileHits) -> Markup {
@@ -177,8 +192,11 @@ fn file_with_hits(visit: &Visit, hits: &FileHits) -> Markup {
             header { h3 { span.muted { (visit.subject_of(file).title()) " / " } (file.path) } }
             @for hit in &hits.shown {
                 @let from = hit.line.unwrap_or(0).saturating_sub(LINES_BEFORE) as usize;
-                a.hit data-row href={ (link_to(visit, &hit.file).with_number("from", from)) @if let Some(line) = hit.line { "#L" (line) } } {
-                    span.muted.place { @if let Some(line) = hit.line { (line) } @if let Some(cell) = &hit.cell { (cell_name(cell)) } }
+                @let link = link_to(visit, &hit.file).with_number("from", from);
+                a.hit data-row href={ (link) @if let Some(line) = hit.line { "#L" (line) } } {
+                    span.muted.place {
+                        @if let Some(line) = hit.line { (line) } @if let Some(cell) = &hit.cell { (cell_name(cell)) }
+                    }
                     code {
                         @if let Some(excerpt) = &hit.excerpt {
                             @if excerpt.cut_before { "…" }

@@ -13,7 +13,7 @@ use crate::cli::show::usage::worth_showing;
 use crate::cli::web::charts::Series;
 use crate::cli::web::layout::Page;
 use crate::cli::web::link::Link;
-use crate::cli::web::parts::{Paging, breadcrumbs, icon, name_in, notice, number};
+use crate::cli::web::parts::{Paging, breadcrumbs, figure, icon, name_in, notice, number};
 use crate::cli::web::treemap::tiles;
 use crate::cli::web::visit::{Subject, Visit};
 
@@ -43,12 +43,14 @@ pub(crate) fn page(visit: &Visit) -> Result<Page> {
             (breadcrumbs(&subject.title(), &total.path.to_path(), &here))
             (Neighbours::of(&call, &source, &usage.snapshot)?.picker(visit, &usage.snapshot, &here))
         }
-        @if !usage.is_complete() { (notice("warning", html! { "The store is damaged, so not everything is counted." })) }
+        @if !usage.is_complete() {
+            (notice("warning", html! { "The store is damaged, so not everything is counted." }))
+        }
         dl.figures {
-            div { dt { "Size" } dd { (size(total.bytes)) } dd.muted { (count(total.files, "file")) " in " (usage.snapshot.version_text()) } }
-            div { dt { "Stored" } dd { (size(total.stored_bytes)) } dd.muted { "compressed and deduplicated" } }
-            div { dt { "Over time" } dd { (size(total.stored_bytes_over_time)) } dd.muted { "with all earlier versions" } }
-            div { dt { "In 30 days" } dd { (size(total.recent_bytes)) } dd.muted { "added up to this version" } }
+            (figure("Size", &size(total.bytes), &count(total.files, "file")))
+            (figure("Stored", &size(total.stored_bytes), "compressed and deduplicated"))
+            (figure("Over time", &size(total.stored_bytes_over_time), "with all earlier versions"))
+            (figure("In 30 days", &size(total.recent_bytes), "added up to this version"))
         }
         (treemap(&subject, &usage))
         (entries(visit, &subject, &usage, &here))
@@ -101,10 +103,12 @@ fn treemap(subject: &Subject, usage: &Usage) -> Markup {
                     @let entry = shown.get(at);
                     @let name = entry.map_or("all others".to_owned(), |entry| name_in(&entry.path.to_path()));
                     @let is_deleted = entry.is_some_and(|entry| entry.deleted);
-                    svg x=(percent(tile.x)) y=(percent(tile.y)) width=(percent(tile.width)) height=(percent(tile.height)) {
+                    svg x=(percent(tile.x)) y=(percent(tile.y)) width=(percent(tile.width))
+                        height=(percent(tile.height)) {
                         a href=[entry.map(|entry| link_to(subject, usage, entry))] tabindex="-1" {
                             title { (name) ": " (size(weights[at])) " in the store" }
-                            rect class=[(entry.is_some() && !is_deleted).then(|| format!("colour{}", at % COLOURS))] width="100%" height="100%" rx="7" {}
+                            rect class=[(entry.is_some() && !is_deleted).then(|| format!("colour{}", at % COLOURS))]
+                                width="100%" height="100%" rx="7" {}
                             @if tile.width >= LABELLED.0 && tile.height >= LABELLED.1 {
                                 text x="11" y="23" { (name) }
                                 text.amount x="11" y="40" { (size(weights[at])) @if is_deleted { ", deleted" } }
@@ -131,7 +135,9 @@ fn entries(visit: &Visit, subject: &Subject, usage: &Usage, here: &Link) -> Mark
                 @for entry in &usage.entries[paging.range()] {
                     tr {
                         td {
-                            a class=(icon(entry.entry_type)) href=(link_to(subject, usage, entry)) data-row { (name_in(&entry.path.to_path())) }
+                            a class=(icon(entry.entry_type)) href=(link_to(subject, usage, entry)) data-row {
+                                (name_in(&entry.path.to_path()))
+                            }
                             @if entry.deleted { " " span.badge.removed { "deleted" } }
                         }
                         td.number.wide { (number(entry.files)) }

@@ -104,14 +104,19 @@ fn snapshot_event(visit: &Visit, subject: &Subject, step: &SourceStep) -> Markup
         p {
             @match (&step.previous, &step.changes) {
                 (Some(previous), Some(changes)) => {
-                    a.counts href=(subject.link("compare").with("from", previous).with("to", &version)) { (counts(changes)) }
+                    a.counts href=(subject.link("compare").with("from", previous).with("to", &version)) {
+                        (counts(changes))
+                    }
                 }
                 (Some(_), None) => span.badge.bad { "damaged" },
                 (None, _) => span.badge { "the oldest" },
             }
             @if snapshot.gaps > 0 { " " span.badge.warning { (count(snapshot.gaps, "path")) " not saved" } }
         }
-        p.muted { (size(snapshot.bytes)) " in " (count(snapshot.files, "file")) " · " (size(snapshot.added_bytes)) " added to the store" }
+        p.muted {
+            (size(snapshot.bytes)) " in " (count(snapshot.files, "file")) " · " (size(snapshot.added_bytes))
+            " added to the store"
+        }
     };
     event(visit, subject, &version, snapshot.created, content)
 }

@@ -30,7 +30,11 @@ pub(super) fn tree(snapshot: &OpenSnapshot, dir: &Path, path: &Path, link: &Link
     let open = entries.iter().position(|entry| path.starts_with(entry.path.to_path()));
     let start = open.unwrap_or(0).saturating_sub(NEIGHBOURS / 2).min(entries.len().saturating_sub(NEIGHBOURS));
     let end = entries.len().min(start + NEIGHBOURS);
-    let more = |hidden: usize| html! { @if hidden > 0 { li { a.muted href=(link.clone().with("path", dir)) { (number(hidden)) " more…" } } } };
+    let more = |hidden: usize| {
+        html! {
+            @if hidden > 0 { li { a.muted href=(link.clone().with("path", dir)) { (number(hidden)) " more…" } } }
+        }
+    };
     Ok(html! {
         ul {
             (more(start))

@@ -31,7 +31,8 @@ impl Neighbours {
         let step = |version: &Option<String>, key: &str, label: &str, arrow: &str| {
             html! {
                 @match version {
-                    Some(version) => a.button href=(here.clone().with("v", version)) data-key=(key) aria-label=(label) title=(label) { (arrow) },
+                    Some(version) => a.button href=(here.clone().with("v", version)) data-key=(key) aria-label=(label)
+                        title=(label) { (arrow) },
                     None => span.button.off aria-hidden="true" { (arrow) },
                 }
             }
