@@ -1,5 +1,6 @@
 //! The globs by which `find` and `grep` choose paths.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -8,15 +9,13 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
-use crate::base::text::escape;
 
 const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 /// One without a slash is about a name, in any directory. One with a slash is about a path from the root.
 pub(crate) struct PathGlob {
-    glob: GlobMatcher,
-    /// A name such as `[id].tsx` also matches itself.
-    literal: PathBuf,
+    /// As it was typed, and with its brackets and braces as plain text, so that `[id].tsx` also matches itself.
+    readings: Vec<GlobMatcher>,
     is_anchored: bool,
     /// The directory beneath which all matches lie.
     base: PathBuf,
@@ -24,28 +23,37 @@ pub(crate) struct PathGlob {
 
 impl PathGlob {
     pub fn new(typed: &str, ignore_case: bool) -> Result<Self> {
-        let invalid = |why: String| Error::new(ErrorKind::Usage, format!("`{}` is no glob: {why}", escape(typed)));
         let text = typed.trim_end_matches('/');
         let is_anchored = text.contains('/');
-        let text = text.trim_start_matches("./").trim_start_matches('/');
+        let text = text.trim_start_matches('/');
         if text.is_empty() {
-            return Err(invalid("it is empty".to_owned()));
+            return Err(Error::new(ErrorKind::Usage, "the glob is empty"));
         }
-        let text = if text == "." { "**" } else { text };
-        let glob = GlobBuilder::new(text).literal_separator(true).case_insensitive(ignore_case).build();
-        let glob = glob.map_err(|error| invalid(escape(error.kind().to_string())))?.compile_matcher();
+        let mut plain = String::new();
+        for character in text.chars() {
+            if matches!(character, '[' | ']' | '{' | '}' | '\\') {
+                plain.push('\\');
+            }
+            plain.push(character);
+        }
+        let mut readings = Vec::new();
+        for reading in BTreeSet::from([text, &plain]) {
+            if let Ok(glob) = GlobBuilder::new(reading).literal_separator(true).case_insensitive(ignore_case).build() {
+                readings.push(glob.compile_matcher());
+            }
+        }
         let mut base = PathBuf::new();
         if is_anchored && !ignore_case {
             base.extend(text.split('/').take_while(|name| !name.contains(WILDCARDS)));
         }
-        Ok(Self { glob, literal: text.into(), is_anchored, base })
+        Ok(Self { readings, is_anchored, base })
     }
 
     pub fn matches(&self, path: &RelPath) -> bool {
         let whole = path.bytes();
         let whole = Path::new(OsStr::from_bytes(&whole));
         let subject = if self.is_anchored { whole } else { Path::new(whole.file_name().unwrap_or_default()) };
-        subject == self.literal || self.glob.is_match(subject)
+        self.readings.iter().any(|glob| glob.is_match(subject))
     }
 
     /// Whether it matches the path, or a directory that the path lies in.

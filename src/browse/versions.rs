@@ -12,30 +12,62 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::{Name, RelPath, check_depth};
 use crate::format::ObjectId;
 use crate::format::snapshot::{Entry, Shard, Tree};
-use crate::format::store::Listing;
+use crate::format::store::{Listing, Version};
 use crate::snapshot::{Next, Trees};
 
 /// So many trees are decoded side by side, and are in memory together.
 const TREES_AT_ONCE: usize = 32;
 
-/// The snapshots of one history: the saved ones, oldest first, and then the safety snapshots.
+/// The snapshots of one history: the safety snapshots, and then the saved ones, oldest first. So the last that has
+/// something is a saved one, if any is.
 pub(crate) struct Versions {
     pub listings: Vec<Listing>,
-    /// How many of them are not safety snapshots.
-    pub saved: usize,
+    first_saved: usize,
+    /// The positions of those that are not the next by number after the one before, such as a backdated import.
+    breaks: Vec<usize>,
 }
 
 impl Versions {
     pub fn new(snapshots: &[Listing]) -> Self {
-        let mut listings: Vec<Listing> = in_order(snapshots).into_iter().cloned().collect();
-        let saved = listings.len();
-        listings.extend(snapshots.iter().filter(|listing| listing.version.is_safety()).cloned());
-        Self { listings, saved }
+        let mut listings: Vec<Listing> = snapshots.iter().filter(|one| one.version.is_safety()).cloned().collect();
+        let first_saved = listings.len();
+        listings.extend(in_order(snapshots).into_iter().cloned());
+
+        let mut by_number: Vec<Version> = listings.iter().map(|listing| listing.version).collect();
+        by_number.sort();
+        let rank = |position: usize| by_number.partition_point(|version| *version < listings[position].version);
+        let mut breaks = Vec::new();
+        for position in 1..listings.len() {
+            let is_salvaged = listings[position].version == Version::Salvaged;
+            if position == first_saved || is_salvaged || rank(position) != rank(position - 1) + 1 {
+                breaks.push(position);
+            }
+        }
+        Self { listings, first_saved, breaks }
+    }
+
+    pub fn saved(&self) -> &[Listing] {
+        &self.listings[self.first_saved..]
     }
 
     /// Whether the newest saved snapshot is one of these.
     pub fn has_latest(&self, set: &VersionSet) -> bool {
-        self.saved > 0 && set.contains(self.saved - 1)
+        !self.saved().is_empty() && set.contains(self.listings.len() - 1)
+    }
+
+    /// The first and the last of each run in the set. A run has every listed version between their numbers.
+    pub fn runs(&self, set: &VersionSet) -> Vec<(&Listing, &Listing)> {
+        let mut runs = Vec::new();
+        for range in set.ranges() {
+            let mut start = range.start;
+            while start < range.end {
+                let next_break = self.breaks.get(self.breaks.partition_point(|position| *position <= start));
+                let end = next_break.map_or(range.end, |position| range.end.min(*position));
+                runs.push((&self.listings[start], &self.listings[end - 1]));
+                start = end;
+            }
+        }
+        runs
     }
 }
 

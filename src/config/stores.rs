@@ -1,7 +1,7 @@
 //! Opening and making the stores that the config names.
 
 use std::path::Path;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use tracing::debug;
 
@@ -91,20 +91,18 @@ impl<'a> Stores<'a> {
         let address = spec.shown();
         let ask = || existing_secret(self.context, spec.key.as_ref(), &address);
         let Some(known) = &self.context.known_secrets else { return self.open_with(spec, &ask) };
-        // It is forgotten if it opens the store no longer, so that the next call asks again.
-        let used = Mutex::new(lock(known).get(&address).cloned());
+        let used = OnceLock::new();
         let opened = self.open_with(spec, &|| {
-            let mut used = lock(&used);
-            if used.is_none() {
-                *used = Some(ask()?);
-            }
-            Ok(used.clone().expect("it has just been set"))
+            let remembered = used.get().or(lock(known).get(&address)).cloned();
+            let secret = remembered.map_or_else(ask, Ok)?;
+            Ok(used.get_or_init(|| secret).clone())
         });
-        match (&opened, lock(&used).take()) {
-            (Ok(_), Some(secret)) => lock(known).insert(address, secret),
-            (Err(error), _) if error.kind() == ErrorKind::Key => lock(known).remove(&address),
-            _ => None,
-        };
+        if opened.as_ref().is_err_and(|error| error.kind() == ErrorKind::Key) {
+            // It opens the store no longer, so the next call asks again.
+            lock(known).remove(&address);
+        } else if let Some(secret) = used.into_inner() {
+            lock(known).insert(address, secret);
+        }
         opened
     }
 

@@ -31,6 +31,8 @@ pub(crate) struct Scale<'a> {
     needs: Needs,
     /// Each object that has ever been on it. Looking one up in the index is what takes the time.
     known: HashMap<ObjectId, Weighed>,
+    /// How many objects on it the store lacks.
+    absent: usize,
     total: u64,
 }
 
@@ -41,7 +43,7 @@ impl<'a> Scale<'a> {
             let row = row?;
             *blocks.entry((row.pack, row.offset)).or_default() += u64::from(row.size);
         }
-        Ok(Self { trees, blocks, needs: Needs::default(), known: HashMap::new(), total: 0 })
+        Ok(Self { trees, blocks, needs: Needs::default(), known: HashMap::new(), absent: 0, total: 0 })
     }
 
     /// Takes all snapshots off it.
@@ -50,6 +52,7 @@ impl<'a> Scale<'a> {
         for object in self.known.values_mut() {
             object.is_counted = false;
         }
+        self.absent = 0;
         self.total = 0;
     }
 
@@ -89,9 +92,9 @@ impl<'a> Scale<'a> {
         Ok(self.total - before)
     }
 
-    /// How many records, trees and lists on it could not be read.
+    /// How often it has met an object that is missing or cannot be read.
     pub fn unreadable(&self) -> usize {
-        self.needs.unreadable.len()
+        self.needs.unreadable.len() + self.absent
     }
 
     /// For each snapshot of `history`, which is oldest first: what only it needs, and what only it and older ones do.
@@ -140,7 +143,10 @@ impl<'a> Scale<'a> {
             let object = match self.known.entry(id) {
                 hash_map::Entry::Occupied(known) => known.into_mut(),
                 hash_map::Entry::Vacant(unknown) => {
-                    let Some(row) = index.first_copy(&id)? else { continue };
+                    let Some(row) = index.first_copy(&id)? else {
+                        self.absent += 1;
+                        continue;
+                    };
                     let block = self.blocks.get(&(row.pack, row.offset)).copied().unwrap_or(0).max(1);
                     let weight = u64::from(row.length) * u64::from(row.size) / block + BYTES_PER_OBJECT;
                     unknown.insert(Weighed { weight, base: row.base.map(|base| base.id), is_counted: false })

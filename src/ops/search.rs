@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::choose::choose_history;
-use crate::base::error::Result;
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
+use crate::base::text::escape;
 use crate::browse::{
     self, FileHits, Matcher, MatcherOptions, PathGlob, Place, Unread, VersionSet, VersionWalk, Versions,
 };
 use crate::config::{Context, Sources, Stores};
 use crate::format::HistoryId;
-use crate::format::store::History;
+use crate::format::store::{History, Listing};
 use crate::report::{Cell, EntryInfo, Excerpt, FoundPath, Hit, NotSearched, Occurrence, SnapshotInfo, VersionRange};
 use crate::root::is_in_git;
 use crate::snapshot::{Next, SourceRef, Trees, is_config_history};
@@ -56,25 +57,35 @@ pub(crate) fn grep(
     let how =
         MatcherOptions { ignore_case: options.ignore_case, is_fixed: options.fixed, first_only: options.names_only };
     let matcher = Matcher::new(pattern, how)?;
-    let mut globs = Vec::new();
-    for typed in &options.paths {
-        globs.push(glob(context, options.source.as_ref(), typed, false)?);
-    }
-    each_history(context, options.source.as_ref(), |trees, history| {
-        browse::grep(trees, &history.versions.listings, &matcher, &globs, &mut |FileHits { path, hits }| {
-            if !options.names_only {
-                for hit in hits {
-                    visit(history.hit(&path, hit))?;
+    let mut is_any_covered = false;
+    let not_searched = each_history(context, options.source.as_ref(), |trees, history| {
+        let mut globs = Vec::new();
+        for typed in &options.paths {
+            globs.push(history.glob(context, typed, false)?);
+        }
+        let outcome =
+            browse::grep(trees, &history.versions.listings, &matcher, &globs, &mut |FileHits { path, hits }| {
+                if !options.names_only {
+                    for hit in hits {
+                        visit(history.hit(&path, hit))?;
+                    }
+                    return Ok(());
                 }
-                return Ok(());
-            }
-            let mut versions = VersionSet::default();
-            for hit in &hits {
-                versions.add(&hit.versions);
-            }
-            visit(Hit { file: history.occurrence(&path, &versions), line: None, cell: None, excerpt: None })
-        })
-    })
+                let mut versions = VersionSet::default();
+                for hit in &hits {
+                    versions.add(&hit.versions);
+                }
+                visit(Hit { file: history.occurrence(&path, &versions), line: None, cell: None, excerpt: None })
+            })?;
+        is_any_covered |= outcome.is_any_covered;
+        Ok(outcome.unread)
+    })?;
+    // A mistyped path must not read as "no hit".
+    if !options.paths.is_empty() && !is_any_covered && not_searched.is_empty() {
+        let message = format!("no version has a path that matches {}", escape(options.paths.join(" or ")));
+        return Err(Error::new(ErrorKind::NotFound, message));
+    }
+    Ok(not_searched)
 }
 
 /// Hands each path that matches to `visit`, and returns what could not be searched.
@@ -84,10 +95,10 @@ pub(crate) fn find(
     options: &FindOptions,
     visit: &mut dyn FnMut(FoundPath) -> Result<()>,
 ) -> Result<Vec<NotSearched>> {
-    let glob = glob(context, options.source.as_ref(), typed, options.ignore_case)?;
     // In a project, git's own files would drown the names that matter.
     let hides_git = context.is_about_checkpoints() && !typed.contains(".git");
     each_history(context, options.source.as_ref(), |trees, history| {
+        let glob = history.glob(context, typed, options.ignore_case)?;
         let mut walk = VersionWalk::new(trees);
         walk.visit_all(&history.versions.listings, &mut |path, variants| {
             if hides_git && is_in_git(path) {
@@ -111,18 +122,6 @@ pub(crate) fn find(
         })?;
         Ok(walk.unread)
     })
-}
-
-/// An absolute path inside the source's root means what it does in every other verb.
-fn glob(context: &Context, source: Option<&SourceRef>, typed: &str, ignore_case: bool) -> Result<PathGlob> {
-    if let Some(source) = source
-        && typed.starts_with('/')
-        && let Ok(inside) = Sources::new(context).relative_path(&source.name, Path::new(typed))
-    {
-        let anchored = if inside.is_root() { ".".to_owned() } else { format!("/{}", inside.to_path().display()) };
-        return PathGlob::new(&anchored, ignore_case);
-    }
-    PathGlob::new(typed, ignore_case)
 }
 
 fn each_history(
@@ -159,16 +158,26 @@ struct Searched {
 }
 
 impl Searched {
+    /// A glob with a slash starts where a path does in every other verb. An absolute one that lies outside the root is
+    /// taken from the root, as in a `.gitignore`.
+    fn glob(&self, context: &Context, typed: &str, ignore_case: bool) -> Result<PathGlob> {
+        let path = Path::new(typed);
+        let inside = match &self.project {
+            _ if !typed.trim_end_matches('/').contains('/') && typed != "." => None,
+            Some(root) if context.project().is_none() => RelPath::typed(path, Some(root)).ok(),
+            _ => Sources::new(context).relative_path(&self.id.name, path).ok(),
+        };
+        match inside {
+            Some(inside) if inside.is_root() => PathGlob::new("**", ignore_case),
+            Some(inside) => PathGlob::new(&format!("/{}", inside.to_path().display()), ignore_case),
+            None => PathGlob::new(typed, ignore_case),
+        }
+    }
+
     fn occurrence(&self, path: &RelPath, set: &VersionSet) -> Occurrence {
         let mut versions = Vec::new();
-        for range in set.ranges() {
-            // Safety snapshots come after the saved ones, and do not continue them.
-            let first_safety = self.versions.saved.clamp(range.start, range.end);
-            for part in [range.start..first_safety, first_safety..range.end] {
-                if let (Some(first), Some(last)) = (part.clone().next(), part.clone().next_back()) {
-                    versions.push(self.range(first, last));
-                }
-            }
+        for (first, last) in self.versions.runs(set) {
+            versions.push(self.range(first, last));
         }
         Occurrence {
             source: self.id.name.clone(),
@@ -181,9 +190,9 @@ impl Searched {
         }
     }
 
-    fn range(&self, first: usize, last: usize) -> VersionRange {
-        let first = SnapshotInfo::new(&self.id, &self.versions.listings[first]);
-        let last = SnapshotInfo::new(&self.id, &self.versions.listings[last]);
+    fn range(&self, first: &Listing, last: &Listing) -> VersionRange {
+        let first = SnapshotInfo::new(&self.id, first);
+        let last = SnapshotInfo::new(&self.id, last);
         VersionRange {
             first: first.selector_text(),
             last: last.selector_text(),
@@ -196,7 +205,7 @@ impl Searched {
         let mut hit = Hit { file: self.occurrence(path, &found.versions), line: None, cell: None, excerpt: None };
         match found.place {
             Place::Line(line) => hit.line = Some(line),
-            Place::Cell(browse::Cell { table, rowid, column }) => {
+            Place::Cell(browse::Cell { table, rowid, column, .. }) => {
                 hit.cell = Some(Cell { table: table.to_string(), column: column.to_string(), rowid });
             }
             Place::Binary => {}

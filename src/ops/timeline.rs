@@ -41,7 +41,7 @@ pub(crate) fn source_timeline(
     let id = choose_history(context, &store, source)?;
     let trees = Trees::open(&store)?;
     let versions = Versions::new(store.state().snapshots(&id));
-    let saved = &versions.listings[..versions.saved];
+    let saved = versions.saved();
     let step = |at: usize| {
         let previous = saved[..at].last();
         let changes = match previous {

@@ -49,7 +49,7 @@ pub(crate) fn usage(
     let dir = Sources::new(context).relative_path(&source.name, options.path.as_deref().unwrap_or(Path::new("")))?;
     let state = store.state();
     let versions = Versions::new(state.snapshots(&snapshot.source));
-    let saved = &versions.listings[..versions.saved];
+    let saved = versions.saved();
     // A safety snapshot has no earlier ones.
     let so_far = match saved.iter().position(|listing| *listing == snapshot.listing) {
         Some(position) => &saved[..=position],
@@ -81,7 +81,7 @@ pub(crate) fn usage(
     scale.clear();
     let mut total = empty_usage(dir, EntryType::Directory, is_deleted);
     add_growth(&mut scale, &children, &infos, &mut entries, &mut total)?;
-    let mut unreadable = scale.unreadable() + version_walk.unread.len();
+    let mut is_complete = scale.unreadable() == 0 && version_walk.unread.is_empty();
     entries.sort_by_key(|entry| std::cmp::Reverse(entry.stored_bytes_over_time));
 
     let mut forgetting = Vec::new();
@@ -99,16 +99,9 @@ pub(crate) fn usage(
                 with_older_bytes: freed.with_older,
             });
         }
-        unreadable = unreadable.max(scale.unreadable());
+        is_complete &= scale.unreadable() == 0;
     }
-    Ok(Usage {
-        snapshot: SnapshotInfo::of(&snapshot),
-        total,
-        entries,
-        largest,
-        forgetting,
-        unreadable: unreadable as u64,
-    })
+    Ok(Usage { snapshot: SnapshotInfo::of(&snapshot), total, entries, largest, forgetting, complete: is_complete })
 }
 
 fn empty_usage(path: RelPath, entry_type: EntryType, deleted: bool) -> PathUsage {

@@ -52,7 +52,7 @@ pub struct Occurrence {
     /// The exact bytes of a path that is not UTF-8, and that JSON therefore shows with escapes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path_hex: Option<String>,
-    /// The snapshots, oldest first, and then the safety snapshots.
+    /// Any safety snapshots, and then the others, oldest first.
     pub versions: Vec<VersionRange>,
     /// Whether the latest snapshot is among them.
     pub in_latest: bool,

@@ -22,14 +22,14 @@ pub struct Usage {
     pub largest: Vec<EntryInfo>,
     /// Each snapshot of the history, oldest first. It is about whole snapshots, whatever the directory.
     pub forgetting: Vec<Freed>,
-    /// How many records, trees and chunk lists are damaged, so that what lies beneath them is not counted.
-    pub unreadable: u64,
+    /// Whether all could be counted, which damage prevents.
+    pub complete: bool,
 }
 
 impl Usage {
     /// Whether everything could be counted. If not, the command exits with 3.
     pub fn is_complete(&self) -> bool {
-        self.unreadable == 0
+        self.complete
     }
 }
 

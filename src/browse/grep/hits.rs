@@ -2,13 +2,32 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::matcher::Excerpt;
 use crate::base::error::{Error, Result};
 use crate::base::path::RelPath;
 use crate::browse::version_set::VersionSet;
 use crate::browse::versions::Unread;
+use crate::format::ObjectId;
 use crate::format::snapshot::Content;
+
+/// No more hits than this are held at once. Each takes about 500 bytes.
+pub(super) const MAX_HITS: usize = 2_000_000;
+
+/// Counts the hits of a batch. Once they are too many, its scans look no further and its findings are void.
+#[derive(Default)]
+pub(super) struct Tally(AtomicUsize);
+
+impl Tally {
+    pub fn add(&self, hits: usize) {
+        self.0.fetch_add(hits, Ordering::Relaxed);
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.0.load(Ordering::Relaxed) > MAX_HITS
+    }
+}
 
 /// One content that a file has had.
 pub(super) struct FileVersion {
@@ -25,6 +44,8 @@ pub(crate) struct Cell {
     /// `None` in a table without rowids.
     pub rowid: Option<i64>,
     pub column: Arc<str>,
+    /// What tells rows without rowids apart: a hash of the whole row.
+    pub row_hash: Option<ObjectId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use memchr::{memchr, memchr_iter, memrchr};
 
-use super::hits::{FileVersion, Findings};
+use super::hits::{FileVersion, Findings, Tally};
 use super::matcher::{Excerpt, Matcher};
 use super::stitch::{Candidates, Fragment, Stitch};
 use super::units::{UnitId, Units, VERSIONS_AT_ONCE, flatten};
@@ -41,12 +41,16 @@ enum Lead {
 pub(super) fn search(
     trees: &Trees,
     matcher: &Matcher,
+    tally: &Tally,
     versions: Vec<FileVersion>,
     findings: &mut Findings,
 ) -> Result<Vec<FileVersion>> {
     let mut units = Units::new(trees);
     let rows_of_units = units_of(trees, &versions, &mut units, findings)?;
-    let scans = units.scan_all(|bytes| scan(matcher, bytes))?;
+    let scans = units.scan_all(|bytes| scan(matcher, tally, bytes))?;
+    if tally.is_over() {
+        return Ok(Vec::new());
+    }
 
     let mut databases = Vec::new();
     let mut candidates = Candidates::new();
@@ -66,9 +70,11 @@ pub(super) fn search(
         }
     }
 
-    let search_line =
-        |line: &[u8], end: &usize| Vec::from_iter(matcher.search_line(line, *end).into_iter().map(Arc::new));
-    let stitched = candidates.search(&units, search_line)?;
+    let stitched: Vec<Result<Vec<Arc<Excerpt>>>> = candidates.search(&units, |line, end| {
+        let found = if tally.is_over() { Vec::new() } else { matcher.search_line(line, *end) };
+        tally.add(found.len());
+        found.into_iter().map(Arc::new).collect()
+    })?;
     for (version, leads) in promising {
         let mut lines = Vec::new();
         for lead in leads {
@@ -119,7 +125,7 @@ fn units_of(
     Ok(rows)
 }
 
-fn scan(matcher: &Matcher, bytes: &[u8]) -> Scan {
+fn scan(matcher: &Matcher, tally: &Tally, bytes: &[u8]) -> Scan {
     let fragment = |start, end| Fragment::new(bytes, start..end, matcher.has_clue(&bytes[start..end]));
     let starts_like_a_database = is_database_header(bytes);
     let (Some(first), Some(last)) = (memchr(b'\n', bytes), memrchr(b'\n', bytes)) else {
@@ -135,7 +141,9 @@ fn scan(matcher: &Matcher, bytes: &[u8]) -> Scan {
     let mut hits = Vec::new();
     let mut line_feeds = 1;
     let mut counted = 0;
-    for (start, excerpt) in matcher.search_lines(between) {
+    let found = if tally.is_over() { Vec::new() } else { matcher.search_lines(between) };
+    tally.add(found.len());
+    for (start, excerpt) in found {
         line_feeds += count_line_feeds(&between[counted..start]);
         counted = start;
         hits.push((line_feeds, Arc::new(excerpt)));

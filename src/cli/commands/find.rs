@@ -50,7 +50,8 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     };
     let Some(report) = ui.unless_unread(searched)? else { return Ok(Exit::Done) };
     if !has_found && !ui.json {
-        ui.note("Nothing matches. A glob has to match a whole name, so a part of one is written *part*.");
+        let advice = if args.glob.contains('*') { "" } else { " A part of a name is written *part*." };
+        ui.note(&format!("Nothing matches.{advice}"));
     }
     ui.warn_all(&not_searched_lines(&report.not_searched, host.as_ref()));
     ui.document(&report);

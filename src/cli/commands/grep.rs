@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use snapkeep::options::GrepOptions;
 use snapkeep::report::{Excerpt, Hit};
 use snapkeep::text::escape_lines;
-use snapkeep::{Label, Result};
+use snapkeep::{Error, ErrorKind, Label, Result};
 
 use crate::cli::app::App;
 use crate::cli::exit::Exit;
@@ -50,7 +50,7 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
     options.paths = args.path;
     options.ignore_case = args.ignore_case;
     options.fixed = args.fixed_strings;
-    options.names_only = args.files_with_matches;
+    options.names_only = args.files_with_matches || (ui.quiet && !ui.json);
 
     let host = call.host().ok();
     let is_coloured = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
@@ -62,11 +62,14 @@ pub(crate) fn run(args: Args, app: &App) -> Result<Exit> {
         call.grep_each(&args.pattern, &options, |hit| {
             has_hit = true;
             if ui.quiet {
-                return Ok(());
+                return Err(Error::new(ErrorKind::Interrupted, "one hit is enough"));
             }
             ui.stream(line_of(&hit, host.as_ref(), options.names_only, emphasis).as_bytes())
         })
     };
+    if has_hit && ui.quiet {
+        return Ok(Exit::Done);
+    }
     let Some(report) = ui.unless_unread(searched)? else { return Ok(Exit::Done) };
     ui.warn_all(&not_searched_lines(&report.not_searched, host.as_ref()));
     ui.document(&report);

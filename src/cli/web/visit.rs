@@ -1,14 +1,14 @@
 //! What a page is given: its parameters, and the library.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use snapkeep::jiff::Timestamp;
 use snapkeep::report::Occurrence;
 use snapkeep::text::escape_path;
 use snapkeep::{Call, CancelToken, Client, Error, ErrorKind, Label, Result, Selector, SourceRef};
 
-use super::jobs::Jobs;
+use super::jobs::{Jobs, lock};
 use super::link::{Link, Params};
 
 /// What all requests share.
@@ -59,7 +59,7 @@ impl Visit {
         let warnings: Arc<Mutex<Vec<String>>> = Arc::default();
         let heard = warnings.clone();
         let call = site.client.call().with_cancel(cancel).on_notice(move |notice| {
-            let mut heard = heard.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut heard = lock(&heard);
             if notice.is_warning && !heard.contains(&notice.message) {
                 heard.push(notice.message.clone());
             }
@@ -69,7 +69,7 @@ impl Visit {
 
     /// What the library has warned of so far.
     pub fn warnings(&self) -> Vec<String> {
-        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.warnings).clone()
     }
 
     /// The same parameters, on this page or another.

@@ -26,7 +26,7 @@ fn a_hit_names_its_table_column_and_row_and_neither_an_index_nor_a_deleted_row_g
          CREATE VIRTUAL TABLE notes USING fts5 (text);
          INSERT INTO messages (id, role, \"the body\") VALUES (7, 'user', 'Hello.' || char(10) || 'My walrus is ill.');
          INSERT INTO messages (id, body) VALUES (8, CAST('a walrus blob' AS BLOB)), (9, CAST('walrus' || char(0) AS BLOB));
-         INSERT INTO settings VALUES ('walrus', 'pet');
+         INSERT INTO settings VALUES ('walrus', 'pet'), ('walrus', 'mascot');
          INSERT INTO notes VALUES ('walrus noted');",
     );
     machine.ok("create work");
@@ -39,6 +39,7 @@ fn a_hit_names_its_table_column_and_row_and_neither_an_index_nor_a_deleted_row_g
 work v1-v2 state.db:messages.the body[7]: My walrus is ill.
 work v1 state.db:messages.body[8]: a walrus blob
 work v1 state.db:notes_content.c0[1]: walrus noted
+work v1-v2 state.db:settings.value: walrus
 work v1-v2 state.db:settings.value: walrus
 ";
     assert_eq!(machine.ok("grep walrus").stdout, expected);

@@ -42,7 +42,7 @@ fn the_exit_codes_are_those_of_grep() {
     machine.run("grep needle").exits(1);
     machine.run("grep needle --json").exits(1);
     machine.run("grep '('").exits(2).tells("unclosed group");
-    machine.run("grep a --path '[z'").exits(2).tells("is no glob");
+    machine.run("grep a --path mistyped").exits(2).tells("no version has a path that matches mistyped");
     machine.run("grep hay wrok").exits(2);
 
     machine.damage_largest_pack(machine.default_store());
@@ -141,5 +141,36 @@ fn a_remote_store_is_searched_like_a_local_one() {
         assert_eq!(machine.ok("grep 'night [12]'").stdout, "work v1 log:2: night 1\nwork v2 log:2: night 2\n");
         assert_eq!(machine.ok("find log").stdout, "work v1-v3 log\n");
         assert_eq!(machine.json("du work")["total"]["growth"].as_array().unwrap().len(), 3);
+    }
+}
+
+#[test]
+fn a_file_with_too_many_hits_is_named_and_costs_no_other_its_hits() {
+    let machine = Machine::new();
+    machine.write("work/before", "a");
+    machine.write("work/log", String::from_iter((0..2_000_100).map(|number| format!("a{number}\n"))));
+    machine.write("work/past", "a");
+    machine.ok("create work");
+    let run = machine.run("grep a").exits(2).tells("work v1 log: it has more than 2,000,000 hits");
+    assert_eq!(run.stdout, "work v1 before:1: a\nwork v1 past:1: a\n");
+    machine.ok("grep -l a").prints("work v1 log\n");
+}
+
+#[test]
+fn a_path_means_what_it_does_to_the_other_commands() {
+    let machine = Machine::new();
+    machine.write("app/src/[id]/page", "walrus");
+    machine.write("app/other", "walrus");
+    machine.ok("checkpoint app");
+    machine.ok("create ./app");
+    let absolute = machine.path("app/src");
+    for arguments in [
+        "./app/src --path '[id]/*'".to_owned(),
+        "./app/src --path .".to_owned(),
+        format!("--path {}", absolute.display()),
+        format!("--checkpoints --path {}", absolute.display()),
+    ] {
+        let found = machine.ok(&format!("grep -l walrus {arguments}")).stdout;
+        assert!(found.ends_with("1 src/[id]/page\n") && found.lines().count() == 1, "{arguments}: {found}");
     }
 }

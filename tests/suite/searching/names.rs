@@ -43,3 +43,14 @@ fn a_directory_that_is_stored_in_parts_is_followed_through_its_changes() {
     assert_eq!(found, "work v1 many/2500  (deleted)\nwork v2 many/2500b\nwork v1-v2 many/2501\n");
     assert_eq!(machine.ok("find 'many/*'").stdout.lines().count(), 5001);
 }
+
+#[test]
+fn a_range_has_every_version_between_its_numbers_whatever_the_dates() {
+    let machine = Machine::new();
+    machine.write("with/note", "");
+    machine.write("without/other", "");
+    for (directory, year) in [("with", 2023), ("without", 2020), ("with", 2024), ("with", 2025), ("with", 2022)] {
+        machine.ok(&format!("import old {directory} --time {year}-01-01T00:00:00Z"));
+    }
+    assert_eq!(machine.ok("find note").stdout, "old v5,v1,v3-v4 note\n");
+}

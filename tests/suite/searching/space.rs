@@ -60,3 +60,11 @@ fn what_it_says_forgetting_would_free_is_what_gc_then_frees() {
     machine.ok("gc --full");
     assert_eq!(used(), 7);
 }
+
+#[test]
+fn what_is_lost_is_not_taken_for_small() {
+    let machine = three_nights();
+    machine.sh("cd .local/share/snapkeep/store/packs; rm \"$(ls -S | head -n 1)\"");
+    machine.run("verify").exits(1);
+    machine.run("du work").exits(3).tells("not everything is counted");
+}

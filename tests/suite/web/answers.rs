@@ -178,3 +178,23 @@ fn a_remote_store_is_browsed_like_a_local_one() {
         is_browsed_with_one_run_of_its_password_command(machine, &place.address);
     }
 }
+
+#[test]
+fn a_disk_that_is_away_does_not_make_everything_safe() {
+    let machine = saved_and_then_changed();
+    machine.ok("remote add usb ./usb --create --removable");
+    let ui = Ui::start(&machine, "");
+    ui.get("health").shows("1 snapshot behind");
+    machine.sh("mv usb unplugged");
+    ui.get("health").shows("Everything is saved, in one place");
+}
+
+#[test]
+fn a_diff_shows_a_change_late_in_a_long_line() {
+    let machine = Machine::new();
+    for end in ["AAA", "BBB"] {
+        machine.write("work/long", "\u{e9}".repeat(9000) + end);
+        machine.ok("create work");
+    }
+    Ui::start(&machine, "").get("compare?in=work&from=v1&to=v2").shows("<mark>AAA</mark>").shows("<mark>BBB</mark>");
+}

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::hits::{Cell, FileVersion, Findings};
+use super::hits::{Cell, FileVersion, Findings, Tally};
 use super::matcher::Matcher;
 use super::stitch::Candidates;
 use super::units::{UnitId, Units, VERSIONS_AT_ONCE, flatten};
@@ -51,6 +51,7 @@ struct Outline {
 pub(super) fn search(
     trees: &Arc<Trees>,
     matcher: &Matcher,
+    tally: &Tally,
     versions: &[FileVersion],
     findings: &mut Findings,
 ) -> Result<()> {
@@ -72,7 +73,7 @@ pub(super) fn search(
         }
     }
     for (layout, group) in groups {
-        group.search(Scanner::new(matcher, layout), findings)?;
+        group.search(Scanner::new(matcher, tally, layout), findings)?;
     }
     Ok(())
 }
@@ -150,7 +151,12 @@ impl<'a> Group<'a> {
         for ((file, table, hit), versions) in hits {
             let table = &self.tables.all[table];
             let hit = &distinct[hit as usize];
-            let cell = Cell { table: table.name.clone(), rowid: hit.rowid, column: table.column(hit.column) };
+            let cell = Cell {
+                table: table.name.clone(),
+                rowid: hit.rowid,
+                column: table.column(hit.column),
+                row_hash: hit.row_hash,
+            };
             findings.add_cell(file, cell, &hit.excerpt, &versions);
         }
         Ok(())

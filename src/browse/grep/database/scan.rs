@@ -5,13 +5,16 @@ use std::sync::{Arc, Mutex};
 
 use super::page::{Encoding, LINK_SIZE, Layout, TreePage, Value, overflow_link, values};
 use crate::base::threads::lock;
+use crate::browse::grep::hits::Tally;
 use crate::browse::grep::matcher::{Excerpt, Matcher};
 use crate::browse::grep::stitch::Fragment;
+use crate::format::ObjectId;
 
 /// A value that matches.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct ValueHit {
     pub rowid: Option<i64>,
+    pub row_hash: Option<ObjectId>,
     pub column: usize,
     pub excerpt: Arc<Excerpt>,
 }
@@ -56,7 +59,8 @@ struct KnownPage {
 
 pub(super) struct Scanner<'a> {
     pub matcher: &'a Matcher,
-    pub layout: Layout,
+    tally: &'a Tally,
+    layout: Layout,
     /// A row is in every version of its chunk, and its hit is kept once.
     hits: Mutex<HashMap<ValueHit, HitId>>,
     /// For each thread, the pages of the last unit that it scanned.
@@ -64,9 +68,9 @@ pub(super) struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    pub fn new(matcher: &'a Matcher, layout: Layout) -> Self {
+    pub fn new(matcher: &'a Matcher, tally: &'a Tally, layout: Layout) -> Self {
         let last_units = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
-        Self { matcher, layout, hits: Mutex::default(), last_units }
+        Self { matcher, tally, layout, hits: Mutex::default(), last_units }
     }
 
     /// In the order of their ids.
@@ -146,11 +150,14 @@ impl<'a> Scanner<'a> {
                 }
                 _ => None,
             };
-            if let Some(excerpt) = excerpt {
-                let hit = ValueHit { rowid, column, excerpt: Arc::new(excerpt) };
+            if let Some(excerpt) = excerpt.filter(|_| !self.tally.is_over()) {
+                let row_hash = if rowid.is_none() { Some(ObjectId::of(record)) } else { None };
+                let hit = ValueHit { rowid, row_hash, column, excerpt: Arc::new(excerpt) };
                 let mut hits = lock(&self.hits);
                 let next = hits.len() as HitId;
-                found.push(*hits.entry(hit).or_insert(next));
+                let id = *hits.entry(hit).or_insert(next);
+                self.tally.add(usize::from(id == next));
+                found.push(id);
             }
         }
         Some(found)

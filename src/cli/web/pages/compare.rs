@@ -16,9 +16,12 @@ use crate::cli::web::visit::{Subject, Visit};
 
 const PAGE_SIZE: usize = 200;
 
-/// So many rows of a diff are on a page, and so many characters of a line are shown.
+/// So many rows of a diff are on a page.
 const ROWS: usize = 1500;
-const LINE_LENGTH: usize = 4000;
+
+/// Of a line, so many bytes before its first difference are shown, and so many characters of that and of the rest.
+const BYTES_BEFORE: usize = 400;
+const LINE_LENGTH: usize = 2000;
 
 pub(crate) fn page(visit: &Visit) -> Result<Page> {
     let subject = visit.subject()?;
@@ -179,15 +182,23 @@ fn difference(visit: &Visit, change: &Change) -> Markup {
 /// Half a row. What differs from the line beside it is marked.
 fn side(class: &str, line: &Option<NumberedLine>, beside: Option<&NumberedLine>) -> Markup {
     let Some((number, text)) = line else { return html! { div.blank {} } };
-    let (shown, left_out) = start_of(text, LINE_LENGTH);
     let [same_start, differing, same_end] = match beside {
-        Some((_, other)) => split_by_difference(shown, start_of(other, LINE_LENGTH).0),
-        None => [shown, "", ""],
+        Some((_, other)) => split_by_difference(text, other),
+        None => ["", "", text],
     };
+    let skipped = same_start.floor_char_boundary(same_start.len().saturating_sub(BYTES_BEFORE));
+    let (differing, differing_left_out) = start_of(differing, LINE_LENGTH);
+    let (same_end, end_left_out) = start_of(same_end, LINE_LENGTH);
     html! {
         div class=(class) {
             span.gutter { (number) }
-            span { (same_start) @if !differing.is_empty() { mark { (differing) } } (same_end) @if left_out > 0 { "…" } }
+            span {
+                @if skipped > 0 { "…" }
+                (same_start[skipped..])
+                @if !differing.is_empty() { mark { (differing) @if differing_left_out > 0 { "…" } } }
+                (same_end)
+                @if end_left_out > 0 { "…" }
+            }
         }
     }
 }

@@ -52,6 +52,9 @@ pub(crate) fn page(visit: &Visit) -> Result<Page> {
                 "This snapshot lacks " (count(info.gaps, "path")) " that could not be read. A download lacks them too."
             }))
         }
+        @if info.kind == SnapshotKind::Safety {
+            (notice("", html! { "This is a safety snapshot. It has only what a restore displaced." }))
+        }
         div.split {
             nav.tree aria-label="File tree" { (tree(&snapshot, Path::new(""), &path, &top).unwrap_or_default()) }
             section.panel {

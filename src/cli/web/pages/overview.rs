@@ -39,7 +39,7 @@ pub(crate) fn page(visit: &Visit) -> Result<Page> {
                 p { "All is well on this machine. " noscript { a href="health" { "See the remotes" } } }
             }
         } @else {
-            (verdict(visit, &status, has_remotes, has_remotes.then_some("health")))
+            (verdict(visit, &status, has_remotes.then_some("health")))
         }
         (figures(visit, &status))
         @if !histories.is_empty() {
@@ -71,7 +71,7 @@ pub(crate) fn page(visit: &Visit) -> Result<Page> {
 pub(crate) fn health(visit: &Visit) -> Result<Page> {
     let status = visit.call.status(&StatusOptions::default())?;
     let body = html! {
-        (verdict(visit, &status, true, None))
+        (verdict(visit, &status, None))
         section #remotes data-part {
             h2 { "Remotes" }
             div.cards { @for remote in &status.remotes { (remote_card(remote)) } }
@@ -80,7 +80,7 @@ pub(crate) fn health(visit: &Visit) -> Result<Page> {
     Ok(Page { title: "Health".to_owned(), tab: "", body })
 }
 
-fn verdict(visit: &Visit, status: &Status, has_remotes: bool, load: Option<&str>) -> Markup {
+fn verdict(visit: &Visit, status: &Status, load: Option<&str>) -> Markup {
     let mut concerns = status.problems.clone();
     for source in &status.sources {
         if let Some(gaps @ 1..) = source.latest.as_ref().map(|latest| latest.gaps) {
@@ -93,15 +93,21 @@ fn verdict(visit: &Visit, status: &Status, has_remotes: bool, load: Option<&str>
     for failure in &status.checkpoint_failures {
         concerns.push(format!("a checkpoint failed on {}: {}", visit.day(failure.time), escape(&failure.problem)));
     }
+    let has_copy = status.remotes.iter().any(|remote| remote.behind == Some(0));
     html! {
         section #verdict class={ "verdict " (if concerns.is_empty() { "good" } else { "bad" }) } data-part
             data-load=[load] {
             @if concerns.is_empty() {
-                h1 { (if has_remotes { "Everything is safe" } else { "Everything is saved, in one place" }) }
+                h1 { (if has_copy { "Everything is safe" } else { "Everything is saved, in one place" }) }
                 p {
                     "Each source has a recent snapshot"
-                    @if has_remotes { ", and each remote at hand has a copy." }
-                    @else { ". For a copy that outlives this store, run " code { "snapkeep remote add" } "." }
+                    @if has_copy {
+                        ", and each remote at hand has a copy."
+                    } @else if status.remotes.is_empty() {
+                        ". For a copy that outlives this store, run " code { "snapkeep remote add" } "."
+                    } @else {
+                        ". No remote is at hand, so it is not known what they have."
+                    }
                 }
             } @else {
                 h1 {

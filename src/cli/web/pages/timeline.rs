@@ -9,7 +9,6 @@ use snapkeep::options::{ListOptions, TimelineOptions};
 use snapkeep::report::{Checkpoint, CheckpointStep, SnapshotKind, SourceStep, Trigger};
 use snapkeep::text::{count, escape, size};
 
-use crate::cli::show::words::age;
 use crate::cli::web::layout::Page;
 use crate::cli::web::parts::{Paging, counts, inert, notice};
 use crate::cli::web::visit::{Subject, Visit};
@@ -66,10 +65,13 @@ fn undos(visit: &Visit, subject: &Subject) -> Result<Markup> {
             @let version = snapshot.version_text();
             (notice("row", html! {
                 span {
-                    (verb) (age(snapshot.created)) ". What that displaced is kept as "
+                    (verb) "on " (visit.time(snapshot.created)) ". What that displaced, " (count(snapshot.files, "file"))
+                    ", is kept as "
                     a href=(subject.link("files").with("v", &version)) { (version) } "."
                 }
-                @if !visit.site.is_read_only { a.button href=(subject.link("plan").with("undo", &version)) { "Undo…" } }
+                @if !visit.site.is_read_only {
+                    a.button href=(subject.link("plan").with("undo", &version)) { "Undo…" }
+                }
             }))
         }
     })
