@@ -68,6 +68,8 @@ mod hooks;
 
 mod checkpoints;
 
+pub mod view;
+
 mod ops;
 
 pub mod report;

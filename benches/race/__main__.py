@@ -10,6 +10,7 @@ from pathlib import Path
 import figures
 import finding
 import history
+import mounts
 import peers
 import scaling
 import servers
@@ -29,6 +30,7 @@ BENCHMARKS = {
         *(finding.search, finding.page),
         *(history.thinned, history.all_kept),
         turns.turns,
+        *(mounts.mount_tree, mounts.mount_random),
         *(servers.s3, servers.transports, servers.ageing, servers.via),
     ]
 }

@@ -13,6 +13,7 @@ pub mod process;
 mod runner;
 mod search;
 mod shortcuts;
+mod view;
 mod writers;
 
 pub use call::Call;

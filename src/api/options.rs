@@ -32,3 +32,4 @@ pub use crate::restore::Owner;
 pub use crate::setup::SetupOptions;
 pub use crate::snapshot::{KeepCounts, TimeSpan};
 pub use crate::store::Compression;
+pub use crate::view::ViewOptions;

@@ -19,6 +19,11 @@ pub fn dedicate() {
     os::return_large_buffers();
 }
 
+/// Tunes the allocator for threads that share a large cache. Call it before any thread is started.
+pub fn share_one_heap() {
+    os::share_one_heap();
+}
+
 /// The program that is running, even if its file has been replaced since.
 pub fn own_program() -> &'static Path {
     os::own_program()

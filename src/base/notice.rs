@@ -38,6 +38,8 @@ pub enum Topic {
     Project,
     /// Who may write a store, what its place can promise, or that its disk is away.
     Store,
+    /// A path that could not be read when its snapshot was made, and that a listing therefore lacks.
+    Gap,
 }
 
 impl fmt::Display for Notice {

@@ -5,8 +5,8 @@ use clap_complete::Shell;
 
 use super::commands::{
     backup, backup_all, cat, checkpoint, create, diff, du, edit, export, find, forget, gc, grep, history, hook, import,
-    init, key, list, ls, profile, push, recover, remote, repair, restore, rewind, rewrite, schedule, serve, setup,
-    show, source, status, store, timeline, ui, undo, unforget, upgrade, verify, watch,
+    init, key, list, ls, mount, profile, push, recover, remote, repair, restore, rewind, rewrite, schedule, serve,
+    setup, show, source, status, store, timeline, ui, undo, unforget, upgrade, verify, watch,
 };
 use super::global::Global;
 
@@ -80,6 +80,8 @@ pub(super) enum Command {
     Du(du::Args),
     /// Open a page on which to browse, search and restore
     Ui(ui::Args),
+    /// Show the snapshots as a read-only filesystem
+    Mount(mount::Args),
     /// Save every source, then forget, verify, mend, push and collect: the nightly job
     BackupAll(backup_all::Args),
     /// Have cron or systemd run the nightly job

@@ -5,6 +5,7 @@ mod app;
 mod args;
 mod commands;
 mod exit;
+mod fuse;
 mod global;
 mod helper;
 mod hints;

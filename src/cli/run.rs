@@ -10,8 +10,8 @@ use super::app::App;
 use super::args::{Cli, Command, SnapshotCommand};
 use super::commands::{
     backup, backup_all, cat, checkpoint, create, diff, du, edit, export, find, forget, gc, grep, history, hook, import,
-    init, key, list, ls, profile, push, recover, remote, repair, restore, rewind, rewrite, schedule, serve, setup,
-    show, source, status, store, timeline, undo, unforget, upgrade, verify, watch,
+    init, key, list, ls, mount, profile, push, recover, remote, repair, restore, rewind, rewrite, schedule, serve,
+    setup, show, source, status, store, timeline, undo, unforget, upgrade, verify, watch,
 };
 use super::exit::{Exit, USAGE, code_of_error};
 use super::signals::Signals;
@@ -31,8 +31,12 @@ pub(crate) fn main() -> ExitCode {
         Err(error) => error.exit(),
     };
     process::dedicate();
-    // A server has nothing to roll back, and waits where it would not notice a request to stop.
-    let signals = if matches!(cli.command, Command::Serve(_)) { Signals::left_fatal() } else { Signals::catch() };
+    let signals = match cli.command {
+        // A server has nothing to roll back, and waits where it would not notice a request to stop.
+        Command::Serve(_) => Signals::left_fatal(),
+        Command::Mount(_) => Signals::never_fatal(),
+        _ => Signals::catch(),
+    };
     let ui = Arc::new(Ui::new(cli.global.json, cli.global.quiet, signals.cancel.clone()));
     logging::start(cli.global.verbose, &ui);
     // For grep, 1 says that there is no hit.
@@ -80,6 +84,7 @@ fn run(cli: Cli, ui: &Arc<Ui>) -> Result<Exit> {
         Command::Find(args) => find::run(args, &app()?),
         Command::Du(args) => du::run(args, &app()?),
         Command::Ui(args) => super::commands::ui::run(&args, &app()?),
+        Command::Mount(args) => mount::run(&args, &app()?),
         Command::BackupAll(args) => backup_all::run(args, &app()?),
         Command::Schedule(command) => schedule::run(command, &app()?),
         Command::Status(args) => status::run(args, &app()?),

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 use snapkeep::CancelToken;
 
@@ -22,9 +22,19 @@ impl Signals {
         let pressed_once = Arc::new(AtomicBool::new(false));
         let _ = flag::register_conditional_shutdown(SIGINT, i32::from(SIGNALLED) + SIGINT, pressed_once.clone());
         let _ = flag::register(SIGINT, pressed_once);
+        Self::cancelling_on(&[SIGINT, SIGTERM])
+    }
+
+    /// For a command that would leave something behind if it ended at once. A second Ctrl-C is then like the first, and
+    /// so is the closing of the terminal, unless that is ignored, as under `nohup`.
+    pub fn never_fatal() -> Self {
+        Self::cancelling_on(if is_ignored(SIGHUP) { &[SIGINT, SIGTERM] } else { &[SIGINT, SIGTERM, SIGHUP] })
+    }
+
+    fn cancelling_on(signals: &[i32]) -> Self {
         let caught = Arc::new(AtomicUsize::new(0));
         let cancelled = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
+        for &signal in signals {
             let _ = flag::register_usize(signal, caught.clone(), signal as usize);
             let _ = flag::register(signal, cancelled.clone());
         }
@@ -49,4 +59,10 @@ impl Signals {
 pub(super) fn survive_file_size_limit() -> io::Result<()> {
     flag::register(SIGXFSZ, Arc::default())?;
     Ok(())
+}
+
+fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask & (1 << (signal - 1)) != 0)
 }

@@ -52,6 +52,12 @@ impl Project {
     }
 }
 
+/// The name of a project's history without the hash of its path.
+pub(crate) fn short_project_name(history: &HistoryId) -> &str {
+    let name = history.name.as_str();
+    name.rsplit_once('-').map_or(name, |(short, _)| short)
+}
+
 /// `[checkpoints]` in the config.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -174,11 +174,9 @@ pub(crate) fn names_address(context: &Context, store: &str, address: &Address) -
     }
 }
 
-/// What no walk takes in: snapkeep's own directories, the local stores, and the files that hold their keys.
-pub(crate) fn own_files(context: &Context) -> Result<Vec<FileId>> {
+/// snapkeep's own directories, and those of the local stores. They need not exist.
+pub(crate) fn own_directories(context: &Context) -> Vec<PathBuf> {
     let Context { places, config, .. } = context;
-    let disk = &context.system.disk;
-
     let mut directories = vec![
         places.config.clone(),
         places.state.clone(),
@@ -195,8 +193,16 @@ pub(crate) fn own_files(context: &Context) -> Result<Vec<FileId>> {
     if let Ok(StoreSpec { address: Address::Local(path), .. }) = StoreSpec::of_sources(context) {
         directories.push(path);
     }
+    directories
+}
+
+/// What no walk takes in: snapkeep's own directories, the local stores, and the files that hold their keys.
+pub(crate) fn own_files(context: &Context) -> Result<Vec<FileId>> {
+    let Context { places, config, .. } = context;
+    let disk = &context.system.disk;
+
     let mut files = Vec::new();
-    for path in directories {
+    for path in own_directories(context) {
         if let Ok(stat) = disk.open_dir(&path).and_then(|dir| dir.as_file().stat()) {
             files.push(stat.identity());
         }

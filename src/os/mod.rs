@@ -42,7 +42,8 @@ pub(crate) use filesystem::Filesystem;
 pub(crate) use locks::{Lock, WHOLE_FILE};
 pub(crate) use open_files::{holders_of, mapped_for_writing};
 pub(crate) use process::{
-    dedicate_process, host_name, lower_priority, own_program, parent_id, platform, return_large_buffers, widen_pipe,
+    dedicate_process, host_name, lower_priority, own_program, parent_id, platform, return_large_buffers,
+    share_one_heap, widen_pipe,
 };
 pub(crate) use program::{ChildProcess, Program, one_line, split_command_line};
 pub use progress::{CancelToken, Phase, Progress};

@@ -70,6 +70,18 @@ pub(crate) fn return_large_buffers() {
     }
 }
 
+/// Has all threads allocate from one heap. Call it before any thread is started.
+///
+/// Where threads fill one cache in turn, each one's own heap would otherwise grow towards the size of the whole cache.
+pub(crate) fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: the call takes two integers, and touches no memory of ours.
+    #[expect(unsafe_code)]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}
+
 /// Lets a pipe hold more, where that is allowed, so that bulk data takes fewer switches between processes.
 pub(crate) fn widen_pipe(pipe: impl std::os::fd::AsFd) {
     let _ = nix::fcntl::fcntl(pipe, nix::fcntl::FcntlArg::F_SETPIPE_SZ(WIDE_PIPE));

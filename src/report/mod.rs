@@ -54,7 +54,7 @@ pub use upkeep::{
     VerifyReport,
 };
 pub use usage::{Freed, Growth, PathUsage, Usage};
-pub use wrappers::{AddressDocument, ErrorDocument, TextDocument};
+pub use wrappers::{AddressDocument, ErrorDocument, Mounted, TextDocument};
 pub use writers::{Finding, MaintenanceReport, ReviewReport, UnforgetReport, WritersInfo};
 
 pub use crate::browse::{DiffRow, Line, Lines, Message, NumberedLine, Part, Speaker};

@@ -12,6 +12,14 @@ pub struct ErrorDocument {
     pub error: Error,
 }
 
+/// A mount that is ready to be read.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Mounted {
+    /// Its absolute path, with escapes if that is not UTF-8.
+    pub mount_point: String,
+}
+
 /// A manual page or a completion script.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

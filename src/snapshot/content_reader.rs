@@ -38,6 +38,13 @@ struct Position {
     skipped: u64,
 }
 
+/// A hole, or a piece of data. The next stretch may be of the same kind.
+pub(crate) struct Stretch {
+    pub is_hole: bool,
+    pub chunk: Option<ObjectId>,
+    pub end: u64,
+}
+
 impl SeekTable {
     fn new(content: Content) -> Self {
         let mut ends = Vec::with_capacity(content.0.len());
@@ -111,6 +118,18 @@ impl ContentReader {
                 }
             }
         }
+    }
+
+    /// The hole or the piece of data that holds `offset`, which lies inside the file.
+    pub fn stretch_at(&self, offset: u64) -> Result<Stretch> {
+        let mut position = self.top.find(offset);
+        let mut depth = 0;
+        while let Extent::List(id, size) = position.extent {
+            position = self.list(&id, size, depth)?.find(position.skipped);
+            depth += 1;
+        }
+        let end = offset.saturating_add(position.extent.size() - position.skipped);
+        Ok(Stretch { is_hole: matches!(position.extent, Extent::Hole(_)), chunk: position.extent.id(), end })
     }
 
     /// The list that stands for exactly `size` bytes, inside `depth` others.

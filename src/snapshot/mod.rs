@@ -43,4 +43,4 @@ pub(crate) use roots::{
 pub(crate) use selector::Pick;
 pub use selector::{Selector, SnapshotName};
 pub use time_span::TimeSpan;
-pub(crate) use trees::{Children, Trees, of_size};
+pub(crate) use trees::{Children, Trees, entries_of_shard, of_size};

@@ -39,6 +39,29 @@ fn malformed(id: &ObjectId, how: &str) -> Error {
     Error::damaged(format!("tree {id:?} is malformed: {how}"))
 }
 
+fn misfit(shard: &Shard) -> Error {
+    malformed(&shard.leaf, "it does not fit the directory that it is part of")
+}
+
+/// The entries in the tree of one shard, which have to begin with its first name and lie before the next shard's.
+pub(crate) fn entries_of_shard<'a>(shards: &[Shard], at: usize, tree: &'a Tree) -> Result<&'a [(Name, Entry)]> {
+    let shard = &shards[at];
+    let Tree::Leaf(entries) = tree else { return Err(misfit(shard)) };
+    let mut entries = entries.as_slice();
+    if let Some(next) = shards.get(at + 1) {
+        // A name that release 0.1 stored twice may end one shard and begin the next. The later one counts.
+        if let Some(((name, _), earlier)) = entries.split_last()
+            && *name == next.first
+        {
+            entries = earlier;
+        }
+        if entries.last().is_some_and(|(name, _)| *name > next.first) {
+            return Err(misfit(shard));
+        }
+    }
+    if entries.first().is_some_and(|(name, _)| *name == shard.first) { Ok(entries) } else { Err(misfit(shard)) }
+}
+
 impl Trees {
     pub fn new(reader: Arc<Reader>) -> Self {
         Self { reader }
@@ -80,19 +103,13 @@ impl Trees {
         if tree.is_in_order() { Ok(tree) } else { Err(malformed(id, "its names are out of order")) }
     }
 
-    /// The entries of one shard, which have to begin with its first name and lie before the next shard's.
+    /// The entries of one shard.
     pub fn leaf(&self, shards: &[Shard], at: usize) -> Result<Vec<(Name, Entry)>> {
-        let Shard { first, leaf } = &shards[at];
-        let misfit = || malformed(leaf, "it does not fit the directory that it is part of");
-        let Tree::Leaf(mut entries) = self.tree(leaf)? else { return Err(misfit()) };
-        if let Some(next) = shards.get(at + 1) {
-            // A name that release 0.1 stored twice may end one shard and begin the next. The later one counts.
-            entries.pop_if(|(name, _)| *name == next.first);
-            if entries.last().is_some_and(|(name, _)| *name > next.first) {
-                return Err(misfit());
-            }
-        }
-        if entries.first().is_some_and(|(name, _)| name == first) { Ok(entries) } else { Err(misfit()) }
+        let tree = self.tree(&shards[at].leaf)?;
+        let count = entries_of_shard(shards, at, &tree)?.len();
+        let Tree::Leaf(mut entries) = tree else { return Err(misfit(&shards[at])) };
+        entries.truncate(count);
+        Ok(entries)
     }
 
     /// A directory's entries in the order of their names, with one shard in memory at a time.

@@ -19,13 +19,14 @@ use checks::Breaches;
 use modules::Sources;
 
 /// From top to bottom. A layer may name itself and those below it.
-const LAYERS: [&str; 22] = [
+const LAYERS: [&str; 23] = [
     "api",
     "setup",
     "recover",
     "nightly",
     "hooks",
     "checkpoints",
+    "view",
     "ops",
     "report",
     "maintain",

@@ -22,6 +22,7 @@ mod logging;
 mod machines;
 mod manifests;
 mod metadata;
+mod mounted;
 mod nightly;
 mod places;
 mod profiles;

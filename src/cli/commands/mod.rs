@@ -20,6 +20,7 @@ pub(super) mod init;
 pub(super) mod key;
 pub(super) mod list;
 pub(super) mod ls;
+pub(super) mod mount;
 pub(super) mod profile;
 pub(super) mod push;
 pub(super) mod recover;

@@ -167,9 +167,14 @@ impl Segments {
         self.fetch(name, info)
     }
 
+    /// Closes the segments that are not live in `state`. An index that uses one keeps it for as long as it lasts.
+    pub fn close_all_but_live(&self, state: &State) {
+        lock(&self.open).retain(|name, _| state.segments.contains_key(name));
+    }
+
     /// Closes the segments that are not live in `state`, and drops their cached copies.
     pub fn prune_cache(&self, state: &State) {
-        lock(&self.open).retain(|name, _| state.segments.contains_key(name));
+        self.close_all_but_live(state);
         let is_live = |path: &str| Folder::Index.parse(path).is_some_and(|name| state.segments.contains_key(&name));
         self.storage.cache.prune(Folder::Index.name(), is_live);
     }

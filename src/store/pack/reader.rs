@@ -78,12 +78,30 @@ impl Reader {
         })
     }
 
+    /// Keeps this many bytes of decoded chunks, for a caller that reads in no particular order.
+    pub fn with_chunk_cache(mut self, bytes: usize) -> Self {
+        self.blocks.chunks = BlockCache::new(bytes);
+        self
+    }
+
     pub fn store(&self) -> &Store {
         &self.store
     }
 
     pub fn index(&self) -> Arc<Index> {
         lock(&self.index).clone()
+    }
+
+    /// The pack and the offset of the block that has to be decoded for an object. Once it is, the others that give the
+    /// same answer are cheap to read. `None` if there is no such block, or if the object takes further round trips.
+    pub fn block_of(&self, id: &ObjectId) -> Result<Option<(FileName, u32)>> {
+        let index = self.index();
+        Ok(match index.chain(id)?.as_deref() {
+            Some([whole, deltas @ ..]) if deltas.is_empty() || !self.store.is_slow() => {
+                Some((*index.pack_name(whole), whole.offset))
+            }
+            _ => None,
+        })
     }
 
     /// The packs in which this reader has met missing or wrong bytes, even if parity made up for them.
@@ -128,6 +146,8 @@ impl Reader {
             }
             debug!(object = ?id, "an object cannot be read and the store's packs have changed; looking again");
             let newer = Arc::new(Index::open(&self.store, state)?);
+            // A reader that stays open for weeks would otherwise keep every segment that it has ever seen.
+            self.store.segments().close_all_but_live(newer.state());
             *lock(&self.index) = newer;
         }
     }

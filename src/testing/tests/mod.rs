@@ -4,6 +4,7 @@ mod append_only;
 mod checkpoints;
 mod commits;
 mod crafted_trees;
+mod crafted_views;
 mod create_faults;
 mod crowd;
 mod damage;

@@ -65,6 +65,7 @@ fn commands(of: &mut SchemaGenerator) -> Vec<(&'static str, Vec<Schema>)> {
         ("find", vec![of.subschema_for::<FindReport>()]),
         ("du", vec![of.subschema_for::<Usage>()]),
         ("ui", vec![of.subschema_for::<AddressDocument>()]),
+        ("mount", vec![of.subschema_for::<Mounted>()]),
         ("backup-all", vec![of.subschema_for::<BackupReport>(), of.subschema_for::<CheckReport>()]),
         ("schedule-install", vec![of.subschema_for::<Schedule>()]),
         ("schedule-show", vec![of.subschema_for::<Schedule>()]),
