@@ -15,7 +15,7 @@ impl Call {
     }
 
     /// Fails unless a view can be mounted on this directory, and returns its real path. It has to be empty, and lie in no
-    /// store, and neither a source nor a project with checkpoints may save it.
+    /// store.
     pub fn check_mount_point(&self, dir: &Path) -> Result<PathBuf> {
         self.run(|context| view::check_mount_point(context, dir))
     }

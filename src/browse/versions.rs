@@ -37,8 +37,8 @@ impl Versions {
         by_number.sort();
         let rank = |position: usize| by_number.partition_point(|version| *version < listings[position].version);
         let mut breaks = Vec::new();
-        for position in 1..listings.len() {
-            let is_salvaged = listings[position].version == Version::Salvaged;
+        for (position, listing) in listings.iter().enumerate().skip(1) {
+            let is_salvaged = listing.version == Version::Salvaged;
             if position == first_saved || is_salvaged || rank(position) != rank(position - 1) + 1 {
                 breaks.push(position);
             }

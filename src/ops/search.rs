@@ -162,8 +162,10 @@ impl Searched {
     /// taken from the root, as in a `.gitignore`.
     fn glob(&self, context: &Context, typed: &str, ignore_case: bool) -> Result<PathGlob> {
         let path = Path::new(typed);
+        let trimmed = typed.trim_end_matches('/');
+        let is_name = !trimmed.contains('/') && trimmed != ".";
         let inside = match &self.project {
-            _ if !typed.trim_end_matches('/').contains('/') && typed != "." => None,
+            _ if is_name => None,
             Some(root) if context.project().is_none() => RelPath::typed(path, Some(root)).ok(),
             _ => Sources::new(context).relative_path(&self.id.name, path).ok(),
         };

@@ -18,6 +18,7 @@ mod filesystem;
 mod heir;
 mod lease;
 mod locks;
+mod mounts;
 mod open_files;
 mod parking;
 mod process;
@@ -40,6 +41,8 @@ pub(crate) use errors::{is_bad_name, is_gone, is_unlockable, is_unsupported, too
 pub(crate) use file::File;
 pub(crate) use filesystem::Filesystem;
 pub(crate) use locks::{Lock, WHOLE_FILE};
+pub use mounts::MOUNT_NAME;
+pub(crate) use mounts::shows_snapshots;
 pub(crate) use open_files::{holders_of, mapped_for_writing};
 pub(crate) use process::{
     dedicate_process, host_name, lower_priority, own_program, parent_id, platform, return_large_buffers,

@@ -16,7 +16,7 @@ use crate::format::Label;
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct VersionRange {
-    /// The first of them, as a selector: `v3`, `c3`, `u3`, or the id of a salvaged one.
+    /// The first of them, as a selector: `v3`, `c3`, `u3`, or the start of the id of a salvaged one.
     pub first: String,
     /// The last of them, likewise.
     pub last: String,

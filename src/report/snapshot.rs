@@ -14,6 +14,9 @@ use crate::format::snapshot::Record;
 use crate::format::store::{Listing, Version};
 use crate::format::{HistoryId, Label};
 
+/// So many digits of an id tell it from all others in a history.
+const SHORT_ID: usize = 12;
+
 /// How a snapshot came to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -109,9 +112,9 @@ impl SnapshotInfo {
         version.to_string()
     }
 
-    /// What selects it in its history: its version or, as a salvaged one has none, its id.
+    /// What selects it in its history: its version or, as a salvaged one has none, the start of its id.
     pub fn selector_text(&self) -> String {
-        if self.kind == SnapshotKind::Salvaged { self.id.clone() } else { self.version_text() }
+        if self.kind == SnapshotKind::Salvaged { self.id.chars().take(SHORT_ID).collect() } else { self.version_text() }
     }
 }
 

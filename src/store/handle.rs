@@ -179,6 +179,11 @@ impl Store {
         self.0.log.refresh()
     }
 
+    /// Whether its log is no longer the one that has been read.
+    pub fn has_gone_back(&self) -> Result<bool> {
+        self.0.log.has_gone_back()
+    }
+
     /// See [`Log::commit`].
     pub fn commit(&self, decide: impl FnMut(&State) -> Result<Vec<Change>>) -> Result<Arc<State>> {
         let state = self.0.log.commit(decide)?;

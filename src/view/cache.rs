@@ -30,11 +30,15 @@ impl<K: Hash + Eq, V> Cache<K, V> {
         Self { capacity, size_of, contents: Mutex::new(Contents { values: LruCache::new_unbounded(), bytes: 0 }) }
     }
 
+    pub fn cached(&self, key: &K) -> Option<Arc<V>> {
+        lock(&self.contents).values.get(key).cloned()
+    }
+
     /// Nothing is locked during `load`, so that a slow store holds up only those who need it. Two threads may therefore
     /// load the same value.
     pub fn get(&self, key: K, load: impl FnOnce() -> Result<V>) -> Result<Arc<V>> {
-        if let Some(value) = lock(&self.contents).values.get(&key) {
-            return Ok(value.clone());
+        if let Some(value) = self.cached(&key) {
+            return Ok(value);
         }
         let value = Arc::new(load()?);
         let mut contents = lock(&self.contents);

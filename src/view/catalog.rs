@@ -6,14 +6,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::ops::{Bound, ControlFlow};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
 use super::inode::{CATALOG_NUMBERS, Inode, SNAPSHOT_NUMBERS};
 use super::layout::{self, Named};
+use super::log_follower::LogFollower;
 use super::numbering::Numbering;
 use super::status::{Cursor, DirEntry, Kind, Status, system_time};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::base::notice::Topic;
 use crate::base::threads::lock;
 use crate::config::Context;
 use crate::format::store::State;
@@ -22,22 +21,17 @@ use crate::os;
 use crate::snapshot::SourceRef;
 use crate::store::Store;
 
-/// How long one reading of the log answers for the names that it has. A slow store is never read more often.
-const LOG_LIFETIME: Duration = Duration::from_secs(1);
-
 const DIRECTORY_MODE: u16 = 0o500;
 const LINK_MODE: u16 = 0o777;
 
 pub(super) struct Catalog {
-    context: Arc<Context>,
     store: Store,
     host: Label,
     only: Option<SourceRef>,
     owner: (u32, u32),
     nodes: Numbering<Node>,
     snapshots: Numbering<ListedSnapshot>,
-    /// When the last attempt to read the log ended. It is locked during an attempt.
-    log_read: Mutex<Instant>,
+    log: Arc<LogFollower>,
     listed: Mutex<Listed>,
 }
 
@@ -88,11 +82,10 @@ impl Catalog {
     pub fn new(context: Arc<Context>, store: Store, host: Label, only: Option<SourceRef>) -> Self {
         Self {
             listed: Mutex::new(Listed { state: store.state(), directories: HashMap::new() }),
-            log_read: Mutex::new(Instant::now()),
+            log: LogFollower::new(context, store.clone()),
             owner: os::own_ids(),
             nodes: Numbering::new(CATALOG_NUMBERS),
             snapshots: Numbering::new(SNAPSHOT_NUMBERS),
-            context,
             store,
             host,
             only,
@@ -106,11 +99,11 @@ impl Catalog {
 
     pub fn lookup(&self, parent: Inode, name: &OsStr) -> Result<Option<Inode>> {
         let Some(name) = name.to_str() else { return Ok(None) };
-        self.read_log_if_older_than(LOG_LIFETIME);
+        self.log.keep_current();
         if let Some(inode) = self.directory(parent)?.inodes.get(name) {
             return Ok(Some(*inode));
         }
-        self.look_for_new_snapshots();
+        self.log.look_for_new_snapshots();
         Ok(self.directory(parent)?.inodes.get(name).copied())
     }
 
@@ -139,7 +132,7 @@ impl Catalog {
 
     pub fn list(&self, dir: Inode, from: Cursor, visit: &mut dyn FnMut(DirEntry<'_>) -> ControlFlow<()>) -> Result<()> {
         if from == Cursor::START {
-            self.look_for_new_snapshots();
+            self.log.look_for_new_snapshots();
         }
         let directory = self.directory(dir)?;
         for (inode, (name, status)) in directory.entries.range((Bound::Excluded(Inode(from.0)), Bound::Unbounded)) {
@@ -148,26 +141,6 @@ impl Catalog {
             }
         }
         Ok(())
-    }
-
-    fn look_for_new_snapshots(&self) {
-        self.read_log_if_older_than(if self.store.is_slow() { LOG_LIFETIME } else { Duration::ZERO });
-    }
-
-    /// If the log cannot be read, the snapshots that are known stay, since much of them may still be readable.
-    fn read_log_if_older_than(&self, age: Duration) {
-        let mut log_read = lock(&self.log_read);
-        if log_read.elapsed() < age {
-            return;
-        }
-        let outcome = self.store.refresh();
-        *log_read = Instant::now();
-        drop(log_read);
-        if let Err(error) = outcome
-            && error.kind() != ErrorKind::Interrupted
-        {
-            self.context.warn(Topic::Store, format!("cannot look for new snapshots: {error}"));
-        }
     }
 
     fn directory(&self, inode: Inode) -> Result<Arc<Directory>> {

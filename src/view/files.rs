@@ -33,6 +33,12 @@ pub(super) struct Files {
     readers: Cache<Inode, ContentReader>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Sought {
+    Data,
+    Hole,
+}
+
 impl Files {
     pub fn new(trees: Arc<Trees>) -> Self {
         Self { trees, readers: Cache::new(READER_CACHE, |_| READER_SIZE) }
@@ -43,22 +49,22 @@ impl Files {
     }
 
     pub fn next_data(&self, reader: &ContentReader, offset: u64) -> Result<Option<u64>> {
-        self.seek(reader, offset, false)
+        self.seek(reader, offset, Sought::Data)
     }
 
     pub fn next_hole(&self, reader: &ContentReader, offset: u64) -> Result<Option<u64>> {
         if offset >= reader.size() {
             return Ok(None);
         }
-        Ok(Some(self.seek(reader, offset, true)?.unwrap_or(reader.size())))
+        Ok(Some(self.seek(reader, offset, Sought::Hole)?.unwrap_or(reader.size())))
     }
 
     /// The first offset from `offset` on that is in a hole, or the first that is not; `None` if the file ends before.
-    fn seek(&self, reader: &ContentReader, mut offset: u64, wants_hole: bool) -> Result<Option<u64>> {
+    fn seek(&self, reader: &ContentReader, mut offset: u64, sought: Sought) -> Result<Option<u64>> {
         while offset < reader.size() {
             self.trees.system().check_interrupt()?;
             let stretch = reader.stretch_at(offset)?;
-            if stretch.is_hole == wants_hole {
+            if stretch.is_hole == (sought == Sought::Hole) {
                 return Ok(Some(offset));
             }
             offset = stretch.end;

@@ -34,6 +34,7 @@ mod hard_links;
 mod inode;
 mod journals;
 mod layout;
+mod log_follower;
 mod mount_point;
 mod numbering;
 mod snapshots;
@@ -43,3 +44,5 @@ pub use handle::{View, ViewOptions};
 pub use inode::Inode;
 pub(crate) use mount_point::check_mount_point;
 pub use status::{Cursor, DirEntry, ExtendedAttribute, Kind, Status};
+
+pub use crate::os::MOUNT_NAME;

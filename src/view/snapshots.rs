@@ -224,6 +224,9 @@ impl Snapshots {
     }
 
     fn hard_links(&self, near: Inode) -> Result<Arc<HardLinks>> {
+        if let Some(links) = self.hard_links.cached(&near.root()) {
+            return Ok(links);
+        }
         let _walking = lock(&self.walking);
         self.hard_links.get(near.root(), || HardLinks::find(&self.trees, &self.record(near)?.root))
     }

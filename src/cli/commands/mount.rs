@@ -45,7 +45,7 @@ pub(crate) fn run(args: &Args, app: &App) -> Result<Exit> {
 
     let mount = Mount::new(view, &mount_point, warnings)?;
     let shown = escape_path(&mount_point);
-    ui.say(format!("Mounted on {shown}. Press Ctrl-C to unmount."));
+    ui.show(format!("Mounted on {shown}. Press Ctrl-C to unmount."));
     ui.document(&Mounted { mount_point: shown });
     // The command's one document has been printed, so a failure from here on is told only in words.
     if let Err(error) = mount.serve_until(&ui.cancel) {

@@ -9,7 +9,7 @@ use std::{fs, io, thread};
 use fuser::{Config, MountOption, Session, SessionACL, SessionUnmounter};
 use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 use snapkeep::text::{escape, escape_path};
-use snapkeep::view::View;
+use snapkeep::view::{MOUNT_NAME, View};
 use snapkeep::{CancelToken, Error, ErrorKind, Result};
 
 use super::filesystem::SnapshotFilesystem;
@@ -81,7 +81,7 @@ fn config() -> Config {
     config.acl = SessionACL::Owner;
     config.n_threads = Some(THREADS);
     config.mount_options = vec![
-        MountOption::FSName("snapkeep".to_owned()),
+        MountOption::FSName(MOUNT_NAME.to_owned()),
         MountOption::RO,
         MountOption::NoSuid,
         MountOption::NoDev,

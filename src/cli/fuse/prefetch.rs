@@ -56,8 +56,8 @@ pub(super) struct Prefetcher {
 impl Prefetcher {
     pub fn start(view: Arc<View>, reads: Receiver<RandomRead>, kernel: Notifier) -> io::Result<Self> {
         let should_stop = Arc::new(AtomicBool::new(false));
-        let is_stopping = should_stop.clone();
-        let thread = thread::Builder::new().spawn(move || work_until(&is_stopping, &view, &reads, &kernel))?;
+        let shared = should_stop.clone();
+        let thread = thread::Builder::new().spawn(move || work_until(&shared, &view, &reads, &kernel))?;
         Ok(Self { should_stop, thread: Some(thread) })
     }
 }
@@ -83,10 +83,10 @@ impl Block {
     }
 }
 
-fn work_until(is_stopping: &AtomicBool, view: &View, reads: &Receiver<RandomRead>, kernel: &Notifier) {
+fn work_until(should_stop: &AtomicBool, view: &View, reads: &Receiver<RandomRead>, kernel: &Notifier) {
     // The reads that came while one block was being handed over are often in that very block.
     let mut last: Option<Block> = None;
-    while !is_stopping.load(Ordering::Relaxed) {
+    while !should_stop.load(Ordering::Relaxed) {
         let read = match reads.recv_timeout(POLL_INTERVAL) {
             Ok(read) => read,
             Err(RecvTimeoutError::Timeout) => continue,

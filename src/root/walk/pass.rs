@@ -336,6 +336,10 @@ impl Pass<'_> {
             (_, FileType::Dir) if excludes.one_file_system && stat.device != parent.device => {
                 return parent.leave_out(path, "another filesystem");
             }
+            // It would put every other snapshot into this one.
+            (_, FileType::Dir) if stat.mount && os::shows_snapshots(stat.device) => {
+                return parent.leave_out(path, "a mount of snapshots");
+            }
             (_, FileType::Dir) => match parent.dir.open_dir(&name) {
                 Ok(inner) if !is_vetted && let Some(reason) = excluded_directory(excludes, &inner) => {
                     return parent.leave_out(path, reason);

@@ -188,6 +188,21 @@ impl Log {
         Ok(self.state())
     }
 
+    /// Whether the newest entry that has been read is gone with none after it, or is another now. A refresh looks only
+    /// past that entry, and so does not notice.
+    pub fn has_gone_back(&self) -> Result<bool> {
+        let LogView { head, head_hash, .. } = self.view();
+        if head_hash == EntryHash::default() {
+            return Ok(false);
+        }
+        if self.files.read_entry(head)?.is_some_and(|opened| opened.hash == head_hash) {
+            return Ok(false);
+        }
+        // gc deletes an entry only once there are later ones.
+        let numbers = self.files.numbers_from(head)?;
+        Ok(numbers.is_empty() || numbers.contains(&head))
+    }
+
     /// As [`Self::refresh`], and the state has every listing afterwards.
     pub(super) fn refresh_in_full(&self) -> Result<Arc<State>> {
         let view = self.view();

@@ -206,3 +206,28 @@ fn after_a_rotation_of_the_key_it_takes_a_new_mount() {
     assert_eq!(image(machine.path("mnt/work/v1")), image(machine.path("work")));
     mount.stop();
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_snapshot_of_a_directory_above_leaves_the_mount_out() {
+    let machine = with_notes();
+    let mount = Mount::new(&machine, "");
+    machine.ok("source add home .");
+    machine.ok("create home").prints("a mount of snapshots");
+    assert!(!machine.ok("ls home").prints("notes/todo").stdout.contains("mnt"));
+    machine.write("notes/todo", "eggs");
+    machine.ok("restore home --yes");
+    assert_eq!((machine.read("notes/todo"), machine.read("mnt/notes/v1/todo")), ("milk".into(), "milk".into()));
+    mount.stop();
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_store_that_goes_back_is_warned_of() {
+    let machine = with_notes();
+    machine.sh("cp -a .local/share/snapkeep/store older");
+    machine.ok("create notes");
+    let mount = Mount::new(&machine, "");
+    machine.sh("rsync -a --delete older/ .local/share/snapkeep/store; ls mnt/notes");
+    mount.stop().tells("mount again");
+}

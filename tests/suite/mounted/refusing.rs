@@ -21,15 +21,10 @@ fn the_mount_point_has_to_be_an_empty_directory() {
 }
 
 #[test]
-fn a_mount_point_in_a_store_a_source_or_a_project_is_refused() {
+fn a_mount_point_in_a_store_is_refused() {
     let machine = with_notes();
-    machine.write("app/file", "code");
-    machine.ok("checkpoint app");
-    machine.sh("mkdir .local/share/snapkeep/store/mnt notes/mnt app/mnt; ln -s notes/mnt link");
-    refusal(&machine, ".local/share/snapkeep/store/mnt").tells("snapkeep keeps its own files in");
-    refusal(&machine, "notes/mnt").tells("the source notes would save");
-    refusal(&machine, "link --checkpoints").tells("the source notes would save");
-    refusal(&machine, "app/mnt").tells("the checkpoints of");
+    machine.sh("mkdir .local/share/snapkeep/store/mnt; ln -s .local/share/snapkeep/store/mnt link");
+    refusal(&machine, "link").tells("snapkeep keeps its own files in");
 }
 
 #[test]

@@ -78,3 +78,20 @@ fn ctrl_c_unmounts_while_a_read_waits_for_a_silent_server() {
 
     assert!(reader.join().unwrap().is_err());
 }
+
+#[test]
+#[ignore = "needs root and MinIO"]
+fn known_names_are_answered_while_the_log_waits_for_a_silent_server() {
+    let place = Place::s3();
+    let proxy = Proxy::http(place.server);
+    let machine = with_remote(&place.through(proxy.address));
+    let mount = Mount::new(&machine, "--store far");
+    let (sender, stalled) = mpsc::channel();
+    proxy.script(move |_| {
+        let _ = sender.send(());
+        Some(Fault::Stall)
+    });
+    eventually(|| fs::read_dir(machine.path("mnt/work")).unwrap().count() == 2 && stalled.try_recv().is_ok());
+    // Had the listing waited for the reading to end, that would have failed by now.
+    assert!(!mount.stop().stderr.contains("cannot look for new snapshots"));
+}

@@ -167,6 +167,7 @@ fn a_path_means_what_it_does_to_the_other_commands() {
     for arguments in [
         "./app/src --path '[id]/*'".to_owned(),
         "./app/src --path .".to_owned(),
+        "./app/src --path ./".to_owned(),
         format!("--path {}", absolute.display()),
         format!("--checkpoints --path {}", absolute.display()),
     ] {

@@ -61,6 +61,7 @@ async function loadParts() {
   const response = await fetch(waiting.dataset.load).catch(() => undefined);
   if (!response) {
     waiting.textContent = "snapkeep ui has stopped. A restore that it had not finished is rolled back.";
+    document.querySelector(".while-running")?.remove();
     return;
   }
   const fetched = new DOMParser().parseFromString(await response.text(), "text/html");

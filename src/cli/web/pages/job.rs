@@ -39,6 +39,10 @@ pub(crate) fn page(visit: &Visit) -> Result<Page> {
                 None => (progress(visit, &status)),
                 Some(Ok(Done::InPlace(report))) => (restored(visit, &subject, report)),
                 Some(Ok(Done::Elsewhere(report))) => (extracted(report)),
+                Some(Err(error)) if error.kind() == ErrorKind::Interrupted && !visit.params.has("to") => {
+                    h2 { "Stopped" }
+                    p { "It was rolled back, so the files are as they were." }
+                }
                 Some(Err(error)) => {
                     h2 { "It was not done" }
                     (problem(error))
@@ -56,9 +60,9 @@ fn progress(visit: &Visit, status: &Status) -> Markup {
         section #progress data-part data-load=(visit.link("job")) role="status" {
             h2 { (status.phase.as_ref().map_or("Starting".to_owned(), ToString::to_string)) "…" }
             progress max=(status.total.max(1)) value=[(status.total > 0).then_some(status.done)] {}
-            p.muted { @if status.total > 0 { (size(status.done)) " of " (size(status.total)) } }
+            p.muted { @if status.total > 0 { (size(status.done.min(status.total))) " of " (size(status.total)) } }
         }
-        form.go method="post" action=(visit.link("cancel")) {
+        form.go.while-running method="post" action=(visit.link("cancel")) {
             button { "Stop and roll back" }
             span.muted { "It goes on if you close this page." noscript { " Reload to see how far it is." } }
         }
