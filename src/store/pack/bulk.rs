@@ -2,7 +2,7 @@
 //!
 //! This is only the fast way. An object that it fails on is read again by [`Reader::get`], which decides its fate.
 
-use std::ops::Range;
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -13,11 +13,11 @@ use tracing::{debug, trace};
 use super::compress::decompress;
 use super::layout::open_frame;
 use super::reader::Reader;
+use super::spans::Spans;
 use crate::base::error::{Error, Result};
 use crate::base::threads::lock;
 use crate::format::ObjectId;
 use crate::format::store::Row;
-use crate::store::damage::is_damage;
 use crate::store::index::{Chains, Index};
 use crate::store::storage::Storage;
 
@@ -26,6 +26,9 @@ const MAX_DELTA_BYTES: usize = 2 << 20;
 
 /// The objects that rest on one block stay in one run, unless their deltas make it larger than this.
 const MAX_RUN_BYTES: u64 = 8 << 20;
+
+/// A stage ends once its deltas have this many stored bytes, which are in memory together.
+const MAX_STAGE_BYTES: u64 = 128 << 20;
 
 /// Objects, each with its position in the list that was asked for, or why it could not be read.
 pub(crate) type Batch<'a> = [(usize, Result<&'a [u8]>)];
@@ -89,14 +92,21 @@ impl Reader {
         let runs = split_into_runs(&located, &coalescing);
         trace!(objects = ids.len(), runs = runs.len(), "reading objects in bulk");
         let unread = Mutex::new(unread);
-        work_in_order(storage, &runs, |run| {
-            let frames = Frames::fetch(storage, &index, run, &coalescing)?;
-            for group in run.chunk_by(|a, b| a.block() == b.block()) {
-                let failed = frames.hand_over(ids, group, &take)?;
-                lock(&unread).extend(failed);
-            }
-            Ok(())
-        })?;
+        let mut rest = runs.as_slice();
+        while !rest.is_empty() {
+            let (count, gathered) =
+                if storage.is_slow() { gather_deltas(storage, &index, rest)? } else { (rest.len(), Spans::default()) };
+            let (stage, later) = rest.split_at(count);
+            work_in_order(storage, stage, |run| {
+                let frames = Frames::fetch(storage, &index, run, &coalescing, &gathered)?;
+                for group in run.chunk_by(|a, b| a.block() == b.block()) {
+                    let failed = frames.hand_over(ids, group, &take)?;
+                    lock(&unread).extend(failed);
+                }
+                Ok(())
+            })?;
+            rest = later;
+        }
 
         // What is left is read one object at a time, which tries every copy and looks at the log again.
         let unread = std::mem::take(&mut *lock(&unread));
@@ -132,6 +142,39 @@ fn work_in_order<T: Sync>(storage: &Storage, items: &[T], work: impl Fn(&T) -> R
     })
 }
 
+/// The deltas of one run lie all over the store, a few in each night's pack. So a slow store's are fetched for many runs
+/// at once, which are a stage. Returns how many of the first runs that is, and their deltas.
+fn gather_deltas(storage: &Storage, index: &Index, runs: &[&[Located<'_>]]) -> Result<(usize, Spans)> {
+    let mut places = HashSet::new();
+    let mut rows = Vec::new();
+    let mut bytes = 0;
+    let mut count = 0;
+    while count < runs.len() && bytes < MAX_STAGE_BYTES {
+        for row in runs[count].iter().flat_map(|object| &object.chain[1..]) {
+            if places.insert(place_of(row)) {
+                bytes += u64::from(row.length);
+                rows.push(*row);
+            }
+        }
+        count += 1;
+    }
+    rows.sort_unstable_by_key(place_of);
+    let in_each_pack: Vec<&[&Row]> = rows.chunk_by(|a, b| a.pack == b.pack).collect();
+    let frames = Mutex::new(Vec::new());
+    work_in_order(storage, &in_each_pack, |rows| {
+        let mut rows = rows.iter().peekable();
+        for mut span in Spans::plan(rows.clone().copied().collect(), Coalescing::SLOW_STORE.max_skipped).0 {
+            span.fetch(storage, index)?;
+            // Only the frames are kept, and not what lies between them.
+            while let Some(row) = rows.next_if(|row| span.covers(row)) {
+                lock(&frames).extend(span.cut_out(row));
+            }
+        }
+        Ok(())
+    })?;
+    Ok((count, Spans::sorted(std::mem::take(&mut *lock(&frames)))))
+}
+
 /// Cuts objects that are sorted by their blocks into runs.
 fn split_into_runs<'a>(objects: &'a [Located<'a>], coalescing: &Coalescing) -> Vec<&'a [Located<'a>]> {
     let mut runs = Vec::new();
@@ -155,36 +198,29 @@ fn split_into_runs<'a>(objects: &'a [Located<'a>], coalescing: &Coalescing) -> V
     runs
 }
 
-/// The bytes of a pack that one request asks for.
-struct Span {
-    pack: u32,
-    range: Range<u64>,
-    /// Empty until they are fetched, and if they cannot be.
-    bytes: Vec<u8>,
-}
-
 /// The stored bytes that one run needs.
 struct Frames<'a> {
     storage: &'a Storage,
     index: &'a Index,
-    /// Sorted by pack and offset.
-    spans: Vec<Span>,
+    spans: Spans,
+    /// Those that were fetched for its whole stage.
+    gathered: &'a Spans,
 }
 
 impl<'a> Frames<'a> {
-    fn fetch(storage: &'a Storage, index: &'a Index, run: &[Located<'_>], coalescing: &Coalescing) -> Result<Self> {
-        let mut spans = plan_spans(run, coalescing);
-        for span in &mut spans {
-            let (name, _) = &index.packs()[span.pack as usize];
-            match storage.read_pack(name, span.range.clone()) {
-                Ok(bytes) => span.bytes = bytes,
-                // A bad sector spoils only what lies on it, and that may have another copy. So the objects of this
-                // span are left to be read singly.
-                Err(error) if is_damage(&error) || !storage.has_transient_errors() => {}
-                Err(error) => return Err(error),
-            }
+    fn fetch(
+        storage: &'a Storage,
+        index: &'a Index,
+        run: &[Located<'_>],
+        coalescing: &Coalescing,
+        gathered: &'a Spans,
+    ) -> Result<Self> {
+        let rows = run.iter().flat_map(|object| &object.chain).filter(|row| gathered.frame(row).is_none());
+        let mut spans = Spans::plan(rows.copied().collect(), coalescing.max_skipped);
+        for span in &mut spans.0 {
+            span.fetch(storage, index)?;
         }
-        Ok(Self { storage, index, spans })
+        Ok(Self { storage, index, spans, gathered })
     }
 
     /// Gives `take` the objects of `group`, whose chains all start in one block.
@@ -243,30 +279,10 @@ impl<'a> Frames<'a> {
 
     /// The content of a row's block.
     fn decode(&self, row: &Row, base: &[u8]) -> Option<Vec<u8>> {
-        let offset = u64::from(row.offset);
-        let next_span = self.spans.partition_point(|span| (span.pack, span.range.start) <= (row.pack, offset));
-        let span = &self.spans[next_span.checked_sub(1)?];
-        let sealed = span.bytes.get((offset - span.range.start) as usize..)?.get(..row.length as usize)?;
+        let sealed = self.gathered.frame(row).or_else(|| self.spans.frame(row))?;
         let inside = open_frame(self.storage, self.index.pack_name(row), row, sealed.to_vec()).ok()?;
         decompress(inside, base)
     }
-}
-
-/// The requests that fetch every frame of a run, sorted by pack and offset.
-fn plan_spans(run: &[Located<'_>], coalescing: &Coalescing) -> Vec<Span> {
-    let mut rows: Vec<&Row> = run.iter().flat_map(|object| &object.chain).copied().collect();
-    rows.sort_unstable_by_key(|row| (row.pack, row.offset));
-    let mut spans: Vec<Span> = Vec::new();
-    for row in rows {
-        let frame = row.frame();
-        match spans.last_mut() {
-            Some(span) if span.pack == row.pack && frame.start <= span.range.end + coalescing.max_skipped => {
-                span.range.end = span.range.end.max(frame.end);
-            }
-            _ => spans.push(Span { pack: row.pack, range: frame, bytes: Vec::new() }),
-        }
-    }
-    spans
 }
 
 /// One delta of a chain, decoded.

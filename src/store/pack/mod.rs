@@ -12,6 +12,7 @@ mod copy;
 mod layout;
 mod outbox;
 mod reader;
+mod spans;
 mod uncommitted;
 mod unstored;
 mod writer;
