@@ -31,12 +31,10 @@ def search(lab: Lab) -> None:
     check_equal(lab.source, lab.out)
     for _ in range(3):
         remove(lab.out)
-        costs = {"restore of the last night": tool.restore()}
-        costs |= {name: tool.run(script) for name, script in SEARCHES.items()}
-        for name, cost in costs.items():
-            lab.note(name, "s", cost.seconds)
-            lab.note(name, "CPU s", cost.cpu)
-            lab.note(name, "peak MB", cost.peak_mb)
+        restore = tool.restore()
+        for name, script in SEARCHES.items():
+            lab.note_cost(name, "restore of the last night", restore)
+            lab.note_cost(name, "measured", tool.run(script))
 
 
 def time_pages(lab: Lab, tool: Tool, column: str, file: str) -> None:
