@@ -2,6 +2,8 @@
 
 use std::io::{self, BufRead, Read};
 
+use crate::manifest::BOM;
+
 /// The rest of a longer line is passed over.
 const MAX_LINE: u64 = 1 << 20;
 
@@ -45,8 +47,8 @@ pub(crate) fn lines(mut file: impl BufRead, first: u64, most: usize) -> io::Resu
         }
         let is_cut = bytes.pop_if(|last| *last == b'\n').is_none() && file.skip_until(b'\n')? > 1;
         bytes.pop_if(|last| *last == b'\r');
-        if number == 1 && bytes.starts_with("\u{feff}".as_bytes()) {
-            bytes.drain(..'\u{feff}'.len_utf8());
+        if number == 1 && bytes.starts_with(BOM.as_bytes()) {
+            bytes.drain(..BOM.len());
         }
         total += bytes.len();
         found.lines.push(Line { number, bytes, is_cut });

@@ -1,16 +1,13 @@
 //! The globs by which `find` and `grep` choose paths.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::RelPath;
-
-const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
+use crate::manifest::WILDCARDS;
 
 /// One without a slash is about a name, in any directory. One with a slash is about a path from the root.
 pub(crate) struct PathGlob {
@@ -50,9 +47,8 @@ impl PathGlob {
     }
 
     pub fn matches(&self, path: &RelPath) -> bool {
-        let whole = path.bytes();
-        let whole = Path::new(OsStr::from_bytes(&whole));
-        let subject = if self.is_anchored { whole } else { Path::new(whole.file_name().unwrap_or_default()) };
+        let whole = path.to_path();
+        let subject = if self.is_anchored { &whole } else { Path::new(whole.file_name().unwrap_or_default()) };
         self.readings.iter().any(|glob| glob.is_match(subject))
     }
 

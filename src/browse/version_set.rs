@@ -13,6 +13,14 @@ impl VersionSet {
         set
     }
 
+    pub fn union<'a>(sets: impl Iterator<Item = &'a Self>) -> Self {
+        let mut union = Self::default();
+        for set in sets {
+            union.add(set);
+        }
+        union
+    }
+
     pub fn ranges(&self) -> &[Range<usize>] {
         &self.0
     }

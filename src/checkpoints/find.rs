@@ -37,7 +37,7 @@ pub(super) fn real_directory(context: &Context, typed: &Path) -> Result<PathBuf>
 }
 
 /// The directory of the project whose history this is.
-pub(super) fn root_of(history: &History) -> Option<PathBuf> {
+pub(crate) fn root_of(history: &History) -> Option<PathBuf> {
     history.fields.get(&History::PROJECT).map(|root| OsStr::from_bytes(&root.path).into())
 }
 

@@ -23,7 +23,7 @@ mod warnings;
 mod watch;
 
 pub(crate) use failures::{note_failure, recent_failures};
-pub(crate) use find::{locate, project_of};
+pub(crate) use find::{locate, project_of, root_of};
 pub use rewind::RewindOptions;
 pub(crate) use rewind::{restore, rewind, undo};
 pub(crate) use steps::new_step;

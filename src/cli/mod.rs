@@ -11,6 +11,7 @@ mod helper;
 mod hints;
 mod logging;
 mod manual;
+mod mutex;
 mod progress;
 mod run;
 mod shared_args;

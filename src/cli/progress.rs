@@ -1,10 +1,12 @@
 //! Progress bars. They are drawn only on a terminal, and only once work has lasted a moment.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use snapkeep::{Phase, Progress};
+
+use super::mutex::lock;
 
 const TEMPLATE: &str = "{msg} {wide_bar} {decimal_bytes} / {decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left";
 
@@ -19,7 +21,7 @@ pub(crate) struct Bars(Mutex<Option<ProgressBar>>);
 
 impl Bars {
     fn current(&self) -> MutexGuard<'_, Option<ProgressBar>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Takes the bar off the terminal while `print` runs.

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anstyle::{AnsiColor, Style};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -12,6 +12,7 @@ use snapkeep::report::ErrorDocument;
 use snapkeep::{CancelToken, Error, ErrorKind, Notice, Progress, Result, Secret};
 use zeroize::Zeroizing;
 
+use super::mutex::lock;
 use super::progress::Bars;
 
 /// How soon Ctrl-C is noticed while an answer is awaited.
@@ -46,7 +47,7 @@ impl Ui {
     }
 
     fn broken(&self) -> MutexGuard<'_, Option<io::Error>> {
-        self.broken.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.broken)
     }
 
     fn write(&self, bytes: &[u8]) {

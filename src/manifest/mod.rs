@@ -36,6 +36,7 @@ pub(crate) use keys::{Accepted, KeyRules};
 pub(crate) use left_out::{LeftOut, Reason};
 pub(crate) use marks::Secrecy;
 pub(crate) use path_set::{Membership, PathSet};
+pub(crate) use pattern::WILDCARDS;
 pub(crate) use relocate::{JsonRule, NameRule, Relocate, SqliteRule};
 pub(crate) use rules::{Elsewhere, Rules};
 pub(crate) use settings::{

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::input::{MAX_NESTING, checked};
 use crate::base::path::{Name, RelPath, fold_case};
 
-pub(super) const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
+pub(crate) const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 /// Bounds the work that one name with wildcards can ask of the glob compiler.
 const MAX_GLOB: usize = 255;

@@ -27,11 +27,7 @@ impl Chosen {
     /// Data that is missing because the snapshot has been forgotten and collected since is no damage.
     pub fn explain(&self, error: Error) -> Error {
         let Snapshot { source, listing, .. } = &self.snapshot;
-        if error.kind() == ErrorKind::Damaged
-            && let Ok(state) = self.trees.store().refresh()
-            && self.trees.store().log().lost.is_empty()
-            && state.snapshots(source).iter().all(|listed| listed.id != listing.id)
-        {
+        if error.kind() == ErrorKind::Damaged && self.trees.store().has_forgotten(source, listing.id) {
             return Error::new(
                 ErrorKind::NotFound,
                 format!("{source} {} has been forgotten meanwhile", listing.version),

@@ -1,7 +1,5 @@
 //! Searching all versions, for text and for names.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,9 +10,10 @@ use crate::base::text::escape;
 use crate::browse::{
     self, FileHits, Matcher, MatcherOptions, PathGlob, Place, Unread, VersionSet, VersionWalk, Versions,
 };
+use crate::checkpoints;
 use crate::config::{Context, Sources, Stores};
 use crate::format::HistoryId;
-use crate::format::store::{History, Listing};
+use crate::format::store::Listing;
 use crate::report::{Cell, EntryInfo, Excerpt, FoundPath, Hit, NotSearched, Occurrence, SnapshotInfo, VersionRange};
 use crate::root::is_in_git;
 use crate::snapshot::{Next, SourceRef, Trees, is_config_history};
@@ -71,10 +70,7 @@ pub(crate) fn grep(
                     }
                     return Ok(());
                 }
-                let mut versions = VersionSet::default();
-                for hit in &hits {
-                    versions.add(&hit.versions);
-                }
+                let versions = VersionSet::union(hits.iter().map(|hit| &hit.versions));
                 visit(Hit { file: history.occurrence(&path, &versions), line: None, cell: None, excerpt: None })
             })?;
         is_any_covered |= outcome.is_any_covered;
@@ -109,10 +105,7 @@ pub(crate) fn find(
             if glob.matches(path)
                 && let Some(last) = saved.clone().max_by_key(|variant| variant.versions.last())
             {
-                let mut versions = VersionSet::default();
-                for variant in saved {
-                    versions.add(&variant.versions);
-                }
+                let versions = VersionSet::union(saved.map(|variant| &variant.versions));
                 let EntryInfo { entry_type, size, .. } = EntryInfo::new(path, &last.entry);
                 if !options.deleted || !history.versions.has_latest(&versions) {
                     visit(FoundPath { occurrence: history.occurrence(path, &versions), entry_type, size })?;
@@ -139,7 +132,7 @@ fn each_history(
         }
         let searched = Searched {
             id: id.clone(),
-            project: history.fields.get(&History::PROJECT).map(|root| OsStr::from_bytes(&root.path).into()),
+            project: checkpoints::root_of(history),
             versions: Versions::new(&history.snapshots),
         };
         for Unread { path, versions, error } in search(&trees, &searched)? {

@@ -33,8 +33,8 @@ pub(crate) use reserved::{STAGING, kept_path, reserved};
 pub(crate) use scan::{Detail, Directory, Found, Scan};
 pub(crate) use scratch::{Scratch, ScratchDir};
 pub(crate) use sqlite::{
-    Database, DatabaseStat, Finding, JOURNAL_MAGIC_SIZE, JOURNAL_SUFFIXES, SQLITE_MAGIC, database_of, decode_page_size,
-    is_database_header, is_whole_pages, starts_like_a_journal,
+    DATABASE_HEADER_SIZE, Database, DatabaseStat, Finding, JOURNAL_MAGIC_SIZE, JOURNAL_SUFFIXES, SQLITE_MAGIC,
+    database_of, decode_page_size, is_database_header, is_whole_pages, starts_like_a_journal,
 };
 pub(crate) use stat_cache::{Fingerprint, StatCache};
 pub(crate) use swap::{

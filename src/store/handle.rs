@@ -19,7 +19,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::remedy::Remedy;
 use crate::format::store::StoreId;
 use crate::format::store::{Change, LogEntry, Row, SegmentInfo, State, StoreFormat, StoredConfig};
-use crate::format::{FileName, Folder};
+use crate::format::{FileName, Folder, HistoryId, ObjectId};
 use crate::os::System;
 
 /// An open store. Clones share it.
@@ -177,6 +177,12 @@ impl Store {
     /// Reads what others have committed since the last look.
     pub fn refresh(&self) -> Result<Arc<State>> {
         self.0.log.refresh()
+    }
+
+    /// Whether the log, read anew, no longer lists this snapshot. A log that has lost entries cannot tell.
+    pub fn has_forgotten(&self, history: &HistoryId, snapshot: ObjectId) -> bool {
+        let Ok(state) = self.refresh() else { return false };
+        self.log().lost.is_empty() && state.snapshots(history).iter().all(|listed| listed.id != snapshot)
     }
 
     /// Whether its log is no longer the one that has been read.

@@ -8,10 +8,8 @@ use super::inode::Journal;
 use crate::base::error::Result;
 use crate::base::path::Name;
 use crate::format::snapshot::{Entry, Form, Node};
-use crate::root::is_database_header;
+use crate::root::{DATABASE_HEADER_SIZE, is_database_header};
 use crate::snapshot::ContentReader;
-
-const HEADER_SIZE: usize = 100;
 
 /// Where the header says how the database has to be read, and what it says there for WAL mode.
 const READ_VERSION: usize = 19;
@@ -29,7 +27,7 @@ pub(super) fn database_of(name: &Name) -> Option<(Name, Journal)> {
 
 /// Whether a file is a database in WAL mode. An encrypted one does not show its mode, so it is taken to be.
 pub(super) fn needs_journals(entry: &Entry, reader: &ContentReader) -> Result<bool> {
-    let mut header = [0; HEADER_SIZE];
+    let mut header = [0; DATABASE_HEADER_SIZE];
     reader.read_at(0, &mut header)?;
     if is_database_header(&header) {
         return Ok(header[READ_VERSION] == WAL_MODE);

@@ -137,7 +137,7 @@ impl Snapshots {
     pub fn explain(&self, inode: Inode, mut error: Error) -> Error {
         let Ok(snapshot) = self.catalog.snapshot(inode) else { return error };
         if is_damage(&error) {
-            if self.is_forgotten(&snapshot) {
+            if self.trees.store().has_forgotten(&snapshot.history, snapshot.id) {
                 let message = format!("{} has been forgotten meanwhile", place(&snapshot, &RelPath::root()));
                 return Error::new(ErrorKind::NotFound, message);
             }
@@ -148,12 +148,6 @@ impl Snapshots {
             Err(_) => self.directories.directory_of(inode.entry()).unwrap_or_default(),
         };
         error.within(place(&snapshot, &path))
-    }
-
-    fn is_forgotten(&self, snapshot: &ListedSnapshot) -> bool {
-        let store = self.trees.store();
-        let Ok(state) = store.refresh() else { return false };
-        store.log().lost.is_empty() && state.snapshots(&snapshot.history).iter().all(|one| one.id != snapshot.id)
     }
 
     /// The record of the snapshot that an inode lies in.

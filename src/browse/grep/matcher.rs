@@ -11,6 +11,7 @@ use regex_syntax::hir::{Hir, HirKind};
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::escape_lines;
+use crate::manifest::BOM;
 
 /// No clue is longer. So a clue that crosses an edge lies within one byte less than this on either side.
 pub(super) const MAX_CLUE: usize = 16;
@@ -24,8 +25,6 @@ const SHORT_LINE: usize = 240;
 /// Of a longer one, so many bytes are shown on each side of a match, and at most so many of the match.
 const CONTEXT: usize = 80;
 const MAX_MATCH: usize = 200;
-
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct MatcherOptions {
@@ -117,7 +116,7 @@ impl Matcher {
     /// A match that starts inside the excerpt of an earlier one gets none of its own.
     fn excerpts(&self, line: &[u8], end: usize, first_only: bool) -> Vec<Excerpt> {
         let line = line.strip_suffix(b"\r").unwrap_or(line);
-        let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
+        let line = line.strip_prefix(BOM.as_bytes()).unwrap_or(line);
         let mut excerpts = Vec::new();
         let mut from = 0;
         while let Some(found) = self.pattern.find_at(line, from).filter(|found| found.start() < end) {

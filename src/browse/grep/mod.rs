@@ -95,10 +95,7 @@ impl Searcher<'_> {
                 let (first, second) = batch.split_at(batch.len() / 2);
                 return Ok(self.search(first)? + self.search(second)?);
             };
-            let mut versions = VersionSet::default();
-            for variant in variants {
-                versions.add(&variant.versions);
-            }
+            let versions = VersionSet::union(variants.iter().map(|variant| &variant.versions));
             let message = format!("it has more than {}; narrow the pattern", count(MAX_HITS, "hit"));
             self.unread.push(Unread { path: path.clone(), versions, error: Error::new(ErrorKind::Limit, message) });
             return Ok(MAX_HITS as u64);

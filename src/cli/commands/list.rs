@@ -100,7 +100,7 @@ fn remarks(snapshot: &SnapshotInfo) -> Vec<String> {
     let mut remarks = Vec::new();
     match snapshot.kind {
         // It has no version, so it can be selected only by the start of its id.
-        SnapshotKind::Salvaged => remarks.push(format!("id {:.12}", snapshot.id)),
+        SnapshotKind::Salvaged => remarks.push(format!("id {}", snapshot.selector_text())),
         SnapshotKind::Safety => remarks.push("before a restore".to_owned()),
         _ => {}
     }

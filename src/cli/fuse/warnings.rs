@@ -1,10 +1,11 @@
 //! Telling the user what lies behind an error number. Programs and the kernel try again, so each thing is said once.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use snapkeep::{Error, Notice};
 
+use crate::cli::mutex::lock;
 use crate::cli::ui::Ui;
 
 /// So many messages are remembered. After that, one may be said again.
@@ -33,7 +34,7 @@ impl Warnings {
     }
 
     fn is_new(&self, message: &str) -> bool {
-        let mut said = self.said.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut said = lock(&self.said);
         if said.len() >= REMEMBERED {
             said.clear();
         }

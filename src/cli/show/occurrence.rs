@@ -4,15 +4,16 @@ use snapkeep::Label;
 use snapkeep::report::{Cell, NotSearched, Occurrence};
 use snapkeep::text::{escape, escape_path};
 
+use super::words::history_name;
+
 /// So many ranges are spelled out. Of more, the first ones and the last are.
 const RANGES: usize = 4;
 
 /// "pi", "pi@other" or a project's directory.
-pub(crate) fn history_name(occurrence: &Occurrence, this_host: Option<&Label>) -> String {
+fn owner_of(occurrence: &Occurrence, this_host: Option<&Label>) -> String {
     match &occurrence.project {
         Some(project) => escape_path(project),
-        None if this_host == Some(&occurrence.host) => occurrence.source.to_string(),
-        None => format!("{}@{}", occurrence.source, occurrence.host),
+        None => history_name(&occurrence.source, &occurrence.host, this_host),
     }
 }
 
@@ -27,7 +28,7 @@ pub(crate) fn versions_of(occurrence: &Occurrence) -> String {
 
 /// "pi v1-v3 sessions/a.jsonl", which are the arguments that `cat` takes.
 pub(crate) fn label(occurrence: &Occurrence, this_host: Option<&Label>) -> String {
-    format!("{} {} {}", history_name(occurrence, this_host), versions_of(occurrence), occurrence.path)
+    format!("{} {} {}", owner_of(occurrence, this_host), versions_of(occurrence), occurrence.path)
 }
 
 /// "messages.body[17]".

@@ -8,7 +8,8 @@ const SNAPSHOTS: usize = 4;
 /// The snapshot that was asked for, the one before it, those that would free most alone, and a few at even steps.
 pub(crate) fn worth_showing(usage: &Usage) -> Vec<&Freed> {
     let forgetting = &usage.forgetting;
-    let asked = forgetting.iter().position(|freed| freed.version == usage.snapshot.selector_text());
+    let version = usage.snapshot.selector_text();
+    let asked = forgetting.iter().position(|freed| freed.version == version);
     let mut by_weight: Vec<usize> = (0..forgetting.len()).collect();
     by_weight.sort_by_key(|at| std::cmp::Reverse(forgetting[*at].alone_bytes));
     by_weight.truncate(SNAPSHOTS);

@@ -48,9 +48,12 @@ pub(crate) fn some_versions(numbers: &[u64]) -> String {
     some_of(&numbers.iter().map(|number| format!("v{number}")).collect::<Vec<_>>())
 }
 
-/// `NAME` for one of this host's snapshots, and `NAME@HOST` for another's.
 pub(crate) fn history_of(snapshot: &SnapshotInfo, this_host: Option<&Label>) -> String {
-    let SnapshotInfo { source, host, .. } = snapshot;
+    history_name(&snapshot.source, &snapshot.host, this_host)
+}
+
+/// `NAME` for one of this host's histories, and `NAME@HOST` for another's.
+pub(crate) fn history_name(source: &Label, host: &Label, this_host: Option<&Label>) -> String {
     if Some(host) == this_host { source.to_string() } else { format!("{source}@{host}") }
 }
 

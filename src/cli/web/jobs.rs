@@ -1,10 +1,12 @@
 //! The restores that the page has started. Each runs on a thread of its own, whatever the browser does.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 
 use snapkeep::report::{ExtractReport, RestoreReport};
 use snapkeep::{Call, CancelToken, Phase, Progress, Result};
+
+use crate::cli::mutex::lock;
 
 pub(super) enum Done {
     InPlace(Box<RestoreReport>),
@@ -78,8 +80,4 @@ impl Jobs {
             let _ = thread.join();
         }
     }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

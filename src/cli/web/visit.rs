@@ -5,11 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use snapkeep::jiff::Timestamp;
 use snapkeep::report::Occurrence;
-use snapkeep::text::escape_path;
 use snapkeep::{Call, CancelToken, Client, Error, ErrorKind, Label, Result, Selector, SourceRef};
 
-use super::jobs::{Jobs, lock};
+use super::jobs::Jobs;
 use super::link::{Link, Params};
+use super::parts::name_in;
+use crate::cli::mutex::lock;
+use crate::cli::show::words::history_name;
 
 /// What all requests share.
 pub(super) struct Site {
@@ -29,7 +31,7 @@ impl Subject {
     }
 
     pub fn title(&self) -> String {
-        escape_path(self.0.file_name().map_or(&self.0, Path::new))
+        name_in(&self.0)
     }
 
     pub fn link(&self, page: &'static str) -> Link {
@@ -86,8 +88,7 @@ impl Visit {
     }
 
     pub fn subject_named(&self, source: &Label, host: &Label) -> Subject {
-        let is_ours = self.site.host.as_ref() == Some(host);
-        Subject(if is_ours { source.to_string() } else { format!("{source}@{host}") }.into())
+        Subject(history_name(source, host, self.site.host.as_ref()).into())
     }
 
     pub fn subject_of(&self, found: &Occurrence) -> Subject {

@@ -11,7 +11,7 @@ pub(super) const ROLLBACK_MAGIC: [u8; 8] = [0xd9, 0xd5, 0x05, 0xf9, 0x20, 0xa1, 
 pub(super) const WAL_MAGIC: [u8; 3] = [0x37, 0x7f, 0x06];
 
 /// The length of a database's header. Those of its journals are shorter.
-const HEADER_SIZE: u64 = 100;
+pub(crate) const DATABASE_HEADER_SIZE: usize = 100;
 
 /// Every page size is a multiple of this.
 const SMALLEST_PAGE: u64 = 512;
@@ -34,6 +34,6 @@ pub(crate) fn decode_page_size(field: u16) -> u64 {
 
 pub(super) fn header_of(file: &File) -> io::Result<Vec<u8>> {
     let mut header = Vec::new();
-    file.read_into(0..HEADER_SIZE, &mut header)?;
+    file.read_into(0..DATABASE_HEADER_SIZE as u64, &mut header)?;
     Ok(header)
 }

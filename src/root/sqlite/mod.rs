@@ -19,6 +19,6 @@ mod wal;
 mod wal_index;
 
 pub(crate) use database::{Database, DatabaseStat, Finding};
-pub(crate) use header::{SQLITE_MAGIC, decode_page_size, is_database_header, is_whole_pages};
+pub(crate) use header::{DATABASE_HEADER_SIZE, SQLITE_MAGIC, decode_page_size, is_database_header, is_whole_pages};
 pub(crate) use journal::{JOURNAL_MAGIC_SIZE, JOURNAL_SUFFIXES, database_of, starts_like_a_journal};
 pub(super) use reader::DatabaseReader;

@@ -9,6 +9,7 @@ use crate::base::path::RelPath;
 use crate::format::snapshot::{Content, Entry, Form, Node, Record};
 use crate::manifest::{LeftOut, Secrecy};
 use crate::os::Phase;
+use crate::root::Selection;
 use crate::snapshot::{Next, SnapshotRules, Trees, gaps_outside_root, walk};
 
 /// What an export wrote.
@@ -40,9 +41,9 @@ pub(crate) fn export(
     let mut exporter =
         Exporter { trees, record, rules: &rules, omit_secrets, write, first_names: HashMap::new(), exported };
     trees.system().progress.begin(Phase::Exporting, record.bytes);
+    let selection = Selection::beneath(paths.iter().cloned());
     walk(trees, &RelPath::root(), &record.root, &mut |path, entry| {
-        let is_wanted = paths.is_empty() || paths.iter().any(|top| path.starts_with(top) || top.starts_with(path));
-        if is_wanted { exporter.visit(path, entry) } else { Ok(Next::Skip) }
+        if selection.reaches(path) { exporter.visit(path, entry) } else { Ok(Next::Skip) }
     })?;
     (exporter.write)(&[0; END_MARK_SIZE as usize])?;
     Ok(exporter.exported)

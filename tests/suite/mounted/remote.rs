@@ -20,6 +20,16 @@ fn with_remote(place: &Place) -> Machine {
     machine
 }
 
+/// From now on no request is answered. Each one is announced.
+fn stall(proxy: &Proxy) -> mpsc::Receiver<()> {
+    let (sender, stalled) = mpsc::channel();
+    proxy.script(move |_| {
+        let _ = sender.send(());
+        Some(Fault::Stall)
+    });
+    stalled
+}
+
 #[test]
 #[ignore = "needs root, MinIO, sshd and rclone"]
 fn a_remote_is_followed_through_a_push_and_a_gc() {
@@ -66,11 +76,7 @@ fn ctrl_c_unmounts_while_a_read_waits_for_a_silent_server() {
     let machine = with_remote(&place.through(proxy.address));
     let mount = Mount::new(&machine, "--store far");
     let mut file = fs::File::open(machine.path("mnt/work/v1/kept")).unwrap();
-    let (sender, stalled) = mpsc::channel();
-    proxy.script(move |_| {
-        let _ = sender.send(());
-        Some(Fault::Stall)
-    });
+    let stalled = stall(&proxy);
     let reader = thread::spawn(move || file.read(&mut [0; 10]));
     stalled.recv().unwrap();
 
@@ -86,11 +92,7 @@ fn known_names_are_answered_while_the_log_waits_for_a_silent_server() {
     let proxy = Proxy::http(place.server);
     let machine = with_remote(&place.through(proxy.address));
     let mount = Mount::new(&machine, "--store far");
-    let (sender, stalled) = mpsc::channel();
-    proxy.script(move |_| {
-        let _ = sender.send(());
-        Some(Fault::Stall)
-    });
+    let stalled = stall(&proxy);
     eventually(|| fs::read_dir(machine.path("mnt/work")).unwrap().count() == 2 && stalled.try_recv().is_ok());
     // Had the listing waited for the reading to end, that would have failed by now.
     assert!(!mount.stop().stderr.contains("cannot look for new snapshots"));

@@ -17,8 +17,9 @@ use super::units::{UnitId, Units, VERSIONS_AT_ONCE, flatten};
 use crate::base::error::{Error, Result};
 use crate::browse::version_set::VersionSet;
 use crate::format::snapshot::Extent;
+use crate::root::DATABASE_HEADER_SIZE;
 use crate::snapshot::{ContentReader, Trees};
-use page::{HEADER_SIZE, Layout};
+use page::Layout;
 use scan::{HitId, Scanner, UnitScan};
 use schema::{Tables, malformed, schema_records};
 use tables::{TableFindings, TableWalk};
@@ -81,7 +82,7 @@ pub(super) fn search(
 /// `None` if it has no header that can be read.
 fn outline(trees: &Arc<Trees>, version: &FileVersion) -> Result<Option<Outline>> {
     let file = ContentReader::new(trees.clone(), version.content.clone());
-    let mut header = [0; HEADER_SIZE];
+    let mut header = [0; DATABASE_HEADER_SIZE];
     file.read_at(0, &mut header)?;
     let Some(layout) = Layout::of(&header) else { return Ok(None) };
     Ok(Some(Outline { layout, schema: schema_records(&file, layout)? }))

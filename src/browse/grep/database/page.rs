@@ -5,9 +5,6 @@ use std::ops::Range;
 
 use crate::root::{decode_page_size, is_database_header};
 
-/// The database's header, which the first page starts with.
-pub(super) const HEADER_SIZE: usize = 100;
-
 /// An overflow page starts with the number of the next one.
 pub(super) const LINK_SIZE: usize = 4;
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use rusqlite::Connection;
 
-use super::page::{HEADER_SIZE, LINK_SIZE, Layout, Payload, TreePage, Value, four_bytes, values};
+use super::page::{LINK_SIZE, Layout, Payload, TreePage, Value, four_bytes, values};
 use crate::base::error::{Error, Result};
+use crate::root::DATABASE_HEADER_SIZE;
 use crate::snapshot::ContentReader;
 
-#[derive(PartialEq, Eq, Hash)]
 pub(super) struct Table {
     pub name: Arc<str>,
     pub root: u32,
@@ -78,7 +78,8 @@ pub(super) fn schema_records(file: &ContentReader, layout: Layout) -> Result<Vec
     let mut waiting = vec![1];
     while let Some(number) = waiting.pop() {
         let page = pages.read(number)?;
-        let parsed = TreePage::parse(&page, if number == 1 { HEADER_SIZE } else { 0 }, layout).ok_or_else(malformed)?;
+        let parsed =
+            TreePage::parse(&page, if number == 1 { DATABASE_HEADER_SIZE } else { 0 }, layout).ok_or_else(malformed)?;
         waiting.extend(&parsed.children);
         for payload in &parsed.payloads {
             records.push(pages.record(&page, payload)?);
