@@ -150,6 +150,21 @@ fn a_machine_with_nothing_saved_is_told_how_to_begin() {
     ui.get("search?q=a").shows("No version has that");
 }
 
+#[test]
+fn a_search_of_everything_is_narrowed_to_paths_that_only_one_store_has() {
+    let machine = Machine::new().with_own_crontab();
+    machine.write("work/note.md", "a needle");
+    machine.ok("create work");
+    machine.write("app/main.rs", "a needle");
+    machine.ok("checkpoint app");
+    let ui = Ui::start(&machine, "");
+
+    ui.get("search?q=needle").shows("2 results");
+    ui.get("search?q=needle&glob=*.md").shows("1 result").shows("note.md");
+    ui.get("search?q=needle&glob=*.rs").shows("1 result").shows("main.rs");
+    ui.get("search?q=needle&glob=*.py").shows("has a path that matches *.py");
+}
+
 fn is_browsed_with_one_run_of_its_password_command(mut machine: Machine, store: &str) {
     machine.set("SNAPKEEP_STORE", store).set("SNAPKEEP_PASSWORD_COMMAND", "echo >>~/asked; echo sesame");
     machine.write("work/note", "saved");

@@ -125,13 +125,25 @@ fn search(visit: &Visit, query: &str, results: &mut Results) -> Result<()> {
         let (call, source) = subject.locate(&visit.call)?;
         return search_in(visit, &call, Some(source), query, results);
     }
+    let is_narrowed = visit.params.text("glob").is_some();
+    let mut no_such_path = None;
+    let mut is_any_searched = false;
     for call in [visit.call.clone(), visit.call.clone().on_checkpoints()] {
         // Either store may not have been made yet.
-        if !call.list(&ListOptions::default())?.snapshots.is_empty() {
-            search_in(visit, &call, None, query, results)?;
+        if call.list(&ListOptions::default())?.snapshots.is_empty() {
+            continue;
+        }
+        match search_in(visit, &call, None, query, results) {
+            Ok(()) => is_any_searched = true,
+            // The paths may all be in the other store.
+            Err(error) if is_narrowed && error.kind() == ErrorKind::NotFound => no_such_path = Some(error),
+            Err(error) => return Err(error),
         }
     }
-    Ok(())
+    match no_such_path {
+        Some(error) if !is_any_searched => Err(error),
+        _ => Ok(()),
+    }
 }
 
 fn search_in(visit: &Visit, call: &Call, source: Option<SourceRef>, query: &str, results: &mut Results) -> Result<()> {
