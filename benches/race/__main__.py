@@ -14,22 +14,25 @@ import mounts
 import peers
 import scaling
 import servers
+import threads
 import turns
 from lab import Lab, Table
 from measure import remove
-from tools import installed
+from tools import EARLIER, installed
 
 PROJECT = Path(__file__).resolve().parents[2]
 CHARTED = ["tree", "tarball", "random", "agent"]
 BENCHMARKS = {
     benchmark.__name__.replace("_", "-"): benchmark
     for benchmark in [
-        *(peers.tree, peers.tarball, peers.random, peers.agent, peers.million, peers.json, peers.renamed),
-        *(scaling.open_database, scaling.cores, scaling.files, scaling.large_file),
+        *(peers.tree, peers.tarball, peers.random, peers.agent, peers.small_chunks),
+        *(peers.million, peers.json, peers.renamed),
+        *(scaling.open_database, scaling.cores, scaling.files, scaling.one_directory),
+        *(scaling.in_place, scaling.large_file, threads.threads),
         *(scaling.many_objects, scaling.many_snapshots, scaling.upkeep),
         *(finding.search, finding.page),
         *(history.thinned, history.all_kept),
-        turns.turns,
+        *(turns.turns, turns.turns_watched),
         *(mounts.mount_tree, mounts.mount_random),
         *(servers.s3, servers.transports, servers.ageing, servers.via),
     ]
@@ -60,6 +63,7 @@ def arguments() -> argparse.Namespace:
     add("--cold", action="store_true", help="empty the page cache before each command; needs root")
     add("--lab", type=Path, default=Path(tempfile.gettempdir()), help="where to work")
     add("--binary", type=Path, default=PROJECT / "target/release/snapkeep")
+    add("--earlier", type=Path, help=f"another build of snapkeep, which races as `{EARLIER}`")
     add("--publish", nargs="?", const="", metavar="AS", help="update the page and the chart in docs/")
     return parser.parse_args()
 
@@ -79,6 +83,8 @@ def main() -> None:
         raise SystemExit(f"{args.binary} does not exist: run `cargo build --release`")
     with tempfile.TemporaryDirectory() as programs:
         Path(programs, "snapkeep").symlink_to(args.binary.resolve())
+        if args.earlier:
+            Path(programs, EARLIER).symlink_to(args.earlier.resolve())
         os.environ["PATH"] = f"{programs}:{os.environ['PATH']}"
         run(args)
 
@@ -89,7 +95,8 @@ def run(args: argparse.Namespace) -> None:
         place = Path(tempfile.mkdtemp(prefix="snapkeep-race-", dir=args.lab.resolve()))
         lab = Lab(place, tools, [tree.resolve() for tree in args.tree], args.text, args.scale, args.cold, args.nights)
         try:
-            for _ in range(args.runs):
+            for number in range(args.runs):
+                lab.run = number
                 lab.clear()
                 BENCHMARKS[name](lab)
         finally:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lab import Table
 from peers import BASELINE
+from tools import EARLIER
 
 OURS = "snapkeep"
 
@@ -32,13 +33,15 @@ def number(value: float | None, row: str = "") -> str:
 
 
 def peers_of(cells: dict[str, float]) -> dict[str, float]:
-    return {name: value for name, value in cells.items() if name not in (OURS, BASELINE)}
+    return {name: value for name, value in cells.items() if name not in (OURS, EARLIER, BASELINE)}
 
 
 def ratio(cells: dict[str, float]) -> float | None:
     """snapkeep over the best other tool or, in a table of its own, the last column over the first."""
     if OURS in cells:
         ours, other = cells[OURS], min(peers_of(cells).values(), default=0)
+    elif len(cells) == 1:
+        return None
     else:
         other, *_, ours = cells.values()
     return ours / other if other else None
@@ -91,7 +94,7 @@ def chart(tables: dict[str, Table]) -> str:
     parts = []
     for down, (name, table) in enumerate(tables.items()):
         for across, row in enumerate(rows):
-            cells = {tool: value for tool, value in table[row].items() if tool != BASELINE}
+            cells = {tool: value for tool, value in table[row].items() if tool not in (EARLIER, BASELINE)}
             x, y = 10 + across * width, 20 + down * height
             parts.append(f'<text x="{x}" y="{y}" font-weight="bold">{html.escape(f"{name}: {row}")}</text>')
             for place, (tool, value) in enumerate(cells.items()):

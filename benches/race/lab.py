@@ -1,13 +1,16 @@
 """What every benchmark is given: a place to work, the user's choices, and a sheet for its figures."""
 
+import os
 import statistics
+import subprocess
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from data import AgentHome
 from measure import Cost, remove
-from tools import Tool
+from tools import COMMANDS, Tool
 
 # Rows, then columns.
 Table = dict[str, dict[str, float]]
@@ -22,6 +25,7 @@ class Lab:
     scale: float
     cold: bool
     nights: int
+    run: int = 0
     samples: dict[str, dict[str, list[float]]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
 
     @property
@@ -35,6 +39,18 @@ class Lab:
     def clear(self) -> None:
         remove(self.path)
         self.source.mkdir(parents=True)
+
+    def contestants(self, among: Collection[str] = COMMANDS) -> list[str]:
+        """The tools in this run's order. Each run begins with another, so that none is always first."""
+        tools = [name for name in self.tools if name in among]
+        first = self.run % len(tools)
+        return tools[first:] + tools[:first]
+
+    def warm_up(self) -> None:
+        """On a virtual machine, whoever first fills fresh memory and disk is up to three times slower."""
+        subprocess.run(["cp", "--archive", self.source, self.out], check=True)
+        os.sync()
+        remove(self.out)
 
     def tree(self) -> Path:
         if not self.trees:

@@ -7,7 +7,7 @@ from functools import partial
 from data import RewrittenJson, mirror, random_file, small_files
 from lab import Lab
 from measure import check_equal, measure, megabytes, remove, settle
-from tools import Tool
+from tools import SMALL_CHUNKS, Tool
 
 BASELINE = "baseline"
 
@@ -15,7 +15,7 @@ BASELINE = "baseline"
 def race(lab: Lab, later: str = "", changes: Sequence[Callable[[], object]] = ()) -> None:
     """A first backup, an unchanged one, one after each change, and a restore of the last."""
     settle()
-    tools = [Tool(name, lab.path, lab.cold).init() for name in lab.tools]
+    tools = [Tool(name, lab.path, lab.cold).init() for name in lab.contestants()]
     for tool in tools:
         lab.note_cost("first backup", tool.name, tool.backup())
         lab.note("first backup, MB stored", tool.name, megabytes(tool.store))
@@ -27,6 +27,7 @@ def race(lab: Lab, later: str = "", changes: Sequence[Callable[[], object]] = ()
         settle()
         for tool in tools:
             spent[tool.name] += tool.backup().seconds
+    lab.warm_up()
     for tool in tools:
         if changes:
             lab.note(f"{later}, s", tool.name, spent[tool.name])
@@ -78,6 +79,22 @@ def random(lab: Lab) -> None:
 def agent(lab: Lab) -> None:
     """An agent's home, over seven nights."""
     race(lab, "7 nights", [lab.agent_home().age] * 7)
+
+
+def small_chunks(lab: Lab) -> None:
+    """The bytes that `agent` stores, with each peer set to the smallest chunks that make sense."""
+    home = lab.agent_home()
+    tools = [Tool(name, lab.path).init(SMALL_CHUNKS.get(name, ("", ""))[0]) for name in lab.tools]
+    first: dict[str, float] = {}
+    for night in range(8):
+        if night:
+            home.age()
+        for tool in tools:
+            tool.backup(SMALL_CHUNKS.get(tool.name, ("", ""))[1])
+            first.setdefault(tool.name, megabytes(tool.store))
+    for tool in tools:
+        lab.note("first backup, MB stored", tool.name, first[tool.name])
+        lab.note("7 nights, MB added", tool.name, megabytes(tool.store) - first[tool.name])
 
 
 def million(lab: Lab) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 from data import mirror, random_file, small_files
 from lab import Lab
 from measure import Cost, check_equal, megabytes, remove, settle
-from tools import Tool
+from tools import EARLIER, Tool
 
 # A smaller file would lie in its tree, and be no object.
 OBJECT_SIZE = 300
@@ -91,17 +91,45 @@ def cores(lab: Lab) -> None:
 
 
 def files(lab: Lab) -> None:
-    """A hundred thousand small files and a million, in directories of a thousand and all in one."""
+    """A hundred thousand small files and a million, in directories of a thousand."""
     for count in (100_000, 1_000_000):
-        for shape, per_directory in (("spread", 1000), ("one directory", count)):
+        measure_files(lab, count, 1000)
+
+
+def one_directory(lab: Lab) -> None:
+    """The same, all in one directory."""
+    for count in (100_000, 1_000_000):
+        measure_files(lab, count, count)
+
+
+def measure_files(lab: Lab, count: int, per_directory: int) -> None:
+    lab.clear()
+    small_files(lab.source, count, per_directory)
+    settle()
+    tool = lab.snapkeep()
+    costs = {"first backup": tool.backup(), "unchanged": tool.backup()}
+    lab.warm_up()
+    costs["restore"] = checked_restore(lab, tool)
+    for what, cost in costs.items():
+        lab.note(f"{what}, s", f"{count:,} files", cost.seconds)
+        lab.note(f"{what}, peak MB", f"{count:,} files", cost.peak_mb)
+
+
+def in_place(lab: Lab) -> None:
+    """The memory that a restore in place takes for each path, when 20,000 and then 100,000 small files have changed."""
+    for name in lab.contestants(["snapkeep", EARLIER]):
+        peaks = {}
+        for count in (20_000, 100_000):
             lab.clear()
-            small_files(lab.source, count, per_directory)
-            settle()
-            tool = lab.snapkeep()
-            costs = {"first backup": tool.backup(), "unchanged": tool.backup(), "restore": checked_restore(lab, tool)}
-            for what, cost in costs.items():
-                lab.note(f"{shape}: {what}, s", f"{count:,} files", cost.seconds)
-                lab.note(f"{shape}: {what}, peak MB", f"{count:,} files", cost.peak_mb)
+            small_files(lab.source, count, 1000)
+            tool = Tool(name, lab.path).init()
+            tool.backup()
+            for file in lab.source.glob("*/*"):
+                with file.open("a") as text:
+                    text.write("changed\n")
+            peaks[count] = tool.run(f"{name} snapshot restore src --yes --quiet").peak_mb
+        lab.note("100,000 paths, peak MB", name, peaks[100_000])
+        lab.note("each further path, B", name, (peaks[100_000] - peaks[20_000]) * 1e6 / 80_000)
 
 
 def large_file(lab: Lab) -> None:

@@ -12,7 +12,7 @@ from lab import Lab
 from measure import megabytes, remove, settle
 from proxy import Proxy
 from scaling import checked_restore, typical
-from tools import Tool
+from tools import EARLIER, Tool
 
 DELAY = 0.05
 
@@ -41,8 +41,9 @@ def s3(lab: Lab) -> None:
     """A real tree to and from S3, directly and with 50 ms added to each round trip. Restores start without a cache."""
     mirror(lab.tree(), lab.source)
     settle()
+    lab.warm_up()
     for route, proxy in (("direct", None), ("50 ms", Proxy(setting("S3_SERVER"), DELAY))):
-        for name in (name for name in ("snapkeep", "restic") if name in lab.tools):
+        for name in lab.contestants(["snapkeep", EARLIER, "restic"]):
             tool = Tool(name, lab.path, lab.cold, s3_variables(proxy.address if proxy else setting("S3_SERVER"))).init()
             for what in ("first backup", "unchanged", "restore"):
                 if proxy:
@@ -90,8 +91,9 @@ def transports(lab: Lab) -> None:
     """A real tree through `serve` behind sshd, and through rclone. Restores start without a cache."""
     mirror(lab.tree(), lab.source)
     settle()
+    lab.warm_up()
     for route, make in (("ssh", through_serve), ("rclone", through_rclone)):
-        for name in (name for name in ("snapkeep", "restic") if name in lab.tools):
+        for name in lab.contestants(["snapkeep", "restic"]):
             tool = make(lab, name)
             lab.note(f"{route}: first backup, s", name, tool.backup().seconds)
             remove(tool.home / ".cache")
@@ -132,12 +134,15 @@ def ageing(lab: Lab) -> None:
             added = pushed = 0.0
 
 
+def ssh_to(server: str) -> str:
+    host, port = server.split(":")
+    return shlex.join(["ssh", "-F", setting("SSH_CONFIG"), "-p", port, f"{setting('SSH_USER')}@{host}"])
+
+
 def add_via(tool: Tool, server: str) -> str:
     """Adds the source as one that is reached through ssh, and returns the command that saves it."""
-    host, port = server.split(":")
-    via = shlex.join(["ssh", "-F", setting("SSH_CONFIG"), "-p", port, f"{setting('SSH_USER')}@{host}"])
-    name = f"via{port}"
-    tool.run(f'snapkeep source add {name} "$PWD" --via {shlex.quote(via)}')
+    name = f"via{server.split(':')[1]}"
+    tool.run(f'snapkeep source add {name} "$PWD" --via {shlex.quote(ssh_to(server))}')
     return f"snapkeep snapshot create {name}"
 
 
@@ -151,9 +156,11 @@ def via(lab: Lab) -> None:
     remote = Tool("snapkeep", lab.path / "other", lab.cold).init()
     create = add_via(remote, setting("SSH_SERVER"))
     for night in range(8):
-        row = "a night, ssh against local, s" if night else "first snapshot, ssh against local, s"
+        row = f"{'a night' if night else 'first snapshot'}, ssh less its connect against local, s"
+        connect = remote.run(f"{ssh_to(setting('SSH_SERVER'))} true").seconds
+        lab.note("ssh's connect, s", "measured", connect)
         lab.note(row, "reference", local.backup().seconds)
-        lab.note(row, "measured", remote.run(create).seconds)
+        lab.note(row, "measured", remote.run(create).seconds - connect)
         home.age()
         settle()
     lab.clear()

@@ -7,6 +7,9 @@ from pathlib import Path
 
 from measure import Cost, measure
 
+# Another build of snapkeep, such as the last release. It is no peer.
+EARLIER = "earlier"
+
 # Commands run in the source. $N counts backups, and $OUT does not exist yet.
 COMMANDS = {
     "snapkeep": ("snapkeep init --encrypt", "snapkeep snapshot create ./", 'snapkeep snapshot restore src --to "$OUT"'),
@@ -22,6 +25,13 @@ COMMANDS = {
         "bupstash put -q n=$N .",
         'mkdir "$OUT"; bupstash restore -q --into "$OUT" n=$N',
     ),
+}
+COMMANDS[EARLIER] = ("earlier init --encrypt", "earlier snapshot create ./", 'earlier snapshot restore src --to "$OUT"')
+
+# For chunks of about 8 KiB, the options of init and of a backup. restic's chunks cannot be set, and are of about 1 MiB.
+SMALL_CHUNKS = {
+    "rustic": ("--set-chunk-size 8KiB --set-chunk-min-size 4KiB --set-chunk-max-size 64KiB", ""),
+    "borg": ("", "--chunker-params buzhash,10,16,13,4095"),
 }
 
 
@@ -69,9 +79,9 @@ class Tool:
         self.run(f"{COMMANDS[self.name][0]} {self.options} {options}")
         return self
 
-    def backup(self) -> Cost:
+    def backup(self, options: str = "") -> Cost:
         self.backups += 1
-        return self.run(f"{COMMANDS[self.name][1]} {self.options}")
+        return self.run(f"{COMMANDS[self.name][1]} {self.options} {options}")
 
     def restore(self) -> Cost:
         return self.run(f"{COMMANDS[self.name][2]} {self.options}")

@@ -5,6 +5,8 @@ import statistics
 import subprocess
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from random import Random
 
@@ -47,7 +49,19 @@ def edit(files: list[Path], dice: Random) -> None:
         file.write_text("".join(lines))
 
 
-def race_on(lab: Lab, size: str) -> None:
+@contextmanager
+def watching(project: Path, home: Path) -> Iterator[None]:
+    environment = {"PATH": os.environ["PATH"], "HOME": str(home)}
+    with subprocess.Popen(["snapkeep", "watch", "--quiet"], cwd=project, env=environment) as watch:
+        try:
+            # Its first two checkpoints walk.
+            time.sleep(3)
+            yield
+        finally:
+            watch.terminate()
+
+
+def race_on(lab: Lab, size: str, is_watched: bool) -> None:
     project = lab.path / size
     project.mkdir()
     subprocess.run(["cp", "--archive", *PROJECTS[size], project], cwd=lab.tree(), check=True)
@@ -67,12 +81,14 @@ def race_on(lab: Lab, size: str) -> None:
     dice = Random(1)
     files = dice.sample(sorted((project / "fs").rglob("*.c")), WORKING_SET)
     times = defaultdict(list)
-    for turn in range(TURNS):
-        is_idle = turn % 3 == 2
-        if not is_idle:
-            edit(files, dice)
-        for tool in dice.sample(list(homes), len(homes)):
-            times["an idle turn" if is_idle else "a turn with edits", tool].append(step(tool, project, homes[tool]))
+    with watching(project, homes["snapkeep"]) if is_watched else nullcontext():
+        for turn in range(TURNS):
+            is_idle = turn % 3 == 2
+            if not is_idle:
+                edit(files, dice)
+            for tool in dice.sample(list(homes), len(homes)):
+                kind = "an idle turn" if is_idle else "a turn with edits"
+                times[kind, tool].append(step(tool, project, homes[tool]))
     for (kind, tool), taken in times.items():
         lab.note(f"{size}: {kind}, ms", tool, statistics.median(taken))
     for tool, home in homes.items():
@@ -82,4 +98,10 @@ def race_on(lab: Lab, size: str) -> None:
 def turns(lab: Lab) -> None:
     """150 checkpoints of two parts of Linux's source, of which two in three follow edits, beside shadow git."""
     for size in PROJECTS:
-        race_on(lab, size)
+        race_on(lab, size, is_watched=False)
+
+
+def turns_watched(lab: Lab) -> None:
+    """The same while `snapkeep watch` runs."""
+    for size in PROJECTS:
+        race_on(lab, size, is_watched=True)
