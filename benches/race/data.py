@@ -21,12 +21,12 @@ def random_file(path: Path, mebibytes: int) -> None:
             file.write(rng.randbytes(1 << 20))
 
 
-def small_files(root: Path, count: int, per_directory: int) -> None:
+def small_files(root: Path, count: int, per_directory: int, lines: int = 20) -> None:
     for number in range(count):
         directory = root / f"d{number // per_directory:04}"
         if number % per_directory == 0:
             directory.mkdir()
-        (directory / f"note-{number:07}.txt").write_text(f"note {number}\n" * 20)
+        (directory / f"note-{number:07}.txt").write_text(f"note {number}\n" * lines)
 
 
 class AgentHome:

@@ -121,7 +121,7 @@ def in_place(lab: Lab) -> None:
         peaks = {}
         for count in (20_000, 100_000):
             lab.clear()
-            small_files(lab.source, count, 1000)
+            small_files(lab.source, count, 1000, lines=50)
             tool = Tool(name, lab.path).init()
             tool.backup()
             for file in lab.source.glob("*/*"):

@@ -55,9 +55,10 @@ def observe(lab: Lab, tool: Tool, what: str, command: str) -> None:
         for place, micros in WAIT.findall(log.read()):
             waits[place] += int(micros)
     print(what, "waited longest at", waits.most_common(3))
-    lab.note(what, "serial share, %", 100 * ticks[1] / ticks.total())
-    lab.note(what, "waiting for locks, %", 100 * waits.total() / 1e6 / (seconds * THREADS))
-    lab.note(what, "threads that could run", ticks.total() / sum(spent / count for count, spent in ticks.items()))
+    parallelism = ticks.total() / sum(spent / count for count, spent in ticks.items())
+    lab.note(f"{what}, serial share, %", "measured", 100 * ticks[1] / ticks.total())
+    lab.note(f"{what}, waiting for locks, %", "measured", 100 * waits.total() / 1e6 / (seconds * THREADS))
+    lab.note(f"{what}, threads that could run", "measured", parallelism)
 
 
 def threads(lab: Lab) -> None:

@@ -1,6 +1,6 @@
 //! What only the snapkeep command needs, since it has its process to itself. It promises nothing.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -8,7 +8,9 @@ use std::path::Path;
 use super::client::Client;
 use crate::backend;
 use crate::base::error::Result;
-use crate::checkpoints::{THIN_ARGUMENTS, note_failure, thin_unless_running};
+use crate::checkpoints::{
+    THIN_ARGUMENTS, WATCHER_ARGUMENTS, note_failure, run_watcher_until_idle, thin_unless_running,
+};
 use crate::hooks::{self, WORKER_ARGUMENTS};
 use crate::os::{self, System};
 use crate::root::{self, Scratch};
@@ -59,30 +61,53 @@ pub fn run_hook(agent: &OsStr, client: impl FnOnce() -> Result<Client>) {
     }
 }
 
-/// Does the work that a hook or a checkpoint has started this process for, and returns whether `arguments` name any.
-pub fn run_in_background(arguments: &[&str], client: impl FnOnce() -> Result<Client>) -> bool {
-    let hook = match arguments {
-        [first, second, agent, hook_id] if [*first, *second] == WORKER_ARGUMENTS => {
-            Some((*agent, hook_id.parse().unwrap_or(0)))
+/// What a hook or a checkpoint starts a process for.
+#[derive(Clone, Copy)]
+enum BackgroundWork<'a> {
+    Checkpoint { agent: &'a str, hook_id: u32 },
+    Thinning,
+    Watcher { root: &'a Path },
+}
+
+impl<'a> BackgroundWork<'a> {
+    fn named_by(arguments: &'a [OsString]) -> Option<Self> {
+        let ([first, second], rest) = arguments.split_first_chunk()?;
+        match ([first.to_str()?, second.to_str()?], rest) {
+            (WORKER_ARGUMENTS, [agent, hook_id]) => {
+                Some(Self::Checkpoint { agent: agent.to_str()?, hook_id: hook_id.to_str()?.parse().unwrap_or(0) })
+            }
+            (THIN_ARGUMENTS, []) => Some(Self::Thinning),
+            (WATCHER_ARGUMENTS, [root]) => Some(Self::Watcher { root: root.as_ref() }),
+            _ => None,
         }
-        _ if arguments == THIN_ARGUMENTS => None,
-        _ => return false,
-    };
+    }
+}
+
+/// Does the work that a hook or a checkpoint has started this process for, and returns whether `arguments` name any.
+pub fn run_in_background(arguments: &[OsString], client: impl FnOnce() -> Result<Client>) -> bool {
+    let Some(work) = BackgroundWork::named_by(arguments) else { return false };
+    if let BackgroundWork::Watcher { .. } = work {
+        os::close_inherited_files();
+    }
     dedicate();
     let Ok(client) = client() else { return true };
-    if hook.is_none() {
+    if let BackgroundWork::Thinning = work {
         // Threads take the priority of the one that starts them.
         os::lower_priority();
     }
     let outcome = client.call().on_checkpoints().run(|context| {
-        match hook {
-            Some((agent, hook_id)) => hooks::checkpoint_for_hook(context, agent, hook_id, io::stdin()),
-            None => thin_unless_running(context),
+        match work {
+            BackgroundWork::Checkpoint { agent, hook_id } => {
+                hooks::checkpoint_for_hook(context, agent, hook_id, io::stdin());
+            }
+            BackgroundWork::Thinning => thin_unless_running(context),
+            BackgroundWork::Watcher { root } => run_watcher_until_idle(context, root),
         }
         Ok(())
     });
     if let Err(error) = outcome {
-        note_failure(&client.context_without_config(System::real()), hook.map(|(agent, _)| agent), None, error);
+        let agent = if let BackgroundWork::Checkpoint { agent, .. } = work { Some(agent) } else { None };
+        note_failure(&client.context_without_config(System::real()), agent, None, error);
     }
     true
 }

@@ -4,5 +4,6 @@ pub(crate) mod error;
 pub(crate) mod notice;
 pub(crate) mod path;
 pub(crate) mod remedy;
+pub(crate) mod sorted;
 pub mod text;
 pub(crate) mod threads;

@@ -51,6 +51,12 @@ impl Name {
         Ok(Self(bytes))
     }
 
+    /// For bytes that were taken from a name.
+    pub fn from_checked(bytes: &[u8]) -> Self {
+        debug_assert!(check_name(bytes).is_ok());
+        Self(bytes.into())
+    }
+
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }
@@ -73,7 +79,8 @@ pub struct RelPath {
     /// The directory that `tail` is in, unless that is the root. A walk holds a path for each level, and at the
     /// greatest depth they would take hundreds of megabytes if each had all its bytes to itself.
     head: Option<Arc<RelPath>>,
-    tail: Box<[u8]>,
+    /// A restore has each path in several lists, which share these bytes.
+    tail: Arc<[u8]>,
 }
 
 /// A path that would grow longer than this shares its start with its directory's.
@@ -86,7 +93,7 @@ impl RelPath {
 
     /// Takes the exact form: no leading, trailing or doubled `/`.
     pub(crate) fn new(bytes: impl Into<Box<[u8]>>) -> Result<Self> {
-        let path = Self { head: None, tail: bytes.into() };
+        let path = Self { head: None, tail: bytes.into().into() };
         if !path.is_root() {
             for name in path.tail.split(|byte| *byte == b'/') {
                 check_name(name)?;
@@ -135,11 +142,17 @@ impl RelPath {
 
     pub(crate) fn join(&self, name: &Name) -> Self {
         if self.is_root() {
-            Self { head: None, tail: name.0.clone() }
+            Self { head: None, tail: name.as_bytes().into() }
         } else if self.tail.len() + name.0.len() < LONGEST_TAIL {
-            Self { head: self.head.clone(), tail: [&self.tail, &b"/"[..], &name.0].concat().into() }
+            // A walk does this for every file, so it is worth sparing it a second allocation.
+            let mut joined = [b'/'; LONGEST_TAIL];
+            let name_start = self.tail.len() + 1;
+            let end = name_start + name.0.len();
+            joined[..self.tail.len()].copy_from_slice(&self.tail);
+            joined[name_start..end].copy_from_slice(&name.0);
+            Self { head: self.head.clone(), tail: joined[..end].into() }
         } else {
-            Self { head: Some(Arc::new(self.clone())), tail: name.0.clone() }
+            Self { head: Some(Arc::new(self.clone())), tail: name.as_bytes().into() }
         }
     }
 
@@ -165,7 +178,7 @@ impl RelPath {
             Some(at) => {
                 (Self { head: self.head.clone(), tail: self.tail[..at].into() }, Name(self.tail[at + 1..].into()))
             }
-            None => (self.head.as_deref().cloned().unwrap_or_default(), Name(self.tail.clone())),
+            None => (self.head.as_deref().cloned().unwrap_or_default(), Name(self.tail[..].into())),
         })
     }
 

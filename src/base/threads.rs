@@ -1,12 +1,25 @@
 //! Thread pools, their stacks, and mutexes.
 
+use std::panic::Location;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use tracing::{Level, enabled, trace};
 
 use super::error::{Error, ErrorKind, Result};
 
 /// Locks a mutex. A panic in another thread already ends the work, so poisoning adds nothing.
+#[track_caller]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    if let Ok(guard) = mutex.try_lock() {
+        return guard;
+    }
+    let began = enabled!(Level::TRACE).then(Instant::now);
+    let guard = mutex.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(began) = began {
+        trace!(at = %Location::caller(), micros = began.elapsed().as_micros(), "waited for a lock");
+    }
+    guard
 }
 
 /// Room for any walk to the greatest depth that stays on one thread. Address space may be limited, so it is no larger.

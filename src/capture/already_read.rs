@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::base::path::RelPath;
 use crate::base::threads::lock;
@@ -9,6 +10,11 @@ use crate::format::snapshot::{Entry, Node};
 use crate::format::{Xattr, codec};
 use crate::os::Stat;
 use crate::root::Fingerprint;
+
+/// A smaller file takes little longer to read again than to look at, and its record is about as large as it is. So
+/// only this many of those are remembered.
+const SMALL_FILE: u64 = 1024;
+const MAX_SMALL_FILES: usize = 4096;
 
 /// What reading a file found.
 type Contents = (Node, Vec<Xattr>);
@@ -18,6 +24,7 @@ pub(super) struct AlreadyRead {
     /// Few captures have a further round. So to save memory this round's files stay encoded, one handful in each item.
     this_round: Mutex<Vec<Box<[u8]>>>,
     earlier_rounds: HashMap<Fingerprint, Contents>,
+    small_files: AtomicUsize,
 }
 
 /// The key for a file whose status tells it from every other. It is recognised even after a rename of its directory.
@@ -32,9 +39,16 @@ pub(super) fn key_by_path(stat: &Stat, path: &RelPath) -> Fingerprint {
 
 impl AlreadyRead {
     pub fn add(&self, files: &[(Fingerprint, &Entry)]) {
-        let files: Vec<_> = files.iter().map(|(key, entry)| (key, (&entry.node, &entry.meta.xattrs))).collect();
-        let encoded = codec::encode(&files).into();
-        lock(&self.this_round).push(encoded);
+        let mut records = Vec::new();
+        for (key, entry) in files {
+            if entry.size() >= SMALL_FILE || self.small_files.fetch_add(1, Ordering::Relaxed) < MAX_SMALL_FILES {
+                records.push((key, (&entry.node, &entry.meta.xattrs)));
+            }
+        }
+        if !records.is_empty() {
+            let encoded = codec::encode(&records).into();
+            lock(&self.this_round).push(encoded);
+        }
     }
 
     /// Makes what this round has added visible to [`Self::find`].

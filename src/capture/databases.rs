@@ -40,10 +40,8 @@ impl Databases {
     /// Notes which files have journals, and forgets the databases that are no longer under their names.
     pub fn update_from_walk(&mut self, scan: &Scan) {
         let mut journals = Vec::new();
-        scan.each(&mut |dir, found| {
-            if is_named_like_a_journal(found.name.as_bytes()) {
-                journals.push(dir.join(&found.name));
-            }
+        scan.each_matching(|name, _| is_named_like_a_journal(name), &mut |dir, found| {
+            journals.push(dir.join(&found.name));
         });
         for left_out in &scan.left_out {
             if is_named_like_a_journal(&left_out.path.bytes()) {
@@ -58,7 +56,8 @@ impl Databases {
 
     /// Captures the databases that no earlier round has. Returns whether any of them was in use.
     pub fn capture_new(&mut self, round: &Round<'_>, scan: &Scan) -> Result<bool> {
-        let found = probe(round, self.files_to_probe(round, scan))?;
+        let files = self.files_to_probe(round, scan);
+        let found = probe(round, &files)?;
         let captured: Vec<CapturedDatabase> = found
             .par_iter()
             .with_max_len(1)
@@ -105,12 +104,12 @@ impl Databases {
     }
 
     /// The files that may be databases and that have to be opened to find out, in the order of the walk.
-    fn files_to_probe<'s>(&self, round: &Round<'_>, scan: &'s Scan) -> Vec<(RelPath, &'s Found)> {
+    fn files_to_probe(&self, round: &Round<'_>, scan: &Scan) -> Vec<(RelPath, Found)> {
         let capture = round.capture;
         let mut files = Vec::new();
         let mut linked = HashSet::new();
-        scan.each(&mut |dir, found| {
-            if !found.is_file() || !is_whole_pages(found.stat.size) {
+        scan.each_matching(|_, stat| is_whole_pages(stat.size), &mut |dir, found| {
+            if !found.is_file() {
                 return;
             }
             let path = dir.join(&found.name);
@@ -119,7 +118,7 @@ impl Databases {
             let is_further_name = found.stat.linked && !linked.insert(found.stat.identity());
             let can_wait = (is_known || is_further_name) && !self.may_have_journal(round, &path);
             if !can_wait && !self.captured.contains_key(&path) && capture.key_rules(&path).is_none() {
-                files.push((path, found));
+                files.push((path, found.clone()));
             }
         });
         files
@@ -131,15 +130,15 @@ fn is_named_like_a_journal(name: &[u8]) -> bool {
 }
 
 /// Asks the root which of these files are databases.
-fn probe<'s>(round: &Round<'_>, files: Vec<(RelPath, &'s Found)>) -> Result<Vec<FoundDatabase<'s>>> {
+fn probe<'s>(round: &Round<'_>, files: &'s [(RelPath, Found)]) -> Result<Vec<FoundDatabase<'s>>> {
     let findings: Vec<Vec<Finding>> =
         files.par_chunks(PROBES_PER_REQUEST).map(|batch| probe_batch(round, batch)).collect::<Result<_>>()?;
     let mut previous = PreviousSnapshot::of(round.capture);
     let mut databases = Vec::new();
-    for ((path, found), finding) in files.into_iter().zip(findings.into_iter().flatten()) {
+    for ((path, found), finding) in files.iter().zip(findings.into_iter().flatten()) {
         match finding {
             Ok(Some(stat)) => {
-                let child = Child { previous: previous.entry(&path)?, path, found };
+                let child = Child { previous: previous.entry(path)?, path: path.clone(), found };
                 databases.push(FoundDatabase { child, stat });
             }
             Ok(None) => round.capture.stat_cache.learn([&found.stat], &CAN_WAIT, round.began),
@@ -150,7 +149,7 @@ fn probe<'s>(round: &Round<'_>, files: Vec<(RelPath, &'s Found)>) -> Result<Vec<
     Ok(databases)
 }
 
-fn probe_batch(round: &Round<'_>, batch: &[(RelPath, &Found)]) -> Result<Vec<Finding>> {
+fn probe_batch(round: &Round<'_>, batch: &[(RelPath, Found)]) -> Result<Vec<Finding>> {
     round.system.check_interrupt()?;
     let paths: Vec<RelPath> = batch.iter().map(|(path, _)| path.clone()).collect();
     round.capture.root.find_databases(&paths)

@@ -16,13 +16,13 @@ use super::round::{Child, Round};
 use super::settings::capture_settings;
 use super::subtrees::Subtrees;
 use super::write::{Totals, TreeBuilder};
-use crate::base::error::Result;
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::{Name, RelPath};
 use crate::base::threads::{lock, with_room_on_the_stack};
 use crate::format::ObjectId;
 use crate::format::snapshot::{Entry, Node};
 use crate::os::{FileType, Stat};
-use crate::root::{Detail, Directory, Scan};
+use crate::root::{Detail, Directory, Scan, Visit};
 
 /// How many entries of one directory are worked on at once. It bounds the memory that a huge directory takes.
 const ENTRIES_PER_BATCH: usize = 4096;
@@ -32,8 +32,16 @@ const ENTRIES_PER_BATCH: usize = 4096;
 const FILES_PER_HANDFUL: usize = 64;
 const BYTES_PER_HANDFUL: u64 = 1 << 20;
 
-/// Captures all that the walk found. Returns the root's entry, and the totals of the whole snapshot.
-pub(super) fn capture_trees(files: &RoundFiles<'_>, hard_links: &HardLinks, scan: &Scan) -> Result<(Entry, Totals)> {
+/// What came of going through a walk.
+pub(super) struct BuiltTrees {
+    pub root: Entry,
+    /// Those of the whole snapshot.
+    pub totals: Totals,
+    pub visits: Vec<(RelPath, Visit)>,
+}
+
+/// Captures all that the walk found.
+pub(super) fn capture_trees(files: &RoundFiles<'_>, hard_links: &HardLinks, scan: &Scan) -> Result<BuiltTrees> {
     let round = files.round;
     let subtrees = Subtrees::of(round, files.databases, scan);
     let descent = Descent { round, files, hard_links, subtrees, totals: Mutex::default() };
@@ -44,7 +52,8 @@ pub(super) fn capture_trees(files: &RoundFiles<'_>, hard_links: &HardLinks, scan
     }
     let mut totals = std::mem::take(&mut *lock(&descent.totals));
     totals.count(&root);
-    Ok((root, totals))
+    let visits = if round.capture.filter.watcher.is_some() { descent.subtrees.visits(scan) } else { Vec::new() };
+    Ok(BuiltTrees { root, totals, visits })
 }
 
 /// What all threads share on the way down from the root.
@@ -95,13 +104,21 @@ impl Descent<'_> {
             lock(&self.totals).add(totals);
             return Ok((tree, true));
         }
+        if directory.is_passed_over() {
+            if let Some(watcher) = &self.round.capture.filter.watcher {
+                watcher.distrust();
+            }
+            return Err(Error::new(ErrorKind::Conflict, format!("{path} was not walked, and its tree is not known")));
+        }
         let mut all_are_known = true;
         let writer = self.round.capture.writer;
         let mut previous = PreviousDirectory::open(writer.trees, path, previous_tree)?;
         let mut entries = Entries::new(writer.tree(previous_tree, previous.shards()));
-        for batch in directory.children.chunks(ENTRIES_PER_BATCH) {
+        let mut rest = directory.children.iter().peekable();
+        while rest.peek().is_some() {
+            let batch: Vec<_> = rest.by_ref().take(ENTRIES_PER_BATCH).collect();
             let mut children = Vec::with_capacity(batch.len());
-            for found in batch {
+            for found in &batch {
                 children.push(Child { path: path.join(&found.name), found, previous: previous.entry(&found.name)? });
             }
             let outcomes: Vec<Vec<PathOutcome>> = handfuls(&children)

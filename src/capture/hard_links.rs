@@ -93,19 +93,15 @@ fn capture_unless_plain_file(files: &RoundFiles<'_>, child: &Child<'_>) -> Resul
 }
 
 /// The first name of each file that has more than one in the walk, in the order of the walk.
-fn first_of_several_names(scan: &Scan) -> Vec<(RelPath, &Found)> {
+fn first_of_several_names(scan: &Scan) -> Vec<(RelPath, Found)> {
     let mut counts: HashMap<FileId, usize> = HashMap::new();
-    scan.each(&mut |_, found| {
-        if found.stat.linked {
-            *counts.entry(found.stat.identity()).or_default() += 1;
-        }
-    });
+    scan.each_matching(|_, stat| stat.linked, &mut |_, found| *counts.entry(found.stat.identity()).or_default() += 1);
     counts.retain(|_, count| *count > 1);
     let mut firsts = Vec::new();
     if !counts.is_empty() {
-        scan.each(&mut |dir, found| {
-            if found.stat.linked && counts.remove(&found.stat.identity()).is_some() {
-                firsts.push((dir.join(&found.name), found));
+        scan.each_matching(|_, stat| stat.linked, &mut |dir, found| {
+            if counts.remove(&found.stat.identity()).is_some() {
+                firsts.push((dir.join(&found.name), found.clone()));
             }
         });
     }

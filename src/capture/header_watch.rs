@@ -61,6 +61,10 @@ impl Readable for HeaderWatch<'_> {
         self.file.next_data(offset)
     }
 
+    fn is_read_in_order(&self) -> bool {
+        self.file.is_read_in_order()
+    }
+
     fn is_remote(&self) -> bool {
         self.file.is_remote()
     }

@@ -11,19 +11,17 @@ use tracing::debug;
 
 use super::already_read::AlreadyRead;
 use super::databases::Databases;
-use super::directory::capture_trees;
+use super::directory::{BuiltTrees, capture_trees};
 use super::handful::RoundFiles;
 use super::hard_links::HardLinks;
 use super::outcome::Problem;
 use super::request::{Capture, Captured};
 use super::round::Round;
-use super::write::Totals;
 use crate::base::error::Result;
 use crate::base::threads::thread_pool;
 use crate::format::Time;
-use crate::format::snapshot::Entry;
 use crate::os::Phase;
-use crate::root::{Detail, Scan};
+use crate::root::Scan;
 
 /// Threads that read a remote root spend much of their time waiting for it, so each core gets several.
 const REMOTE_THREADS_PER_CORE: usize = 4;
@@ -51,7 +49,7 @@ impl Capture<'_> {
         let mut number = 1;
         loop {
             let Some(scan) = walk(self)? else { return Ok(None) };
-            let bytes = bytes_in_files(&scan);
+            let bytes = scan.bytes();
             debug!(round = number, bytes, "walked the root");
             system.progress.begin(phase.clone(), bytes);
 
@@ -94,7 +92,7 @@ fn run_round(round: &Round<'_>, mut scan: Scan, across: &mut AcrossRounds) -> Re
 
     // 2. All other files are read, and the trees are built.
     let files = RoundFiles { round, databases, already_read: &across.already_read };
-    let (root, mut totals) = if capture.root.is_local() {
+    let BuiltTrees { root, mut totals, visits } = if capture.root.is_local() {
         capture_files(&files, &scan)?
     } else {
         thread_pool(threads_for_remote_root())?.install(|| capture_files(&files, &scan))?
@@ -112,27 +110,21 @@ fn run_round(round: &Round<'_>, mut scan: Scan, across: &mut AcrossRounds) -> Re
         totals.look_up_owners();
     }
     totals.drop_nameless_owners();
-    Ok(Some(Captured { root, totals, scan, problems: round.take_problems() }))
+    Ok(Some(Captured { root, totals, scan, problems: round.take_problems(), visits }))
 }
 
 /// Walks the root, and refuses at once what is already known to be wrong. `None` if the root is missing.
 fn walk(capture: &Capture<'_>) -> Result<Option<Scan>> {
     let Some(scan) = capture.root.scan(capture.filter)? else { return Ok(None) };
     (capture.vet)(&scan)?;
-    let mut verdict = Ok(());
-    scan.each(&mut |dir, found| {
-        if verdict.is_ok()
-            && let Detail::Unreadable(reason) = &found.detail
-        {
-            verdict = capture.check_tolerated(&dir.join(&found.name), &Problem::Unreadable(reason.to_string()));
-        }
-    });
-    verdict?;
+    for (path, reason) in scan.unreadable() {
+        capture.check_tolerated(&path, &Problem::Unreadable(reason.to_owned()))?;
+    }
     Ok(Some(scan))
 }
 
-/// Reads each file that has several names, once, and then goes through the directories. Returns the root's entry.
-fn capture_files(files: &RoundFiles<'_>, scan: &Scan) -> Result<(Entry, Totals)> {
+/// Reads each file that has several names, once, and then goes through the directories.
+fn capture_files(files: &RoundFiles<'_>, scan: &Scan) -> Result<BuiltTrees> {
     let hard_links = HardLinks::capture(files, scan)?;
     capture_trees(files, &hard_links, scan)
 }
@@ -157,16 +149,6 @@ fn look_for_hidden_moves(round: &Round<'_>, scan: &Scan, across: &AcrossRounds) 
         }
     });
     Ok(())
-}
-
-fn bytes_in_files(scan: &Scan) -> u64 {
-    let mut bytes = 0u64;
-    scan.each(&mut |_, found| {
-        if found.stat.is_file() {
-            bytes = bytes.saturating_add(found.stat.size);
-        }
-    });
-    bytes
 }
 
 fn threads_for_remote_root() -> usize {

@@ -97,7 +97,7 @@ pub(super) fn findings(entry: &Entry) -> impl serde::Serialize + '_ {
 /// because the store has lost some of its objects.
 pub(super) fn reuse(round: &Round<'_>, path: &RelPath, stat: &Stat, previous: &Entry) -> Result<Option<PathOutcome>> {
     let Some(content) = previous.content() else { return Ok(None) };
-    if !round.capture.writer.can_reuse(content)? {
+    if !round.trusts_previous && !round.capture.writer.can_reuse(content)? {
         debug!(%path, "reading: it is unchanged, but the store no longer has all of it");
         return Ok(None);
     }

@@ -8,7 +8,7 @@ use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
 use crate::format::snapshot::Entry;
 use crate::manifest::{Class, KeyRules};
-use crate::root::{Filter, Root, Scan, StatCache};
+use crate::root::{Filter, Root, Scan, StatCache, Visit};
 
 /// What to capture, and how. [`Capture::run`] carries it out.
 pub(crate) struct Capture<'a> {
@@ -37,6 +37,8 @@ pub(crate) struct Captured {
     pub scan: Scan,
     /// Sorted by path.
     pub problems: Vec<(RelPath, Problem)>,
+    /// What to tell the filter's watcher, if it has one.
+    pub visits: Vec<(RelPath, Visit)>,
 }
 
 impl Capture<'_> {

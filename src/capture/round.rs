@@ -38,6 +38,8 @@ pub(super) struct Round<'a> {
     /// When its first walk began, by the root's own clock. The stat cache learns only of files that had settled
     /// by then.
     pub began: Time,
+    /// Whether what the previous snapshot names counts as present without a look at the index. With damage it never does.
+    pub trusts_previous: bool,
     /// The first round has the number 1.
     number: u32,
     problems: Mutex<Vec<(RelPath, Problem)>>,
@@ -47,7 +49,17 @@ pub(super) struct Round<'a> {
 impl<'a> Round<'a> {
     pub fn new(capture: &'a Capture<'a>, number: u32, began: Time) -> Self {
         let system = capture.writer.trees.system();
-        Self { capture, system, began, number, problems: Mutex::default(), needs_another: AtomicBool::new(false) }
+        let has_damage = || capture.writer.trees.store().state().packs.values().any(|pack| pack.damaged);
+        let trusts_previous = capture.reuses_directories && !has_damage();
+        Self {
+            capture,
+            system,
+            began,
+            trusts_previous,
+            number,
+            problems: Mutex::default(),
+            needs_another: AtomicBool::new(false),
+        }
     }
 
     pub fn is_last(&self) -> bool {

@@ -1,7 +1,5 @@
 //! Which project a directory means.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,7 +9,7 @@ use crate::base::path::without_dots;
 use crate::base::remedy::Remedy;
 use crate::base::text::escape_path;
 use crate::config::{Context, Project, Sources, Stores, Subject, link_target, real_path};
-use crate::format::store::{History, State};
+use crate::format::store::State;
 use crate::root::GIT;
 use crate::snapshot::SourceRef;
 use crate::store::Store;
@@ -34,11 +32,6 @@ pub(super) fn real_directory(context: &Context, typed: &Path) -> Result<PathBuf>
         (Err(cause), None) => return Err(Error::io("find", typed, &cause)),
     };
     Ok(without_dots(&real_path(&link_target(&absolute))))
-}
-
-/// The directory of the project whose history this is.
-pub(crate) fn root_of(history: &History) -> Option<PathBuf> {
-    history.fields.get(&History::PROJECT).map(|root| OsStr::from_bytes(&root.path).into())
 }
 
 pub(super) fn is_work_tree(dir: &Path) -> bool {

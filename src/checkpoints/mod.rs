@@ -3,8 +3,10 @@
 //! `find.rs` says which project a directory means, and `take.rs` takes its checkpoint within the `room.rs` that there
 //! is. `timeline.rs` shows them. `rewind.rs` goes back to a `target.rs` along the `lineage.rs`, and leaves alone what
 //! `spared.rs` names. An undo goes forward through `runs.rs`. `thin.rs` keeps the store small, by the rules of `keep.rs`.
+//! `watch.rs` takes checkpoints as files change, and `watcher.rs` finds the process that spares them the walk.
 //! All else is done by the ordinary verbs, to which a project stands in for a source.
 
+mod background;
 mod failures;
 mod find;
 mod keep;
@@ -21,9 +23,10 @@ mod thin;
 mod timeline;
 mod warnings;
 mod watch;
+mod watcher;
 
 pub(crate) use failures::{note_failure, recent_failures};
-pub(crate) use find::{locate, project_of, root_of};
+pub(crate) use find::{locate, project_of};
 pub use rewind::RewindOptions;
 pub(crate) use rewind::{restore, rewind, undo};
 pub(crate) use steps::new_step;
@@ -33,3 +36,4 @@ pub use target::When;
 pub(crate) use thin::{THIN_ARGUMENTS, thin, thin_unless_running};
 pub(crate) use timeline::{projects, timeline};
 pub(crate) use watch::watch;
+pub(crate) use watcher::{WATCHER_ARGUMENTS, run_watcher_until_idle, start_watcher};

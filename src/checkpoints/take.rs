@@ -9,6 +9,7 @@ use super::lock::wait_for_project;
 use super::room::Room;
 use super::steps::{idle_steps, new_step, note_idle_step};
 use super::thin::start_thinning_if_due;
+use super::watcher::client_for;
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::capture::{Capture, Captured, Draft, Extras, SnapshotWriter};
@@ -21,7 +22,7 @@ use crate::ops::create::{avoid_lost_packs, describe_problems, rules_as_applied};
 use crate::ops::live::{LiveRoot, enter, foreign_restores, missing_root};
 use crate::os::{Lock, Phase};
 use crate::report::{CheckpointReport, PathReason};
-use crate::root::{Scan, StatCache};
+use crate::root::{Filter, Scan, StatCache};
 use crate::snapshot::{Annotations, Trees, latest};
 use crate::store::{Store, retry_if_overtaken, unless_damaged};
 
@@ -128,10 +129,12 @@ impl CheckpointRun<'_> {
         };
         let writer = SnapshotWriter::new(&trees)?.within_allowance(allowance).with_small_blocks();
         let stat_cache = StatCache::load(store.cache(), history);
-        let captured = self.capture(&writer, previous.as_ref(), &stat_cache)?;
+        let mut filter = live.filter()?;
+        filter.watcher = client_for(context, project, &filter.own_files);
+        let captured = self.capture(&filter, &writer, previous.as_ref(), &stat_cache)?;
         let overlaps = (request.is_late)();
 
-        let Captured { root, totals, scan, problems } = captured;
+        let Captured { root, totals, scan, problems, visits } = captured;
         let outside = foreign_restores(live, &scan.left_out)?;
         let mut not_saved = describe_problems(context, &problems);
         not_saved.extend(outside.iter().map(|reason| PathReason { path: RelPath::root(), reason: reason.clone() }));
@@ -162,6 +165,9 @@ impl CheckpointRun<'_> {
             writer.commit(draft, &mut || Ok(()))?.listing
         };
         stat_cache.save(store.cache(), history);
+        if let Some(watcher) = &filter.watcher {
+            watcher.report(&scan, visits);
+        }
         let report = CheckpointReport {
             root: project.root.clone(),
             checkpoint: listing.version_text(),
@@ -178,13 +184,14 @@ impl CheckpointRun<'_> {
     /// A path that cannot be read becomes a gap, since most of a project is better than none of it.
     fn capture(
         &self,
+        filter: &Filter,
         writer: &SnapshotWriter<'_>,
         previous: Option<&Record>,
         stat_cache: &StatCache,
     ) -> Result<Captured> {
         let capture = Capture {
             root: self.live.root(),
-            filter: &self.live.filter()?,
+            filter,
             writer,
             previous: previous.map(|record| &record.root),
             stat_cache,
@@ -193,7 +200,14 @@ impl CheckpointRun<'_> {
             reuses_directories: true,
             vet: &|_| Ok(()),
         };
-        capture.run(Phase::Saving)?.ok_or_else(|| missing_root(self.live.source))
+        let captured = match capture.run(Phase::Saving) {
+            Err(error) if filter.watcher.as_ref().is_some_and(|watcher| watcher.is_distrusted()) => {
+                debug!(%error, "walking the whole project");
+                capture.run(Phase::Saving)
+            }
+            outcome => outcome,
+        };
+        captured?.ok_or_else(|| missing_root(self.live.source))
     }
 
     /// Tells the store which directory the history is of, unless it knows.

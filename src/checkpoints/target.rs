@@ -151,7 +151,8 @@ impl<'a> TargetFinder<'a> {
 }
 
 fn changes_only_times(item: &Item) -> bool {
-    match (&item.action, &item.live, &item.wanted) {
+    let (live, wanted) = item.entries();
+    match (&item.action, &live, &wanted) {
         (Action::SetMtime, _, _) => true,
         (_, Some(live), Some(wanted)) => {
             live.holds_the_same(wanted) && live.meta.mode == wanted.meta.mode && live.meta.xattrs == wanted.meta.xattrs

@@ -11,19 +11,20 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use tracing::debug;
 
+use super::background::start_in_background;
 use super::failures::note_failure;
-use super::find::{open_store, root_of};
+use super::find::open_store;
 use super::keep::{MONTH, aged_out, is_fresh_undo, last_turn, protected};
 use super::lock::{lock_file, wait_for};
 use super::room::{Room, bytes_used};
 use super::steps::{Steps, remove_idle_steps};
 use crate::base::error::{ErrorKind, Result};
-use crate::config::{Context, Subject};
+use crate::config::{Context, Subject, root_of};
 use crate::format::store::{Change, History, Listing, State};
 use crate::format::{HistoryId, ObjectId};
 use crate::maintain::{self, Scale, Share};
 use crate::ops::upkeep::GcOptions;
-use crate::os::{self, Lock, Program};
+use crate::os::{self, Lock};
 use crate::report::{Collected, GcReport};
 use crate::snapshot::Trees;
 use crate::store::Store;
@@ -72,23 +73,10 @@ pub(super) fn start_thinning_if_due(context: &Context, store: &Store) {
     if !is_due {
         return;
     }
-    let Some(program) = &context.settings.program else { return thin_unless_running(context) };
-    let [first, second] = THIN_ARGUMENTS.map(OsStr::new);
-    let places = &context.places;
-    let command = Program::new(&[program.as_os_str(), first, second])
-        .env("HOME", &places.home)
-        .env("XDG_CONFIG_HOME", places.config_home())
-        .env("XDG_DATA_HOME", parent_of(&places.data))
-        .env("XDG_STATE_HOME", parent_of(&places.state))
-        .env("XDG_CACHE_HOME", parent_of(&places.cache));
-    if let Err(cause) = command.start_in_background() {
+    if let Err(cause) = start_in_background(context, &THIN_ARGUMENTS.map(OsStr::new)) {
         debug!(%cause, "cannot start thinning in the background");
         thin_unless_running(context);
     }
-}
-
-fn parent_of(path: &Path) -> &Path {
-    path.parent().unwrap_or(path)
 }
 
 fn is_due(context: &Context, store: &Store, last: &LastStart, now: &LastStart) -> bool {

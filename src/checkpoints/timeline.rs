@@ -6,13 +6,13 @@ use rayon::prelude::*;
 use tracing::debug;
 
 use super::failures::{failures_of, recent_failures};
-use super::find::{open_store, project_with_checkpoints, real_directory, root_of};
+use super::find::{open_store, project_with_checkpoints, real_directory};
 use super::room::bytes_used;
 use super::steps::Steps;
 use super::thin::is_gone;
 use crate::base::error::Result;
 use crate::base::path::RelPath;
-use crate::config::{Context, Project, Sources, Subject};
+use crate::config::{Context, Project, Sources, Subject, root_of};
 use crate::format::snapshot::Record;
 use crate::format::store::{Listing, Move, Trigger};
 use crate::maintain::Scale;

@@ -1,9 +1,12 @@
 //! Taking checkpoints as files change.
 //!
-//! Events only say when to look. Each checkpoint walks the project, so none depends on an event having come.
+//! The events here only say when to look. What has changed, a checkpoint finds out for itself: from the project's watcher,
+//! which runs on a thread of its own unless another process is one already, or by a walk.
 
 use std::collections::{HashMap, HashSet};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use tracing::debug;
@@ -12,15 +15,16 @@ use super::failures::note_failure;
 use super::find::project_of;
 use super::steps::new_step;
 use super::take::{Request, take};
+use super::watcher::become_watcher;
 use crate::base::error::{Result, describe};
 use crate::base::notice::Topic;
 use crate::base::path::RelPath;
 use crate::base::text::escape_path;
 use crate::config::Context;
 use crate::format::store::Trigger;
-use crate::os::{self, WatchId, Watcher};
+use crate::os::{self, CancelToken, WatchId, Watcher};
 use crate::report::Event;
-use crate::root::Scan;
+use crate::root::{Scan, WatcherServer};
 
 /// How long a project has to be still after a change.
 const SETTLING_TIME: Duration = Duration::from_secs(1);
@@ -48,16 +52,57 @@ pub(crate) fn watch(context: &Context, dirs: &[PathBuf], tell: &dyn Fn(Event<'_>
             projects.push(Watched::new(root));
         }
     }
-    while context.system.check_interrupt().is_ok() {
-        for project in &mut projects {
-            project.take_events();
-            if project.timer.is_due(Instant::now()) {
-                project.checkpoint(context, tell);
-            }
+    let ended = &CancelToken::new();
+    thread::scope(|scope| {
+        let _ends_the_watchers = CancelOnDrop(ended);
+        for project in &projects {
+            let root = project.root.clone();
+            // It is there before the first checkpoint, which tells it what to watch.
+            let server = become_watcher(context, &root);
+            thread::Builder::new().spawn_scoped(scope, move || be_watcher(context, &root, server, ended)).ok();
         }
-        context.system.clock.sleep(TICK);
-    }
+        while context.system.check_interrupt().is_ok() {
+            for project in &mut projects {
+                project.take_events();
+                if project.timer.is_due(Instant::now()) {
+                    project.checkpoint(context, tell);
+                }
+            }
+            context.system.clock.sleep(TICK);
+        }
+    });
     Ok(())
+}
+
+struct CancelOnDrop<'a>(&'a CancelToken);
+
+impl Drop for CancelOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
+/// Is the project's watcher until that is cancelled, whenever no other process is.
+fn be_watcher(context: &Context, root: &Path, mut server: io::Result<Option<WatcherServer>>, cancel: &CancelToken) {
+    loop {
+        match server {
+            Ok(Some(server)) => {
+                if let Err(cause) = server.run(Duration::MAX, cancel) {
+                    debug!(%cause, "the watcher has failed");
+                }
+            }
+            Ok(None) => {}
+            Err(cause) => debug!(%cause, "cannot start a watcher"),
+        }
+        let next_try = Instant::now() + WAIT_WHEN_BLIND;
+        while Instant::now() < next_try {
+            if cancel.is_cancelled() {
+                return;
+            }
+            thread::sleep(TICK);
+        }
+        server = become_watcher(context, root);
+    }
 }
 
 /// When the next checkpoint is due.
@@ -103,7 +148,7 @@ impl Watched {
     fn take_events(&mut self) {
         let Some(watcher) = &self.watcher else { return };
         for _ in 0..MOST_READS {
-            let events = watcher.take_events().unwrap_or_else(|_| vec![os::Event::Other]);
+            let events = watcher.take_events().unwrap_or_else(|_| vec![os::Event::Overflow]);
             if events.is_empty() {
                 return;
             }
@@ -152,17 +197,21 @@ impl Watched {
         self.last_warning = warning;
     }
 
-    /// Watches the directories that the walk entered, and no others.
-    fn watch_directories(&mut self, scan: &Scan) -> std::io::Result<()> {
+    /// Watches the directories that the walk entered or passed over, and no others.
+    fn watch_directories(&mut self, scan: &Scan) -> io::Result<()> {
         self.left_out = scan.left_out.iter().map(|left_out| left_out.path.clone()).collect();
         let watcher = match &mut self.watcher {
             Some(watcher) => watcher,
             none => none.insert(Watcher::new()?),
         };
         let mut paths = vec![RelPath::root()];
-        scan.each(&mut |dir, found| {
-            if found.directory().is_some() {
+        let mut passed_over = HashSet::new();
+        scan.each_matching(|_, stat| stat.is_dir(), &mut |dir, found| {
+            if let Some(directory) = found.directory() {
                 paths.push(dir.join(&found.name));
+                if directory.is_passed_over() {
+                    passed_over.insert(dir.join(&found.name));
+                }
             }
         });
         let mut outcome = Ok(());
@@ -180,8 +229,12 @@ impl Watched {
                 Err(cause) => outcome = Err(cause),
             }
         }
-        for id in before.into_keys() {
-            watcher.remove(id);
+        for (id, path) in before {
+            if path.ancestors().any(|ancestor| passed_over.contains(&ancestor)) {
+                self.directories.insert(id, path);
+            } else {
+                watcher.remove(id);
+            }
         }
         debug!(directories = self.directories.len(), "watching");
         outcome
@@ -193,8 +246,8 @@ fn full_path(root: &Path, path: &RelPath) -> PathBuf {
 }
 
 /// The kernel reports its limit on watches as a full disk.
-fn why_not(cause: &std::io::Error) -> String {
-    if cause.kind() == std::io::ErrorKind::StorageFull {
+fn why_not(cause: &io::Error) -> String {
+    if cause.kind() == io::ErrorKind::StorageFull {
         "fs.inotify.max_user_watches is too low".to_owned()
     } else {
         describe(cause)

@@ -34,7 +34,9 @@ pub(super) struct Cli {
     pub command: Command,
 }
 
+// Building the arguments of every command would take as long as a checkpoint does.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(super) enum Command {
     /// Find the agents, and set up their backups, checkpoints and schedule
     Setup(setup::Args),

@@ -19,8 +19,7 @@ pub(super) fn intercept() -> Option<ExitCode> {
         process::run_hook(&rest.first().cloned().unwrap_or_default(), client);
         return Some(ExitCode::SUCCESS);
     }
-    let words: Vec<&str> = arguments.iter().map(|word| word.to_str()).collect::<Option<_>>()?;
-    process::run_in_background(&words, client).then_some(ExitCode::SUCCESS)
+    process::run_in_background(&arguments, client).then_some(ExitCode::SUCCESS)
 }
 
 fn client() -> Result<Client> {

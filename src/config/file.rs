@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::places::Places;
 use super::project::CheckpointsConfig;
 use super::size::Size;
+use super::timeout::Timeout;
 use crate::base::error::{At, Error, ErrorKind, Optional, Result};
 use crate::base::remedy::Remedy;
 use crate::base::text::nearest;
@@ -229,22 +229,6 @@ impl Hook {
             argv[0] = places.resolve(&argv[0]).to_string_lossy().into_owned();
         }
         argv
-    }
-}
-
-/// Written as `90s`, `10m` or `2h`.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub(crate) struct Timeout(pub Duration);
-
-impl TryFrom<String> for Timeout {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        match text.parse::<jiff::SignedDuration>() {
-            Ok(time) if time.is_positive() => Ok(Self(time.unsigned_abs())),
-            _ => Err("expected a time above zero, such as \"90s\", \"10m\" or \"48h\""),
-        }
     }
 }
 

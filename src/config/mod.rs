@@ -27,6 +27,7 @@ mod source_table;
 mod sources;
 mod store_spec;
 mod stores;
+mod timeout;
 mod usual_roots;
 
 pub(crate) use context::{Context, KnownSecrets, Listener, PasswordPrompt, Wording, Zone};
@@ -39,7 +40,7 @@ pub(crate) use merge::{add_to_config, config_with, save_named_file};
 pub(crate) use one_time::{check_lasting, check_lasting_command, is_one_time, lasting_program};
 pub(crate) use places::{HOME_SPELLINGS, Places};
 pub(crate) use portable::{COMMAND_KEYS, PortableConfig, exclude_file_name, manifest_name, tables_in};
-pub(crate) use project::{Project, Subject, short_project_name};
+pub(crate) use project::{Project, Subject, root_of, short_project_name};
 pub(crate) use register::{NewSource, Registry};
 pub use remotes::RemoteOptions;
 pub(crate) use remotes::{add_remote, lasting_settings, remove_remote};

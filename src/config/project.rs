@@ -1,13 +1,16 @@
 //! A project: a directory whose checkpoints are kept. It is known by its path, and is no source of the config.
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::size::Size;
+use super::timeout::Timeout;
 use crate::base::error::Result;
-use crate::format::store::Limits;
+use crate::format::store::{History, Limits};
 use crate::format::{HistoryId, Label};
 
 /// Checkpoints never leave the machine, so they are filed under one host, whatever a hook's environment says.
@@ -52,6 +55,11 @@ impl Project {
     }
 }
 
+/// The directory of the project whose history this is.
+pub(crate) fn root_of(history: &History) -> Option<PathBuf> {
+    history.fields.get(&History::PROJECT).map(|root| OsStr::from_bytes(&root.path).into())
+}
+
 /// The name of a project's history without the hash of its path.
 pub(crate) fn short_project_name(history: &HistoryId) -> &str {
     let name = history.name.as_str();
@@ -70,6 +78,9 @@ pub(crate) struct CheckpointsConfig {
     ignored_directories: bool,
     /// The directories that may be projects although they are homes, or hold one.
     pub allow: Vec<PathBuf>,
+    /// Whether a hook starts a watcher, and how long that lasts after the last checkpoint.
+    pub watcher: bool,
+    pub watcher_idle: Timeout,
 }
 
 impl Default for CheckpointsConfig {
@@ -81,6 +92,8 @@ impl Default for CheckpointsConfig {
             max_ignored_file: Size(1_000_000),
             ignored_directories: false,
             allow: Vec::new(),
+            watcher: true,
+            watcher_idle: Timeout(Duration::from_mins(15)),
         }
     }
 }

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 
 use super::fields::{Extensible, Fields};
 pub(crate) use super::value::MAX_OBJECT;
-use super::value::{decode_rest, decode_start, encode_value, encode_value_into};
+use super::value::{decode_rest, decode_start, decode_unlimited, encode_value, encode_value_into};
 use crate::base::error::{Error, Result};
 
 /// The first byte of a record that is a value alone. Format 1 has no other kind.
@@ -60,6 +60,11 @@ pub(crate) fn own_fields(record: &[u8]) -> Fields {
 pub(crate) fn decode<T: DeserializeOwned>(record: &[u8], what: &str) -> Result<T> {
     let (_, value) = split(record, what)?;
     decode_rest(value, what)
+}
+
+/// For what this very process has encoded and kept in memory, which can be neither malformed nor too large.
+pub(crate) fn decode_own<T: DeserializeOwned>(record: &[u8]) -> T {
+    decode_unlimited::<(u8, T)>(record).1
 }
 
 pub(crate) fn decode_with_fields<T: DeserializeOwned + Extensible>(record: &[u8], what: &str) -> Result<T> {

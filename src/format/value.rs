@@ -36,3 +36,7 @@ pub(super) fn decode_start<'a, T: DeserializeOwned>(bytes: &'a [u8], what: &str)
         Err(cause) => Err(Error::damaged(format!("{what} is malformed: {}", escape(cause.to_string())))),
     }
 }
+
+pub(super) fn decode_unlimited<T: DeserializeOwned>(bytes: &[u8]) -> T {
+    bincode::serde::decode_from_slice(bytes, bincode::config::standard()).expect("we have encoded it").0
+}

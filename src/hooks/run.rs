@@ -12,7 +12,7 @@ use super::agent::Agent;
 use super::payload::Payload;
 use crate::base::error::{At, Error, ErrorKind, Result};
 use crate::base::text::some_of;
-use crate::checkpoints::{Request, new_step, note_failure, project_of, take};
+use crate::checkpoints::{Request, new_step, note_failure, project_of, start_watcher, take};
 use crate::config::Context;
 use crate::format::store::Trigger;
 use crate::os::{self, Program};
@@ -80,6 +80,7 @@ fn directories(context: &Context, agent: &Agent, payload: &Payload) -> Vec<PathB
 
 fn take_completely(context: &Context, dir: &Path, request: &Request<'_>) -> Result<()> {
     let report = take(context, dir, request)?.into_report();
+    start_watcher(context, &report.root);
     if report.is_complete() || !report.recorded {
         return Ok(());
     }

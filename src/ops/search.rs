@@ -10,8 +10,7 @@ use crate::base::text::escape;
 use crate::browse::{
     self, FileHits, Matcher, MatcherOptions, PathGlob, Place, Unread, VersionSet, VersionWalk, Versions,
 };
-use crate::checkpoints;
-use crate::config::{Context, Sources, Stores};
+use crate::config::{Context, Sources, Stores, root_of};
 use crate::format::HistoryId;
 use crate::format::store::Listing;
 use crate::report::{Cell, EntryInfo, Excerpt, FoundPath, Hit, NotSearched, Occurrence, SnapshotInfo, VersionRange};
@@ -130,11 +129,8 @@ fn each_history(
         if wanted.as_ref().map_or(is_config_history(id), |wanted| wanted != id) {
             continue;
         }
-        let searched = Searched {
-            id: id.clone(),
-            project: checkpoints::root_of(history),
-            versions: Versions::new(&history.snapshots),
-        };
+        let searched =
+            Searched { id: id.clone(), project: root_of(history), versions: Versions::new(&history.snapshots) };
         for Unread { path, versions, error } in search(&trees, &searched)? {
             not_searched
                 .push(NotSearched { occurrence: searched.occurrence(&path, &versions), reason: error.to_string() });

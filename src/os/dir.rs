@@ -5,6 +5,8 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::Duration;
 
 use rustix::fs::{self, AtFlags, Mode, OFlags};
@@ -25,6 +27,9 @@ const LISTING_BUFFER: usize = 32 << 10;
 /// A lease of ours lasts for microseconds, unless its thread is descheduled. This waits half a second for it.
 const LEASE_RETRIES: u32 = 100;
 const LEASE_PAUSE: Duration = Duration::from_millis(5);
+
+/// How long writes pile up between two flushes.
+const FLUSH_PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) struct Dir(File);
 
@@ -104,7 +109,7 @@ impl Dir {
         for _ in 0..LEASE_RETRIES {
             match self.open_existing(name.as_ref(), OFlags::RDWR) {
                 // Another call, in this process or another, holds a lease while it closes the file.
-                Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => std::thread::sleep(LEASE_PAUSE),
+                Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => thread::sleep(LEASE_PAUSE),
                 other => return other,
             }
         }
@@ -285,6 +290,27 @@ impl Dir {
             Err(cause) if Errno::from_io_error(&cause) == Some(Errno::INVAL) => Ok(()),
             outcome => outcome,
         }
+    }
+
+    /// Runs `work`, and meanwhile has the disk write what has piled up, so that a sync afterwards finds little left.
+    /// It promises nothing, and that sync reports any error.
+    pub fn flushing_meanwhile<T>(&self, work: impl FnOnce() -> T) -> T {
+        if self.0.disk.is_simulated() {
+            return work();
+        }
+        let (running, ended) = mpsc::channel::<()>();
+        thread::scope(|scope| {
+            let _ = thread::Builder::new().spawn_scoped(scope, move || {
+                while ended.recv_timeout(FLUSH_PAUSE) == Err(RecvTimeoutError::Timeout) {
+                    // The kernel reports an error once to each descriptor, so this must not use that of the sync.
+                    let _ =
+                        fs::openat(self, ".", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).and_then(fs::syncfs);
+                }
+            });
+            let outcome = work();
+            drop(running);
+            outcome
+        })
     }
 
     /// Makes everything on this directory's filesystem durable.

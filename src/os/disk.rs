@@ -38,6 +38,10 @@ impl Disk {
         Self { simulation: Some(simulation) }
     }
 
+    pub(super) fn is_simulated(&self) -> bool {
+        self.simulation.is_some()
+    }
+
     pub(super) fn before(&self, op: Op, fd: BorrowedFd<'_>, name: &Path) -> io::Result<()> {
         match &self.simulation {
             Some(simulation) => simulation(op, fd, name),

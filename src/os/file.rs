@@ -12,7 +12,8 @@ use rustix::io::Errno;
 use super::descriptor::Descriptor;
 use super::disk::{Disk, Op};
 use super::errors::too_large;
-use super::filesystem::Filesystem;
+use super::filesystem::{Filesystem, reports_every_change};
+use super::lease::has_no_writer;
 use super::locks::{self, Lock};
 use super::stat::Stat;
 use crate::format::Time;
@@ -53,6 +54,16 @@ impl File {
     /// The kind of filesystem that the file is on. `stat` is this file's.
     pub fn filesystem(&self, stat: &Stat) -> Filesystem {
         Filesystem::of(self.as_fd(), stat.device)
+    }
+
+    /// Whether a watch on its filesystem can be relied on.
+    pub fn can_be_watched(&self) -> bool {
+        reports_every_change(self.as_fd())
+    }
+
+    /// Whether it is certain that nobody has the file open or mapped for writing. It has to be open for reading only.
+    pub fn has_no_writer(&self) -> bool {
+        has_no_writer(&self.inner)
     }
 
     /// Appends the bytes of `range` to `buffer`, fewer only where the file ends, and counts them.

@@ -25,6 +25,9 @@ pub(crate) enum Filesystem {
 }
 
 /// The numbers by which `statfs` names filesystems.
+const EXT4: u32 = 0xef53;
+const XFS: u32 = 0x5846_5342;
+const F2FS: u32 = 0xf2f5_2010;
 const BTRFS: u32 = 0x9123_683e;
 const ZFS: u32 = 0x2fc1_2fc1;
 const BCACHEFS: u32 = 0xca45_1a4e;
@@ -43,6 +46,12 @@ const FUSE: u32 = 0x6573_5546;
 
 pub(super) fn is_smb(fd: BorrowedFd<'_>) -> bool {
     fs::fstatfs(fd).is_ok_and(|facts| matches!(facts.f_type as u32, SMB2 | CIFS))
+}
+
+/// Whether every change passes through this kernel, and one through a mapping shows in the ctime. Not every disk is
+/// so: several machines may share one.
+pub(super) fn reports_every_change(fd: BorrowedFd<'_>) -> bool {
+    fs::fstatfs(fd).is_ok_and(|facts| matches!(facts.f_type as u32, EXT4 | XFS | F2FS | BTRFS | ZFS | BCACHEFS))
 }
 
 impl Filesystem {

@@ -1,5 +1,6 @@
 //! A read lease, by which the kernel vouches that nobody has a file open for writing, and makes whoever
-//! opens it for writing wait until the lease is dropped. We hold one only for the few calls that close a file.
+//! opens it for writing wait until the lease is dropped. We hold one only for the few calls that close a file, or to
+//! ask that question.
 
 use std::fs::File;
 use std::io;
@@ -40,6 +41,11 @@ impl Lease {
         let _ = control(file, libc::F_SETLEASE, libc::F_UNLCK);
         outcome
     }
+}
+
+/// Whether the kernel vouches that no process, of any user, has the file open or mapped for writing.
+pub(super) fn has_no_writer(file: &File) -> bool {
+    set_lease(file).is_ok() && control(file, libc::F_SETLEASE, libc::F_UNLCK).is_ok()
 }
 
 fn lease_anew(file: &File) -> io::Result<Lease> {

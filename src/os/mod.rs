@@ -25,6 +25,7 @@ mod process;
 mod program;
 mod progress;
 mod running;
+mod socket;
 mod stat;
 mod system;
 mod temporary;
@@ -42,15 +43,16 @@ pub(crate) use file::File;
 pub(crate) use filesystem::Filesystem;
 pub(crate) use locks::{Lock, WHOLE_FILE};
 pub use mounts::MOUNT_NAME;
-pub(crate) use mounts::shows_snapshots;
+pub(crate) use mounts::{mounts_within, shows_snapshots};
 pub(crate) use open_files::{holders_of, mapped_for_writing};
 pub(crate) use process::{
-    dedicate_process, host_name, lower_priority, own_program, parent_id, platform, return_large_buffers,
-    share_one_heap, widen_pipe,
+    close_inherited_files, dedicate_process, host_name, lower_priority, own_program, parent_id, platform,
+    return_large_buffers, share_one_heap, widen_pipe,
 };
 pub(crate) use program::{ChildProcess, Program, one_line, split_command_line};
 pub use progress::{CancelToken, Phase, Progress};
 pub(crate) use running::running_programs;
+pub(crate) use socket::{Listener, exchange};
 pub(crate) use stat::{FileId, FileType, OtherTimes, Stat};
 #[cfg(test)]
 pub(crate) use system::Clock;
@@ -59,4 +61,4 @@ pub(crate) use system::Random;
 pub(crate) use system::System;
 pub(crate) use temporary::Temporary;
 pub(crate) use users::{group_id, group_name, is_superuser, own_groups, own_ids, user_ids, user_name};
-pub(crate) use watcher::{Event, WatchId, Watcher};
+pub(crate) use watcher::{Event, WatchId, Watcher, watch_limit};

@@ -32,6 +32,20 @@ pub(crate) fn parent_id() -> u32 {
     std::os::unix::process::parent_id()
 }
 
+/// Closes all but the standard streams, so that a process which lives on holds no lock or pipe of whoever started it.
+/// Call it before any file is opened.
+pub(crate) fn close_inherited_files() {
+    let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let numbers: Vec<i32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for number in numbers.into_iter().filter(|number| *number > libc::STDERR_FILENO) {
+        // SAFETY: nothing in this process owns these descriptors. That of the listing is closed already.
+        #[expect(unsafe_code)]
+        unsafe {
+            libc::close(number);
+        }
+    }
+}
+
 /// Lets all other work go first. It cannot be taken back.
 pub(crate) fn lower_priority() {
     const LOWEST: i32 = 19;

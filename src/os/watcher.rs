@@ -1,30 +1,48 @@
-//! Being told by the kernel when something changes in a directory.
+//! Being told by the kernel when something changes in a directory, or in a file.
 
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::path::Path;
+use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, Reader, WatchFlags};
 use rustix::io::Errno;
 
+use super::dir::Dir;
+use super::socket::Listener;
 use crate::base::path::Name;
 
 /// Room for some hundred events.
 const BUFFER: usize = 32 << 10;
 
-/// A set of watched directories.
+/// What kernels before 5.11 allow, whatever the memory.
+const OLD_WATCH_LIMIT: u64 = 8192;
+
+/// How many watches all programs of one user may have together. A user namespace may have a lower limit.
+pub(crate) fn watch_limit() -> u64 {
+    let limits = ["/proc/sys/fs/inotify/max_user_watches", "/proc/sys/user/max_inotify_watches"];
+    let read = |path| std::fs::read_to_string(path).ok()?.trim().parse().ok();
+    limits.into_iter().filter_map(read).min().unwrap_or(OLD_WATCH_LIMIT)
+}
+
+/// A set of watched directories and files.
 pub(crate) struct Watcher(OwnedFd);
 
-/// A watched directory. It has the same id for as long as it exists, under whatever name.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// A watched directory or file. It has the same id for as long as it exists, under whatever name.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct WatchId(i32);
 
 pub(crate) enum Event {
     /// The file of this name was written to.
     Written(WatchId, Name),
-    /// Anything else, such as a new name, or that events have been lost.
-    Other,
+    /// The watched file was opened.
+    Opened(WatchId),
+    /// Anything else, such as a new name in the directory, or the end of the watch.
+    Changed(WatchId),
+    /// Events have been lost.
+    Overflow,
 }
 
 impl Watcher {
@@ -40,6 +58,19 @@ impl Watcher {
         Ok(WatchId(inotify::add_watch(&self.0, dir, changes | moves | manner)?))
     }
 
+    /// Watches a file itself, so that what is done to it through a hard link elsewhere shows too.
+    pub fn add_file(&self, dir: &Dir, name: &Name) -> io::Result<WatchId> {
+        let changes = WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE | WatchFlags::OPEN;
+        Ok(WatchId(inotify::add_watch(&self.0, dir.path_to(name), changes | WatchFlags::DONT_FOLLOW)?))
+    }
+
+    /// Waits until an event has come or someone has connected, but no longer than `timeout`.
+    pub fn wait(&self, listener: &Listener, timeout: Duration) {
+        let mut sources = [PollFd::new(&self.0, PollFlags::IN), PollFd::new(listener, PollFlags::IN)];
+        // A signal only ends the wait early.
+        let _ = poll(&mut sources, Timespec::try_from(timeout).ok().as_ref());
+    }
+
     pub fn remove(&self, id: WatchId) {
         // The watch of a directory that has been deleted is gone already.
         let _ = inotify::remove_watch(&self.0, id.0);
@@ -53,12 +84,16 @@ impl Watcher {
         loop {
             let event = match reader.next() {
                 Ok(event) => event,
-                Err(Errno::AGAIN | Errno::INTR) => return Ok(events),
+                Err(Errno::AGAIN) => return Ok(events),
+                Err(Errno::INTR) => continue,
                 Err(cause) => return Err(cause.into()),
             };
+            let id = WatchId(event.wd());
             events.push(match event.file_name().and_then(|name| Name::new(name.to_bytes()).ok()) {
-                Some(name) if event.events() == ReadFlags::MODIFY => Event::Written(WatchId(event.wd()), name),
-                _ => Event::Other,
+                Some(name) if event.events() == ReadFlags::MODIFY => Event::Written(id, name),
+                None if event.events() == ReadFlags::OPEN => Event::Opened(id),
+                _ if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => Event::Overflow,
+                _ => Event::Changed(id),
             });
             if reader.is_buffer_empty() {
                 return Ok(events);

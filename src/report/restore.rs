@@ -70,26 +70,26 @@ pub struct PlannedChange {
 impl PlannedChange {
     /// `None` for a directory of which only the time changes, which is not worth showing.
     pub(crate) fn of(item: &Item, root: &Source) -> Option<Self> {
+        let (live, wanted) = item.entries();
         let (action, keys) = match &item.action {
             restore::Action::Add => (Action::Add, &[][..]),
             restore::Action::Change => (Action::Change, &[][..]),
             restore::Action::Remove => (Action::Remove, &[][..]),
             restore::Action::SetAttributes => (Action::Attributes, &[][..]),
             restore::Action::SetMtime => return None,
-            restore::Action::Merge(keys) if item.live.is_some() => (Action::Keys, &keys[..]),
+            restore::Action::Merge(keys) if live.is_some() => (Action::Keys, &keys[..]),
             restore::Action::Merge(keys) => (Action::Add, &keys[..]),
             restore::Action::ReplaceBroken(keys) => (Action::Replace, &keys[..]),
             restore::Action::Reinstate { .. } => (Action::Replace, &[][..]),
         };
-        let brings_content =
-            action != Action::Attributes && item.wanted.as_ref().is_some_and(|wanted| !wanted.is_dir());
+        let brings_content = action != Action::Attributes && wanted.as_ref().is_some_and(|wanted| !wanted.is_dir());
         Some(Self {
             path: in_snapshot(root.root_name.as_ref(), &item.path),
             credential: brings_content && root.compiled.is_credential(&item.path),
             runs: brings_content && root.compiled.runs(&item.path),
             action,
             keys: keys.iter().map(|key| KeyChange::new(key.clone(), &[])).collect(),
-            is_dir: item.wanted.as_ref().or(item.live.as_ref()).is_some_and(Entry::is_dir),
+            is_dir: wanted.as_ref().or(live.as_ref()).is_some_and(Entry::is_dir),
         })
     }
 }

@@ -24,9 +24,15 @@ use crate::store::{Batch, is_damage};
 /// twice. This many take a few megabytes to describe.
 const WINDOW: usize = 16_384;
 
+/// From a slow store, each block that is read twice costs a request.
+const WINDOW_FOR_SLOW_STORE: usize = 8 * WINDOW;
+
 /// How many of the files that were in their trees one thread makes at a time. Threads that work this far apart seldom
 /// wait for the same directory.
 const INLINE_BATCH: usize = 1024;
+
+/// Down to this depth, one thread makes all directories.
+const SHARED_DEPTH: usize = 2;
 
 /// Carries out a batch in the staging directory, and returns what the target could not hold.
 type PutBatch<'a, Target> = dyn Fn(&[(Target, Put<'_, Target>)]) -> Result<Vec<Unmet<Target>>> + Sync + 'a;
@@ -48,6 +54,7 @@ pub(super) struct Filler<'a, Target> {
     put: &'a PutBatch<'a, Target>,
     on_damage: &'a OnDamage<'a, Target>,
     window: Window<Target>,
+    window_size: usize,
     /// For each group of hard links, the member that is written, with its entry.
     link_targets: HashMap<RelPath, (Target, Entry)>,
     /// The other members, each with its group. They are linked at the end, when their targets exist.
@@ -104,6 +111,7 @@ impl<'a, Target: Destination + Ord + Send + Sync> Filler<'a, Target> {
                 chunks: Vec::new(),
                 destinations: Vec::new(),
             },
+            window_size: if trees.store().is_slow() { WINDOW_FOR_SLOW_STORE } else { WINDOW },
             link_targets: HashMap::new(),
             links: Vec::new(),
             shortfall: Mutex::new(Shortfall { unmet: Vec::new(), damaged: BTreeMap::new() }),
@@ -157,7 +165,7 @@ impl<'a, Target: Destination + Ord + Send + Sync> Filler<'a, Target> {
             _ => self.window.specials.push((path, entry.clone())),
         }
         let Window { empties, specials, inline, chunks, .. } = &self.window;
-        if empties.len() + specials.len() + inline.len() + chunks.len() >= WINDOW {
+        if empties.len() + specials.len() + inline.len() + chunks.len() >= self.window_size {
             self.flush()?;
         }
         Ok(())
@@ -208,7 +216,7 @@ impl<'a, Target: Destination + Ord + Send + Sync> Filler<'a, Target> {
                 self.put(&[(path, Put::Part(offset, &bytes))])?;
             }
         }
-        if self.window.chunks.len() > WINDOW {
+        if self.window.chunks.len() > self.window_size {
             // More of the last file is to come, so it stays in the window, unfinished.
             self.write_window()?;
             self.finish_files(self.window.files.len() - 1)?;
@@ -236,7 +244,7 @@ impl<'a, Target: Destination + Ord + Send + Sync> Filler<'a, Target> {
     /// Makes the window's paths and writes its chunks. Only its files are left in it.
     fn write_window(&mut self) -> Result<()> {
         trace!(files = self.window.files.len(), chunks = self.window.chunks.len(), "writing a window of chunks");
-        self.put(&self.window.empties)?;
+        self.make_empties()?;
         let mut specials = Vec::new();
         for (path, entry) in &self.window.specials {
             if let Some(put) = self.special(entry) {
@@ -252,6 +260,14 @@ impl<'a, Target: Destination + Ord + Send + Sync> Filler<'a, Target> {
         self.window.chunks.clear();
         self.window.destinations.clear();
         Ok(())
+    }
+
+    /// What lies near the top is made first. All beneath each of those directories is then one thread's job.
+    fn make_empties(&self) -> Result<()> {
+        let is_near_top = |(path, _): &(Target, Put<'_, Target>)| path.staged_path().depth() <= SHARED_DEPTH;
+        let near_top: Vec<_> = self.window.empties.iter().filter(|one| is_near_top(one)).cloned().collect();
+        self.put(&near_top)?;
+        self.window.empties.par_split(is_near_top).try_for_each(|beneath| self.put(beneath))
     }
 
     fn special<'e>(&self, entry: &'e Entry) -> Option<Put<'e, Target>> {

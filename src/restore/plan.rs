@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::owners::Owners;
 use crate::base::path::RelPath;
-use crate::format::Label;
-use crate::format::snapshot::{Entry, Form, Node, Note};
+use crate::format::snapshot::{Content, Entry, Extent, Form, Node, Note};
+use crate::format::{Label, ObjectId, codec};
 use crate::manifest::{CompiledRules, KeyChange, LeftOut};
 use crate::root::Unmet;
 
@@ -49,10 +49,8 @@ impl Action {
 pub(crate) struct Item {
     pub path: RelPath,
     pub action: Action,
-    /// What is in the root now.
-    pub live: Option<Entry>,
-    /// What the snapshot has.
-    pub wanted: Option<Entry>,
+    /// The live entry and the wanted one, encoded. A plan may have millions of items, and they would be most of it.
+    entries: Box<[u8]>,
     /// It is a settings file, of which only the accepted keys may change.
     pub(super) is_settings: bool,
 }
@@ -85,14 +83,50 @@ pub(crate) struct Plan {
 
 impl Item {
     pub(super) fn new(path: &RelPath, action: Action, live: Option<&Entry>, wanted: Option<&Entry>) -> Self {
-        Self { path: path.clone(), action, live: live.cloned(), wanted: wanted.cloned(), is_settings: false }
+        let entries = codec::encode(&(live.map(without_inline_bytes), wanted))[..].into();
+        Self { path: path.clone(), action, entries, is_settings: false }
+    }
+
+    /// What is in the root now. It is only for comparing: its content may be in no store.
+    pub fn live(&self) -> Option<Entry> {
+        self.entries().0
+    }
+
+    /// What the snapshot has.
+    pub fn wanted(&self) -> Option<Entry> {
+        self.entries().1
+    }
+
+    /// The live entry and the wanted one.
+    pub fn entries(&self) -> (Option<Entry>, Option<Entry>) {
+        codec::decode_own(&self.entries)
+    }
+
+    pub(super) fn for_settings(self) -> Self {
+        Self { is_settings: true, ..self }
     }
 
     pub(super) fn involves_a_database(&self) -> bool {
         let is_database = |entry: &Entry| matches!(entry.node, Node::File(_, Form::Database));
-        matches!(self.action, Action::Add | Action::Change | Action::Remove)
-            && self.live.iter().chain(&self.wanted).any(is_database)
+        matches!(self.action, Action::Add | Action::Change | Action::Remove) && self.has_entry(is_database)
     }
+
+    /// Whether the live entry or the wanted one passes the test.
+    pub(super) fn has_entry(&self, test: impl Fn(&Entry) -> bool) -> bool {
+        let (live, wanted) = self.entries();
+        live.iter().chain(&wanted).any(test)
+    }
+}
+
+/// The same entry, with the hash of a very small file in place of its bytes.
+fn without_inline_bytes(entry: &Entry) -> Entry {
+    let mut entry = entry.clone();
+    if let Node::File(Content(extents), _) = &mut entry.node
+        && let [Extent::Inline(bytes)] = &extents[..]
+    {
+        *extents = vec![Extent::Chunk(ObjectId::of(bytes), bytes.len() as u64)];
+    }
+    entry
 }
 
 impl Plan {

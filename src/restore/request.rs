@@ -105,6 +105,7 @@ impl Restore<'_> {
             own_files: self.own_files.to_vec(),
             keep_empty_ancestors: true,
             project: self.project.clone(),
+            watcher: None,
         }
     }
 

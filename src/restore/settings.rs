@@ -61,7 +61,7 @@ pub(super) fn rewrite_all(restore: &Restore<'_>, plan: &Plan) -> Result<Rewrites
     let mut rewrites = Rewrites::new();
     for item in plan.items.iter().filter(|item| item.is_settings) {
         let file = SettingsFile::new(restore, plan, &item.path);
-        match file.rewrite(item.wanted.as_ref(), Purpose::Writing)? {
+        match file.rewrite(item.wanted().as_ref(), Purpose::Writing)? {
             Some(rewrite) if is_same_kind(&rewrite.action, &item.action) => {
                 rewrites.insert(item.path.clone(), rewrite);
             }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::project::ProjectFilter;
 use super::reserved::{OWN_FILE, reserved};
+use super::watcher::WatcherClient;
 use crate::base::path::RelPath;
 use crate::manifest::{Class, CompiledRules, Reason};
 use crate::os::{FileId, FileType, Stat};
@@ -57,6 +58,8 @@ pub(crate) struct Filter {
     pub keep_empty_ancestors: bool,
     /// What is left out besides, if the root is a project. Such a root is always local.
     pub project: ProjectFilter,
+    /// Whom to ask which directories of a project need no walk.
+    pub watcher: Option<Arc<WatcherClient>>,
 }
 
 pub(super) enum Verdict {
@@ -75,6 +78,7 @@ impl Filter {
             own_files: Vec::new(),
             keep_empty_ancestors: false,
             project: ProjectFilter::default(),
+            watcher: None,
         }
     }
 

@@ -129,7 +129,11 @@ impl Root for LocalRoot {
         if filter.compiled.rules().excludes.gitignore && !matches!(filter.selection, Selection::Exactly(_)) {
             filter.project.rule_sets.push(ProjectRules::ignoring_as_git_does(&self.system.disk, &self.path).into());
         }
-        Ok(Some(walk::scan(root, &self.path, &filter, &self.system, &self.quiet)?))
+        let walk = |unchanged: Option<&_>| walk::scan(root, &self.path, &filter, &self.system, &self.quiet, unchanged);
+        match &filter.watcher {
+            Some(watcher) => watcher.walk_what_changed(&walk).map(Some),
+            None => walk(None).map(Some),
+        }
     }
 
     fn open<'a>(&'a self, paths: &'a [RelPath]) -> Opened<'a> {

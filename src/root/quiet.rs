@@ -13,7 +13,9 @@ use crate::os::{self, File, Filesystem, Stat};
 pub(super) struct Quiet {
     /// When the operation began.
     pub began: Time,
-    /// By device number.
+    /// The first that was asked about, with its device number. Most roots have no other, and this needs no lock.
+    first_filesystem: OnceLock<(u64, Filesystem)>,
+    /// The others, by device number.
     filesystems: Mutex<HashMap<u64, Filesystem>>,
     /// The inodes that some process has mapped for writing. One look is enough, because a mapping that is made later
     /// shows in the file's times.
@@ -42,10 +44,14 @@ impl NotQuiet {
 
 impl Quiet {
     pub fn new(began: Time) -> Self {
-        Self { began, filesystems: Mutex::default(), mapped: OnceLock::new() }
+        Self { began, first_filesystem: OnceLock::new(), filesystems: Mutex::default(), mapped: OnceLock::new() }
     }
 
     pub fn filesystem(&self, file: &File, stat: &Stat) -> Filesystem {
+        let (device, first) = self.first_filesystem.get_or_init(|| (stat.device, file.filesystem(stat)));
+        if *device == stat.device {
+            return *first;
+        }
         if let Some(known) = lock(&self.filesystems).get(&stat.device) {
             return *known;
         }

@@ -24,6 +24,11 @@ pub(crate) trait Readable: Send + Sync {
         false
     }
 
+    /// Whether it reads ahead, so that a read which does not follow the last one is slow.
+    fn is_read_in_order(&self) -> bool {
+        false
+    }
+
     /// The hash of each range, as the bytes are now.
     fn hash(&self, ranges: &[Range<u64>]) -> io::Result<Vec<ObjectId>> {
         let mut hashes = Vec::with_capacity(ranges.len());
@@ -34,6 +39,15 @@ pub(crate) trait Readable: Send + Sync {
             hashes.push(ObjectId::of(&bytes));
         }
         Ok(hashes)
+    }
+
+    /// The bytes of a few small ranges, one after the other. A remote file sends them in one answer.
+    fn read_together(&self, ranges: &[Range<u64>]) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        for range in ranges {
+            self.read_into(range.clone(), &mut bytes)?;
+        }
+        Ok(bytes)
     }
 
     /// Announces the ranges that are about to be read, in order, so that a remote file can read ahead.

@@ -1,10 +1,11 @@
 //! What a walk of a root found: a tree of names and statuses, without the content of any file.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use super::project::Scopes;
-use super::readable::Xattrs;
-use crate::base::path::{Name, RelPath};
+use super::directory::{Detail, Directory, Found};
+use super::summary::Ticket;
+use crate::base::path::RelPath;
 use crate::format::Time;
 use crate::manifest::LeftOut;
 use crate::os::Stat;
@@ -20,82 +21,45 @@ pub(crate) struct Scan {
     /// Whether some of it is on a filesystem whose inode numbers may belong to names, so that a moved file cannot be
     /// recognised by its number.
     pub hides_moves: bool,
-}
-
-pub(crate) struct Directory {
-    pub xattrs: Xattrs,
-    /// Sorted by name.
-    pub children: Vec<Found>,
-    /// While the walk lasts, what it needs to tell whether the directory has changed.
-    pub(super) listing: Option<Box<PreviousPass>>,
-}
-
-/// What one pass of the walk remembers of a directory for the next.
-pub(super) struct PreviousPass {
-    /// A hash of all names and their inode numbers, unless the directory's status would show any change to them.
-    pub hash: Option<u64>,
-    pub left_out: Vec<LeftOut>,
-    pub scopes: Scopes,
-}
-
-/// One entry of a directory.
-pub(crate) struct Found {
-    pub name: Name,
-    pub stat: Stat,
-    /// It is known to have been made after the operation began, so a snapshot need not have it.
-    pub is_new: bool,
-    /// It has taken the name of another file, and the walk could not tell whether that was moved or removed.
-    pub has_displaced: bool,
-    pub detail: Detail,
-}
-
-pub(crate) enum Detail {
-    File {
-        /// Whether every change since it was last read would show in its status.
-        shows_changes: bool,
-    },
-    Dir(Box<Directory>),
-    Special(Box<Special>),
-    /// Why it cannot be read.
-    Unreadable(Box<str>),
-    /// It was here, and the walk could not tell whether it has been moved or removed.
-    Moving,
-}
-
-/// A link, FIFO or device.
-pub(crate) struct Special {
-    pub target: Vec<u8>,
-    pub xattrs: Xattrs,
-}
-
-impl Directory {
-    pub(super) fn new(xattrs: Xattrs) -> Self {
-        Self { xattrs, children: Vec::new(), listing: None }
-    }
-
-    /// Where the child with this name is, or where it would go.
-    pub(super) fn position(&self, name: &Name) -> Result<usize, usize> {
-        self.children.binary_search_by(|child| child.name.cmp(name))
-    }
+    /// That of the watcher's answer by which the walk went.
+    pub(super) ticket: Option<Ticket>,
 }
 
 impl Scan {
-    pub fn find(&self, path: &RelPath) -> Option<&Found> {
-        let mut found: Option<&Found> = None;
+    pub fn find(&self, path: &RelPath) -> Option<Cow<'_, Found>> {
+        let (parent, name) = path.split()?;
+        self.directory(&parent)?.children.get(&name)
+    }
+
+    /// The directory at `path`, which may be the root.
+    pub fn directory(&self, path: &RelPath) -> Option<&Directory> {
+        let mut directory = &self.root;
         for name in path.names() {
-            let directory = match found {
-                Some(parent) => parent.directory()?,
-                None => &self.root,
-            };
-            let position = directory.position(&name).ok()?;
-            found = Some(&directory.children[position]);
+            directory = directory.children.get_unpacked(&name)?.directory()?;
         }
-        found
+        Some(directory)
     }
 
     /// Visits everything beneath the root in path order, each with the path of its directory.
-    pub fn each<'a>(&'a self, visit: &mut impl FnMut(&RelPath, &'a Found)) {
-        visit_beneath(&RelPath::root(), &self.root, visit);
+    pub fn each(&self, visit: &mut impl FnMut(&RelPath, &Found)) {
+        self.each_matching(|_, _| true, visit);
+    }
+
+    /// As [`Self::each`], but only what passes a test of its name and status. That is far quicker if little does.
+    pub fn each_matching(&self, test: impl Fn(&[u8], &Stat) -> bool, visit: &mut impl FnMut(&RelPath, &Found)) {
+        visit_beneath(&RelPath::root(), &self.root, &test, visit);
+    }
+
+    /// All that cannot be read, in path order, each with the reason.
+    pub fn unreadable(&self) -> Vec<(RelPath, &str)> {
+        let mut unreadable = Vec::new();
+        find_unreadable(&RelPath::root(), &self.root, &mut unreadable);
+        unreadable
+    }
+
+    /// The sum of the sizes of all regular files.
+    pub fn bytes(&self) -> u64 {
+        bytes_beneath(&self.root)
     }
 
     /// The mount points that the walk took in.
@@ -106,17 +70,40 @@ impl Scan {
     }
 }
 
-fn visit_beneath<'a>(path: &RelPath, directory: &'a Directory, visit: &mut impl FnMut(&RelPath, &'a Found)) {
-    for found in &directory.children {
-        visit(path, found);
+fn visit_beneath(
+    path: &RelPath,
+    directory: &Directory,
+    test: &impl Fn(&[u8], &Stat) -> bool,
+    visit: &mut impl FnMut(&RelPath, &Found),
+) {
+    for found in directory.children.matching(|name, stat| stat.is_dir() || test(name, stat)) {
+        if test(found.name.as_bytes(), &found.stat) {
+            visit(path, &found);
+        }
         if let Some(inner) = found.directory() {
-            visit_beneath(&path.join(&found.name), inner, visit);
+            visit_beneath(&path.join(&found.name), inner, test, visit);
+        }
+    }
+}
+
+fn bytes_beneath(directory: &Directory) -> u64 {
+    let files = directory.children.stats().filter(Stat::is_file).map(|stat| stat.size);
+    let subdirectories = directory.children.unpacked().iter().filter_map(Found::directory).map(bytes_beneath);
+    files.chain(subdirectories).fold(0, u64::saturating_add)
+}
+
+fn find_unreadable<'a>(path: &RelPath, directory: &'a Directory, unreadable: &mut Vec<(RelPath, &'a str)>) {
+    for found in directory.children.unpacked() {
+        match &found.detail {
+            Detail::Unreadable(reason) => unreadable.push((path.join(&found.name), reason)),
+            Detail::Dir(inner) => find_unreadable(&path.join(&found.name), inner, unreadable),
+            _ => {}
         }
     }
 }
 
 fn find_mounts(path: &RelPath, stat: &Stat, directory: &Directory, mounts: &mut BTreeSet<RelPath>) {
-    for found in &directory.children {
+    for found in directory.children.matching(|_, stat| stat.mount || stat.is_dir()) {
         // A Btrfs subvolume is no mount, but it has a device of its own, and no rename can leave it either.
         if found.stat.mount || (found.stat.is_dir() && found.stat.device != stat.device) {
             mounts.insert(path.join(&found.name));
@@ -124,20 +111,5 @@ fn find_mounts(path: &RelPath, stat: &Stat, directory: &Directory, mounts: &mut 
         if let Some(inner) = found.directory() {
             find_mounts(&path.join(&found.name), &found.stat, inner, mounts);
         }
-    }
-}
-
-impl Found {
-    pub fn is_file(&self) -> bool {
-        matches!(self.detail, Detail::File { .. })
-    }
-
-    /// Whether it is a file whose status shows every change, so that the stat cache can be trusted for it.
-    pub fn shows_changes(&self) -> bool {
-        matches!(self.detail, Detail::File { shows_changes: true })
-    }
-
-    pub fn directory(&self) -> Option<&Directory> {
-        if let Detail::Dir(directory) = &self.detail { Some(directory) } else { None }
     }
 }

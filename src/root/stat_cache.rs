@@ -3,13 +3,16 @@
 //! The cache is a set of fingerprints, each a hash of a file's status together with what was found in the file. So a
 //! cache that is lost, corrupt or from elsewhere can only fail to match, and then the file is read.
 
+use std::io::{BufWriter, Write};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tracing::{debug, trace};
 
+use crate::base::sorted::merge_sorted;
 use crate::base::threads::lock;
 use crate::format::{HistoryId, Time, codec};
 use crate::os::Stat;
@@ -27,6 +30,17 @@ const SETTLING_TIME: Duration = Duration::from_secs(2);
 
 /// Room for the status and content of a file of one chunk, so that most fingerprints need one allocation.
 const USUAL_INPUT_SIZE: usize = 160;
+
+/// The ending of a source's second file. No host's label has this character.
+const RECENT: &str = "~recent";
+
+/// A checkpoint that learns a few files rewrites only that one, until it would have more fingerprints than this.
+const MAX_RECENT: usize = 2048;
+
+const SHARDS: usize = 32;
+
+/// How much of the cache is written at a time.
+const WRITE_BUFFER: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Fingerprint(u128);
@@ -48,31 +62,38 @@ impl Fingerprint {
 
 #[derive(Default)]
 pub(crate) struct StatCache {
-    /// What the last run saved, sorted.
-    known: Vec<Fingerprint>,
-    /// Whether each of those has been met again.
-    confirmed: Vec<AtomicBool>,
-    learnt: Mutex<Vec<Fingerprint>>,
+    main: SavedFingerprints,
+    /// What has been learnt since the main file was written, by runs that could drop nothing from it.
+    recent: SavedFingerprints,
+    /// In shards by their first bits, so that threads seldom wait for each other.
+    learnt: [Mutex<Vec<Fingerprint>>; SHARDS],
     /// Some files were not asked about although they are still there, so nothing may be dropped.
     keeps_all: AtomicBool,
 }
 
-fn name_for(source: &HistoryId) -> String {
-    format!("{FOLDER}/{source}")
+/// One file of the cache.
+#[derive(Default)]
+struct SavedFingerprints {
+    /// They are sorted.
+    bytes: Vec<u8>,
+    /// Whether each has been met again.
+    confirmed: Vec<AtomicBool>,
+}
+
+fn names_for(source: &HistoryId) -> [String; 2] {
+    [format!("{FOLDER}/{source}"), format!("{FOLDER}/{source}{RECENT}")]
 }
 
 impl StatCache {
     pub fn load(cache: &Cache, source: &HistoryId) -> Self {
-        let bytes = cache.get(&name_for(source)).unwrap_or_default();
-        let (entries, _) = bytes.as_chunks();
-        let known: Vec<_> = entries.iter().map(|entry| Fingerprint(u128::from_le_bytes(*entry))).collect();
-        if known.is_empty() {
+        let [main, recent] = names_for(source).map(|name| SavedFingerprints::load(cache, &name));
+        let loaded = Self { main, recent, ..Self::default() };
+        if loaded.size() == 0 {
             debug!("the stat cache is empty, so every file will be read");
         } else {
-            debug!(entries = known.len(), "loaded the stat cache");
+            debug!(entries = loaded.size(), "loaded the stat cache");
         }
-        let confirmed = known.iter().map(|_| AtomicBool::new(false)).collect();
-        Self { known, confirmed, ..Self::default() }
+        loaded
     }
 
     /// Drops the caches of all sources.
@@ -82,12 +103,15 @@ impl StatCache {
 
     /// Whether the fingerprint is known. If so, it is kept for the next run.
     pub fn confirm(&self, fingerprint: Fingerprint) -> bool {
-        let Ok(position) = self.known.binary_search(&fingerprint) else {
+        let is_known = self.keep(fingerprint);
+        if !is_known {
             trace!("not in the stat cache: the file's status has changed, or it was not quiet when it was last read");
-            return false;
-        };
-        self.confirmed[position].store(true, Ordering::Relaxed);
-        true
+        }
+        is_known
+    }
+
+    fn keep(&self, fingerprint: Fingerprint) -> bool {
+        self.main.confirm(fingerprint) || self.recent.confirm(fingerprint)
     }
 
     /// Notes what was found in a file, unless the file had changed shortly before `reading_began`.
@@ -108,12 +132,14 @@ impl StatCache {
             return;
         }
         let fingerprint = Fingerprint::new(stats, found);
-        lock(&self.learnt).push(fingerprint);
+        if !self.keep(fingerprint) {
+            lock(&self.learnt[(fingerprint.0 >> (u128::BITS - SHARDS.ilog2())) as usize]).push(fingerprint);
+        }
     }
 
     /// How many fingerprints were loaded.
     pub fn size(&self) -> usize {
-        self.known.len()
+        self.main.len() + self.recent.len()
     }
 
     /// Keeps every fingerprint for the next run, confirmed or not.
@@ -123,24 +149,82 @@ impl StatCache {
 
     /// Replaces the cache with what was confirmed or learnt since it was loaded.
     pub fn save(&self, cache: &Cache, source: &HistoryId) {
-        let mut next = std::mem::take(&mut *lock(&self.learnt));
-        let learnt = next.len();
+        let mut learnt = self.learnt.each_ref().map(|shard| std::mem::take(&mut *lock(shard)));
+        let count: usize = learnt.iter().map(Vec::len).sum();
         let keeps_all = self.keeps_all.load(Ordering::Relaxed);
-        if keeps_all && learnt == 0 {
+        if count == 0 && (keeps_all || (self.main.is_all_confirmed() && self.recent.is_all_confirmed())) {
             return;
         }
-        for (fingerprint, confirmed) in self.known.iter().zip(&self.confirmed) {
-            if keeps_all || confirmed.load(Ordering::Relaxed) {
-                next.push(*fingerprint);
+        debug!(learnt = count, "saving the stat cache");
+        learnt.par_iter_mut().for_each(|shard| {
+            shard.sort_unstable();
+            shard.dedup();
+        });
+        let newer = merged(learnt.into_iter().flatten(), self.recent.kept(keeps_all));
+        let [main, recent] = names_for(source);
+        if keeps_all && self.recent.len() + count <= MAX_RECENT {
+            write(cache, &recent, newer);
+        } else {
+            write(cache, &main, merged(newer, self.main.kept(keeps_all)));
+            if self.recent.len() > 0 {
+                cache.remove(&recent);
             }
         }
-        debug!(learnt, confirmed = next.len() - learnt, "saving the stat cache");
-        // This sort is quick with what is mostly in order already.
-        next.sort();
-        next.dedup();
-        if next != self.known {
-            let bytes: Vec<u8> = next.iter().flat_map(|fingerprint| fingerprint.0.to_le_bytes()).collect();
-            cache.put(&name_for(source), &bytes);
+    }
+}
+
+impl SavedFingerprints {
+    fn load(cache: &Cache, name: &str) -> Self {
+        let mut loaded = Self { bytes: cache.get(name).unwrap_or_default(), confirmed: Vec::new() };
+        loaded.confirmed = loaded.entries().iter().map(|_| AtomicBool::new(false)).collect();
+        loaded
+    }
+
+    fn entries(&self) -> &[[u8; size_of::<u128>()]] {
+        self.bytes.as_chunks().0
+    }
+
+    fn len(&self) -> usize {
+        self.confirmed.len()
+    }
+
+    fn confirm(&self, fingerprint: Fingerprint) -> bool {
+        let found = self.entries().binary_search_by_key(&fingerprint.0, |entry| u128::from_le_bytes(*entry));
+        if let Ok(position) = found {
+            self.confirmed[position].store(true, Ordering::Relaxed);
         }
+        found.is_ok()
+    }
+
+    fn is_all_confirmed(&self) -> bool {
+        self.confirmed.iter().all(|confirmed| confirmed.load(Ordering::Relaxed))
+    }
+
+    fn kept(&self, keeps_all: bool) -> impl Iterator<Item = Fingerprint> {
+        let all = self.entries().iter().zip(&self.confirmed);
+        let kept = all.filter(move |(_, confirmed)| keeps_all || confirmed.load(Ordering::Relaxed));
+        kept.map(|(entry, _)| Fingerprint(u128::from_le_bytes(*entry)))
+    }
+}
+
+fn merged(
+    first: impl Iterator<Item = Fingerprint>,
+    second: impl Iterator<Item = Fingerprint>,
+) -> impl Iterator<Item = Fingerprint> {
+    merge_sorted(first, second, |one, other| one < other)
+}
+
+fn write(cache: &Cache, name: &str, fingerprints: impl Iterator<Item = Fingerprint>) {
+    let written = cache.begin_file(name).and_then(|pending| {
+        let mut file = BufWriter::with_capacity(WRITE_BUFFER, pending.file());
+        for fingerprint in fingerprints {
+            file.write_all(&fingerprint.0.to_le_bytes())?;
+        }
+        file.flush()?;
+        drop(file);
+        pending.keep()
+    });
+    if let Err(cause) = written {
+        debug!(%cause, "cannot save the stat cache");
     }
 }

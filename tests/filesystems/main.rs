@@ -16,6 +16,7 @@ mod random;
 mod report;
 mod store;
 mod target;
+mod watched;
 mod writers;
 
 use std::env;
@@ -56,8 +57,27 @@ fn run_on(filesystem: Filesystem) {
     report.conclude(filesystem.name());
 }
 
+fn run_watched_on(filesystem: Filesystem) {
+    let mount = Mount::new(filesystem);
+    let mut report = Report::default();
+    watched::run(&binary(), &mount, number("SEED", DEFAULT_SEED), number("ROUNDS", DEFAULT_ROUNDS), &mut report);
+    report.conclude(&format!("{}, watched", filesystem.name()));
+}
+
 mod mounted {
-    use super::{Filesystem, full, run_on, store};
+    use super::{Filesystem, full, run_on, run_watched_on, store};
+
+    #[test]
+    #[ignore = "needs root"]
+    fn a_watcher_misses_nothing_on_ext4() {
+        run_watched_on(Filesystem::Ext4);
+    }
+
+    #[test]
+    #[ignore = "needs root and xfsprogs"]
+    fn a_watcher_misses_nothing_on_xfs() {
+        run_watched_on(Filesystem::Xfs);
+    }
 
     #[test]
     #[ignore = "needs root"]

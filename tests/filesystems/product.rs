@@ -1,7 +1,7 @@
 //! Runs the binary in a throwaway home, and reads from its answer what it admits to.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -43,6 +43,12 @@ impl Product {
         };
         let account = format!("`{}` ended with {}: {said}", arguments.join(" "), output.status);
         Answer { code: output.status.code(), document, account }
+    }
+
+    /// Starts what a hook would, for the project at `root`.
+    pub fn start_watcher(&self, root: &Path) -> Child {
+        let mut command = Command::new(&self.binary);
+        command.args(["background", "watcher"]).arg(root).env_clear().env("HOME", self.home()).spawn().unwrap()
     }
 
     pub fn add_source(&self, name: &str, root: &Path) {

@@ -8,8 +8,9 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use super::chunker::{Cut, Piece, Pieces};
-use super::remainder::Remainder;
+use super::chunker::Cut;
+use super::pieces::{Share, Shares};
+use super::remainder::{Comparison, Remainder};
 use super::writer::{SnapshotWriter, unreadable};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::snapshot::{Content, Extent, check_list_depth};
@@ -67,7 +68,7 @@ impl PreviousChunks<'_> {
     }
 }
 
-/// The extents of one [`Piece`].
+/// The extents of one piece.
 struct StoredPiece {
     offset: u64,
     extents: Vec<Extent>,
@@ -87,7 +88,9 @@ impl SnapshotWriter<'_> {
         if !file.is_remote() {
             return self.store_pieces(file, size, cut, &previous);
         }
-        let remainder = Remainder::of(file, size, cut, self.reusable(previous.get(self))?)?;
+        let Comparison { mut reused, changed } = Comparison::of(file, size, cut, self.reusable(previous.get(self))?)?;
+        reused.extend(self.patch(file, &changed)?);
+        let remainder = Remainder::of(file, size, reused)?;
         let extents = self.store_pieces(&remainder, size, cut, &previous)?;
         Ok(remainder.fill(extents))
     }
@@ -99,12 +102,12 @@ impl SnapshotWriter<'_> {
         cut: Cut,
         previous: &PreviousChunks<'_>,
     ) -> Result<Vec<Extent>, CaptureFailure> {
-        let pieces = Pieces::new(file, size, cut);
-        let store = |piece| self.store_piece(piece, size, previous);
+        let shares = Shares::new(file, size, cut);
+        let store = |share| self.store_piece(share, size, previous);
         let mut stored: Vec<StoredPiece> = if size > PARALLEL_SIZE {
-            pieces.par_bridge().map(store).collect::<Result<_, _>>()?
+            shares.par_bridge().map(store).collect::<Result<_, _>>()?
         } else {
-            pieces.map(store).collect::<Result<_, _>>()?
+            shares.map(store).collect::<Result<_, _>>()?
         };
         // Threads finish their pieces in any order.
         stored.sort_unstable_by_key(|piece| piece.offset);
@@ -113,19 +116,20 @@ impl SnapshotWriter<'_> {
 
     fn store_piece(
         &self,
-        piece: io::Result<Piece>,
+        share: io::Result<Share<'_>>,
         file_size: u64,
         previous: &PreviousChunks<'_>,
     ) -> Result<StoredPiece, CaptureFailure> {
         let system = self.trees.system();
         system.check_interrupt()?;
-        let piece = piece?;
+        let piece = share?.read()?;
         let mut extents = Vec::new();
         if piece.hole > 0 {
             extents.push(Extent::Hole(piece.hole));
         }
+        let first = piece.chunks.first().map_or(0, |chunk| chunk.start);
         for chunk in piece.chunks {
-            let offset = piece.offset + chunk.start as u64;
+            let offset = piece.offset + (chunk.start - first) as u64;
             let size = chunk.len() as u64;
             if size == file_size && size <= MAX_INLINE_SIZE && self.format == StoreFormat::Two {
                 extents.push(Extent::Inline(piece.bytes[chunk].into()));

@@ -6,6 +6,8 @@
 mod chunker;
 mod commit;
 mod content;
+mod patch;
+mod pieces;
 mod remainder;
 mod roots;
 mod scope;

@@ -8,11 +8,52 @@ use std::io;
 use std::ops::Range;
 
 use super::chunker::Cut;
+use crate::format::ObjectId;
 use crate::format::snapshot::Extent;
 use crate::root::Readable;
 
 /// A chunk and its offset in the file.
-type PlacedChunk = (u64, Extent);
+pub(super) type PlacedChunk = (u64, Extent);
+
+/// A stretch of a database that is a chunk, and was another.
+pub(super) struct ChangedChunk {
+    pub offset: u64,
+    pub size: u64,
+    pub old: ObjectId,
+    pub new: ObjectId,
+}
+
+/// How a remote file differs from its previous version.
+pub(super) struct Comparison {
+    /// In order of offset.
+    pub reused: Vec<PlacedChunk>,
+    /// There are none unless the file is cut by pages.
+    pub changed: Vec<ChangedChunk>,
+}
+
+impl Comparison {
+    /// `file` has no holes. `previous` are those chunks of its previous version that the store still has.
+    pub fn of(file: &dyn Readable, size: u64, cut: Cut, mut previous: Vec<PlacedChunk>) -> io::Result<Self> {
+        previous.retain(|(offset, chunk)| range_of(*offset, chunk).end <= size && chunk.size() <= cut.longest());
+        if cut == Cut::ByPages {
+            previous.retain(|(offset, chunk)| is_cut_by_pages(range_of(*offset, chunk), size));
+        }
+        let ranges: Vec<Range<u64>> = previous.iter().map(|(offset, chunk)| range_of(*offset, chunk)).collect();
+        let mut reused = Vec::new();
+        let mut changed = Vec::new();
+        for ((offset, chunk), new) in previous.into_iter().zip(file.hash(&ranges)?) {
+            match chunk.id() {
+                Some(old) if old == new => reused.push((offset, chunk)),
+                Some(old) if cut == Cut::ByPages => changed.push(ChangedChunk { offset, size: chunk.size(), old, new }),
+                _ => {}
+            }
+        }
+        if cut == Cut::ByContent {
+            reused.truncate(count_cut_by_content(&reused, size));
+        }
+        Ok(Self { reused, changed })
+    }
+}
 
 /// A view of a file in which the chunks that need not be read look like holes.
 pub(super) struct Remainder<'a> {
@@ -23,14 +64,9 @@ pub(super) struct Remainder<'a> {
 }
 
 impl<'a> Remainder<'a> {
-    /// `file` has no holes. `previous` are those chunks of its previous version that the store still has.
-    pub fn of(file: &'a dyn Readable, size: u64, cut: Cut, mut previous: Vec<PlacedChunk>) -> io::Result<Self> {
-        previous.retain(|(offset, chunk)| range_of(*offset, chunk).end <= size && chunk.size() <= cut.longest());
-        let mut reused = unchanged(file, previous)?;
-        match cut {
-            Cut::ByPages => reused.retain(|(offset, chunk)| is_cut_by_pages(range_of(*offset, chunk), size)),
-            Cut::ByContent => reused.truncate(count_cut_by_content(&reused, size)),
-        }
+    /// `reused` are the chunks that need not be read.
+    pub fn of(file: &'a dyn Readable, size: u64, mut reused: Vec<PlacedChunk>) -> io::Result<Self> {
+        reused.sort_unstable_by_key(|(offset, _)| *offset);
         let to_read = ranges_between(&reused, size);
         file.expect(&to_read)?;
         Ok(Self { file, reused, to_read })
@@ -60,6 +96,10 @@ impl Readable for Remainder<'_> {
         self.file.read_into(range, buffer)
     }
 
+    fn is_read_in_order(&self) -> bool {
+        self.file.is_read_in_order()
+    }
+
     fn next_data(&self, offset: u64) -> io::Result<Option<Range<u64>>> {
         let next = self.to_read.get(self.to_read.partition_point(|range| range.end <= offset));
         Ok(next.map(|range| range.start.max(offset)..range.end))
@@ -68,18 +108,6 @@ impl Readable for Remainder<'_> {
 
 fn range_of(offset: u64, chunk: &Extent) -> Range<u64> {
     offset..offset.saturating_add(chunk.size())
-}
-
-/// Those of the chunks that the file still has, at the same offsets.
-fn unchanged(file: &dyn Readable, chunks: Vec<PlacedChunk>) -> io::Result<Vec<PlacedChunk>> {
-    let ranges: Vec<Range<u64>> = chunks.iter().map(|(offset, chunk)| range_of(*offset, chunk)).collect();
-    let mut unchanged = Vec::new();
-    for ((offset, chunk), hash) in chunks.into_iter().zip(file.hash(&ranges)?) {
-        if chunk.id() == Some(hash) {
-            unchanged.push((offset, chunk));
-        }
-    }
-    Ok(unchanged)
 }
 
 /// Whether cutting a file of `size` bytes by pages gives a chunk with this range.
@@ -131,13 +159,12 @@ fn ranges_between(chunks: &[PlacedChunk], size: u64) -> Vec<Range<u64>> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::chunker::Pieces;
+    use super::super::pieces::Shares;
     use super::*;
-    use crate::format::ObjectId;
 
     fn extents(file: &dyn Readable, size: usize, cut: Cut) -> Vec<Extent> {
         let mut extents = Vec::new();
-        for piece in Pieces::new(file, size as u64, cut).map(Result::unwrap) {
+        for piece in Shares::new(file, size as u64, cut).map(|share| share.unwrap().read().unwrap()) {
             if piece.hole > 0 {
                 extents.push(Extent::Hole(piece.hole));
             }
@@ -165,7 +192,8 @@ mod tests {
             let shortened = previous.iter().step_by(3).map(|(offset, _)| old[..*offset as usize].to_vec());
             for (number, new) in versions.iter().cloned().chain(shortened).enumerate() {
                 let file = &new.as_slice();
-                let remainder = Remainder::of(file, new.len() as u64, cut, previous.clone()).unwrap();
+                let comparison = Comparison::of(file, new.len() as u64, cut, previous.clone()).unwrap();
+                let remainder = Remainder::of(file, new.len() as u64, comparison.reused).unwrap();
                 assert!(number > 2 || remainder.reused.len() >= previous.len() / 2, "{cut:?} {number}");
                 let read = extents(&remainder, new.len(), cut);
                 assert_eq!(remainder.fill(read), extents(file, new.len(), cut), "{cut:?} {number}");

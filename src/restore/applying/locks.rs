@@ -50,7 +50,7 @@ impl Restore<'_> {
         let names = plan.database_names(self.compiled);
         let mut paths = Vec::new();
         for item in &plan.items {
-            if item.live.is_some() && names.contains(&*self.compiled.comparable(&item.path)) {
+            if item.live().is_some() && names.contains(&*self.compiled.comparable(&item.path)) {
                 paths.push(item.path.clone());
             }
         }

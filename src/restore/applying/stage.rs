@@ -20,7 +20,7 @@ pub(super) fn stage_new_files(
     staging: &Staging,
     steps: &[SwapStep],
 ) -> Result<Vec<Unmet>> {
-    let sizes = steps.iter().filter_map(|step| entry_to_stage(plan, step)).map(Entry::size);
+    let sizes = steps.iter().filter_map(|step| entry_to_stage(plan, step)).map(|entry| entry.size());
     let bytes = sizes.fold(0, u64::saturating_add);
     debug!(steps = steps.len(), bytes, "staging the new files");
     restore.system().progress.begin(Phase::Restoring, bytes);
@@ -35,7 +35,7 @@ pub(super) fn stage_new_files(
     for (number, step) in steps.iter().enumerate() {
         let staged = StepNumber(number);
         if let Some(wanted) = entry_to_stage(plan, step) {
-            filler.add(staged, wanted)?;
+            filler.add(staged, &wanted)?;
         } else if let Some(rewrite) = rewrites.get(&step.path)
             && let Some(file) = &rewrite.file
         {
@@ -48,7 +48,7 @@ pub(super) fn stage_new_files(
 
 /// The snapshot's entry, if the step puts it in the root as it is. A directory is made in place, and a settings
 /// file comes from its rewrite.
-fn entry_to_stage<'a>(plan: &'a Plan, step: &SwapStep) -> Option<&'a Entry> {
+fn entry_to_stage(plan: &Plan, step: &SwapStep) -> Option<Entry> {
     let item = plan.item(&step.path)?;
-    if item.is_settings || step.make_dir { None } else { item.wanted.as_ref() }
+    if item.is_settings || step.make_dir { None } else { item.wanted() }
 }

@@ -34,11 +34,12 @@ fn removal(path: &RelPath, old: Option<Stat>) -> SwapStep {
 
 impl SwapLayout<'_> {
     fn steps(&self) -> Result<Vec<SwapStep>> {
-        let mut steps = Vec::new();
-        for Item { path, action, live, wanted, .. } in &self.plan.items {
+        let mut steps = Vec::with_capacity(self.plan.items.len() + self.plan.stale_journals.len());
+        for item @ Item { path, action, .. } in &self.plan.items {
             if action.keeps_the_file() {
                 continue;
             }
+            let (live, wanted) = item.entries();
             let old = self.stat(path);
             let was_dir = live.as_ref().is_some_and(Entry::is_dir);
             if old.is_some_and(|old| old.is_dir() != was_dir) {
@@ -59,7 +60,10 @@ impl SwapLayout<'_> {
                 steps.push(removal(path, Some(*stat)));
             }
         }
-        steps.sort_by(|a, b| a.path.cmp(&b.path));
+        // The sort takes as much memory again, so it is left out if it can be.
+        if !steps.is_sorted_by_key(|step| &step.path) {
+            steps.sort_by(|a, b| a.path.cmp(&b.path));
+        }
         Ok(steps)
     }
 
@@ -85,7 +89,8 @@ impl SwapLayout<'_> {
 
     /// An item's attribute change. A file that comes or goes needs none, as a rename carries its attributes along.
     fn touch(&self, item: &Item) -> Result<Option<Touch>> {
-        let Item { path, action, live, wanted, .. } = item;
+        let Item { path, action, .. } = item;
+        let (live, wanted) = &item.entries();
         let old = if action.keeps_the_file() {
             Some(self.as_planned(path, live.as_ref()).ok_or_else(|| self.restore.outdated(path))?)
         } else {
@@ -108,11 +113,8 @@ impl SwapLayout<'_> {
     /// The directory at `path`, if there is one, and its attributes.
     fn directory(&self, path: &RelPath) -> Option<(Stat, Attributes)> {
         let scan = &self.saved.scan;
-        let (stat, directory) = match scan.find(path) {
-            Some(found) => (found.stat, found.directory()?),
-            None if path.is_root() => (scan.stat, &scan.root),
-            None => return None,
-        };
+        let directory = scan.directory(path)?;
+        let stat = if path.is_root() { scan.stat } else { self.stat(path)? };
         Some((stat, Attributes::of(&stat, directory.xattrs.clone().unwrap_or_default())))
     }
 

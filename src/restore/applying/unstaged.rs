@@ -71,7 +71,7 @@ fn names_that_stay(restore: &Restore<'_>, plan: &Plan, swap: &Swap) -> Result<BT
 }
 
 fn lacks_its_file(plan: &Plan, step: &SwapStep) -> bool {
-    step.new.is_none() && !step.make_dir && plan.item(&step.path).is_some_and(|item| item.wanted.is_some())
+    step.new.is_none() && !step.make_dir && plan.item(&step.path).is_some_and(|item| item.wanted().is_some())
 }
 
 fn insert_with_journals(names: &mut BTreeSet<RelPath>, database: RelPath) -> Result<()> {

@@ -48,7 +48,7 @@ impl Extraction<'_> {
     }
 
     fn stage_and_rename(&self, stage: &Dir, parent: &Dir, stage_name: &str, name: &OsStr) -> Result<Extracted> {
-        let Staged { mut extracted, dirs } = stage_all(self, stage)?;
+        let Staged { mut extracted, dirs } = stage.flushing_meanwhile(|| stage_all(self, stage))?;
         extracted.unmet.extend(self.finish_and_sync(stage, &dirs)?);
         self.system().check_interrupt()?;
         parent.rename(stage_name, parent, name).at("make", self.to)?;
@@ -70,7 +70,7 @@ impl Extraction<'_> {
     }
 
     fn stage_and_move(&self, stage: &Dir, target: &Dir) -> Result<Extracted> {
-        let Staged { mut extracted, mut dirs } = stage_all(self, stage)?;
+        let Staged { mut extracted, mut dirs } = stage.flushing_meanwhile(|| stage_all(self, stage))?;
         // The target keeps its own attributes.
         dirs.retain(|(path, _)| !path.is_root());
         // A directory that moves to another parent has to be writable, so the outermost get their modes afterwards.

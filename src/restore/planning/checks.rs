@@ -44,14 +44,14 @@ impl Planner<'_> {
     }
 
     fn writes_a_file_within(&self, path: &RelPath) -> bool {
-        self.items_within(path).any(|item| item.wanted.as_ref().is_some_and(|wanted| !wanted.is_dir()))
+        self.items_within(path).any(|item| item.wanted().is_some_and(|wanted| !wanted.is_dir()))
     }
 
     /// Refuses to destroy what could not be saved first. Without a safety snapshot an unreadable file may go, but
     /// an unreadable directory may not, since nobody can tell whether it holds something that has to stay.
     pub fn check_readable(&self) -> Result<()> {
-        for Item { path, live, action, .. } in self.items.values() {
-            if let Some(live) = live
+        for item @ Item { path, action, .. } in self.items.values() {
+            if let Some(live) = &item.live()
                 && live.is_gap()
                 && matches!(action, Action::Change | Action::Remove)
                 && (!self.restore.options.no_undo || self.is_live_dir(path, live))

@@ -185,7 +185,7 @@ impl<'a> Planner<'a> {
             self.staying.insert(path.clone());
         }
         if let Some(action) = action {
-            self.items.insert(path.clone(), Item { is_settings: true, ..Item::new(path, action, live, wanted) });
+            self.items.insert(path.clone(), Item::new(path, action, live, wanted).for_settings());
         } else if self.was_set_aside(path) {
             self.plan.gaps.push(LeftOut::new(path.clone(), "the file that was moved aside is gone"));
         }

@@ -13,7 +13,9 @@ impl Planner<'_> {
                     Some(Item { action: Action::Remove, .. }) => {
                         self.items.remove(&parent);
                     }
-                    Some(Item { action: Action::Change, live: Some(live), .. }) if live.is_dir() => {
+                    Some(item @ Item { action: Action::Change, .. })
+                        if item.live().is_some_and(|live| live.is_dir()) =>
+                    {
                         let problem = format!("it is a directory now, and holds {path}, which has to stay");
                         let refusal = self.restore.refusal(&parent, &problem);
                         return Err(refusal.with_hint("move that out of the way, then restore again"));

@@ -4,7 +4,7 @@ use super::permission::Permission;
 use super::planner::Planner;
 use crate::base::error::{At, Result};
 use crate::base::path::RelPath;
-use crate::format::snapshot::Entry;
+use crate::format::snapshot::{Entry, Node};
 use crate::manifest::LeftOut;
 use crate::restore::plan::{Action, Item};
 use crate::root::{JOURNAL_MAGIC_SIZE, JOURNAL_SUFFIXES, SQLITE_MAGIC, database_of, starts_like_a_journal};
@@ -31,7 +31,7 @@ impl Planner<'_> {
         for path in &dropped {
             self.items.remove(path);
         }
-        let list = if journal.wanted.is_some() { &mut self.plan.gaps } else { &mut self.plan.left_as_it_is };
+        let list = if journal.wanted().is_some() { &mut self.plan.gaps } else { &mut self.plan.left_as_it_is };
         list.push(LeftOut::new(path.clone(), "a journal changes only together with its database"));
         self.mark_left_alone(path);
     }
@@ -52,8 +52,8 @@ impl Planner<'_> {
     }
 
     fn writes_a_journal(&self, item: &Item, database: &RelPath) -> Result<bool> {
-        let Some(content) = item.wanted.as_ref().and_then(Entry::content) else { return Ok(false) };
-        let reader = ContentReader::new(Trees::new(self.restore.trees.reader().clone()), content.clone());
+        let Some(Entry { node: Node::File(content, _), .. }) = item.wanted() else { return Ok(false) };
+        let reader = ContentReader::new(Trees::new(self.restore.trees.reader().clone()), content);
         let mut start = [0; JOURNAL_MAGIC_SIZE];
         let length = reader.read_at(0, &mut start)?;
         self.is_a_journal(&start[..length], database)

@@ -40,7 +40,7 @@ impl LinkGroups<'_> {
 impl Planner<'_> {
     pub fn keep_hard_links_together(&mut self) -> Result<()> {
         let Some(captured) = self.live.filter(|_| !self.restore.options.missing_only) else { return Ok(()) };
-        let is_linked = |item: &&Item| item.live.iter().chain(&item.wanted).any(|entry| entry.link.is_some());
+        let is_linked = |item: &&Item| item.has_entry(|entry| entry.link.is_some());
         let mut changed: Vec<RelPath> = self.items.values().filter(is_linked).map(|item| item.path.clone()).collect();
         if changed.is_empty() {
             return Ok(());

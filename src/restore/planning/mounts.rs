@@ -52,5 +52,5 @@ impl Planner<'_> {
 
 /// A directory that is a mount point can get new attributes, and nothing else.
 fn keeps_mount_point(item: &Item) -> bool {
-    item.action.keeps_the_file() && item.live.as_ref().is_some_and(|live| live.is_dir())
+    item.action.keeps_the_file() && item.live().is_some_and(|live| live.is_dir())
 }

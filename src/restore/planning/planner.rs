@@ -78,13 +78,13 @@ impl<'a> Planner<'a> {
         self.left_alone.insert(path.clone());
     }
 
-    pub fn live_stat(&self, path: &RelPath) -> Option<&'a Stat> {
-        self.live?.scan.find(path).map(|found| &found.stat)
+    pub fn live_stat(&self, path: &RelPath) -> Option<Stat> {
+        self.live?.scan.find(path).map(|found| found.stat)
     }
 
     /// Also true of a directory that cannot be read, whose entry is a gap.
     pub fn is_live_dir(&self, path: &RelPath, live: &Entry) -> bool {
-        live.is_dir() || self.live_stat(path).is_some_and(Stat::is_dir)
+        live.is_dir() || self.live_stat(path).is_some_and(|stat| stat.is_dir())
     }
 
     /// Whether a live path stays although the snapshot lacks it.

@@ -83,9 +83,7 @@ impl Planner<'_> {
     fn live_paths_in(&self, dir: &RelPath) -> BTreeSet<RelPath> {
         let mut paths = BTreeSet::new();
         let Some(scan) = self.live.map(|live| &live.scan) else { return paths };
-        let directory =
-            if dir.is_root() { Some(&scan.root) } else { scan.find(dir).and_then(|found| found.directory()) };
-        if let Some(directory) = directory {
+        if let Some(directory) = scan.directory(dir) {
             paths.extend(directory.children.iter().map(|found| dir.join(&found.name)));
         }
         paths.extend(left_out_within(scan, dir).filter(|path| path.parent().as_ref() == Some(dir)).cloned());

@@ -9,7 +9,7 @@ use tracing::debug;
 use crate::base::error::Result;
 use crate::base::path::{RelPath, without_dots};
 use crate::format::snapshot::Entry;
-use crate::os::{DirEntry, Disk};
+use crate::os::{DirEntry, Disk, Stat};
 use crate::snapshot::{Next, Trees, walk};
 
 /// The index of a repository with millions of files is smaller.
@@ -54,6 +54,12 @@ impl GitFiles {
             None => listing.binary_search_by(|listed| listed.name.as_bytes().cmp(name.as_bytes())).is_ok(),
         };
         is_present.then(|| self.root.join(dir.to_path()).join(name))
+    }
+
+    /// The status that a file has now.
+    pub fn status(&self, path: &Path) -> Option<Stat> {
+        let path = without_dots(path);
+        self.disk.open_dir(path.parent()?).ok()?.stat(path.file_name()?).ok()
     }
 
     /// A regular file. One that lies outside the project is always read as it is now.

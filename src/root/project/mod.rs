@@ -9,5 +9,5 @@ mod rules;
 mod undone;
 
 pub(super) use rules::Scopes;
-pub(crate) use rules::{GIT, ProjectFilter, ProjectRules, is_in_git};
+pub(crate) use rules::{Basis, GIT, ProjectFilter, ProjectRules, is_in_git};
 pub(crate) use undone::UndoneRewind;

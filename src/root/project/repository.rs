@@ -12,6 +12,7 @@ use tracing::debug;
 
 use super::files::GitFiles;
 use crate::base::path::RelPath;
+use crate::os::Stat;
 
 pub(super) struct Repository {
     /// The top of its work tree.
@@ -19,6 +20,7 @@ pub(super) struct Repository {
     git_dir: PathBuf,
     /// Its index, and the shared part if that is split. They are read only if a path would otherwise be left out.
     indexes: OnceLock<Vec<State>>,
+    index_status: OnceLock<Stat>,
 }
 
 impl Repository {
@@ -29,7 +31,16 @@ impl Repository {
             Some(target) => dot_git.with_file_name("").join(path_in(target)),
             None => dot_git,
         };
-        Self { top: top.clone(), git_dir, indexes: OnceLock::new() }
+        Self { top: top.clone(), git_dir, indexes: OnceLock::new(), index_status: OnceLock::new() }
+    }
+
+    pub fn place(&self) -> &[u8] {
+        self.git_dir.as_os_str().as_bytes()
+    }
+
+    /// The status of its index, from before that was read.
+    pub fn index_status(&self, files: &GitFiles) -> Stat {
+        *self.index_status.get_or_init(|| files.status(&self.git_dir.join("index")).unwrap_or(Stat::UNKNOWN))
     }
 
     /// The text of `info/exclude`, which all work trees of a repository share.
@@ -47,6 +58,8 @@ impl Repository {
     }
 
     fn read_indexes(&self, files: &GitFiles) -> Vec<State> {
+        // A status that was taken later could hide a change in between.
+        self.index_status(files);
         let Some(mut index) = self.read_index(files, "index") else { return Vec::new() };
         let Some(link) = index.link() else { return vec![index] };
         let shared = self.read_index(files, &format!("sharedindex.{}", link.shared_index_checksum));

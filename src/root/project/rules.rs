@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use gix_ignore::glob::Pattern;
 use gix_ignore::glob::pattern::Case;
 use gix_ignore::glob::wildmatch::Mode;
+use serde::{Deserialize, Serialize};
 
 use super::files::GitFiles;
 use super::repository::{Repository, beneath};
@@ -14,6 +16,7 @@ use super::undone::UndoneRewind;
 use crate::base::error::Result;
 use crate::base::path::{Name, RelPath};
 use crate::base::text::size;
+use crate::format::codec;
 use crate::format::snapshot::Entry;
 use crate::format::store::Limits;
 use crate::manifest::Reason;
@@ -58,6 +61,22 @@ pub(in crate::root) struct Scope {
     /// In rising precedence.
     ignore_files: Vec<Arc<IgnoreFile>>,
     is_ignored: bool,
+    has_dot_git: bool,
+    /// A hash of the limits, the repository's place and all ignore files; and the same for the directory above.
+    digest: RulesDigest,
+    outer_digest: RulesDigest,
+    /// Whether a verdict in this directory has depended on git's index.
+    has_asked_index: Arc<AtomicBool>,
+}
+
+type RulesDigest = [u8; 32];
+
+/// All that the verdicts in and beneath a directory rest on, apart from the files there.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Basis {
+    rules: RulesDigest,
+    /// The status of git's index, if that was asked.
+    pub index: Option<Stat>,
 }
 
 /// The same for all sets.
@@ -123,6 +142,10 @@ impl Scopes {
             repository: None,
             ignore_files: Vec::new(),
             is_ignored: false,
+            has_dot_git: false,
+            digest: blake3::hash(&codec::encode(&rules.limits)).into(),
+            outer_digest: RulesDigest::default(),
+            has_asked_index: Arc::default(),
         };
         if filter.rule_sets.is_empty() {
             return Self::NoProject;
@@ -139,6 +162,30 @@ impl Scopes {
                 Self::InWorkTree { scopes, filter: filter.clone() }
             }
             Self::NoProject | Self::InGit => self.clone(),
+        }
+    }
+
+    /// The basis of the directory that has been looked at under these scopes, given those of its subdirectories.
+    /// `None` if a later walk could not tell from outside that it still holds.
+    pub fn basis(&self, subdirectories: &[Basis]) -> Option<Basis> {
+        let scope = match self {
+            Self::InGit => return Some(Basis::default()),
+            Self::InWorkTree { scopes, .. } if scopes.len() == 1 => &scopes[0],
+            _ => return None,
+        };
+        if scope.has_dot_git || !subdirectories.iter().all(|inner| scope.upholds(inner)) {
+            return None;
+        }
+        let has_asked_index =
+            scope.has_asked_index.load(Ordering::Relaxed) || subdirectories.iter().any(|inner| inner.index.is_some());
+        Some(Basis { rules: scope.outer_digest, index: if has_asked_index { scope.index_status() } else { None } })
+    }
+
+    /// Whether the child directory `name` would be judged now as it was on this basis.
+    pub fn upholds(&self, name: &Name, basis: &Basis) -> bool {
+        match self {
+            Self::InWorkTree { scopes, .. } if !is_git(name) => scopes.iter().all(|scope| scope.upholds(basis)),
+            _ => *basis == Basis::default(),
         }
     }
 
@@ -189,10 +236,14 @@ impl Scope {
         let ProjectRules { files, global_patterns, .. } = &*self.rules;
         let mut inner = self.clone();
         let dot_git = files.find(path, listing, GIT);
+        inner.has_dot_git = dot_git.is_some();
+        inner.outer_digest = self.digest;
+        inner.has_asked_index = Arc::default();
         if path.is_root() || dot_git.is_some() {
             inner.repository = dot_git.map(|dot_git| Arc::new(Repository::open(files, path, dot_git)));
             inner.is_ignored = false;
             inner.ignore_files.clear();
+            inner.add_to_digest(path, inner.repository.clone().as_deref().map_or(b"", Repository::place));
             inner.add_patterns(path, global_patterns.clone());
             inner.add_patterns(path, inner.repository.as_ref().and_then(|repository| repository.exclude_file(files)));
         } else {
@@ -204,9 +255,22 @@ impl Scope {
 
     fn add_patterns(&mut self, dir: &RelPath, text: Option<Vec<u8>>) {
         if let Some(text) = text {
+            self.add_to_digest(dir, &text);
             let patterns = gix_ignore::parse(&text, false).map(|(pattern, _, _)| pattern).collect();
             self.ignore_files.push(Arc::new(IgnoreFile { dir: dir.clone(), patterns }));
         }
+    }
+
+    fn add_to_digest(&mut self, dir: &RelPath, bytes: &[u8]) {
+        self.digest = blake3::Hasher::new().update(&codec::encode(&(self.digest, dir))).update(bytes).finalize().into();
+    }
+
+    fn index_status(&self) -> Option<Stat> {
+        self.repository.as_ref().map(|repository| repository.index_status(&self.rules.files))
+    }
+
+    fn upholds(&self, inner: &Basis) -> bool {
+        inner.rules == self.digest && (inner.index.is_none() || inner.index == self.index_status())
     }
 
     fn leaves_out(&self, path: &RelPath, stat: &Stat) -> Option<Reason> {
@@ -215,6 +279,7 @@ impl Scope {
             None if self.ignores(path, stat.is_dir()) => Reason::Ignored(IGNORED.to_owned()),
             None => return None,
         };
+        self.has_asked_index.store(true, Ordering::Relaxed);
         let is_tracked = self
             .repository
             .as_ref()

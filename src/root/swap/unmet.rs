@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
 
@@ -72,24 +73,32 @@ impl Unmet {
 /// The paths that the target refused. Nothing more is done at or beneath them: where case is
 /// ignored, that would be done to another file.
 #[derive(Default)]
-pub(crate) struct Refused(Mutex<BTreeSet<RelPath>>);
+pub(crate) struct Refused {
+    paths: Mutex<BTreeSet<RelPath>>,
+    /// Every thread asks about every file, and nearly always there are none.
+    may_have_any: AtomicBool,
+}
 
 impl Refused {
     pub fn covers(&self, path: &RelPath) -> bool {
+        if !self.may_have_any.load(Ordering::SeqCst) {
+            return false;
+        }
         // No refused path lies beneath another, so only the nearest before `path` can be its ancestor.
-        lock(&self.0).range(..=path).next_back().is_some_and(|refused| path.starts_with(refused))
+        lock(&self.paths).range(..=path).next_back().is_some_and(|refused| path.starts_with(refused))
     }
 
     /// Returns whether the path was not refused before.
     pub fn insert(&self, path: &RelPath) -> bool {
-        lock(&self.0).insert(path.clone())
+        self.may_have_any.store(true, Ordering::SeqCst);
+        lock(&self.paths).insert(path.clone())
     }
 
     pub fn clear(&self) {
-        lock(&self.0).clear();
+        lock(&self.paths).clear();
     }
 
     pub fn paths(&self) -> Vec<RelPath> {
-        lock(&self.0).iter().cloned().collect()
+        lock(&self.paths).iter().cloned().collect()
     }
 }

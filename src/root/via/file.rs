@@ -161,7 +161,7 @@ impl StreamedFile {
             }
             asked += block.end - block.start;
             self.held.link.charge(block.end - block.start).map_err(io::Error::other)?;
-            ahead.asked.push_back((block.clone(), self.send(Query::Read(self.held.handle, block))));
+            ahead.asked.push_back((block.clone(), self.send(Query::Read(self.held.handle, vec![block]))));
         }
         Ok(())
     }
@@ -215,6 +215,10 @@ impl Readable for StreamedFile {
         Ok(data)
     }
 
+    fn is_read_in_order(&self) -> bool {
+        true
+    }
+
     fn is_remote(&self) -> bool {
         !self.has_holes
     }
@@ -235,6 +239,13 @@ impl Readable for StreamedFile {
             }
         }
         Ok(hashes)
+    }
+
+    fn read_together(&self, ranges: &[Range<u64>]) -> io::Result<Vec<u8>> {
+        let asked: u64 = ranges.iter().map(|range| range.end - range.start).sum();
+        self.held.link.charge(asked).map_err(io::Error::other)?;
+        let bytes: ByteBuf = self.receive(self.send(Query::Read(self.held.handle, ranges.to_vec())))?;
+        if bytes.len() as u64 > asked { self.reject("more of a file than was asked for") } else { Ok(bytes.into_vec()) }
     }
 
     fn expect(&self, ranges: &[Range<u64>]) -> io::Result<()> {

@@ -12,9 +12,10 @@ use crate::base::path::{Name, RelPath, check_depth};
 use crate::format::Time;
 use crate::manifest::{LeftOut, Reason};
 use crate::os::{FileType, Stat};
+use crate::root::directory::{Detail, Directory, Found, Special};
 use crate::root::filter::{Filter, Verdict};
 use crate::root::readable::Xattrs;
-use crate::root::scan::{Detail, Directory, Found, Scan, Special};
+use crate::root::scan::Scan;
 
 /// How much memory a listing may take here: that of some five million files.
 const MAX_MEMORY: usize = 1 << 30;
@@ -63,14 +64,14 @@ pub(crate) enum ChildKind {
 pub(super) fn flatten(scan: Scan) -> impl Iterator<Item = Item> {
     let root =
         Item::Root { stat: scan.stat, started: scan.started, hides_moves: scan.hides_moves, xattrs: scan.root.xattrs };
-    let beneath = DepthFirst { open: vec![scan.root.children.into_iter()] };
+    let beneath = DepthFirst { open: vec![Box::new(scan.root.children.into_sorted())] };
     std::iter::once(root).chain(beneath).chain(scan.left_out.into_iter().map(Item::LeftOut))
 }
 
 /// Takes a tree apart as it goes, so that the tree and the list are never both in memory whole.
 struct DepthFirst {
     /// The children that are still to come of each open directory, outermost first.
-    open: Vec<std::vec::IntoIter<Found>>,
+    open: Vec<Box<dyn Iterator<Item = Found> + Send>>,
 }
 
 impl Iterator for DepthFirst {
@@ -85,7 +86,7 @@ impl Iterator for DepthFirst {
             Detail::File { shows_changes } => ChildKind::File { shows_changes },
             Detail::Moving => ChildKind::Moving,
             Detail::Dir(directory) => {
-                self.open.push(directory.children.into_iter());
+                self.open.push(Box::new(directory.children.into_sorted()));
                 ChildKind::Dir(directory.xattrs)
             }
             Detail::Special(special) => ChildKind::Special(special.target.into(), special.xattrs),
@@ -174,7 +175,7 @@ impl<'a> Rebuild<'a> {
                 Ok(())
             }
             (Item::Child(name, stat, marks, kind), Some(OpenDirectory { path, directory, .. }), _)
-                if directory.children.last().is_none_or(|last| last.name < name) =>
+                if directory.children.end_before(&name) =>
             {
                 self.child(path.join(&name), name, stat, marks, kind)
             }
@@ -233,7 +234,7 @@ impl<'a> Rebuild<'a> {
         directory.children.shrink_to_fit();
         let Some((_, name)) = path.split() else {
             let Self { started, hides_moves, .. } = *self;
-            self.scan = Some(Scan { stat, root: directory, left_out: Vec::new(), started, hides_moves });
+            self.scan = Some(Scan { stat, root: directory, left_out: Vec::new(), started, hides_moves, ticket: None });
             return Ok(());
         };
         let is_needless_ancestor = directory.children.is_empty()

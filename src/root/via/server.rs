@@ -214,10 +214,8 @@ impl<'a> HelperServer<'a> {
             Query::OpenDatabase { path, must_copy } => {
                 self.answer(number, self.open_database(&path, must_copy).map_err(file_error))
             }
-            Query::Read(handle, range) => {
-                let mut bytes = Vec::new();
-                let read = self.with_file(handle, |file| file.read_into(range, &mut bytes));
-                self.answer(number, read.map(|_| ByteBuf::from(bytes)));
+            Query::Read(handle, ranges) => {
+                self.answer(number, self.with_file(handle, |file| file.read_together(&ranges)).map(ByteBuf::from));
             }
             Query::Hash(handle, ranges) => self.answer(number, self.with_file(handle, |file| file.hash(&ranges))),
             Query::NextData(handle, offset) => {

@@ -20,7 +20,7 @@ use crate::root::swap::{Put, Staging, StepNumber, Swap};
 
 /// Both ends must be of one release and one revision of the wire. Raise the number after the slash with any change
 /// to a type that crosses it, wherever that type is declared.
-pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/5");
+pub(super) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "/6");
 
 /// How often the helper shows that it is alive, and after how long without a sign it is given up.
 pub(super) const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
@@ -58,7 +58,7 @@ pub(crate) enum Query {
     FindDatabases(Vec<RelPath>),
     WatchForDatabase(RelPath),
     OpenDatabase { path: RelPath, must_copy: bool },
-    Read(Handle, Range<u64>),
+    Read(Handle, Vec<Range<u64>>),
     Hash(Handle, Vec<Range<u64>>),
     NextData(Handle, u64),
     Changed(Handle),

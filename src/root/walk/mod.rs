@@ -9,5 +9,6 @@ mod conditions;
 mod finish;
 mod pass;
 mod repeat;
+mod watched;
 
 pub(super) use repeat::scan;

@@ -10,17 +10,19 @@ use rayon::prelude::*;
 use tracing::{debug, trace};
 
 use super::conditions::{excluded_directory, excluded_file};
+use super::watched::{basis_of, pass_over};
 use crate::base::error::{Result, describe};
 use crate::base::path::{Name, RelPath, check_depth};
 use crate::base::threads::{lock, with_room_on_the_stack};
 use crate::format::Time;
 use crate::manifest::{LeftOut, Reason};
 use crate::os::{self, Dir, DirEntry, FileType, Filesystem, OtherTimes, Stat, System};
+use crate::root::directory::{Children, Coverage, Detail, Directory, Found, PreviousPass, Special};
 use crate::root::file::xattrs_of;
 use crate::root::filter::{Filter, Selection, Verdict};
 use crate::root::project::Scopes;
 use crate::root::quiet::Quiet;
-use crate::root::scan::{Detail, Directory, Found, PreviousPass, Special};
+use crate::root::summary::Unchanged;
 
 pub(super) const UNKNOWN_DIR: Stat = Stat { file_type: FileType::Dir, ..Stat::UNKNOWN };
 
@@ -38,6 +40,8 @@ pub(super) struct Walk<'a> {
     filter: &'a Filter,
     system: &'a System,
     quiet: &'a Quiet,
+    /// `None` if no watcher has answered.
+    unchanged: Option<&'a Unchanged>,
     /// For each device that may give the mtime for the ctime, whether some file on it has shown two different times.
     has_change_times: Mutex<HashMap<u64, bool>>,
 }
@@ -57,8 +61,8 @@ pub(super) struct Observed {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(filter: &'a Filter, system: &'a System, quiet: &'a Quiet) -> Self {
-        Self { filter, system, quiet, has_change_times: Mutex::default() }
+    pub fn new(filter: &'a Filter, system: &'a System, quiet: &'a Quiet, unchanged: Option<&'a Unchanged>) -> Self {
+        Self { filter, system, quiet, unchanged, has_change_times: Mutex::default() }
     }
 
     /// `before` is what the pass before found. The inner error says that the root itself cannot be read.
@@ -149,6 +153,12 @@ impl Pass<'_> {
     ) -> Result<io::Result<Walked>> {
         self.walk.system.check_interrupt()?;
         check_depth(path)?;
+        if let Some(summary) = self.walk.unchanged.and_then(|unchanged| unchanged.get(path))
+            && let Some(walked) = pass_over(path, dir, outer, summary)
+        {
+            return Ok(Ok(walked));
+        }
+        let before = before.filter(|(_, directory)| !directory.is_passed_over());
         let Look { stat, filesystem, listing } = match self.look(dir, before.as_ref()) {
             Ok(look) => look,
             Err(cause) => return Ok(Err(cause)),
@@ -162,13 +172,17 @@ impl Pass<'_> {
         let parent =
             Parent { path, dir, device: stat.device, filesystem, shows_changes, scopes, left_out: Mutex::default() };
         self.count_calls(&parent, 1 + listing.as_ref().map_or(0, Vec::len));
-        let directory = with_room_on_the_stack(|| match (listing, before) {
+        let mut directory = with_room_on_the_stack(|| match (listing, before) {
             (None, Some((_, directory))) => self.check_subdirectories(&parent, directory),
             (listing, before) => {
                 let children_before = before.map(|(_, directory)| directory.children).unwrap_or_default();
                 self.look_at_children(&parent, listing.unwrap_or_default(), children_before)
             }
         })?;
+        if self.walk.unchanged.is_some() {
+            let basis = basis_of(&directory, &parent.scopes, self.walk.quiet);
+            directory.coverage = basis.map_or(Coverage::Listed, |basis| Coverage::ListedOn(basis.into()));
+        }
         Ok(Ok((stat, directory)))
     }
 
@@ -185,7 +199,8 @@ impl Pass<'_> {
             *last_change = stat.ctime.max(*last_change);
         }
         let unchanged = before.filter(|(stat_before, directory)| {
-            let has_moving_child = || directory.children.iter().any(|found| matches!(found.detail, Detail::Moving));
+            let has_moving_child =
+                || directory.children.unpacked().iter().any(|found| matches!(found.detail, Detail::Moving));
             stat_before.unchanged(&stat) && !has_moving_child()
         });
         // Without exact times, a rename need not change the times of its directories. On exfat-fuse it does not.
@@ -208,7 +223,7 @@ impl Pass<'_> {
     /// Descends into a directory whose own names are as they were.
     fn check_subdirectories(&self, parent: &Parent<'_>, mut directory: Directory) -> Result<Directory> {
         let subdirectories: Vec<&mut Found> =
-            directory.children.iter_mut().filter(|found| found.directory().is_some()).collect();
+            directory.children.unpacked_mut().iter_mut().filter(|found| found.directory().is_some()).collect();
         subdirectories.into_par_iter().try_for_each(|found| self.check_subdirectory(parent, found))?;
         Ok(directory)
     }
@@ -238,12 +253,13 @@ impl Pass<'_> {
     }
 
     /// `before` are the children that the pass before found. Both lists are sorted by name.
-    fn look_at_children(&self, parent: &Parent<'_>, listing: Vec<DirEntry>, before: Vec<Found>) -> Result<Directory> {
+    fn look_at_children(&self, parent: &Parent<'_>, listing: Vec<DirEntry>, before: Children) -> Result<Directory> {
         let mut directory = Directory::new(xattrs_of(parent.dir.as_file()));
-        directory.children.reserve_exact(listing.len());
+        let files = listing.iter().filter(|listed| listed.is_dir != Some(true));
+        directory.children.reserve(files.clone().count(), files.map(|listed| listed.name.as_bytes().len()).sum());
         let hash = (!parent.shows_changes).then(|| hash_of(&listing));
         let mut listing = listing.into_iter();
-        let mut before = before.into_iter().peekable();
+        let mut before = before.into_sorted().peekable();
         while listing.len() > 0 {
             let mut group = Vec::with_capacity(listing.len().min(GROUP));
             for listed in listing.by_ref().take(GROUP) {
@@ -255,8 +271,11 @@ impl Pass<'_> {
             }
             let looks = group.into_par_iter().map(|(listed, before)| self.look_at_child(parent, listed, before));
             let found: Vec<Option<Found>> = looks.collect::<Result<_>>()?;
-            directory.children.extend(found.into_iter().flatten());
+            for found in found.into_iter().flatten() {
+                directory.children.push(found);
+            }
         }
+        directory.children.shrink_to_fit();
         for gone in before {
             self.note_missing(parent, &gone);
         }

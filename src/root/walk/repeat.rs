@@ -14,6 +14,7 @@ use crate::os::{Dir, FileId, Filesystem, Stat, System};
 use crate::root::filter::Filter;
 use crate::root::quiet::Quiet;
 use crate::root::scan::Scan;
+use crate::root::summary::Unchanged;
 
 /// In a root that is never still, a file counts as removed once enough passes in a row have not found it. Enough is
 /// as many as fit in `CALLS_TO_SPARE` calls to the filesystem, a fraction of a second, within these bounds.
@@ -31,12 +32,14 @@ pub(in crate::root) fn scan(
     filter: &Filter,
     system: &System,
     quiet: &Quiet,
+    unchanged: Option<&Unchanged>,
 ) -> Result<Scan> {
     let started = system.clock.now().into();
-    let walk = Walk::new(filter, system, quiet);
+    let walk = Walk::new(filter, system, quiet, unchanged);
     let (walked, first) = walk.pass(root, None)?;
     let (stat, directory) = walked.at("read", root_path)?;
-    let mut scan = Scan { stat, root: directory, left_out: Vec::new(), started, hides_moves: first.hides_moves };
+    let mut scan =
+        Scan { stat, root: directory, left_out: Vec::new(), started, hides_moves: first.hides_moves, ticket: None };
     let mut missing = MissingFiles { files: HashMap::new(), has_seen_moves: first.hides_moves };
     let mut last_change = first.last_change;
     for number in 1.. {

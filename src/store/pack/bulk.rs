@@ -19,7 +19,7 @@ use crate::base::threads::lock;
 use crate::format::ObjectId;
 use crate::format::store::Row;
 use crate::store::index::{Chains, Index};
-use crate::store::storage::Storage;
+use crate::store::storage::{REQUESTS_IN_FLIGHT, Storage};
 
 /// How many bytes of decoded deltas a thread gathers before it hands them over, which bounds its memory.
 const MAX_DELTA_BYTES: usize = 2 << 20;
@@ -47,6 +47,14 @@ impl Coalescing {
 
     /// Over a network, a round trip costs more than some unwanted bytes do.
     const SLOW_STORE: Self = Self { run_bytes: 2 << 20, max_skipped: 128 << 10 };
+
+    /// Runs grow, up to a limit, as long as there are enough of them to have all requests in flight.
+    fn for_slow_store(objects: &[Located<'_>]) -> Self {
+        let blocks = objects.chunk_by(|a, b| a.block() == b.block());
+        let bytes: u64 = blocks.map(|group| u64::from(group[0].chain[0].length)).sum();
+        let run_bytes = (bytes / REQUESTS_IN_FLIGHT as u64).clamp(Self::SLOW_STORE.run_bytes, MAX_RUN_BYTES);
+        Self { run_bytes, ..Self::SLOW_STORE }
+    }
 }
 
 /// An object that was asked for and is present.
@@ -88,7 +96,7 @@ impl Reader {
             a.chain.iter().map(place_of).cmp(b.chain.iter().map(place_of)).then(a.position.cmp(&b.position))
         });
 
-        let coalescing = if storage.is_slow() { Coalescing::SLOW_STORE } else { Coalescing::FAST_STORE };
+        let coalescing = if storage.is_slow() { Coalescing::for_slow_store(&located) } else { Coalescing::FAST_STORE };
         let runs = split_into_runs(&located, &coalescing);
         trace!(objects = ids.len(), runs = runs.len(), "reading objects in bulk");
         let unread = Mutex::new(unread);
@@ -99,11 +107,12 @@ impl Reader {
             let (stage, later) = rest.split_at(count);
             work_in_order(storage, stage, |run| {
                 let frames = Frames::fetch(storage, &index, run, &coalescing, &gathered)?;
-                for group in run.chunk_by(|a, b| a.block() == b.block()) {
+                let groups: Vec<_> = run.chunk_by(|a, b| a.block() == b.block()).collect();
+                groups.into_par_iter().try_for_each(|group| {
                     let failed = frames.hand_over(ids, group, &take)?;
                     lock(&unread).extend(failed);
-                }
-                Ok(())
+                    Ok(())
+                })
             })?;
             rest = later;
         }

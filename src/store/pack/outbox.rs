@@ -29,6 +29,10 @@ const PACK_SIZE: PerClass<u64> = PerClass { chunks: 32 << 20, structure: 4 << 20
 /// Bounds the directory of a pack, and the rows that wait in memory for a segment.
 const MAX_ROWS: usize = 1 << 16;
 
+/// A pack takes one block at a time, and sealing and writing that is most of the work for data that does not compress. So
+/// once a run has filled a pack, every so many threads get an open pack of their own.
+const THREADS_PER_PACK: usize = 3;
+
 /// How many packs are uploaded at once. A remote backend holds each of them in memory.
 const MAX_UPLOADS: usize = 3;
 
@@ -37,7 +41,7 @@ const RESUME_POINT_INTERVAL: Duration = Duration::from_secs(180);
 
 pub(super) struct Outbox {
     store: Store,
-    open: PerClass<Mutex<Option<OpenPack>>>,
+    open: PerClass<Vec<Mutex<Option<OpenPack>>>>,
     files: Mutex<Uncommitted>,
     /// Random. It tells gc which resume points belong to one run.
     writer_id: u64,
@@ -60,9 +64,12 @@ struct ResumePoints {
 
 impl Outbox {
     pub fn new(store: &Store) -> Self {
+        // A slow store's packs wait in memory, and its network is the limit.
+        let packs_of_chunks = if store.is_slow() { 1 } else { rayon::current_num_threads().div_ceil(THREADS_PER_PACK) };
+        let places = |count| (0..count).map(|_| Mutex::default()).collect();
         Self {
             store: store.clone(),
-            open: PerClass::default(),
+            open: PerClass { chunks: places(packs_of_chunks), structure: places(1) },
             files: Mutex::new(Uncommitted::new(store)),
             writer_id: u64::from_le_bytes(store.system().random_bytes()),
             resume_point_interval: Some(RESUME_POINT_INTERVAL),
@@ -104,7 +111,7 @@ impl Outbox {
         base: Option<Base>,
         members: Vec<Member>,
     ) -> Result<()> {
-        let mut open = lock(self.open.get(class));
+        let mut open = lock(self.open_pack_for_this_thread(class));
         let outcome = match self.charge(inside, members.len()) {
             Ok(()) => self.append_to(&mut open, class, |pack| pack.append(inside, base, members)),
             Err(error) => Err(error),
@@ -113,6 +120,14 @@ impl Outbox {
             lock(&self.files).record_failure(error);
         }
         outcome
+    }
+
+    fn open_pack_for_this_thread(&self, class: PackClass) -> &Mutex<Option<OpenPack>> {
+        let places = self.open.get(class);
+        if self.taken.load(Ordering::Relaxed) < PACK_SIZE.chunks {
+            return &places[0];
+        }
+        &places[rayon::current_thread_index().unwrap_or(0) % places.len()]
     }
 
     /// Lets `append` add to the open pack of a class. After an error that pack is abandoned, as it may hold half a
@@ -218,8 +233,8 @@ impl Outbox {
 
     /// Commits every file. `decide` gets the state, the changes for the files, and all bytes added.
     pub fn commit(&self, decide: impl FnMut(&State, &[Change], u64) -> Result<Vec<Change>>) -> Result<Arc<State>> {
-        for class in PackClass::ALL {
-            let open = lock(self.open.get(class)).take();
+        for place in self.open.chunks.iter().chain(&self.open.structure) {
+            let open = lock(place).take();
             if let Some(pack) = open {
                 self.send(pack)?;
             }

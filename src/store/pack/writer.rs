@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use rayon::prelude::*;
 use tracing::debug;
 
 use super::class::{PackClass, PerClass};
@@ -154,26 +155,42 @@ impl Writer {
         bytes: &[u8],
         propose_base: impl FnOnce() -> Option<ObjectId>,
     ) -> Result<()> {
+        self.put_on(id, kind, bytes, || match propose_base() {
+            Some(proposed) => self.load_base(proposed, None),
+            None => Ok(None),
+        })
+    }
+
+    /// As [`Self::put`], for a chunk whose previous version the caller has read from this store already.
+    pub fn put_new_version(&self, id: ObjectId, bytes: &[u8], old_id: ObjectId, old_bytes: &[u8]) -> Result<()> {
+        self.put_on(id, ObjectKind::Chunk, bytes, || self.load_base(old_id, Some(old_bytes)))
+    }
+
+    fn put_on(
+        &self,
+        id: ObjectId,
+        kind: ObjectKind,
+        bytes: &[u8],
+        load_base: impl FnOnce() -> Result<Option<(Base, Vec<u8>)>>,
+    ) -> Result<()> {
         if bytes.len() > LARGEST_OBJECT {
             return Err(Error::new(ErrorKind::Limit, "an object is larger than the limit of 64 MiB"));
         }
         if self.store_has(&id)? || !self.taken.claim(id) {
             return Ok(());
         }
-        let mut base = None;
-        if bytes.len() >= MIN_DELTA
-            && let Some(proposed) = propose_base()
-        {
-            base = self.load_base(proposed)?;
-        }
+        let base = if bytes.len() >= MIN_DELTA { load_base()? } else { None };
         let depth = self.encode(Member { id, kind, size: bytes.len() as u32 }, bytes, base)?;
         self.taken.set_depth(id, depth);
         self.outbox.resume_point_if_due()
     }
 
     /// The base to use for a proposed one, with its bytes. `None` if there is none, or it cannot be read.
-    fn load_base(&self, proposed: ObjectId) -> Result<Option<(Base, Vec<u8>)>> {
+    fn load_base(&self, proposed: ObjectId, its_bytes: Option<&[u8]>) -> Result<Option<(Base, Vec<u8>)>> {
         let Some(base) = self.choose_base(proposed)? else { return Ok(None) };
+        if let Some(bytes) = its_bytes.filter(|_| base.id == proposed) {
+            return Ok(Some((base, bytes.to_vec())));
+        }
         Ok(unless_damaged(self.bases.get(&base.id))?.map(|bytes| (base, bytes)))
     }
 
@@ -227,11 +244,10 @@ impl Writer {
     /// Makes all objects durable, then commits them in one entry with the changes that `decide` makes.
     /// `decide` is asked again whenever another writer was quicker.
     pub fn commit(mut self, mut decide: impl FnMut(&PendingCommit<'_>) -> Result<Vec<Change>>) -> Result<Arc<State>> {
-        for lane in std::mem::take(&mut self.lanes) {
-            for class in PackClass::ALL {
-                self.close_block(&mut lock(&lane), class)?;
-            }
+        for class in PackClass::ALL {
+            self.lanes.par_iter().with_max_len(1).try_for_each(|lane| self.close_block(&mut lock(lane), class))?;
         }
+        self.lanes.clear();
         // No more objects can come, and indexing them needs the memory.
         self.taken = Taken::new();
 

@@ -10,6 +10,7 @@ mod room;
 mod sparing;
 mod taking;
 mod undoing;
+mod watcher;
 mod watching;
 
 use std::io::Write;

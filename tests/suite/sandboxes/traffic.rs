@@ -84,6 +84,27 @@ fn of_a_database_in_use_only_the_changed_stretches_cross() {
 }
 
 #[test]
+fn of_a_database_with_scattered_changes_only_those_pages_cross() {
+    let machine = Tapped::new();
+    machine.mkdir("app");
+    let database = rusqlite::Connection::open(machine.path("app/db")).unwrap();
+    let fill = "CREATE TABLE t (seen, body); WITH n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)
+                INSERT INTO t SELECT 100, printf('%4000d', i) FROM n";
+    database.execute_batch(fill).unwrap();
+    machine.ok("snapshot create app");
+
+    // More nights than a chain of deltas is long. Each changes one page in every chunk.
+    for _ in 0..10 {
+        database.execute_batch("UPDATE t SET seen = seen + 1 WHERE rowid % 16 = 0").unwrap();
+        let night = machine.traffic("snapshot create app");
+        assert!(night.received < 400_000, "{night:?}");
+    }
+
+    machine.saved("v11");
+    assert!(std::fs::read(machine.path("out/db")).unwrap() == std::fs::read(machine.path("app/db")).unwrap());
+}
+
+#[test]
 fn a_restore_moves_only_the_files_that_differ() {
     let machine = Tapped::new();
     machine.write("app/large", noise(1, 4 << 20));
