@@ -61,8 +61,8 @@ impl Readable for HeaderWatch<'_> {
         self.file.next_data(offset)
     }
 
-    fn is_read_in_order(&self) -> bool {
-        self.file.is_read_in_order()
+    fn allows_any_order(&self) -> bool {
+        self.file.allows_any_order()
     }
 
     fn is_remote(&self) -> bool {

@@ -63,6 +63,10 @@ impl LocalFile {
 }
 
 impl Readable for LocalFile {
+    fn allows_any_order(&self) -> bool {
+        true
+    }
+
     fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
         self.file().read_into(range, buffer)
     }

@@ -24,8 +24,8 @@ pub(crate) trait Readable: Send + Sync {
         false
     }
 
-    /// Whether it reads ahead, so that a read which does not follow the last one is slow.
-    fn is_read_in_order(&self) -> bool {
+    /// Whether ranges may be read in any order. If not, as for a stream, they are read from front to back, one at a time.
+    fn allows_any_order(&self) -> bool {
         false
     }
 
@@ -57,6 +57,10 @@ pub(crate) trait Readable: Send + Sync {
 }
 
 impl Readable for &[u8] {
+    fn allows_any_order(&self) -> bool {
+        true
+    }
+
     fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
         let start = self.len().min(range.start as usize);
         let end = self.len().min(range.end as usize);

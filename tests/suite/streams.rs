@@ -19,6 +19,22 @@ fn what_a_command_prints_is_saved_as_one_file_and_only_its_changes_cost() {
 }
 
 #[test]
+fn many_threads_keep_the_order_of_a_stream_and_of_an_archive() {
+    let machine = Machine::new();
+    let dump = noise(1, 24 << 20);
+    machine.write("dump", &dump);
+    machine.sh("tar cf dump.tar dump");
+
+    machine.ok("create piped --stdin-command 'cat dump' --stdin-filename dump --threads 16");
+    machine.ok("import archived dump.tar --threads 16");
+
+    for source in ["piped", "archived"] {
+        machine.ok(&format!("restore {source} --to out-{source}"));
+        assert!(std::fs::read(machine.path(format!("out-{source}/dump"))).unwrap() == dump, "{source}");
+    }
+}
+
+#[test]
 fn a_command_that_fails_leaves_no_snapshot() {
     let machine = Machine::new();
     machine.ok("create db --stdin-command 'echo whole'");

@@ -1,7 +1,7 @@
 //! Reading a file in pieces of whole chunks, on as many threads as take a share.
 //!
 //! Each cut depends on the one before, so a share waits for what lay beyond the last cut of the one before it. Only that
-//! cutting is done in turn. The reading, which takes several times as long, is not.
+//! cutting is done in turn. The reading, which takes several times as long, is not, if the file allows any order.
 
 use std::io;
 use std::ops::Range;
@@ -130,7 +130,7 @@ impl Share<'_> {
         let mut piece = Piece { offset: self.range.start, hole: 0, bytes: Vec::new(), chunks: Vec::new() };
         // The tail is put in front once it comes.
         let room = if self.tail_before.is_some() && !self.is_hole { self.cut.longest() as usize } else { 0 };
-        let is_read_early = !self.is_hole && !self.file.is_read_in_order();
+        let is_read_early = !self.is_hole && self.file.allows_any_order();
         if is_read_early {
             piece.bytes = self.read_after(room)?;
         }
@@ -177,6 +177,8 @@ impl Share<'_> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Mutex;
+
     use rayon::prelude::*;
 
     use super::*;
@@ -195,6 +197,29 @@ mod tests {
         }
         chunks.sort();
         chunks
+    }
+
+    /// It fails a read that does not begin where the last one ended.
+    struct Stream(Mutex<u64>);
+
+    impl Readable for Stream {
+        fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
+            if std::mem::replace(&mut *self.0.lock().unwrap(), range.end) != range.start {
+                return Err(io::Error::other("out of order"));
+            }
+            let length = (range.end - range.start) as usize;
+            buffer.resize(buffer.len() + length, 0);
+            Ok(length)
+        }
+    }
+
+    #[test]
+    fn a_share_of_a_stream_is_never_read_before_the_one_in_front() {
+        let stream = Stream(Mutex::new(0));
+        let mut shares = Shares::new(&stream, 2 * MAX_SHARE, Cut::ByPages).map(Result::unwrap);
+        drop(shares.next());
+
+        assert!(shares.next().unwrap().read().unwrap().chunks.is_empty());
     }
 
     #[test]

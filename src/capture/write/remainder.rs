@@ -96,8 +96,8 @@ impl Readable for Remainder<'_> {
         self.file.read_into(range, buffer)
     }
 
-    fn is_read_in_order(&self) -> bool {
-        self.file.is_read_in_order()
+    fn allows_any_order(&self) -> bool {
+        self.file.allows_any_order()
     }
 
     fn next_data(&self, offset: u64) -> io::Result<Option<Range<u64>>> {

@@ -138,6 +138,10 @@ impl Drop for View {
 }
 
 impl Readable for View {
+    fn allows_any_order(&self) -> bool {
+        true
+    }
+
     fn read_into(&self, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<usize> {
         let file = &self.state.original.file;
         let count = match &*self.state.backing() {

@@ -215,10 +215,6 @@ impl Readable for StreamedFile {
         Ok(data)
     }
 
-    fn is_read_in_order(&self) -> bool {
-        true
-    }
-
     fn is_remote(&self) -> bool {
         !self.has_holes
     }
