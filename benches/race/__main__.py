@@ -68,7 +68,8 @@ def arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def publish(name: str, table: Table) -> None:
+def publish(name: str, measured: Table) -> None:
+    table = {row: {tool: value for tool, value in cells.items() if tool != EARLIER} for row, cells in measured.items()}
     figures.update_page(PROJECT / "docs/benchmarks.md", name, table)
     kept = PROJECT / "target/race.json"
     tables = (json.loads(kept.read_text()) if kept.exists() else {}) | {name: table}

@@ -73,7 +73,11 @@ impl Compression {
     fn try_zstd(self, plain: &[u8], base: &[u8], inside: &mut Vec<u8>) -> bool {
         inside.clear();
         // There is room for the last byte and the tag as well, so that sealing does not move the buffer.
-        inside.reserve(zstd_safe::compress_bound(plain.len()) + 1 + TAG);
+        let room = zstd_safe::compress_bound(plain.len()) + 1 + TAG;
+        if inside.capacity() < room {
+            // To grow it would copy all of it, and so take memory for the larger part that is never used.
+            *inside = Vec::with_capacity(room + room / 8);
+        }
         // The window has to reach from the end of the data back to the start of the base.
         let window_log = (plain.len() + base.len()).next_power_of_two().ilog2().clamp(MIN_WINDOW_LOG, MAX_WINDOW_LOG);
         let written = COMPRESSOR.with_borrow_mut(|context| {

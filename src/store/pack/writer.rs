@@ -35,6 +35,9 @@ const STRUCTURE_BLOCK: usize = 256 << 10;
 /// The plain size at which any block is closed in a store whose deltas have to be made within milliseconds.
 const SMALL_BLOCK: usize = 256 << 10;
 
+/// A block is closed only once it is over its size. This holds the longest chunk, and what sealing adds.
+const ROOM_FOR_LAST_MEMBER: usize = 400 << 10;
+
 /// Bounds the rows that one block of tiny objects adds to a pack.
 const MAX_MEMBERS: usize = 8192;
 
@@ -217,6 +220,10 @@ impl Writer {
         }
         let class = PackClass::of(member.kind);
         let block = lane.blocks.get_mut(class);
+        if block.plain.is_empty() {
+            // Room that is never written to takes no memory, whereas a buffer that grows leaves its old copies behind.
+            block.plain.reserve_exact(OpenBlock::largest(class, self.largest_block) + ROOM_FOR_LAST_MEMBER);
+        }
         block.plain.extend_from_slice(bytes);
         block.members.push(member);
         if block.is_full(class, self.largest_block) {
@@ -310,13 +317,18 @@ struct OpenBlock {
 }
 
 impl OpenBlock {
-    fn is_full(&self, class: PackClass, largest: usize) -> bool {
-        let full_size = match class {
-            PackClass::Structure => STRUCTURE_BLOCK,
-            PackClass::Chunks if self.members.len() >= MANY_CHUNKS => BLOCK_OF_MANY_CHUNKS,
-            PackClass::Chunks => LARGEST_BLOCK,
-        };
-        self.plain.len() >= full_size.min(largest) || self.members.len() >= MAX_MEMBERS
+    fn largest(class: PackClass, largest_of_any: usize) -> usize {
+        match class {
+            PackClass::Structure => STRUCTURE_BLOCK.min(largest_of_any),
+            PackClass::Chunks => largest_of_any,
+        }
+    }
+
+    fn is_full(&self, class: PackClass, largest_of_any: usize) -> bool {
+        let has_many_chunks = class == PackClass::Chunks && self.members.len() >= MANY_CHUNKS;
+        self.plain.len() >= Self::largest(class, largest_of_any)
+            || (has_many_chunks && self.plain.len() >= BLOCK_OF_MANY_CHUNKS)
+            || self.members.len() >= MAX_MEMBERS
     }
 }
 
