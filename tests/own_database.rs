@@ -70,8 +70,10 @@ impl Host {
     /// How many descriptors this process has of a file in the root.
     fn descriptors_of(&self, name: &str) -> usize {
         let wanted = fs::metadata(self.path(name)).unwrap();
-        let open = fs::read_dir("/proc/self/fd").unwrap().filter_map(|fd| fs::metadata(fd.ok()?.path()).ok());
-        open.filter(|file| file.dev() == wanted.dev() && file.ino() == wanted.ino()).count()
+        let open = fs::read_dir("/dev/fd").unwrap().filter_map(|fd| fs::metadata(fd.ok()?.path()).ok());
+        // On a Mac, what is in /dev/fd has a device of its own.
+        open.filter(|file| (file.dev() == wanted.dev() || cfg!(target_os = "macos")) && file.ino() == wanted.ino())
+            .count()
     }
 }
 
@@ -107,7 +109,7 @@ fn others_can_write(database: &Path) -> bool {
 
 fn testify(question: &str, subject: &Path) -> String {
     if question == "who locks" {
-        let mut probe = libc::flock { l_type: libc::F_WRLCK as i16, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
+        let mut probe = libc::flock { l_type: libc::F_WRLCK as _, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
         fcntl(File::open(subject).unwrap(), FcntlArg::F_GETLK(&mut probe)).unwrap();
         return probe.l_pid.to_string();
     }
@@ -365,7 +367,7 @@ fn a_program_with_many_files_open_is_not_run_out_of_descriptors() {
         fs::write(host.path(name), name).unwrap();
     }
     let _locked = locked_file(&host.path("the last to be read"), b"content");
-    let descriptors = || fs::read_dir("/proc/self/fd").unwrap().count();
+    let descriptors = || fs::read_dir("/dev/fd").unwrap().count();
     let before = descriptors();
 
     host.create();

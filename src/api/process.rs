@@ -26,7 +26,22 @@ pub fn share_one_heap() {
     os::share_one_heap();
 }
 
-/// The program that is running, even if its file has been replaced since.
+/// Whether this process was started with the signal ignored, as `nohup` does it.
+pub fn ignores_signal(signal: i32) -> bool {
+    os::ignores_signal(signal)
+}
+
+/// The program that shows a file on the user's desktop, if there is a desktop.
+pub fn desktop_opener() -> Option<&'static str> {
+    os::desktop_opener()
+}
+
+/// The device that `path` is on. A mount of ours is sent no request for it, which might have to wait for a server.
+pub fn device_at(path: &Path) -> io::Result<u64> {
+    os::device_at(path)
+}
+
+/// The program that is running.
 pub fn own_program() -> &'static Path {
     os::own_program()
 }

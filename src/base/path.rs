@@ -9,6 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use unicode_normalization::UnicodeNormalization;
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::{escape, escape_path};
@@ -224,7 +225,7 @@ impl RelPath {
 
     /// Equal for all paths that differ only in case.
     pub(crate) fn folded(&self) -> Self {
-        Self { head: None, tail: fold_case(&self.bytes()).into() }
+        Self { head: None, tail: fold_name(&self.bytes()).into() }
     }
 
     fn parts(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
@@ -252,22 +253,27 @@ impl Hash for RelPath {
     }
 }
 
-/// Text in one case, letter for letter as filesystems compare it: `ß` is not `ss`. Bytes that are not UTF-8 stay.
-pub(crate) fn fold_case(bytes: &[u8]) -> Vec<u8> {
-    fn single(mut letters: impl ExactSizeIterator<Item = char>) -> Option<char> {
-        if letters.len() == 1 { letters.next() } else { None }
+/// Text in one case and one Unicode normalisation, as filesystems compare it. Case goes letter for letter: `ß` is not
+/// `ss`. Bytes that are not UTF-8 stay.
+pub(crate) fn fold_name(bytes: &[u8]) -> Vec<u8> {
+    if bytes.is_ascii() {
+        return bytes.to_ascii_lowercase();
     }
     let mut folded = Vec::with_capacity(bytes.len());
     for piece in bytes.utf8_chunks() {
-        for letter in piece.valid().chars() {
-            // It goes through the capital, so that letters which share one, such as `σ` and `ς`, fold alike.
-            let upper = single(letter.to_uppercase()).unwrap_or(letter);
-            let lower = single(upper.to_lowercase()).unwrap_or(upper);
-            folded.extend(lower.encode_utf8(&mut [0; 4]).bytes());
-        }
+        folded.extend(piece.valid().nfd().map(fold_letter).nfc().collect::<String>().bytes());
         folded.extend(piece.invalid());
     }
     folded
+}
+
+/// It goes through the capital, so that letters which share one, such as `σ` and `ς`, fold alike.
+fn fold_letter(letter: char) -> char {
+    fn single(mut letters: impl ExactSizeIterator<Item = char>) -> Option<char> {
+        if letters.len() == 1 { letters.next() } else { None }
+    }
+    let upper = single(letter.to_uppercase()).unwrap_or(letter);
+    single(upper.to_lowercase()).unwrap_or(upper)
 }
 
 impl Ord for RelPath {

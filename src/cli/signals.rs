@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 use snapkeep::CancelToken;
+use snapkeep::process::ignores_signal;
 
 use super::exit::SIGNALLED;
 
@@ -28,7 +29,7 @@ impl Signals {
     /// For a command that would leave something behind if it ended at once. A second Ctrl-C is then like the first, and
     /// so is the closing of the terminal, unless that is ignored, as under `nohup`.
     pub fn never_fatal() -> Self {
-        Self::cancelling_on(if is_ignored(SIGHUP) { &[SIGINT, SIGTERM] } else { &[SIGINT, SIGTERM, SIGHUP] })
+        Self::cancelling_on(if ignores_signal(SIGHUP) { &[SIGINT, SIGTERM] } else { &[SIGINT, SIGTERM, SIGHUP] })
     }
 
     fn cancelling_on(signals: &[i32]) -> Self {
@@ -59,10 +60,4 @@ impl Signals {
 pub(super) fn survive_file_size_limit() -> io::Result<()> {
     flag::register(SIGXFSZ, Arc::default())?;
     Ok(())
-}
-
-fn is_ignored(signal: i32) -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask & (1 << (signal - 1)) != 0)
 }

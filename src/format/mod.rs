@@ -11,6 +11,7 @@
 //! - The name and the JSON fields of the nightly job's notes, in `ops/runs.rs`.
 
 pub(crate) mod codec;
+mod device;
 mod fields;
 mod id;
 pub(crate) mod journal;
@@ -20,6 +21,7 @@ pub(crate) mod snapshot;
 pub(crate) mod store;
 mod value;
 
+pub(crate) use device::{device_number, major_and_minor};
 pub(crate) use fields::{Assignment, Extensible, Field, Fields};
 pub(crate) use id::{FileName, Folder, ObjectId, ObjectKind};
 pub(crate) use label::HistoryId;

@@ -5,9 +5,10 @@ use std::cmp::Ordering;
 
 use globset::{Glob, GlobBuilder};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use unicode_normalization::UnicodeNormalization;
 
 use super::input::{MAX_NESTING, checked};
-use crate::base::path::{Name, RelPath, fold_case};
+use crate::base::path::{Name, RelPath, fold_name};
 
 pub(crate) const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 
@@ -26,10 +27,10 @@ pub(super) enum Part {
 }
 
 impl Part {
-    /// The part that matches the folded form of every name that this matches in any case.
+    /// The part that matches the folded form of every name that this matches in any case or normalisation.
     pub fn folded(self) -> Self {
         match self {
-            Self::Name(name) => Self::Name(Name::new(fold_case(name.as_bytes())).unwrap_or(name)),
+            Self::Name(name) => Self::Name(Name::new(fold_name(name.as_bytes())).unwrap_or(name)),
             Self::Glob(glob) => Self::Glob(folded_glob(glob)),
             Self::AnyName | Self::AnyDepth => self,
         }
@@ -38,12 +39,12 @@ impl Part {
 
 fn folded_glob(glob: Glob) -> Glob {
     let mut text = String::new();
-    for letter in glob.glob().chars() {
+    for letter in glob.glob().nfc() {
         // ASCII is left to the glob compiler, since folding the ends of a range such as `[Z-a]` would change the range.
         if letter.is_ascii() {
             text.push(letter);
         } else {
-            text.push_str(&String::from_utf8_lossy(&fold_case(letter.to_string().as_bytes())));
+            text.push_str(&String::from_utf8_lossy(&fold_name(letter.to_string().as_bytes())));
         }
     }
     GlobBuilder::new(&text).case_insensitive(true).build().unwrap_or(glob)

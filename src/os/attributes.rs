@@ -1,9 +1,10 @@
 //! Reading and setting owners, modes, times and extended attributes. ACLs are extended attributes.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::path::Path;
 
-use rustix::fs::{self, AtFlags, Gid, Mode, Timespec, Timestamps, Uid, XattrFlags};
+use rustix::fs::{self, AtFlags, Gid, Timespec, Timestamps, Uid};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +12,9 @@ use super::dir::Dir;
 use super::disk::Op;
 use super::errors::is_unsupported;
 use super::file::File;
-use super::stat::{FileType, Stat};
+use super::stat::{FileType, Stat, raw_mode};
 use super::users::own_ids;
+use super::xattrs::Xattrs;
 use crate::base::error::describe;
 use crate::base::text::escape;
 use crate::format::{Time, Xattr};
@@ -22,10 +24,6 @@ const COARSEST_TIME_STEP: u64 = 2;
 
 /// The set-user-id and set-group-id bits of a mode.
 const SET_ID_BITS: u16 = 0o6000;
-
-/// Room for most lists and values of extended attributes, and for the largest that Linux allows.
-const USUAL_XATTR_SIZE: usize = 256;
-const MAX_XATTR_SIZE: usize = 64 << 10;
 
 const NOW: Timespec = Timespec { tv_sec: 0, tv_nsec: fs::UTIME_NOW };
 const UNCHANGED: Timespec = Timespec { tv_sec: 0, tv_nsec: fs::UTIME_OMIT };
@@ -73,7 +71,7 @@ impl File {
 
     pub fn set_mode(&self, mode: u16) -> io::Result<()> {
         self.before(Op::SetAttributes)?;
-        Ok(fs::fchmod(self, Mode::from_raw_mode(mode.into()))?)
+        Ok(fs::fchmod(self, raw_mode(mode))?)
     }
 }
 
@@ -117,7 +115,7 @@ impl Dir {
     }
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
     fn before(self, op: Op) -> io::Result<()> {
         match self {
             Self::Open(file) => file.before(op),
@@ -134,34 +132,13 @@ impl Subject<'_> {
 
     fn xattrs(self) -> io::Result<Vec<Xattr>> {
         self.before(Op::Read)?;
-        let names = match read_sized(|buffer| self.list_xattrs(buffer)) {
-            // A sandbox without /proc offers no way to a link's attributes.
-            Err(Errno::NOTSUP | Errno::NOENT) => Vec::new(),
-            other => other?,
-        };
-        let mut xattrs = Vec::new();
-        for key in names.split(|byte| *byte == 0).filter(|key| !key.is_empty()) {
-            match read_sized(|buffer| self.get_xattr(key, buffer)) {
-                // It has been removed since it was listed.
-                Err(Errno::NODATA) => {}
-                value => xattrs.push(Xattr { name: key.to_vec(), value: value? }),
-            }
-        }
-        xattrs.sort();
-        Ok(xattrs)
+        self.reach_xattrs()?.read()
     }
 
-    fn list_xattrs(self, buffer: &mut [u8]) -> rustix::io::Result<usize> {
+    fn reach_xattrs(self) -> io::Result<Xattrs<'a>> {
         match self {
-            Self::Open(file) => fs::flistxattr(file, buffer),
-            Self::Named(dir, name) => fs::llistxattr(dir.path_to(name), buffer),
-        }
-    }
-
-    fn get_xattr(self, key: &[u8], buffer: &mut [u8]) -> rustix::io::Result<usize> {
-        match self {
-            Self::Open(file) => fs::fgetxattr(file, key, buffer),
-            Self::Named(dir, name) => fs::lgetxattr(dir.path_to(name), key, buffer),
+            Self::Open(file) => Ok(Xattrs::OfFile(file.as_fd())),
+            Self::Named(dir, name) => Xattrs::of_name(dir.as_fd(), name),
         }
     }
 
@@ -184,8 +161,8 @@ impl Subject<'_> {
         self.set_xattrs(&xattrs, fresh, &mut unmet)?;
         let outcome = match self {
             _ if !has_mode => Ok(()),
-            Self::Open(file) => fs::fchmod(file, Mode::from_raw_mode(mode.into())),
-            Self::Named(dir, name) => fs::chmodat(dir, name, Mode::from_raw_mode(mode.into()), AtFlags::empty()),
+            Self::Open(file) => fs::fchmod(file, raw_mode(mode)),
+            Self::Named(dir, name) => fs::chmodat(dir, name, raw_mode(mode), AtFlags::empty()),
         };
         tolerate(outcome, &mut unmet, || format!("mode {mode:04o}"))?;
         let now = self.set_mtime(wanted.mtime, &mut unmet)?;
@@ -219,25 +196,16 @@ impl Subject<'_> {
 
     fn set_xattrs(self, wanted: &[Xattr], fresh: bool, unmet: &mut Vec<String>) -> io::Result<()> {
         let present = if fresh { Vec::new() } else { self.xattrs()? };
-        for Xattr { name: key, .. } in present.iter().filter(|old| !old.is_label()) {
-            if wanted.iter().all(|new| new.name != *key) {
-                let outcome = match self {
-                    Self::Open(file) => fs::fremovexattr(file, &key[..]),
-                    Self::Named(dir, name) => fs::lremovexattr(dir.path_to(name), &key[..]),
-                };
-                tolerate(outcome, unmet, || format!("removal of attribute {}", escape(key)))?;
+        let xattrs = self.reach_xattrs()?;
+        for Xattr { name, .. } in present.iter().filter(|old| !old.is_label()) {
+            if wanted.iter().all(|new| new.name != *name) {
+                tolerate(xattrs.remove(name), unmet, || format!("removal of attribute {}", escape(name)))?;
             }
         }
         // Setting an ACL changes the mode, which may then forbid setting the other attributes. So they are set in
         // reverse order of their names, which puts `system.` after `user.`.
-        for Xattr { name: key, value } in wanted.iter().rev().filter(|new| !present.contains(new)) {
-            let outcome = match self {
-                Self::Open(file) => fs::fsetxattr(file, &key[..], value, XattrFlags::empty()),
-                Self::Named(dir, name) => fs::lsetxattr(dir.path_to(name), &key[..], value, XattrFlags::empty()),
-            };
-            // ext4 says that the disk is full when a file's attributes outgrow their one block.
-            let outcome = outcome.map_err(|cause| if cause == Errno::NOSPC { Errno::TOOBIG } else { cause });
-            tolerate(outcome, unmet, || format!("attribute {}", escape(key)))?;
+        for new in wanted.iter().rev().filter(|new| !present.contains(new)) {
+            tolerate(xattrs.set(new), unmet, || format!("attribute {}", escape(&new.name)))?;
         }
         Ok(())
     }
@@ -277,17 +245,4 @@ fn tolerate(outcome: rustix::io::Result<()>, unmet: &mut Vec<String>, what: impl
     };
     unmet.push(format!("{} ({reason})", what()));
     Ok(())
-}
-
-/// Makes a call with room for the usual answer, and if need be again with room for the kernel's largest.
-fn read_sized(call: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> rustix::io::Result<Vec<u8>> {
-    let mut usual = [0; USUAL_XATTR_SIZE];
-    match call(&mut usual) {
-        Ok(size) => return Ok(usual[..size].to_vec()),
-        Err(Errno::RANGE) => {}
-        Err(cause) => return Err(cause),
-    }
-    let mut largest = vec![0; MAX_XATTR_SIZE];
-    let size = call(&mut largest)?;
-    Ok(largest[..size].to_vec())
 }

@@ -13,6 +13,7 @@ use super::dir::Dir;
 use super::disk::{Disk, Op};
 use super::errors::too_large;
 use super::file::File;
+use super::platform;
 use super::process::is_dedicated;
 use super::temporary::Temporary;
 use crate::base::error::Optional;
@@ -134,6 +135,12 @@ impl Disk {
         temporary.file().sync()?;
         Ok(SyncedFile { temporary, dir, name: name.as_ref() })
     }
+}
+
+/// The device that `path` is on. If it is a mount, that filesystem is not asked, where the system has a way.
+pub(crate) fn device_at(path: &Path) -> io::Result<u64> {
+    // With a final slash, a link is followed.
+    platform::device_of(CWD, &path.join(""))
 }
 
 fn open_following_links(path: &Path) -> io::Result<Descriptor> {

@@ -1,14 +1,14 @@
 //! Filesystems that ignore case in names. Finding out whether one does writes nothing to it.
 
 use std::io;
+use std::os::fd::AsFd;
 use std::path::Path;
-
-use rustix::fs::{AtFlags, StatxFlags, statx};
 
 use super::dir::Dir;
 use super::disk::Disk;
 use super::errors::{is_bad_name, unless_gone};
-use super::stat::Stat;
+use super::platform;
+use super::stat::{Freshness, Stat};
 use crate::base::path::Name;
 
 /// How many names are tried in one directory. A single one might be deleted just as it is tried.
@@ -21,8 +21,7 @@ impl Dir {
     /// As [`Self::stat`], but the filesystem itself is asked. Once a file has been seen under
     /// another spelling, the kernel's cache goes on showing it there for a while after it has moved.
     pub fn stat_uncached(&self, name: &Path) -> io::Result<Stat> {
-        let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT | AtFlags::STATX_FORCE_SYNC;
-        statx(self, name, flags, StatxFlags::BASIC_STATS)?;
+        platform::status(self.as_fd(), name, Freshness::Asked)?;
         self.stat(name)
     }
 }

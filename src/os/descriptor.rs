@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::fs::{FlockOperation, Mode, OFlags, flock, openat};
 
+use super::flags::OWN_FLAGS;
 use super::locks::{self, Lock};
-use super::open_files::OWN_FLAGS;
 use super::parking::{self, Spare};
 use super::process::is_dedicated;
 
@@ -79,10 +79,10 @@ mod tests {
     use rustix::fs::{CWD, fcntl_lock};
 
     use super::*;
-    use crate::os::lease::{Lease, LeaseOutcome};
     use crate::os::locks::{WHOLE_FILE, is_locked_against};
     use crate::os::open_files::holders_of;
-    use crate::os::stat::Stat;
+    use crate::os::platform::{self, Lease, LeaseOutcome};
+    use crate::os::stat::Freshness;
 
     fn one_page() -> tempfile::TempPath {
         let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
@@ -108,9 +108,9 @@ mod tests {
     fn this_process_holds_a_file_only_by_a_descriptor_of_the_embedder() {
         let path = one_page();
         let of_another_call = Descriptor::open(CWD, &path, OFlags::RDONLY).unwrap();
-        let identity = Stat::cached(of_another_call.as_fd()).unwrap().identity();
+        let identity = platform::status(of_another_call.as_fd(), Path::new(""), Freshness::Usual).unwrap().0.identity();
         let this_process = format!("(pid {})", std::process::id());
-        let is_held = || holders_of(&[identity]).iter().any(|(_, holder)| holder.ends_with(&this_process));
+        let is_held = || holders_of(&[identity]).unwrap().iter().any(|(_, holder)| holder.ends_with(&this_process));
         assert!(!is_held());
 
         let _of_the_embedder = File::open(&path).unwrap();

@@ -1,11 +1,9 @@
 //! An open directory. Each call takes one name in it and follows no link.
 
 use std::io;
-use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
@@ -14,33 +12,24 @@ use rustix::io::Errno;
 
 use super::descriptor::Descriptor;
 use super::disk::{Disk, Op};
+use super::errors::lacks_call;
 use super::file::File;
-use super::open_files::OWN_FLAGS;
-use super::stat::{FileType, OtherTimes, Stat, device_of};
+use super::flags::OWN_FLAGS;
+use super::listing::{DirEntry, sorted_without_repeats};
+use super::platform::{self, explain_refusal};
+use super::stat::{FileType, Freshness, OtherTimes, Stat, raw_mode};
 use crate::base::error::Optional;
 use crate::base::path::Name;
-use crate::format::Time;
+use crate::format::{Time, major_and_minor};
 
-/// How much of a listing one call fetches. It is what glibc uses, and holds about a thousand names.
-const LISTING_BUFFER: usize = 32 << 10;
+/// What a mount of a view has to give as its source, where others give a device. No snapshot then takes it in.
+pub const MOUNT_NAME: &str = "snapkeep";
 
 /// A lease of ours lasts for microseconds, unless its thread is descheduled. This waits half a second for it.
 const LEASE_RETRIES: u32 = 100;
 const LEASE_PAUSE: Duration = Duration::from_millis(5);
 
-/// How long writes pile up between two flushes.
-const FLUSH_PAUSE: Duration = Duration::from_millis(100);
-
 pub(crate) struct Dir(File);
-
-/// A name in a directory, with what the listing says of it without touching the file.
-#[derive(Hash)]
-pub(crate) struct DirEntry {
-    pub name: Name,
-    pub inode: u64,
-    /// Some filesystems do not say.
-    pub is_dir: Option<bool>,
-}
 
 impl AsFd for Dir {
     fn as_fd(&self) -> BorrowedFd<'_> {
@@ -51,7 +40,7 @@ impl AsFd for Dir {
 impl Dir {
     pub(super) fn open_path(disk: &Disk, path: &Path) -> io::Result<Self> {
         disk.before(Op::Open, fs::CWD, path)?;
-        let fd = fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+        let fd = fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).map_err(refusal)?;
         Ok(Self(File { disk: disk.clone(), inner: Descriptor::private(fd) }))
     }
 
@@ -61,14 +50,14 @@ impl Dir {
 
     fn open_existing(&self, name: &Path, flags: OFlags) -> io::Result<File> {
         self.before(Op::Open, name)?;
-        Ok(File { disk: self.0.disk.clone(), inner: Descriptor::open(self.as_fd(), name, flags)? })
+        Ok(File { disk: self.0.disk.clone(), inner: Descriptor::open(self.as_fd(), name, flags).map_err(refusal)? })
     }
 
     /// Only for what [`Descriptor::private`] allows.
     fn open_private(&self, op: Op, name: &Path, flags: OFlags, mode: u32) -> io::Result<File> {
         self.before(op, name)?;
         let flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::NOCTTY;
-        let fd = fs::openat(self, name, flags, Mode::from_raw_mode(mode))?;
+        let fd = fs::openat(self, name, flags, raw_mode(mode)).map_err(refusal)?;
         Ok(File { disk: self.0.disk.clone(), inner: Descriptor::private(fd) })
     }
 
@@ -82,9 +71,9 @@ impl Dir {
         Ok(Self(File { disk: self.0.disk.clone(), inner: Descriptor::private(self.0.inner.try_clone()?) }))
     }
 
-    /// A path to `name` that goes through this descriptor, for calls that take only paths.
-    pub fn path_to(&self, name: impl AsRef<Path>) -> PathBuf {
-        Path::new("/proc/self/fd").join(self.as_fd().as_raw_fd().to_string()).join(name)
+    /// A path to `name` in this directory, wherever that is now, for calls that take only paths.
+    pub fn path_to(&self, name: impl AsRef<Path>) -> io::Result<PathBuf> {
+        Ok(platform::path_of(self.as_fd())?.join(name))
     }
 
     pub fn open_dir(&self, name: impl AsRef<Path>) -> io::Result<Self> {
@@ -99,7 +88,7 @@ impl Dir {
     /// As [`Self::open`], but reading leaves the access time alone, where we may ask for that: only the owner and root
     /// may.
     pub fn open_preserving_atime(&self, name: impl AsRef<Path>) -> io::Result<File> {
-        match self.open_existing(name.as_ref(), OFlags::RDONLY | OFlags::NOATIME) {
+        match self.open_existing(name.as_ref(), OFlags::RDONLY | platform::PRESERVE_ATIME) {
             Err(cause) if Errno::from_io_error(&cause) == Some(Errno::PERM) => self.open(name),
             other => other,
         }
@@ -135,22 +124,7 @@ impl Dir {
     /// What is in the directory, sorted by name. A second call finds nothing, unless the directory is opened again.
     pub fn list(&self) -> io::Result<Vec<DirEntry>> {
         self.0.before(Op::List)?;
-        let mut buffer = vec![MaybeUninit::uninit(); LISTING_BUFFER];
-        let mut entries = fs::RawDir::new(self, &mut buffer);
-        let mut listing = Vec::new();
-        while let Some(entry) = entries.next() {
-            let entry = entry?;
-            let name = match entry.file_name().to_bytes() {
-                b"." | b".." => continue,
-                name => Name::new(name).map_err(io::Error::other)?,
-            };
-            let is_dir = match entry.file_type() {
-                fs::FileType::Unknown => None,
-                file_type => Some(file_type == fs::FileType::Directory),
-            };
-            listing.push(DirEntry { name, inode: entry.ino(), is_dir });
-        }
-        Ok(sorted_without_repeats(listing))
+        Ok(sorted_without_repeats(platform::list(self.as_fd()).map_err(explain_refusal)?))
     }
 
     /// The names of [`Self::list`].
@@ -164,13 +138,18 @@ impl Dir {
 
     pub fn stat_with_times(&self, name: impl AsRef<Path>) -> io::Result<(Stat, OtherTimes)> {
         self.before(Op::Stat, name.as_ref())?;
-        Stat::of(self.as_fd(), name.as_ref())
+        platform::status(self.as_fd(), name.as_ref(), Freshness::Usual).map_err(explain_refusal)
     }
 
-    /// The device that `name` is on. If it is a mount, that filesystem is not asked.
+    /// The device that `name` is on. If it is a mount, that filesystem is not asked, where the system has a way.
     pub fn device_of(&self, name: impl AsRef<Path>) -> io::Result<u64> {
         self.before(Op::Stat, name.as_ref())?;
-        device_of(self.as_fd(), name.as_ref())
+        platform::device_of(self.as_fd(), name.as_ref())
+    }
+
+    /// Whether the mount at `name`, which has this device, is one of snapshots.
+    pub fn shows_snapshots(&self, name: impl AsRef<Path>, device: u64) -> bool {
+        platform::source_of_mount(self.as_fd(), name.as_ref(), device).is_some_and(|source| source == MOUNT_NAME)
     }
 
     /// The target of a symbolic link. Anything but a link counts as not found.
@@ -184,7 +163,7 @@ impl Dir {
 
     pub fn make_dir(&self, name: impl AsRef<Path>, mode: u32) -> io::Result<()> {
         self.before(Op::Create, name.as_ref())?;
-        Ok(fs::mkdirat(self, name.as_ref(), Mode::from_raw_mode(mode))?)
+        Ok(fs::mkdirat(self, name.as_ref(), raw_mode(mode))?)
     }
 
     /// Opens a directory, making it if need be.
@@ -208,7 +187,12 @@ impl Dir {
             FileType::BlockDevice => fs::FileType::BlockDevice,
             _ => fs::FileType::Fifo,
         };
-        Ok(fs::mknodat(self, name.as_ref(), file_type, Mode::from_raw_mode(0o600), device)?)
+        let (major, minor) = major_and_minor(device);
+        let number = fs::makedev(major, minor);
+        if (fs::major(number), fs::minor(number)) != (major, minor) {
+            return Err(Errno::OVERFLOW.into());
+        }
+        Ok(fs::mknodat(self, name.as_ref(), file_type, Mode::RUSR | Mode::WUSR, number)?)
     }
 
     pub fn hard_link(&self, name: impl AsRef<Path>, to: &Self, new_name: impl AsRef<Path>) -> io::Result<()> {
@@ -223,7 +207,7 @@ impl Dir {
         to.before(Op::Rename, new_name)?;
         match fs::renameat_with(self, name, to, new_name, fs::RenameFlags::NOREPLACE) {
             // NFS and some FUSE filesystems take no flags, so there the check is a call of its own.
-            Err(Errno::INVAL) => match to.stat(new_name).optional()? {
+            Err(cause) if cause == Errno::INVAL || lacks_call(cause) => match to.stat(new_name).optional()? {
                 Some(_) => Err(io::ErrorKind::AlreadyExists.into()),
                 None => Ok(fs::renameat(self, name, to, new_name)?),
             },
@@ -254,6 +238,8 @@ impl Dir {
         let name = name.as_ref();
         match self.remove(name).optional() {
             Err(cause) if cause.kind() == io::ErrorKind::IsADirectory => {}
+            // This is how POSIX has it refuse a directory.
+            Err(cause) if Errno::from_io_error(&cause) == Some(Errno::PERM) && self.stat(name)?.is_dir() => {}
             Err(cause) => return Err(cause),
             Ok(_) => return Ok(()),
         }
@@ -269,10 +255,8 @@ impl Dir {
         let name = name.as_ref();
         let dir = match self.open_dir(name) {
             Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
-                // `O_PATH` needs no permission, but such a descriptor can be given a mode only through /proc.
-                let handle = Self(self.open_private(Op::SetAttributes, name, OFlags::PATH | OFlags::DIRECTORY, 0)?);
-                let mode = handle.0.stat()?.mode | 0o700;
-                fs::chmod(handle.path_to(""), Mode::from_raw_mode(mode.into())).map_err(|_| cause)?;
+                self.before(Op::SetAttributes, name)?;
+                platform::give_owner_access(self.as_fd(), name).map_err(|_| cause)?;
                 self.open_dir(name)?
             }
             other => other?,
@@ -283,57 +267,8 @@ impl Dir {
         }
         Ok(dir)
     }
-
-    pub fn sync(&self) -> io::Result<()> {
-        match self.0.sync() {
-            // Some filesystems, such as VirtualBox's shared folders, have no such thing as syncing a directory.
-            Err(cause) if Errno::from_io_error(&cause) == Some(Errno::INVAL) => Ok(()),
-            outcome => outcome,
-        }
-    }
-
-    /// Runs `work`, and meanwhile has the disk write what has piled up, so that a sync afterwards finds little left.
-    /// It promises nothing, and that sync reports any error.
-    pub fn flushing_meanwhile<T>(&self, work: impl FnOnce() -> T) -> T {
-        if self.0.disk.is_simulated() {
-            return work();
-        }
-        let (running, ended) = mpsc::channel::<()>();
-        thread::scope(|scope| {
-            let _ = thread::Builder::new().spawn_scoped(scope, move || {
-                while ended.recv_timeout(FLUSH_PAUSE) == Err(RecvTimeoutError::Timeout) {
-                    // The kernel reports an error once to each descriptor, so this must not use that of the sync.
-                    let _ =
-                        fs::openat(self, ".", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).and_then(fs::syncfs);
-                }
-            });
-            let outcome = work();
-            drop(running);
-            outcome
-        })
-    }
-
-    /// Makes everything on this directory's filesystem durable.
-    pub fn sync_filesystem(&self) -> io::Result<()> {
-        self.0.disk.sync(Op::SyncFilesystem, self.as_fd(), || Ok(fs::syncfs(self)?))
-    }
 }
 
-/// A name that is removed and made again while its directory is being listed can come twice.
-fn sorted_without_repeats(mut listing: Vec<DirEntry>) -> Vec<DirEntry> {
-    listing.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-    listing.dedup_by(|a, b| a.name == b.name);
-    listing
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_name_that_is_listed_twice_counts_once() {
-        let listed = |name: &str, inode| DirEntry { name: Name::new(name.as_bytes()).unwrap(), inode, is_dir: None };
-        let listing = sorted_without_repeats(vec![listed("remade", 1), listed("other", 2), listed("remade", 3)]);
-        assert_eq!(listing.iter().map(|one| one.name.to_string()).collect::<Vec<_>>(), ["other", "remade"]);
-    }
+fn refusal(cause: Errno) -> io::Error {
+    explain_refusal(cause.into())
 }

@@ -19,8 +19,12 @@ pub(crate) enum Op {
     SetAttributes,
     Rename,
     Remove,
+    /// It makes one file or directory durable, and all that was flushed to the same drive before.
     Sync,
-    SyncFilesystem,
+    /// It hands one file or directory to the drive, in whose cache that may stay until a sync.
+    Flush,
+    /// It ends a batch. Where the system can, it makes the whole filesystem durable; otherwise it is a sync.
+    SyncBatch,
 }
 
 /// Sees every call before it is made, on `name` in `fd` or on `fd` itself, and may fail it.

@@ -7,15 +7,19 @@ use rustix::io::Errno;
 
 use crate::base::text::binary_size;
 
+/// Whether the system or the filesystem has no such call. The first two are one number on Linux, but not everywhere.
+pub(super) fn lacks_call(cause: Errno) -> bool {
+    [Errno::NOTSUP, Errno::OPNOTSUPP, Errno::NOSYS].contains(&cause)
+}
+
 /// Whether a call failed because the filesystem has no such feature, or none for this user or this value.
 pub(crate) fn is_unsupported(cause: &io::Error) -> bool {
-    matches!(
-        Errno::from_io_error(cause),
-        Some(
+    let Some(cause) = Errno::from_io_error(cause) else { return false };
+    lacks_call(cause)
+        || matches!(
+            cause,
             Errno::PERM
                 | Errno::ACCESS
-                | Errno::NOTSUP
-                | Errno::NOSYS
                 | Errno::INVAL
                 | Errno::RANGE
                 | Errno::TOOBIG
@@ -23,7 +27,6 @@ pub(crate) fn is_unsupported(cause: &io::Error) -> bool {
                 | Errno::MLINK
                 | Errno::XDEV
         )
-    )
 }
 
 /// Whether a call on one name in an open directory failed because nothing there can have that name.
@@ -49,12 +52,10 @@ pub(crate) fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// Whether a lock failed because the filesystem has no such locks.
+/// Whether `flock` failed because the filesystem has no such locks.
 pub(crate) fn is_unlockable(cause: &io::Error) -> bool {
-    matches!(
-        Errno::from_io_error(cause),
-        Some(Errno::BADF | Errno::NOLCK | Errno::NOTSUP | Errno::NOSYS | Errno::INVAL)
-    )
+    let Some(cause) = Errno::from_io_error(cause) else { return false };
+    lacks_call(cause) || matches!(cause, Errno::BADF | Errno::NOLCK | Errno::INVAL)
 }
 
 pub(crate) fn too_large(limit: u64) -> io::Error {

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -11,11 +11,11 @@ use rustix::io::Errno;
 
 use super::descriptor::Descriptor;
 use super::disk::{Disk, Op};
-use super::errors::too_large;
-use super::filesystem::{Filesystem, reports_every_change};
-use super::lease::has_no_writer;
+use super::errors::{lacks_call, too_large};
+use super::filesystem::Filesystem;
 use super::locks::{self, Lock};
-use super::stat::Stat;
+use super::platform;
+use super::stat::{Freshness, Stat};
 use crate::format::Time;
 
 pub(crate) struct File {
@@ -48,22 +48,22 @@ impl File {
 
     pub fn stat(&self) -> io::Result<Stat> {
         self.before(Op::Stat)?;
-        Ok(Stat::of(self.as_fd(), Path::new(""))?.0)
+        Ok(platform::status(self.as_fd(), Path::new(""), Freshness::Asked)?.0)
     }
 
     /// The kind of filesystem that the file is on. `stat` is this file's.
     pub fn filesystem(&self, stat: &Stat) -> Filesystem {
-        Filesystem::of(self.as_fd(), stat.device)
+        platform::filesystem_of(self.as_fd(), stat.device)
     }
 
     /// Whether a watch on its filesystem can be relied on.
     pub fn can_be_watched(&self) -> bool {
-        reports_every_change(self.as_fd())
+        platform::reports_every_change(self.as_fd())
     }
 
     /// Whether it is certain that nobody has the file open or mapped for writing. It has to be open for reading only.
     pub fn has_no_writer(&self) -> bool {
-        has_no_writer(&self.inner)
+        platform::has_no_writer(&self.inner)
     }
 
     /// Appends the bytes of `range` to `buffer`, fewer only where the file ends, and counts them.
@@ -119,7 +119,7 @@ impl File {
     /// Has the filesystem set aside blocks for the first `size` bytes, without making the file longer.
     pub fn hold_blocks(&self, size: u64) -> io::Result<()> {
         self.before(Op::Stat)?;
-        Ok(rustix::fs::fallocate(self, rustix::fs::FallocateFlags::KEEP_SIZE, 0, size)?)
+        platform::hold_blocks(self.as_fd(), size)
     }
 
     /// The size of the file's filesystem.
@@ -137,40 +137,25 @@ impl File {
     }
 
     pub fn sync(&self) -> io::Result<()> {
-        self.disk.sync(Op::Sync, self.as_fd(), || self.inner.sync_all())
+        self.disk.sync(Op::Sync, self.as_fd(), || platform::sync(self.as_fd()))
     }
 
     /// Starts writing `range` to the disk, so that a later sync has less to wait for.
     /// It promises nothing, and that sync reports any error.
     pub fn start_writeback(&self, range: Range<u64>) {
-        let offset = range.start as i64;
-        let length = (range.end - range.start) as i64;
-        // SAFETY: the call takes an open descriptor and integers, and touches no memory of ours.
-        #[expect(unsafe_code)]
-        unsafe {
-            libc::sync_file_range(self.inner.as_raw_fd(), offset, length, libc::SYNC_FILE_RANGE_WRITE);
-        }
+        platform::start_writeback(self.as_fd(), range);
     }
 
     /// Has the kernel start writing the file's dirty pages. A program can write to a dirty page through a mapping
     /// without changing the file's times. Writeback protects the page again, so the next such write does change them.
+    /// It fails where the system has no such call.
     pub fn expose_mapped_writes(&self) -> io::Result<()> {
-        let flags = libc::SYNC_FILE_RANGE_WAIT_BEFORE | libc::SYNC_FILE_RANGE_WRITE;
-        // SAFETY: the call takes an open descriptor and integers, and touches no memory of ours.
-        #[expect(unsafe_code)]
-        let outcome = unsafe { libc::sync_file_range(self.inner.as_raw_fd(), 0, 0, flags) };
-        if outcome == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+        platform::expose_mapped_writes(self.as_fd())
     }
 
     /// Whether the filesystem that really holds the file can say where on a disk it lies, which tmpfs cannot.
     pub fn lies_on_a_disk(&self) -> bool {
-        const FS_IOC_FIEMAP: u32 = 0xc020_660b;
-        // A `struct fiemap` that asks about the first byte, and has room for no extent.
-        let mut request: [u64; 4] = [0, 1, 0, 0];
-        // SAFETY: with room for no extent, the kernel reads and writes these 32 bytes and no others.
-        #[expect(unsafe_code)]
-        let outcome = unsafe { libc::ioctl(self.inner.as_raw_fd(), FS_IOC_FIEMAP as _, request.as_mut_ptr()) };
-        outcome == 0
+        platform::lies_on_a_disk(self.as_fd())
     }
 
     /// The first stretch at or after `offset` that is not a hole.
@@ -179,6 +164,11 @@ impl File {
         // `ENXIO` says that there is no more data, or that the file was cut short between the two calls.
         let start = match fs::seek(self, SeekFrom::Data(offset)) {
             Err(Errno::NXIO) => return Ok(None),
+            // A filesystem that knows no holes may refuse the question.
+            Err(cause) if matches!(cause, Errno::INVAL | Errno::NOTTY) || lacks_call(cause) => {
+                let size = self.stat()?.size;
+                return Ok((offset < size).then_some(offset..size));
+            }
             start => start?,
         };
         match fs::seek(self, SeekFrom::Hole(start)) {

@@ -7,6 +7,7 @@ use rustix::fs::fstat;
 use rustix::io::Errno;
 
 use super::dir::Dir;
+use super::errors::lacks_call;
 use super::file::File;
 use super::users::is_superuser;
 
@@ -23,16 +24,10 @@ impl Dir {
     /// Gives a file that we have just made here to this directory's owner, if we are root.
     pub fn hand_down(&self, file: &File) -> io::Result<()> {
         let Some(heir) = self.heir()? else { return Ok(()) };
+        let is_refusal = |cause| matches!(cause, Errno::PERM | Errno::INVAL) || lacks_call(cause);
         match file.set_owner(heir) {
             // A mount may have one owner for all its files or squash root, and a container may lack the right.
-            Err(cause)
-                if matches!(
-                    Errno::from_io_error(&cause),
-                    Some(Errno::PERM | Errno::INVAL | Errno::OPNOTSUPP | Errno::NOSYS)
-                ) =>
-            {
-                Ok(())
-            }
+            Err(cause) if Errno::from_io_error(&cause).is_some_and(is_refusal) => Ok(()),
             outcome => outcome,
         }
     }

@@ -5,13 +5,12 @@
 
 use std::io;
 use std::ops::Range;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 
-use nix::fcntl::{FcntlArg, fcntl};
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 
-use super::errors::is_unlockable;
+use super::platform::HAS_NO_BYTE_LOCKS;
 
 /// How a lock is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -36,44 +35,53 @@ pub(super) fn try_flock(fd: BorrowedFd<'_>, lock: Lock) -> io::Result<bool> {
 }
 
 pub(super) fn is_locked_against(fd: BorrowedFd<'_>, lock: Lock, bytes: Range<i64>) -> io::Result<bool> {
-    let mut probe = request(lock_type(lock), bytes);
-    match fcntl(fd, FcntlArg::F_OFD_GETLK(&mut probe)).map_err(io::Error::from) {
-        Ok(_) => Ok(probe.l_type != libc::F_UNLCK as i16),
-        Err(cause) if is_unlockable(&cause) => Ok(false),
+    match control(fd, libc::F_OFD_GETLK, Some(lock), bytes) {
+        Ok(in_the_way) => Ok(in_the_way.l_type != lock_type(None)),
+        Err(cause) if has_no_locks(&cause) => Ok(false),
         Err(cause) => Err(cause),
     }
 }
 
 pub(super) fn try_lock_bytes(fd: BorrowedFd<'_>, lock: Lock, bytes: Range<i64>) -> io::Result<bool> {
-    match fcntl(fd, FcntlArg::F_OFD_SETLK(&request(lock_type(lock), bytes))).map_err(io::Error::from) {
+    match control(fd, libc::F_OFD_SETLK, Some(lock), bytes) {
         Ok(_) => Ok(true),
         Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => Ok(false),
         // On a filesystem without locks, nobody else can hold one either.
-        Err(cause) if is_unlockable(&cause) => Ok(true),
+        Err(cause) if has_no_locks(&cause) => Ok(true),
         Err(cause) => Err(cause),
     }
 }
 
 pub(super) fn unlock_bytes(fd: BorrowedFd<'_>, bytes: Range<i64>) -> io::Result<()> {
-    match fcntl(fd, FcntlArg::F_OFD_SETLK(&request(libc::F_UNLCK, bytes))).map_err(io::Error::from) {
-        Err(cause) if !is_unlockable(&cause) => Err(cause),
+    match control(fd, libc::F_OFD_SETLK, None, bytes) {
+        Err(cause) if !has_no_locks(&cause) => Err(cause),
         _ => Ok(()),
     }
 }
 
-fn lock_type(lock: Lock) -> libc::c_int {
+fn has_no_locks(cause: &io::Error) -> bool {
+    Errno::from_io_error(cause).is_some_and(|cause| HAS_NO_BYTE_LOCKS.contains(&cause))
+}
+
+fn lock_type(lock: Option<Lock>) -> libc::c_short {
     match lock {
-        Lock::Shared => libc::F_RDLCK,
-        Lock::Exclusive => libc::F_WRLCK,
+        Some(Lock::Shared) => libc::F_RDLCK as _,
+        Some(Lock::Exclusive) => libc::F_WRLCK as _,
+        None => libc::F_UNLCK as _,
     }
 }
 
-fn request(lock_type: libc::c_int, bytes: Range<i64>) -> libc::flock {
-    libc::flock {
-        l_type: lock_type as i16,
+/// Returns the request as the kernel has left it.
+fn control(fd: BorrowedFd<'_>, command: libc::c_int, lock: Option<Lock>, bytes: Range<i64>) -> io::Result<libc::flock> {
+    let mut request = libc::flock {
+        l_type: lock_type(lock),
         l_whence: libc::SEEK_SET as i16,
         l_start: bytes.start,
         l_len: bytes.end - bytes.start,
         l_pid: 0,
-    }
+    };
+    // SAFETY: both commands that are used here take a pointer to this structure, which outlives the call.
+    #[expect(unsafe_code)]
+    let outcome = unsafe { libc::fcntl(fd.as_raw_fd(), command, &raw mut request) };
+    if outcome == -1 { Err(io::Error::last_os_error()) } else { Ok(request) }
 }

@@ -1,4 +1,4 @@
-//! Calls to the operating system, real or simulated. What Linux alone offers stays in here.
+//! Calls to the operating system, real or simulated. What is particular to one system stays in `platform/`.
 //!
 //! Below an opened directory, every call is relative to a descriptor and follows no link.
 //!
@@ -6,6 +6,7 @@
 //! locks that a program which embeds the library has on it.
 
 mod attributes;
+mod batch;
 mod by_path;
 mod case;
 mod cursor;
@@ -13,45 +14,55 @@ mod descriptor;
 mod dir;
 mod disk;
 mod errors;
+mod events;
 mod file;
 mod filesystem;
+mod flags;
 mod heir;
-mod lease;
+mod listing;
 mod locks;
-mod mounts;
 mod open_files;
 mod parking;
+mod platform;
 mod process;
 mod program;
 mod progress;
-mod running;
+mod sightings;
 mod socket;
 mod stat;
 mod system;
 mod temporary;
 mod users;
-mod watcher;
+mod xattrs;
 
 pub(crate) use attributes::Attributes;
+pub(crate) use batch::BATCH_NEEDS_EACH_FILE;
+pub(crate) use by_path::device_at;
 pub(crate) use cursor::Cursor;
-pub(crate) use dir::{Dir, DirEntry};
+pub(crate) use dir::Dir;
+pub use dir::MOUNT_NAME;
 pub(crate) use disk::Disk;
 #[cfg(test)]
 pub(crate) use disk::Op;
 pub(crate) use errors::{is_bad_name, is_gone, is_unlockable, is_unsupported, too_large, unless_gone};
+pub(crate) use events::{Event, WatchId};
 pub(crate) use file::File;
 pub(crate) use filesystem::Filesystem;
+pub(crate) use listing::DirEntry;
 pub(crate) use locks::{Lock, WHOLE_FILE};
-pub use mounts::MOUNT_NAME;
-pub(crate) use mounts::{mounts_within, shows_snapshots};
-pub(crate) use open_files::{holders_of, mapped_for_writing};
+pub(crate) use open_files::holders_of;
+#[cfg(test)]
+pub(crate) use platform::path_of;
+pub(crate) use platform::{
+    Watcher, boot_id, desktop_opener, mapped_for_writing, mounts_within, own_program, return_large_buffers,
+    running_programs, share_one_heap, watch_limit, widen_pipe,
+};
 pub(crate) use process::{
-    close_inherited_files, dedicate_process, host_name, lower_priority, own_program, parent_id, platform,
-    return_large_buffers, share_one_heap, widen_pipe,
+    close_inherited_files, dedicate_process, host_name, ignores_signal, lower_priority, parent_id,
+    system_and_architecture,
 };
 pub(crate) use program::{ChildProcess, Program, one_line, split_command_line};
 pub use progress::{CancelToken, Phase, Progress};
-pub(crate) use running::running_programs;
 pub(crate) use socket::{Listener, exchange};
 pub(crate) use stat::{FileId, FileType, OtherTimes, Stat};
 #[cfg(test)]
@@ -61,4 +72,3 @@ pub(crate) use system::Random;
 pub(crate) use system::System;
 pub(crate) use temporary::Temporary;
 pub(crate) use users::{group_id, group_name, is_superuser, own_groups, own_ids, user_ids, user_name};
-pub(crate) use watcher::{Event, WatchId, Watcher, watch_limit};

@@ -17,7 +17,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::Seek;
+use std::io::{self, Seek};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 use std::sync::Mutex;
@@ -25,11 +25,11 @@ use std::time::Duration;
 
 use rustix::fs::{FlockOperation, OFlags, fcntl_setfl, flock};
 
-use super::filesystem::Filesystem;
-use super::lease::{Lease, LeaseOutcome};
+use super::flags::PARKED_FLAGS;
 use super::locks::{Lock, WHOLE_FILE, is_locked_against, unlock_bytes};
-use super::open_files::{PARKED_FLAGS, embedder_had_open_lately, embedder_has_open};
-use super::stat::{FileId, Stat};
+use super::open_files::{embedder_had_open_lately, embedder_has_open};
+use super::platform::{self, Lease, LeaseOutcome};
+use super::stat::{FileId, Freshness, Stat};
 use crate::base::threads::lock;
 
 /// Once this many files are parked, only the embedder's own databases and locked files are added. It is a small part of
@@ -61,7 +61,7 @@ pub(super) fn take(dir: BorrowedFd<'_>, name: &Path, flags: OFlags) -> Option<Fi
     if lock(&PARKED).files.is_empty() {
         return None;
     }
-    let identity = Stat::of(dir, name).ok()?.0.identity();
+    let identity = platform::status(dir, name, Freshness::Usual).ok()?.0.identity();
     let mut parked = lock(&PARKED);
     let spares = parked.files.get_mut(&identity)?;
     let index = spares.iter().position(|spare| spare.flags == flags)?;
@@ -77,7 +77,7 @@ pub(super) fn take(dir: BorrowedFd<'_>, name: &Path, flags: OFlags) -> Option<Fi
 /// Closes the descriptor if that is safe, and otherwise parks it. Either way, the locks
 /// that we took through the descriptor are released.
 pub(super) fn close_or_park(spare: Spare) {
-    let Ok(stat) = Stat::cached(spare.file.as_fd()) else { return };
+    let Ok(stat) = cached_status(&spare.file) else { return };
     if !stat.is_file() {
         drop(spare);
         return;
@@ -120,11 +120,12 @@ fn close_unless_in_use(spares: &mut Vec<Spare>, stat: &Stat) {
     if embedder_had_open_lately(stat.identity()) {
         return;
     }
-    if Filesystem::of(file.as_fd(), stat.device).is_network() {
+    if platform::filesystem_of(file.as_fd(), stat.device).is_network() {
         // Only a real open gets past the caches there, so a file that others write must not be parked and reused.
         close_unless_embedder_needs(spares, stat);
         return;
     }
+    // It lasts until the descriptors are closed.
     let mut lease = None;
     if may_be_database(stat) {
         // A descriptor of our own that can write would have the lease refused for ever.
@@ -140,7 +141,6 @@ fn close_unless_in_use(spares: &mut Vec<Spare>, stat: &Stat) {
     if lease.is_some() || !is_locked(file) {
         spares.clear();
     }
-    drop(lease);
 }
 
 /// A lease does not see a connection that only reads, but that connection's lock does show.
@@ -165,7 +165,7 @@ fn sweep() {
         std::thread::sleep(SWEEP_INTERVAL);
         let mut parked = lock(&PARKED);
         for spares in parked.files.values_mut() {
-            match Stat::cached(spares[0].file.as_fd()) {
+            match cached_status(&spares[0].file) {
                 Ok(stat) => close_unless_in_use(spares, &stat),
                 // The file is stale or its filesystem is gone, and the locks with it.
                 Err(_) => spares.clear(),
@@ -177,6 +177,10 @@ fn sweep() {
             return;
         }
     }
+}
+
+fn cached_status(file: &File) -> io::Result<Stat> {
+    Ok(platform::status(file.as_fd(), Path::new(""), Freshness::Cached)?.0)
 }
 
 fn may_be_database(stat: &Stat) -> bool {

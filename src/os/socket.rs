@@ -27,7 +27,7 @@ impl Listener {
     pub fn new(dir: &Dir, name: &str) -> io::Result<Self> {
         dir.remove(name).optional()?;
         // A socket's address has room for about a hundred bytes, and the directory's real path may be longer.
-        let listener = UnixListener::bind(dir.path_to(name))?;
+        let listener = UnixListener::bind(dir.path_to(name)?)?;
         listener.set_nonblocking(true)?;
         Ok(Self(listener))
     }
@@ -49,7 +49,7 @@ pub(crate) fn exchange(dir: &Dir, name: &str, question: &[u8]) -> io::Result<Vec
     // This also limits the wait for room in the listener's queue.
     socket.set_write_timeout(Some(PATIENCE))?;
     socket.set_read_timeout(Some(PATIENCE))?;
-    socket.connect(&SockAddr::unix(dir.path_to(name))?)?;
+    socket.connect(&SockAddr::unix(dir.path_to(name)?)?)?;
     let mut stream = UnixStream::from(socket);
     stream.write_all(question)?;
     stream.shutdown(Shutdown::Write)?;

@@ -10,8 +10,9 @@ use rustix::io::Errno;
 use super::descriptor::Descriptor;
 use super::dir::Dir;
 use super::disk::Op;
+use super::errors::lacks_call;
 use super::file::File;
-use super::filesystem::is_smb;
+use super::platform;
 use crate::base::error::Optional;
 
 /// A temporary name is this prefix and so many random letters and digits. gc knows a store's leftovers by them, those
@@ -75,11 +76,10 @@ impl Temporary {
 
     fn name_if_absent(&mut self, dir: &Dir, name: &Path) -> io::Result<()> {
         dir.before(Op::Rename, name)?;
-        // Linux's SMB client takes the flag, checks the name itself, and then tells the server to replace the file.
-        if !is_smb(dir.as_fd()) {
+        if !platform::may_replace_in_spite_of_flag(dir.as_fd()) {
             match fs::renameat_with(fs::CWD, &*self.path, dir, name, fs::RenameFlags::NOREPLACE) {
                 // NFS and some FUSE filesystems take no flags, but a link refuses a taken name too.
-                Err(Errno::INVAL) => {}
+                Err(cause) if cause == Errno::INVAL || lacks_call(cause) => {}
                 Err(cause) => return Err(cause.into()),
                 Ok(()) => {
                     self.path.disable_cleanup(true);
@@ -89,7 +89,7 @@ impl Temporary {
         }
         match fs::linkat(fs::CWD, &*self.path, dir, name, fs::AtFlags::empty()) {
             // exfat-fuse answers with the first of these, and `rclone mount` with the second.
-            Err(Errno::PERM | Errno::IO | Errno::NOSYS | Errno::OPNOTSUPP) => {
+            Err(cause) if matches!(cause, Errno::PERM | Errno::IO) || lacks_call(cause) => {
                 Err(io::Error::new(io::ErrorKind::Unsupported, "the filesystem has no hard links"))
             }
             outcome => Ok(outcome?),

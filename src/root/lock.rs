@@ -52,7 +52,7 @@ pub(super) fn try_lock(root: &Dir, request: &LockRequest, system: &System) -> io
 
 fn find_user_of(root: &Dir, programs: &[String], usual_root: &UsualRoot, system: &System) -> io::Result<LockOutcome> {
     let identity = root.as_file().stat()?.identity();
-    for program in os::running_programs(programs) {
+    for program in os::running_programs(programs)? {
         let home = Path::new(program.variable("HOME").unwrap_or_default());
         let uses_this_root = match usual_root.locate(home, |name| program.variable(name)) {
             Some(theirs) => {
@@ -155,26 +155,25 @@ fn lock_databases(root: &Dir, paths: &[RelPath]) -> io::Result<LockOutcome> {
         locked.push(file);
     }
     // An idle connection in rollback mode holds no lock, so only the open files of processes show it.
-    if let Some((path, holder)) = first_open_elsewhere(&databases) {
+    if let Some((path, holder)) = first_open_elsewhere(&databases)? {
         return Ok(LockOutcome::Taken(path.clone(), holder));
     }
     Ok(LockOutcome::Held(Box::new(locked)))
 }
 
 /// One of the databases that some process has open, and that process.
-fn first_open_elsewhere<'a>(databases: &[(FileId, &'a RelPath)]) -> Option<(&'a RelPath, String)> {
+fn first_open_elsewhere<'a>(databases: &[(FileId, &'a RelPath)]) -> io::Result<Option<(&'a RelPath, String)>> {
     if databases.is_empty() {
-        return None;
+        return Ok(None);
     }
     let identities: Vec<FileId> = databases.iter().map(|(identity, _)| *identity).collect();
-    let (open, holder) = os::holders_of(&identities).into_iter().next()?;
-    let (_, path) = databases.iter().find(|(identity, _)| *identity == open)?;
-    Some((path, holder))
+    let Some((open, holder)) = os::holders_of(&identities)?.into_iter().next() else { return Ok(None) };
+    Ok(databases.iter().find(|(identity, _)| *identity == open).map(|(_, path)| (*path, holder)))
 }
 
 /// Names the process that has `file` open, if it can be seen.
 fn taken(path: &RelPath, file: &File) -> io::Result<LockOutcome> {
-    Ok(match os::holders_of(&[file.stat()?.identity()]).into_iter().next() {
+    Ok(match os::holders_of(&[file.stat()?.identity()]).unwrap_or_default().into_iter().next() {
         Some((_, holder)) => LockOutcome::Taken(path.clone(), holder),
         None => taken_by_unknown(path),
     })

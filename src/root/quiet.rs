@@ -18,8 +18,8 @@ pub(super) struct Quiet {
     /// The others, by device number.
     filesystems: Mutex<HashMap<u64, Filesystem>>,
     /// The inodes that some process has mapped for writing. One look is enough, because a mapping that is made later
-    /// shows in the file's times.
-    mapped: OnceLock<HashSet<u64>>,
+    /// shows in the file's times. `None` if the system does not tell.
+    mapped: OnceLock<Option<HashSet<u64>>>,
 }
 
 /// Why a write to a file might not show in its status.
@@ -37,7 +37,7 @@ impl NotQuiet {
         match self {
             Self::ChangedRecently => "it changed too recently for its times to show another change",
             Self::MayBeInMemory => "its overlay filesystem may hide writes through a memory mapping",
-            Self::MappedForWriting => "a process has it mapped for writing",
+            Self::MappedForWriting => "a process may have it mapped for writing",
         }
     }
 }
@@ -81,7 +81,8 @@ impl Quiet {
         if filesystem == (Filesystem::Stacked { is_overlay: true }) && !file.lies_on_a_disk() {
             return Err(NotQuiet::MayBeInMemory);
         }
-        if self.mapped.get_or_init(os::mapped_for_writing).contains(&stat.inode) {
+        let mapped = self.mapped.get_or_init(|| os::mapped_for_writing().ok());
+        if mapped.as_ref().is_none_or(|mapped| mapped.contains(&stat.inode)) {
             return Err(NotQuiet::MappedForWriting);
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::fd::AsRawFd;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use rustix::io::Errno;
 
 use crate::base::threads::lock;
-use crate::os::{Clock, Disk, Op, Random};
+use crate::os::{self, Clock, Disk, Op, Random};
 
 /// A disk call that is about to be made.
 #[derive(Clone, Debug)]
@@ -38,7 +38,9 @@ impl SimulatedDisk {
         Disk::simulated(Arc::new(move |op, fd, name| {
             let number = disk.count.fetch_add(1, Ordering::Relaxed) + 1;
             let Some(hook) = lock(&disk.hook).clone() else { return Ok(()) };
-            let dir = std::fs::read_link(Path::new("/proc/self/fd").join(fd.as_raw_fd().to_string()));
+            // On Linux that path is a link to the real one.
+            let dir = os::path_of(fd).map(|path| std::fs::read_link(&path).unwrap_or(path));
+            let dir = dir.ok().filter(|_| fd.as_raw_fd() != rustix::fs::CWD.as_raw_fd());
             hook(&DiskCall { number, op, path: dir.unwrap_or_default().join(name).components().collect() })
         }))
     }

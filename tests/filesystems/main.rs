@@ -3,6 +3,8 @@
 //! Each create has to fail, or name its gaps, or restore to something that the writers really had,
 //! and the writers must lose nothing. Nothing here uses the snapkeep library. docs/promises.md says how to run it.
 
+#![cfg(target_os = "linux")]
+
 mod batch;
 mod churn;
 mod database;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use crate::modules::{Module, Modules, ROOTS, Sources, TESTING, Target, folder_of};
-use crate::{CLI, LAYERS, STARTS_PROCESSES};
+use crate::{CLI, KNOW_THE_SYSTEM, LAYERS, STARTS_PROCESSES};
 
 pub type Breaches = BTreeSet<String>;
 
@@ -130,6 +130,22 @@ pub fn stray_processes(sources: &Sources) -> Breaches {
                 && matches!(path.as_slice(), [.., owner, function] if owner == "Command" && function == "new")
             {
                 breaches.insert(format!("{} names Command::new", module.file));
+            }
+        }
+    }
+    breaches
+}
+
+pub fn stray_systems(sources: &Sources) -> Breaches {
+    let mut breaches = Breaches::new();
+    for (file, text) in sources {
+        let is_test = folder_of(file) == TESTING || file.contains("tests");
+        if is_test || KNOW_THE_SYSTEM.iter().any(|folder| file.starts_with(folder)) {
+            continue;
+        }
+        for word in ["target_os", "\"portable\"", "statx(", "syncfs(", "OFlags::PATH"] {
+            if text.contains(word) {
+                breaches.insert(format!("{file} has {word}"));
             }
         }
     }

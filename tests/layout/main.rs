@@ -47,6 +47,7 @@ const LAYERS: [&str; 23] = [
 /// The folder of the binary's own crate.
 const CLI: &str = "cli";
 const STARTS_PROCESSES: &str = "os";
+const KNOW_THE_SYSTEM: [&str; 2] = ["os/platform/", "cli/fuse/"];
 
 #[test]
 fn every_file_is_in_a_known_folder() {
@@ -71,6 +72,11 @@ fn a_type_has_its_methods_in_its_own_folder() {
 #[test]
 fn only_one_layer_starts_processes() {
     assert_none(checks::stray_processes(&sources()));
+}
+
+#[test]
+fn only_one_folder_of_each_crate_asks_which_system_it_is_on() {
+    assert_none(checks::stray_systems(&sources()));
 }
 
 #[track_caller]

@@ -1,21 +1,24 @@
 //! `export` and `import`, beside GNU tar, bsdtar and Python's tarfile.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
 use serde_json::json;
 
 use crate::support::homes::{self, PLANTED, files_in};
 use crate::support::writer::{Journal, Writer, audit};
-use crate::support::{Machine, image, noise};
+use crate::support::{Machine, STRAY_BYTE, image, noise};
 
 /// A machine with one snapshot of `odd`, which has all that a plain tar header cannot hold.
 fn with_odd_files() -> Machine {
-    let machine = Machine::new();
+    let mut machine = Machine::new();
     machine.write("odd/large", noise(1, 1_000_001));
+    machine.set("STRAY", OsStr::from_bytes(STRAY_BYTE));
     machine.sh(r#"cd odd; long=$(printf 'n%.0s' $(seq 200)); mkdir -p $long/$long empty
         echo deep > $long/$long/file; ln $long/$long/file twin; ln -s $long/$long/file link; mkfifo fifo; : > none
-        echo odd > "$(printf 'caf\351\nline')"; echo odder > "$long$(printf '\377')"; echo old > old; chmod 4710 old
+        echo odd > "caf$STRAY$(printf '\nline')"; echo odder > "$long$STRAY"; echo old > old; chmod 4710 old
         touch -d '1960-01-01 00:00:00.25' old"#);
     rustix::fs::setxattr(machine.path("odd/large"), "user.a=b", b"two\nlines\0", rustix::fs::XattrFlags::empty())
         .unwrap();

@@ -190,6 +190,7 @@ fn completions_and_the_manual_cover_the_commands_whatever_the_config() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "APFS takes no such names")]
 fn json_tells_a_name_that_is_not_utf_8_from_one_that_is_spelled_like_its_escape() {
     let machine = Machine::new();
     machine.sh(r"mkdir work; touch 'work/x\xff' work/x$(printf '\377')");

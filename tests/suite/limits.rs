@@ -118,6 +118,7 @@ fn a_file_may_be_larger_than_memory() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs a limit on address space")]
 fn a_small_job_on_eight_threads_needs_little_address_space() {
     let machine = Machine::new();
     for number in 0..60 {

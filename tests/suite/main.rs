@@ -22,6 +22,7 @@ mod logging;
 mod machines;
 mod manifests;
 mod metadata;
+#[cfg(target_os = "linux")]
 mod mounted;
 mod nightly;
 mod places;

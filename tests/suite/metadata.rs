@@ -18,6 +18,7 @@ fn round_trip(machine: &Machine) {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "APFS takes no such names")]
 fn names_are_bytes() {
     let machine = Machine::new();
     let long = [b'n'; 255];
@@ -71,6 +72,7 @@ fn holes_stay_holes_and_cost_nothing() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "these are Linux's ACLs")]
 fn attributes_and_acls_come_back_and_none_is_inherited_from_the_target() {
     let machine = Machine::ordinary();
     machine.sh("mkdir -p work/dir; echo x > work/file; echo y > work/dir/plain");

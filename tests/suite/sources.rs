@@ -129,6 +129,7 @@ fn bash(machine: &Machine, script: &str) -> Run {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs /proc")]
 fn the_patterns_of_an_exclude_file_that_exists_only_once_are_saved_in_its_place() {
     for script in [
         "snapkeep snapshot create work --exclude-file <(echo '*.o')",

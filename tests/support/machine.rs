@@ -9,6 +9,7 @@ use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 
+use super::SYSTEM_PATH;
 use super::servers::Place;
 
 /// The user that stands in for an ordinary one when the tests run as root.
@@ -121,21 +122,23 @@ impl Machine {
         // A child makes the file, for the same reason as above.
         self.write("stand-in", format!("#!/bin/sh\n{script}\n"));
         self.sh(&format!("install -D stand-in bin/{program}; rm stand-in"));
-        let path = format!("{}:/usr/bin:/bin", self.path("bin").display());
+        let path = format!("{}:{SYSTEM_PATH}", self.path("bin").display());
         self.set("PATH", path);
     }
 
-    /// So that `schedule` finds neither the real crontab nor the real systemd. Its crontab is `~/crontab`.
+    /// So that `schedule` finds no real crontab, systemd or launchd. Its crontab is `~/crontab`.
     pub fn with_own_crontab(mut self) -> Self {
         self.stand_in("crontab", r#"[ "$1" = - ] && exec cat > ~/crontab; touch ~/crontab; cat ~/crontab"#);
         self.stand_in("systemctl", "exit 1");
+        self.stand_in("launchctl", "exit 1");
         self
     }
 
     /// Any program, in the home and as the machine's user.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().env("HOME", &self.home).env("PATH", "/usr/local/bin:/usr/bin:/bin").env("TZ", "UTC");
+        command.env_clear().env("HOME", &self.home).env("TZ", "UTC");
+        command.env("PATH", format!("/usr/local/bin:{SYSTEM_PATH}"));
         command.envs(self.env.iter().cloned()).current_dir(&self.home).stdin(Stdio::null());
         if let Some(user) = self.user {
             command.uid(user).gid(user);

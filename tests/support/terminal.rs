@@ -10,7 +10,12 @@ pub fn converse(machine: &Machine, arguments: &str, answers: &[(&str, &str)]) ->
     let line = format!("exec {} {arguments}", shlex::try_quote(machine.binary.to_str().unwrap()).unwrap());
     // The limit only keeps an unexpected question from being a hang.
     let mut script = machine.program("timeout");
-    script.args(["--foreground", "200", "script", "--quiet", "--return", "--command", &line, "/dev/null"]);
+    script.args(["--foreground", "200", "script"]);
+    if cfg!(target_os = "macos") {
+        script.args(["-q", "/dev/null", "sh", "-c", &line]);
+    } else {
+        script.args(["--quiet", "--return", "--command", &line, "/dev/null"]);
+    }
     let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut keyboard = child.stdin.take().unwrap();
     let (mut shown, mut byte) = (Vec::new(), [0]);

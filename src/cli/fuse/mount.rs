@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{fs, io, thread};
 
 use fuser::{Config, MountOption, Session, SessionACL, SessionUnmounter};
-use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+use snapkeep::process::device_at;
 use snapkeep::text::{escape, escape_path};
 use snapkeep::view::{MOUNT_NAME, View};
 use snapkeep::{CancelToken, Error, ErrorKind, Result};
@@ -30,7 +30,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 pub(crate) struct Mount {
     point: PathBuf,
     /// Tells this mount from whatever else is at its path later.
-    device: Option<(u32, u32)>,
+    device: Option<u64>,
     unmounter: SessionUnmounter,
     /// How the serving ended, which it does once the kernel has let go of the mount.
     ended: Receiver<io::Result<()>>,
@@ -53,7 +53,7 @@ impl Mount {
         let unmounter = session.unmount_callable();
         let (sender, ended) = mpsc::channel();
         thread::Builder::new().spawn(move || sender.send(session.run())).map_err(failed)?;
-        Ok(Self { point: point.to_owned(), device: device_at(point), unmounter, ended, _prefetcher: prefetcher })
+        Ok(Self { point: point.to_owned(), device: device_at(point).ok(), unmounter, ended, _prefetcher: prefetcher })
     }
 
     /// Returns when it has been unmounted from outside, or has unmounted itself for a signal.
@@ -68,7 +68,7 @@ impl Mount {
             }
         }
         // Unmounting goes by the path. If this mount has been detached from outside, another may be there by now.
-        if device_at(&self.point) != self.device {
+        if device_at(&self.point).ok() != self.device {
             return Ok(());
         }
         self.unmounter.unmount().map_err(|cause| Error::io("unmount", &self.point, &cause))
@@ -94,10 +94,4 @@ fn cannot_mount(point: &Path, cause: &io::Error) -> Error {
     // What fusermount3 printed may be in it.
     let message = format!("cannot mount on {}: {}", escape_path(point), escape(cause.to_string().trim()));
     Error::new(ErrorKind::Io, message).with_hint(WHAT_IT_NEEDS)
-}
-
-/// It sends the filesystem no request, which might have to wait for a server.
-fn device_at(path: &Path) -> Option<(u32, u32)> {
-    let status = statx(CWD, path, AtFlags::STATX_DONT_SYNC, StatxFlags::empty()).ok()?;
-    Some((status.stx_dev_major, status.stx_dev_minor))
 }

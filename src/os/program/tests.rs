@@ -1,7 +1,6 @@
 //! Tests with real programs. A program that must not finish sleeps for longer than any test may take.
 
 use std::io::{Read, Write};
-use std::path::Path;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, getpgrp, kill_process};
@@ -31,7 +30,8 @@ fn wait_until(mut condition: impl FnMut() -> bool) {
 
 /// A killed process stays as a zombie until something reaps it.
 fn is_running(pid: &str) -> bool {
-    std::fs::read_to_string(Path::new("/proc").join(pid).join("stat")).is_ok_and(|stat| !stat.contains(") Z "))
+    let state = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap().stdout;
+    state.trim_ascii().first().is_some_and(|letter| *letter != b'Z')
 }
 
 #[test]
@@ -113,6 +113,7 @@ fn output_is_read_to_its_end_although_the_program_has_exited() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs /proc")]
 fn only_a_program_that_keeps_the_terminal_stays_in_our_group() {
     let group = || shell("cut -d ' ' -f 5 /proc/$$/stat");
     let ours = format!("{}\n", getpgrp().as_raw_nonzero());

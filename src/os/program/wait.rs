@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use crate::os::System;
+use crate::os::{System, platform};
 
 /// How long a process is given for what it should do at once, such as to exit after a signal.
 const GRACE_PERIOD: Duration = Duration::from_millis(500);
@@ -75,32 +75,17 @@ fn stop_with(child: &mut Child, signal: Signal) -> bool {
     exits_soon(child)
 }
 
-/// A process, its children, theirs and so on, as far as `/proc` shows them.
+/// A process, its children, theirs and so on, as far as they can be seen.
 fn with_descendants(pid: Pid) -> Vec<Pid> {
-    let mut parents = Vec::new();
-    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
-        if let Some(process) = entry.file_name().to_str().and_then(parse_pid)
-            && let Some(parent) = parent_of(process)
-        {
-            parents.push((process, parent));
-        }
-    }
+    let mut parents = platform::parents().unwrap_or_default();
     let mut family = vec![pid];
     let mut next = 0;
     while let Some(&member) = family.get(next) {
-        family.extend(parents.extract_if(.., |(_, parent)| *parent == member).map(|(child, _)| child));
+        let children = parents.extract_if(.., |(_, parent)| *parent == member.as_raw_pid());
+        family.extend(children.filter_map(|(child, _)| Pid::from_raw(child)));
         next += 1;
     }
     family
-}
-
-fn parent_of(process: Pid) -> Option<Pid> {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", process.as_raw_nonzero())).ok()?;
-    parse_pid(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim())
-}
-
-fn parse_pid(text: &str) -> Option<Pid> {
-    Pid::from_raw(text.parse().ok()?)
 }
 
 fn has_exited(child: &mut Child) -> bool {

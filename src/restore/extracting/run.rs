@@ -12,7 +12,7 @@ use super::stage::{Staged, stage_all};
 use crate::base::error::{At, Error, ErrorKind, Optional, Result};
 use crate::base::path::{Name, RelPath};
 use crate::base::text::escape_path;
-use crate::os::{Dir, Lock, Phase};
+use crate::os::{BATCH_NEEDS_EACH_FILE, Dir, Lock, Phase};
 use crate::root::{Names, Put, Refused, STAGING, Unmet, put_all};
 
 impl Extraction<'_> {
@@ -75,6 +75,11 @@ impl Extraction<'_> {
         dirs.retain(|(path, _)| !path.is_root());
         // A directory that moves to another parent has to be writable, so the outermost get their modes afterwards.
         let outermost: Vec<_> = dirs.extract_if(.., |(path, _)| path.depth() == 1).collect();
+        if BATCH_NEEDS_EACH_FILE {
+            for (path, _) in &outermost {
+                stage.open(path.to_path()).and_then(|dir| dir.add_to_batch()).at("sync", self.to)?;
+            }
+        }
         extracted.unmet.extend(self.finish_and_sync(stage, &dirs)?);
         self.system().check_interrupt()?;
 
@@ -98,7 +103,7 @@ impl Extraction<'_> {
     /// Gives directories beneath `top` their attributes, and makes all that has been written durable.
     fn finish_and_sync(&self, top: &Dir, dirs: &[(RelPath, Put<'_>)]) -> Result<Vec<Unmet>> {
         let unmet = put_all(top, self.to, dirs, Names::Own, &Refused::default())?;
-        top.sync_filesystem().at("sync", self.to)?;
+        top.sync_batch().at("sync", self.to)?;
         Ok(unmet)
     }
 

@@ -1,4 +1,5 @@
-//! Planning for a disk that ignores case. Twins are names that differ only in case, and there they are one name.
+//! Planning for a disk that ignores case. Twins are names that differ only in case or in Unicode normalisation.
+//! There they are taken for one name, as they are on APFS.
 //!
 //! A live path gives way to its twin in the snapshot, so that the snapshot's spelling comes back. If
 //! anything of it has to stay, the twin is restored under the live spelling instead.
@@ -106,7 +107,7 @@ impl Planner<'_> {
         if !wanted.is_gap() && !self.left_alone.contains(twin) && self.selection.covers(path) {
             self.plan.unmet.push(Unmet {
                 path: path.clone(),
-                what: Limitation::Other(format!("the case of the name (it stays {twin})")),
+                what: Limitation::Other(format!("the spelling of the name (it stays {twin})")),
             });
         }
         self.settled_twins.extend([twin.clone(), path.clone()]);

@@ -103,7 +103,7 @@ impl ViewState {
 
     fn copy_and_unpin(&self, stopped: &Receiver<()>, scratch: &Scratch, system: &System) -> io::Result<()> {
         debug!(
-            path = %escape_path(&self.original.dir.path_to(&self.original.name)),
+            path = %escape_path(self.original.name.as_ref()),
             "copying a pinned database, because it is read slowly"
         );
         // The directory is removed at once. The open file lives on without a name.

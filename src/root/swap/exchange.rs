@@ -50,6 +50,9 @@ impl StagingDir<'_> {
                 continue;
             }
             if let Some(what) = self.fill(&mut cursor, number, step, &emptied)? {
+                if step.make_dir && what == Limitation::NameTaken {
+                    self.check_twin_is_untouched(swap, &step.path)?;
+                }
                 refused.insert(&step.path);
                 unmet.push(Unmet { path: step.path.clone(), what });
             }
@@ -184,6 +187,19 @@ impl StagingDir<'_> {
             );
         }
         Ok(Some(Limitation::BadName))
+    }
+
+    /// A disk may tell case apart and yet ignore Unicode normalisation, which the plan cannot know. To go on without a
+    /// directory would then remove the files of its live spelling, and put nothing in their place.
+    fn check_twin_is_untouched(&self, swap: &Swap, dir: &RelPath) -> Result<()> {
+        let folded = dir.folded();
+        if !swap.steps.iter().any(|step| step.empties() && step.path.folded().starts_with(&folded)) {
+            return Ok(());
+        }
+        let path = self.full_path(dir);
+        Err(Error::new(ErrorKind::Refused, format!("{} is there under another spelling", escape_path(&path)))
+            .with_path(path)
+            .with_hint("rename it to the spelling in the snapshot, then restore again"))
     }
 
     /// Whether the staged file and the directory for it are still there. Some filesystems report a name that they do

@@ -33,12 +33,16 @@ impl StagingDir<'_> {
             self.put_back(number, step, &mut kept)?;
         }
         // Without this, a power cut could take a directory away with the old files that are back in it.
+        let touched = || swap.touches.iter().map(|touch| touch.path.clone());
         if swap.steps.iter().any(SwapStep::had_dir) {
+            self.add_dirs_to_batch(touched())?;
             self.sync()?;
         }
         for (number, step) in swap.numbered_steps().filter(|(_, step)| !step.had_dir()) {
             self.put_back(number, step, &mut kept)?;
         }
+        // A directory that the swap made may have to stay, and has no old attributes.
+        self.add_dirs_to_batch(touched())?;
         for touch in swap.touches.iter().rev() {
             self.put_attributes_back(touch)?;
         }
@@ -58,6 +62,7 @@ impl StagingDir<'_> {
             }
         }
         if !kept.is_empty() {
+            self.add_dirs_to_batch(kept.iter().filter_map(|kept| kept.now_at.parent()))?;
             self.sync()?;
         }
         Ok(kept)

@@ -175,7 +175,7 @@ impl<'a, At: Destination> StageWriter<'a, At> {
             Put::File(bytes, attributes) => {
                 let file = create(dir, name)?;
                 write(&file, bytes, 0)?;
-                return Ok(file.set_attributes(attributes, true)?);
+                return finish(&file, attributes);
             }
             Put::Blank(size) => create(dir, name)?.set_len(*size)?,
             Put::Part(offset, bytes) => {
@@ -186,7 +186,7 @@ impl<'a, At: Destination> StageWriter<'a, At> {
                 write(&file, bytes, *offset)?;
                 self.filling = Some((at, file));
             }
-            Put::Finish(attributes) => return Ok(dir.open(name)?.set_attributes(attributes, true)?),
+            Put::Finish(attributes) => return finish(&dir.open(name)?, attributes),
             Put::Symlink(target, attributes) => return self.symlink(dir, name, target, attributes),
             Put::Special(file_type, device, attributes) => return special(dir, name, *file_type, *device, attributes),
             Put::Link(first, attributes) => return self.hard_link(dir, name, &first.staged_path(), attributes),
@@ -233,7 +233,7 @@ impl<'a, At: Destination> StageWriter<'a, At> {
                 let original = first_dir.open(&first_name).map_err(|cause| NotMade::special("hard link", cause))?;
                 let file = create(dir, name)?;
                 copy(&original, &file, stat.size)?;
-                file.set_attributes(attributes, true)?
+                finish(&file, attributes)?
             }
             FileType::Symlink => self.symlink(dir, name, &first_dir.read_link(&first_name)?, attributes)?,
             file_type => special(dir, name, file_type, stat.size, attributes)?,
@@ -245,6 +245,13 @@ impl<'a, At: Destination> StageWriter<'a, At> {
 
 fn create(dir: &Dir, name: &Path) -> std::result::Result<File, NotMade> {
     dir.create(name, 0o600).map_err(NotMade::plain)
+}
+
+/// A file is added to the batch now, since its new mode may keep us from opening it again.
+fn finish(file: &File, attributes: &Attributes) -> Made {
+    let lacking = file.set_attributes(attributes, true)?;
+    file.add_to_batch()?;
+    Ok(lacking)
 }
 
 fn special(dir: &Dir, name: &Path, file_type: FileType, device: u64, attributes: &Attributes) -> Made {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::plan::{Staging, StepNumber, Swap};
 use crate::base::error::{At, Optional, Result};
 use crate::base::path::RelPath;
-use crate::os::{self, Attributes, Cursor, Dir, Stat};
+use crate::os::{self, Attributes, BATCH_NEEDS_EACH_FILE, Cursor, Dir, Stat};
 use crate::root::reserved::STAGING;
 
 /// The directories that hold the staged files and the displaced ones.
@@ -92,9 +92,36 @@ impl<'a> StagingDir<'a> {
         self.old.stat(number.file_name()).optional().at("read", self.own_path())
     }
 
-    /// Makes everything durable that has been done on the staging directory's filesystem.
+    /// Makes the staging directory durable, with all that has been staged, given its attributes or added to the batch.
     pub fn sync(&self) -> Result<()> {
-        self.base.sync_filesystem().at("sync", self.root_path)
+        self.add_own_dirs_to_batch().and_then(|()| self.base.sync_batch()).at("sync", self.root_path)
+    }
+
+    fn add_own_dirs_to_batch(&self) -> io::Result<()> {
+        if !BATCH_NEEDS_EACH_FILE {
+            return Ok(());
+        }
+        let all_restores = self.base.open_dir(STAGING)?;
+        let own = all_restores.open_dir(self.staging.name())?;
+        for dir in [&self.new, &self.old, &own, &all_restores] {
+            dir.as_file().add_to_batch()?;
+        }
+        Ok(())
+    }
+
+    /// Adds those of the paths that are directories now to the batch.
+    pub fn add_dirs_to_batch(&self, paths: impl Iterator<Item = RelPath>) -> Result<()> {
+        if !BATCH_NEEDS_EACH_FILE {
+            return Ok(());
+        }
+        let mut cursor = Cursor::new(self.root);
+        for path in paths {
+            match cursor.dir(&path).and_then(|dir| dir.as_file().add_to_batch()) {
+                Err(cause) if os::is_gone(&cause) || os::is_bad_name(&cause) => {}
+                outcome => outcome.at("sync", self.full_path(&path))?,
+            }
+        }
+        Ok(())
     }
 
     /// Lets us change the directories that the swap touches, whatever their modes.
@@ -110,7 +137,7 @@ impl<'a> StagingDir<'a> {
         Ok(())
     }
 
-    /// Returns, in words, the attributes that the filesystem cannot hold.
+    /// Also adds the file or directory to the batch. Returns, in words, the attributes that the filesystem cannot hold.
     pub fn set_attributes(
         &self,
         cursor: &mut Cursor<'_>,
@@ -122,7 +149,12 @@ impl<'a> StagingDir<'a> {
             // The base has to stay open to us until the staging directory is gone.
             attributes.mode |= OWNER_ACCESS;
         }
-        self.change(cursor, path, |dir, name| dir.open(name)?.set_attributes(&attributes, false))
+        self.change(cursor, path, |dir, name| {
+            let file = dir.open(name)?;
+            let lacking = file.set_attributes(&attributes, false)?;
+            file.add_to_batch()?;
+            Ok(lacking)
+        })
     }
 }
 

@@ -12,11 +12,11 @@ use super::link::{Link, PendingAnswer, RemoteHandle};
 use super::listing::Rebuild;
 use super::settings::Via;
 use super::untrusted::{is_possible_stat, sanitise, sanitise_limitation};
-use super::wire::{self, LockAnswer, OpenDatabase, OpenFile, Order, OwnFiles, Query, Request, RootStats, ScanQuery};
+use super::wire::{LockAnswer, OpenDatabase, OpenFile, Order, OwnFiles, Query, Request, RootStats, ScanQuery};
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::base::threads::lock;
-use crate::os::{Stat, System};
+use crate::os::{self, Stat, System};
 use crate::root::filter::Filter;
 use crate::root::lock::{LockOutcome, LockRequest};
 use crate::root::readable::LiveFile;
@@ -201,7 +201,7 @@ impl Root for ViaRoot {
             ignores_case_in: filter.compiled.where_case_is_ignored().to_vec(),
             selection: filter.selection.clone(),
             keep_empty_ancestors: filter.keep_empty_ancestors,
-            own_files: wire::boot_id().map(|boot_id| OwnFiles { boot_id, identities: filter.own_files.clone() }),
+            own_files: os::boot_id().map(|boot_id| OwnFiles { boot_id, identities: filter.own_files.clone() }),
         })));
         // Under another kernel any file may have the identity of one of ours, so the listing is not held to that.
         let filter = Filter { own_files: Vec::new(), ..filter.clone() };

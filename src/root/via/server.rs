@@ -26,7 +26,7 @@ use crate::base::error::{Error, ErrorKind, Result, describe};
 use crate::base::path::RelPath;
 use crate::base::threads::{lock, thread_pool};
 use crate::manifest::Rules;
-use crate::os::System;
+use crate::os::{self, System};
 use crate::root::filter::Filter;
 use crate::root::local::LocalRoot;
 use crate::root::lock::{HeldLock, LockOutcome, LockRequest};
@@ -231,7 +231,7 @@ impl<'a> HelperServer<'a> {
 
     fn scan(&self, query: ScanQuery) -> Result<Page> {
         let own_files = match query.own_files {
-            Some(own) if wire::boot_id().as_ref() == Some(&own.boot_id) => own.identities,
+            Some(own) if os::boot_id().as_ref() == Some(&own.boot_id) => own.identities,
             _ => Vec::new(),
         };
         let filter = Filter {

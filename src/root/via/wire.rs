@@ -141,16 +141,12 @@ pub(crate) struct ScanQuery {
     pub own_files: Option<OwnFiles>,
 }
 
-/// The identities of the host's own files. They mean something only to the kernel with this [`boot_id`].
+/// The identities of the host's own files. They mean something only to the kernel with this boot id, which both
+/// ends share under `sudo` or with a container.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct OwnFiles {
     pub boot_id: String,
     pub identities: Vec<FileId>,
-}
-
-/// The same on both ends if they run on one kernel, as with `sudo` or a container.
-pub(super) fn boot_id() -> Option<String> {
-    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()
 }
 
 /// Some items of a list, one after another.

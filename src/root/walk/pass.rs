@@ -356,7 +356,7 @@ impl Pass<'_> {
                 return parent.leave_out(path, "another filesystem");
             }
             // It would put every other snapshot into this one.
-            (_, FileType::Dir) if stat.mount && os::shows_snapshots(stat.device) => {
+            (_, FileType::Dir) if stat.mount && parent.dir.shows_snapshots(&name, stat.device) => {
                 return parent.leave_out(path, "a mount of snapshots");
             }
             (_, FileType::Dir) => match parent.dir.open_dir(&name) {

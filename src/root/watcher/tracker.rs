@@ -174,7 +174,7 @@ impl Tracker {
         if dir.as_file().stat()?.identity() != identity || !dir.as_file().can_be_watched() {
             return Err(io::Error::other("it has been replaced, or its filesystem does not report every change"));
         }
-        let watch = self.watcher.add(&dir.path_to("."))?;
+        let watch = self.watcher.add(&dir.path_to(".")?)?;
         self.check_is_new(watch)?;
         self.paths.insert(watch, path.clone());
         let directory =

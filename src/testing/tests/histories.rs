@@ -56,6 +56,7 @@ fn edit(root: &Path, dice: &Seeded) -> std::io::Result<()> {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "APFS takes no such names")]
 fn every_version_of_a_random_history_restores_exactly() {
     for seed in 0..6 {
         let mut world = if seed % 2 == 0 { World::new() } else { World::encrypted() };

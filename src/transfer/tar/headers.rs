@@ -2,13 +2,13 @@
 //!
 //! What does not fit a field of the plain header goes in a PAX record, so nothing is ever cut short.
 
-use rustix::fs::{major, minor};
 use tar::{EntryType, Header};
 
 use super::block::BLOCK;
 use super::fields::PERMISSION_BITS;
 use super::pax;
 use crate::base::path::RelPath;
+use crate::format::major_and_minor;
 use crate::format::snapshot::{Entry, Meta, Node, Record};
 
 /// The room in the plain header for a path, and for an owner's name without the NUL that must end it.
@@ -93,8 +93,9 @@ fn device(node: &Node) -> u64 {
 
 fn set_device(header: &mut Header, device: u64) {
     let fields = header.as_ustar_mut().expect("it was made as one");
-    fields.set_device_major(major(device));
-    fields.set_device_minor(minor(device));
+    let (major, minor) = major_and_minor(device);
+    fields.set_device_major(major);
+    fields.set_device_minor(minor);
 }
 
 /// A text field of the plain header, with what belongs in it and the key of the record that can stand in for it.

@@ -10,7 +10,7 @@ use super::sparse::Layout;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::text::escape;
 use crate::format::snapshot::{Meta, Node};
-use crate::format::{Time, Xattr};
+use crate::format::{Time, Xattr, device_number};
 
 /// How many characters of a member's name a message shows. An archive may hold a name of megabytes.
 const MAX_SHOWN_NAME: usize = 200;
@@ -143,7 +143,7 @@ impl MemberHeaders {
     fn device(&self) -> Option<u64> {
         let major = fields::read(&self.plain, fields::DEVICE_MAJOR)?;
         let minor = fields::read(&self.plain, fields::DEVICE_MINOR)?;
-        Some(rustix::fs::makedev(major, minor))
+        Some(device_number(major, minor))
     }
 
     pub fn meta(&self) -> Option<Meta> {

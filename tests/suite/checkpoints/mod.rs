@@ -10,6 +10,7 @@ mod room;
 mod sparing;
 mod taking;
 mod undoing;
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
 mod watcher;
 mod watching;
 

@@ -55,6 +55,7 @@ fn changes_in_old_and_new_directories_of_each_project_get_checkpoints() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs inotify")]
 fn an_overflow_of_events_loses_nothing() {
     let machine = with_app();
     let watcher = Watcher::start(machine.command("watch app"));
@@ -72,6 +73,7 @@ fn an_overflow_of_events_loses_nothing() {
 }
 
 #[test]
+#[cfg(not(feature = "portable"))]
 #[ignore = "needs user namespaces"]
 fn with_too_few_watches_it_walks_and_says_so() {
     let machine = with_app();

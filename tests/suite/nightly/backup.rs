@@ -160,6 +160,7 @@ fn the_first_sample_finds_a_flipped_byte_and_the_next_night_stores_the_file_agai
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs setsid")]
 fn a_password_command_that_hangs_is_stopped_and_does_not_block_the_next_run() {
     let machine = Machine::new();
     machine.write("notes/a", "one");

@@ -1,13 +1,12 @@
 //! A root on a disk that ignores case.
 
-use super::scripts::{EXFAT, KILL_AT_RENAME, with_disk};
+use super::scripts::{EXFAT, HOLDS, KILL_AT_RENAME, with_disk};
 use crate::support::Machine;
 
-/// Runs a script with an exFAT disk at `disk`. In it, `holds DIR NAMES` insists on exactly those spellings.
+/// Runs a script with an exFAT disk at `disk`.
 #[track_caller]
 fn on_exfat(machine: &Machine, script: &str) -> crate::support::Run {
-    let holds = r#"holds() { test "$(cd "$1"; find . -mindepth 1 -printf '%P\n' | sort | xargs)" = "$2"; }"#;
-    with_disk(machine, EXFAT, &format!("{holds}\n{script}"))
+    with_disk(machine, EXFAT, &format!("{HOLDS}{script}"))
 }
 
 #[test]
@@ -38,7 +37,7 @@ fn a_directory_that_has_to_stay_is_restored_under_its_live_spelling() {
          holds disk/work 'docs docs/build.LOG docs/guide'
          snapkeep snapshot restore work --yes --path Docs/Guide
          holds disk/work 'docs docs/Guide docs/build.LOG'; grep good disk/work/docs/Guide";
-    on_exfat(&Machine::new(), script).tells("the case of the name (it stays docs): Docs");
+    on_exfat(&Machine::new(), script).tells("the spelling of the name (it stays docs): Docs");
 }
 
 #[test]
@@ -166,6 +165,7 @@ fn a_credential_in_another_case_is_not_brought_to_an_empty_mount_inside_the_root
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "APFS ignores case")]
 fn where_case_matters_it_matters_to_the_rules() {
     let machine = Machine::new();
     machine.sh("mkdir work; touch work/auth.json work/Auth.json");

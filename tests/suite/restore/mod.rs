@@ -6,6 +6,7 @@ mod failures;
 mod mounts;
 mod moving;
 mod netclaw;
+mod normalisation;
 mod openclaw;
 mod overlap;
 mod owners;

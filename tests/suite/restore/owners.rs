@@ -108,6 +108,7 @@ fn a_directory_of_another_user_stops_the_restore_whole() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs Linux's capabilities")]
 fn a_capability_survives_only_with_its_owner() {
     const NAME: &str = "security.capability";
     const SET_UID: [u8; 20] = [1, 0, 0, 2, 0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];

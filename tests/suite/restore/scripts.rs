@@ -18,6 +18,23 @@ device=$(losetup --find --show image); trap 'cd; umount disk; losetup --detach "
 mount.exfat-fuse "$device" disk
 "#;
 
+/// Mounts a ZFS image at `disk`. Like APFS it ignores Unicode normalisation, keeps the spelling that a name was made with,
+/// and takes only UTF-8. `case` is `sensitive` or `insensitive`. The server's socket is private to the namespace.
+pub fn zfs(case: &str) -> String {
+    format!(
+        r#"mount -t tmpfs none /run; mkdir /run/lock; mount -t tmpfs none /var/lib/zfs; mkdir disk; truncate -s 128M image
+zfs-fuse --no-daemon --no-kstat-mount --fuse-attr-timeout 0 --fuse-entry-timeout 0 > /dev/null 2>&1 &
+server=$!; trap 'cd; kill -KILL $server; umount --lazy disk' EXIT
+until zpool list > /dev/null 2>&1; do kill -0 $server; sleep 0.1; done
+zpool create -o cachefile=none -m "$PWD/disk" -O casesensitivity={case} -O normalization=formD pool "$PWD/image"
+"#
+    )
+}
+
+/// Defines `holds DIR NAMES`, which insists on exactly those spellings.
+pub const HOLDS: &str = r#"holds() { test "$(cd "$1"; find . -mindepth 1 -printf '%P\n' | sort | xargs)" = "$2"; }
+"#;
+
 /// Mounts `server` at `disk`, through an SFTP server on a pipe.
 pub const SSHFS: &str = r#"mkdir disk server; printf '#!/bin/sh\nexec /usr/lib/openssh/sftp-server\n' > pipe; chmod +x pipe
 sshfs -o ssh_command="$PWD/pipe" "localhost:$PWD/server" disk; trap 'cd; umount disk' EXIT

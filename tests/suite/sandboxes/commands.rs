@@ -11,7 +11,10 @@ fn with_every_kind_of_file() -> Tapped {
     let machine = Tapped::new();
     machine.write("app/notes/a.md", "one\n");
     machine.write("app/large", noise(1, 3 << 20));
-    machine.write(machine.path("app").join(std::ffi::OsStr::from_bytes(b"$(odd)\n'\xff")), prose(2, 5000));
+    machine.write(
+        machine.path("app").join(std::ffi::OsStr::from_bytes(&[b"$(odd)\n'", crate::support::STRAY_BYTE].concat())),
+        prose(2, 5000),
+    );
     machine.sh("cd app; mkdir empty; : > nothing; ln notes/a.md twin; ln -s /nowhere link; mkfifo pipe
         echo start > sparse; truncate -s 20M sparse; echo end >> sparse; chmod 440 large; touch -d 1960-01-01 nothing");
     machine

@@ -83,6 +83,7 @@ fn garbled_answers_never_harm_the_store_or_another_snapshot() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs /proc")]
 fn the_command_gets_none_of_the_variables_that_open_a_store() {
     let mut machine = crate::support::Machine::new();
     machine.write("app/notes", "text");

@@ -107,6 +107,7 @@ fn a_guard_stops_the_page_as_it_does_the_command() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "APFS takes no such names")]
 fn any_name_can_be_reached_and_no_file_is_served_as_something_that_runs() {
     let machine = Machine::new();
     machine.write(Path::new(OsStr::from_bytes(b"work/a\xff\r\nb")), "odd");

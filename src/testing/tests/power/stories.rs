@@ -154,7 +154,7 @@ fn nth(skipped: usize, matches: impl Fn(&DiskCall) -> bool + Send + Sync) -> imp
 pub(super) fn rollback() -> Story {
     let watched = Watched::new(edited());
     let old = root(&watched.world);
-    watched.die_at(nth(1, |call| call.op == Op::SyncFilesystem));
+    watched.die_at(nth(1, |call| call.op == Op::SyncBatch));
     assert!(watched.world.restore_in_place("app").is_err());
     watched.die_at(|_| false);
     watched.world.recover_root("app").unwrap();

@@ -1,8 +1,9 @@
 //! What a disk may hold after the power fails at any call of some work.
 //!
 //! The work runs once, and the disk is looked at before each call that changes it. A sync makes one file's bytes
-//! and attributes durable, or one directory's entries. Anything else may be forgotten, torn or reordered; only a
-//! rename is atomic. Each area counts as a filesystem of its own.
+//! and attributes durable, or one directory's entries and links. A flush does the same only once a sync in its area
+//! follows. Anything else may be forgotten, torn or reordered; only a rename is atomic. Each area counts as a filesystem
+//! of its own, on a drive of its own.
 
 use std::backtrace::Backtrace;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -13,10 +14,10 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RawMode, Timespec, Timestamps};
 
 use crate::format::Time;
-use crate::os::Op;
+use crate::os::{BATCH_NEEDS_EACH_FILE, Op};
 use crate::testing::{DiskCall, Seeded};
 
 type Inode = u64;
@@ -33,8 +34,8 @@ struct Node {
 }
 
 impl Node {
-    fn is(&self, kind: u32) -> bool {
-        self.mode & libc::S_IFMT == kind
+    fn is(&self, kind: FileType) -> bool {
+        FileType::from_raw_mode(self.mode as RawMode) == kind
     }
 }
 
@@ -42,11 +43,25 @@ enum Event {
     /// What one call did to directories: each slot with what it held before and after.
     Names(Vec<(DirSlot, Option<Inode>, Option<Inode>)>),
     Node(Inode, Node),
-    /// The place in the code that asks for it, and what it makes durable.
-    Sync(String, HashSet<Inode>),
+    Sync(SyncCall),
     /// The power may fail here.
     DiskCall(String),
 }
+
+struct SyncCall {
+    /// The place in the code that asks for it.
+    site: String,
+    area: PathBuf,
+    covered: HashSet<Inode>,
+    /// It leaves what it covers in the drive's cache.
+    is_flush: bool,
+}
+
+/// Opens any kind of file without reading it, and a link itself.
+#[cfg(target_os = "linux")]
+const HOLD: OFlags = OFlags::PATH.union(OFlags::NOFOLLOW);
+#[cfg(target_os = "macos")]
+const HOLD: OFlags = OFlags::from_bits_retain((libc::O_EVTONLY | libc::O_SYMLINK) as u32);
 
 #[derive(Clone, Default)]
 struct Picture {
@@ -97,7 +112,7 @@ impl Timeline {
 
     /// `None` if another thread has just renamed it.
     fn visit(&mut self, path: &Path, picture: &mut Picture) -> Option<Inode> {
-        let handle = rustix::fs::open(path, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty()).ok()?;
+        let handle = rustix::fs::open(path, HOLD | OFlags::CLOEXEC, Mode::empty()).ok()?;
         let metadata = path.symlink_metadata().ok()?;
         let (inode, mut bytes) = (metadata.ino(), Vec::new());
         if metadata.is_dir() {
@@ -126,10 +141,18 @@ impl Timeline {
         if call.op == Op::Remove {
             self.put_in_attic(&call.path);
         }
-        let covers = |path: &PathBuf| if call.op == Op::Sync { *path == call.path } else { path.starts_with(&area) };
-        if matches!(call.op, Op::Sync | Op::SyncFilesystem) {
+        let covers = |path: &PathBuf| match call.op {
+            Op::SyncBatch if !BATCH_NEEDS_EACH_FILE => path.starts_with(&area),
+            _ => *path == call.path || (path.parent() == Some(&call.path) && path.is_symlink()),
+        };
+        if matches!(call.op, Op::Sync | Op::Flush | Op::SyncBatch) {
             let covered = self.paths.iter().filter(|(_, path)| covers(path)).map(|(inode, _)| *inode).collect();
-            self.events.push(Event::Sync(site_of(call), covered));
+            self.events.push(Event::Sync(SyncCall {
+                site: site_of(call),
+                area,
+                covered,
+                is_flush: call.op == Op::Flush,
+            }));
         }
     }
 
@@ -155,8 +178,9 @@ impl Timeline {
 
     /// Each place that syncs, with the moment when it first does.
     pub fn sites(&self) -> BTreeMap<String, usize> {
-        let site = |(at, event): (usize, &Event)| {
-            if let Event::Sync(site, _) = event { Some((site.clone(), at)) } else { None }
+        let site = |(at, event): (usize, &Event)| match event {
+            Event::Sync(sync) if !sync.is_flush => Some((sync.site.clone(), at)),
+            _ => None,
         };
         self.events.iter().enumerate().rev().filter_map(site).collect()
     }
@@ -186,7 +210,7 @@ impl Timeline {
                     let mut node = node.clone();
                     let old = picture.nodes.get(inode).map(|old| &old.bytes);
                     if !durable
-                        && node.is(libc::S_IFREG)
+                        && node.is(FileType::RegularFile)
                         && old != Some(&node.bytes)
                         && (!survives || random.below(4) == 0)
                     {
@@ -212,17 +236,17 @@ impl Timeline {
     fn build(&self, path: &Path, inode: Inode, picture: &Picture) {
         let node = &picture.nodes[&inode];
         let is_back = fs::hard_link(self.attic.join(inode.to_string()), path).is_ok();
-        if node.is(libc::S_IFDIR) {
+        if node.is(FileType::Directory) {
             fs::create_dir_all(path).unwrap();
             let children = picture.names.iter().filter(|((parent, _), _)| *parent == inode);
             children.for_each(|((_, name), child)| self.build(&path.join(name), *child, picture));
-        } else if node.is(libc::S_IFREG) {
+        } else if node.is(FileType::RegularFile) {
             let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o600));
             fs::write(path, &node.bytes).unwrap();
         } else if !is_back {
             symlink(OsString::from_vec(node.bytes.clone()), path).unwrap();
         }
-        if !node.is(libc::S_IFLNK) {
+        if !node.is(FileType::Symlink) {
             fs::set_permissions(path, fs::Permissions::from_mode(node.mode)).unwrap();
         }
         let time = Time::from(jiff::Timestamp::try_from(node.mtime).unwrap());
@@ -236,11 +260,17 @@ impl Timeline {
 /// and the removal of a directory those that emptied it.
 fn durability(events: &[Event], ignored: Option<&str>) -> Vec<bool> {
     let (mut synced, mut settled) = (HashSet::<Inode>::new(), HashSet::<&DirSlot>::new());
+    let mut emptied_caches = HashSet::new();
     let mut durable: Vec<bool> = Vec::new();
     for event in events.iter().rev() {
         durable.push(match event {
-            Event::Sync(site, covered) if Some(&**site) != ignored => {
-                synced.extend(covered);
+            Event::Sync(sync) if Some(&*sync.site) != ignored => {
+                if !sync.is_flush {
+                    emptied_caches.insert(&sync.area);
+                }
+                if emptied_caches.contains(&sync.area) {
+                    synced.extend(&sync.covered);
+                }
                 true
             }
             Event::Node(inode, _) => synced.contains(inode),
@@ -261,7 +291,8 @@ fn durability(events: &[Event], ignored: Option<&str>) -> Vec<bool> {
 fn site_of(call: &DiskCall) -> String {
     let trace = Backtrace::force_capture().to_string();
     let functions = trace.lines().filter_map(|line| line.split_once(": ")).map(|(_, function)| function);
-    let passes_on = ["::testing::", "::os::dir::", "::os::file::", "Disk::sync", "Stage::sync", "Backend>::sync"];
+    let passes_on =
+        ["::testing::", "::os::batch::", "::os::dir::", "::os::file::", "Disk::sync", "Stage::sync", "Backend>::sync"];
     let mut ours =
         functions.filter(|name| name.contains("snapkeep::") && !passes_on.iter().any(|part| name.contains(part)));
     let short = |name: &str| name.replace("::{{closure}}", "").replace("snapkeep::", "");

@@ -82,5 +82,5 @@ impl World {
 
 /// The sync that ends the staging, or the one that ends the swap.
 fn syncs_the_root(call: &DiskCall, root: &str) -> bool {
-    call.op == Op::SyncFilesystem && call.path.ends_with(root)
+    call.op == Op::SyncBatch && call.path.ends_with(root)
 }

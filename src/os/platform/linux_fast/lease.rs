@@ -4,21 +4,22 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 
 use rustix::fs::{Mode, OFlags};
 
-use super::open_files::PARKED_FLAGS;
+use super::dirs::path_of;
+use crate::os::flags::PARKED_FLAGS;
 
 /// From `<fcntl.h>`. The libc crate has it for some targets only.
 const F_SETSIG: libc::c_int = 10;
 
 /// Dropping it closes a descriptor of the file. The kernel ends the lease only after it has done the harm of that.
-pub(super) struct Lease {
+pub(crate) struct Lease {
     _file: File,
 }
 
-pub(super) enum LeaseOutcome {
+pub(crate) enum LeaseOutcome {
     Granted(Lease),
     /// Some process has the file open for writing. A network filesystem may say so of any file.
     Refused,
@@ -44,12 +45,12 @@ impl Lease {
 }
 
 /// Whether the kernel vouches that no process, of any user, has the file open or mapped for writing.
-pub(super) fn has_no_writer(file: &File) -> bool {
+pub(crate) fn has_no_writer(file: &File) -> bool {
     set_lease(file).is_ok() && control(file, libc::F_SETLEASE, libc::F_UNLCK).is_ok()
 }
 
 fn lease_anew(file: &File) -> io::Result<Lease> {
-    let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+    let path = path_of(file.as_fd())?;
     let file = File::from(rustix::fs::open(path, PARKED_FLAGS | OFlags::CLOEXEC, Mode::empty())?);
     set_lease(&file)?;
     Ok(Lease { _file: file })

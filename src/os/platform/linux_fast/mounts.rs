@@ -1,27 +1,26 @@
 //! The kernel's table of mounts.
 
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::path::Path;
 
 use rustix::fs::{major, minor};
 
-/// What a mount of a view has to give as its source, where others give a device. No snapshot then takes it in.
-pub const MOUNT_NAME: &str = "snapkeep";
-
 const TABLE: &str = "/proc/self/mountinfo";
 
-/// Whether the device is a mount of snapshots. It asks only the kernel's table, and never the filesystem.
-pub(crate) fn shows_snapshots(device: u64) -> bool {
+/// What the FUSE mount at `name`, which has this device, gives as its source. It asks only the kernel's table, and
+/// never the filesystem.
+pub(crate) fn source_of_mount(_parent: BorrowedFd<'_>, _name: &Path, device: u64) -> Option<String> {
     let table = std::fs::read(TABLE).unwrap_or_default();
     let number = format!("{}:{}", major(device), minor(device));
     for line in String::from_utf8_lossy(&table).lines() {
         // The device is the third field. The type and the source come after a lone dash.
         let Some((place, filesystem)) = line.split_once(" - ") else { continue };
         if place.split(' ').nth(2) == Some(&number) {
-            return filesystem.starts_with("fuse") && filesystem.split(' ').nth(1) == Some(MOUNT_NAME);
+            return filesystem.strip_prefix("fuse")?.split(' ').nth(1).map(str::to_owned);
         }
     }
-    false
+    None
 }
 
 /// The table's lines for the mount points whose paths begin as that of `dir` does. They are good only for comparing.

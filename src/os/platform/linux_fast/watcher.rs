@@ -2,7 +2,7 @@
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,9 +10,9 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, Reader, WatchFlags};
 use rustix::io::Errno;
 
-use super::dir::Dir;
-use super::socket::Listener;
+use super::dirs::path_of;
 use crate::base::path::Name;
+use crate::os::events::{Event, WatchId};
 
 /// Room for some hundred events.
 const BUFFER: usize = 32 << 10;
@@ -30,21 +30,6 @@ pub(crate) fn watch_limit() -> u64 {
 /// A set of watched directories and files.
 pub(crate) struct Watcher(OwnedFd);
 
-/// A watched directory or file. It has the same id for as long as it exists, under whatever name.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct WatchId(i32);
-
-pub(crate) enum Event {
-    /// The file of this name was written to.
-    Written(WatchId, Name),
-    /// The watched file was opened.
-    Opened(WatchId),
-    /// Anything else, such as a new name in the directory, or the end of the watch.
-    Changed(WatchId),
-    /// Events have been lost.
-    Overflow,
-}
-
 impl Watcher {
     pub fn new() -> io::Result<Self> {
         Ok(Self(inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?))
@@ -59,13 +44,14 @@ impl Watcher {
     }
 
     /// Watches a file itself, so that what is done to it through a hard link elsewhere shows too.
-    pub fn add_file(&self, dir: &Dir, name: &Name) -> io::Result<WatchId> {
+    pub fn add_file(&self, dir: impl AsFd, name: &Name) -> io::Result<WatchId> {
         let changes = WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE | WatchFlags::OPEN;
-        Ok(WatchId(inotify::add_watch(&self.0, dir.path_to(name), changes | WatchFlags::DONT_FOLLOW)?))
+        let path = path_of(dir.as_fd())?.join(name);
+        Ok(WatchId(inotify::add_watch(&self.0, path, changes | WatchFlags::DONT_FOLLOW)?))
     }
 
     /// Waits until an event has come or someone has connected, but no longer than `timeout`.
-    pub fn wait(&self, listener: &Listener, timeout: Duration) {
+    pub fn wait(&self, listener: &impl AsFd, timeout: Duration) {
         let mut sources = [PollFd::new(&self.0, PollFlags::IN), PollFd::new(listener, PollFlags::IN)];
         // A signal only ends the wait early.
         let _ = poll(&mut sources, Timespec::try_from(timeout).ok().as_ref());
