@@ -10,6 +10,7 @@
 mod client;
 mod connection;
 mod file;
+mod helper;
 mod link;
 pub(crate) mod listing;
 mod pipe;
@@ -20,6 +21,6 @@ mod untrusted;
 pub(crate) mod wire;
 
 pub(crate) use client::ViaRoot;
+pub(crate) use helper::hash_of_program;
 pub(crate) use server::serve;
 pub(crate) use settings::Via;
-pub(crate) use start::hash_of_program;

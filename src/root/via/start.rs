@@ -1,7 +1,7 @@
 //! Running the command, and getting a helper to answer at its other end.
 //!
 //! The command gets none of our secrets and no terminal. The shell inside gets a fixed script, in which each byte of
-//! a path stands as a number. The only file that is ever sent inside is the snapkeep program that the caller named.
+//! a path stands as a number. The only file that is ever sent inside is a snapkeep program.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use tracing::debug;
 
+use super::helper::{INSTALL, SentHelper};
 use super::pipe::{TimedPipe, check_timeout};
 use super::settings::Via;
 use super::wire::{SILENCE_TIMEOUT, VERSION};
@@ -43,14 +44,6 @@ const PROBE_AFTER: Duration = Duration::from_secs(2);
 /// The program is several megabytes, so it is sent in large writes.
 const SEND_BUFFER: usize = 256 << 10;
 
-const INSTALL: &str = "install a static build of snapkeep inside, and name it with `helper` in the source's config";
-
-/// The name under which a program is kept inside.
-pub(crate) fn hash_of_program(path: &Path) -> io::Result<String> {
-    let hash = blake3::Hasher::new().update_reader(File::open(path)?)?.finalize();
-    Ok(format!("{:.32}", hash.to_hex()))
-}
-
 /// A running command. The pipes come first, so that they are closed before it is waited for.
 pub(super) struct RunningCommand {
     pub input: ChildStdin,
@@ -76,19 +69,15 @@ pub(super) fn start_helper(via: &Via, root: &Path, system: &System) -> Result<Ru
 enum Helper<'a> {
     /// Its path inside.
     Installed(&'a Path),
-    /// A program on this machine, which is sent unless the inside still has it from an earlier run.
-    Sent { program: &'a Path, size: u64, hash: String },
+    /// The caller's snapkeep program. It is sent, or else a build beside it that fits the inside.
+    Sent(&'a Path),
 }
 
 impl<'a> Helper<'a> {
     fn choose(via: &'a Via) -> Result<Self> {
         match (&via.helper, &via.program) {
             (Some(installed), _) => Ok(Self::Installed(installed)),
-            (None, Some(program)) => {
-                let size = program.metadata().at("read", program)?.len();
-                let hash = hash_of_program(program).at("read", program)?;
-                Ok(Self::Sent { program, size, hash })
-            }
+            (None, Some(program)) => Ok(Self::Sent(program)),
             (None, None) => Err(unsupported(
                 format!("cannot start the helper through {}: there is no snapkeep program to send", via.shown()),
                 "install snapkeep inside and name it with `helper` in the source's config, \
@@ -100,11 +89,11 @@ impl<'a> Helper<'a> {
 
 /// The script with its variables. It is in braces, so that the shell reads all of it before it runs any.
 fn script(helper: &Helper<'_>, root: &Path, mark: &str) -> String {
-    let helper = match helper {
-        Helper::Installed(path) => format!("hash= size=0 installed={}", shell_expression(path)),
-        Helper::Sent { size, hash, .. } => format!("hash={hash} size={size} installed="),
+    let installed = match helper {
+        Helper::Installed(path) => shell_expression(path),
+        Helper::Sent(_) => String::new(),
     };
-    format!("{{ mark={mark} root={} {helper}\n{}}}\n", shell_expression(root), include_str!("start.sh"))
+    format!("{{ mark={mark} root={} installed={installed}\n{}}}\n", shell_expression(root), include_str!("start.sh"))
 }
 
 /// A shell word that expands to `path`, and in which no byte of the path can mean anything to the shell.
@@ -167,23 +156,27 @@ impl<'a> Handshake<'a> {
                  for OpenShell, `openshell sandbox ssh-config NAME` prints the host entry",
             ));
         }
-        let mut has_sent_program = false;
+        let mut unchosen = match helper {
+            Helper::Sent(program) => Some(*program),
+            Helper::Installed(_) => None,
+        };
+        let mut unsent = None;
         loop {
             let line = self.next_script_line(timeout)?;
             let (word, detail) = line.split_once(' ').unwrap_or((&line, ""));
             match word {
                 "started" => {}
-                "ready" => return check_version(detail),
+                "ready" => return check_version(detail, helper),
+                "system" => {
+                    let Some(program) = unchosen.take() else { return Err(not_a_shell()) };
+                    let chosen = SentHelper::fitting(program, detail)?;
+                    self.send(format!("{} {}\n", chosen.hash, chosen.size).as_bytes());
+                    unsent = Some(chosen);
+                }
                 "send" => {
-                    check_platform(detail)?;
-                    match helper {
-                        Helper::Sent { program, size, .. } if !has_sent_program => {
-                            debug!(program = %escape_path(program), size, "sending the helper");
-                            self.send(File::open(program).at("read", program)?);
-                            has_sent_program = true;
-                        }
-                        _ => return Err(not_a_shell()),
-                    }
+                    let Some(SentHelper { path, size, .. }) = unsent.take() else { return Err(not_a_shell()) };
+                    debug!(program = %escape_path(&path), size, "sending the helper");
+                    self.send(File::open(&path).at("read", &path)?);
                 }
                 _ => return Err(refusal(word, helper)),
             }
@@ -262,21 +255,17 @@ impl<'a> Handshake<'a> {
     }
 }
 
-fn check_version(version: &str) -> Result<()> {
+fn check_version(version: &str, helper: &Helper<'_>) -> Result<()> {
     if version != VERSION {
         let message = format!("the helper is version {version:.40}, and this is {VERSION}");
-        return Err(unsupported(message, "install this release inside, or take `helper` out of the config"));
+        let hint = match helper {
+            Helper::Installed(_) => "install this release inside, or take `helper` out of the config",
+            Helper::Sent(_) => "replace the snapkeep-linux-* programs beside snapkeep with those of this release",
+        };
+        return Err(unsupported(message, hint));
     }
     debug!("the helper is ready");
     Ok(())
-}
-
-/// `platform` is empty if the inside has no `uname`. The program is then simply tried.
-fn check_platform(platform: &str) -> Result<()> {
-    if platform.is_empty() || platform == os::platform() {
-        return Ok(());
-    }
-    Err(unsupported(format!("the inside is {platform:.40}, and this program is for {}", os::platform()), INSTALL))
 }
 
 /// The error for the word with which the script gave up.

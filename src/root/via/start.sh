@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154,SC2317,SC3067
-# Finds or receives the helper inside a sandbox, and becomes it. start.rs sets mark, root, installed,
-# hash and size, and reads the lines that begin with the mark. It sends this in braces, so that the
+# Finds or receives the helper inside a sandbox, and becomes it. start.rs sets mark, root and
+# installed, and reads the lines that begin with the mark. It sends this in braces, so that the
 # shell has read all of it before anything else arrives on standard input.
 
 say() { printf '\n%s %s\n' "$mark" "$*"; }
@@ -53,11 +53,16 @@ if [ -n "$installed" ]; then
     in_some_place true
     "$installed" --version </dev/null >/dev/null && exec "$installed" helper "$mark" "$place"
     say not-installed
-elif in_some_place will_do; then
+    exit 1
+fi
+
+say system "$(uname -sm 2>/dev/null)"
+read -r hash size || exit 1
+if in_some_place will_do; then
     for old in "$place"/*; do
         case ${old##*/} in "$hash"* | scratch) ;; *) rm -f "$old" ;; esac
     done
-    say send "$(uname -sm 2>/dev/null)"
+    say send
     if head -c "$size" >"$new" && chmod 700 "$new"; then
         is_right "$new" && mv -f "$new" "$place/$hash" && exec "$place/$hash" helper "$mark" "$place"
         rm -f "$new"

@@ -87,10 +87,12 @@ fn a_command_that_is_only_slow_to_start_works() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "needs /dev/full")]
 fn an_inside_that_cannot_run_the_helper_gets_advice_and_keeps_no_file() {
     let old_libc = "/usr/bin/head \"$@\" > /dev/null; echo 'echo version GLIBC_2.39 not found >&2; exit 1'";
     for (programs, complaint, advice) in [
         (&[("uname", "echo Linux vax")][..], "the inside is Linux vax", "static build"),
+        (&[("uname", "echo Linux ../../etc/passwd")], "the inside is Linux ../", "static build"),
         (&[("head", old_libc)], "GLIBC_2.39 not found", "static build"),
         (&[("head", "/usr/bin/head \"$@\" > /dev/full")], "could not be written", "free some space"),
         (&[("mkdir", "exit 1"), ("id", "echo none")], "allows programs to run", "env TMPDIR=DIR"),
@@ -99,6 +101,28 @@ fn an_inside_that_cannot_run_the_helper_gets_advice_and_keeps_no_file() {
         programs.iter().for_each(|(program, script)| install(&machine, program, script));
         machine.run("snapshot create app").exits(1).tells(complaint).tells(advice);
         assert_eq!(files_in(machine.path("inside")), [""; 0]);
+    }
+}
+
+#[test]
+fn an_inside_of_another_architecture_is_sent_the_build_for_that() {
+    let other = if std::env::consts::ARCH == "aarch64" { "x86_64" } else { "aarch64" };
+    for folder in ["opt/bin", "opt/lib/snapkeep"] {
+        let mut machine = reached_by(INSIDE);
+        install(&machine, "uname", &format!("echo Linux {other}"));
+        // Bytes after its end leave a program as it is, and tell it from ours.
+        machine.sh(&format!(
+            "mkdir -p opt/bin {folder}; cp {:?} opt/bin/snapkeep; ln -s opt/bin/snapkeep link",
+            machine.binary
+        ));
+        machine.binary = machine.path("link");
+        machine.run("snapshot create app").exits(1).tells(&format!("put this release's snapkeep-linux-{other} beside"));
+
+        let build = format!("{folder}/snapkeep-linux-{other}");
+        machine.sh(&format!("cp opt/bin/snapkeep {build}; echo other >> {build}"));
+        machine.ok("snapshot create app");
+
+        machine.sh(&format!("cmp {build} \"$(find inside -type f)\""));
     }
 }
 
