@@ -318,7 +318,7 @@ impl Call {
         self.run(|context| nightly::status(context, options))
     }
 
-    /// Has cron or systemd run the job every day, with the client's settings. It needs
+    /// Has cron, systemd or launchd run the job every day, with the client's settings. It needs
     /// [`Client::with_snapkeep_program`].
     pub fn install_schedule(&self, options: &ScheduleOptions) -> Result<Schedule> {
         self.run(|context| nightly::schedule::install(context, options))

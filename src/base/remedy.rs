@@ -187,7 +187,7 @@ pub enum Remedy {
     ReachRootInside,
     /// There is no `crontab` command.
     InstallCron,
-    /// systemd did not take the units.
+    /// systemd or launchd did not take the job.
     UseCron,
     /// Another nightly job is running.
     SeeStatus,
@@ -358,7 +358,7 @@ impl fmt::Display for Remedy {
             Self::FindAffected => "verifying the store shows which earlier ones are affected",
             Self::ReachRootInside => "if its program runs on the far side of a mount, reach the root there with `via`",
             Self::InstallCron => "install cron, or choose systemd",
-            Self::UseCron => "nothing was installed; cron needs no systemd",
+            Self::UseCron => "nothing was installed; cron may do instead",
             Self::SeeStatus => "this one has done nothing; the status shows whether the sources are current",
             Self::UpgradeStore => "upgrade the store first; release 0.1 cannot use it afterwards",
             Self::RepairConfig => "repairing the store writes its config again",

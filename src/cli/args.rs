@@ -86,7 +86,7 @@ pub(super) enum Command {
     Mount(mount::Args),
     /// Save every source, then forget, verify, mend, push and collect: the nightly job
     BackupAll(backup_all::Args),
-    /// Have cron or systemd run the nightly job
+    /// Have cron, systemd or launchd run the nightly job
     #[command(subcommand)]
     Schedule(schedule::Command),
     /// Show how current each source and remote is

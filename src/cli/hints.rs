@@ -122,7 +122,7 @@ pub(crate) fn in_words(remedy: &Remedy) -> String {
         Remedy::FindAffected => "`snapkeep verify` shows which earlier ones are affected",
         Remedy::ReachRootInside => "if its program runs on the far side of a mount, reach the root there with --via",
         Remedy::InstallCron => "install cron, or use --systemd",
-        Remedy::UseCron => "nothing was installed; --cron needs no systemd",
+        Remedy::UseCron => "nothing was installed; --cron uses the crontab instead",
         Remedy::SeeStatus => "this one has done nothing; `snapkeep status` shows whether the sources are current",
         Remedy::UpgradeStore => "run `snapkeep upgrade` on that store; release 0.1 cannot use it afterwards",
         Remedy::RepairConfig => "`snapkeep repair` writes the store's config again",

@@ -128,6 +128,8 @@ pub enum Scheduler {
     Cron,
     /// A user timer, which catches up after sleep.
     Systemd,
+    /// A launchd agent, which catches up after sleep.
+    Launchd,
 }
 
 /// The schedule as the scheduler has it.

@@ -26,12 +26,15 @@ Examples:
         /// Run it more often than daily, counted from --at: such as 15m, 1h or 6h
         #[arg(long, value_name = "TIME", value_parser = duration)]
         every: Option<SignedDuration>,
-        /// Add a line to the crontab [default where there is no systemd]
-        #[arg(long, conflicts_with = "systemd")]
+        /// Add a line to the crontab [default without systemd or launchd]
+        #[arg(long, conflicts_with_all = ["systemd", "launchd"])]
         cron: bool,
         /// Install a user timer, which catches up after sleep
-        #[arg(long)]
+        #[arg(long, conflicts_with = "launchd")]
         systemd: bool,
+        /// Install a launchd agent on a Mac, which catches up after sleep
+        #[arg(long)]
+        launchd: bool,
     },
     /// Show what is installed
     Show,
@@ -46,7 +49,7 @@ fn time_of_day(text: &str) -> Result<Time, &'static str> {
 pub(crate) fn run(command: Command, app: &App) -> Result<Exit> {
     let App { call, ui, .. } = app;
     match command {
-        Command::Install { at, every, cron, systemd } => {
+        Command::Install { at, every, cron, systemd, launchd } => {
             let mut options = ScheduleOptions::default();
             options.at = at;
             options.every = every;
@@ -54,6 +57,8 @@ pub(crate) fn run(command: Command, app: &App) -> Result<Exit> {
                 options.scheduler = Some(Scheduler::Cron);
             } else if systemd {
                 options.scheduler = Some(Scheduler::Systemd);
+            } else if launchd {
+                options.scheduler = Some(Scheduler::Launchd);
             }
             let schedule = call.install_schedule(&options)?;
             ui.say_all(&lines(&schedule, app));

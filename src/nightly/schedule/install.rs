@@ -7,7 +7,7 @@ use jiff::civil::Time;
 use jiff::{SignedDuration, Timestamp};
 
 use super::times::{Installed, Times};
-use super::{cron, line, systemd};
+use super::{cron, launchd, line, systemd};
 use crate::base::error::{At, ErrorKind, Optional, Result};
 use crate::config::Context;
 use crate::os::Program;
@@ -28,7 +28,7 @@ pub struct ScheduleOptions {
     /// How often it runs, counted from `at`: minutes that divide an hour, or hours that divide a day. By default it is
     /// once a day.
     pub every: Option<SignedDuration>,
-    /// By default it is the one that has the job already, or else systemd if that is running, or else cron.
+    /// By default it is the one that has the job already, or else systemd or launchd if that is running, or else cron.
     pub scheduler: Option<Scheduler>,
 }
 
@@ -42,6 +42,9 @@ impl Default for ScheduleOptions {
 pub(crate) fn show(context: &Context) -> Result<Schedule> {
     if let Some(installed) = systemd::installed(context)? {
         return Ok(describe(context, Scheduler::Systemd, installed));
+    }
+    if let Some(installed) = launchd::installed(context)? {
+        return Ok(describe(context, Scheduler::Launchd, installed));
     }
     if cron_mark(context).exists()
         && let Some(installed) = cron::installed(&context.system)?
@@ -66,6 +69,7 @@ pub(crate) fn install(context: &Context, options: &ScheduleOptions) -> Result<Sc
     let scheduler = match options.scheduler.or(in_use) {
         Some(scheduler) => scheduler,
         None if systemd::is_running(&context.system) => Scheduler::Systemd,
+        None if launchd::is_running(&context.system) => Scheduler::Launchd,
         None => Scheduler::Cron,
     };
     // The new schedule is in place before the old one goes, so that a failure never leaves none.
@@ -73,24 +77,28 @@ pub(crate) fn install(context: &Context, options: &ScheduleOptions) -> Result<Sc
         Scheduler::Cron => {
             let text = cron::install(&context.system, &line, times)?;
             context.system.disk.save(&cron_mark(context), b"").at("write", cron_mark(context))?;
-            systemd::remove(context)?;
             text
         }
-        Scheduler::Systemd => {
-            let text = systemd::install(context, &line, times)?;
-            if in_use == Some(Scheduler::Cron) {
-                remove_from_cron(context)?;
-            }
-            text
-        }
+        Scheduler::Systemd => systemd::install(context, &line, times)?,
+        Scheduler::Launchd => launchd::install(context, &line, times)?,
     };
+    if scheduler != Scheduler::Systemd {
+        systemd::remove(context)?;
+    }
+    if scheduler != Scheduler::Launchd {
+        launchd::remove(context)?;
+    }
+    if scheduler != Scheduler::Cron && in_use == Some(Scheduler::Cron) {
+        remove_from_cron(context)?;
+    }
     Ok(describe(context, scheduler, Installed { times: Some(times), text }))
 }
 
 pub(crate) fn remove(context: &Context) -> Result<ScheduleRemoved> {
     let from_systemd = systemd::remove(context)?;
+    let from_launchd = launchd::remove(context)?;
     let from_cron = remove_from_cron(context)?;
-    Ok(ScheduleRemoved { removed: from_systemd || from_cron })
+    Ok(ScheduleRemoved { removed: from_systemd || from_launchd || from_cron })
 }
 
 fn try_in_bare_environment(context: &Context, line: &str) -> Result<()> {

@@ -37,6 +37,11 @@ pub(super) fn job(context: &Context) -> Result<String> {
     Ok(words.join(" "))
 }
 
+/// A run that catches up after sleep may start before the network is back, and a user's job cannot be ordered after it.
+pub(super) fn waiting_for_network(job: &str) -> String {
+    format!("{job} --wait-for-network=15min")
+}
+
 fn flags(context: &Context) -> Result<Vec<(&'static str, OsString)>> {
     let settings = &context.settings;
     let mut flags = Vec::new();

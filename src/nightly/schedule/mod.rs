@@ -1,8 +1,9 @@
-//! Having cron or systemd run the job.
+//! Having cron, systemd or launchd run the job.
 
 mod ask;
 mod cron;
 mod install;
+mod launchd;
 mod line;
 mod systemd;
 mod times;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::ask::ask;
+use super::line::waiting_for_network;
 use super::times::{Installed, Times};
 use crate::base::error::{At, Optional, Result};
 use crate::base::notice::Topic;
@@ -18,9 +19,6 @@ const CALENDAR: &str = "OnCalendar=*-*-* ";
 
 /// The job exits with this if it has saved every source, but with gaps. systemd must not mark the unit as failed.
 const EXIT_WITH_GAPS: u8 = 3;
-
-/// A user's unit cannot be ordered after the network, so a run that catches up has to wait for it by itself.
-const NETWORK_WAIT: &str = "15min";
 
 fn paths(context: &Context) -> [PathBuf; 2] {
     UNITS.map(|unit| context.places.config.with_file_name("systemd").join("user").join(unit))
@@ -54,10 +52,11 @@ pub(super) fn installed(context: &Context) -> Result<Option<Installed>> {
 
 fn units(job: &str, times: Times) -> [String; 2] {
     let (hours, minutes) = times.fields(2);
-    let quoted = job.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%").replace('$', "$$");
+    let quoted =
+        waiting_for_network(job).replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%").replace('$', "$$");
     let service = format!(
         "[Unit]\nDescription=snapkeep backup-all\n\n\
-         [Service]\nType=oneshot\nExecStart=/bin/sh -c \"{quoted} --wait-for-network={NETWORK_WAIT}\"\nSuccessExitStatus={EXIT_WITH_GAPS}\n"
+         [Service]\nType=oneshot\nExecStart=/bin/sh -c \"{quoted}\"\nSuccessExitStatus={EXIT_WITH_GAPS}\n"
     );
     let timer = format!(
         "[Unit]\nDescription=Nightly snapkeep backup-all\n\n\

@@ -1,4 +1,4 @@
-//! `schedule`, against stand-ins for `crontab`, `systemctl` and `loginctl` that keep all in the test's home.
+//! `schedule`, against stand-ins for `crontab`, `systemctl`, `loginctl` and `launchctl` that keep all in the test's home.
 
 use super::configure;
 use crate::support::{Machine, Run};
@@ -14,6 +14,7 @@ fn machine() -> Machine {
     machine.stand_in("crontab", CRONTAB);
     machine.stand_in("systemctl", r#"echo "$*" >> ~/systemctl; [ ! -e ~/no-systemd ]"#);
     machine.stand_in("loginctl", "echo Linger=no");
+    machine.stand_in("launchctl", "exit 1");
     machine.set("SNAPKEEP_STORE", STORE).set("SNAPKEEP_KEY_FILE", "the key");
     machine.ok("init --encrypt");
     machine
@@ -97,6 +98,66 @@ fn a_timer_takes_the_place_of_the_crontab_line_and_catches_up_after_sleep() {
     run_bare(&machine, &words[2].replace("%%", "%").replace("$$", "$"));
     machine.ok("schedule remove");
     assert!(!machine.exists(".config/systemd/user/snapkeep.service"));
+}
+
+/// As launchd does, it refuses to load an agent twice, or to unload one that it does not have.
+const LAUNCHCTL: &str = r#"case $1:$2 in
+print:gui/*/* | bootout:gui/*/*) [ -e ~/loaded ] && { [ "$1" = print ] || rm ~/loaded; } ;;
+bootstrap:gui/*) [ ! -e ~/loaded ] && ! grep -q -f ~/refused "$3" && cp "$3" ~/loaded ;;
+print:gui/* | enable:gui/*/*) ;;
+*) exit 64 ;;
+esac"#;
+
+const AGENT: &str = "Library/LaunchAgents/snapkeep.backup-all.plist";
+
+fn with_launchd() -> Machine {
+    let mut machine = machine();
+    machine.write("no-systemd", "");
+    machine.write("refused", "");
+    machine.stand_in("launchctl", LAUNCHCTL);
+    machine
+}
+
+/// The agent that launchd has, as Python reads it.
+fn loaded_agent(machine: &Machine) -> serde_json::Value {
+    machine.sh("python3 -c 'import json, plistlib; print(json.dumps(plistlib.load(open(\"loaded\", \"rb\"))))'").json()
+}
+
+#[test]
+fn where_launchd_runs_it_gets_an_agent_that_works_in_a_bare_environment() {
+    let mut machine = with_launchd();
+    machine.sh("mv 'the key' '<the> &amp; key'");
+    machine.set("SNAPKEEP_KEY_FILE", "<the> &amp; key");
+
+    machine.ok("schedule install --at 1:15 --every 12h").tells("Full Disk Access");
+
+    let agent = loaded_agent(&machine);
+    let calendar = serde_json::json!([{"Hour": 1, "Minute": 15}, {"Hour": 13, "Minute": 15}]);
+    assert_eq!(agent["StartCalendarInterval"], calendar);
+    run_bare(&machine, agent["ProgramArguments"][2].as_str().unwrap());
+    let installed = &machine.json("schedule show")["installed"];
+    assert_eq!((&installed["scheduler"], &installed["every_minutes"]), (&"launchd".into(), &720.into()));
+
+    machine.ok("schedule remove").prints("Removed");
+    assert!(!machine.exists("loaded") && !machine.exists(AGENT));
+}
+
+#[test]
+fn an_agent_that_launchd_refuses_leaves_the_earlier_schedule_running() {
+    let machine = with_launchd();
+    machine.ok("schedule install --cron");
+    machine.write("refused", "<integer>22<");
+    machine.run("schedule install --launchd --at 22:00").exits(1).tells("nothing was installed");
+    assert!(!machine.exists(AGENT) && !machine.read("crontab").is_empty());
+
+    machine.ok("schedule install --launchd --at 4:00");
+    assert_eq!(machine.read("crontab"), "");
+    machine.run("schedule install --at 22:00").exits(1).tells("nothing was installed");
+    assert_eq!(loaded_agent(&machine)["StartCalendarInterval"][0]["Hour"], 4);
+    assert_eq!(machine.read(AGENT), machine.read("loaded"));
+
+    machine.ok("schedule install --cron");
+    assert!(!machine.exists("loaded") && !machine.exists(AGENT));
 }
 
 #[test]
