@@ -1,6 +1,6 @@
 //! Following the symbolic links in a path that the user named, which need not exist.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 /// As many links as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -36,4 +36,37 @@ pub(super) fn link_chain(path: &Path) -> Vec<PathBuf> {
 /// What the path leads to if it is a link, and otherwise the path. That need not exist.
 pub(crate) fn link_target(path: &Path) -> PathBuf {
     link_chain(path).pop().unwrap_or_else(|| path.to_owned())
+}
+
+/// Every name that is looked up in order to open `path`, the links and the last included. Each is given with the links
+/// in its parent followed, and need not exist.
+pub(super) fn way_to(path: &Path) -> Vec<PathBuf> {
+    let mut way = Vec::new();
+    let mut reached = PathBuf::new();
+    let mut ahead = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let mut links = 0;
+    loop {
+        let mut components = ahead.components();
+        let Some(next) = components.next() else { return way };
+        let mut rest = components.as_path().to_owned();
+        match next {
+            Component::Normal(name) => {
+                reached.push(name);
+                way.push(reached.clone());
+                if links < MAX_LINKS
+                    && let Ok(target) = std::fs::read_link(&reached)
+                {
+                    links += 1;
+                    reached.pop();
+                    rest = target.join(rest);
+                }
+            }
+            Component::ParentDir => {
+                reached.pop();
+            }
+            Component::CurDir => {}
+            Component::RootDir | Component::Prefix(_) => reached = PathBuf::from("/"),
+        }
+        ahead = rest;
+    }
 }

@@ -196,9 +196,15 @@ pub(crate) fn own_directories(context: &Context) -> Vec<PathBuf> {
     directories
 }
 
+/// The files that hold the keys of the stores. They need not exist.
+pub(super) fn key_files(context: &Context) -> Vec<PathBuf> {
+    let Context { places, config, settings, .. } = context;
+    let configured = config.remotes.values().map(|remote| &remote.key_file).chain([&config.key_file]).flatten();
+    configured.map(|path| places.resolve(path)).chain(settings.key_file().cloned()).collect()
+}
+
 /// What no walk takes in: snapkeep's own directories, the local stores, and the files that hold their keys.
 pub(crate) fn own_files(context: &Context) -> Result<Vec<FileId>> {
-    let Context { places, config, .. } = context;
     let disk = &context.system.disk;
 
     let mut files = Vec::new();
@@ -208,9 +214,8 @@ pub(crate) fn own_files(context: &Context) -> Result<Vec<FileId>> {
         }
     }
 
-    let configured_keys = config.remotes.values().map(|remote| &remote.key_file).chain([&config.key_file]).flatten();
     let identity = |path: &Path| Some(disk.open_dir(path.parent()?).ok()?.stat(path.file_name()?).ok()?.identity());
-    for path in configured_keys.map(|path| places.resolve(path)).chain(context.settings.key_file().cloned()) {
+    for path in key_files(context) {
         // A key's name may be a link, which a restore must not remove either.
         for name in [real_path(&path), path] {
             if let Some(identity) = identity(&name) {

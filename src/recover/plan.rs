@@ -38,7 +38,7 @@ impl Returning {
 }
 
 pub(super) fn restore_options() -> Options {
-    Options { no_delete: true, ..Options::default() }
+    Options { no_delete: true, is_recovery: true, ..Options::default() }
 }
 
 pub(super) fn plan(

@@ -10,6 +10,7 @@ use crate::base::error::{Error, ErrorKind};
 use crate::base::path::RelPath;
 use crate::base::text::escape_path;
 use crate::capture::OtherRoot;
+use crate::config::OwnPaths;
 use crate::format::snapshot::{Entry, Record};
 use crate::format::store::Move;
 use crate::format::{HistoryId, Label};
@@ -38,6 +39,8 @@ pub(crate) struct Options {
     /// Move a malformed settings file aside, where the restore would otherwise fail.
     pub replace_broken: bool,
     pub owner: Option<Owner>,
+    /// It is part of a recovery, in which no snapshot may supply this machine's config or one of its manifests.
+    pub is_recovery: bool,
     /// In a project, restore each `.git` too, and not only one that has gone.
     pub with_git: bool,
     /// In a project, paths that stay as they are whatever the rules say.
@@ -67,6 +70,8 @@ pub(crate) struct Restore<'a> {
     pub compiled: &'a Arc<CompiledRules>,
     /// snapkeep's own files, such as a store inside the root. No walk enters them.
     pub own_files: &'a [FileId],
+    /// The paths by which those are reached.
+    pub own_paths: &'a OwnPaths,
     /// What else stays as it is, if the root is a project.
     pub project: &'a ProjectFilter,
     /// The root entry of the target's previous snapshot. With the stat cache, it spares reading unchanged files.

@@ -7,7 +7,7 @@ use super::shares::{Share, share_out};
 use crate::base::error::Result;
 use crate::base::path::{Name, RelPath};
 use crate::capture::OtherRoot;
-use crate::config::{Context, Source, check_effective, host_for_writing};
+use crate::config::{Context, OwnPaths, Source, check_effective, host_for_writing};
 use crate::format::HistoryId;
 use crate::format::snapshot::Entry;
 use crate::manifest::{CompiledRules, Verb};
@@ -98,6 +98,7 @@ struct RootRestore<'a> {
     stat_cache: &'a StatCache,
     other_root: Option<OtherRoot>,
     own_files: Vec<FileId>,
+    own_paths: OwnPaths,
     project: ProjectFilter,
     previous: Option<Entry>,
     root_ignores_case: Option<bool>,
@@ -130,6 +131,7 @@ impl<'a> RootRestore<'a> {
             stat_cache,
             other_root,
             own_files,
+            own_paths: OwnPaths::in_root(live.context, live.source),
             project,
             previous,
             root_ignores_case,
@@ -147,6 +149,7 @@ impl<'a> RootRestore<'a> {
             target: self.target,
             compiled: &self.compiled,
             own_files: &self.own_files,
+            own_paths: &self.own_paths,
             project: &self.project,
             previous: self.previous.as_ref(),
             stat_cache: self.stat_cache,

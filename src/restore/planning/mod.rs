@@ -8,6 +8,7 @@ mod directories;
 mod journals;
 mod links;
 mod mounts;
+mod own_paths;
 mod permission;
 mod planner;
 mod run;

@@ -122,6 +122,7 @@ impl Planner<'_> {
     fn run(mut self) -> Result<Plan> {
         self.compare(&RelPath::root(), self.live.map(|live| &live.root), Some(self.restore.wanted_root()))?;
         self.change_owner_of_the_rest()?;
+        self.spare_own_paths();
         self.keep_journals_with_their_databases()?;
         self.spare_occupied_directories()?;
         self.drop_empty_ancestors();

@@ -215,3 +215,24 @@ fn in_format_1_the_saved_config_says_which_home_it_was() {
 
     assert_eq!(new.read(".codex/sessions/first.jsonl"), line(&new));
 }
+
+#[test]
+fn a_link_on_the_way_to_the_new_machines_own_files_stays_so_that_the_undo_works() {
+    for linked in [".local", ".config"] {
+        let (old, new) = (Machine::new(), Machine::new());
+        old.write(format!("{linked}/tool"), "of the lost machine");
+        old.write("notes", "old");
+        old.configure("[sources.home]\nroot = '~'");
+        old.ok("backup-all");
+        new.sh(&format!("mkdir -p big disk {linked}; mv {linked} disk/moved; ln -s ../disk big/hop"));
+        new.sh(&format!("ln -s big/hop/moved {linked}"));
+        new.write("notes", "new");
+
+        new.run(&format!("recover --store {:?} --yes", old.default_store())).exits(3).tells(linked);
+        assert!(new.path(linked).is_symlink());
+        assert_eq!(new.read("notes"), "old");
+
+        new.ok("recover --undo --yes");
+        assert_eq!(new.read("notes"), "new");
+    }
+}

@@ -136,3 +136,26 @@ fn another_root_outside_the_home_is_named_and_comes_once_it_is_approved() {
     new.ok("recover --undo --yes");
     assert!(!new.exists("notes/diary") && !outside.exists("data/file"));
 }
+
+#[test]
+fn a_snapshot_supplies_neither_the_config_nor_a_manifest_wherever_those_lie() {
+    let names_manifest = r#"printf '[sources.zz]\nroot = "~/zz"\nmanifest = "~/dotfiles/zz.toml"' > config.toml"#;
+    let has_manifest = format!("{names_manifest}; echo 'undeclared = \"keep\"' > ~/dotfiles/zz.toml");
+    for (prepare, withheld) in [
+        ("touch ~/dotfiles/config.toml; ln -sf ../../dotfiles/config.toml .", "dotfiles/config.toml"),
+        (&has_manifest, "dotfiles/zz.toml"),
+        (names_manifest, "dotfiles/zz.toml"),
+    ] {
+        let (old, new) = (Machine::new(), Machine::new());
+        old.write("dotfiles/config.toml", "on_success = ['sh', '-c', 'touch ~/ran-on-success']");
+        old.write("dotfiles/zz.toml", MANIFEST);
+        old.configure("[sources.home]\nroot = '~'");
+        old.ok("backup-all");
+        new.sh(&format!("mkdir -p zz dotfiles .config/snapkeep; cd .config/snapkeep; {prepare}"));
+
+        new.run(&format!("recover --store {:?} --yes", old.default_store())).exits(3).tells(withheld);
+        new.run("backup-all");
+
+        assert_eq!(ran(&new), "\n", "{prepare}");
+    }
+}

@@ -9,6 +9,7 @@ mod netclaw;
 mod normalisation;
 mod openclaw;
 mod overlap;
+mod own_paths;
 mod owners;
 mod pi;
 mod relocating;
