@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use super::find::LostMachine;
 use super::options::RecoverOptions;
 use super::stores::StoreSettings;
-use super::vet::VettedSource;
+use super::vet::{VettedSource, is_ours_to_fill};
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::base::text::{escape, escape_path, some_of};
@@ -23,7 +23,8 @@ pub(super) struct Returning {
     pub vetted: VettedSource,
     /// As it was planned for.
     pub source: Source,
-    pub real_roots: Vec<PathBuf>,
+    /// The real paths of those of its roots that are not ours to fill. The user has approved or configured each.
+    pub allowed_roots: Vec<PathBuf>,
     /// Relocated to this home.
     pub chosen: Chosen,
 }
@@ -69,8 +70,9 @@ pub(super) fn plan(
     if !context.config.sources.contains_key(&source.name) {
         report.sources.push(source.name.clone());
     }
-    let real_roots = source.each_root().map(Source::real_root).collect();
-    Ok(Returning { vetted, source, real_roots, chosen })
+    let allowed_roots =
+        source.each_root().filter(|root| !is_ours_to_fill(context, root)).map(Source::real_root).collect();
+    Ok(Returning { vetted, source, allowed_roots, chosen })
 }
 
 /// `returning` is in the order of the restores.

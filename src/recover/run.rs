@@ -56,11 +56,14 @@ pub(crate) fn recover(
         _ => false,
     };
     let scratch = scratch_of(context).make(&context.system).at("make", "a temporary directory")?;
+    // The stores that the config is about to get are no place for a root either.
+    let with_stores = &Context { config: config_with(context, &settings.additions)?, ..context.clone() };
     let mut returning = Vec::new();
     for (name, chosen) in std::mem::take(&mut lost.snapshots) {
-        let vetting = SourceVetting { context, saved: &lost.config, name: &name, scratch: &scratch.path };
-        let planned =
-            vetting.run(&mut approvals).and_then(|vetted| plan(context, &lost, vetted, chosen, options, &mut report));
+        let vetting = SourceVetting { context: with_stores, saved: &lost.config, name: &name, scratch: &scratch.path };
+        let planned = vetting
+            .run(&mut approvals)
+            .and_then(|vetted| plan(with_stores, &lost, vetted, chosen, options, &mut report));
         returning.extend(unless_failed(context, &name, planned, &mut report)?);
     }
     for key in approvals.unknown_keys() {
@@ -88,7 +91,7 @@ pub(crate) fn recover(
     let mut receipt = Receipt::begin(&here, &report, options)?;
     report.restores.clear();
     for one in returning.iter().filter(|_| !options.settings_only) {
-        let restored = restore(&here, one, &own_store);
+        let restored = restore(&here, one, &own_store, &mut report.sources);
         if let Some(restored) = unless_failed(context, &one.source.name, restored, &mut report)? {
             receipt.add(&here, &restored)?;
             report.restores.push(restored);
@@ -199,11 +202,17 @@ fn write_config(context: &Context, settings: &StoreSettings, returning: &[Return
     Ok((here, store))
 }
 
-fn restore(here: &Context, returning: &Returning, own_store: &Store) -> Result<RestoreReport> {
+/// `added` has the sources that this recovery has put into the config.
+fn restore(here: &Context, returning: &Returning, own_store: &Store, added: &mut Vec<Label>) -> Result<RestoreReport> {
     let source = Sources::new(here).get(&returning.source.name)?;
     // An earlier source may have brought a link that leads this one out of the home.
     for root in source.each_root().filter(|root| root.via.is_none()) {
-        if !is_ours_to_fill(here, root) && !returning.real_roots.contains(&root.real_root()) {
+        if !is_ours_to_fill(here, root) && !returning.allowed_roots.contains(&root.real_root()) {
+            // If it stayed in the config, the next recovery would take its root for one that the user had chosen.
+            if added.contains(&source.name) {
+                Registry::new(here).remove(&source.name)?;
+                added.retain(|name| *name != source.name);
+            }
             let message = format!("{} now leads to {}", escape_path(&root.root), escape_path(&root.real_root()));
             return Err(Error::new(ErrorKind::Refused, message).with_path(&root.root));
         }

@@ -1,7 +1,7 @@
 //! Which of a saved config's settings this machine takes on. Only those that are known to be harmless pass unasked.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use toml::{Table, Value};
 
@@ -12,8 +12,8 @@ use crate::base::path::without_dots;
 use crate::base::text::{escape, escape_path};
 use crate::config::tables_in;
 use crate::config::{
-    Context, PortableConfig, Source, SourceConfig, Sources, config_with, exclude_file_name, manifest_name, real_path,
-    save_named_file,
+    Context, PortableConfig, Source, SourceConfig, Sources, config_with, exclude_file_name, manifest_name,
+    own_directories, real_path, save_named_file,
 };
 use crate::format::Label;
 use crate::manifest::parse_toml;
@@ -275,11 +275,12 @@ impl SourceVetting<'_> {
     }
 }
 
-/// Whether a root lies in the home, with its links followed, and in none of snapkeep's own directories.
+/// Whether a root lies in the home, with its links followed, and in none of snapkeep's own directories or the local stores.
 pub(super) fn is_ours_to_fill(context: &Context, root: &Source) -> bool {
     let places = &context.places;
     let real = root.real_root();
-    let own: [&PathBuf; 4] = [&places.config, &places.state, &places.cache, &places.data];
+    let mut own = own_directories(context);
+    own.push(places.data.clone());
     let has_dots = real != without_dots(&real);
     !has_dots && real.starts_with(real_path(&places.home)) && !own.iter().any(|dir| real.starts_with(real_path(dir)))
 }

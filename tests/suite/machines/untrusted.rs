@@ -111,6 +111,7 @@ fn a_link_that_one_source_brings_does_not_lead_the_next_out_of_the_home() {
     old.ok("create work/door/inner");
 
     new.run(&format!("recover --store {:?} --yes", old.default_store())).exits(3).tells("now leads to");
+    new.run(&format!("recover --store {:?} --yes", old.default_store())).exits(3).tells("--approve sources.inner.root");
 
     assert!(!outside.exists("inner"));
 }
@@ -157,5 +158,31 @@ fn a_snapshot_supplies_neither_the_config_nor_a_manifest_wherever_those_lie() {
         new.run("backup-all");
 
         assert_eq!(ran(&new), "\n", "{prepare}");
+    }
+}
+
+#[test]
+fn a_root_inside_a_local_store_is_held() {
+    for (prepare, flags) in [
+        ("echo 'store = \"~/backups\"' > .config/snapkeep/config.toml", ""),
+        ("echo 'remotes.disk.store = \"~/backups\"' > .config/snapkeep/config.toml", ""),
+        ("true", "--approve remotes.theirs"),
+    ] {
+        let (old, new) = (Machine::new(), Machine::new());
+        old.write("notes/diary", "dear diary");
+        old.write("backups/log/planted", "junk");
+        old.configure("[sources.notes]\nroot = '~/notes'\n[sources.a]\nroot = '~/backups/log'");
+        if !flags.is_empty() {
+            old.sh("printf '\n[remotes.theirs]\nstore = \"~/backups\"' >> .config/snapkeep/config.toml");
+        }
+        // The push to a remote that is no store fails, but only after the snapshots and the config are saved.
+        old.run("backup-all");
+        new.ok("init --store backups");
+        new.sh(&format!("mkdir -p .config/snapkeep; {prepare}"));
+
+        let run = new.run(&format!("recover --store {:?} --yes {flags}", old.default_store()));
+
+        run.exits(3).tells("--approve sources.a.root");
+        assert!(new.exists("notes/diary") && !new.exists("backups/log/planted"), "{prepare}");
     }
 }
