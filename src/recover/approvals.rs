@@ -37,6 +37,13 @@ impl<'a, 'ask> Approvals<'a, 'ask> {
     }
 }
 
+/// The key of a setting. A part with a dot in it is quoted, as in TOML, so that no two settings have the same key.
+pub(super) fn key_of<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
+    let is_bare = |part: &str| part.chars().all(|character| character.is_alphanumeric() || "_-".contains(character));
+    let spell = |part: &str| if is_bare(part) { part.to_owned() } else { toml::Value::from(part).to_string() };
+    parts.into_iter().map(spell).collect::<Vec<_>>().join(".")
+}
+
 /// Why a source cannot come back without the setting of this key.
 pub(super) fn not_approved(key: &str, why: &str) -> Error {
     Error::new(ErrorKind::Refused, format!("{why}, and {} has not been approved", escape(key)))

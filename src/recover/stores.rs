@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
-use super::approvals::Approvals;
+use super::approvals::{Approvals, key_of};
 use crate::base::error::{At, Result};
 use crate::config::{
     COMMAND_KEYS, Context, PortableConfig, StoreSpec, lasting_settings, names_address, save_named_file,
@@ -85,7 +85,7 @@ impl StoreSettings {
         }
         for (name, remote) in remotes {
             if context.config.remote_named(name.as_ref()).is_none()
-                && approvals.allows(&format!("remotes.{name}"), &remote)?
+                && approvals.allows(&key_of(["remotes", &name]), &remote)?
             {
                 new_remotes.insert(name, remote);
             }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::approvals::{Approvals, not_approved};
+use super::approvals::{Approvals, key_of, not_approved};
 use super::stores::in_config;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::path::without_dots;
@@ -103,7 +103,7 @@ impl SourceVetting<'_> {
             let is_taken = if HARMLESS_IN_SOURCE.contains(&key.as_str()) {
                 is_new
             } else {
-                (is_new || self.may_be_added(key)) && approvals.allows(&self.key(key), value)?
+                (is_new || self.may_be_added(key)) && approvals.allows(&self.key(&[key]), value)?
             };
             if is_taken {
                 vetted.table.insert(key.clone(), value.clone());
@@ -117,7 +117,7 @@ impl SourceVetting<'_> {
         }
 
         if saved.contains_key("via") && !vetted.table.contains_key("via") {
-            return Err(not_approved(&self.key("via"), "it is reached through a command"));
+            return Err(not_approved(&self.key(&["via"]), "it is reached through a command"));
         }
         if !saved.contains_key("root") {
             return Err(Error::new(ErrorKind::NotFound, "the saved config does not say where it belongs"));
@@ -128,8 +128,8 @@ impl SourceVetting<'_> {
         Ok((vetted, source))
     }
 
-    fn key(&self, key: &str) -> String {
-        format!("sources.{}.{key}", self.name)
+    fn key(&self, parts: &[&str]) -> String {
+        key_of(["sources", self.name.as_str()].iter().chain(parts).copied())
     }
 
     /// Whether the source that this machine has lacks such a command, and could have it.
@@ -150,7 +150,7 @@ impl SourceVetting<'_> {
         let manifest: Table = parse_toml(bytes, Path::new(&saved_name))?;
         if let Some(value @ Value::Array(guards)) = manifest.get("guard")
             && Sources::new(self.context).get(self.name)?.guards.is_empty()
-            && approvals.allows(&self.key("manifest.guard"), value)?
+            && approvals.allows(&self.key(&["manifest", "guard"]), value)?
         {
             for guard in guards {
                 push(&mut vetted.table, "guard", guard.clone());
@@ -184,7 +184,10 @@ impl SourceVetting<'_> {
 
     /// For a root that is not ours to fill. `None` if the user approves it.
     fn refusal_of(&self, root: &Source, approvals: &mut Approvals<'_, '_>) -> Result<Option<Error>> {
-        let key = self.key(&root.root_name.as_ref().map_or("root".to_owned(), |name| format!("roots.{name}")));
+        let key = match &root.root_name {
+            Some(name) => self.key(&["roots", name.as_str()]),
+            None => self.key(&["root"]),
+        };
         if approvals.allows(&key, &root.real_root().to_string_lossy().as_ref().into())? {
             return Ok(None);
         }
@@ -201,18 +204,18 @@ impl SourceVetting<'_> {
         })?;
         let mut manifest: Table = parse_toml(&bytes, Path::new(&saved_name))?;
         let mut has_changed = false;
-        let mut vet_guards = |table: &mut Table, key: String| -> Result<()> {
+        let mut vet_guards = |table: &mut Table, key: &[&str]| -> Result<()> {
             if let Some(guards) = table.get("guard")
-                && !approvals.allows(&self.key(&key), guards)?
+                && !approvals.allows(&self.key(key), guards)?
             {
                 table.remove("guard");
                 has_changed = true;
             }
             Ok(())
         };
-        vet_guards(&mut manifest, "manifest.guard".to_owned())?;
+        vet_guards(&mut manifest, &["manifest", "guard"])?;
         for (name, root) in tables_in(&mut manifest, "roots") {
-            vet_guards(root, format!("manifest.roots.{name}.guard"))?;
+            vet_guards(root, &["manifest", "roots", name, "guard"])?;
         }
         if has_changed {
             // An empty manifest would be refused.

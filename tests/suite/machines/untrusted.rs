@@ -186,3 +186,22 @@ fn a_root_inside_a_local_store_is_held() {
         assert!(new.exists("notes/diary") && !new.exists("backups/log/planted"), "{prepare}");
     }
 }
+
+#[test]
+fn a_dot_in_a_name_does_not_let_one_approval_turn_on_another_setting() {
+    let (old, outside, new) = (Machine::new(), Machine::new(), Machine::new());
+    old.sh("mkdir a b; touch a/file b/file");
+    outside.write("data/file", "outside");
+    old.configure(&format!(
+        "[sources.x]\nroot = '~/a'\nroots.guard.root = {:?}\n[sources.'x.roots']\nroot = '~/b'\n{MANIFEST}",
+        outside.path("data")
+    ));
+    old.ok("backup-all");
+    let recover = format!("recover --store {:?} --yes --approve sources.x.roots.guard", old.default_store());
+
+    let report = new.json(&recover);
+    new.ok("backup-all");
+
+    assert_eq!(each(&report["held"], "key"), ["sources.x.roots.guard", r#"sources."x.roots".guard"#]);
+    assert_eq!(ran(&new), "\n");
+}
