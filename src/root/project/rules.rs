@@ -11,6 +11,7 @@ use gix_ignore::glob::wildmatch::Mode;
 use serde::{Deserialize, Serialize};
 
 use super::files::GitFiles;
+use super::objects::{has_lost_its_objects, is_inner_repository};
 use super::repository::{Repository, beneath};
 use super::undone::UndoneRewind;
 use crate::base::error::Result;
@@ -20,7 +21,7 @@ use crate::format::codec;
 use crate::format::snapshot::Entry;
 use crate::format::store::Limits;
 use crate::manifest::Reason;
-use crate::os::{Dir, DirEntry, Disk, Stat, is_gone};
+use crate::os::{Dir, DirEntry, Disk, Stat};
 use crate::root::sqlite::{JOURNAL_SUFFIXES, database_of};
 use crate::snapshot::Trees;
 
@@ -83,8 +84,14 @@ pub(crate) struct Basis {
 #[derive(Clone)]
 pub(in crate::root) enum Scopes {
     NoProject,
-    InGit,
-    InWorkTree { scopes: Vec<Scope>, filter: Arc<ProjectFilter> },
+    InGit {
+        /// A `.git` that has lost its objects may still hold those of its submodules, with later commits.
+        spares_inner: bool,
+    },
+    InWorkTree {
+        scopes: Vec<Scope>,
+        filter: Arc<ProjectFilter>,
+    },
 }
 
 struct IgnoreFile {
@@ -102,8 +109,7 @@ impl ProjectFilter {
         let git = if stat.is_dir() { dir.open_dir(name).ok() } else { None };
         match &self.undone {
             Some(undone) => git.is_some_and(|git| undone.has_later_objects(path, &git)),
-            // Without its objects it has no commits left to spare.
-            None => !git.is_some_and(|git| git.stat("objects").is_err_and(|cause| is_gone(&cause))),
+            None => !git.is_some_and(|git| has_lost_its_objects(&git)),
         }
     }
 
@@ -156,12 +162,14 @@ impl Scopes {
     /// What holds in the child directory at `path`, whose names are `listing`.
     pub fn enter(&self, path: &RelPath, listing: &[DirEntry]) -> Self {
         match self {
-            Self::InWorkTree { .. } if path.names().next_back().is_some_and(|name| is_git(&name)) => Self::InGit,
+            Self::InWorkTree { filter, .. } if path.names().next_back().is_some_and(|name| is_git(&name)) => {
+                Self::InGit { spares_inner: filter.spares_git && filter.undone.is_none() }
+            }
             Self::InWorkTree { scopes, filter } => {
                 let scopes = scopes.iter().map(|scope| scope.enter(path, listing)).collect();
                 Self::InWorkTree { scopes, filter: filter.clone() }
             }
-            Self::NoProject | Self::InGit => self.clone(),
+            Self::NoProject | Self::InGit { .. } => self.clone(),
         }
     }
 
@@ -169,7 +177,7 @@ impl Scopes {
     /// `None` if a later walk could not tell from outside that it still holds.
     pub fn basis(&self, subdirectories: &[Basis]) -> Option<Basis> {
         let scope = match self {
-            Self::InGit => return Some(Basis::default()),
+            Self::InGit { .. } => return Some(Basis::default()),
             Self::InWorkTree { scopes, .. } if scopes.len() == 1 => &scopes[0],
             _ => return None,
         };
@@ -193,7 +201,10 @@ impl Scopes {
     pub fn leaves_out(&self, dir: &Dir, name: &Name, path: &RelPath, stat: &Stat) -> Option<Reason> {
         let (scopes, filter) = match self {
             Self::NoProject => return None,
-            Self::InGit => return (name.as_bytes() == INDEX_LOCK).then(|| "git's lock".into()),
+            Self::InGit { spares_inner: true } if stat.is_dir() => {
+                return dir.open_dir(name).is_ok_and(|inner| is_inner_repository(&inner)).then_some(Reason::Repository);
+            }
+            Self::InGit { .. } => return (name.as_bytes() == INDEX_LOCK).then(|| "git's lock".into()),
             Self::InWorkTree { scopes, filter } => (scopes, filter),
         };
         if is_git(name) {

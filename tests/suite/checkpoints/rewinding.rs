@@ -126,7 +126,15 @@ fn later_commits_survive_unless_git_is_asked_for() {
 
 #[test]
 fn a_repository_or_a_whole_project_that_is_gone_comes_back() {
-    for harm in ["rm -rf app/.git", "rm -rf app/.git/*", "rm -rf app/.git/objects", "rm -rf app"] {
+    for harm in [
+        "rm -rf app/.git",
+        "rm -rf app/.git/*",
+        "rm -rf app/.git/objects",
+        "rm -rf app",
+        "find app -type f -delete",
+        "rm -rf app/.git/objects/*",
+        "git -C app gc -q; rm -rf app/.git/objects/pack",
+    ] {
         let machine = with_app();
         machine.sh("rm -r app/build; touch app/.git/index.lock");
         let before = files(&machine);

@@ -169,3 +169,28 @@ fn asking_for_a_path_that_is_left_out_says_so() {
     machine.write("app/src/build/object", "made since");
     in_app(&machine, "rewind c1 --path src/build/object --yes").prints("ignored by git: src/build");
 }
+
+#[test]
+fn a_repository_that_is_new_or_borrows_its_objects_has_not_lost_them() {
+    let machine = with_versions(&["one"]);
+    machine.sh("git init -q app/new; git clone -q --shared app app/borrower");
+    in_app(&machine, "rewind c1 --yes");
+    machine.sh("test -f app/new/.git/HEAD; git -C app/borrower log").prints("first");
+    assert!(machine.exists("app/new/.git/HEAD") && machine.exists("app/borrower/.git/HEAD"));
+}
+
+#[test]
+fn a_submodule_keeps_its_later_commits_when_the_repository_around_it_comes_back() {
+    let machine = with_app();
+    machine.sh("cd app; mkdir .git/modules; git init -q --separate-git-dir .git/modules/lib lib");
+    machine.sh("git -C app/lib commit -qm first --allow-empty");
+    in_app(&machine, "checkpoint");
+    machine.sh("git -C app/lib commit -qm later --allow-empty; rm -rf app/.git/objects/*");
+
+    in_app(&machine, "rewind c1 --yes");
+
+    assert_eq!(
+        machine.sh("git -C app log --format=%s; git -C app/lib log --format=%s").stdout,
+        "first\nlater\nfirst\n"
+    );
+}
