@@ -38,8 +38,8 @@ impl Returning {
     }
 }
 
-pub(super) fn restore_options() -> Options {
-    Options { no_delete: true, is_recovery: true, ..Options::default() }
+pub(super) fn restore_options(vetted: &VettedSource) -> Options {
+    Options { no_delete: true, is_recovery: true, has_lost_rules: vetted.has_lost_rules, ..Options::default() }
 }
 
 pub(super) fn plan(
@@ -53,7 +53,7 @@ pub(super) fn plan(
     if !options.settings_only {
         chosen = relocated(context, lost, &source, chosen, options)?;
         let run = RestoreRun { context, chosen: &chosen, target: &source, dry_run: true };
-        let restore = run.approve_and_apply(&restore_options(), &mut |_| Ok(()))?;
+        let restore = run.approve_and_apply(&restore_options(&vetted), &mut |_| Ok(()))?;
         report.warnings.extend(warning_of_replaced(&restore));
         report.restores.push(restore);
         for error in &vetted.refused_roots {

@@ -218,5 +218,8 @@ fn restore(here: &Context, returning: &Returning, own_store: &Store, added: &mut
         }
     }
     let run = RestoreRun { context: here, chosen: &returning.chosen, target: &source, dry_run: false };
-    run.approve_and_apply(&Options { safety_store: Some(own_store.clone()), ..restore_options() }, &mut |_| Ok(()))
+    run.approve_and_apply(
+        &Options { safety_store: Some(own_store.clone()), ..restore_options(&returning.vetted) },
+        &mut |_| Ok(()),
+    )
 }

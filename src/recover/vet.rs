@@ -51,6 +51,8 @@ pub(super) struct VettedSource {
     pub refused_roots: Vec<Error>,
     /// The roots that this machine's source has skipped so far, and that are approved now.
     pub approved_roots: Vec<Label>,
+    /// Whether all of its rules come from the saved config, and none from this machine.
+    pub has_lost_rules: bool,
 }
 
 impl VettedSource {
@@ -124,6 +126,8 @@ impl SourceVetting<'_> {
         }
         self.take_manifest(&mut vetted, approvals)?;
         self.take_exclude_files(&mut vetted);
+        // An exclude file in the root is read as this machine has it.
+        vetted.has_lost_rules = !vetted.table.contains_key("exclude_file");
         let source = self.vet_roots(&mut vetted, approvals)?;
         Ok((vetted, source))
     }

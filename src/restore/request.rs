@@ -40,7 +40,10 @@ pub(crate) struct Options {
     pub replace_broken: bool,
     pub owner: Option<Owner>,
     /// It is part of a recovery, in which no snapshot may supply this machine's config or one of its manifests.
+    /// What the lost machine would have restored and this one does not is then a gap.
     pub is_recovery: bool,
+    /// In a recovery, the target's rules are those that the lost machine had.
+    pub has_lost_rules: bool,
     /// In a project, restore each `.git` too, and not only one that has gone.
     pub with_git: bool,
     /// In a project, paths that stay as they are whatever the rules say.

@@ -9,7 +9,7 @@ use crate::cli::app::App;
 use crate::cli::exit::Exit;
 use crate::cli::show::plan::Detail;
 use crate::cli::show::restored::{plan_with_heading, warn_of_gaps};
-use crate::cli::show::words::by_reason;
+use crate::cli::show::words::{by_reason, each_with_reason};
 use crate::cli::ui::can_ask;
 
 #[derive(clap::Args)]
@@ -104,6 +104,10 @@ fn plan_lines(plan: &RecoverReport, is_undo: bool, detail: Detail, app: &App) ->
     for restore in &plan.restores {
         lines.extend(plan_with_heading(restore, detail, app));
         lines.extend(by_reason("Not restored", &restore.not_restored));
+        if !plan.dry_run {
+            // A dry run ends with a warning for each.
+            lines.extend(each_with_reason(&restore.gaps));
+        }
     }
     let verb = if is_undo { "Take out of the config" } else { "Add to the config" };
     if !plan.sources.is_empty() {

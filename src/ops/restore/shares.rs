@@ -72,7 +72,13 @@ pub(super) fn share_out<'a>(
         }
         let reason = format!("it was saved from {}, which is no root of {} here", escape(place), target.name);
         let left_out = LeftOut::new(in_snapshot(Some(&name), &RelPath::root()), reason);
-        if target.config.skip_roots.contains(&name) || target.manifest.roots.contains_key(&name) {
+        let is_skipped = target.config.skip_roots.contains(&name);
+        let is_declined = if options.is_recovery {
+            is_skipped && options.has_lost_rules
+        } else {
+            is_skipped || target.manifest.roots.contains_key(&name)
+        };
+        if is_declined {
             homeless.declined.push(left_out);
         } else {
             homeless.unknown.push(left_out);

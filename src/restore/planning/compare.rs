@@ -63,7 +63,7 @@ impl<'a> Planner<'a> {
         match (&for_live, &for_wanted) {
             (Some(Permission::Ancestor), Some(Permission::Denied(reason))) if !wanted.is_some_and(Entry::is_dir) => {
                 // The snapshot's file is not restored, but it still says that nothing lay beneath this path.
-                self.plan.not_restored.push(LeftOut::new(path.clone(), reason.as_str()));
+                self.note_not_restored(path, false, reason);
                 return self.visit_ancestor(path, live, None);
             }
             (_, Some(Permission::Denied(reason))) | (Some(Permission::Denied(reason)), _) => {
@@ -179,6 +179,9 @@ impl<'a> Planner<'a> {
         if wanted.is_none() && live.is_some_and(|live| self.is_spared(path, live)) {
             self.leave_alone(path, None, "not in the snapshot");
             return Ok(());
+        }
+        if wanted.is_some() && self.permission_of_lost_machine(path, false) == Some(Permission::Granted) {
+            self.plan.gaps.push(LeftOut::new(path.clone(), "not restored but for the keys that are accepted here"));
         }
         let action = SettingsFile::new(self.restore, &self.plan, path).action(wanted)?;
         if !action.as_ref().is_some_and(Action::removes) {

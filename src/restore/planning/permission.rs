@@ -2,7 +2,7 @@
 
 use super::planner::Planner;
 use crate::base::path::RelPath;
-use crate::manifest::{Class, Reason};
+use crate::manifest::{Class, CompiledRules, LeftOut, Reason};
 use crate::root::{database_of, reserved};
 
 /// What both sets of rules together say about a path.
@@ -18,6 +18,31 @@ pub(super) enum Permission {
 
 impl Planner<'_> {
     pub fn permission(&self, path: &RelPath, is_dir: bool) -> Permission {
+        self.permission_under(&self.rule_sets(), path, is_dir)
+    }
+
+    /// Says why a path of the snapshot does not come back. In a recovery that is a gap, unless the lost machine's own
+    /// rules keep it away.
+    pub fn note_not_restored(&mut self, path: &RelPath, is_dir: bool, reason: &str) {
+        match self.permission_of_lost_machine(path, is_dir) {
+            None | Some(Permission::Denied(_)) => self.plan.not_restored.push(LeftOut::new(path.clone(), reason)),
+            Some(_) => self.plan.gaps.push(LeftOut::new(path.clone(), format!("not restored: {reason}"))),
+        }
+    }
+
+    /// In a recovery, what the lost machine's own rules say about bringing a path to this host.
+    pub fn permission_of_lost_machine(&self, path: &RelPath, is_dir: bool) -> Option<Permission> {
+        let options = self.restore.options;
+        if !options.is_recovery {
+            return None;
+        }
+        if options.has_lost_rules || self.restore.compiled.traits(path, is_dir).host_only {
+            return Some(self.permission(path, is_dir));
+        }
+        Some(self.permission_under(&[&self.plan.made_under], path, is_dir))
+    }
+
+    fn permission_under(&self, rule_sets: &[&CompiledRules], path: &RelPath, is_dir: bool) -> Permission {
         if let Some(reason) = reserved(path) {
             return Permission::Denied(reason.to_owned());
         }
@@ -35,7 +60,7 @@ impl Planner<'_> {
             return Permission::Granted;
         }
         let mut permission = if self.selection.covers(path) { Permission::Granted } else { Permission::Ancestor };
-        for compiled in self.rule_sets() {
+        for compiled in rule_sets {
             if compiled.traits(path, is_dir).host_only && !self.restore.same_host() && !self.plan.is_undo {
                 return Permission::Denied("belongs to the host that it came from".to_owned());
             }

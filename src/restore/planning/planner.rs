@@ -67,8 +67,10 @@ impl<'a> Planner<'a> {
 
     /// Leaves a path as it is, with all beneath it, and says why.
     pub fn leave_alone(&mut self, path: &RelPath, wanted: Option<&Entry>, reason: &str) {
-        let list = if wanted.is_some() { &mut self.plan.not_restored } else { &mut self.plan.left_as_it_is };
-        list.push(LeftOut::new(path.clone(), reason));
+        match wanted {
+            Some(wanted) => self.note_not_restored(path, wanted.is_dir(), reason),
+            None => self.plan.left_as_it_is.push(LeftOut::new(path.clone(), reason)),
+        }
         self.mark_left_alone(path);
     }
 

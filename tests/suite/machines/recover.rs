@@ -236,3 +236,38 @@ fn a_link_on_the_way_to_the_new_machines_own_files_stays_so_that_the_undo_works(
         assert_eq!(new.read("notes"), "new");
     }
 }
+
+#[test]
+fn what_this_machines_source_keeps_away_is_a_gap() {
+    for (setting, named) in [
+        ("exclude = ['photos']", "photos"),
+        ("skip_roots = ['more']", ".snapkeep-roots/more"),
+        ("manifest = 'narrow.toml'", "settings.json"),
+    ] {
+        let (old, new) = (Machine::new(), Machine::new());
+        old.sh(r#"mkdir -p a/photos more; touch a/photos/cat more/file; echo '{"a": 1, "b": 2}' > a/settings.json"#);
+        let source = "[sources.a]\nroot = '~/a'\nroots.more.root = '~/more'";
+        old.configure(source);
+        old.ok("backup-all");
+        new.write(".config/snapkeep/narrow.toml", "undeclared = 'keep'\n[keys.'settings.json']\naccept.a = {}");
+        new.configure(&format!("{source}\n{setting}"));
+
+        new.run(&format!("recover --store {:?} --yes", old.default_store())).exits(3).tells(named);
+    }
+}
+
+#[test]
+fn what_belongs_to_the_lost_host_or_what_its_config_leaves_out_is_no_gap() {
+    let (old, new) = (Machine::new(), Machine::new());
+    old.sh("mkdir a b; touch a/file a/later a/device b/file");
+    old.write(".config/snapkeep/a.toml", "undeclared = 'keep'\nhost_only = ['device']");
+    let config = "[sources.b]\nroot = '~/b'\n[sources.a]\nroot = '~/a'\nmanifest = 'a.toml'";
+    old.configure(config);
+    old.ok("backup-all");
+    old.sh("printf '\nexclude = [\"later\"]' >> .config/snapkeep/config.toml");
+    old.ok("backup-all b");
+
+    let report = new.json(&format!("recover --store {:?} --yes", old.default_store()));
+
+    assert_eq!(each(&report["restores"][0]["not_restored"], "path"), ["device", "later"]);
+}
