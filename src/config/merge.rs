@@ -24,6 +24,13 @@ pub(crate) fn config_with(context: &Context, additions: &Table) -> Result<Config
     parse_toml(document.to_string().as_bytes(), Path::new("the saved config"))
 }
 
+/// Whether the config file has this key at its top, so that no addition would take its place.
+pub(crate) fn config_has(context: &Context, key: &str) -> Result<bool> {
+    let path = context.places.config_file();
+    let current: Table = parse_toml(&read_config(&context.system.disk, &path)?, &path)?;
+    Ok(current.contains_key(key))
+}
+
 pub(crate) fn add_to_config(context: &Context, additions: &Table) -> Result<()> {
     edit_config(context, |_, document| merge(document, additions))
 }

@@ -8,14 +8,15 @@ use toml::{Table, Value};
 
 use super::approvals::{Approvals, key_of};
 use crate::base::error::{At, Result};
-use crate::config::{
-    COMMAND_KEYS, Context, PortableConfig, StoreSpec, lasting_settings, names_address, save_named_file,
-};
+use crate::config::{Context, PortableConfig, StoreSpec, config_has, lasting_settings, names_address, save_named_file};
 use crate::format::Label;
 use crate::manifest::MAX_TEXT;
 use crate::store::Store;
 
-const HARMLESS: [&str; 6] = ["threads", "limit_rate", "compression", "hook_timeout", "password_timeout", "checkpoints"];
+const HARMLESS: [&str; 5] = ["threads", "limit_rate", "compression", "hook_timeout", "password_timeout"];
+
+/// These run a program or, as a small budget for checkpoints does, have this machine forget something.
+const HELD: [&str; 4] = ["on_success", "on_failure", "ssh_command", "checkpoints"];
 
 /// These say where the main store is and how it is reached, and come or stay away together.
 const OF_MAIN_STORE: [&str; 5] = ["store", "key_file", "endpoint", "region", "aws_profile"];
@@ -99,7 +100,7 @@ impl StoreSettings {
         }
         for (key, value) in saved {
             if HARMLESS.contains(&key.as_str())
-                || (COMMAND_KEYS.contains(&key.as_str()) && !is_set(context, &key) && approvals.allows(&key, &value)?)
+                || (HELD.contains(&key.as_str()) && !config_has(context, &key)? && approvals.allows(&key, &value)?)
             {
                 settings.additions.entry(key).or_insert(value);
             }
@@ -160,16 +161,6 @@ impl StoreSettings {
         let Some((given, copy)) = &self.key_copy else { return Ok(()) };
         let key = zeroize::Zeroizing::new(context.system.disk.read(given, MAX_TEXT).at("read the key file", given)?);
         save_named_file(context, copy, &key)
-    }
-}
-
-fn is_set(context: &Context, key: &str) -> bool {
-    let config = &context.config;
-    match key {
-        "on_success" => config.on_success.is_some(),
-        "on_failure" => config.on_failure.is_some(),
-        "ssh_command" => config.ssh_command.is_some(),
-        _ => true,
     }
 }
 

@@ -205,3 +205,18 @@ fn a_dot_in_a_name_does_not_let_one_approval_turn_on_another_setting() {
     assert_eq!(each(&report["held"], "key"), ["sources.x.roots.guard", r#"sources."x.roots".guard"#]);
     assert_eq!(ran(&new), "\n");
 }
+
+#[test]
+fn the_settings_for_checkpoints_are_held() {
+    let (old, new) = (Machine::new(), Machine::new());
+    old.write("notes/diary", "dear diary");
+    old.configure("[checkpoints]\nbudget = '1kB'\n[sources.notes]\nroot = '~/notes'");
+    old.ok("backup-all");
+    let recover = format!("recover --store {:?} --yes", old.default_store());
+
+    new.ok(&recover).tells("--approve checkpoints");
+    assert!(config(&new).get("checkpoints").is_none());
+
+    new.ok(&format!("{recover} --settings-only --approve checkpoints"));
+    assert_eq!(config(&new)["checkpoints"], config(&old)["checkpoints"]);
+}
