@@ -74,7 +74,7 @@ impl WatcherServer {
         stat.is_ok_and(|stat| stat.identity() == self.socket)
     }
 
-    /// Returns whether a question came.
+    /// Returns whether a question came. It fails if none can be taken.
     fn answer_one(&mut self) -> io::Result<bool> {
         let mut walked = None;
         let answered = self.listener.answer_one(|question| match codec::decode(question, "a question") {
@@ -95,9 +95,40 @@ impl WatcherServer {
         }
         match answered {
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => return Ok(false),
-            Err(cause) => debug!(%cause, "a checkpoint did not wait for its answer"),
+            Err(cause) if is_about_one_connection(&cause) => debug!(%cause, "a checkpoint did not wait for its answer"),
+            // The question may still be waiting, so going on would spin. Without a watcher, checkpoints walk.
+            Err(cause) => return Err(cause),
             Ok(()) => {}
         }
         Ok(true)
+    }
+}
+
+fn is_about_one_connection(cause: &io::Error) -> bool {
+    use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, Interrupted};
+    matches!(cause.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | Interrupted)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::mem::ManuallyDrop;
+    use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+
+    use super::*;
+    use crate::os::Disk;
+
+    #[test]
+    fn a_listener_that_can_accept_nothing_ends_the_watcher() {
+        let dir = tempfile::tempdir().unwrap();
+        let address = WatcherAddress { disk: Disk::default(), folder: dir.path().join("watchers"), name: "app".into() };
+        let mut server = WatcherServer::start(&address, dir.path()).unwrap().unwrap();
+        assert!(!server.answer_one().unwrap());
+
+        // SAFETY: the descriptor is open for as long as the server lives, and this second owner never closes it.
+        #[expect(unsafe_code)]
+        let mut listening = ManuallyDrop::new(unsafe { OwnedFd::from_raw_fd(server.listener.as_fd().as_raw_fd()) });
+        rustix::io::dup2(tempfile::tempfile().unwrap(), &mut listening).unwrap();
+
+        assert!(server.answer_one().is_err());
     }
 }
