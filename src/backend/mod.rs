@@ -29,8 +29,12 @@ pub(crate) use access::Access;
 pub(crate) use address::Address;
 pub(crate) use connect::{connect, connect_new};
 pub(crate) use interface::{Backend, Creation, StoredFile, Upload};
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) use rclone::fuzzing as rclone_fuzzing;
 pub(crate) use room::Room;
 pub(crate) use s3::S3Access;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) use s3::fuzzing as s3_fuzzing;
 #[cfg(any(test, feature = "fuzz"))]
 pub(crate) use sftp::fuzzing as sftp_fuzzing;
 pub(crate) use sftp::serve_append_only;

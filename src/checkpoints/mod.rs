@@ -9,6 +9,8 @@
 mod background;
 mod failures;
 mod find;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) mod fuzzing;
 mod keep;
 mod lineage;
 mod lock;

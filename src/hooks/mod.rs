@@ -5,6 +5,8 @@
 //! what those two have in common, and `run.rs` is what a hook does.
 
 mod agent;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) mod fuzzing;
 mod hook;
 mod install;
 mod module;

@@ -6,6 +6,8 @@
 
 mod approvals;
 mod find;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) mod fuzzing;
 mod options;
 mod plan;
 mod run;

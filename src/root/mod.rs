@@ -51,4 +51,6 @@ pub(crate) use usual_root::UsualRoot;
 pub(crate) use via::{Via, ViaRoot, hash_of_program, serve};
 #[cfg(any(test, feature = "fuzz"))]
 pub(crate) use via::{listing, wire};
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) use watcher::fuzzing as watcher_fuzzing;
 pub(crate) use watcher::{Visit, WatcherAddress, WatcherClient, WatcherServer};

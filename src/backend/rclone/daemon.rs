@@ -84,7 +84,7 @@ impl Daemon {
 }
 
 /// The port in the line with which rclone says that it is serving.
-fn port_in(printed: &str) -> Option<u16> {
+pub(super) fn port_in(printed: &str) -> Option<u16> {
     let (_, rest) = printed.split_once(LOOPBACK)?;
     rest.split_once('/')?.0.parse().ok()
 }

@@ -4,6 +4,8 @@
 //! the one for restic gives neither the times nor the whole names of files.
 
 mod daemon;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) mod fuzzing;
 mod server;
 
 pub(super) use server::RcloneServer;

@@ -46,8 +46,19 @@ struct Failure {
 }
 
 #[derive(Deserialize)]
-struct Listing {
+pub(super) struct Listing {
     list: Vec<ListedFile>,
+}
+
+impl Listing {
+    pub fn into_files(self) -> Vec<StoredFile> {
+        let mut files = Vec::new();
+        for ListedFile { path, size, mod_time } in self.list {
+            let modified = mod_time.parse().unwrap_or(Timestamp::MAX);
+            files.push(StoredFile { name: path, size: size.try_into().unwrap_or(0), modified });
+        }
+        files
+    }
 }
 
 #[derive(Deserialize)]
@@ -151,12 +162,7 @@ impl StoreServer for RcloneServer {
         let query = [("fs", self.fs.as_str()), ("remote", folder), ("opt", options)];
         let request = self.request(Method::POST, "operations/list", &query, deadline)?;
         let listing = unless_missing(self.network.run(deadline, json::<Listing>(request))?)?;
-        let mut files = Vec::new();
-        for ListedFile { path, size, mod_time } in listing.into_iter().flat_map(|listing| listing.list) {
-            let modified = mod_time.parse().unwrap_or(Timestamp::MAX);
-            files.push(StoredFile { name: path, size: size.try_into().unwrap_or(0), modified });
-        }
-        Ok(ListingPage { files, next_token: None })
+        Ok(ListingPage { files: listing.map(Listing::into_files).unwrap_or_default(), next_token: None })
     }
 
     fn delete(&self, name: &str, deadline: &Deadline) -> Attempt<()> {
@@ -196,7 +202,10 @@ fn size_of_file(response: &Response) -> Option<u64> {
 }
 
 async fn send(request: RequestBuilder) -> Attempt<Response> {
-    let response = request.send().await.map_err(broken)?;
+    unless_refused(request.send().await.map_err(broken)?).await
+}
+
+pub(super) async fn unless_refused(response: Response) -> Attempt<Response> {
     let status = response.status();
     if status.is_success() {
         return Ok(response);

@@ -122,7 +122,7 @@ impl CurrentKeys {
 }
 
 /// The error does not repeat the text, which may hold a secret.
-fn parse(json: &[u8], origin: &str) -> Result<Credentials> {
+pub(super) fn parse(json: &[u8], origin: &str) -> Result<Credentials> {
     let keys: Credentials = serde_json::from_slice(json).map_err(|_| {
         Error::new(ErrorKind::Key, format!("{origin} did not give JSON with an AccessKeyId and a SecretAccessKey"))
     })?;

@@ -2,6 +2,8 @@
 //! HTTP are ours.
 
 mod access;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) mod fuzzing;
 mod keys;
 mod profile;
 mod refusal;

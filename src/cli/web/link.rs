@@ -99,3 +99,36 @@ impl Render for Link {
         html! { (self.address()) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use axum::extract::Query;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn follow(address: &str) -> Option<Params> {
+        Query::try_from_uri(&format!("/{address}").parse().ok()?).ok().map(|Query(params)| params)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_link_leads_to_the_very_path_that_it_was_given(
+            bytes in prop_oneof![prop::collection::vec(any::<u8>(), 1..20), "[ -~é\n]{1,20}".prop_map(String::into_bytes)],
+        ) {
+            let path = PathBuf::from(OsString::from_vec(bytes));
+            let params = follow(&Link::to("file").with("path", "earlier").with("path", &path).address()).unwrap();
+            prop_assert_eq!(params.path("path").map(PathBuf::into_os_string), Some(path.into_os_string()));
+        }
+
+        #[test]
+        fn any_query_means_the_same_when_it_is_handed_on(query in "(&?(path|path_hex|from|%ff|)=?([0-9a-f+/=-]|%[0-9a-fz]{0,2}){0,12}){0,4}") {
+            let params = follow(&format!("file?{query}")).unwrap();
+            let again = follow(&Link::with_all("file", &params).address()).unwrap();
+            prop_assert_eq!((again.path("path"), again.number("from")), (params.path("path"), params.number("from")));
+        }
+    }
+}

@@ -7,6 +7,8 @@
 
 mod address;
 mod client;
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) mod fuzzing;
 mod messages;
 mod server;
 mod tracker;

@@ -1,9 +1,9 @@
 //! Targets for packs, their parity, index segments and log entries. Each puts its input in a store in memory, under valid seals.
 
-use super::support::{SEPARATOR, empty_store, pieces};
+use super::support::{HEAD_HASH, SEPARATOR, empty_store, pieces, sealed, with_head_hash};
 use crate::base::error::{Error, Result};
 use crate::format::store::frame::{LENGTH_BYTES, RAW, TAG};
-use crate::format::store::log::{SALT_BYTES, entry_name};
+use crate::format::store::log::entry_name;
 use crate::format::store::parity::{Protection, Shards, checksum};
 use crate::format::store::segment::rows_of;
 use crate::format::store::{
@@ -21,9 +21,6 @@ const SHARD: usize = 64;
 
 /// How many objects of a store are read, so that one input cannot take long.
 const MAX_OBJECTS_READ: usize = 50;
-
-/// Stands in a log entry for the hash of the one before it.
-const NO_PREVIOUS: [u8; 32] = [0xee; 32];
 
 /// The inside of a frame that holds `content` uncompressed.
 fn raw(content: &[u8]) -> Vec<u8> {
@@ -184,7 +181,7 @@ pub(super) fn entry_sample() -> Vec<u8> {
     ];
     let summary = Some(store.state().after(&changes));
     codec::encode_with_fields(&LogEntry {
-        previous: NO_PREVIOUS,
+        previous: HEAD_HASH,
         time: created,
         summary,
         changes,
@@ -195,12 +192,7 @@ pub(super) fn entry_sample() -> Vec<u8> {
 /// A store of one pack, whose second log entry has this content.
 fn with_entry(input: &[u8]) -> Result<Store> {
     let (store, _) = with_pack(&pack_sample())?;
-    let mut frame = raw(input);
-    if let Some(at) = frame.windows(NO_PREVIOUS.len()).position(|window| window == NO_PREVIOUS) {
-        frame[at..at + NO_PREVIOUS.len()].copy_from_slice(&store.log().head_hash);
-    }
-    store.seal_for_file(&entry_name(2), &FILE.salt).seal(SALT_BYTES as u64, &mut frame);
-    let _ = store.backend().create(&entry_name(2), &[&FILE.salt[..], &frame].concat())?;
+    let _ = store.backend().create(&entry_name(2), &sealed(&store, &entry_name(2), &with_head_hash(input, &store)))?;
     store.refresh()?;
     if store.log().lost.is_empty() { Ok(store) } else { Err(Error::damaged("the entry is malformed")) }
 }

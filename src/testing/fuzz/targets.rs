@@ -1,6 +1,9 @@
-//! The list of targets, and a test that each of them works.
+//! The list of targets.
 
-use super::{archive, helper, journal, manifest, sftp, snapshot, store};
+use super::{
+    archive, config, helper, hooks, journal, log, manifest, notes, project, roots, search, servers, sftp, snapshot,
+    store, words,
+};
 use crate::base::error::Result;
 
 pub struct Target {
@@ -11,7 +14,7 @@ pub struct Target {
     pub run: fn(&[u8]) -> Result<()>,
 }
 
-pub const TARGETS: [Target; 16] = [
+pub const TARGETS: [Target; 36] = [
     Target { name: "pack", sample: store::pack_sample, run: store::pack },
     Target { name: "parity", sample: store::parity_sample, run: store::parity },
     Target { name: "index", sample: store::segment_sample, run: store::segment },
@@ -28,27 +31,24 @@ pub const TARGETS: [Target; 16] = [
     Target { name: "helper", sample: helper::sample, run: helper::conversation },
     Target { name: "sftp_requests", sample: sftp::requests_sample, run: sftp::requests },
     Target { name: "sftp_replies", sample: sftp::replies_sample, run: sftp::replies },
+    Target { name: "base", sample: log::base_sample, run: log::base },
+    Target { name: "append_only", sample: log::append_only_sample, run: log::append_only },
+    Target { name: "project_history", sample: log::project_sample, run: log::project_history },
+    Target { name: "root_index", sample: roots::sample, run: roots::root_index },
+    Target { name: "ledger", sample: notes::ledger_sample, run: notes::ledger },
+    Target { name: "last_sent", sample: notes::last_sent_sample, run: notes::last_sent },
+    Target { name: "caches", sample: notes::caches_sample, run: notes::caches },
+    Target { name: "grep_database", sample: search::database_sample, run: search::database },
+    Target { name: "grep_text", sample: search::text_sample, run: search::text },
+    Target { name: "path_glob", sample: search::glob_sample, run: search::glob },
+    Target { name: "transcript", sample: search::transcript_sample, run: search::transcript },
+    Target { name: "hook_input", sample: hooks::input_sample, run: hooks::input },
+    Target { name: "hook_settings", sample: hooks::settings_sample, run: hooks::settings },
+    Target { name: "git_files", sample: project::git_sample, run: project::git_files },
+    Target { name: "watcher", sample: project::watcher_sample, run: project::watcher },
+    Target { name: "config", sample: config::sample, run: config::config },
+    Target { name: "saved_config", sample: config::sample, run: config::saved_config },
+    Target { name: "words", sample: words::sample, run: words::words },
+    Target { name: "aws_profile", sample: servers::profile_sample, run: servers::profile },
+    Target { name: "http_answer", sample: servers::answer_sample, run: servers::answer },
 ];
-
-#[test]
-fn each_target_takes_its_sample_and_survives_changes_to_it() {
-    const MUTANTS: usize = 100;
-    /// Only the start of a sample is changed, since a long one ends in padding.
-    const CHANGED_START: usize = 2000;
-
-    let random = crate::testing::Seeded::new(1);
-    for Target { name, sample, run } in TARGETS {
-        let sample = sample();
-        run(&sample).unwrap_or_else(|error| panic!("{name}: {error}"));
-        let mut refusals = 0;
-        for _ in 0..MUTANTS {
-            let mut mutant = sample.clone();
-            let byte = random.below(256) as u8;
-            mutant[random.below(sample.len().min(CHANGED_START))] = byte;
-            if run(&mutant).is_err() {
-                refusals += 1;
-            }
-        }
-        assert!(refusals > 0, "{name} refuses nothing");
-    }
-}

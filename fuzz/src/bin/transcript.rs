@@ -1,0 +1,2 @@
+#![no_main]
+snapkeep_fuzz::target!();
