@@ -18,7 +18,11 @@ fn recover(machine: &Machine, arguments: &str) -> Run {
 fn assert_agrees(machine: &Machine, store: &str, key: &str) -> usize {
     let listed = recover(machine, &format!("{store} {key} list")).exits(0).stdout;
     let ours = machine.json(&format!("snapshot list --all --store {store} {key}"));
-    assert_eq!(listed.lines().count(), ours.as_array().unwrap().len());
+    // snapkeep lists a saved config only if it is named.
+    assert_eq!(
+        listed.lines().filter(|line| !line.starts_with("snapkeep.config@")).count(),
+        ours.as_array().unwrap().len()
+    );
     for line in listed.lines() {
         let [source, _, id, ..] = line.split(' ').collect::<Vec<_>>()[..] else { panic!("{line}") };
         let codes = [
@@ -52,6 +56,21 @@ fn it_reads_the_frozen_stores() {
         for key in ["--key-file encrypted.key", "--key-file password"] {
             assert_eq!(assert_agrees(&machine, "encrypted", key), in_encrypted);
         }
+    }
+}
+
+#[test]
+#[ignore = "needs the packages in recovery/requirements.txt"]
+fn it_reads_the_frozen_stores_of_release_0_2() {
+    let machine = Machine::new();
+    machine.sh(&format!("cp -r '{PROJECT}'/fixtures/release-0.2/* ."));
+    for (store, key, snapshots) in [
+        ("single-writer", "", 6),
+        ("append-only", "--key-file append-only.key", 3),
+        ("unclaimed", "", 1),
+        ("projects", "", 9),
+    ] {
+        assert_eq!(assert_agrees(&machine, store, key), snapshots, "{store}");
     }
 }
 

@@ -31,7 +31,7 @@ fn fixtures(format: StoreFormat) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/format-{}", format.number()))
 }
 
-fn copy(from: &Path, to: &Path) {
+pub(super) fn copy(from: &Path, to: &Path) {
     assert!(std::process::Command::new("cp").arg("-rT").args([from, to]).status().unwrap().success());
 }
 
@@ -153,7 +153,7 @@ fn fill(world: &World) -> Result<()> {
 }
 
 /// Every snapshot, path, attribute and byte, as text.
-fn contents(store: &Store) -> Result<String> {
+pub(super) fn contents(store: &Store) -> Result<String> {
     let (trees, mut text) = (Trees::open(store)?, String::new());
     for (source, listing) in store.state().all_snapshots() {
         let record = trees.record(&listing.id)?;

@@ -13,6 +13,7 @@ mod declared;
 mod floor;
 mod format;
 mod frozen;
+mod frozen_0_2;
 mod histories;
 mod in_place;
 mod layout;

@@ -24,7 +24,7 @@ fn trusted_and_client() -> (World, World) {
 }
 
 impl World {
-    fn review(&self, verdict: Verdict) -> Result<ReviewReport> {
+    pub(super) fn review(&self, verdict: Verdict) -> Result<ReviewReport> {
         self.run(|context| writers::review(context, verdict, &mut |_| Ok(())))
     }
 
@@ -46,7 +46,7 @@ impl World {
     }
 
     /// Appends an entry, past all checks of an honest client. `store` was opened before any other lie.
-    fn append(&self, store: &Store, changes: Vec<Change>, alter: impl FnOnce(&mut LogEntry)) {
+    pub(super) fn append(&self, store: &Store, changes: Vec<Change>, alter: impl FnOnce(&mut LogEntry)) {
         let view = store.log();
         let mut entry = LogEntry {
             previous: view.head_hash,
