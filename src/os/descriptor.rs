@@ -4,7 +4,7 @@
 
 use std::fs::File;
 use std::io;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustix::fs::{FlockOperation, Mode, OFlags, flock, openat};
 
 use super::flags::OWN_FLAGS;
-use super::locks::{self, Lock};
+use super::locks::{self, Lock, WHOLE_FILE};
 use super::parking::{self, Spare};
 use super::process::is_dedicated;
 
@@ -22,6 +22,7 @@ pub(super) struct Descriptor {
     /// If the embedder may have locks on the file, the flags that it was opened with. Otherwise it is simply closed.
     parking_flags: Option<OFlags>,
     has_flock: AtomicBool,
+    has_locked_bytes: AtomicBool,
 }
 
 impl Descriptor {
@@ -35,18 +36,34 @@ impl Descriptor {
             Some(file) => file,
             None => openat(dir, name, flags, Mode::empty())?.into(),
         };
-        Ok(Self { file: Some(file), parking_flags: Some(flags), has_flock: AtomicBool::new(false) })
+        Ok(Self::new(file, Some(flags)))
     }
 
     /// For what the embedder has no POSIX lock on: a directory, a file that we have just made, or a lock file of ours.
     pub fn private(fd: impl Into<OwnedFd>) -> Self {
-        Self { file: Some(fd.into().into()), parking_flags: None, has_flock: AtomicBool::new(false) }
+        Self::new(fd.into().into(), None)
+    }
+
+    fn new(file: File, parking_flags: Option<OFlags>) -> Self {
+        Self {
+            file: Some(file),
+            parking_flags,
+            has_flock: AtomicBool::new(false),
+            has_locked_bytes: AtomicBool::new(false),
+        }
     }
 
     /// Takes `flock` until this is dropped, unless another holder is in the way.
     pub fn try_flock(&self, lock: Lock) -> io::Result<bool> {
         let is_taken = locks::try_flock(self.as_fd(), lock)?;
         self.has_flock.fetch_or(is_taken, Ordering::Relaxed);
+        Ok(is_taken)
+    }
+
+    /// Locks bytes until this is dropped, unless another holder is in the way.
+    pub fn try_lock_bytes(&self, lock: Lock, bytes: Range<i64>) -> io::Result<bool> {
+        let is_taken = locks::try_lock_bytes(self.as_fd(), lock, bytes)?;
+        self.has_locked_bytes.fetch_or(is_taken, Ordering::Relaxed);
         Ok(is_taken)
     }
 }
@@ -66,6 +83,9 @@ impl Drop for Descriptor {
         if *self.has_flock.get_mut() {
             let _ = flock(self.as_fd(), FlockOperation::Unlock);
         }
+        if *self.has_locked_bytes.get_mut() {
+            let _ = locks::unlock_bytes(self.as_fd(), WHOLE_FILE);
+        }
         if let Some(flags) = self.parking_flags
             && let Some(file) = self.file.take()
         {
@@ -79,7 +99,7 @@ mod tests {
     use rustix::fs::{CWD, fcntl_lock};
 
     use super::*;
-    use crate::os::locks::{WHOLE_FILE, is_locked_against};
+    use crate::os::locks::is_locked_against;
     use crate::os::open_files::holders_of;
     use crate::os::platform::{self, Lease, LeaseOutcome};
     use crate::os::stat::Freshness;
@@ -102,6 +122,20 @@ mod tests {
         drop(holder);
 
         assert!(open().try_flock(Lock::Exclusive).unwrap());
+    }
+
+    #[test]
+    fn a_lock_on_bytes_ends_with_its_holder_although_a_starting_program_has_a_copy() {
+        let path = one_page();
+        let is_locked = || is_locked_against(File::open(&path).unwrap().as_fd(), Lock::Exclusive, WHOLE_FILE).unwrap();
+        let holder = Descriptor::private(File::open(&path).unwrap());
+        assert!(holder.try_lock_bytes(Lock::Shared, 0..1).unwrap());
+        let _copy = holder.try_clone().unwrap();
+        assert!(is_locked());
+
+        drop(holder);
+
+        assert!(!is_locked());
     }
 
     #[test]

@@ -189,7 +189,7 @@ impl File {
 
     /// Locks bytes until this file is dropped, unless another holder is in the way.
     pub fn try_lock_bytes(&self, lock: Lock, bytes: Range<i64>) -> io::Result<bool> {
-        locks::try_lock_bytes(self.as_fd(), lock, bytes)
+        self.inner.try_lock_bytes(lock, bytes)
     }
 
     pub fn unlock_bytes(&self, bytes: Range<i64>) -> io::Result<()> {

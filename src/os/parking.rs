@@ -23,10 +23,10 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use rustix::fs::{FlockOperation, OFlags, fcntl_setfl, flock};
+use rustix::fs::{OFlags, fcntl_setfl};
 
 use super::flags::PARKED_FLAGS;
-use super::locks::{Lock, WHOLE_FILE, is_locked_against, unlock_bytes};
+use super::locks::{Lock, WHOLE_FILE, is_locked_against};
 use super::open_files::{embedder_had_open_lately, embedder_has_open};
 use super::platform::{self, Lease, LeaseOutcome};
 use super::stat::{FileId, Freshness, Stat};
@@ -74,8 +74,7 @@ pub(super) fn take(dir: BorrowedFd<'_>, name: &Path, flags: OFlags) -> Option<Fi
     Some(spare.file)
 }
 
-/// Closes the descriptor if that is safe, and otherwise parks it. Either way, the locks
-/// that we took through the descriptor are released.
+/// Closes the descriptor if that is safe, and otherwise parks it. It must have no lock of ours left.
 pub(super) fn close_or_park(spare: Spare) {
     let Ok(stat) = cached_status(&spare.file) else { return };
     if !stat.is_file() {
@@ -101,8 +100,6 @@ pub(super) fn close_or_park(spare: Spare) {
         close_unless_embedder_needs(&mut spares, &stat);
     }
     let Some(spare) = spares.last() else { return };
-    let _ = unlock_bytes(spare.file.as_fd(), WHOLE_FILE);
-    let _ = flock(&spare.file, FlockOperation::Unlock);
     let _ = fcntl_setfl(&spare.file, spare.flags | PARKED_FLAGS);
     parked.files.insert(identity, spares);
     if !parked.has_sweeper {

@@ -118,7 +118,7 @@ fn each_process(column: &str) -> io::Result<Vec<(i32, String)>> {
 
 /// `Program` cannot run these, since it needs [`parents`] itself.
 fn ask(argv: &[&str]) -> io::Result<String> {
-    let mut command = Command::new("timeout");
+    let mut command = Command::new("/usr/bin/timeout");
     command.arg(TIMEOUT_SECONDS).args(argv).env_clear().env("PATH", "/usr/bin:/bin:/usr/sbin:/sbin");
     let output = command.current_dir("/").stdin(Stdio::null()).output()?;
     if !output.status.success() {
