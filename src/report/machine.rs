@@ -101,7 +101,7 @@ impl SetupReport {
     }
 }
 
-/// A setting from a store that runs a program or names another destination.
+/// A setting from a store that runs a program, names another destination or could have checkpoints forgotten.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]

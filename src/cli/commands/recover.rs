@@ -15,7 +15,7 @@ use crate::cli::ui::can_ask;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Every source comes back where it was, counted from the home, with the config. Nothing is deleted.
-A saved setting that runs a program or names another destination stays off until you approve it.
+A saved setting that runs a program, names another destination or limits checkpoints stays off until you approve it.
 
 Examples:
   snapkeep recover --store s3://backups/agents --key-file offsite.key
