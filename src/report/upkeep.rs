@@ -210,6 +210,8 @@ pub struct RepairReport {
     pub fetched_objects: u64,
     /// The snapshots that no log entry named, each as its source and its selector.
     pub salvaged: Vec<String>,
+    /// The rewrites that no log entry recorded and that were done again, each as its source and its patterns.
+    pub redone_rewrites: Vec<String>,
     /// How many packs got parity.
     pub protected_packs: u64,
     /// What is still damaged at the end.
@@ -229,6 +231,7 @@ impl RepairReport {
             fetched_objects: repaired.fetched_objects,
             affected: repaired.affected.iter().map(AffectedSnapshot::of).collect(),
             salvaged: repaired.salvaged,
+            redone_rewrites: repaired.redone_rewrites,
             protected_packs: repaired.protected_packs,
         }
     }

@@ -181,7 +181,7 @@ fn the_loss_of_its_own_entry_does_not_undo_a_rewrite() {
     let listed = machine.json("list --all");
     machine.sh("rm .local/share/snapkeep/store/log/000000000/000000000005*");
 
-    machine.ok("repair");
+    machine.ok("repair").prints("Redid a rewrite").prints("without .env");
 
     assert_eq!(machine.json("list --all"), listed);
     assert_eq!(machine.json("snapshot show app v1")["taken_out"], json!([".env"]));

@@ -143,6 +143,9 @@ pub(crate) fn repair_lines(report: &RepairReport) -> Vec<String> {
     for snapshot in &report.salvaged {
         lines.push(format!("Salvaged {snapshot}"));
     }
+    for rewrite in &report.redone_rewrites {
+        lines.push(format!("Redid a rewrite that the log had no record of: {rewrite}"));
+    }
     if report.protected_packs > 0 {
         lines.push(format!("Added parity for {}", count(report.protected_packs, "pack")));
     }

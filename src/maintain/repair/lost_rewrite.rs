@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::salvage::Orphan;
 use crate::base::error::Result;
+use crate::base::text::escape;
 use crate::format::store::{Change, Listing, Rewrite, State};
 use crate::format::{HistoryId, ObjectId};
 use crate::maintain::rewrite::record_of_rewrite;
@@ -48,6 +49,11 @@ impl LostRewrites {
     pub fn covers(&self, orphan: &Orphan) -> bool {
         let rewritten = self.0.get(&orphan.source).into_iter().flat_map(|rewrite| rewrite.rewritten.values());
         rewritten.map(|listing| listing.created).any(|created| created == orphan.listing.created)
+    }
+
+    /// Each as its source and its patterns.
+    pub fn described(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|(source, rewrite)| format!("{source} without {}", escape(rewrite.patterns.join(", "))))
     }
 
     pub fn changes(&self, state: &State) -> Vec<Change> {

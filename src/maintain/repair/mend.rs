@@ -39,6 +39,8 @@ pub(crate) struct Repaired {
     pub fetched_objects: u64,
     /// The snapshots that are listed again, each as its source and its selector.
     pub salvaged: Vec<String>,
+    /// The rewrites that were done again, each as its source and its patterns.
+    pub redone_rewrites: Vec<String>,
     /// How many packs got parity.
     pub protected_packs: u64,
     /// What is still damaged at the end.
@@ -172,10 +174,16 @@ impl Repair<'_> {
             orphans.retain(|orphan| whole.contains(&orphan.listing.id));
         }
 
-        let rewrites = LostRewrites::among(&orphans, &trees, &marked)?;
-        for orphan in orphans.extract_if(.., |orphan| rewrites.covers(orphan)) {
-            self.remembered.named.insert(orphan.listing.id);
-        }
+        // A client of an append-only store can add the records of any rewrite, and can make the log look damaged.
+        // There they are salvaged beside the listed snapshots, and never take their place.
+        let rewrites = if log_is_damaged && marked.is_append_only() {
+            LostRewrites::default()
+        } else {
+            LostRewrites::among(&orphans, &trees, &marked)?
+        };
+        let rewritten: Vec<Orphan> = orphans.extract_if(.., |orphan| rewrites.covers(orphan)).collect();
+        // In a sound log, they are from a rewrite that was killed before it counted.
+        let redoes_rewrites = log_is_damaged && store.format() == StoreFormat::Two;
 
         let after = writer.commit(|pending| {
             if pending.lost_packs {
@@ -183,13 +191,16 @@ impl Repair<'_> {
             }
             let mut changes = self.record_of_damage(pending.state);
             changes.extend(salvage::changes(&orphans, pending.state, has_lost_entries));
-            // In a sound log, they are from a rewrite that was killed before it counted.
-            if log_is_damaged && store.format() == StoreFormat::Two {
+            if redoes_rewrites {
                 changes.extend(rewrites.changes(pending.state));
             }
             Ok(changes)
         })?;
 
+        self.remembered.named.extend(rewritten.iter().map(|orphan| orphan.listing.id));
+        if redoes_rewrites {
+            self.report.redone_rewrites.extend(rewrites.described());
+        }
         for Orphan { source, listing, .. } in orphans {
             let listing = after.snapshots(&source).iter().find(|listed| listed.id == listing.id).unwrap_or(&listing);
             self.remembered.add_listing(&source, listing);

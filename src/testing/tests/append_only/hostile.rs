@@ -363,3 +363,22 @@ fn an_honest_client_neither_removes_nor_deletes_anything() {
     maintain::gc_if_worthwhile(&trusted.store().unwrap()).unwrap();
     assert_eq!(trusted.store_files("index").len(), 1);
 }
+
+#[test]
+fn the_packs_of_a_rewrite_that_a_client_made_elsewhere_take_nothing_out_of_a_snapshot() {
+    let (trusted, client, images) = after_three_nights();
+    let mut forger = client.neighbour("forger");
+    let copy = forger.path("copy");
+    assert!(std::process::Command::new("cp").arg("-a").args([&client.store_path(), &copy]).status().unwrap().success());
+    forger.settings.store = Some(copy.clone().into());
+    forger.run(writers::make_append_only).unwrap();
+    forger.rewrite("notes@client", "diary").unwrap();
+    for pack in forger.store_files("packs").iter().filter(|pack| !client.store_path().join(pack).exists()) {
+        client.plant(pack, &std::fs::read(copy.join(pack)).unwrap());
+    }
+
+    trusted.repair(None).unwrap();
+    trusted.collect_all().unwrap();
+
+    restores(&trusted, &images, "a rewrite from elsewhere");
+}
