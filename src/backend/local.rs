@@ -185,7 +185,7 @@ impl Upload for LocalUpload {
         let published = if self.is_only_writer {
             self.temporary.publish_anywhere(&self.folder, &self.name)
         } else {
-            self.temporary.publish(&self.folder, &self.name)
+            self.temporary.publish(&self.folder, &self.name).map(drop)
         };
         let created = match published {
             Ok(()) => Creation::New,

@@ -1,6 +1,7 @@
 //! Changing who may write a store, and settling what the clients of an append-only one have done.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use super::check::Share;
 use super::gc::Collector;
@@ -102,16 +103,21 @@ pub(crate) fn accept(store: &Store, seen: &LogView, has_lost_entries: bool, mach
     if was_trusted { Ok(()) } else { start_log_afresh(store) }
 }
 
-/// `state`, with the snapshots and packs that only a base among the entries in question has. If the vetting began at a
-/// stale point after all, that base is the true one, and gc would otherwise delete all that it stands for.
+/// `state`, with the snapshots and packs that only a base among the entries in question has, or only another beginning
+/// of the log leads to. If the vetting began at a stale or a false point after all, that one is the true one, and gc
+/// would otherwise delete all that it stands for.
 fn with_what_bases_add(store: &Store, seen: &LogView, state: &State) -> Result<State> {
     let mut state = state.clone();
     let after_gap = |file: &LogFile| seen.findings.iter().any(|finding| finding.entry == file.number + 1);
     let files = store.log_files().list(1)?;
     let stored = store.list_files(&[Folder::Packs.name()])?.packs;
+    // These come first because they reach to the end of the log, and so have the later word on each version.
+    let mut others = store.rival_states();
     for &file in files.keys().filter(|file| file.kind == LogFileKind::Base && after_gap(file)) {
-        let Some(base) = store.log_files().read_copy_of_summary(file)? else { continue };
-        for name in base.state.packs.keys() {
+        others.extend(store.log_files().read_copy_of_summary(file)?.map(|base| Arc::new(base.state)));
+    }
+    for other in others {
+        for name in other.packs.keys() {
             if let Some(pack) = stored.get(name) {
                 state.packs.entry(*name).or_insert(PackInfo::of_size(pack.size));
             }
@@ -119,7 +125,7 @@ fn with_what_bases_add(store: &Store, seen: &LogView, state: &State) -> Result<S
         let known: HashSet<_> =
             seen.state.all_snapshots().chain(state.all_snapshots()).map(|(_, listing)| listing.id).collect();
         let mut changes = Vec::new();
-        for (source, listing) in base.state.all_snapshots().filter(|(_, listing)| !known.contains(&listing.id)) {
+        for (source, listing) in other.all_snapshots().filter(|(_, listing)| !known.contains(&listing.id)) {
             let is_taken = state.snapshots(source).iter().any(|listed| listed.version == listing.version);
             let version = if is_taken { Version::Salvaged } else { listing.version };
             changes.push(Change::AddSnapshot(source.clone(), Listing { version, ..listing.clone() }));

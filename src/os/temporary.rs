@@ -57,8 +57,9 @@ impl Temporary {
 
     /// Gives the file a name in `dir`, or fails with `AlreadyExists`. That is atomic, also between machines. Where the
     /// filesystem has no such call, it fails with `Unsupported`.
-    pub fn publish(mut self, dir: &Dir, name: impl AsRef<Path>) -> io::Result<()> {
-        self.name_if_absent(dir, name.as_ref())
+    pub fn publish(mut self, dir: &Dir, name: impl AsRef<Path>) -> io::Result<File> {
+        self.name_if_absent(dir, name.as_ref())?;
+        Ok(self.file)
     }
 
     /// As [`Self::publish`], but where there is no atomic way, it looks whether the name is free and then renames.

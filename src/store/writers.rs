@@ -1,5 +1,7 @@
 //! What the other layers ask of a store about who may write it.
 
+use std::sync::Arc;
+
 use super::handle::Store;
 use super::log::LogView;
 use super::role::Role;
@@ -59,6 +61,11 @@ impl Store {
     /// See [`Log::is_settled_above_floor`](super::log::Log::is_settled_above_floor).
     pub fn is_settled_above_floor(&self) -> Result<bool> {
         self.commit_log().is_settled_above_floor()
+    }
+
+    /// See [`Log::rival_states`](super::log::Log::rival_states).
+    pub fn rival_states(&self) -> Vec<Arc<State>> {
+        self.commit_log().rival_states()
     }
 
     /// See [`Log::settle_as`](super::log::Log::settle_as).

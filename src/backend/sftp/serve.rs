@@ -5,7 +5,8 @@
 //! - An upload is known only to its own session, and gets its name only once it is closed. So no handle for writing
 //!   ever leads to a named file.
 //! - The name must be free, and one that a store's file can have. So can only a folder's.
-//! - The file's time is that of its naming, by this machine's clock. Retention goes by those times.
+//! - The file's time is that of its naming, by this machine's clock. Retention goes by those times, and so does a
+//!   machine that vets the log without a ledger.
 
 use std::collections::HashMap;
 use std::io::{self, BufReader, Read, Write};
@@ -202,11 +203,19 @@ impl Session<'_> {
             return Ok(denied());
         };
         let (folder, last) = names::split(name);
+        // An upload is renamed by its path. If gc has deleted one that is held, no other file may take that path.
+        if Temporary::could_have_name(last) {
+            return Ok(denied());
+        }
         let folder = self.store.folder(folder)?;
-        temporary.file().set_mtime(self.system.clock.now().into())?;
         // A client that syncs nothing must not leave a name whose content a power cut can take.
         temporary.file().sync()?;
-        temporary.publish(&folder, last)?;
+        // A client can make the sync and the rename slow, so the time is set after each. The file must not look older
+        // than one that was stored meanwhile.
+        temporary.file().set_mtime(self.system.clock.now().into())?;
+        let file = temporary.publish(&folder, last)?;
+        file.set_mtime(self.system.clock.now().into())?;
+        file.sync()?;
         Ok(done())
     }
 }

@@ -3,7 +3,7 @@
 //! An entry that the trusted machine has signed counts whole. Of any other only the additions count, and the rest
 //! becomes a finding. No summary is believed, since a client can write one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -32,6 +32,15 @@ pub(super) struct Vetting {
     pub vetted: Replay,
     /// Set if other machines, which believe summaries, would not find the vetted state.
     pub misleading_summary: Option<Finding>,
+    /// Empty unless the vetting began at the oldest file.
+    pub rivals: Vec<Rival>,
+}
+
+/// Another file at which the vetting could have begun, and which leads to listings that the vetted state lacks.
+pub(super) struct Rival {
+    pub finding: Finding,
+    /// The state that it leads to at the end of the log.
+    pub state: Arc<State>,
 }
 
 #[derive(Clone)]
@@ -60,24 +69,51 @@ impl Replay {
     /// Where a machine that has no ledger begins: the oldest file, by the storage's clock, that holds a state of an
     /// append-only store. A client can add such files, but none that is older, and nothing that it adds disqualifies one.
     pub fn from_oldest_file(files: &LogFiles) -> Result<Option<Self>> {
-        let listed = files.list_with_times(1)?;
-        let is_start =
-            |file: &LogFile| file.kind == LogFileKind::Base || (file.kind == LogFileKind::Entry && file.number == 1);
-        let mut starts: Vec<_> = listed.iter().filter(|(file, _)| is_start(file)).collect();
-        starts.sort_by_key(|(file, time)| (**time, **file));
-        for (&file, &time) in starts {
-            let step = if file.kind == LogFileKind::Base {
-                files.read_copy_of_summary(file)?.map(Step::Summary)
-            } else {
-                readable(files.read_copy_of_entry(file))?.map(Step::Entry)
-            };
-            let mut view = LogView::empty(StoreFormat::Two);
-            view.advance(step.map(|step| (file.number, step)));
-            if view.state.is_append_only() {
-                return Ok(Some(Self::trusting(view, time.into())));
+        for (file, time) in starts(files)? {
+            if let Some(start) = Self::from_file(files, file, time)? {
+                return Ok(Some(start));
             }
         }
         Ok(None)
+    }
+
+    /// `None` unless the file holds a state of an append-only store.
+    fn from_file(files: &LogFiles, file: LogFile, time: Timestamp) -> Result<Option<Self>> {
+        let step = if file.kind == LogFileKind::Base {
+            files.read_copy_of_summary(file)?.map(Step::Summary)
+        } else {
+            readable(files.read_copy_of_entry(file))?.map(Step::Entry)
+        };
+        let mut view = LogView::empty(StoreFormat::Two);
+        view.advance(step.map(|step| (file.number, step)));
+        Ok(view.state.is_append_only().then(|| Self::trusting(view, time.into())))
+    }
+
+    /// What speaks against beginning here. Only its time says that the oldest file is the true one, and a copy of the
+    /// store or a clock that was set back gives wrong times. But the true one is still there, as no client can delete it.
+    pub fn rivals(&self, files: &LogFiles, store: &StoreId) -> Result<Vec<Rival>> {
+        let mut rivals = Vec::new();
+        for (file, time) in starts(files)? {
+            if let Some(mut other) = Self::from_file(files, file, time)?
+                && (other.view.head != self.view.head || other.view.state != self.view.state)
+            {
+                let what =
+                    "is another beginning of the log, with snapshots that the oldest one lacks or lists otherwise"
+                        .to_owned();
+                let finding = Finding { entry: file.number, time: Some(time), what };
+                rivals.push(Rival { finding, state: other.catch_up(files, store)?.state });
+            }
+        }
+        if !rivals.is_empty() {
+            let own = self.clone().catch_up(files, store)?.state;
+            // A false date or version would be enough for retention to forget a snapshot.
+            let listed: HashMap<_, _> = own.all_snapshots().map(|(source, one)| ((source, one.id), one)).collect();
+            rivals.retain(|rival| {
+                rival.state.all_snapshots().any(|(source, one)| listed.get(&(source, one.id)) != Some(&one))
+            });
+            rivals.dedup_by(|copy, first| copy.state == first.state);
+        }
+        Ok(rivals)
     }
 
     pub fn to_ledger(&self) -> Ledger {
@@ -218,6 +254,15 @@ impl Replay {
             self.arrivals().entry((source.clone(), listing.version)).or_insert(listing.created.min(latest));
         }
     }
+}
+
+/// The bases and the copies of entry 1, the oldest first.
+fn starts(files: &LogFiles) -> Result<Vec<(LogFile, Timestamp)>> {
+    let is_start =
+        |file: &LogFile| file.kind == LogFileKind::Base || (file.kind == LogFileKind::Entry && file.number == 1);
+    let mut starts: Vec<_> = files.list_with_times(1)?.into_iter().filter(|(file, _)| is_start(file)).collect();
+    starts.sort_by_key(|(file, time)| (*time, *file));
+    Ok(starts)
 }
 
 struct Verdict {

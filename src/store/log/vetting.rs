@@ -1,7 +1,8 @@
 //! The log of an append-only store, as its trusted machine reads it, and how that machine settles what it finds.
 //!
 //! The ledger in the state directory spares it the entries that it has vetted before, and remembers when each snapshot
-//! arrived. Without one, it begins at the oldest file of the log.
+//! arrived. Without one, it begins at the oldest file of the log. A ledger is given up only if the log has lost a file
+//! that it rests on, which no client can bring about, and never for what a file says or for its time.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use tracing::debug;
 
 use super::files::OpenedEntry;
 use super::read::Log;
-use super::replay::{Replay, Vetting, readable};
+use super::replay::{Replay, Rival, Vetting, readable};
 use super::send::Winner;
 use super::view::{Finding, LogView};
 use crate::base::error::{Error, ErrorKind, Result};
@@ -42,15 +43,24 @@ impl Log {
             debug!("the log no longer has the ledger's last entry");
             return self.vet_from_oldest_file();
         }
-        self.start_vetting(Replay::from_ledger(ledger), false)?;
+        self.start_vetting(Replay::from_ledger(ledger), Vec::new(), false)?;
         // A client can put back an entry that gc has deleted, which would make a stale ledger look current.
         if !self.view().findings.is_empty()
+            && self.has_lost_vetted_start()?
             && let Some(later) = Replay::from_oldest_file(self.files())?.filter(|start| start.view.head >= head)
         {
             debug!("the log begins beyond the ledger");
-            self.start_vetting(later, true)?;
+            self.start_vetting_at(later)?;
         }
         Ok(true)
+    }
+
+    /// Whether both copies are gone of the file with which the vetted log begins.
+    fn has_lost_vetted_start(&self) -> Result<bool> {
+        let floor = lock(&self.vetting).as_ref().map_or(0, |vetting| vetting.vetted.view.state.floor());
+        let start = if floor == 0 { LogFile::entry(1) } else { LogFile::base(floor) };
+        let files = self.files().list(start.number)?;
+        Ok(!files.contains_key(&start) && !files.contains_key(&start.copy()))
     }
 
     /// Starts vetting if the store is append-only, whatever its newest entries say. Returns whether it is.
@@ -59,7 +69,7 @@ impl Log {
         while let Some(start) = Replay::from_oldest_file(self.files())?
             && last_start.replace(start.view.head) != Some(start.view.head)
         {
-            self.start_vetting(start, true)?;
+            self.start_vetting_at(start)?;
             // A gc that shortens the log meanwhile leaves a gap, and another file to begin at.
             if self.view().findings.is_empty() {
                 break;
@@ -70,15 +80,26 @@ impl Log {
 
     /// Starts vetting what follows the entry by which this machine has just made the store append-only.
     pub fn vet_from_here(&self) -> Result<()> {
-        self.start_vetting(Replay::trusting(self.view(), self.storage().system.clock.now().into()), true)
+        self.start_vetting(Replay::trusting(self.view(), self.storage().system.clock.now().into()), Vec::new(), true)
     }
 
-    fn start_vetting(&self, vetted: Replay, replaces_ledger: bool) -> Result<()> {
+    /// Starts vetting at a file that was chosen for its time.
+    fn start_vetting_at(&self, start: Replay) -> Result<()> {
+        let rivals = start.rivals(self.files(), &self.storage().sealer.store_id)?;
+        self.start_vetting(start, rivals, true)
+    }
+
+    /// The states that other beginnings of the log lead to, if they have listings that the vetted one lacks.
+    pub fn rival_states(&self) -> Vec<Arc<State>> {
+        lock(&self.vetting).iter().flat_map(|vetting| &vetting.rivals).map(|rival| rival.state.clone()).collect()
+    }
+
+    fn start_vetting(&self, vetted: Replay, rivals: Vec<Rival>, replaces_ledger: bool) -> Result<()> {
         if replaces_ledger && self.load_ledger()?.is_some() {
             let _lock = self.storage().machine.lock(&self.ledger_name())?;
             self.storage().machine.save(&self.ledger_name(), b"")?;
         }
-        *lock(&self.vetting) = Some(Vetting { vetted, misleading_summary: None });
+        *lock(&self.vetting) = Some(Vetting { vetted, misleading_summary: None, rivals });
         self.vet_new_entries()?;
         let view = self.view();
         if view.findings.is_empty() && self.misleads_other_readers(&view)? {
@@ -119,7 +140,7 @@ impl Log {
 
     pub(super) fn vet_new_entries(&self) -> Result<()> {
         let mut vetting = lock(&self.vetting);
-        let Some(Vetting { vetted, misleading_summary }) = &mut *vetting else { return Ok(()) };
+        let Some(Vetting { vetted, misleading_summary, rivals }) = &mut *vetting else { return Ok(()) };
         let machine = &self.storage().machine;
         // Another process of this machine may have vetted entries that its gc is now deleting.
         let _lock =
@@ -132,8 +153,10 @@ impl Log {
 
         let mut view = vetted.catch_up(self.files(), &self.storage().sealer.store_id)?;
         Arc::make_mut(&mut view.findings).extend(misleading_summary.clone());
+        Arc::make_mut(&mut view.findings).extend(rivals.iter().map(|rival| rival.finding.clone()));
         self.check_master_key(&view)?;
-        if vetted.view.head > saved_head && machine.is_trusted_in(&vetted.view.state) {
+        // A beginning that is in question must not become the ledger, which the next process would believe.
+        if rivals.is_empty() && vetted.view.head > saved_head && machine.is_trusted_in(&vetted.view.state) {
             // The ledger must not get ahead of what a power cut leaves.
             self.storage().backend.sync(&entry_folder(vetted.view.head))?;
             self.save_ledger(&vetted.to_ledger())?;
@@ -175,7 +198,7 @@ impl Log {
         let after =
             LogView { head: head + 1, head_hash: entry_hash(&file), findings: Arc::default(), claimed: None, ..before };
         let settled = Replay::trusting(after, self.storage().system.clock.now().into());
-        *lock(&self.vetting) = Some(Vetting { vetted: settled, misleading_summary: None });
+        *lock(&self.vetting) = Some(Vetting { vetted: settled, misleading_summary: None, rivals: Vec::new() });
         self.vet_new_entries()
     }
 

@@ -2,6 +2,7 @@
 
 mod hostile;
 mod retention;
+mod times;
 
 use std::fs;
 use std::io::Write;

@@ -1,0 +1,128 @@
+//! The storage's times: that the server lets no client choose one, and that a false one costs no snapshot.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime};
+
+use super::trusted_and_client;
+use crate::backend::serve_append_only;
+use crate::base::error::ErrorKind;
+use crate::format::store::log::entry_hash;
+use crate::format::store::{LogEntry, LogFile, State, StoreFormat, Summary};
+use crate::ops::writers::{self, Verdict};
+use crate::os::{Clock, Op};
+use crate::testing::World;
+
+/// Has the server store an empty file under `name`, if it will.
+fn upload_through_server(server: &World, name: &str) {
+    const HELLO: u8 = 1;
+    const OPEN: u8 = 3;
+    const CLOSE: u8 = 4;
+    const EXTENDED: u8 = 200;
+    const WRITE_NEW: u32 = 0x2a;
+    let string = |bytes: &[u8]| [&(bytes.len() as u32).to_be_bytes()[..], bytes].concat();
+    let request = |kind: u8, parts: &[Vec<u8>]| string(&[vec![kind, 0, 0, 0, 0], parts.concat()].concat());
+    let upload = string(format!("tmp/{}", "ab".repeat(16)).as_bytes());
+    let input = [
+        string(&[HELLO, 0, 0, 0, 3]),
+        request(OPEN, &[upload.clone(), WRITE_NEW.to_be_bytes().into(), vec![0; 4]]),
+        request(CLOSE, &[string(&[0; 8])]),
+        request(EXTENDED, &[string(b"hardlink@openssh.com"), upload, string(name.as_bytes())]),
+    ];
+    serve_append_only(&server.store_path(), &input.concat()[..], Vec::new(), &server.system()).unwrap();
+}
+
+#[test]
+fn the_server_gives_no_file_a_name_under_which_it_may_hold_an_upload() {
+    let server = World::new();
+    let probe = format!("tmp/probe-{}", "cd".repeat(16));
+    upload_through_server(&server, &probe);
+    upload_through_server(&server, "tmp/.snapkeep-0123456789abcdef");
+    assert!(crate::os::Temporary::could_have_name(".snapkeep-0123456789abcdef"));
+    assert_eq!(server.store_files("tmp"), [probe]);
+}
+
+#[test]
+fn a_file_has_the_time_of_its_naming_however_slow_the_disk_is() {
+    let server = World::new();
+    let name = LogFile::base(7).path();
+    let path = server.store_path().join(&name);
+    let (clock, named) = (server.clock.clone(), path.clone());
+    server.disk.hook(move |call| {
+        if matches!(call.op, Op::Sync | Op::Rename) && !named.exists() {
+            clock.advance(Duration::from_secs(60));
+        }
+        Ok(())
+    });
+    upload_through_server(&server, &name);
+    assert_eq!(path.metadata().unwrap().mtime(), server.clock.now().as_second());
+}
+
+/// Two snapshots, one on each side of the floor. Beyond them lies a false log of an empty store, which is whole in
+/// itself and whose base is the oldest file.
+fn with_backdated_base() -> (World, World) {
+    const NUMBER: u64 = 100;
+    let (trusted, client) = trusted_and_client();
+    client.write("notes/diary", "the only copy");
+    client.create("notes").unwrap();
+    trusted.collect_all().unwrap();
+    client.create("notes").unwrap();
+
+    let store = client.store().unwrap();
+    let entry = LogEntry {
+        previous: [0; 32],
+        time: Default::default(),
+        changes: Vec::new(),
+        summary: None,
+        fields: Default::default(),
+    };
+    let file = store.log_files().seal_entry(NUMBER, &entry, StoreFormat::Two).unwrap();
+    client.plant(&LogFile::entry(NUMBER).path(), &file);
+    let mut state = State { fields: store.state().fields.clone(), ..State::default() };
+    state.fields.assign(&State::FLOOR.unset());
+    let summary = Summary { entry: entry_hash(&file), state };
+    for name in [LogFile::summary(NUMBER).path(), LogFile::base(NUMBER).path()] {
+        client.plant(&name, &store.log_files().seal_summary(&name, &summary).unwrap());
+        fs::File::open(client.store_path().join(name)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    }
+    (trusted, client)
+}
+
+#[track_caller]
+fn settling_keeps_both_snapshots(machine: &World, client: &World, verdict: Verdict) {
+    assert!(machine.review(verdict).unwrap().settled);
+    machine.collect_all().unwrap();
+    let stranger = machine.neighbour("stranger");
+    assert!(stranger.review(Verdict::Undecided).unwrap().findings.is_empty());
+    for version in ["v1", "v2"] {
+        assert_eq!(stranger.restored("notes@client", version).unwrap(), client.image("notes"));
+    }
+}
+
+#[test]
+fn the_trusted_machine_does_not_give_up_its_ledger_for_a_base_that_looks_older() {
+    let (trusted, client) = with_backdated_base();
+    assert_eq!(trusted.collect_all().unwrap_err().kind(), ErrorKind::Refused);
+    assert_eq!(trusted.store().unwrap().state().all_snapshots().count(), 2);
+    settling_keeps_both_snapshots(&trusted, &client, Verdict::Revert);
+}
+
+#[test]
+fn a_trusted_machine_that_has_lost_its_ledger_deletes_nothing_for_a_base_that_looks_older() {
+    let (trusted, client) = with_backdated_base();
+    fs::remove_dir_all(trusted.path(".local/state/snapkeep/ledgers")).unwrap();
+    for _ in 0..2 {
+        assert_eq!(trusted.collect_all().unwrap_err().kind(), ErrorKind::Refused);
+    }
+    settling_keeps_both_snapshots(&trusted, &client, Verdict::Revert);
+}
+
+#[test]
+fn a_new_machine_takes_over_with_every_snapshot_although_a_false_base_looks_older() {
+    for verdict in [Verdict::Revert, Verdict::Accept] {
+        let (trusted, client) = with_backdated_base();
+        let new = trusted.neighbour("new");
+        assert_eq!(new.run(writers::make_append_only).unwrap_err().kind(), ErrorKind::Refused);
+        settling_keeps_both_snapshots(&new, &client, verdict);
+    }
+}
