@@ -25,6 +25,12 @@ impl<'a> Keys<'a> {
         self.storage.opened_by
     }
 
+    /// The fingerprint of the master key.
+    #[cfg(test)]
+    pub fn fingerprint(self) -> KeyId {
+        self.storage.sealer.fingerprint()
+    }
+
     /// The keys that open the store, oldest first.
     pub fn list(self) -> Result<Vec<KeySlot>> {
         self.current(&self.log.state())

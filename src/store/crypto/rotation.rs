@@ -19,7 +19,8 @@ impl Keys<'_> {
     pub fn opened_by(keys: &[KeySlot], secret: &Secret) -> Result<Vec<KeyId>> {
         let mut opened = Vec::new();
         for slot in keys {
-            if slots::unwrap_master(slot, secret)?.is_some() {
+            // A slot whose costs cannot be met opens for nobody, and must not stop the rotation that drops it.
+            if slots::unwrap_master(slot, secret).is_ok_and(|master| master.is_some()) {
                 opened.push(slot.id);
             }
         }

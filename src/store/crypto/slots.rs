@@ -142,6 +142,11 @@ pub(super) fn wrong_secret() -> Error {
 fn previous_sealer(backend: &dyn Backend, sealer: &Sealer) -> Result<Option<Sealer>> {
     let Some(master) = &sealer.master else { return Ok(None) };
     let Some(bridge) = load(backend, sealer.store_id, sealer.fingerprint())? else { return Ok(None) };
+    // A true bridge takes a key. A client of an append-only store can add a slot of this name with any costs, and
+    // those must neither be paid nor keep the store from opening.
+    if bridge.is_password() {
+        return Ok(None);
+    }
     Ok(unwrap_master(&bridge, &Secret::of_key(master))?.map(|previous| Sealer::new(sealer.store_id, Some(previous))))
 }
 

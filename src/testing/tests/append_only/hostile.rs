@@ -8,7 +8,8 @@ use crate::base::error::ErrorKind;
 use crate::config::Stores;
 use crate::format::store::log::entry_name;
 use crate::format::store::{
-    Change, History, Listing, LogFile, PackInfo, Rotation, State, StoreFormat, Summary, Version,
+    Change, Derivation, History, KeyId, KeySlot, Listing, LogFile, PackInfo, Rotation, State, StoreFormat, Summary,
+    Version,
 };
 use crate::format::{HistoryId, ObjectId, ObjectKind};
 use crate::maintain::{self, Share};
@@ -381,4 +382,29 @@ fn the_packs_of_a_rewrite_that_a_client_made_elsewhere_take_nothing_out_of_a_sna
     trusted.collect_all().unwrap();
 
     restores(&trusted, &images, "a rewrite from elsewhere");
+}
+
+#[test]
+fn no_slot_that_a_client_adds_shuts_a_machine_out_or_stops_a_rotation() {
+    let derivations = [
+        Derivation::Key,
+        Derivation::Argon2id { memory_kib: 8, passes: 17, lanes: 1 },
+        Derivation::Argon2id { memory_kib: 0, passes: 0, lanes: 0 },
+    ];
+    for derivation in derivations {
+        let (trusted, client, images) = after_three_nights();
+        let store = client.store().unwrap();
+        let true_slot = store.keys().list().unwrap().remove(0);
+        // The first has the name of a bridge.
+        let ids = [store.keys().fingerprint(), KeyId([0; 8])];
+        for id in ids {
+            client.plant(&id.path(), &KeySlot { id, derivation, ..true_slot.clone() }.to_file());
+        }
+
+        for machine in [&trusted, &client, &trusted.neighbour("new")] {
+            restores(machine, &images, "a false slot");
+        }
+        trusted.rotate(&[], &ids).unwrap();
+        assert_eq!(trusted.store_files("keys").len(), 2);
+    }
 }
