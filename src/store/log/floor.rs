@@ -6,7 +6,8 @@ use jiff::SignedDuration;
 use tracing::debug;
 
 use super::read::Log;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Optional, Result};
+use crate::format::Folder;
 use crate::format::store::log::{KEPT_FOR_FORMAT_1, entry_folder};
 use crate::format::store::{Change, LogFile, LogFileKind, State, Summary, Version};
 use crate::store::files::delete;
@@ -103,6 +104,9 @@ impl Log {
         }
         // The floor may be another writer's, and not durable yet.
         self.sync()?;
+        // If a power cut brought back a deleted pack and only some of the void entries, the one that added that pack
+        // would look like an entry that a sync tool has brought too late.
+        self.storage().backend.sync(Folder::Packs.name()).optional()?;
         delete(self.storage(), &void.iter().map(|(path, _)| path.as_str()).collect::<Vec<_>>())?;
         folders.remove(&entry_folder(floor));
         for folder in folders {

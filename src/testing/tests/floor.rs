@@ -4,14 +4,17 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use rustix::io::Errno;
+
 use super::commits::{is_commit, lengthen_log};
-use super::upkeep::{FULL, with_waste};
+use super::upkeep::{DAY, FULL, with_waste};
 use crate::ErrorKind;
 use crate::config::Stores;
 use crate::format::store::{Change, State};
 use crate::format::{Field, Fields};
 use crate::maintain::GcOptions;
 use crate::ops::create::CreateOptions;
+use crate::os::Op;
 use crate::testing::{World, noise};
 
 #[test]
@@ -159,4 +162,61 @@ fn a_summary_that_a_create_writes_has_every_snapshot_although_it_went_by_a_diges
     }
     assert_eq!(listed_for_a_create(&world), ["v6", "v7"]);
     assert_eq!(world.neighbour("new").store().unwrap().state().all_snapshots().count(), 6);
+}
+
+#[test]
+fn an_entry_that_a_sync_tool_brings_too_late_stops_gc_although_its_version_was_given_again() {
+    for forgets_the_other in [false, true] {
+        let (world, _) = with_waste();
+        let mut offline = world.neighbour("here");
+        let synced = world.path("synced");
+        assert!(Command::new("cp").arg("-a").args([&world.store_path(), &synced]).status().unwrap().success());
+        offline.settings.store = Some(synced.clone().into());
+        world.write("app/only-copy", noise(5, 5000));
+        let only = world.image("app");
+        let before = offline.store_files("");
+        offline.create("app").unwrap();
+        fs::remove_file(world.path("app/only-copy")).unwrap();
+        lengthen_log(&world, 8);
+        world.gc(FULL).unwrap();
+        for file in offline.store_files("").iter().filter(|file| !before.contains(file)) {
+            world.write(world.store_path().join(file), fs::read(synced.join(file)).unwrap());
+        }
+        world.clock.advance(DAY);
+        world.create("app").unwrap();
+        if forgets_the_other {
+            world.forget("app", "v4").unwrap();
+        }
+
+        assert_eq!(world.gc(FULL).unwrap_err().kind(), ErrorKind::Damaged);
+
+        world.repair(None).unwrap();
+        world.gc(FULL).unwrap();
+        assert!(world.all_restored().contains(&only));
+    }
+}
+
+/// Runs a gc that retires packs and cannot delete them.
+fn leave_retired_packs(world: &World) {
+    let packs = world.store_path().join("packs");
+    world.disk.hook(move |call| {
+        if call.op == Op::Remove && call.path.starts_with(&packs) { Err(Errno::IO.into()) } else { Ok(()) }
+    });
+    world.gc(FULL).unwrap_err();
+    world.disk.heal();
+}
+
+#[test]
+fn the_void_entries_and_retired_packs_that_killed_runs_of_gc_leave_are_no_conflict() {
+    for retires_first in [false, true] {
+        let (world, _) = with_waste();
+        if retires_first {
+            leave_retired_packs(&world);
+        }
+        world.store().unwrap().raise_floor().unwrap();
+        if !retires_first {
+            leave_retired_packs(&world);
+        }
+        world.gc(FULL).unwrap();
+    }
 }
