@@ -15,7 +15,7 @@ use crate::base::remedy::Remedy;
 use crate::base::threads::lock;
 use crate::format::Folder;
 use crate::format::store::log::entry_folder;
-use crate::format::store::{EntryHash, PackInfo, Pin, State, StoreFormat};
+use crate::format::store::{EntryHash, LogFile, LogFileKind, PackInfo, Pin, State, StoreFormat};
 use crate::store::crypto::slots;
 use crate::store::pin::{PinFile, check_not_rolled_back, check_same_history};
 use crate::store::storage::Storage;
@@ -219,7 +219,41 @@ impl Log {
     /// Reads from `view` up to the head, which is looked for among the numbers from `first` on.
     /// Returns the hash of entry `first`, if that was among the entries read.
     fn catch_up(&self, view: LogView, first: u64) -> Result<Option<EntryHash>> {
-        let Some(&head) = self.files.numbers_from(first)?.last() else { return Ok(None) };
+        let listed = self.files.list(first)?;
+        let head = listed.keys().filter(|file| file.kind == LogFileKind::Entry).map(|file| file.number).max();
+        let first_hash = match head {
+            Some(head) => self.read_up_to(head, view, first)?,
+            None => None,
+        };
+        let is_base_beyond = |file: &&LogFile| file.kind == LogFileKind::Base && Some(file.number) > head;
+        for &base in listed.keys().rev().filter(is_base_beyond) {
+            if self.go_on_from_base(base)? {
+                break;
+            }
+        }
+        Ok(first_hash)
+    }
+
+    /// Takes the state from a base that no entry reaches, and returns whether it did. gc deletes a base's own entry only
+    /// after the next has raised the floor, so that one is lost, and writers stop until a repair has recorded it.
+    fn go_on_from_base(&self, base: LogFile) -> Result<bool> {
+        let mut view = self.view();
+        // Any client of an append-only store can add a base. And a listing that was made beside a gc may have missed
+        // both the old entries and the new one.
+        if view.state.is_append_only() || !self.files.numbers_from(base.number)?.is_empty() {
+            return Ok(false);
+        }
+        let Some(mut summary) = self.files.read_copy_of_summary(base)? else { return Ok(false) };
+        debug!(base = base.number, "the log has lost all entries above its base");
+        summary.state.fields.set(&State::FLOOR, &base.number);
+        view.advance([(base.number, Step::Summary(summary)), (base.number + 1, Step::Lost)]);
+        self.check_master_key(&view)?;
+        self.adopt(view);
+        Ok(true)
+    }
+
+    /// The part of [`Self::catch_up`] that reads the entries.
+    fn read_up_to(&self, head: u64, view: LogView, first: u64) -> Result<Option<EntryHash>> {
         let steps = self.steps_up_to(head, &view)?;
         let first_hash = steps.iter().find(|(number, _)| *number == first).and_then(|(_, step)| step.hash());
         if view.is_digest && !self.continues(&view, head, &steps)? {

@@ -170,16 +170,18 @@ impl Log {
     pub fn settle_as(&self, state: State, seen: &LogView) -> Result<()> {
         let gate = &self.storage().gate;
         gate.prove_right_to_delete()?;
-        let last_allowed =
-            lock(&self.vetting).as_ref().map_or(seen.head, |vetting| vetting.vetted.view.head) + MAX_LEAP;
+        let last_vetted = lock(&self.vetting).as_ref().map_or(seen.head, |vetting| vetting.vetted.view.head);
+        let last_allowed = last_vetted + MAX_LEAP;
         let files: Vec<_> = self.files().list(1)?.into_keys().collect();
         let entries = || files.iter().filter(|file| file.kind == LogFileKind::Entry).map(|file| file.number);
         let meanwhile =
             || Error::new(ErrorKind::Busy, "a client has added to the store meanwhile").with_hint("try again");
-        if entries().max() != Some(seen.head) {
+        // The vetting may have begun at a base above which all entries are lost.
+        let numbers = || entries().chain([last_vetted]);
+        if numbers().max() != Some(seen.head) {
             return Err(meanwhile());
         }
-        let head = entries().filter(|number| *number <= last_allowed).max().unwrap_or(0);
+        let head = numbers().filter(|number| *number <= last_allowed).max().unwrap_or(0);
         let beyond: Vec<String> = files.iter().filter(|file| file.number > head).map(|file| file.path()).collect();
 
         let before = LogView { state: Arc::new(state), head, ..seen.clone() };

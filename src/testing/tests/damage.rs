@@ -306,3 +306,24 @@ fn a_store_that_has_lost_both_copies_of_its_config_gets_them_again_without_any_h
         }
     }
 }
+
+#[test]
+fn with_the_only_entry_above_its_base_gone_a_log_keeps_its_snapshots_and_stops_writers_until_a_repair() {
+    for format in FORMATS {
+        let (world, saved) = with_waste_in(World::of_format(format));
+        // An upgraded store keeps some old entries below its base.
+        world.upgrade("0").unwrap();
+        world.gc(FULL).unwrap();
+        world.lose_entry(*world.entries().last().unwrap());
+
+        assert_eq!(world.forgetful().versions("app"), ["v2", "v3"]);
+        assert_eq!(world.create("app").err().unwrap().kind(), crate::ErrorKind::Damaged);
+        assert_eq!(world.gc(FULL).unwrap_err().kind(), crate::ErrorKind::Damaged);
+
+        assert!(world.repair(None).unwrap().salvaged.is_empty());
+        world.gc(FULL).unwrap();
+        assert_eq!(world.forgetful().versions("app"), ["v2", "v3"]);
+        world.assert_restores(&saved);
+        assert!(world.verify().unwrap().is_sound());
+    }
+}

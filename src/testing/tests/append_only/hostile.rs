@@ -408,3 +408,17 @@ fn no_slot_that_a_client_adds_shuts_a_machine_out_or_stops_a_rotation() {
         assert_eq!(trusted.store_files("keys").len(), 2);
     }
 }
+
+#[test]
+fn the_loss_of_the_only_entry_above_the_base_stops_clients_until_a_review_has_settled_it() {
+    let (trusted, client, images) = after_three_nights();
+    trusted.collect_all().unwrap();
+    trusted.lose_entry(*trusted.entries().last().unwrap());
+    assert_eq!(client.forgetful().create("notes").err().unwrap().kind(), ErrorKind::Damaged);
+
+    assert!(trusted.forgetful().review(Verdict::Revert).unwrap().settled);
+
+    trusted.collect_all().unwrap();
+    client.create("notes").unwrap();
+    restores(&client, &images, "a lost head");
+}
