@@ -210,6 +210,9 @@ pub struct RepairReport {
     pub fetched_objects: u64,
     /// The snapshots that no log entry named, each as its source and its selector.
     pub salvaged: Vec<String>,
+    /// Those that were not salvaged because they hold a path that a rewrite has taken out, each as its source, its id
+    /// and its time.
+    pub withheld: Vec<String>,
     /// The rewrites that no log entry recorded and that were done again, each as its source and its patterns.
     pub redone_rewrites: Vec<String>,
     /// How many packs got parity.
@@ -231,6 +234,7 @@ impl RepairReport {
             fetched_objects: repaired.fetched_objects,
             affected: repaired.affected.iter().map(AffectedSnapshot::of).collect(),
             salvaged: repaired.salvaged,
+            withheld: repaired.withheld,
             redone_rewrites: repaired.redone_rewrites,
             protected_packs: repaired.protected_packs,
         }

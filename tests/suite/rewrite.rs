@@ -165,7 +165,8 @@ fn after_the_loss_of_the_base_a_repair_keeps_the_settings_and_salvages_all_but_t
     machine.ok("gc --full");
     machine.sh("cp -a old-packs/* .local/share/snapkeep/store/packs; rm .local/share/snapkeep/store/log/*/*.base*");
 
-    assert_eq!(machine.json("repair")["salvaged"].as_array().unwrap().len(), 4);
+    let repaired = machine.json("repair");
+    assert_eq!(["salvaged", "withheld"].map(|field| repaired[field].as_array().unwrap().len()), [4, 3]);
 
     machine.ok("gc --full");
     assert_eq!(holds_a_secret(&machine), [false; 3]);

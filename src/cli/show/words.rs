@@ -143,6 +143,9 @@ pub(crate) fn repair_lines(report: &RepairReport) -> Vec<String> {
     for snapshot in &report.salvaged {
         lines.push(format!("Salvaged {snapshot}"));
     }
+    for snapshot in &report.withheld {
+        lines.push(format!("Did not salvage {snapshot}, as it holds a path that a rewrite took out"));
+    }
     for rewrite in &report.redone_rewrites {
         lines.push(format!("Redid a rewrite that the log had no record of: {rewrite}"));
     }

@@ -12,7 +12,7 @@ use crate::format::snapshot::Origin;
 use crate::format::store::{Change, Listing, State, Version};
 use crate::format::{HistoryId, ObjectId, ObjectKind};
 use crate::maintain::needs::Needs;
-use crate::maintain::rewrite::{holds_taken_out, taken_out_since};
+use crate::maintain::rewrite::{holds_taken_out, replaced_records, taken_out_since};
 use crate::snapshot::{Trees, check_name_is_free, listing_of};
 use crate::store::{Reader, Store, unless_damaged};
 
@@ -23,10 +23,12 @@ pub(crate) fn forgotten(store: &Store) -> Result<State> {
     let index = trees.reader().index();
     let state = index.state();
     let listed: HashSet<ObjectId> = state.all_snapshots().map(|(_, listing)| listing.id).collect();
+    let mut rewritten = replaced_records(&trees, state)?;
+    rewritten.extend(&remembered.rewritten);
     let mut unlisted = BTreeSet::new();
     for row in index.rows() {
         let row = row?;
-        if row.kind == ObjectKind::Record && !listed.contains(&row.id) && !remembered.rewritten.contains(&row.id) {
+        if row.kind == ObjectKind::Record && !listed.contains(&row.id) && !rewritten.contains(&row.id) {
             unlisted.insert(row.id);
         }
     }

@@ -6,9 +6,9 @@ use super::salvage::Orphan;
 use crate::base::error::Result;
 use crate::base::text::escape;
 use crate::format::store::{Change, Listing, Rewrite, State};
-use crate::format::{HistoryId, ObjectId};
-use crate::maintain::rewrite::record_of_rewrite;
-use crate::snapshot::{Trees, rules_of};
+use crate::format::{HistoryId, ObjectId, Time};
+use crate::maintain::rewrite::{added_excludes, record_of_rewrite};
+use crate::snapshot::Trees;
 use crate::store::unless_damaged;
 
 /// What is left of the lost rewrites of each history.
@@ -28,7 +28,7 @@ impl LostRewrites {
         for Orphan { source, listing, .. } in orphans {
             for listed in state.snapshots(source).iter().filter(|listed| listed.created == listing.created) {
                 let Some(patterns) =
-                    unless_damaged(added_excludes(trees, listed, listing))?.filter(|added| !added.is_empty())
+                    unless_damaged(added_excludes(trees, &listed.id, &listing.id))?.filter(|added| !added.is_empty())
                 else {
                     continue;
                 };
@@ -56,33 +56,18 @@ impl LostRewrites {
         self.0.iter().map(|(source, rewrite)| format!("{source} without {}", escape(rewrite.patterns.join(", "))))
     }
 
-    pub fn changes(&self, state: &State) -> Vec<Change> {
+    pub fn changes(&self, state: &State, now: Time) -> Vec<Change> {
         let mut changes = Vec::new();
         for (source, LostRewrite { patterns, rewritten }) in &self.0 {
-            if let Some(history) = state.histories.get(source)
-                && let Some(time) = rewritten.values().map(|listing| listing.created).max()
-            {
-                let rewritten = rewritten.iter().map(|(id, listing)| (*id, listing)).collect();
-                changes.extend(record_of_rewrite(
-                    source,
-                    history,
-                    Rewrite { time, patterns: patterns.clone() },
-                    &rewritten,
-                ));
-            }
+            let Some(history) = state.histories.get(source) else { continue };
+            // A snapshot that is dated ahead does not tell when the rewrite was made.
+            let time =
+                rewritten.values().map(|listing| listing.created).filter(|time| *time <= now).max().unwrap_or(now);
+            let is_earlier = |listing: &Listing| listing.created <= time || rewritten.contains_key(&listing.id);
+            let by_old_id = rewritten.iter().map(|(id, listing)| (*id, listing)).collect();
+            let rewrite = Rewrite { time, patterns: patterns.clone() };
+            changes.extend(record_of_rewrite(source, history, rewrite, &by_old_id, is_earlier));
         }
         changes
     }
-}
-
-/// The patterns that `new` has beyond those of `old`; none unless the two are one snapshot.
-fn added_excludes(trees: &Trees, old: &Listing, new: &Listing) -> Result<Vec<String>> {
-    let (old, new) = (trees.record(&old.id)?, trees.record(&new.id)?);
-    if old.nonce != new.nonce {
-        return Ok(Vec::new());
-    }
-    let known = rules_of(&old)?.excludes.patterns;
-    let mut patterns = rules_of(&new)?.excludes.patterns;
-    patterns.retain(|pattern| !known.contains(pattern));
-    Ok(patterns)
 }

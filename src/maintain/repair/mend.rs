@@ -11,7 +11,7 @@ use tracing::debug;
 use super::identify::{identify, lost_without_trace};
 use super::lost_rewrite::LostRewrites;
 use super::remembered::Remembered;
-use super::salvage::{self, Orphan};
+use super::salvage::{self, Orphan, Orphans};
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::escape;
 use crate::format::store::{Change, Listing, PackInfo, State, StoreFormat, Version, config};
@@ -39,6 +39,8 @@ pub(crate) struct Repaired {
     pub fetched_objects: u64,
     /// The snapshots that are listed again, each as its source and its selector.
     pub salvaged: Vec<String>,
+    /// The snapshots that are not listed again, since they hold a path that a rewrite has taken out.
+    pub withheld: Vec<String>,
     /// The rewrites that were done again, each as its source and its patterns.
     pub redone_rewrites: Vec<String>,
     /// How many packs got parity.
@@ -156,7 +158,8 @@ impl Repair<'_> {
 
         let has_lost_entries = !store.log().lost.is_empty();
         let log_is_damaged = has_lost_entries || self.faults.lost_tail.is_some();
-        let mut orphans = salvage::orphans(&trees, &marked, &self.remembered, log_is_damaged)?;
+        let Orphans { to_list: mut orphans, withheld } =
+            salvage::orphans(&trees, &marked, &self.remembered, log_is_damaged)?;
         self.ask_others(&mut orphans, &marked, has_lost_entries);
         let snapshots = newest_first(&marked).into_iter().chain(orphans.iter().map(|orphan| orphan.listing.id));
         let needs = Needs::of(&trees, snapshots)?;
@@ -192,12 +195,20 @@ impl Repair<'_> {
             let mut changes = self.record_of_damage(pending.state);
             changes.extend(salvage::changes(&orphans, pending.state, has_lost_entries));
             if redoes_rewrites {
-                changes.extend(rewrites.changes(pending.state));
+                changes.extend(rewrites.changes(pending.state, store.system().clock.now().into()));
             }
             Ok(changes)
         })?;
 
         self.remembered.named.extend(rewritten.iter().map(|orphan| orphan.listing.id));
+        for Orphan { source, listing, .. } in withheld {
+            self.remembered.named.insert(listing.id);
+            self.report.withheld.push(format!(
+                "{source} {} of {:.0}",
+                selector_of(&listing),
+                listing.created.timestamp()
+            ));
+        }
         if redoes_rewrites {
             self.report.redone_rewrites.extend(rewrites.described());
         }

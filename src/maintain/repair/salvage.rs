@@ -8,7 +8,7 @@ use crate::format::snapshot::Origin;
 use crate::format::store::{Change, Listing, State, Version};
 use crate::format::{HistoryId, ObjectId, ObjectKind};
 use crate::maintain::check::affected;
-use crate::maintain::rewrite::{holds_taken_out, taken_out_since};
+use crate::maintain::rewrite::{holds_taken_out, replaced_records, taken_out_since};
 use crate::snapshot::{Trees, listing_of};
 use crate::store::unless_damaged;
 
@@ -21,14 +21,16 @@ pub(super) struct Orphan {
     pub is_stray: bool,
 }
 
+#[derive(Default)]
+pub(super) struct Orphans {
+    pub to_list: Vec<Orphan>,
+    /// Those that hold a path which a rewrite has taken out.
+    pub withheld: Vec<Orphan>,
+}
+
 /// The readable records in the packs of `trees` that the log does not account for, oldest first. `state` has the live
 /// packs.
-pub(super) fn orphans(
-    trees: &Trees,
-    state: &State,
-    remembered: &Remembered,
-    log_is_damaged: bool,
-) -> Result<Vec<Orphan>> {
+pub(super) fn orphans(trees: &Trees, state: &State, remembered: &Remembered, log_is_damaged: bool) -> Result<Orphans> {
     let index = trees.reader().index();
     // For each record, whether any copy of it is in a stray pack.
     let mut records: BTreeMap<ObjectId, bool> = BTreeMap::new();
@@ -47,25 +49,31 @@ pub(super) fn orphans(
         }
         *records.entry(row.id).or_default() |= is_stray;
     }
-    let mut orphans = Vec::new();
+    let replaced = if records.is_empty() { HashSet::new() } else { replaced_records(trees, state)? };
+    let mut orphans = Orphans::default();
     for (id, is_stray) in records {
         let Some(record) = unless_damaged(trees.record(&id))? else { continue };
         let is_safety = matches!(record.origin, Origin::Safety(_));
         if let Some((source, listing)) = remembered.relisted.get(&id) {
-            orphans.push(Orphan { source: source.clone(), listing: listing.clone(), is_safety, is_stray });
+            orphans.to_list.push(Orphan { source: source.clone(), listing: listing.clone(), is_safety, is_stray });
+            continue;
+        }
+        if forgotten.contains(&id) {
             continue;
         }
         // Its name may have been taken away since.
         let mut listing = Listing { name: None, ..listing_of(&record, id, Version::Salvaged, 0) };
-        let taken_out = taken_out_since(state, &record.source, &listing);
-        if !forgotten.contains(&id) && !holds_taken_out(trees, state, &record.source, &listing)? {
-            if !taken_out.is_empty() {
-                listing.fields.set(&Listing::TAKEN_OUT, &taken_out);
-            }
-            orphans.push(Orphan { source: record.source, listing, is_safety, is_stray });
+        if replaced.contains(&id) || holds_taken_out(trees, state, &record.source, &listing)? {
+            orphans.withheld.push(Orphan { source: record.source, listing, is_safety, is_stray });
+            continue;
         }
+        let taken_out = taken_out_since(state, &record.source, &listing);
+        if !taken_out.is_empty() {
+            listing.fields.set(&Listing::TAKEN_OUT, &taken_out);
+        }
+        orphans.to_list.push(Orphan { source: record.source, listing, is_safety, is_stray });
     }
-    orphans.sort_by_key(|orphan| orphan.listing.created);
+    orphans.to_list.sort_by_key(|orphan| orphan.listing.created);
     Ok(orphans)
 }
 

@@ -126,24 +126,24 @@ fn changes(plan: &RewritePlan<'_>, rewritten: &HashMap<ObjectId, &Listing>, stat
         )
         .with_hint("nothing was changed; rewrite again"));
     }
-    // A snapshot that was dated ahead counts as earlier too.
-    let time =
-        history.snapshots.iter().map(|listing| listing.created).fold(trees.system().clock.now().into(), Ord::max);
-    Ok(record_of_rewrite(source, history, Rewrite { time, patterns: patterns.texts().to_vec() }, rewritten))
+    // The time is not that of a snapshot which is dated ahead, since all made until then would count as earlier too.
+    let rewrite = Rewrite { time: trees.system().clock.now().into(), patterns: patterns.texts().to_vec() };
+    Ok(record_of_rewrite(source, history, rewrite, rewritten, |_| true))
 }
 
 /// The changes that put the `rewritten` snapshots, which are given by their old ids, in place.
 ///
-/// Every listing up to the rewrite's time gets the patterns. A snapshot from before the path existed would otherwise
+/// Every listing that `is_earlier` than the rewrite gets the patterns. A snapshot from before the path existed would otherwise
 /// have a restore delete it.
 pub(in crate::maintain) fn record_of_rewrite(
     source: &HistoryId,
     history: &History,
     rewrite: Rewrite,
     rewritten: &HashMap<ObjectId, &Listing>,
+    is_earlier: impl Fn(&Listing) -> bool,
 ) -> Vec<Change> {
     let mut changes = Vec::new();
-    for old in history.snapshots.iter().filter(|listing| listing.created <= rewrite.time) {
+    for old in history.snapshots.iter().filter(|listing| is_earlier(listing)) {
         let mut new = old.clone();
         let mut taken_out = old.fields.get(&Listing::TAKEN_OUT).unwrap_or_default();
         taken_out.retain(|pattern| !rewrite.patterns.contains(pattern));

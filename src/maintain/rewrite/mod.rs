@@ -9,6 +9,6 @@ mod plan;
 pub(super) use apply::record_of_rewrite;
 pub(crate) use apply::rewrite;
 pub(crate) use late::holds_taken_out;
-pub(super) use late::taken_out_since;
+pub(super) use late::{added_excludes, replaced_records, taken_out_since};
 pub(crate) use patterns::Patterns;
 pub(crate) use plan::RewritePlan;

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::base::error::Result;
 use crate::config::Stores;
-use crate::format::store::{StoreFormat, Version};
-use crate::maintain::{Repaired, Share, repair};
-use crate::os::Op;
+use crate::format::store::{Listing, StoreFormat, Version};
+use crate::maintain::{Repaired, Share, forgotten, repair};
+use crate::os::{Clock, Op};
 use crate::store::Store;
-use crate::testing::tests::upkeep::{FULL, with_waste_in};
+use crate::testing::tests::upkeep::{DAY, FULL, with_waste_in};
 use crate::testing::{FORMATS, Image, World, noise};
 use crate::transfer::send;
 
@@ -326,4 +326,49 @@ fn with_the_only_entry_above_its_base_gone_a_log_keeps_its_snapshots_and_stops_w
         world.assert_restores(&saved);
         assert!(world.verify().unwrap().is_sound());
     }
+}
+
+/// v1 and v2 of `app` have lost `secret` to a rewrite. v2 is dated years ahead.
+fn rewritten_with_a_date_ahead() -> World {
+    let world = World::new();
+    world.write("app/secret", noise(1, 3000));
+    world.write("app/other", "other");
+    world.create("app").unwrap();
+    let today = world.clock.now();
+    world.clock.advance(DAY * 3000);
+    world.create("app").unwrap();
+    world.clock.set(today);
+    world.rewrite("app", "secret").unwrap();
+    world.clock.advance(DAY);
+    world
+}
+
+fn forgotten_count(world: &World) -> usize {
+    world.run(|context| forgotten(&Stores::new(context).main()?)).unwrap().all_snapshots().count()
+}
+
+#[test]
+fn a_snapshot_that_was_dated_ahead_at_a_rewrite_does_not_make_later_ones_count_as_earlier() {
+    let world = rewritten_with_a_date_ahead();
+    world.create("app").unwrap();
+    let entry = *world.entries().last().unwrap();
+    world.create("app").unwrap();
+    world.forget("app", "v4").unwrap();
+    assert_eq!(forgotten_count(&world), 1);
+
+    world.lose_entry(entry);
+    world.repair(None).unwrap();
+
+    assert!(world.all_restored().contains(&world.image("app")));
+}
+
+#[test]
+fn what_a_rewrite_took_out_of_a_snapshot_that_is_dated_ahead_cannot_be_unforgotten() {
+    let world = rewritten_with_a_date_ahead();
+    let state = world.store().unwrap().state();
+    assert!(state.all_snapshots().all(|(_, listing)| listing.fields.has(&Listing::TAKEN_OUT)));
+    world.store().unwrap().raise_floor().unwrap();
+    assert_eq!(forgotten_count(&world), 0);
+    world.forget("app", "v2").unwrap();
+    assert_eq!(forgotten_count(&world), 1);
 }
