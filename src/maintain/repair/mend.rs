@@ -158,8 +158,7 @@ impl Repair<'_> {
 
         let has_lost_entries = !store.log().lost.is_empty();
         let log_is_damaged = has_lost_entries || self.faults.lost_tail.is_some();
-        let Orphans { to_list: mut orphans, withheld } =
-            salvage::orphans(&trees, &marked, &self.remembered, log_is_damaged)?;
+        let Orphans { to_list: mut orphans, withheld } = salvage::orphans(&trees, &marked, &self.remembered)?;
         self.ask_others(&mut orphans, &marked, has_lost_entries);
         let snapshots = newest_first(&marked).into_iter().chain(orphans.iter().map(|orphan| orphan.listing.id));
         let needs = Needs::of(&trees, snapshots)?;

@@ -25,7 +25,6 @@ pub(super) struct Remembered {
     versions: HashSet<(HistoryId, Version)>,
     /// The state that stands for the entries that gc has deleted.
     pub base: State,
-    pub floor: u64,
 }
 
 impl Remembered {
@@ -42,7 +41,7 @@ impl Remembered {
 
     fn read_from(store: &Store, floor: u64) -> Result<Self> {
         let files = store.log_files();
-        let mut remembered = Self { floor, ..Self::default() };
+        let mut remembered = Self::default();
         if floor > 0
             && let Some(base) = files.read_summary(LogFile::base(floor), None)?
         {

@@ -1,4 +1,4 @@
-//! Finding snapshots that no readable log entry names. One that was forgotten is named, and stays forgotten.
+//! Finding snapshots that no readable log entry names. One that is known to be forgotten stays so.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -30,7 +30,7 @@ pub(super) struct Orphans {
 
 /// The readable records in the packs of `trees` that the log does not account for, oldest first. `state` has the live
 /// packs.
-pub(super) fn orphans(trees: &Trees, state: &State, remembered: &Remembered, log_is_damaged: bool) -> Result<Orphans> {
+pub(super) fn orphans(trees: &Trees, state: &State, remembered: &Remembered) -> Result<Orphans> {
     let index = trees.reader().index();
     // For each record, whether any copy of it is in a stray pack.
     let mut records: BTreeMap<ObjectId, bool> = BTreeMap::new();
@@ -42,9 +42,9 @@ pub(super) fn orphans(trees: &Trees, state: &State, remembered: &Remembered, log
         }
         let pack = index.pack_name(&row);
         let is_stray = !state.packs.contains_key(pack);
-        // The entries that told of these packs are gone. A stray one was retired by a gc that was then killed, unless
-        // it is that of a lost entry.
-        if remembered.base.packs.contains_key(pack) || (is_stray && pack.seen < remembered.floor && !log_is_damaged) {
+        // The entries that told of the base's packs are gone. A stray pack from before the floor may be one that a
+        // killed gc had retired, but it may as well be that of a lost entry, and hold the only copy of a snapshot.
+        if remembered.base.packs.contains_key(pack) {
             forgotten.insert(row.id);
         }
         *records.entry(row.id).or_default() |= is_stray;

@@ -7,14 +7,14 @@ use std::process::Command;
 use rustix::io::Errno;
 
 use super::commits::{is_commit, lengthen_log};
-use super::upkeep::{DAY, FULL, with_waste};
+use super::upkeep::{DAY, FULL, with_waste, with_waste_in};
 use crate::ErrorKind;
 use crate::config::Stores;
-use crate::format::store::{Change, State};
+use crate::format::store::{Change, State, StoreFormat};
 use crate::format::{Field, Fields};
 use crate::maintain::GcOptions;
 use crate::ops::create::CreateOptions;
-use crate::os::Op;
+use crate::os::{Clock, Op};
 use crate::testing::{World, noise};
 
 #[test]
@@ -218,5 +218,38 @@ fn the_void_entries_and_retired_packs_that_killed_runs_of_gc_leave_are_no_confli
             leave_retired_packs(&world);
         }
         world.gc(FULL).unwrap();
+    }
+}
+
+#[test]
+fn a_lost_last_commit_is_salvaged_although_the_floor_has_been_raised_since() {
+    let (world, mut saved) = with_waste_in(World::of_format(StoreFormat::One));
+    world.write("app/only-copy", noise(5, 5000));
+    world.create("app").unwrap();
+    saved.push(world.image("app"));
+    world.lose_entry(*world.entries().last().unwrap());
+    world.forgetful().upgrade("0").unwrap();
+
+    world.repair(None).unwrap();
+
+    assert_eq!(world.all_restored(), saved[1..]);
+}
+
+#[test]
+fn the_packs_that_a_killed_gc_left_below_the_floor_bring_back_nothing_that_a_rewrite_took_out() {
+    for days_ahead in [0, 3000] {
+        let world = World::new();
+        let today = world.clock.now();
+        world.write("app/secret", noise(1, 3000));
+        world.clock.advance(DAY * days_ahead);
+        world.create("app").unwrap();
+        world.clock.set(today);
+        world.rewrite("app", "secret").unwrap();
+        leave_retired_packs(&world);
+        world.store().unwrap().raise_floor().unwrap();
+
+        world.repair(None).unwrap();
+
+        assert_eq!(world.versions("app"), ["v1"]);
     }
 }
