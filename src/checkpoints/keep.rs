@@ -14,6 +14,13 @@ const DAY: SignedDuration = SignedDuration::from_hours(24);
 const WEEK: SignedDuration = SignedDuration::from_hours(7 * 24);
 pub(super) const MONTH: SignedDuration = SignedDuration::from_hours(30 * 24);
 
+/// Age never takes so many of a project's newest checkpoints, which is a few turns' worth. They count in the order of
+/// their commits, so they stay whatever the clock says, and whatever it said when they were made.
+const AGELESS_CHECKPOINTS: usize = 50;
+
+/// Likewise for safety snapshots, of which a source keeps as many.
+const AGELESS_SAFETY_SNAPSHOTS: usize = 10;
+
 /// A project's checkpoints since its last prompt, with the one before that prompt or, without a prompt, its newest.
 pub(super) fn last_turn<'a>(listings: &'a [Listing], steps: &Steps) -> Vec<&'a Listing> {
     let mut checkpoints = listings.iter().filter(|listing| listing.checkpoint().is_some());
@@ -44,11 +51,16 @@ pub(super) fn is_fresh_undo(listing: &Listing, now: Timestamp) -> bool {
 }
 
 /// Those of a project that have become too old: all stay for a day, the last of each hour for a week, and the last of
-/// each day for a month. The newest stays for good, and so do those at the start of the last turn. Each safety
+/// each day for a month. The newest stay for good, and so do those at the start of the last turn. Each other safety
 /// snapshot stays for the month, since it holds only what its own rewind changed.
 pub(super) fn aged_out(listings: &[Listing], last_turn: &[&Listing], now: Timestamp) -> Vec<Listing> {
     // `rewind prompt` goes to the first of the turn. A prompt that found nothing changed is noted in the second.
-    let needed: Vec<ObjectId> = last_turn.iter().take(2).chain(last_turn.last()).map(|listing| listing.id).collect();
+    let mut needed: HashSet<ObjectId> =
+        last_turn.iter().take(2).chain(last_turn.last()).map(|listing| listing.id).collect();
+    for (is_safety, count) in [(false, AGELESS_CHECKPOINTS), (true, AGELESS_SAFETY_SNAPSHOTS)] {
+        let newest_first = listings.iter().rev().filter(|listing| listing.version.is_safety() == is_safety);
+        needed.extend(newest_first.take(count).map(|listing| listing.id));
+    }
     let mut periods = HashSet::new();
     let mut going = Vec::new();
     for listing in listings.iter().rev() {

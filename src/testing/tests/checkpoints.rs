@@ -8,6 +8,7 @@ use crate::config::{Project, Subject};
 use crate::ops::restore::UndoOptions;
 use crate::ops::timeline::TimelineOptions;
 use crate::ops::upkeep::GcOptions;
+use crate::os::Clock;
 use crate::testing::{World, noise};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -47,20 +48,49 @@ fn thinned(world: &World) -> Vec<String> {
 }
 
 #[test]
-fn all_stay_for_a_day_one_an_hour_for_a_week_one_a_day_for_a_month_and_the_newest_for_good() {
+fn all_stay_for_a_day_one_an_hour_for_a_week_one_a_day_for_a_month_and_the_newest_fifty_for_good() {
     let world = World::new();
     world.clock.set("2040-01-01T10:00:00Z".parse().unwrap());
     for (number, pause) in [MINUTE, HOUR, MINUTE, DAY, MINUTE, MINUTE].into_iter().enumerate() {
         checkpoint(&world, &number.to_string()).unwrap();
         world.clock.advance(pause);
     }
-    assert_eq!(thinned(&world), ["c2", "c4", "c5", "c6"]);
+    // The newest are made while the clock is far behind.
+    let today = world.clock.now();
+    world.clock.set("2030-01-01T10:00:00Z".parse().unwrap());
+    for number in 7..57 {
+        checkpoint(&world, &number.to_string()).unwrap();
+    }
+    world.clock.set(today);
+    let with_the_newest = |older: &[u32]| -> Vec<String> {
+        older.iter().copied().chain(7..57).map(|number| format!("c{number}")).collect()
+    };
+
+    assert_eq!(thinned(&world), with_the_newest(&[2, 4, 5, 6]));
     world.clock.advance(DAY);
-    assert_eq!(thinned(&world), ["c2", "c4", "c6"]);
+    assert_eq!(thinned(&world), with_the_newest(&[2, 4, 6]));
     world.clock.advance(7 * DAY);
-    assert_eq!(thinned(&world), ["c4", "c6"]);
+    assert_eq!(thinned(&world), with_the_newest(&[4, 6]));
     world.clock.advance(400 * DAY);
-    assert_eq!(thinned(&world), ["c6"]);
+    assert_eq!(thinned(&world), with_the_newest(&[]));
+}
+
+#[test]
+fn a_thinning_with_the_clock_far_ahead_leaves_the_last_checkpoints_and_what_undoes_a_rewind() {
+    let world = World::new();
+    for text in ["one", "two", "three"] {
+        checkpoint(&world, text).unwrap();
+    }
+    world.write("app/file", "in no checkpoint");
+    rewind(&world).unwrap();
+    let today = world.clock.now();
+    world.clock.advance(400 * DAY);
+    thinned(&world);
+    world.clock.set(today);
+
+    assert_eq!(thinned(&world), ["c1", "c2", "c3"]);
+    undo(&world).unwrap();
+    assert_eq!(content(&world), "in no checkpoint");
 }
 
 #[test]
