@@ -32,7 +32,8 @@ impl Store {
     /// Fails unless this machine may also remove things, as forget, gc and repair do.
     pub fn check_may_remove(&self) -> Result<()> {
         self.check_may_add()?;
-        self.role().check_may_remove(self.address())
+        self.role().check_may_remove(self.address())?;
+        self.commit_log().check_not_disguised()
     }
 
     pub fn prove_fit_for_many(&self) -> Result<()> {

@@ -16,6 +16,7 @@ use super::replay::{Replay, Rival, Vetting, readable};
 use super::send::Winner;
 use super::view::{Finding, LogView};
 use crate::base::error::{Error, ErrorKind, Result};
+use crate::base::remedy::Remedy;
 use crate::base::threads::lock;
 use crate::format::codec;
 use crate::format::store::Ledger;
@@ -76,6 +77,17 @@ impl Log {
             }
         }
         Ok(last_start.is_some())
+    }
+
+    /// Fails if the state says that the store is an ordinary one, while a beginning of its log says that it is
+    /// append-only. No store goes back, so a client has lied, and a machine without a ledger has believed it.
+    pub fn check_not_disguised(&self) -> Result<()> {
+        if self.state().is_append_only() || Replay::from_oldest_file(self.files())?.is_none() {
+            return Ok(());
+        }
+        let message =
+            format!("the store at {} is append-only, and its newest entries deny that", self.storage().address);
+        Err(Error::new(ErrorKind::Refused, message).with_remedy(Remedy::Review))
     }
 
     /// Starts vetting what follows the entry by which this machine has just made the store append-only.

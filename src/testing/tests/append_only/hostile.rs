@@ -422,3 +422,19 @@ fn the_loss_of_the_only_entry_above_the_base_stops_clients_until_a_review_has_se
     client.create("notes").unwrap();
     restores(&client, &images, "a lost head");
 }
+
+#[test]
+fn a_machine_without_a_ledger_deletes_nothing_when_a_client_says_that_the_store_is_an_ordinary_one() {
+    let (trusted, client, images) = after_three_nights();
+    client.append(&client.store().unwrap(), Vec::new(), |entry| entry.summary = Some(State::default()));
+    let new = trusted.neighbour("new");
+    let files = new.store_files("");
+
+    assert_eq!(new.collect_all().unwrap_err().kind(), ErrorKind::Refused);
+    assert_eq!(new.repair(None).unwrap_err().kind(), ErrorKind::Refused);
+
+    assert_eq!(new.store_files(""), files);
+    new.review(Verdict::Revert).unwrap();
+    new.collect_all().unwrap();
+    restores(&new, &images, "a summary of an ordinary store");
+}
