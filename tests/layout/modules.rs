@@ -137,23 +137,28 @@ impl Modules {
         if outline.defined.iter().any(|defined| defined == name) {
             meanings.push(Target::Item(module, name.to_owned()));
         }
-        let mut through_globs = Vec::new();
-        for (position, import) in outline.imports.iter().enumerate() {
-            if (import.name != name && import.name != GLOB) || trail.contains(&(module, position)) {
-                continue;
+        let imports_called = |wanted: &str| {
+            let mut found = Vec::new();
+            for (position, import) in outline.imports.iter().enumerate() {
+                if import.name == wanted && !trail.contains(&(module, position)) {
+                    found.push((&import.path, [trail.as_slice(), &[(module, position)]].concat()));
+                }
             }
-            let trail = [trail.as_slice(), &[(module, position)]].concat();
-            if import.name == name {
-                meanings.push(self.follow(module, &import.path, is_prefix, &trail));
-            } else if let Target::Module(other) = self.follow(module, &import.path, true, &trail) {
-                through_globs.extend(self.look_up(other, name, is_prefix, &trail));
-            }
+            found
+        };
+        for (path, trail) in imports_called(name) {
+            meanings.push(self.follow(module, path, is_prefix, &trail));
         }
         if let Some(&child) = children.get(name) {
             meanings.push(Target::Module(child));
         }
+        // Any other meaning hides that of a glob.
         if meanings.is_empty() {
-            meanings = through_globs;
+            for (path, trail) in imports_called(GLOB) {
+                if let Target::Module(other) = self.follow(module, path, true, &trail) {
+                    meanings.extend(self.look_up(other, name, is_prefix, &trail));
+                }
+            }
         }
         meanings.into_iter().min_by_key(|meaning| matches!(meaning, Target::Module(_)) != is_prefix)
     }
