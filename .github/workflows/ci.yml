@@ -53,6 +53,7 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUST" --profile minimal && rustup default "$RUST"
+      - run: sudo apt-get install -qqy lsof
       - run: cargo test --locked --features portable
 
   macos:
@@ -66,7 +67,7 @@ jobs:
       - run: rustup toolchain install "$RUST" --profile minimal && rustup default "$RUST"
       - name: Put the GNU tools that the tests use first on PATH
         run: |
-          brew install bash coreutils diffutils findutils gnu-sed gnu-tar grep
+          brew install bash coreutils diffutils findutils gnu-sed gnu-tar grep flock
           for formula in bash diffutils; do
             echo "$(brew --prefix "$formula")/bin" >>"$GITHUB_PATH"
           done
