@@ -23,7 +23,7 @@ impl Call {
 
     /// Brings a lost machine's sources and config back from the client's store, into this home. It deletes nothing.
     ///
-    /// `ask` is called for each [held setting](crate::report::HeldSetting), such as a command, unless the options approve
+    /// `ask` is called for each [held setting](HeldSetting), such as a command, unless the options approve
     /// it. The setting stays off unless that returns true. `approve` then sees the plan, unless it is a dry run.
     pub fn recover(
         &self,

@@ -41,6 +41,8 @@ pub(crate) use merge::{add_to_config, config_has, config_with, save_named_file};
 pub(crate) use one_time::{check_lasting, check_lasting_command, is_one_time, lasting_program};
 pub(crate) use own_paths::OwnPaths;
 pub(crate) use places::{HOME_SPELLINGS, Places};
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) use portable::COMMAND_KEYS;
 pub(crate) use portable::{PortableConfig, exclude_file_name, manifest_name, tables_in};
 pub(crate) use project::{Project, Subject, root_of, short_project_name};
 pub(crate) use register::{NewSource, Registry};

@@ -23,7 +23,7 @@ const HOMES: &str = "homes.json";
 const REMOTE_IDS: &str = "remote-ids.json";
 
 /// The keys that name a program, at the top of the config, in a source or in a remote.
-const COMMAND_KEYS: [&str; 9] =
+pub(crate) const COMMAND_KEYS: [&str; 9] =
     ["password_command", "ssh_command", "on_success", "on_failure", "via", "helper", "before", "after", "guard"];
 
 #[derive(Clone, Default)]
