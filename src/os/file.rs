@@ -125,15 +125,14 @@ impl File {
     /// The size of the file's filesystem.
     pub fn total_space(&self) -> io::Result<u64> {
         self.before(Op::Stat)?;
-        let counts = rustix::fs::fstatvfs(self)?;
-        Ok(counts.f_blocks.saturating_mul(counts.f_frsize))
+        Ok(platform::space(self.as_fd())?.total)
     }
 
     /// The bytes that any user can still write to the file's filesystem. `None` if that claims to have no size.
     pub fn free_space(&self) -> io::Result<Option<u64>> {
         self.before(Op::Stat)?;
-        let counts = rustix::fs::fstatvfs(self)?;
-        Ok((counts.f_blocks > 0).then(|| counts.f_bavail.saturating_mul(counts.f_frsize)))
+        let space = platform::space(self.as_fd())?;
+        Ok((space.total > 0).then_some(space.free))
     }
 
     pub fn sync(&self) -> io::Result<()> {
@@ -162,7 +161,7 @@ impl File {
     pub fn next_data(&self, offset: u64) -> io::Result<Option<Range<u64>>> {
         self.before(Op::Read)?;
         // `ENXIO` says that there is no more data, or that the file was cut short between the two calls.
-        let start = match fs::seek(self, SeekFrom::Data(offset)) {
+        let start = match platform::seek_data(self.as_fd(), offset) {
             Err(Errno::NXIO) => return Ok(None),
             // A filesystem that knows no holes may refuse the question.
             Err(cause) if matches!(cause, Errno::INVAL | Errno::NOTTY) || lacks_call(cause) => {

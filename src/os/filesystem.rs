@@ -55,3 +55,10 @@ impl Filesystem {
         }
     }
 }
+
+/// The bytes of a filesystem.
+pub(crate) struct Space {
+    pub total: u64,
+    /// What any user can still write.
+    pub free: u64,
+}

@@ -56,6 +56,7 @@ fn links_fifos_and_empty_things_come_back_for_an_ordinary_user() {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "a Mac reads holes as zeros")]
 fn holes_stay_holes_and_cost_nothing() {
     let machine = Machine::new();
     machine.sh("mkdir work; truncate -s 3M work/all-hole; truncate -s 8G work/huge");

@@ -4,10 +4,11 @@ use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::{self, FallocateFlags, OFlags};
+use rustix::fs::{self, FallocateFlags, OFlags, SeekFrom};
 use rustix::io::Errno;
 
 use crate::format::Xattr;
+use crate::os::filesystem::Space;
 
 /// Has reading leave the access time alone.
 pub(crate) const PRESERVE_ATIME: OFlags = OFlags::NOATIME;
@@ -33,6 +34,17 @@ pub(crate) fn sync(fd: BorrowedFd<'_>) -> io::Result<()> {
 /// Has the filesystem set aside blocks for the first `size` bytes, without making the file longer.
 pub(crate) fn hold_blocks(fd: BorrowedFd<'_>, size: u64) -> io::Result<()> {
     Ok(fs::fallocate(fd, FallocateFlags::KEEP_SIZE, 0, size)?)
+}
+
+/// Where the first data at or after `offset` lies.
+pub(crate) fn seek_data(fd: BorrowedFd<'_>, offset: u64) -> Result<u64, Errno> {
+    fs::seek(fd, SeekFrom::Data(offset))
+}
+
+pub(crate) fn space(fd: BorrowedFd<'_>) -> io::Result<Space> {
+    let counts = fs::fstatvfs(fd)?;
+    let bytes = |blocks: u64| blocks.saturating_mul(counts.f_frsize);
+    Ok(Space { total: bytes(counts.f_blocks), free: bytes(counts.f_bavail) })
 }
 
 /// The error of a failed open or listing, with what the user can do about it.

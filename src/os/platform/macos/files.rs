@@ -10,6 +10,7 @@ use rustix::fs::{self, OFlags};
 use rustix::io::{Errno, retry_on_intr};
 
 use crate::format::Time;
+use crate::os::filesystem::Space;
 use crate::os::stat::STAT_BLOCK;
 
 /// There is no such flag.
@@ -46,6 +47,19 @@ pub(crate) fn hold_blocks(fd: BorrowedFd<'_>, size: u64) -> io::Result<()> {
     #[expect(unsafe_code)]
     let outcome = unsafe { libc::fcntl(fd.as_raw_fd(), libc::F_PREALLOCATE, &raw mut request) };
     if outcome == -1 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// The question is not asked, so holes are read as zeros. macOS is known to skip the data that `offset` lies in, and APFS
+/// has reported holes where data was.
+pub(crate) fn seek_data(_fd: BorrowedFd<'_>, _offset: u64) -> Result<u64, Errno> {
+    Err(Errno::NOTSUP)
+}
+
+/// `fstatvfs` would cut the counts to 32 bits.
+pub(crate) fn space(fd: BorrowedFd<'_>) -> io::Result<Space> {
+    let counts = fs::fstatfs(fd)?;
+    let bytes = |blocks: u64| blocks.saturating_mul(counts.f_bsize.into());
+    Ok(Space { total: bytes(counts.f_blocks), free: bytes(counts.f_bavail) })
 }
 
 /// A path that leads to an open file or directory, for calls that take only paths.
