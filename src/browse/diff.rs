@@ -145,7 +145,7 @@ fn rejected_keys(entry: &Entry) -> &[String] {
 }
 
 fn have_the_same_attributes(old: &Entry, new: &Entry) -> bool {
-    old.meta.mode == new.meta.mode
+    old.has_mode(new.meta.mode)
         && old.meta.uid == new.meta.uid
         && old.meta.gid == new.meta.gid
         && old.meta.xattrs == new.meta.xattrs

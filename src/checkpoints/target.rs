@@ -155,7 +155,7 @@ fn changes_only_times(item: &Item) -> bool {
     match (&item.action, &live, &wanted) {
         (Action::SetMtime, _, _) => true,
         (_, Some(live), Some(wanted)) => {
-            live.holds_the_same(wanted) && live.meta.mode == wanted.meta.mode && live.meta.xattrs == wanted.meta.xattrs
+            live.holds_the_same(wanted) && live.has_mode(wanted.meta.mode) && live.meta.xattrs == wanted.meta.xattrs
         }
         _ => false,
     }

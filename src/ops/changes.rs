@@ -43,9 +43,7 @@ pub(crate) fn count_changes(trees: &Trees, old: &Entry, new: &Entry, left_out: &
         match (old.filter(|entry| !entry.is_dir()), new.filter(|entry| !entry.is_dir())) {
             (None, Some(_)) => changes.added += 1,
             (Some(_), None) => changes.removed += 1,
-            (Some(old), Some(new)) if !old.holds_the_same(new) || old.meta.mode != new.meta.mode => {
-                changes.changed += 1
-            }
+            (Some(old), Some(new)) if !old.holds_the_same(new) || !old.has_mode(new.meta.mode) => changes.changed += 1,
             _ => {}
         }
         Ok(Next::Descend)

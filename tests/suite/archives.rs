@@ -134,7 +134,7 @@ fn gnu_and_ustar_archives_import_as_tar_unpacks_them() {
 #[ignore = "needs bsdtar"]
 fn bsdtar_unpacks_names_that_are_not_utf8_without_complaint() {
     let machine = with_odd_files();
-    machine.sh(r#"cd odd; long=$(printf 'n%.0s' $(seq 200)); bad=$(printf '\377')
+    machine.sh(r#"cd odd; long=$(printf 'n%.0s' $(seq 200)); bad=$STRAY
         echo short > é; ln -s $long$bad long-link; ln -s $bad short-link; ln $long$bad z-twin
         touch -d 2026-01-01 old"#);
     machine.ok("snapshot create odd");
@@ -379,4 +379,17 @@ fn a_directory_that_cannot_all_be_read_is_imported_on_request_with_a_gap() {
     machine.chmod("old/closed", 0);
     machine.run("import old old").exits(1).tells("closed");
     machine.run("import old old --allow-partial").exits(3).tells("closed");
+}
+
+#[test]
+fn a_link_with_the_mode_of_another_system_is_no_change_once_it_is_restored() {
+    let machine = Machine::new();
+    craft(&machine, "add('link', SYMTYPE, target='anywhere')");
+    machine.mkdir("app");
+    machine.configure("[sources.app]\nroot = '~/app'");
+    machine.ok("import app made.tar");
+    machine.ok("restore app --yes");
+
+    assert_eq!(machine.json("restore app --dry-run")["changes"], json!([]));
+    assert_eq!(machine.json("diff app")["changes"], json!([]));
 }

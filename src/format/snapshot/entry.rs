@@ -73,6 +73,11 @@ impl Entry {
         self.content().map_or(0, Content::size)
     }
 
+    /// A link has any mode. Linux gives it none, macOS one by the umask, and a restore sets neither.
+    pub fn has_mode(&self, mode: u16) -> bool {
+        self.meta.mode == mode || matches!(self.node, Node::Symlink(_))
+    }
+
     /// Whether the two are the same kind of thing with the same bytes. Any two directories are.
     pub fn holds_the_same(&self, other: &Self) -> bool {
         match (&self.node, &other.node) {

@@ -218,11 +218,11 @@ impl<'a> Planner<'a> {
 
         let attributes = self.plan.owners.attributes(wanted);
         let live_owner = (live.meta.uid, live.meta.gid);
-        let is_as_restored = attributes.owner == Some(live_owner) && attributes.mode == live.meta.mode;
+        let is_as_restored = attributes.owner == Some(live_owner) && live.has_mode(attributes.mode);
         // Another user's file that still has its recorded owner and mode is not taken over for nothing.
         let is_as_recorded = self.restore.options.owner.is_none()
             && live_owner == (wanted.meta.uid, wanted.meta.gid)
-            && live.meta.mode == wanted.meta.mode;
+            && live.has_mode(wanted.meta.mode);
         let same_xattrs = without_labels(&attributes.xattrs).eq(without_labels(&live.meta.xattrs));
         let same_access = same_xattrs && (is_as_restored || is_as_recorded);
         if same_access && attributes.mtime == live.meta.mtime {
