@@ -54,8 +54,8 @@ pub(crate) use open_files::holders_of;
 #[cfg(test)]
 pub(crate) use platform::path_of;
 pub(crate) use platform::{
-    Watcher, boot_id, desktop_opener, mapped_for_writing, mounts_within, own_program, return_large_buffers,
-    running_programs, share_one_heap, watch_limit, widen_pipe,
+    PATH_OF_JOBS, Watcher, boot_id, desktop_opener, mapped_for_writing, mounts_within, own_program,
+    return_large_buffers, running_programs, share_one_heap, watch_limit, widen_pipe,
 };
 pub(crate) use process::{
     close_inherited_files, dedicate_process, host_name, ignores_signal, lower_priority, parent_id,
@@ -71,4 +71,4 @@ pub(crate) use system::Clock;
 pub(crate) use system::Random;
 pub(crate) use system::System;
 pub(crate) use temporary::Temporary;
-pub(crate) use users::{group_id, group_name, is_superuser, own_groups, own_ids, user_ids, user_name};
+pub(crate) use users::{group_id, group_name, home_of_account, is_superuser, own_groups, own_ids, user_ids, user_name};

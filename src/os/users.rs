@@ -1,5 +1,7 @@
 //! Users and groups: who we are, and the names that this machine has for ids.
 
+use std::path::PathBuf;
+
 use nix::unistd::{Group, User};
 use rustix::process::{getegid, geteuid, getgroups};
 
@@ -13,6 +15,11 @@ pub(crate) fn own_ids() -> (u32, u32) {
 
 pub(crate) fn own_groups() -> Vec<u32> {
     getgroups().unwrap_or_default().iter().map(|group| group.as_raw()).collect()
+}
+
+/// The home that our account has, whatever `HOME` says.
+pub(crate) fn home_of_account() -> Option<PathBuf> {
+    Some(User::from_uid(own_ids().0.into()).ok()??.dir)
 }
 
 pub(crate) fn user_name(uid: u32) -> Option<String> {

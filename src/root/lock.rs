@@ -1,7 +1,7 @@
 //! The locks that are taken in a root. None outlives its process: the kernel releases it, or it is seen to be stale.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use tracing::debug;
@@ -53,13 +53,14 @@ pub(super) fn try_lock(root: &Dir, request: &LockRequest, system: &System) -> io
 fn find_user_of(root: &Dir, programs: &[String], usual_root: &UsualRoot, system: &System) -> io::Result<LockOutcome> {
     let identity = root.as_file().stat()?.identity();
     for program in os::running_programs(programs)? {
-        let home = Path::new(program.variable("HOME").unwrap_or_default());
-        let uses_this_root = match usual_root.locate(home, |name| program.variable(name)) {
+        let home = program.variable("HOME").map(PathBuf::from).or_else(os::home_of_account).unwrap_or_default();
+        let theirs = usual_root.locate(&home, |name| program.variable(name));
+        let uses_this_root = match theirs.filter(|path| path.is_absolute()) {
             Some(theirs) => {
                 let stat = system.disk.open_dir(&theirs).and_then(|dir| dir.as_file().stat());
                 stat.is_ok_and(|stat| stat.identity() == identity)
             }
-            // Without a usual root to go by, any of them may.
+            // Without a usual root to go by, or with one that depends on where it was started, any of them may.
             None => true,
         };
         if uses_this_root {

@@ -84,3 +84,28 @@ fn a_command_blocks_if_it_fails_hangs_or_cannot_start() {
         assert!(machine.versions("app").is_empty());
     }
 }
+
+#[test]
+fn a_running_program_stops_a_restore_unless_its_environment_leads_to_another_root() {
+    let machine = Machine::new();
+    let name = format!("agent{}", std::process::id());
+    let guard = format!("[[guard]]\nrunning = ['{name}']\non = ['restore']");
+    machine.write("app.toml", format!("root = '~/app'\nroot_env = ['APP_DIR']\nundeclared = 'keep'\n{guard}"));
+    machine.write("app/notes", "text");
+    machine.mkdir("other");
+    machine.configure("[sources.app]\nmanifest = '~/app.toml'\nroot = '~/app'");
+    machine.ok("create app");
+    machine.sh(&format!("ln -s \"$(command -v bash)\" {name}"));
+
+    for (variables, is_stopped) in
+        [("HOME=$HOME", true), ("HOME=$HOME/other", false), ("APP_DIR=$HOME/app", true), ("APP_DIR=elsewhere", true)]
+    {
+        machine.write("app/notes", "edited");
+        // The program is still there while the restore that it starts runs.
+        let restore = r#"env -i HOME="$1" "$0" restore app --yes; true"#;
+        let start = format!(r#"env -i PATH="$HOME:$PATH" {variables} {name}"#);
+        let run = machine.sh(&format!(r#"{start} -c '{restore}' {:?} "$HOME""#, machine.binary));
+        assert_eq!(machine.read("app/notes") == "edited", is_stopped, "{variables}: {}", run.stderr);
+        assert_eq!(run.stderr.contains(&name), is_stopped, "{variables}: {}", run.stderr);
+    }
+}

@@ -63,7 +63,8 @@ fn describe(context: &Context, scheduler: Scheduler, Installed { times, text }: 
 /// Installs the job in place of any earlier schedule.
 pub(crate) fn install(context: &Context, options: &ScheduleOptions) -> Result<Schedule> {
     let times = Times::new(options.at, options.every)?;
-    let line = line::job(context)?;
+    let job = line::job(context)?;
+    let line = job.to_string();
     try_in_bare_environment(context, &line)?;
     let in_use = show(context)?.installed.map(|installed| installed.scheduler);
     let scheduler = match options.scheduler.or(in_use) {
@@ -80,7 +81,7 @@ pub(crate) fn install(context: &Context, options: &ScheduleOptions) -> Result<Sc
             text
         }
         Scheduler::Systemd => systemd::install(context, &line, times)?,
-        Scheduler::Launchd => launchd::install(context, &line, times)?,
+        Scheduler::Launchd => launchd::install(context, &job, times)?,
     };
     if scheduler != Scheduler::Systemd {
         systemd::remove(context)?;

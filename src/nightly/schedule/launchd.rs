@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::ask::ask;
-use super::line::waiting_for_network;
+use super::line::{Job, waiting_for_network};
 use super::times::{Installed, Times};
 use crate::base::error::{At, Optional, Result};
 use crate::base::notice::Topic;
@@ -59,10 +59,15 @@ fn field(list: &str, key: &str) -> String {
     numbers.iter().map(u32::to_string).collect::<Vec<_>>().join(",")
 }
 
-fn property_list(job: &str, times: Times) -> String {
-    // Through `env` the shell gives way to snapkeep, which is then the job's own process.
-    let command = format!("exec env {}", waiting_for_network(job));
-    let command = command.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+fn as_xml(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+/// launchd drops what a job says, unless it is given a file for that: `errors`.
+fn property_list(job: &Job, times: Times, errors: &Path) -> String {
+    // The shell gives way to snapkeep, which is then the job's own process.
+    let command = as_xml(&format!("export {}; exec {}", job.variables, waiting_for_network(&job.command)));
+    let errors = as_xml(&errors.to_string_lossy());
     let mut calendar = String::new();
     for time in times.each() {
         let hour = format!("<key>Hour</key><integer>{}</integer>", time.hour());
@@ -76,6 +81,7 @@ fn property_list(job: &str, times: Times) -> String {
   <key>Label</key><string>{LABEL}</string>
   <key>ProgramArguments</key>
   <array><string>/bin/sh</string><string>-c</string><string>{command}</string></array>
+  <key>StandardErrorPath</key><string>{errors}</string>
   <key>StartCalendarInterval</key>
   <array>
 {calendar}  </array>
@@ -86,10 +92,12 @@ fn property_list(job: &str, times: Times) -> String {
 }
 
 /// If launchd does not take the agent, the one that was there before comes back.
-pub(super) fn install(context: &Context, job: &str, times: Times) -> Result<String> {
+pub(super) fn install(context: &Context, job: &Job, times: Times) -> Result<String> {
     let path = path(context);
     let before = read(context)?;
-    let list = property_list(job, times);
+    let state = &context.places.state;
+    context.system.disk.make_private_dirs(state).at("make", state)?;
+    let list = property_list(job, times, &state.join("launchd.log"));
     if let Err(error) = write_and_load(&context.system, &path, list.as_bytes()) {
         let _ = match before {
             Some(list) => write_and_load(&context.system, &path, &list),

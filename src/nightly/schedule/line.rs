@@ -1,11 +1,13 @@
 //! The job as one line of shell, with the settings in force. No secret goes into it.
 
 use std::ffi::{OsStr, OsString};
+use std::fmt;
 
 use crate::backend::Address;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::text::escape;
 use crate::config::{Context, KeySource, check_lasting, check_lasting_command, lasting_program};
+use crate::os;
 
 /// The variables that say where things are.
 const CARRIED: [&str; 11] = [
@@ -22,19 +24,33 @@ const CARRIED: [&str; 11] = [
     "AWS_SHARED_CREDENTIALS_FILE",
 ];
 
-pub(super) fn job(context: &Context) -> Result<String> {
-    let mut words = vec![format!("HOME={}", quote(context.places.home.as_os_str())?)];
+/// It is shown as the variables and then the command.
+pub(super) struct Job {
+    /// Assignments, as the shell reads them.
+    pub variables: String,
+    pub command: String,
+}
+
+impl fmt::Display for Job {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} {}", self.variables, self.command)
+    }
+}
+
+pub(super) fn job(context: &Context) -> Result<Job> {
+    let mut variables = vec![format!("HOME={}", quote(context.places.home.as_os_str())?)];
+    variables.extend(os::PATH_OF_JOBS.map(|path| format!("PATH={path}")));
     for name in CARRIED {
         if let Some(value) = context.variables.get(name) {
-            words.push(format!("{name}={}", quote(value)?));
+            variables.push(format!("{name}={}", quote(value)?));
         }
     }
-    words.push(quote(lasting_program(context, "a schedule")?.as_os_str())?);
+    let mut words = vec![quote(lasting_program(context, "a schedule")?.as_os_str())?];
     words.push("backup-all --quiet".to_owned());
     for (flag, value) in flags(context)? {
         words.push(format!("--{flag}={}", quote(&value)?));
     }
-    Ok(words.join(" "))
+    Ok(Job { variables: variables.join(" "), command: words.join(" ") })
 }
 
 /// A run that catches up after sleep may start before the network is back, and a user's job cannot be ordered after it.

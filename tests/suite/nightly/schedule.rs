@@ -128,12 +128,15 @@ fn where_launchd_runs_it_gets_an_agent_that_works_in_a_bare_environment() {
     let mut machine = with_launchd();
     machine.sh("mv 'the key' '<the> &amp; key'");
     machine.set("SNAPKEEP_KEY_FILE", "<the> &amp; key");
+    machine.sh(&format!("mkdir a=b; cp {:?} a=b/snapkeep", machine.binary));
+    machine.binary = machine.path("a=b/snapkeep");
 
     machine.ok("schedule install --at 1:15 --every 12h").tells("Full Disk Access");
 
     let agent = loaded_agent(&machine);
     let calendar = serde_json::json!([{"Hour": 1, "Minute": 15}, {"Hour": 13, "Minute": 15}]);
     assert_eq!(agent["StartCalendarInterval"], calendar);
+    assert!(agent["StandardErrorPath"].as_str().unwrap().ends_with(".local/state/snapkeep/launchd.log"));
     run_bare(&machine, agent["ProgramArguments"][2].as_str().unwrap());
     let installed = &machine.json("schedule show")["installed"];
     assert_eq!((&installed["scheduler"], &installed["every_minutes"]), (&"launchd".into(), &720.into()));

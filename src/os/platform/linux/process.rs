@@ -8,6 +8,9 @@ use nix::fcntl::{FcntlArg, fcntl};
 /// start close every descriptor up to the limit that they inherit.
 pub(crate) const MAX_OPEN_FILES: u64 = 65_536;
 
+/// Where a scheduled job looks for programs, if not where its scheduler has it look.
+pub(crate) const PATH_OF_JOBS: Option<&str> = None;
+
 /// The most that an ordinary user may put in a pipe, unless the kernel is configured otherwise.
 const WIDE_PIPE: i32 = 1 << 20;
 

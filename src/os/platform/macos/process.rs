@@ -5,6 +5,9 @@ use std::os::fd::AsFd;
 /// `OPEN_MAX`. `setrlimit` may refuse more, although the hard limit is shown as none.
 pub(crate) const MAX_OPEN_FILES: u64 = 10_240;
 
+/// Where a scheduled job looks for programs. Nobody can install one, such as rclone, where launchd has it look.
+pub(crate) const PATH_OF_JOBS: Option<&str> = Some("/usr/bin:/bin:/usr/sbin:/sbin:/opt/homebrew/bin:/usr/local/bin");
+
 pub(crate) fn return_large_buffers() {}
 
 pub(crate) fn share_one_heap() {}
