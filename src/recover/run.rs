@@ -208,7 +208,7 @@ fn restore(here: &Context, returning: &Returning, own_store: &Store, added: &mut
     // An earlier source may have brought a link that leads this one out of the home.
     for root in source.each_root().filter(|root| root.via.is_none()) {
         if !is_ours_to_fill(here, root) && !returning.allowed_roots.contains(&root.real_root()) {
-            // If it stayed in the config, the next recovery would take its root for one that the user had chosen.
+            // If it stayed in the config, the nightly job would save whatever the link leads to.
             if added.contains(&source.name) {
                 Registry::new(here).remove(&source.name)?;
                 added.retain(|name| *name != source.name);

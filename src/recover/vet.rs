@@ -115,6 +115,7 @@ impl SourceVetting<'_> {
             self.add_manifest_guards(&mut vetted, approvals)?;
             self.vet_skipped_roots(&saved, &mut vetted, approvals)?;
             let source = self.load(&vetted)?;
+            self.vet_linked_roots(&source, &vetted, approvals)?;
             return Ok((vetted, source));
         }
 
@@ -181,6 +182,26 @@ impl SourceVetting<'_> {
             match self.refusal_of(&root, approvals)? {
                 Some(refusal) => vetted.refused_roots.push(refusal),
                 None => vetted.approved_roots.push(name.clone()),
+            }
+        }
+        Ok(())
+    }
+
+    /// A root that this machine has configured needs no approval, unless a link leads to it. An earlier recovery may have
+    /// brought that link.
+    fn vet_linked_roots(
+        &self,
+        source: &Source,
+        vetted: &VettedSource,
+        approvals: &mut Approvals<'_, '_>,
+    ) -> Result<()> {
+        for root in source.each_root().filter(|root| root.via.is_none() && !is_ours_to_fill(self.context, root)) {
+            let is_approved = root.root_name.as_ref().is_some_and(|name| vetted.approved_roots.contains(name));
+            if !is_approved
+                && root.real_root() != without_dots(&root.root)
+                && let Some(refusal) = self.refusal_of(root, approvals)?
+            {
+                return Err(refusal);
             }
         }
         Ok(())

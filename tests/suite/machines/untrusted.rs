@@ -220,3 +220,20 @@ fn the_settings_for_checkpoints_are_held() {
     new.ok(&format!("{recover} --settings-only --approve checkpoints"));
     assert_eq!(config(&new)["checkpoints"], config(&old)["checkpoints"]);
 }
+
+#[test]
+fn a_link_from_an_earlier_recovery_does_not_lead_a_configured_root_into_the_store() {
+    let (old, new) = (Machine::new(), Machine::new());
+    old.write("junk/planted", "junk");
+    old.sh("ln -s backups/log zz");
+    old.configure("[sources.a]\nroot = '~'\n[sources.zz]\nroot = '~/junk'");
+    old.ok("backup-all");
+    new.configure("store = '~/backups'\n[sources.zz]\nroot = '~/zz'");
+    new.ok("init");
+
+    let recover = format!("recover --store {:?} --yes", old.default_store());
+    new.run(&recover).exits(3).tells("now leads to");
+    new.run(&recover).exits(3).tells("--approve sources.zz.root");
+
+    assert!(new.path("zz").is_symlink() && !new.exists("backups/log/planted"));
+}
