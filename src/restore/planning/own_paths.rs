@@ -55,10 +55,11 @@ impl Planner<'_> {
     }
 }
 
-/// Whether it replaces a link, or removes a link or a file. A directory stays for the sake of what stays in it.
+/// Whether it replaces or removes a link, or leaves no file where one is. A directory stays for the sake of what stays in it.
 fn cuts_the_way(item: &Item) -> bool {
     let (Some(live), wanted) = item.entries() else { return false };
-    matches!(live.node, Node::Symlink(_)) || (!live.is_dir() && wanted.is_none())
+    let leaves_a_file = wanted.is_some_and(|wanted| wanted.content().is_some());
+    matches!(live.node, Node::Symlink(_)) || (!live.is_dir() && !leaves_a_file)
 }
 
 /// Whether it only makes a directory where nothing is, or changes the attributes of one.

@@ -52,3 +52,19 @@ fn a_config_that_has_moved_among_the_dotfiles_is_not_removed() {
 
     machine.ok("create home");
 }
+
+#[test]
+fn a_manifest_is_not_replaced_by_the_link_that_was_there() {
+    let machine = with_home();
+    machine.sh("ln -s gone app.toml");
+    machine.ok("create home");
+    machine.sh("rm app.toml");
+    machine.write("app.toml", "undeclared = 'keep'");
+    machine.write("app/file", "state");
+    machine.configure("[sources.home]\nroot = '~'\n[sources.app]\nroot = '~/app'\nmanifest = '~/app.toml'");
+
+    machine.run("restore home --yes").exits(3).tells("app.toml");
+
+    machine.ok("undo home --yes");
+    machine.ok("create app");
+}
