@@ -84,14 +84,8 @@ pub(crate) struct Basis {
 #[derive(Clone)]
 pub(in crate::root) enum Scopes {
     NoProject,
-    InGit {
-        /// A `.git` that has lost its objects may still hold those of its submodules, with later commits.
-        spares_inner: bool,
-    },
-    InWorkTree {
-        scopes: Vec<Scope>,
-        filter: Arc<ProjectFilter>,
-    },
+    InGit { filter: Arc<ProjectFilter> },
+    InWorkTree { scopes: Vec<Scope>, filter: Arc<ProjectFilter> },
 }
 
 struct IgnoreFile {
@@ -111,6 +105,15 @@ impl ProjectFilter {
             Some(undone) => git.is_some_and(|git| undone.has_later_objects(path, &git)),
             None => !git.is_some_and(|git| has_lost_its_objects(&git)),
         }
+    }
+
+    /// The same for a directory inside a `.git` that is not left out, which may hold a submodule's later commits.
+    fn spares_inner_repository(&self, dir: &Dir, name: &Name, path: &RelPath) -> bool {
+        if !self.spares_git {
+            return false;
+        }
+        let Ok(inner) = dir.open_dir(name) else { return false };
+        is_inner_repository(&inner) && self.undone.as_ref().is_none_or(|undone| undone.has_later_objects(path, &inner))
     }
 
     /// Whether this is an undo, and the path is its to change whatever the rules say.
@@ -163,7 +166,7 @@ impl Scopes {
     pub fn enter(&self, path: &RelPath, listing: &[DirEntry]) -> Self {
         match self {
             Self::InWorkTree { filter, .. } if path.names().next_back().is_some_and(|name| is_git(&name)) => {
-                Self::InGit { spares_inner: filter.spares_git && filter.undone.is_none() }
+                Self::InGit { filter: filter.clone() }
             }
             Self::InWorkTree { scopes, filter } => {
                 let scopes = scopes.iter().map(|scope| scope.enter(path, listing)).collect();
@@ -201,8 +204,8 @@ impl Scopes {
     pub fn leaves_out(&self, dir: &Dir, name: &Name, path: &RelPath, stat: &Stat) -> Option<Reason> {
         let (scopes, filter) = match self {
             Self::NoProject => return None,
-            Self::InGit { spares_inner: true } if stat.is_dir() => {
-                return dir.open_dir(name).is_ok_and(|inner| is_inner_repository(&inner)).then_some(Reason::Repository);
+            Self::InGit { filter } if stat.is_dir() => {
+                return filter.spares_inner_repository(dir, name, path).then_some(Reason::Repository);
             }
             Self::InGit { .. } => return (name.as_bytes() == INDEX_LOCK).then(|| "git's lock".into()),
             Self::InWorkTree { scopes, filter } => (scopes, filter),

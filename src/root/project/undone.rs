@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::objects::is_inner_repository;
 use crate::base::path::RelPath;
 use crate::format::Time;
 use crate::format::snapshot::{Origin, Record};
@@ -20,6 +21,15 @@ pub(crate) struct UndoneRewind {
     pub written: Option<Record>,
 }
 
+/// A directory in a `.git`.
+struct Place {
+    in_git: PathBuf,
+    path: RelPath,
+    is_in_objects: bool,
+    /// Whether it belongs to the repository of a submodule.
+    is_inner: bool,
+}
+
 impl UndoneRewind {
     /// Whether the file is still as the rewind wrote it. An old mtime does not show that, since `mv` keeps one too.
     pub(super) fn wrote(&self, path: &RelPath, stat: &Stat) -> bool {
@@ -33,16 +43,22 @@ impl UndoneRewind {
 
     /// Whether anything has since been committed, staged or fetched in the repository at `top`, its linked work trees or
     /// its submodules. Each of those adds a file beneath some `objects`, and a mere checkout adds none.
+    ///
+    /// Older objects of a submodule do not count, since the rewind may have spared them. Its repository is asked about by itself.
     pub(super) fn has_later_objects(&self, top: &RelPath, git: &Dir) -> bool {
-        let mut pending = vec![(PathBuf::from("."), top.clone(), false)];
-        while let Some((in_git, dir_path, is_in_objects)) = pending.pop() {
-            let Ok(dir) = git.open_dir(&in_git) else { continue };
+        let mut pending = vec![Place { in_git: ".".into(), path: top.clone(), is_in_objects: false, is_inner: false }];
+        while let Some(place) = pending.pop() {
+            let Ok(dir) = git.open_dir(&place.in_git) else { continue };
+            let is_inner = place.is_inner || (place.path != *top && !place.is_in_objects && is_inner_repository(&dir));
             for name in dir.names().unwrap_or_default() {
                 let Ok(stat) = dir.stat(&name) else { continue };
-                let path = dir_path.join(&name);
+                let path = place.path.join(&name);
                 if stat.is_dir() {
-                    pending.push((in_git.join(&name), path, is_in_objects || name.as_bytes() == b"objects"));
-                } else if is_in_objects && (stat.mtime > self.began || self.checkpoint_lacks(&path)) {
+                    let is_in_objects = place.is_in_objects || name.as_bytes() == b"objects";
+                    pending.push(Place { in_git: place.in_git.join(&name), path, is_in_objects, is_inner });
+                } else if place.is_in_objects
+                    && (stat.mtime > self.began || (!is_inner && self.checkpoint_lacks(&path)))
+                {
                     return true;
                 }
             }

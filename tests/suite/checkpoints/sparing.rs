@@ -180,12 +180,13 @@ fn a_repository_that_is_new_or_borrows_its_objects_has_not_lost_them() {
 }
 
 #[test]
-fn a_submodule_keeps_its_later_commits_when_the_repository_around_it_comes_back() {
+fn a_submodule_keeps_its_later_commits_when_the_repository_around_it_comes_back_and_goes_again() {
     let machine = with_app();
     machine.sh("cd app; mkdir .git/modules; git init -q --separate-git-dir .git/modules/lib lib");
     machine.sh("git -C app/lib commit -qm first --allow-empty");
     in_app(&machine, "checkpoint");
     machine.sh("git -C app/lib commit -qm later --allow-empty; rm -rf app/.git/objects/*");
+    machine.sh("echo '# later' >> app/.git/config");
 
     in_app(&machine, "rewind c1 --yes");
 
@@ -193,4 +194,10 @@ fn a_submodule_keeps_its_later_commits_when_the_repository_around_it_comes_back(
         machine.sh("git -C app log --format=%s; git -C app/lib log --format=%s").stdout,
         "first\nlater\nfirst\n"
     );
+    assert!(!machine.read("app/.git/config").contains("# later"));
+
+    machine.ok("undo ./app --yes");
+
+    assert!(machine.read("app/.git/config").contains("# later"));
+    assert_eq!(machine.sh("git -C app/lib log --format=%s").stdout, "later\nfirst\n");
 }
