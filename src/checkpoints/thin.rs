@@ -220,8 +220,18 @@ fn forget_by_budget(context: &Context, store: &Store) -> Result<()> {
     Ok(())
 }
 
+/// Within a project the order of commits counts, since the clock may have been set back.
 fn newest_first<'a>(state: &'a State, except: &HashSet<ObjectId>) -> Vec<(&'a HistoryId, &'a Listing)> {
-    let mut all: Vec<_> = state.all_snapshots().filter(|(_, listing)| !except.contains(&listing.id)).collect();
-    all.sort_by_key(|(_, listing)| Reverse(listing.created));
-    all
+    let mut all = Vec::new();
+    for (id, history) in &state.histories {
+        let mut latest = None;
+        for (position, listing) in history.snapshots.iter().enumerate() {
+            latest = latest.max(Some(listing.created));
+            if !except.contains(&listing.id) {
+                all.push(((latest, position), (id, listing)));
+            }
+        }
+    }
+    all.sort_by_key(|(order, _)| Reverse(*order));
+    all.into_iter().map(|(_, listed)| listed).collect()
 }

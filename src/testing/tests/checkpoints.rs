@@ -191,3 +191,18 @@ fn a_rewind_that_is_killed_at_any_call_counts_as_a_step_only_if_it_was_carried_o
         }
     }
 }
+
+#[test]
+fn the_budget_takes_the_first_checkpoints_although_the_later_ones_bear_earlier_dates() {
+    let world = World::new();
+    let today = world.clock.now();
+    for number in 1..=8 {
+        world.clock.set(if number <= 4 { today + MINUTE * number } else { today - 3 * HOUR + MINUTE * number });
+        world.write("app/large", noise(number.into(), 300_000));
+        checkpoint(&world, &number.to_string()).unwrap();
+    }
+    world.clock.set(today + HOUR);
+    world.write(".config/snapkeep/config.toml", "[checkpoints]\nbudget = '1400kB'");
+
+    assert_eq!(thinned(&world), ["c6", "c7", "c8"]);
+}
