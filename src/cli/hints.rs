@@ -23,7 +23,8 @@ pub(crate) fn in_words(remedy: &Remedy) -> String {
         }
         Remedy::AcceptRollback => {
             "check that the right disk is mounted; `snapkeep repair --accept-store-change` takes the store \
-                 as it is, and salvages the snapshots of lost entries"
+                 as it is, and salvages the snapshots of lost entries; for an append-only store, give that flag to \
+                 `snapkeep store review`"
         }
         Remedy::CheckKey => "check --key-file, --password-command or SNAPKEEP_PASSWORD",
         Remedy::MakeEncryptedStore => {

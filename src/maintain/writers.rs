@@ -1,6 +1,6 @@
 //! Changing who may write a store, and settling what the clients of an append-only one have done.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::check::Share;
@@ -73,7 +73,13 @@ pub(crate) fn make_append_only(store: &Store, machine: &Machine) -> Result<()> {
 
 /// Undoes all in `seen` that is not an addition.
 pub(crate) fn revert(store: &Store, seen: &LogView, machine: &Machine) -> Result<()> {
-    store.settle_as(kept_by(machine, &with_what_bases_add(store, seen, &seen.state)?), seen)?;
+    let has_lost_entries = match store.read_as_others_do(seen.head) {
+        Ok(view) => !view.lost.is_empty(),
+        // A client's lie must not stand in the way of its revert.
+        Err(error) if matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported) => false,
+        Err(error) => return Err(error),
+    };
+    settle(store, seen, &seen.state, has_lost_entries, machine)?;
     start_log_afresh(store)
 }
 
@@ -95,12 +101,42 @@ pub(crate) fn check_acceptable(store: &Store, seen: &LogView) -> Result<bool> {
 /// Lets the findings in `seen` count.
 pub(crate) fn accept(store: &Store, seen: &LogView, has_lost_entries: bool, machine: &Machine) -> Result<()> {
     let was_trusted = store.is_trusted_here();
-    store.settle_as(kept_by(machine, &with_what_bases_add(store, seen, &if_accepted(seen))?), seen)?;
+    settle(store, seen, &if_accepted(seen), has_lost_entries, machine)?;
+    if was_trusted { Ok(()) } else { start_log_afresh(store) }
+}
+
+fn settle(store: &Store, seen: &LogView, state: &State, has_lost_entries: bool, machine: &Machine) -> Result<()> {
+    let mut state = with_what_bases_add(store, seen, state)?;
+    for rival in store.rival_states() {
+        spare_what_is_disputed(&mut state, &seen.state, &rival);
+    }
+    store.settle_as(kept_by(machine, &state), seen)?;
     // An entry that cannot be read may have been an honest one, whose snapshot is still there to be salvaged.
     if has_lost_entries {
         repair(store, &[], Share::NOTHING)?;
     }
-    if was_trusted { Ok(()) } else { start_log_afresh(store) }
+    Ok(())
+}
+
+/// Nothing tells which of two beginnings of the log is the true one. So a key that only one has removed stays, and a
+/// snapshot that they list differently counts as salvaged, which no policy forgets.
+fn spare_what_is_disputed(state: &mut State, vetted: &State, rival: &State) {
+    for key in vetted.removed_keys.difference(&rival.removed_keys) {
+        state.removed_keys.remove(key);
+    }
+    let by_id = |state: &State| -> HashMap<_, _> {
+        state.all_snapshots().map(|(source, listing)| ((source.clone(), listing.id), listing.clone())).collect()
+    };
+    let (ours, theirs) = (by_id(vetted), by_id(rival));
+    let mut changes = Vec::new();
+    for (source, listing) in state.all_snapshots() {
+        let key = (source.clone(), listing.id);
+        if ours.get(&key).zip(theirs.get(&key)).is_some_and(|(our, their)| our != their) {
+            changes
+                .push(Change::AddSnapshot(source.clone(), Listing { version: Version::Salvaged, ..listing.clone() }));
+        }
+    }
+    state.apply(&changes);
 }
 
 /// `state`, with the snapshots and packs that only a base among the entries in question has, or only another beginning
@@ -123,9 +159,9 @@ fn with_what_bases_add(store: &Store, seen: &LogView, state: &State) -> Result<S
             }
         }
         let known: HashSet<_> =
-            seen.state.all_snapshots().chain(state.all_snapshots()).map(|(_, listing)| listing.id).collect();
+            seen.state.all_snapshots().chain(state.all_snapshots()).map(|(source, one)| (source, one.id)).collect();
         let mut changes = Vec::new();
-        for (source, listing) in other.all_snapshots().filter(|(_, listing)| !known.contains(&listing.id)) {
+        for (source, listing) in other.all_snapshots().filter(|(source, one)| !known.contains(&(source, one.id))) {
             let is_taken = state.snapshots(source).iter().any(|listed| listed.version == listing.version);
             let version = if is_taken { Version::Salvaged } else { listing.version };
             changes.push(Change::AddSnapshot(source.clone(), Listing { version, ..listing.clone() }));

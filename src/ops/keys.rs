@@ -38,6 +38,7 @@ pub(crate) fn add_key(context: &Context, new: Option<KeySource>) -> Result<Added
 pub(crate) fn remove_key(context: &Context, start: &str) -> Result<Removed> {
     let store = Stores::new(context).main()?;
     let id = key_named(store.keys().list()?.iter().map(|key| key.id), start)?;
+    store.check_may_remove()?;
     store.keys().remove(id)?;
     if store.keys().in_use() == Some(id) {
         context.warn(Topic::Key, "that was the key in use: from now on, open the store with another");

@@ -36,7 +36,7 @@ pub(super) struct Vetting {
     pub rivals: Vec<Rival>,
 }
 
-/// Another file at which the vetting could have begun, and which leads to listings that the vetted state lacks.
+/// Another file at which the vetting could have begun, and which leads to listings or keys that the vetted state lacks.
 pub(super) struct Rival {
     pub finding: Finding,
     /// The state that it leads to at the end of the log.
@@ -98,7 +98,7 @@ impl Replay {
                 && (other.view.head != self.view.head || other.view.state != self.view.state)
             {
                 let what =
-                    "is another beginning of the log, with snapshots that the oldest one lacks or lists otherwise"
+                    "is another beginning of the log, with snapshots or keys that the oldest one lacks or lists otherwise"
                         .to_owned();
                 let finding = Finding { entry: file.number, time: Some(time), what };
                 rivals.push(Rival { finding, state: other.catch_up(files, store)?.state });
@@ -109,7 +109,8 @@ impl Replay {
             // A false date or version would be enough for retention to forget a snapshot.
             let listed: HashMap<_, _> = own.all_snapshots().map(|(source, one)| ((source, one.id), one)).collect();
             rivals.retain(|rival| {
-                rival.state.all_snapshots().any(|(source, one)| listed.get(&(source, one.id)) != Some(&one))
+                !own.removed_keys.is_subset(&rival.state.removed_keys)
+                    || rival.state.all_snapshots().any(|(source, one)| listed.get(&(source, one.id)) != Some(&one))
             });
             rivals.dedup_by(|copy, first| copy.state == first.state);
         }

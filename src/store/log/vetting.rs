@@ -101,7 +101,7 @@ impl Log {
         self.start_vetting(start, rivals, true)
     }
 
-    /// The states that other beginnings of the log lead to, if they have listings that the vetted one lacks.
+    /// The states that other beginnings of the log lead to, if they have listings or keys that the vetted one lacks.
     pub fn rival_states(&self) -> Vec<Arc<State>> {
         lock(&self.vetting).iter().flat_map(|vetting| &vetting.rivals).map(|rival| rival.state.clone()).collect()
     }

@@ -13,6 +13,7 @@ use crate::format::store::{
 };
 use crate::format::{HistoryId, ObjectId, ObjectKind};
 use crate::maintain::{self, Share};
+use crate::ops::keys::remove_key;
 use crate::ops::writers::{self, Verdict};
 use crate::store::{EntriesOfFormat1, Reader, Store, Writer};
 use crate::testing::image::{Image, noise};
@@ -437,4 +438,35 @@ fn a_machine_without_a_ledger_deletes_nothing_when_a_client_says_that_the_store_
     new.review(Verdict::Revert).unwrap();
     new.collect_all().unwrap();
     restores(&new, &images, "a summary of an ordinary store");
+}
+
+#[test]
+fn a_revert_salvages_the_snapshot_of_an_entry_that_is_lost() {
+    let (trusted, client, _) = after_three_nights();
+    trusted.collect_all().unwrap();
+    client.write("notes/only", "in the lost entry's snapshot");
+    client.create("notes").unwrap();
+    for entry in trusted.entries() {
+        trusted.lose_entry(entry);
+    }
+    let new = trusted.neighbour("new");
+
+    new.review(Verdict::Revert).unwrap();
+
+    new.collect_all().unwrap();
+    let state = new.store().unwrap().state();
+    let (_, salvaged) = state.all_snapshots().find(|(_, listing)| listing.version == Version::Salvaged).unwrap();
+    assert_eq!(new.restored("notes@client", &salvaged.id.to_string()).unwrap(), client.image("notes"));
+}
+
+#[test]
+fn no_key_is_removed_from_a_store_that_a_client_has_disguised() {
+    let (trusted, client) = trusted_and_client();
+    let second = trusted.store().unwrap().keys().add(&key(b'8')).unwrap();
+    client.append(&client.store().unwrap(), Vec::new(), |entry| entry.summary = Some(State::default()));
+    let keys = trusted.store_files("keys");
+
+    let refusal = trusted.neighbour("new").run(|context| remove_key(context, &second.to_string())).unwrap_err();
+
+    assert_eq!((refusal.kind(), trusted.store_files("keys")), (ErrorKind::Refused, keys));
 }

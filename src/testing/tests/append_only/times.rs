@@ -8,10 +8,10 @@ use super::trusted_and_client;
 use crate::backend::serve_append_only;
 use crate::base::error::ErrorKind;
 use crate::format::store::log::entry_hash;
-use crate::format::store::{LogEntry, LogFile, State, StoreFormat, Summary};
+use crate::format::store::{LogEntry, LogFile, State, StoreFormat, Summary, Version};
 use crate::ops::writers::{self, Verdict};
 use crate::os::{Clock, Op};
-use crate::testing::World;
+use crate::testing::{World, key};
 
 /// Has the server store an empty file under `name`, if it will.
 fn upload_through_server(server: &World, name: &str) {
@@ -125,4 +125,50 @@ fn a_new_machine_takes_over_with_every_snapshot_although_a_false_base_looks_olde
         assert_eq!(new.run(writers::make_append_only).unwrap_err().kind(), ErrorKind::Refused);
         settling_keeps_both_snapshots(&new, &client, verdict);
     }
+}
+
+/// Plants a base at the head of the log that looks oldest, and has the true state but for what `alter` does to it.
+fn plant_altered_base(client: &World, alter: impl FnOnce(&mut State)) {
+    let store = client.store().unwrap();
+    let view = store.log();
+    let mut state = State::clone(&view.state);
+    alter(&mut state);
+    let name = LogFile::base(view.head).path();
+    client.plant(&name, &store.log_files().seal_summary(&name, &Summary { entry: view.head_hash, state }).unwrap());
+    fs::File::open(client.store_path().join(name)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+}
+
+#[test]
+fn a_key_that_only_the_oldest_beginning_has_removed_stays() {
+    let (trusted, client) = trusted_and_client();
+    let second = trusted.store().unwrap().keys().add(&key(b'8')).unwrap();
+    client.write("notes/diary", "the only copy");
+    client.create("notes").unwrap();
+    plant_altered_base(&client, |state| state.removed_keys.extend([second]));
+    let (new, keys) = (trusted.neighbour("new"), trusted.store_files("keys"));
+
+    assert!(new.review(Verdict::Revert).unwrap().settled);
+    new.collect_all().unwrap();
+
+    assert_eq!(new.store_files("keys"), keys);
+    assert!(new.store().unwrap().keys().list().unwrap().iter().any(|key| key.id == second));
+}
+
+#[test]
+fn a_snapshot_that_two_beginnings_list_differently_is_put_beyond_any_policy() {
+    let (trusted, client) = trusted_and_client();
+    for text in ["one", "two"] {
+        client.write("notes/diary", text);
+        client.create("notes").unwrap();
+    }
+    plant_altered_base(&client, |state| {
+        state.histories.values_mut().for_each(|history| history.snapshots[0].created = Default::default());
+    });
+    let new = trusted.neighbour("new");
+
+    new.review(Verdict::Revert).unwrap();
+
+    let state = new.store().unwrap().state();
+    let versions: Vec<_> = state.all_snapshots().map(|(_, listing)| listing.version).collect();
+    assert!(versions.len() == 2 && versions.contains(&Version::Salvaged) && versions.contains(&Version::Saved(2)));
 }
