@@ -18,6 +18,7 @@ mod random;
 mod report;
 mod store;
 mod target;
+#[cfg(not(feature = "portable"))]
 mod watched;
 mod writers;
 
@@ -59,6 +60,7 @@ fn run_on(filesystem: Filesystem) {
     report.conclude(filesystem.name());
 }
 
+#[cfg(not(feature = "portable"))]
 fn run_watched_on(filesystem: Filesystem) {
     let mount = Mount::new(filesystem);
     let mut report = Report::default();
@@ -67,18 +69,20 @@ fn run_watched_on(filesystem: Filesystem) {
 }
 
 mod mounted {
-    use super::{Filesystem, full, run_on, run_watched_on, store};
+    use super::{Filesystem, full, run_on, store};
 
     #[test]
     #[ignore = "needs root"]
+    #[cfg(not(feature = "portable"))]
     fn a_watcher_misses_nothing_on_ext4() {
-        run_watched_on(Filesystem::Ext4);
+        super::run_watched_on(Filesystem::Ext4);
     }
 
     #[test]
     #[ignore = "needs root and xfsprogs"]
+    #[cfg(not(feature = "portable"))]
     fn a_watcher_misses_nothing_on_xfs() {
-        run_watched_on(Filesystem::Xfs);
+        super::run_watched_on(Filesystem::Xfs);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Runs the binary in a throwaway home, and reads from its answer what it admits to.
 
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -46,7 +46,8 @@ impl Product {
     }
 
     /// Starts what a hook would, for the project at `root`.
-    pub fn start_watcher(&self, root: &Path) -> Child {
+    #[cfg(not(feature = "portable"))]
+    pub fn start_watcher(&self, root: &Path) -> std::process::Child {
         let mut command = Command::new(&self.binary);
         command.args(["background", "watcher"]).arg(root).env_clear().env("HOME", self.home()).spawn().unwrap()
     }

@@ -8,12 +8,13 @@ use crate::support::{Machine, noise};
 const ENTRIES: usize = 20;
 
 /// The calls that a snapshot may make on a path or descriptor in its root, whatever their arguments.
-const HARMLESS: [&str; 16] = [
+const HARMLESS: [&str; 17] = [
     "access",
     "close",
     "fgetxattr",
     "flistxattr",
     "flock",
+    "fstat",
     "fstatfs",
     "getdents64",
     "lgetxattr",

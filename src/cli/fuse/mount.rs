@@ -68,7 +68,12 @@ impl Mount {
             }
         }
         // Unmounting goes by the path. If this mount has been detached from outside, another may be there by now.
-        if device_at(&self.point).ok() != self.device {
+        let is_still_there = match device_at(&self.point) {
+            Ok(device) => Some(device) == self.device,
+            // If the mount itself was asked, it has refused because of the signal.
+            Err(cause) => cause.kind() != io::ErrorKind::NotFound,
+        };
+        if !is_still_there {
             return Ok(());
         }
         self.unmounter.unmount().map_err(|cause| Error::io("unmount", &self.point, &cause))

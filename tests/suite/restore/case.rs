@@ -1,6 +1,6 @@
 //! A root on a disk that ignores case.
 
-use super::scripts::{EXFAT, HOLDS, KILL_AT_RENAME, with_disk};
+use super::scripts::{EXFAT, HOLDS, with_disk};
 use crate::support::Machine;
 
 /// Runs a script with an exFAT disk at `disk`.
@@ -69,9 +69,12 @@ fn a_credential_in_another_case_is_not_brought_to_an_empty_disk() {
     on_exfat(&machine, script).prints("credential: Auth.json");
 }
 
+// Only `statx` sees past the kernel's cache of exfat-fuse's other spellings.
+#[cfg(not(feature = "portable"))]
 #[test]
 #[ignore = "needs root, exfat-fuse and strace"]
 fn a_killed_restore_is_rolled_back_to_the_live_spellings() {
+    use super::scripts::KILL_AT_RENAME;
     let script = format!(
         "{KILL_AT_RENAME}mkdir -p disk/work/Docs; echo good | tee disk/work/README disk/work/Docs/Guide disk/work/zebra
          snapkeep snapshot create disk/work
@@ -99,6 +102,8 @@ fn a_database_that_was_renamed_in_case_comes_back() {
     on_exfat(&Machine::new(), script);
 }
 
+// Only `statx` sees past the kernel's cache of exfat-fuse's other spellings.
+#[cfg(not(feature = "portable"))]
 #[test]
 #[ignore = "needs root and exfat-fuse"]
 fn a_file_that_is_open_under_the_saved_spelling_is_not_lost() {

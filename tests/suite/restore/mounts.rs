@@ -3,6 +3,10 @@
 use super::scripts::{KILL_AT_RENAME, with_mounts};
 use crate::support::{Machine, noise};
 
+/// Makes the directory `volume`, which is to be bound elsewhere. The portable calls see only a mount of another filesystem.
+const VOLUME: &str =
+    if cfg!(feature = "portable") { "mkdir volume; mount -t tmpfs other volume" } else { "mkdir volume" };
+
 #[test]
 #[ignore = "needs user and mount namespaces"]
 fn a_root_that_is_a_mount_point_is_restored_and_undone() {
@@ -22,12 +26,11 @@ fn a_root_that_is_a_mount_point_is_restored_and_undone() {
 #[test]
 #[ignore = "needs user and mount namespaces"]
 fn a_change_beneath_an_inner_mount_is_refused_by_name() {
-    for mount in ["-t tmpfs volume", "--bind elsewhere"] {
+    for mount in ["-t tmpfs volume", "--bind volume"] {
         let machine = Machine::new();
-        machine.mkdir("elsewhere");
         machine.mkdir("work/inner");
         let script = format!(
-            "mount {mount} work/inner; echo saved | tee work/plan work/inner/file
+            "{VOLUME}; mount {mount} work/inner; echo saved | tee work/plan work/inner/file
              snapkeep snapshot create work
              echo edited | tee work/plan work/inner/file
              snapkeep snapshot restore work --yes && exit 1
@@ -49,7 +52,7 @@ const EDITED_BENEATH_A_MOUNT: &str = "mkdir -p volume/dir work/inner; mount --bi
 #[ignore = "needs user and mount namespaces"]
 fn a_path_beneath_an_inner_mount_is_restored_and_undone() {
     let script = format!(
-        "{EDITED_BENEATH_A_MOUNT}
+        "{VOLUME}; {EDITED_BENEATH_A_MOUNT}
          snapkeep snapshot restore work --yes --path inner/file --path plan && exit 1
          diff -r edited volume
          snapkeep snapshot restore work --yes --path inner
@@ -64,7 +67,7 @@ fn a_path_beneath_an_inner_mount_is_restored_and_undone() {
 #[ignore = "needs user and mount namespaces, and strace"]
 fn a_killed_restore_beneath_a_mount_is_rolled_back_when_the_mount_is_there() {
     let script = format!(
-        "{KILL_AT_RENAME}{EDITED_BENEATH_A_MOUNT}
+        "{KILL_AT_RENAME}{VOLUME}; {EDITED_BENEATH_A_MOUNT}
          kill_at_rename file restore work --yes --path inner; test ! -e volume/file
          umount work/inner; snapkeep snapshot create work
          mount --bind volume work/inner; snapkeep snapshot create work
@@ -80,7 +83,7 @@ fn a_mount_point_is_never_replaced() {
                   echo edited > outside; mount --bind outside work/file
                   snapkeep snapshot restore work --yes --path file && exit 1
                   grep edited outside";
-    with_mounts(&Machine::new(), script).tells("hint: unmount it");
+    with_mounts(&Machine::new(), script).tells(if cfg!(feature = "portable") { "busy" } else { "hint: unmount it" });
 }
 
 #[test]
