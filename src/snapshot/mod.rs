@@ -33,8 +33,8 @@ pub use moment::Moment;
 pub(crate) use previous::previous_root;
 pub(crate) use reach::{ObjectVisitor, Reach, Seen, check_present};
 pub(crate) use record::{Snapshot, add_excludes, gaps_outside_root, listing_of, meta_of, rules_of};
-pub(crate) use retention::{CLOCK_SLACK, Retention, has_shrunk, judge};
 pub use retention::{KeepCounts, KeepReason};
+pub(crate) use retention::{Retention, has_shrunk, judge};
 pub(crate) use roots::{
     IndexedRoot, OTHER_ROOTS, ROOT_INDEX, RootIndex, SnapshotRules, in_other_root, in_snapshot,
     is_directory_of_other_roots, mark_other_roots, other_roots_path, patterns_within, root_index_path,

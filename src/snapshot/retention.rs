@@ -24,7 +24,7 @@ const SAFETY_SNAPSHOTS_KEPT: usize = 10;
 const SHRINKS_KEPT: usize = 3;
 
 /// How far ahead of our clock a snapshot may be dated and still count as ordinary. It covers any time zone.
-pub(crate) const CLOCK_SLACK: SignedDuration = SignedDuration::from_hours(24);
+const CLOCK_SLACK: SignedDuration = SignedDuration::from_hours(24);
 
 /// A retention policy. Each count is of the periods that have a snapshot, and keeps the newest one in each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -9,7 +9,7 @@ use crate::capture::SnapshotWriter;
 use crate::format::snapshot::{Node, Origin, Record};
 use crate::format::store::{Change, History, Listing, Rewrite, State, Version};
 use crate::format::{HistoryId, ObjectId};
-use crate::snapshot::{CLOCK_SLACK, add_excludes};
+use crate::snapshot::add_excludes;
 
 /// For each first name of a hard link that goes, the name that takes its place; none if only one is left.
 type NewFirstNames = HashMap<RelPath, Option<RelPath>>;
@@ -126,11 +126,8 @@ fn changes(plan: &RewritePlan<'_>, rewritten: &HashMap<ObjectId, &Listing>, stat
         )
         .with_hint("nothing was changed; rewrite again"));
     }
-    // Another machine's clock may be a little ahead. A date far ahead does not count, or all made until then would be earlier too.
-    let now = trees.system().clock.now();
-    let dates = history.snapshots.iter().map(|listing| listing.created.timestamp());
-    let time = dates.filter(|date| date.duration_since(now) <= CLOCK_SLACK).fold(now, Ord::max);
-    let rewrite = Rewrite { time: time.into(), patterns: patterns.texts().to_vec() };
+    // The time is not that of a snapshot which is dated ahead, since all made until then would count as earlier too.
+    let rewrite = Rewrite { time: trees.system().clock.now().into(), patterns: patterns.texts().to_vec() };
     Ok(record_of_rewrite(source, history, rewrite, rewritten, |_| true))
 }
 

@@ -372,22 +372,3 @@ fn what_a_rewrite_took_out_of_a_snapshot_that_is_dated_ahead_cannot_be_unforgott
     world.forget("app", "v2").unwrap();
     assert_eq!(forgotten_count(&world), 1);
 }
-
-#[test]
-fn a_rewrite_by_a_clock_that_is_a_little_behind_covers_what_was_forgotten_before_it() {
-    let world = World::new();
-    let today = world.clock.now();
-    world.clock.advance(DAY / 24);
-    world.write("app/secret", noise(1, 3000));
-    for text in ["one", "two"] {
-        world.write("app/other", text);
-        world.create("app").unwrap();
-    }
-    world.clock.set(today);
-    world.forget("app", "v1").unwrap();
-    assert_eq!(forgotten_count(&world), 1);
-
-    world.rewrite("app", "secret").unwrap();
-
-    assert_eq!(forgotten_count(&world), 0);
-}
