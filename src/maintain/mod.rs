@@ -2,8 +2,8 @@
 //!
 //! `edit.rs`, `forget.rs` and `rewrite/` change the list of snapshots, and `gc/` frees the space. `check/` finds damage,
 //! `repair/` mends it, and `protect.rs` guards against it. `upgrade.rs` takes a store to format 2, and `writers.rs`
-//! changes who may write it. They share two
-//! questions: which files lie in the store (`inventory.rs`), and which objects the snapshots need (`needs.rs`).
+//! changes who may write it, while `settle.rs` ends a review of its clients. They share two questions: which files lie in
+//! the store (`inventory.rs`), and which objects the snapshots need (`needs.rs`).
 
 mod check;
 mod edit;
@@ -14,6 +14,7 @@ mod needs;
 mod protect;
 mod repair;
 mod rewrite;
+mod settle;
 mod upgrade;
 mod weigh;
 mod writers;
@@ -26,8 +27,7 @@ pub(crate) use inventory::{check_packs_exist, find_lost_packs, mark_lost_packs, 
 pub(crate) use protect::protect;
 pub(crate) use repair::{Repaired, forgotten, repair, unforget};
 pub(crate) use rewrite::{Patterns, RewritePlan, holds_taken_out, rewrite};
+pub(crate) use settle::{accept, check_acceptable, if_accepted, revert};
 pub(crate) use upgrade::upgrade;
 pub(crate) use weigh::Scale;
-pub(crate) use writers::{
-    accept, check_acceptable, check_may_have_single_writer, if_accepted, make_append_only, revert, share, take_over,
-};
+pub(crate) use writers::{check_may_have_single_writer, make_append_only, share, take_over};

@@ -75,9 +75,9 @@ pub(crate) fn review(
     match verdict {
         Verdict::Undecided => return Ok(report),
         Verdict::Accept => {
-            let has_lost_entries = maintain::check_acceptable(&store, &seen)?;
+            maintain::check_acceptable(&store, &seen)?;
             approve(&report)?;
-            maintain::accept(&store, &seen, has_lost_entries, &this_machine(context, &store)?)?;
+            maintain::accept(&store, &seen, &this_machine(context, &store)?)?;
         }
         Verdict::Revert => {
             approve(&report)?;

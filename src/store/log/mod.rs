@@ -25,4 +25,5 @@ pub(super) use files::store_id_in;
 pub(crate) use floor::EntriesOfFormat1;
 pub(super) use read::Log;
 pub(crate) use read::Stance;
+pub(crate) use replay::readable;
 pub(crate) use view::LogView;

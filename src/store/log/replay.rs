@@ -12,6 +12,7 @@ use super::concerns::{self, Concern, Sorted};
 use super::files::{LogFiles, OpenedEntry};
 use super::view::{Finding, LogView, Step};
 use crate::base::error::{ErrorKind, Result};
+use crate::base::text::some_of;
 use crate::format::store::ARRIVALS;
 use crate::format::store::Ledger;
 use crate::format::store::{Arrivals, Change, LogEntry, LogFile, LogFileKind, State, StoreFormat, StoreId, Summary};
@@ -92,27 +93,37 @@ impl Replay {
     /// What speaks against beginning here. Only its time says that the oldest file is the true one, and a copy of the
     /// store or a clock that was set back gives wrong times. But the true one is still there, as no client can delete it.
     pub fn rivals(&self, files: &LogFiles, store: &StoreId) -> Result<Vec<Rival>> {
-        let mut rivals = Vec::new();
+        let mut others = Vec::new();
         for (file, time) in starts(files)? {
             if let Some(mut other) = Self::from_file(files, file, time)?
                 && (other.view.head != self.view.head || other.view.state != self.view.state)
             {
-                let what =
-                    "is another beginning of the log, with snapshots or keys that the oldest one lacks or lists otherwise"
-                        .to_owned();
-                let finding = Finding { entry: file.number, time: Some(time), what };
-                rivals.push(Rival { finding, state: other.catch_up(files, store)?.state });
+                others.push((file, time, other.catch_up(files, store)?.state));
             }
         }
-        if !rivals.is_empty() {
-            let own = self.clone().catch_up(files, store)?.state;
-            // A false date or version would be enough for retention to forget a snapshot.
-            let listed: HashMap<_, _> = own.all_snapshots().map(|(source, one)| ((source, one.id), one)).collect();
-            rivals.retain(|rival| {
-                !own.removed_keys.is_subset(&rival.state.removed_keys)
-                    || rival.state.all_snapshots().any(|(source, one)| listed.get(&(source, one.id)) != Some(&one))
-            });
-            rivals.dedup_by(|copy, first| copy.state == first.state);
+        if others.is_empty() {
+            return Ok(Vec::new());
+        }
+        others.dedup_by(|(.., copy), (.., first)| copy == first);
+
+        let own = self.clone().catch_up(files, store)?.state;
+        // A false date or version would be enough for retention to forget a snapshot.
+        let listed: HashMap<_, _> = own.all_snapshots().map(|(source, one)| ((source, one.id), one)).collect();
+        let mut rivals = Vec::new();
+        for (file, time, state) in others {
+            let mut differences = Vec::new();
+            if state.all_snapshots().any(|(source, one)| listed.get(&(source, one.id)) != Some(&one)) {
+                differences.push("snapshots that the oldest one lacks or lists otherwise".to_owned());
+            }
+            // The removal stands, as an old copy of the log must not bring a key back. But nobody is to be surprised by it.
+            let keys: Vec<_> = own.removed_keys.difference(&state.removed_keys).collect();
+            if !keys.is_empty() {
+                differences.push(format!("keys that stay removed: {}", some_of(&keys)));
+            }
+            if !differences.is_empty() {
+                let what = format!("is another beginning of the log, with {}", differences.join(", and "));
+                rivals.push(Rival { finding: Finding { entry: file.number, time: Some(time), what }, state });
+            }
         }
         Ok(rivals)
     }
@@ -282,7 +293,7 @@ impl Verdict {
 }
 
 /// An entry that asks for a later release may be a client's lie, so here it only counts as unreadable.
-pub(super) fn readable(opened: Result<Option<OpenedEntry>>) -> Result<Option<OpenedEntry>> {
+pub(crate) fn readable(opened: Result<Option<OpenedEntry>>) -> Result<Option<OpenedEntry>> {
     match opened {
         Err(error) if error.kind() == ErrorKind::Unsupported => Ok(None),
         opened => opened,

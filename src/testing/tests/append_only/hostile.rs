@@ -442,21 +442,29 @@ fn a_machine_without_a_ledger_deletes_nothing_when_a_client_says_that_the_store_
 
 #[test]
 fn a_revert_salvages_the_snapshot_of_an_entry_that_is_lost() {
-    let (trusted, client, _) = after_three_nights();
-    trusted.collect_all().unwrap();
-    client.write("notes/only", "in the lost entry's snapshot");
-    client.create("notes").unwrap();
-    for entry in trusted.entries() {
-        trusted.lose_entry(entry);
+    // The lost entry is the last, or a summary has come since.
+    for later_entries in [0, 105] {
+        let (trusted, client, _) = after_three_nights();
+        trusted.collect_all().unwrap();
+        client.write("notes/only", "in the lost entry's snapshot");
+        client.create("notes").unwrap();
+        let (image, lost) = (client.image("notes"), client.entries());
+        client.write("notes/only", "later");
+        for _ in 0..later_entries {
+            client.create("notes").unwrap();
+        }
+        for &entry in &lost[if later_entries == 0 { 0 } else { lost.len() - 1 }..] {
+            trusted.lose_entry(entry);
+        }
+        let new = trusted.neighbour("new");
+
+        new.review(Verdict::Revert).unwrap();
+
+        new.collect_all().unwrap();
+        let state = new.store().unwrap().state();
+        let (_, salvaged) = state.all_snapshots().find(|(_, listing)| listing.version == Version::Salvaged).unwrap();
+        assert_eq!(new.restored("notes@client", &salvaged.id.to_string()).unwrap(), image);
     }
-    let new = trusted.neighbour("new");
-
-    new.review(Verdict::Revert).unwrap();
-
-    new.collect_all().unwrap();
-    let state = new.store().unwrap().state();
-    let (_, salvaged) = state.all_snapshots().find(|(_, listing)| listing.version == Version::Salvaged).unwrap();
-    assert_eq!(new.restored("notes@client", &salvaged.id.to_string()).unwrap(), client.image("notes"));
 }
 
 #[test]

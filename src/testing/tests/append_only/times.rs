@@ -8,7 +8,8 @@ use super::trusted_and_client;
 use crate::backend::serve_append_only;
 use crate::base::error::ErrorKind;
 use crate::format::store::log::entry_hash;
-use crate::format::store::{LogEntry, LogFile, State, StoreFormat, Summary, Version};
+use crate::format::store::{LogEntry, LogFile, State, StoreFormat, Summary};
+use crate::ops::create::CreateOptions;
 use crate::ops::writers::{self, Verdict};
 use crate::os::{Clock, Op};
 use crate::testing::{World, key};
@@ -128,18 +129,20 @@ fn a_new_machine_takes_over_with_every_snapshot_although_a_false_base_looks_olde
 }
 
 /// Plants a base at the head of the log that looks oldest, and has the true state but for what `alter` does to it.
-fn plant_altered_base(client: &World, alter: impl FnOnce(&mut State)) {
+fn plant_altered_base(client: &World, alter: impl FnOnce(&mut State)) -> fs::File {
     let store = client.store().unwrap();
     let view = store.log();
     let mut state = State::clone(&view.state);
     alter(&mut state);
     let name = LogFile::base(view.head).path();
     client.plant(&name, &store.log_files().seal_summary(&name, &Summary { entry: view.head_hash, state }).unwrap());
-    fs::File::open(client.store_path().join(name)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    let base = fs::File::open(client.store_path().join(name)).unwrap();
+    base.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    base
 }
 
 #[test]
-fn a_key_that_only_the_oldest_beginning_has_removed_stays() {
+fn a_key_that_only_the_oldest_beginning_has_removed_is_named_before_anything_is_deleted() {
     let (trusted, client) = trusted_and_client();
     let second = trusted.store().unwrap().keys().add(&key(b'8')).unwrap();
     client.write("notes/diary", "the only copy");
@@ -147,28 +150,35 @@ fn a_key_that_only_the_oldest_beginning_has_removed_stays() {
     plant_altered_base(&client, |state| state.removed_keys.extend([second]));
     let (new, keys) = (trusted.neighbour("new"), trusted.store_files("keys"));
 
-    assert!(new.review(Verdict::Revert).unwrap().settled);
-    new.collect_all().unwrap();
+    assert_eq!(new.collect_all().unwrap_err().kind(), ErrorKind::Refused);
 
     assert_eq!(new.store_files("keys"), keys);
-    assert!(new.store().unwrap().keys().list().unwrap().iter().any(|key| key.id == second));
+    let findings = new.review(Verdict::Undecided).unwrap().findings;
+    assert!(findings.iter().any(|finding| finding.what.ends_with(&format!("keys that stay removed: {second}"))));
 }
 
 #[test]
-fn a_snapshot_that_two_beginnings_list_differently_is_put_beyond_any_policy() {
-    let (trusted, client) = trusted_and_client();
-    for text in ["one", "two"] {
-        client.write("notes/diary", text);
-        client.create("notes").unwrap();
+fn a_snapshot_keeps_its_true_date_and_its_name_whichever_beginning_denies_them() {
+    for is_oldest in [true, false] {
+        let (trusted, client) = trusted_and_client();
+        client.write("notes/diary", "the only copy");
+        let options = CreateOptions { name: Some("precious".parse().unwrap()), ..CreateOptions::default() };
+        client.create_with("notes", &options).unwrap();
+        let listings = |world: &World| {
+            Vec::from_iter(world.store().unwrap().state().all_snapshots().map(|(_, listing)| listing.clone()))
+        };
+        let before = listings(&client);
+        let base = plant_altered_base(&client, |state| {
+            let listing = &mut state.histories.values_mut().next().unwrap().snapshots[0];
+            (listing.created, listing.name) = (Default::default(), None);
+        });
+        if !is_oldest {
+            base.set_modified(SystemTime::now() + Duration::from_secs(60)).unwrap();
+        }
+        let new = trusted.neighbour("new");
+
+        assert!(new.review(Verdict::Revert).unwrap().settled);
+
+        assert_eq!(listings(&new), before);
     }
-    plant_altered_base(&client, |state| {
-        state.histories.values_mut().for_each(|history| history.snapshots[0].created = Default::default());
-    });
-    let new = trusted.neighbour("new");
-
-    new.review(Verdict::Revert).unwrap();
-
-    let state = new.store().unwrap().state();
-    let versions: Vec<_> = state.all_snapshots().map(|(_, listing)| listing.version).collect();
-    assert!(versions.len() == 2 && versions.contains(&Version::Salvaged) && versions.contains(&Version::Saved(2)));
 }
