@@ -3,14 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::check::Share;
-use super::repair::repair;
+use super::repair::shorten_log_and_salvage;
 use super::writers::{kept_by, start_log_afresh};
 use crate::base::error::{Error, ErrorKind, Result};
-use crate::format::Folder;
+use crate::format::snapshot::Origin;
 use crate::format::store::{Change, Listing, LogFile, LogFileKind, Machine, PackInfo, State, Version};
-use crate::snapshot::{Trees, check_name_is_free};
-use crate::store::{LogView, Store, readable, unless_damaged};
+use crate::format::{Folder, Label};
+use crate::snapshot::Trees;
+use crate::store::{LogView, Reader, Store, readable, unless_damaged};
 
 /// Undoes all in `seen` that is not an addition.
 pub(crate) fn revert(store: &Store, seen: &LogView, machine: &Machine) -> Result<()> {
@@ -45,15 +45,13 @@ fn settle(store: &Store, seen: &LogView, state: &State, machine: &Machine) -> Re
     let may_have_lost_entries = has_finding_at_lost_entry(store, seen)?;
     let mut state = with_what_bases_add(store, seen, state)?;
     for rival in store.rival_states() {
-        let changes = dates_and_names_from(&rival, &state, store)?;
+        let changes = corrections_from(&rival, &state, store)?;
         state.apply(&changes);
     }
     store.settle_as(kept_by(machine, &state), seen)?;
     // An entry that cannot be read may have been an honest one, whose snapshot is still there to be salvaged.
     if may_have_lost_entries {
-        // Repair reads all entries above the floor, and would stop at one that asks for a later release.
-        start_log_afresh(store)?;
-        repair(store, &[], Share::NOTHING)?;
+        shorten_log_and_salvage(store)?;
     }
     Ok(())
 }
@@ -70,29 +68,64 @@ fn has_finding_at_lost_entry(store: &Store, seen: &LogView) -> Result<bool> {
     Ok(false)
 }
 
-/// If `rival` is the true beginning of the log, then `state` may have been given a false date or robbed of a name, so that
-/// a policy forgets the snapshot. Its record tells the date, and a name is kept if it is free.
-fn dates_and_names_from(rival: &State, state: &State, store: &Store) -> Result<Vec<Change>> {
-    let trees = unless_damaged(Trees::open(store))?;
+/// If `rival` is the true beginning of the log, then `state` may have been falsified so that a policy forgets a
+/// snapshot: by a false date, by calling it a safety snapshot, or by taking its name. Its record tells the first two.
+fn corrections_from(rival: &State, state: &State, store: &Store) -> Result<Vec<Change>> {
+    let reader = unless_damaged(Reader::at(store, Arc::new(state.clone())))?;
+    let trees = reader.map(|reader| Trees::new(Arc::new(reader)));
     let theirs: HashMap<_, _> = rival.all_snapshots().map(|(source, one)| ((source, one.id), one)).collect();
     let mut changes = Vec::new();
-    for (source, ours) in state.all_snapshots() {
-        let Some(theirs) = theirs.get(&(source, ours.id)) else { continue };
-        let mut listing = ours.clone();
-        if theirs.created != ours.created
-            && let Some(trees) = &trees
-            && unless_damaged(trees.record(&ours.id))?.is_some_and(|record| record.created == theirs.created)
-        {
-            listing.created = theirs.created;
-        }
-        if ours.name.is_none() && check_name_is_free(state, source, theirs.name.as_ref()).is_ok() {
-            listing.name = theirs.name.clone();
-        }
-        if listing != *ours {
-            changes.push(Change::Relist(source.clone(), ours.id, listing));
+    for (source, history) in &state.histories {
+        let mut versions: HashSet<Version> = history.snapshots.iter().map(|one| one.version).collect();
+        let mut names = Names::of(&history.snapshots);
+        for ours in &history.snapshots {
+            let Some(&theirs) = theirs.get(&(source, ours.id)).filter(|theirs| **theirs != ours) else { continue };
+            let mut listing = ours.clone();
+            if let Some(trees) = &trees
+                && let Some(record) = unless_damaged(trees.record(&ours.id))?
+            {
+                if record.created == theirs.created {
+                    listing.created = theirs.created;
+                }
+                if ours.version.is_safety()
+                    && !theirs.version.is_safety()
+                    && !matches!(record.origin, Origin::Safety(_))
+                {
+                    listing.version = if versions.insert(theirs.version) { theirs.version } else { Version::Salvaged };
+                    changes.push(Change::Reserve(source.clone(), listing.version));
+                }
+            }
+            if let (None, Some(name)) = (&ours.name, &theirs.name) {
+                listing.name = Some(names.claim(name)?);
+            }
+            if listing != *ours {
+                changes.push(Change::Relist(source.clone(), ours.id, listing));
+            }
         }
     }
     Ok(changes)
+}
+
+/// The names that the snapshots of one history have.
+struct Names {
+    taken: HashSet<Label>,
+    disputed: u64,
+}
+
+impl Names {
+    fn of(snapshots: &[Listing]) -> Self {
+        Self { taken: snapshots.iter().filter_map(|one| one.name.clone()).collect(), disputed: 0 }
+    }
+
+    /// `wanted` if it is free, and otherwise another, since any name keeps a snapshot from a policy.
+    fn claim(&mut self, wanted: &Label) -> Result<Label> {
+        let mut name = wanted.clone();
+        while !self.taken.insert(name.clone()) {
+            self.disputed += 1;
+            name = format!("disputed-{}", self.disputed).parse()?;
+        }
+        Ok(name)
+    }
 }
 
 /// `state`, with the snapshots and packs that only a base among the entries in question has, or only another beginning

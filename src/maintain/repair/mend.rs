@@ -59,6 +59,23 @@ impl Repaired {
 /// Reads `share` of the store, and mends what that shows and what was known to be damaged. `others` are stores to
 /// fetch what this one has lost from.
 pub(crate) fn repair(store: &Store, others: &[Store], share: Share) -> Result<Repaired> {
+    repair_remembering(store, others, share, || Remembered::read(store))
+}
+
+/// Salvages the snapshots of lost entries from a log that clients may have filled with rubbish, at which a repair would
+/// stop. So the log is shortened first, and read before that: afterwards all that it did not list looks forgotten.
+pub(crate) fn shorten_log_and_salvage(store: &Store) -> Result<Repaired> {
+    let remembered = Remembered::read(store)?;
+    retry_if_overtaken(|| Collector::new(store).shorten_log())?;
+    repair_remembering(store, &[], Share::NOTHING, || Ok(remembered))
+}
+
+fn repair_remembering(
+    store: &Store,
+    others: &[Store],
+    share: Share,
+    remember: impl FnOnce() -> Result<Remembered>,
+) -> Result<Repaired> {
     store.log().check_features_for_writing()?;
     store.check_may_remove()?;
     let audit = Audit::begin(store)?;
@@ -75,7 +92,7 @@ pub(crate) fn repair(store: &Store, others: &[Store], share: Share) -> Result<Re
 
     let others = others.iter().map(Reader::open).collect::<Result<_>>()?;
     let mut report = Repaired { damaged_files: faults.described(), ..Repaired::default() };
-    let mut remembered = Remembered::read(store)?;
+    let mut remembered = remember()?;
     let conflicts = store.conflict_copies()?;
     for (path, entry) in &conflicts {
         remembered.add_conflict(entry, &store.state());

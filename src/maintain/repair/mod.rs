@@ -10,4 +10,4 @@ mod remembered;
 mod salvage;
 
 pub(crate) use forgotten::{forgotten, unforget};
-pub(crate) use mend::{Repaired, repair};
+pub(crate) use mend::{Repaired, repair, shorten_log_and_salvage};

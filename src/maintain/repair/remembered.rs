@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::base::error::Result;
 use crate::format::store::{Change, Listing, LogEntry, LogFile, State, Version};
 use crate::format::{HistoryId, ObjectId};
-use crate::store::Store;
+use crate::store::{Store, readable};
 
 /// How many entries are in memory at a time. One of format 1 may hold a summary.
 const ENTRY_WINDOW: usize = 256;
@@ -49,10 +49,14 @@ impl Remembered {
             remembered.base = base.state;
         }
         let numbers: Vec<u64> = files.numbers_from(floor + 1)?.into_iter().collect();
+        let is_append_only = store.state().is_append_only();
+        let read = |number: &u64| {
+            let opened = files.read_entry(*number);
+            if is_append_only { readable(opened) } else { opened }
+        };
         for window in numbers.chunks(ENTRY_WINDOW) {
             store.system().check_interrupt()?;
-            let entries: Vec<_> = store
-                .overlapped(|| window.par_iter().map(|number| files.read_entry(*number)).collect::<Result<_>>())?;
+            let entries: Vec<_> = store.overlapped(|| window.par_iter().map(read).collect::<Result<_>>())?;
             for opened in entries.into_iter().flatten() {
                 for change in opened.entry.changes {
                     remembered.add_change(change);

@@ -12,7 +12,6 @@ use super::concerns::{self, Concern, Sorted};
 use super::files::{LogFiles, OpenedEntry};
 use super::view::{Finding, LogView, Step};
 use crate::base::error::{ErrorKind, Result};
-use crate::base::text::some_of;
 use crate::format::store::ARRIVALS;
 use crate::format::store::Ledger;
 use crate::format::store::{Arrivals, Change, LogEntry, LogFile, LogFileKind, State, StoreFormat, StoreId, Summary};
@@ -116,9 +115,9 @@ impl Replay {
                 differences.push("snapshots that the oldest one lacks or lists otherwise".to_owned());
             }
             // The removal stands, as an old copy of the log must not bring a key back. But nobody is to be surprised by it.
-            let keys: Vec<_> = own.removed_keys.difference(&state.removed_keys).collect();
+            let keys: Vec<_> = own.removed_keys.difference(&state.removed_keys).map(ToString::to_string).collect();
             if !keys.is_empty() {
-                differences.push(format!("keys that stay removed: {}", some_of(&keys)));
+                differences.push(format!("keys that stay removed: {}", keys.join(", ")));
             }
             if !differences.is_empty() {
                 let what = format!("is another beginning of the log, with {}", differences.join(", and "));

@@ -468,6 +468,28 @@ fn a_revert_salvages_the_snapshot_of_an_entry_that_is_lost() {
 }
 
 #[test]
+fn a_revert_salvages_a_snapshot_whose_packs_were_committed_before_its_lost_entry() {
+    let (trusted, client, _) = after_three_nights();
+    let store = client.store().unwrap();
+    let number = store.log().head + 1;
+    client.write("notes/only", "in the lost entry's snapshot");
+    client.create("notes").unwrap();
+    // A long push commits its packs, with the records in them, before it lists the snapshots.
+    let mut changes = store.log_files().read_entry(number).unwrap().unwrap().entry.changes;
+    changes.retain(|change| !matches!(change, Change::AddSnapshot(..)));
+    trusted.lose_entry(number);
+    client.append(&store, changes, |_| {});
+    client.plant(&entry_name(number + 1), b"damaged");
+
+    trusted.review(Verdict::Revert).unwrap();
+
+    trusted.collect_all().unwrap();
+    let state = trusted.store().unwrap().state();
+    let (_, salvaged) = state.all_snapshots().find(|(_, listing)| listing.version == Version::Salvaged).unwrap();
+    assert_eq!(trusted.restored("notes@client", &salvaged.id.to_string()).unwrap(), client.image("notes"));
+}
+
+#[test]
 fn no_key_is_removed_from_a_store_that_a_client_has_disguised() {
     let (trusted, client) = trusted_and_client();
     let second = trusted.store().unwrap().keys().add(&key(b'8')).unwrap();

@@ -8,7 +8,7 @@ use super::trusted_and_client;
 use crate::backend::serve_append_only;
 use crate::base::error::ErrorKind;
 use crate::format::store::log::entry_hash;
-use crate::format::store::{LogEntry, LogFile, State, StoreFormat, Summary};
+use crate::format::store::{KeyId, LogEntry, LogFile, State, StoreFormat, Summary, Version};
 use crate::ops::create::CreateOptions;
 use crate::ops::writers::{self, Verdict};
 use crate::os::{Clock, Op};
@@ -147,18 +147,19 @@ fn a_key_that_only_the_oldest_beginning_has_removed_is_named_before_anything_is_
     let second = trusted.store().unwrap().keys().add(&key(b'8')).unwrap();
     client.write("notes/diary", "the only copy");
     client.create("notes").unwrap();
-    plant_altered_base(&client, |state| state.removed_keys.extend([second]));
+    let made_up = (0..20_u64).map(|number| KeyId(number.to_be_bytes()));
+    plant_altered_base(&client, |state| state.removed_keys.extend(made_up.chain([second])));
     let (new, keys) = (trusted.neighbour("new"), trusted.store_files("keys"));
 
     assert_eq!(new.collect_all().unwrap_err().kind(), ErrorKind::Refused);
 
     assert_eq!(new.store_files("keys"), keys);
     let findings = new.review(Verdict::Undecided).unwrap().findings;
-    assert!(findings.iter().any(|finding| finding.what.ends_with(&format!("keys that stay removed: {second}"))));
+    assert!(findings.iter().any(|finding| finding.what.ends_with(&format!(", {second}"))));
 }
 
 #[test]
-fn a_snapshot_keeps_its_true_date_and_its_name_whichever_beginning_denies_them() {
+fn a_snapshot_keeps_its_true_date_version_and_name_whichever_beginning_denies_them() {
     for is_oldest in [true, false] {
         let (trusted, client) = trusted_and_client();
         client.write("notes/diary", "the only copy");
@@ -170,7 +171,9 @@ fn a_snapshot_keeps_its_true_date_and_its_name_whichever_beginning_denies_them()
         let before = listings(&client);
         let base = plant_altered_base(&client, |state| {
             let listing = &mut state.histories.values_mut().next().unwrap().snapshots[0];
-            (listing.created, listing.name) = (Default::default(), None);
+            (listing.created, listing.version, listing.name) = (Default::default(), Version::Safety(1), None);
+            state.packs.clear();
+            state.segments.clear();
         });
         if !is_oldest {
             base.set_modified(SystemTime::now() + Duration::from_secs(60)).unwrap();
@@ -181,4 +184,25 @@ fn a_snapshot_keeps_its_true_date_and_its_name_whichever_beginning_denies_them()
 
         assert_eq!(listings(&new), before);
     }
+}
+
+#[test]
+fn a_snapshot_whose_name_the_oldest_beginning_gives_to_another_gets_a_free_one() {
+    let (trusted, client) = trusted_and_client();
+    for name in ["precious", "disputed-1", "worthless"] {
+        client.write("notes/diary", name);
+        let options = CreateOptions { name: Some(name.parse().unwrap()), ..CreateOptions::default() };
+        client.create_with("notes", &options).unwrap();
+    }
+    plant_altered_base(&client, |state| {
+        let snapshots = &mut state.histories.values_mut().next().unwrap().snapshots;
+        snapshots[2].name = snapshots[0].name.take();
+    });
+    let new = trusted.neighbour("new");
+
+    new.review(Verdict::Revert).unwrap();
+
+    let state = new.store().unwrap().state();
+    let names: Vec<_> = state.all_snapshots().map(|(_, listing)| listing.name.as_ref().unwrap().to_string()).collect();
+    assert_eq!(names, ["disputed-2", "disputed-1", "precious"]);
 }
