@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use crate::base::error::Result;
-use crate::format::store::{Change, Listing, LogEntry, LogFile, State, Version};
+use crate::format::store::{Change, Listing, LogEntry, LogFile, LogFileKind, State, Version};
 use crate::format::{HistoryId, ObjectId};
 use crate::store::{Store, readable};
 
@@ -42,13 +42,16 @@ impl Remembered {
     fn read_from(store: &Store, floor: u64) -> Result<Self> {
         let files = store.log_files();
         let mut remembered = Self::default();
-        if floor > 0
-            && let Some(base) = files.read_summary(LogFile::base(floor), None)?
+        let numbers: Vec<u64> = files.numbers_from(floor + 1)?.into_iter().collect();
+        // This is the floor's base, unless a vetted log has lost the entry that raised the floor.
+        let is_below_entries = |file: &LogFile| numbers.first().is_none_or(|first| file.number < *first);
+        let oldest_base = files.list(floor)?.into_keys().find(|file| file.kind == LogFileKind::Base);
+        if let Some(file) = oldest_base.filter(is_below_entries)
+            && let Some(base) = files.read_summary(file.original(), None)?
         {
             remembered.add_state(&base.state);
             remembered.base = base.state;
         }
-        let numbers: Vec<u64> = files.numbers_from(floor + 1)?.into_iter().collect();
         let is_append_only = store.state().is_append_only();
         let read = |number: &u64| {
             let opened = files.read_entry(*number);
@@ -65,6 +68,10 @@ impl Remembered {
                     remembered.add_state(summary);
                 }
             }
+        }
+        if is_append_only {
+            // Nobody has vetted a client's edit of a snapshot that was not listed.
+            remembered.relisted.clear();
         }
         remembered.add_state(&store.state());
         Ok(remembered)

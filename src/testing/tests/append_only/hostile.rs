@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::trusted_and_client;
+use super::{after_three_nights, trusted_and_client};
 use crate::base::error::ErrorKind;
 use crate::config::Stores;
 use crate::format::store::log::entry_name;
@@ -122,23 +122,6 @@ fn plant_empty_summary(client: &World, store: &Store, name: LogFile) {
     let state = State { fields: store.state().fields.clone(), ..State::default() };
     let summary = Summary { entry: store.log().head_hash, state };
     client.plant(&name.path(), &store.log_files().seal_summary(&name.path(), &summary).unwrap());
-}
-
-/// Three snapshots by the client, of which the trusted machine has seen only the first.
-fn after_three_nights() -> (World, World, Vec<Image>) {
-    let (trusted, client) = trusted_and_client();
-    let mut images = Vec::new();
-    let mut diary = noise(0, 20_000);
-    for night in 1..=3 {
-        diary.push(night);
-        client.write("notes/diary", &diary);
-        client.create("notes").unwrap();
-        images.push(client.image("notes"));
-        if night == 1 {
-            trusted.collect_all().unwrap();
-        }
-    }
-    (trusted, client, images)
 }
 
 #[track_caller]
@@ -438,55 +421,6 @@ fn a_machine_without_a_ledger_deletes_nothing_when_a_client_says_that_the_store_
     new.review(Verdict::Revert).unwrap();
     new.collect_all().unwrap();
     restores(&new, &images, "a summary of an ordinary store");
-}
-
-#[test]
-fn a_revert_salvages_the_snapshot_of_an_entry_that_is_lost() {
-    // The lost entry is the last, or a summary has come since.
-    for later_entries in [0, 105] {
-        let (trusted, client, _) = after_three_nights();
-        trusted.collect_all().unwrap();
-        client.write("notes/only", "in the lost entry's snapshot");
-        client.create("notes").unwrap();
-        let (image, lost) = (client.image("notes"), client.entries());
-        client.write("notes/only", "later");
-        for _ in 0..later_entries {
-            client.create("notes").unwrap();
-        }
-        for &entry in &lost[if later_entries == 0 { 0 } else { lost.len() - 1 }..] {
-            trusted.lose_entry(entry);
-        }
-        let new = trusted.neighbour("new");
-
-        new.review(Verdict::Revert).unwrap();
-
-        new.collect_all().unwrap();
-        let state = new.store().unwrap().state();
-        let (_, salvaged) = state.all_snapshots().find(|(_, listing)| listing.version == Version::Salvaged).unwrap();
-        assert_eq!(new.restored("notes@client", &salvaged.id.to_string()).unwrap(), image);
-    }
-}
-
-#[test]
-fn a_revert_salvages_a_snapshot_whose_packs_were_committed_before_its_lost_entry() {
-    let (trusted, client, _) = after_three_nights();
-    let store = client.store().unwrap();
-    let number = store.log().head + 1;
-    client.write("notes/only", "in the lost entry's snapshot");
-    client.create("notes").unwrap();
-    // A long push commits its packs, with the records in them, before it lists the snapshots.
-    let mut changes = store.log_files().read_entry(number).unwrap().unwrap().entry.changes;
-    changes.retain(|change| !matches!(change, Change::AddSnapshot(..)));
-    trusted.lose_entry(number);
-    client.append(&store, changes, |_| {});
-    client.plant(&entry_name(number + 1), b"damaged");
-
-    trusted.review(Verdict::Revert).unwrap();
-
-    trusted.collect_all().unwrap();
-    let state = trusted.store().unwrap().state();
-    let (_, salvaged) = state.all_snapshots().find(|(_, listing)| listing.version == Version::Salvaged).unwrap();
-    assert_eq!(trusted.restored("notes@client", &salvaged.id.to_string()).unwrap(), client.image("notes"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! An append-only store with a client that has the real key, and can add any file.
 
 mod hostile;
+mod lost_entries;
 mod retention;
 mod times;
 
@@ -15,6 +16,7 @@ use crate::ops::writers::{self, Verdict};
 use crate::report::ReviewReport;
 use crate::store::Store;
 use crate::testing::World;
+use crate::testing::image::{Image, noise};
 
 /// An append-only store's trusted machine, and a client of it.
 fn trusted_and_client() -> (World, World) {
@@ -22,6 +24,23 @@ fn trusted_and_client() -> (World, World) {
     trusted.run(writers::make_append_only).unwrap();
     let client = trusted.neighbour("client");
     (trusted, client)
+}
+
+/// Three snapshots by the client, of which the trusted machine has seen only the first.
+fn after_three_nights() -> (World, World, Vec<Image>) {
+    let (trusted, client) = trusted_and_client();
+    let mut images = Vec::new();
+    let mut diary = noise(0, 20_000);
+    for night in 1..=3 {
+        diary.push(night);
+        client.write("notes/diary", &diary);
+        client.create("notes").unwrap();
+        images.push(client.image("notes"));
+        if night == 1 {
+            trusted.collect_all().unwrap();
+        }
+    }
+    (trusted, client, images)
 }
 
 impl World {
