@@ -15,7 +15,8 @@ const UNTIL_INPUT_ENDS: &str = r#"exec 3<&0; (read -r _ <&3; kill 0) >/dev/null 
 const COMMAND: [&str; 6] =
     ["rclone", "rcd", "--rc-serve", "--rc-addr=127.0.0.1:0", "--ask-password=false", "--use-server-modtime"];
 
-/// These would keep rclone from telling us its port, let others in without the password, or have it pass over files.
+/// These would keep rclone from telling us its port, let others in without the password, have it pass over files, or
+/// have it store an upload that broke off.
 const UNWANTED_VARIABLES: &[&str] = &[
     "RCLONE_DRY_RUN",
     "RCLONE_INTERACTIVE",
@@ -41,6 +42,7 @@ const UNWANTED_VARIABLES: &[&str] = &[
     "RCLONE_SYSLOG",
     "RCLONE_RC_ADDR",
     "RCLONE_RC_NO_AUTH",
+    "RCLONE_STREAMING_UPLOAD_CUTOFF",
 ];
 
 const LOOPBACK: &str = "http://127.0.0.1:";

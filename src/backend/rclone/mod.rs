@@ -4,6 +4,7 @@
 //! the one for restic gives neither the times nor the whole names of files.
 
 mod daemon;
+mod form;
 #[cfg(any(test, feature = "fuzz"))]
 pub(crate) mod fuzzing;
 mod server;

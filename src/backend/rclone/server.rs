@@ -1,13 +1,11 @@
 //! The requests to rclone. It cannot create a file only if that is absent, so only a single writer can write here.
 
-use std::convert::Infallible;
 use std::ops::Range;
 use std::pin::pin;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
 use http::{Method, StatusCode, header};
 use jiff::Timestamp;
 use reqwest::{Client, RequestBuilder, Response, Url};
@@ -15,6 +13,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::daemon::{Daemon, USER};
+use super::form::form;
 use crate::backend::attempt::{Attempt, AttemptError};
 use crate::backend::deadline::{Deadline, OnInterrupt};
 use crate::backend::http::{MAX_RESERVATION, Network, count_progress, direct_client, paced};
@@ -143,11 +142,7 @@ impl StoreServer for RcloneServer {
     fn put(&self, name: &str, bytes: &Bytes, deadline: &Deadline) -> Attempt<Creation> {
         let (folder, file) = names::split(name);
         let boundary = hex::encode(self.system.random_bytes::<16>());
-        let text = |text: String| stream::iter([Ok::<_, Infallible>(Bytes::from(text))]);
-        let head =
-            format!("--{boundary}\r\nContent-Disposition: form-data; name=\"file\"; filename=\"{file}\"\r\n\r\n");
-        let body =
-            text(head).chain(paced(bytes.clone(), deadline.clone())).chain(text(format!("\r\n--{boundary}--\r\n")));
+        let body = form(&boundary, file, paced(bytes.clone(), deadline.clone()));
         let request = self
             .operation("uploadfile", folder, deadline)?
             .header(header::CONTENT_TYPE, format!("multipart/form-data; boundary={boundary}"))
