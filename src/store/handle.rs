@@ -9,7 +9,7 @@ use super::cache::Cache;
 use super::crypto::Keys;
 use super::files::{self, DuplicatedFile, StoredFiles};
 use super::index::Segments;
-use super::log::{EntriesOfFormat1, Log, LogFiles, LogView, Stance, digest};
+use super::log::{EntriesOfFormat1, Log, LogFiles, LogView, Stance, Urgency, digest};
 use super::pack::{Compression, check_frames, read_directory};
 use super::pin::PinFile;
 use super::reserve;
@@ -251,8 +251,8 @@ impl Store {
     }
 
     /// See [`Log::raise_floor`].
-    pub fn raise_floor(&self) -> Result<u64> {
-        self.0.log.raise_floor()
+    pub fn raise_floor(&self, urgency: Urgency) -> Result<u64> {
+        self.0.log.raise_floor(urgency)
     }
 
     /// See [`Log::delete_void_files`].

@@ -41,7 +41,7 @@ pub(crate) use damage::{is_damage, unless_damaged};
 pub(crate) use files::{DuplicatedFile, StoredFiles};
 pub(crate) use handle::Store;
 pub(crate) use index::Index;
-pub(crate) use log::{EntriesOfFormat1, LogView, Stance, readable, retry_if_overtaken};
+pub(crate) use log::{EntriesOfFormat1, LogView, Stance, Urgency, readable, retry_if_overtaken};
 pub(crate) use open::{Location, NewStore, Writers};
 pub use pack::Compression;
 pub(crate) use pack::{Batch, PendingCommit, Reader, Wanted, Writer, copy};

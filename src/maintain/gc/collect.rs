@@ -15,7 +15,7 @@ use crate::base::error::{Error, ErrorKind, Result};
 use crate::format::store::{State, StoreFormat};
 use crate::maintain::inventory::{Inventory, refuse_conflict_copies};
 use crate::root::StatCache;
-use crate::store::{EntriesOfFormat1, Store, is_damage};
+use crate::store::{EntriesOfFormat1, Store, Urgency, is_damage};
 
 /// A round writes about this much, and as much again as earlier rounds have freed, before it deletes anything.
 /// So gc needs little free space, however much it has to repack.
@@ -233,9 +233,12 @@ impl<'a> GcRun<'a> {
         let floor = log.state.floor();
         // The entry that raises the floor always lies above it.
         let most_entries = if self.options.full { 1 } else { LONG_LOG };
-        let is_due = log.head.saturating_sub(floor) > most_entries || floor < store.keys().stale_before();
-        if (is_due || store.is_settled_above_floor()?) && log.format == StoreFormat::Two {
-            self.collector.raise_floor()?;
+        if log.format == StoreFormat::Two {
+            if floor < store.keys().stale_before() || store.is_settled_above_floor()? {
+                self.collector.raise_floor(Urgency::Now)?;
+            } else if log.head.saturating_sub(floor) > most_entries {
+                self.collector.raise_floor(Urgency::CanWait)?;
+            }
         }
         let leaves_nothing_old = self.options.full || store.keys().is_rotating();
         self.collector.delete_void_log_files(if leaves_nothing_old {

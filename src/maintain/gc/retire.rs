@@ -18,7 +18,7 @@ use crate::format::{FileName, Folder};
 use crate::maintain::needs::{Needs, newest_first};
 use crate::os::Phase;
 use crate::snapshot::Trees;
-use crate::store::{EntriesOfFormat1, Index, Reader, Store, Writer, copy, unless_damaged};
+use crate::store::{EntriesOfFormat1, Index, Reader, Store, Urgency, Writer, copy, unless_damaged};
 
 /// How often packs are repacked again because snapshots that were made meanwhile rely on them.
 const REPACKS_OF_HELD: u32 = 8;
@@ -146,14 +146,14 @@ impl<'a> Collector<'a> {
 
     /// Lets a base stand for all entries so far, and deletes those.
     pub fn shorten_log(&mut self) -> Result<()> {
-        self.raise_floor()?;
+        self.raise_floor(Urgency::Now)?;
         self.delete_void_log_files(EntriesOfFormat1::KeepDuringGrace)
     }
 
-    pub(super) fn raise_floor(&mut self) -> Result<()> {
+    pub(super) fn raise_floor(&mut self, urgency: Urgency) -> Result<()> {
         // The removal of a key must not be forgotten by a store that loses its base.
         self.store.keys().finish_removals()?;
-        self.written_bytes += self.store.raise_floor()?;
+        self.written_bytes += self.store.raise_floor(urgency)?;
         Ok(())
     }
 

@@ -6,11 +6,12 @@ use jiff::SignedDuration;
 use tracing::debug;
 
 use super::read::Log;
+use super::view::LogView;
 use crate::base::error::{Error, Optional, Result};
 use crate::format::Folder;
 use crate::format::store::log::{KEPT_FOR_FORMAT_1, entry_folder};
 use crate::format::store::{Change, LogFile, LogFileKind, State, Summary, Version};
-use crate::store::files::delete;
+use crate::store::files::{self, delete};
 
 /// For this long after an upgrade, all entries of format 1 stay. Release 0.1 takes any free number for a new one, so a
 /// process of that release which stalled just before its commit must find its number taken. A gc of its own would
@@ -25,15 +26,29 @@ pub(crate) enum EntriesOfFormat1 {
     Delete,
 }
 
+/// Whether raising the floor may be put off while a pack that has been retired is not deleted yet.
+///
+/// Beneath the floor, the entry that added such a pack can look like one that a sync tool has brought too late.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Urgency {
+    CanWait,
+    Now,
+}
+
 impl Log {
     /// Makes all entries so far void. Returns the bytes that it wrote.
-    pub fn raise_floor(&self) -> Result<u64> {
+    pub fn raise_floor(&self, urgency: Urgency) -> Result<u64> {
         let _lock = self.lock_floor()?;
         self.refresh_in_full()?;
         let view = self.view();
         view.refuse_lost_entries(&[])?;
         view.check_features_for_writing()?;
         if view.head == 0 {
+            return Ok(0);
+        }
+        // An append-only store has no conflict copies, and its clients must not be able to keep the log long.
+        if urgency == Urgency::CanWait && !view.state.is_append_only() && self.has_undeleted_pack(&view)? {
+            debug!("leaving the floor where it is, since a retired pack has yet to be deleted");
             return Ok(0);
         }
         let base = LogFile::base(view.head);
@@ -53,6 +68,22 @@ impl Log {
         })?;
         debug!(floor = view.head, "raised the log's floor");
         Ok(2 * file.len() as u64)
+    }
+
+    /// Whether a pack that an entry above the floor has retired is still in the store.
+    fn has_undeleted_pack(&self, view: &LogView) -> Result<bool> {
+        let mut strays = files::list(self.storage(), &[Folder::Packs.name()])?.packs;
+        strays.retain(|name, _| !view.state.packs.contains_key(name));
+        let Some(earliest) = strays.keys().map(|name| name.seen).min() else { return Ok(false) };
+        let retires_a_stray = |change: &Change| matches!(change, Change::RetirePack(name) if strays.contains_key(name));
+        for number in earliest.max(view.state.floor()).saturating_add(1)..=view.head {
+            if let Some(opened) = self.files().read_entry(number)?
+                && opened.entry.changes.iter().any(retires_a_stray)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// All that the log says is about to rest on this file, so it is read back. Its name may have been taken, by

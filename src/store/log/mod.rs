@@ -22,7 +22,7 @@ mod walk;
 pub(crate) use commit::retry_if_overtaken;
 pub(crate) use files::LogFiles;
 pub(super) use files::store_id_in;
-pub(crate) use floor::EntriesOfFormat1;
+pub(crate) use floor::{EntriesOfFormat1, Urgency};
 pub(super) use read::Log;
 pub(crate) use read::Stance;
 pub(crate) use replay::readable;

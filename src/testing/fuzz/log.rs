@@ -18,7 +18,7 @@ use crate::format::store::{
 use crate::format::{Fields, ObjectId, Time, codec};
 use crate::maintain::{Depth, GcOptions, Share, gc, repair, verify};
 use crate::snapshot::{Trees, judge_by_arrival};
-use crate::store::{Store, Writers};
+use crate::store::{Store, Urgency, Writers};
 
 /// So that one input cannot take long.
 const MAX_ENTRIES: usize = 8;
@@ -54,7 +54,7 @@ pub(super) fn base(input: &[u8]) -> Result<()> {
     let home = Home::new();
     let (store, _) = with_snapshot(&home, Writers::Many)?;
     let record = with_head_hash(input, &store);
-    store.raise_floor()?;
+    store.raise_floor(Urgency::Now)?;
     let base = LogFile::base(store.state().floor());
     for path in [base.path(), base.copy().path()] {
         store.backend().delete(&path)?;

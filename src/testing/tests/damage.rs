@@ -10,7 +10,7 @@ use crate::config::Stores;
 use crate::format::store::{Listing, StoreFormat, Version};
 use crate::maintain::{Repaired, Share, forgotten, repair};
 use crate::os::{Clock, Op};
-use crate::store::Store;
+use crate::store::{Store, Urgency};
 use crate::testing::tests::upkeep::{DAY, FULL, with_waste_in};
 use crate::testing::{FORMATS, Image, World, noise};
 use crate::transfer::send;
@@ -277,7 +277,7 @@ fn a_snapshot_that_has_lost_its_entry_and_all_its_files_comes_back_from_a_copy_a
 #[test]
 fn repair_brings_back_no_snapshot_that_was_forgotten_before_the_log_was_shortened() {
     let (world, _) = with_waste_in(World::new());
-    world.run(|context| Stores::new(context).main()?.raise_floor()).unwrap();
+    world.run(|context| Stores::new(context).main()?.raise_floor(Urgency::Now)).unwrap();
     world.store().unwrap().delete_void_log_files(crate::store::EntriesOfFormat1::Delete).unwrap();
     world.create("app").unwrap();
     world.create("app").unwrap();
@@ -367,7 +367,7 @@ fn what_a_rewrite_took_out_of_a_snapshot_that_is_dated_ahead_cannot_be_unforgott
     let world = rewritten_with_a_date_ahead();
     let state = world.store().unwrap().state();
     assert!(state.all_snapshots().all(|(_, listing)| listing.fields.has(&Listing::TAKEN_OUT)));
-    world.store().unwrap().raise_floor().unwrap();
+    world.store().unwrap().raise_floor(Urgency::Now).unwrap();
     assert_eq!(forgotten_count(&world), 0);
     world.forget("app", "v2").unwrap();
     assert_eq!(forgotten_count(&world), 1);

@@ -15,6 +15,7 @@ use crate::format::{Field, Fields};
 use crate::maintain::GcOptions;
 use crate::ops::create::CreateOptions;
 use crate::os::{Clock, Op};
+use crate::store::Urgency;
 use crate::testing::{World, noise};
 
 #[test]
@@ -213,12 +214,28 @@ fn the_void_entries_and_retired_packs_that_killed_runs_of_gc_leave_are_no_confli
         if retires_first {
             leave_retired_packs(&world);
         }
-        world.store().unwrap().raise_floor().unwrap();
+        world.store().unwrap().raise_floor(Urgency::Now).unwrap();
         if !retires_first {
             leave_retired_packs(&world);
         }
         world.gc(FULL).unwrap();
     }
+}
+
+#[test]
+fn gc_shortens_the_log_only_once_the_packs_that_a_killed_gc_retired_are_deleted() {
+    let (world, saved) = with_waste();
+    leave_retired_packs(&world);
+    lengthen_log(&world, 40);
+    let floor = || world.store().unwrap().state().floor();
+
+    world.gc(GcOptions::default()).unwrap();
+    assert_eq!(floor(), 0);
+
+    world.clock.advance(2 * DAY);
+    world.gc(GcOptions::default()).unwrap();
+    assert!(floor() > 0);
+    world.assert_restores(&saved);
 }
 
 #[test]
@@ -246,7 +263,7 @@ fn the_packs_that_a_killed_gc_left_below_the_floor_bring_back_nothing_that_a_rew
         world.clock.set(today);
         world.rewrite("app", "secret").unwrap();
         leave_retired_packs(&world);
-        world.store().unwrap().raise_floor().unwrap();
+        world.store().unwrap().raise_floor(Urgency::Now).unwrap();
 
         world.repair(None).unwrap();
 

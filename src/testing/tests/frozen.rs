@@ -20,7 +20,7 @@ use crate::ops::create::{CreateOptions, ImportFrom, ImportOptions, import};
 use crate::ops::rotate::{RotateOptions, rotate};
 use crate::restore::Options;
 use crate::snapshot::{Next, Reach, Trees, walk};
-use crate::store::{Reader, Secret, Store, Writer};
+use crate::store::{Reader, Secret, Store, Urgency, Writer};
 use crate::testing::tests::upkeep::FULL;
 use crate::testing::{World, entry, key, label, noise, prose};
 
@@ -237,7 +237,7 @@ fn fill_format_2(world: &World) -> Result<()> {
     }
     world.gc(FULL)?;
     lengthen_log(world, 98);
-    world.run(|context| Stores::new(context).main()?.raise_floor())?;
+    world.run(|context| Stores::new(context).main()?.raise_floor(Urgency::Now))?;
     world.store()?.delete_void_log_files(crate::store::EntriesOfFormat1::Delete)?;
     let id = world.create("new")?.snapshot.listing.id;
     let (store, source) = (world.store()?, world.history_id("new"));

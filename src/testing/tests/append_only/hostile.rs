@@ -15,7 +15,7 @@ use crate::format::{HistoryId, ObjectId, ObjectKind};
 use crate::maintain::{self, Share};
 use crate::ops::keys::remove_key;
 use crate::ops::writers::{self, Verdict};
-use crate::store::{EntriesOfFormat1, Reader, Store, Writer};
+use crate::store::{EntriesOfFormat1, Reader, Store, Urgency, Writer};
 use crate::testing::image::{Image, noise};
 use crate::testing::{World, key};
 
@@ -276,7 +276,7 @@ fn gc_finishes_a_conversion_that_was_cut_short() {
 fn no_false_base_outlasts_the_one_that_was_there_before_it() {
     let (trusted, client, _) = after_three_nights();
     let store = trusted.store().unwrap();
-    store.raise_floor().unwrap();
+    store.raise_floor(Urgency::Now).unwrap();
     plant_empty_summary(&client, &store, LogFile::base(store.log().head).copy());
     client.create("notes").unwrap();
     store.delete_void_log_files(EntriesOfFormat1::Delete).unwrap();
@@ -325,7 +325,7 @@ fn a_false_base_that_waits_for_the_trusted_machine_is_not_taken_for_its_own() {
     let (trusted, client, images) = after_three_nights();
     let store = trusted.store().unwrap();
     plant_empty_summary(&client, &store, LogFile::base(store.log().head));
-    store.raise_floor().unwrap();
+    store.raise_floor(Urgency::Now).unwrap();
     restores(&trusted.neighbour("stranger"), &images, "a false base");
 }
 

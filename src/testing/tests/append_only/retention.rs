@@ -11,7 +11,7 @@ use crate::format::store::{Change, Listing, Version};
 use crate::ops::maintenance::{MaintenanceOptions, maintain};
 use crate::os::Clock;
 use crate::snapshot::KeepCounts;
-use crate::store::EntriesOfFormat1;
+use crate::store::{EntriesOfFormat1, Urgency};
 use crate::testing::World;
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -71,7 +71,7 @@ fn the_last_14_days_are_spared_and_a_flood_with_false_dates_displaces_nothing() 
 
     // The arrivals outlast both the entries that showed them and the machine's own ledger.
     let store = trusted.store().unwrap();
-    store.raise_floor().unwrap();
+    store.raise_floor(Urgency::Now).unwrap();
     store.delete_void_log_files(EntriesOfFormat1::Delete).unwrap();
     fs::remove_dir_all(trusted.path(".local/state/snapkeep/ledgers")).unwrap();
     assert_eq!(policies.map(|keep| would_forget(&trusted, keep)), before);

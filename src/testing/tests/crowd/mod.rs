@@ -25,7 +25,7 @@ use crate::manifest::Rules;
 use crate::os::System;
 use crate::snapshot::{Trees, previous_root};
 use crate::store::NewStore;
-use crate::store::{Location, Store, retry_if_overtaken};
+use crate::store::{Location, Store, Urgency, retry_if_overtaken};
 use crate::testing::memory::{Memory, location_in_memory};
 use crate::testing::{FORMATS, Seeded, SimulatedClock, entry, label, noise};
 
@@ -112,7 +112,7 @@ fn command(location: &Location, random: &Seeded, model: &Mutex<Model>) -> Result
             upgrade(&store, None)?;
         }
         (7, _) => {
-            store.raise_floor()?;
+            store.raise_floor(Urgency::CanWait)?;
             store.delete_void_log_files(crate::store::EntriesOfFormat1::Delete)?;
         }
         (8, Some(chosen)) => {

@@ -8,7 +8,7 @@ use super::{STATE, fixtures};
 use crate::base::error::{ErrorKind, Result};
 use crate::format::store::{LogFile, Pin};
 use crate::os::System;
-use crate::store::{Location, Role, Store};
+use crate::store::{Location, Role, Store, Urgency};
 use crate::testing::memory::{Memory, location_in_memory};
 use crate::testing::tests::frozen::copy;
 use crate::testing::{World, key};
@@ -70,7 +70,7 @@ fn the_single_writer_knows_its_store_and_notices_an_entry_that_it_did_not_send()
 
     let clone = World::new();
     let by_clone = Location { backend: location.backend.clone(), ..self::location(&clone, "single-writer") };
-    open(&by_clone).unwrap().raise_floor().unwrap();
+    open(&by_clone).unwrap().raise_floor(Urgency::Now).unwrap();
     assert_eq!(open(&location).unwrap().check_may_add().unwrap_err().kind(), ErrorKind::Refused);
 }
 

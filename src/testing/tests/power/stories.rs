@@ -9,6 +9,7 @@ use crate::config::{KeySource, StoreSpec, Stores};
 use crate::format::store::{StoreFormat, Version};
 use crate::os::Op;
 use crate::restore::Options;
+use crate::store::Urgency;
 use crate::testing::tests::upkeep::{FULL, with_waste, with_waste_in};
 use crate::testing::world::start_log_at;
 use crate::testing::{DiskCall, Image, World, key, noise};
@@ -345,7 +346,7 @@ pub(super) fn shortening_after_a_death() -> Story {
     let watched = Watched::new(world);
     let early = watched.world.store().unwrap();
     watched.die_at(nth(2, syncs_the_log));
-    assert!(early.raise_floor().is_err());
+    assert!(early.raise_floor(Urgency::Now).is_err());
     watched.die_at(|_| false);
     assert_eq!(early.refresh().unwrap().floor(), 4);
     early.delete_void_log_files(crate::store::EntriesOfFormat1::Delete).unwrap();
