@@ -39,6 +39,9 @@ const WORTH_A_NEW_RESERVE: u64 = 4 << 20;
 /// With fewer entries than this, the log is not worth a new base.
 const LONG_LOG: u64 = 30;
 
+/// A longer log waits for no retired pack. The nightly job leaves those alone until gc is worthwhile, which may be never.
+const OVERLONG_LOG: u64 = 300;
+
 /// The clients of an append-only store merge no segments, so gc does once there are more than this.
 const MANY_SEGMENTS: usize = 24;
 
@@ -218,26 +221,33 @@ impl<'a> GcRun<'a> {
         let usual = if self.options.full { Compaction::Full } else { Compaction::IfWasteful };
         let is_needed = stale_before > 0 || has_unmerged_segments(&inventory.state);
         self.collector.compact_index(if is_needed { Compaction::Always } else { usual })?;
-        self.tidy_log_and_keys()?;
+        let is_log_short = self.tidy_log_and_keys()?;
+        // Another gc has left a retired pack since the survey, and the next round deletes it.
+        if self.options.full && !is_log_short {
+            return Ok(RoundEnd::Unfinished);
+        }
         if stale_before > 0 && !store.keys().end_rotation()? {
             return Ok(RoundEnd::Unfinished);
         }
         Ok(RoundEnd::Finished)
     }
 
-    /// Deletes the files of removed keys, and in format 2 the log's old entries.
-    fn tidy_log_and_keys(&mut self) -> Result<()> {
+    /// Deletes the files of removed keys, and in format 2 the log's old entries. Returns false if those have to wait.
+    fn tidy_log_and_keys(&mut self) -> Result<bool> {
         let store = self.store;
         store.keys().tidy()?;
         let log = store.log();
         let floor = log.state.floor();
         // The entry that raises the floor always lies above it.
         let most_entries = if self.options.full { 1 } else { LONG_LOG };
+        let entries = log.head.saturating_sub(floor);
+        let mut is_log_short = true;
         if log.format == StoreFormat::Two {
-            if floor < store.keys().stale_before() || store.is_settled_above_floor()? {
+            if entries > OVERLONG_LOG || floor < store.keys().stale_before() || store.is_settled_above_floor()? {
                 self.collector.raise_floor(Urgency::Now)?;
-            } else if log.head.saturating_sub(floor) > most_entries {
+            } else if entries > most_entries {
                 self.collector.raise_floor(Urgency::CanWait)?;
+                is_log_short = store.state().floor() >= log.head;
             }
         }
         let leaves_nothing_old = self.options.full || store.keys().is_rotating();
@@ -245,7 +255,8 @@ impl<'a> GcRun<'a> {
             EntriesOfFormat1::Delete
         } else {
             EntriesOfFormat1::KeepDuringGrace
-        })
+        })?;
+        Ok(is_log_short)
     }
 
     /// About how many bytes this round may write.

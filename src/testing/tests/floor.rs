@@ -239,6 +239,37 @@ fn gc_shortens_the_log_only_once_the_packs_that_a_killed_gc_retired_are_deleted(
 }
 
 #[test]
+fn an_overlong_log_waits_for_no_retired_pack() {
+    let (world, _) = with_waste();
+    leave_retired_packs(&world);
+    lengthen_log(&world, 300);
+
+    world.gc(GcOptions::default()).unwrap();
+
+    assert_eq!(world.entries().len(), 1);
+}
+
+#[test]
+fn a_full_gc_shortens_the_log_although_another_gc_is_killed_beside_it() {
+    let (world, _) = with_waste();
+    let other = world.other_process();
+    let packs = world.store_path().join("packs");
+    world.write("app/brief", noise(7, 5000));
+    world.disk.before(
+        move |call| call.op == Op::Remove && call.path.starts_with(&packs),
+        move || {
+            other.create("app").unwrap();
+            other.forget("app", "v4").unwrap();
+            leave_retired_packs(&other);
+        },
+    );
+
+    world.gc(FULL).unwrap();
+
+    assert_eq!(world.entries().len(), 1);
+}
+
+#[test]
 fn a_lost_last_commit_is_salvaged_although_the_floor_has_been_raised_since() {
     let (world, mut saved) = with_waste_in(World::of_format(StoreFormat::One));
     world.write("app/only-copy", noise(5, 5000));
