@@ -54,7 +54,9 @@ fn copy_entries(store: &Store) -> Result<()> {
     for file in files.keys() {
         if file.kind == LogFileKind::Entry && !files.contains_key(&LogFile::entry(file.number).copy()) {
             store.system().check_interrupt()?;
-            store.log_files().write_copy_of_entry(file.number)?;
+            // If gc has freed the number since, the file may be a sleeping writer's, which a copy would make a conflict.
+            let is_above_floor = || Ok(file.number > store.refresh()?.floor());
+            store.log_files().write_copy_of_entry(file.number, is_above_floor)?;
         }
     }
     Ok(())

@@ -193,10 +193,11 @@ impl LogFiles {
         Ok(())
     }
 
-    /// Gives an entry its second copy, if the first is whole.
-    pub fn write_copy_of_entry(&self, number: u64) -> Result<()> {
+    /// Gives an entry its second copy, if the first is whole. `counts` is asked once that has been read.
+    pub fn write_copy_of_entry(&self, number: u64, counts: impl FnOnce() -> Result<bool>) -> Result<()> {
         if let Some(file) = unless_damaged(self.fetch(LogFile::entry(number)))?.flatten()
             && self.open_entry(number, &file)?.is_some()
+            && counts()?
         {
             debug!(number, "storing the second copy of a log entry");
             self.write(LogFile::entry(number).copy(), &file)?;

@@ -205,7 +205,7 @@ impl Log {
         if self.send(head + 1, &file)? == Winner::Another {
             return Err(meanwhile());
         }
-        self.files().write_copy_of_entry(head + 1)?;
+        self.files().write_copy_of_entry(head + 1, || Ok(true))?;
         delete(self.storage(), &beyond.iter().map(String::as_str).collect::<Vec<_>>())?;
 
         // The entry may name another trusted machine than the one whose signature a replay would ask for.

@@ -207,3 +207,10 @@ fn a_log_that_is_shortened_under_a_reader_is_not_taken_for_damaged() {
         try_seed(seed, &pools);
     }
 }
+
+/// In this one, an upgrade is about to copy an entry when gc frees its number and a late writer fills it.
+#[test]
+fn a_void_entry_gets_no_second_copy() {
+    let pools: Vec<ThreadPool> = (0..CLIENTS).map(|_| thread_pool(1).unwrap()).collect();
+    try_seed(24_918, &pools);
+}
